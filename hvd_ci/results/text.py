@@ -31,11 +31,12 @@ def gist(message: str, limit: int = 300) -> str:
     return one_line(" ".join(errors) or message, limit)
 
 
-def shorten(text: str, limit: int) -> str:
-    """Cut out the middle: a traceback's start and end both matter."""
+def shorten(text: str, limit: int, length: int = 0) -> str:
+    """Cut out the middle: a traceback's start and end both matter. It once had `length`."""
     if len(text) <= limit:
         return text
-    return f"{text[: limit // 2]}\n[{len(text) - limit:,} characters cut]\n{text[-limit // 2 :]}"
+    cut = (length or len(text)) - limit
+    return f"{text[: limit // 2]}\n[{cut:,} characters cut]\n{text[-limit // 2 :]}"
 
 
 def markdown(value: object) -> str:
