@@ -1,7 +1,6 @@
 """What only the HTML page shows: the grid, the timeline, every test, and logs."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +33,7 @@ class Bar:
     lane: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Quiet:
     """A test, and the places where it passed or was skipped."""
 
@@ -54,8 +53,8 @@ class Page:
         # Filters compare numbers, so that no name has to be quoted for a script.
         self.suite_ids = {suite: number for number, suite in enumerate(self.suites)}
         self.cell_ids = {row.cell.name: number for number, row in enumerate(overview.rows)}
-        self._places: dict[Outcome, dict[CaseId, list[tuple[str, str]]]] = {
-            outcome: defaultdict(list) for outcome in Outcome
+        self._places: dict[Outcome, dict[CaseId, tuple[tuple[str, str], ...]]] = {
+            outcome: {} for outcome in Outcome
         }
         self.grid = [(row, self._squares(row)) for row in overview.rows]
         spans = [span for row in overview.rows for span in _spans(row)]
@@ -81,14 +80,14 @@ class Page:
 
     def quiet(self, outcome: str) -> list[Quiet]:
         reasons = {cell.name: cell.skip_reasons for cell in self._report.cells}
+        places = self._places[Outcome[outcome.upper()]]
+        shared = {
+            at: (" ".join(self.place(*place) for place in at), len({cell for cell, _ in at}))
+            for at in set(places.values())
+        }
         return [
-            Quiet(
-                test,
-                " ".join(self.place(cell, suite) for cell, suite in places),
-                len({cell for cell, _ in places}),
-                reasons[places[0][0]].get(test, ""),
-            )
-            for test, places in sorted(self._places[Outcome[outcome.upper()]].items())
+            Quiet(test, *shared[places[test]], reasons[places[test][0][0]].get(test, ""))
+            for test in sorted(places)
         ]
 
     def tail(self, log: Path) -> str:
@@ -105,10 +104,13 @@ class Page:
         all_problems = self._report.problems_by_cell.get(row.cell.name, ())
         for suite in {unit.suite for unit in row.cell.units}:
             units = (unit for unit in row.cell.units if unit.suite == suite)
-            outcomes = outcomes_of(run for unit in units for run in unit.runs)
-            place = (row.cell.name, suite)
+            whole = all(unit.suite == suite for unit in row.cell.units)
+            runs = (run for unit in units for run in unit.runs)
+            outcomes = row.cell.outcomes if whole else outcomes_of(runs)
+            # Tests that are in one place share this tuple.
+            place = ((row.cell.name, suite),)
             for test, outcome in outcomes.items():
-                self._places[outcome][test].append(place)
+                self._places[outcome][test] = self._places[outcome].get(test, ()) + place
             tests = Counts.of(outcomes.values())
             problems = [problem for problem in all_problems if problem.suite == suite]
             kinds = {problem.kind for problem in problems}
