@@ -16,7 +16,7 @@ from hvd_ci.errors import BadInput
 from hvd_ci.results import records
 from hvd_ci.results.attempts import settle
 from hvd_ci.results.junit import JUnitFile, Part, Unreadable, read_junit, starts_as_merged
-from hvd_ci.results.model import Problem, Source, Unit
+from hvd_ci.results.model import Problem, Run, Source, Unit
 from hvd_ci.results.names import service_in
 from hvd_ci.results.records import CellRecord, UnitRecord
 from hvd_ci.results.text import natural, printable
@@ -168,8 +168,12 @@ class _Collector:
 
     def _add_loose(self, path: Path, part: Part, cell: str) -> None:
         self.digests.add(part.digest)
-        sources, flaky = settle({1: [Source(path, part.digest, part.runs)]})
-        self.found.units.append(Unit(cell, "", str(path), sources, flaky=flaky))
+        flaky: dict[object, Run] = {}
+        for run in part.runs:
+            if run.flaky:
+                flaky.setdefault(run.test, run)
+        source = Source(path, part.digest, part.runs)
+        self.found.units.append(Unit(cell, "", str(path), (source,), flaky=(*flaky.values(),)))
 
     def _unreadable(self, path: Path, why: str, cell: str = "") -> None:
         remedy = "Rerun the job that wrote it, or leave it out if it is not a test report."

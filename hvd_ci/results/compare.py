@@ -1,7 +1,7 @@
 """What changed since a base run, overall and in each cell."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from hvd_ci.results.model import CaseId, CellResult, Change, Comparison, Outcome, Pair, Snapshot
 from hvd_ci.results.text import natural
@@ -10,7 +10,9 @@ _FRAMEWORKS = ("tensorflow", "torch", "mxnet", "spark")
 _Outcomes = Mapping[CaseId, Outcome]
 
 
-def overall(cells: Iterable[Snapshot]) -> dict[CaseId, Outcome]:
+def overall(cells: Sequence[Snapshot]) -> _Outcomes:
+    if len(cells) == 1:
+        return cells[0].outcomes
     outcomes: dict[CaseId, Outcome] = {}
     for cell in cells:
         for test, outcome in cell.outcomes.items():

@@ -1,5 +1,6 @@
 """report.json: the report for programs, and the base of a later comparison."""
 
+import io
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -55,7 +56,11 @@ def to_json(report: Report) -> str:
         "gone_cells": changes.gone_cells,
         "cells": [_cell(report, cell, changes) for cell in report.cells],
     }
-    return json.dumps(document, indent=2) + "\n"
+    # json.dumps would first make a list with a string for every test.
+    output = io.StringIO()
+    output.writelines(json.JSONEncoder(indent=2).iterencode(document))
+    output.write("\n")
+    return output.getvalue()
 
 
 def _test(test: CaseId, cells: Iterable[str]) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""Read a JUnit file of any producer, in any encoding that an editor or shell leaves it in."""
+"""Read a JUnit file of any producer, one test case at a time."""
 
 from __future__ import annotations
 
@@ -7,16 +7,19 @@ import io
 import math
 import re
 import sys
+import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import IO
 
-from lxml import etree
-
-from hvd_ci.encoding import wide_encoding
+from hvd_ci.results import xml_stream
+from hvd_ci.results.long_text import first_line, shortened, stripped
 from hvd_ci.results.model import CaseId, Outcome, Run
 from hvd_ci.results.text import shorten
+from hvd_ci.results.xml_stream import CHUNK_BYTES
+from hvd_ci.results.xml_stream import Unreadable as Unreadable
 
 MAX_BYTES = 256 * 2**20
 MAX_MESSAGE = 2_000
@@ -25,23 +28,16 @@ MAX_DETAIL = 20_000
 MERGED = "hvd-ci merged report"
 DIGEST, CELL = "hvd-ci.source", "hvd-ci.cell"
 
-_DECLARATION = re.compile(r"\A[\s\ufeff]*<\?xml\s[^>]*\?>")
-_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
-_ROOT = re.compile(rb"<(?:\w+:)?testsuite")
-_FORBIDDEN = re.compile(
-    "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#([0-9]{1,7});|&#x([0-9a-fA-F]{1,6});"
-)
 _CHILDREN = {"error": Outcome.ERROR, "failure": Outcome.FAILED, "skipped": Outcome.SKIPPED}
+_FLAKY, _OUTPUT = ("flakyFailure", "flakyError"), ("system-out", "system-err")
+_SHOWN = {*_CHILDREN, *_FLAKY, *_OUTPUT}
+_READ = {"testcase", "error", "failure"}
 # GoogleTest, CTest and others give the outcome as an attribute.
 _STATUSES = {
     **dict.fromkeys(("disabled", "notrun", "skip", "skipped", "suppressed"), Outcome.SKIPPED),
     **dict.fromkeys(("fail", "failed", "failure"), Outcome.FAILED),
     "error": Outcome.ERROR,
 }
-
-
-class Unreadable(Exception):
-    """The file is cut short, or is not JUnit."""
 
 
 @dataclass(frozen=True)
@@ -67,12 +63,13 @@ class JUnitFile:
 def read_junit(path: Path) -> JUnitFile:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1) if path.stat().st_size > MAX_BYTES else file.read()
+            if file.seekable():
+                return _read(file, file)
+            # A pipe can be read only once, and the encoding is known only at its end.
+            with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as copy:
+                return _read(file, copy)
     except OSError as error:
         raise Unreadable(f"cannot be read: {error.strerror}") from error
-    if len(content) > MAX_BYTES:
-        raise Unreadable(f"is larger than the limit of {MAX_BYTES // 2**20} MiB")
-    return parse_junit(content)
 
 
 def starts_as_merged(path: Path) -> bool:
@@ -84,130 +81,148 @@ def starts_as_merged(path: Path) -> bool:
 
 
 def parse_junit(content: bytes) -> JUnitFile:
-    digest = hashlib.sha256(content).hexdigest()[:16]
-    text = _DECLARATION.sub(lambda found: "\n" * found[0].count("\n"), _decode(content))
-    if not text.strip():
-        raise Unreadable("is empty")
-    try:
-        try:
-            return _parse(text, digest)
-        except etree.XMLSyntaxError:
-            # Many producers copy a test's colour codes into the file, which XML forbids.
-            return _parse(_FORBIDDEN.sub(_spell_out, text), digest)
-    except etree.XMLSyntaxError as error:
-        if not text.lstrip().startswith("<"):
-            raise Unreadable("is not JUnit: it is not XML") from error
-        ended = re.search(r"</(\w+:)?testsuites?>\s*\Z", text[-200:])
-        what = "is not well-formed XML" if ended else "is cut short or is not JUnit"
-        raise Unreadable(f"{what}: {error.msg}") from error
+    file = io.BytesIO(content)
+    return _read(file, file)
 
 
-def _decode(content: bytes) -> str:
-    """Trust the bytes before the declaration, which saving in another encoding leaves stale."""
-    if wide := wide_encoding(content):
-        return content.decode(wide, "replace")
-    declared = _ENCODING.match(content)
-    name = declared[1].decode().lower() if declared else "utf-8"
-    for encoding in ("utf-8-sig", "utf-8" if name.startswith("utf") else name):
-        try:
-            return content.decode(encoding)
-        except (UnicodeError, LookupError):
-            continue
-    # Either UTF-8 with a test's binary output in it, or Windows' own encoding.
-    text = content.decode("utf-8-sig", "replace")
-    return content.decode("cp1252", "replace") if text.replace("\ufffd", "").isascii() else text
+def _read(file: IO[bytes], copy: IO[bytes]) -> JUnitFile:
+    digest, size = hashlib.sha256(), 0
+    while chunk := file.read(CHUNK_BYTES):
+        digest.update(chunk)
+        size += len(chunk)
+        if size > MAX_BYTES:
+            raise Unreadable(f"is larger than the limit of {MAX_BYTES // 2**20} MiB")
+        if copy is not file:
+            copy.write(chunk)
+    return xml_stream.parse(copy, partial(_Reader, digest.hexdigest()[:16])).result()
 
 
-def _spell_out(found: re.Match[str]) -> str:
-    code = int(found[1]) if found[1] else int(found[2], 16) if found[2] else ord(found[0])
-    forbidden = (code < 32 and code not in (9, 10, 13)) or 0xD800 <= code <= 0xDFFF
-    return f"#x{code:02X}" if forbidden or code in (0xFFFE, 0xFFFF) else found[0]
+class _Element:
+    """Only a test case keeps its children, and only those that tell of its outcome."""
+
+    __slots__ = ("all_text", "children", "get", "own_end", "start", "tag", "text")
+    # As in ElementTree: what stands before its first child, and all that stands in it.
+    text: list[str]
+    all_text: list[str]
+
+    def __init__(self, tag: str, attributes: dict[str, str], start: int) -> None:
+        self.tag = tag
+        self.get = attributes.get
+        self.children: list[_Element] = []
+        # Places in the reader's text.
+        self.start = start
+        self.own_end: int | None = None
 
 
-def _parse(text: str, digest: str) -> JUnitFile:
-    content = text.encode(errors="replace")
-    if _declares_entities(content):
-        raise Unreadable("declares XML entities, which JUnit has no use for")
-    runs: list[Run] = []
-    parts: list[Part] = []
-    declared_failures = False
-    events = etree.iterparse(
-        io.BytesIO(content),
-        tag=("{*}testcase", "{*}testsuite"),
-        encoding="utf-8",
-        huge_tree=True,
-        resolve_entities=False,
-        remove_comments=True,
-        remove_pis=True,
-    )
-    for _, element in events:
-        if element.tag.endswith("testcase"):
-            runs.append(_run(element))
-            element.clear()
-            continue
-        declared_failures = declared_failures or _declares_failures(element)
-        parent = element.getparent()
-        if parent is not None and parent.get("name") == MERGED:
-            known = {item.get("name"): item.get("value", "") for item in element.iter("property")}
-            parts.append(Part(known.get(DIGEST, digest), tuple(runs), known.get(CELL, "")))
-            runs.clear()
-    root = events.root
-    if _tag(root) not in ("testsuites", "testsuite"):
-        raise Unreadable(f"is not JUnit: its root element is <{_tag(root)}>")
-    if root.get("name") == MERGED:
-        return JUnitFile(tuple(parts), merged=True)
-    if (declared_failures or _declares_failures(root)) and not any(r.outcome.bad for r in runs):
-        runs.append(_suite_error(root))
-    return JUnitFile((Part(digest, tuple(runs)),), merged=False)
+class _Reader:
+    def __init__(self, digest: str) -> None:
+        self.digest = digest
+        self.text: list[str] = []
+        self.document = _Element("", {}, 0)
+        self.open = [self.document]
+        # How many open elements will need their text.
+        self.readers = 0
+        self.runs: list[Run] = []
+        self.parts: list[Part] = []
+        self.properties: dict[str | None, str] = {}
+        self.merged = self.declares_failures = False
+        self.first_suite: _Element | None = None
+        # The first failure outside a case, and the element that holds it.
+        self.stray: tuple[_Element, _Element] | None = None
+
+    def start(self, name: str, attributes: dict[str, str]) -> None:
+        tag = name.rpartition(":")[2] if ":" in name else name
+        parent = self.open[-1]
+        if not self.readers:
+            self.text.clear()
+        element = _Element(tag, attributes, len(self.text))
+        self.open.append(element)
+        if parent.own_end is None:
+            parent.own_end = element.start
+        if parent is self.document:
+            parent.children.append(element)
+            self.merged = attributes.get("name") == MERGED
+        if tag in _READ:
+            self.readers += 1
+        elif tag == "testsuite" or parent is self.document:
+            self.declares_failures = self.declares_failures or _declares_failures(element)
+            if tag == "testsuite":
+                self.first_suite = self.first_suite or element
+        elif tag == "property" and self.merged:
+            self.properties[attributes.get("name")] = attributes.get("value", "")
+
+    def end(self, name: str) -> None:
+        element = self.open.pop()
+        tag, parent = element.tag, self.open[-1]
+        if tag == "testcase":
+            self.runs.append(_run(element))
+        elif parent.tag == "testcase" and tag in _SHOWN:
+            parent.children.append(self._with_text(element))
+        elif tag in _READ and self.readers == 1:
+            self.stray = self.stray or (self._with_text(element), parent)
+        elif tag == "testsuite" and self.merged and len(self.open) == 2:
+            known, self.properties = self.properties, {}
+            digest = known.get(DIGEST, self.digest)
+            self.parts.append(Part(digest, tuple(self.runs), known.get(CELL, "")))
+            self.runs.clear()
+        if tag in _READ:
+            self.readers -= 1
+
+    def _with_text(self, element: _Element) -> _Element:
+        element.text = self.text[element.start : element.own_end]
+        element.all_text = self.text[element.start :]
+        return element
+
+    def result(self) -> JUnitFile:
+        (root,) = self.document.children
+        if root.tag not in ("testsuites", "testsuite"):
+            raise Unreadable(f"is not JUnit: its root element is <{root.tag}>")
+        if self.merged:
+            return JUnitFile(tuple(self.parts), merged=True)
+        if self.declares_failures and not any(run.outcome.bad for run in self.runs):
+            self.runs.append(_suite_error(*(self.stray or (None, self.first_suite or root))))
+        return JUnitFile((Part(self.digest, tuple(self.runs)),), merged=False)
 
 
-def _declares_entities(content: bytes) -> bool:
-    """Look at the prolog alone: a failure's text may well quote a declaration."""
-    if b"<!ENTITY" not in content:
-        return False
-    root = _ROOT.search(content)
-    return b"<!DOCTYPE" in content[: root.start() if root else None]
-
-
-def _declares_failures(suite: etree._Element) -> bool:
+def _declares_failures(suite: _Element) -> bool:
     return any(_number(suite.get(key)) for key in ("failures", "errors"))
 
 
-def _suite_error(root: etree._Element) -> Run:
+def _suite_error(child: _Element | None, suite: _Element) -> Run:
     """A suite that failed outside its cases must not read as green."""
-    child = next(root.iter("{*}error", "{*}failure"), None)
-    suite = next(root.iter("{*}testsuite"), root) if child is None else child.getparent()
     message = "the file declares failures, but holds no test case that failed"
     return Run(
-        CaseId("" if suite is None else suite.get("name", ""), "(suite)"),
+        CaseId(suite.get("name", ""), "(suite)"),
         Outcome.ERROR,
         message=message if child is None else _message(child) or message,
-        detail="" if child is None else shorten(child.text or "", MAX_DETAIL),
+        detail="" if child is None else shortened(child.text, MAX_DETAIL),
     )
 
 
-def _run(case: etree._Element) -> Run:
+def _run(case: _Element) -> Run:
     test = _test(case.get("classname", ""), case.get("name", ""))
     seconds = _number(case.get("time"))
     status = case.get("status")
-    if status is None and not len(case):
+    if status is None and case.own_end is None:
         return Run(test, Outcome.PASSED, seconds)
 
     stated = _STATUSES.get((case.get("result") or "").lower())
     stated = _STATUSES.get((status or "").lower(), stated)
-    shown = [child for child in case if _tag(child) in _CHILDREN]
-    found = [_CHILDREN[_tag(child)] for child in shown] + ([] if stated is None else [stated])
+    shown = [child for child in case.children if child.tag in _CHILDREN]
+    found = [_CHILDREN[child.tag] for child in shown] + ([] if stated is None else [stated])
     outcome = max(found, default=Outcome.PASSED)
     if outcome is Outcome.PASSED:
-        shown = [child for child in case if _tag(child) in ("flakyFailure", "flakyError")]
-    shown.sort(key=lambda child: -_CHILDREN.get(_tag(child), 0))
+        shown = [child for child in case.children if child.tag in _FLAKY]
+    shown.sort(key=lambda child: -_CHILDREN.get(child.tag, 0))
     message = sys.intern(_message(shown[0])) if shown else ""
     if outcome is Outcome.SKIPPED or (outcome is Outcome.PASSED and not shown):
         return Run(test, outcome, seconds, message)
 
-    shown += [child for child in case if _tag(child) in ("system-out", "system-err")]
-    texts = ("".join(map(str, child.itertext())).strip("\n") for child in shown)
-    detail = sys.intern(shorten("\n\n".join(filter(str.strip, texts)), MAX_DETAIL))
+    pieces: list[str] = []
+    for child in shown + [child for child in case.children if child.tag in _OUTPUT]:
+        if any(map(str.strip, child.all_text)):
+            pieces += ["\n\n", *stripped(child.all_text, "\n")]
+    detail = sys.intern(shortened(pieces[1:], MAX_DETAIL))
     line = int(_number(case.get("line"))) or None
     flaky = outcome is Outcome.PASSED
     return Run(test, outcome, seconds, message, detail, case.get("file", ""), line, flaky)
@@ -219,19 +234,18 @@ def _test(classname: str, name: str) -> CaseId:
     return CaseId(sys.intern(classname), name if name or classname else "(unnamed)")
 
 
-def _message(child: etree._Element) -> str:
-    message = child.get("message") or (child.text or "").strip().partition("\n")[0]
-    if message == "collection skipped" and child.text:
+def _message(child: _Element) -> str:
+    message = child.get("message") or ""
+    if not message:
+        return shortened(list(first_line(stripped(child.text))), MAX_MESSAGE)
+    if message == "collection skipped":
         # pytest gives a module's reason only inside the text of a (file, line, reason) tuple.
-        reason = re.search(r"Skipped: (.*).\)\s*$", child.text)
+        reason = re.search(r"Skipped: (.*).\)\s*$", "".join(child.text))
         message = reason[1] if reason else message
     return shorten(message, MAX_MESSAGE)
 
 
-def _tag(element: etree._Element) -> str:
-    return str(element.tag).rpartition("}")[2]
-
-
+@lru_cache(maxsize=2**12)
 def _number(text: str | None) -> float:
     if not text:
         return 0

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 from lxml import etree
 
@@ -30,9 +31,9 @@ def to_junit(report: Report) -> bytes:
                         rank = "" if source.rank is None else f"rank {source.rank}"
                         name = " ".join(filter(None, (cell.name, unit.title, rank)))
                         known = {DIGEST: source.digest, CELL: cell.name}
-                        file.write(_suite(name, source.runs, known), pretty_print=True)
+                        _write_suite(file, name, source.runs, known)
             if problems:
-                file.write(_suite("hvd-ci", problems, {}), pretty_print=True)
+                _write_suite(file, "hvd-ci", problems, {})
     return output.getvalue()
 
 
@@ -51,26 +52,28 @@ def _totals(counts: Counts) -> dict[str, str]:
     return dict(zip(("tests", "failures", "errors", "skipped"), map(str, numbers), strict=True))
 
 
-def _suite(name: str, runs: Sequence[Run], known: dict[str, str]) -> etree._Element:
+def _write_suite(file: Any, name: str, runs: Sequence[Run], known: dict[str, str]) -> None:
+    """A case at a time: the tree of a suite takes ten times the room of its text."""
     totals = _totals(Counts.of(run.outcome for run in runs))
     seconds = f"{sum(run.seconds for run in runs):.3f}"
-    suite = etree.Element("testsuite", {"name": printable(name), **totals, "time": seconds})
-    properties = etree.SubElement(suite, "properties")
+    properties = etree.Element("properties")
     for key, value in known.items():
         etree.SubElement(properties, "property", name=key, value=_printable(value))
-    for run in runs:
-        case = etree.SubElement(
-            suite,
-            "testcase",
-            classname=_printable(run.test.classname),
-            name=_printable(run.test.name),
-            time=f"{run.seconds:.3f}",
-        )
-        if run.file:
-            case.set("file", _printable(run.file))
-        if run.line:
-            case.set("line", str(run.line))
-        if tag := "flakyFailure" if run.flaky else _TAGS.get(run.outcome):
-            child = etree.SubElement(case, tag, message=_printable(run.message))
-            child.text = printable(run.detail) if run.detail else None
-    return suite
+    with file.element("testsuite", {"name": printable(name), **totals, "time": seconds}):
+        file.write("\n", properties, pretty_print=True)
+        for run in runs:
+            file.write(_case(run), pretty_print=True)
+    file.write("\n")
+
+
+def _case(run: Run) -> etree._Element:
+    classname, name = _printable(run.test.classname), _printable(run.test.name)
+    case = etree.Element("testcase", classname=classname, name=name, time=f"{run.seconds:.3f}")
+    if run.file:
+        case.set("file", _printable(run.file))
+    if run.line:
+        case.set("line", str(run.line))
+    if tag := "flakyFailure" if run.flaky else _TAGS.get(run.outcome):
+        child = etree.SubElement(case, tag, message=_printable(run.message))
+        child.text = printable(run.detail) if run.detail else None
+    return case
