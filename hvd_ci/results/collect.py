@@ -18,6 +18,7 @@ from hvd_ci.results.attempts import settle
 from hvd_ci.results.junit import JUnitFile, Part, Unreadable, read_junit, starts_as_merged
 from hvd_ci.results.model import Problem, Run, Source, Unit
 from hvd_ci.results.names import service_in
+from hvd_ci.results.namesakes import tell_apart
 from hvd_ci.results.records import CellRecord, UnitRecord
 from hvd_ci.results.text import natural, printable
 
@@ -70,7 +71,7 @@ class _Collector:
             fresh = [part for part in file.parts if part.digest not in self.digests]
             for part in fresh:
                 self._add_loose(path, part, part.cell)
-        self.found.units = _with_empty_suites_failed(_without_repeats(self.found.units))
+        self.found.units = tell_apart(_with_empty_suites_failed(_without_repeats(self.found.units)))
         return self.found
 
     def _originals(self) -> int:
@@ -171,7 +172,7 @@ class _Collector:
         flaky: dict[object, Run] = {}
         for run in part.runs:
             if run.flaky:
-                flaky.setdefault(run.test, run)
+                flaky.setdefault((run.test, run.origin), run)
         source = Source(path, part.digest, part.runs)
         self.found.units.append(Unit(cell, "", str(path), (source,), flaky=(*flaky.values(),)))
 

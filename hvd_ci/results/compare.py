@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from hvd_ci.results.model import CaseId, CellResult, Change, Comparison, Outcome, Pair, Snapshot
+from hvd_ci.results.old_ids import with_present_ids
 from hvd_ci.results.text import natural
 
 _FRAMEWORKS = ("tensorflow", "torch", "mxnet", "spark")
@@ -22,6 +23,7 @@ def overall(cells: Sequence[Snapshot]) -> _Outcomes:
 
 
 def compare(cells: Sequence[CellResult], base: Sequence[Snapshot]) -> Comparison:
+    base = with_present_ids(base, cells)
     partners = pair_cells(cells, base)
     paired = [(cell, partners[cell.name]) for cell in cells if cell.name in partners]
     now, before = overall(cells), overall(base)

@@ -8,13 +8,14 @@ import math
 import re
 import sys
 import tempfile
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO
 
-from hvd_ci.results import xml_stream
+from hvd_ci.results import namesakes, xml_stream
 from hvd_ci.results.long_text import first_line, shortened, stripped
 from hvd_ci.results.model import CaseId, Outcome, Run
 from hvd_ci.results.text import shorten
@@ -27,11 +28,15 @@ MAX_DETAIL = 20_000
 # The root's name in a file that hvd-ci merged, and the properties of each suite in it.
 MERGED = "hvd-ci merged report"
 DIGEST, CELL = "hvd-ci.source", "hvd-ci.cell"
+# The attribute that keeps a case's origin there. Jenkins' schema allows this one.
+ORIGIN = "group"
 
 _CHILDREN = {"error": Outcome.ERROR, "failure": Outcome.FAILED, "skipped": Outcome.SKIPPED}
 _FLAKY, _OUTPUT = ("flakyFailure", "flakyError"), ("system-out", "system-err")
 _SHOWN = {*_CHILDREN, *_FLAKY, *_OUTPUT}
 _READ = {"testcase", "error", "failure"}
+# The messages of a case that is a whole module, whose name is its path.
+_PYTEST_MODULE = ("collection failure", "collection skipped")
 # GoogleTest, CTest and others give the outcome as an attribute.
 _STATUSES = {
     **dict.fromkeys(("disabled", "notrun", "skip", "skipped", "suppressed"), Outcome.SKIPPED),
@@ -125,8 +130,11 @@ class _Reader:
         self.runs: list[Run] = []
         self.parts: list[Part] = []
         self.properties: dict[str | None, str] = {}
-        self.merged = self.declares_failures = False
+        self.merged = self.jest = self.declares_failures = False
         self.first_suite: _Element | None = None
+        # The origin of each open suite, and the number of runs before it.
+        self.suites: list[tuple[str, int]] = []
+        self.jest_suites: Counter[str] = Counter()
         # The first failure outside a case, and the element that holds it.
         self.stray: tuple[_Element, _Element] | None = None
 
@@ -142,12 +150,15 @@ class _Reader:
         if parent is self.document:
             parent.children.append(element)
             self.merged = attributes.get("name") == MERGED
+            self.jest = attributes.get("name") == "jest tests"
         if tag in _READ:
             self.readers += 1
         elif tag == "testsuite" or parent is self.document:
             self.declares_failures = self.declares_failures or _declares_failures(element)
             if tag == "testsuite":
                 self.first_suite = self.first_suite or element
+                origin = attributes.get("file") or namesakes.suite_origin(element.get("name", ""))
+                self.suites.append((origin, len(self.runs)))
         elif tag == "property" and self.merged:
             self.properties[attributes.get("name")] = attributes.get("value", "")
 
@@ -155,18 +166,36 @@ class _Reader:
         element = self.open.pop()
         tag, parent = element.tag, self.open[-1]
         if tag == "testcase":
-            self.runs.append(_run(element))
+            self.runs.append(self._with_origin(_run(element), element))
         elif parent.tag == "testcase" and tag in _SHOWN:
             parent.children.append(self._with_text(element))
         elif tag in _READ and self.readers == 1:
             self.stray = self.stray or (self._with_text(element), parent)
-        elif tag == "testsuite" and self.merged and len(self.open) == 2:
+        elif tag == "testsuite":
+            self._end_suite()
+        if tag in _READ:
+            self.readers -= 1
+
+    def _end_suite(self) -> None:
+        origin, start = self.suites.pop()
+        if not self.merged:
+            if origin == "undefined" or (origin and self.jest):
+                runs = self.runs[start:]
+                self.runs[start:] = namesakes.mark_jest_suite(origin, runs, self.jest_suites)
+        elif len(self.open) == 2:
             known, self.properties = self.properties, {}
             digest = known.get(DIGEST, self.digest)
             self.parts.append(Part(digest, tuple(self.runs), known.get(CELL, "")))
             self.runs.clear()
-        if tag in _READ:
-            self.readers -= 1
+
+    def _with_origin(self, run: Run, case: _Element) -> Run:
+        if self.merged:
+            origin = case.get(ORIGIN)
+        elif namesakes.lacks_class(run.test) and not _is_pytest_module(case):
+            origin = case.get("file") or (self.suites[-1][0] if self.suites else None)
+        else:
+            return run
+        return run._replace(origin=sys.intern(origin)) if origin else run
 
     def _with_text(self, element: _Element) -> _Element:
         element.text = self.text[element.start : element.own_end]
@@ -182,6 +211,10 @@ class _Reader:
         if self.declares_failures and not any(run.outcome.bad for run in self.runs):
             self.runs.append(_suite_error(*(self.stray or (None, self.first_suite or root))))
         return JUnitFile((Part(self.digest, tuple(self.runs)),), merged=False)
+
+
+def _is_pytest_module(case: _Element) -> bool:
+    return any(child.get("message") in _PYTEST_MODULE for child in case.children)
 
 
 def _declares_failures(suite: _Element) -> bool:

@@ -1,4 +1,4 @@
-"""Trim a text that is held in pieces. Joined, one emoji would make all of it four times as large."""
+"""Trim a text that is held in pieces. Joined, one emoji makes all of it four times as large."""
 
 from collections.abc import Iterable, Iterator, Sequence
 

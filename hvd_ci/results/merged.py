@@ -7,7 +7,7 @@ from typing import Any
 
 from lxml import etree
 
-from hvd_ci.results.junit import CELL, DIGEST, MERGED
+from hvd_ci.results.junit import CELL, DIGEST, MERGED, ORIGIN
 from hvd_ci.results.model import CaseId, Counts, Outcome, Problem, Report, Run
 from hvd_ci.results.text import printable
 
@@ -71,6 +71,8 @@ def _case(run: Run) -> etree._Element:
     case = etree.Element("testcase", classname=classname, name=name, time=f"{run.seconds:.3f}")
     if run.file:
         case.set("file", _printable(run.file))
+    if run.origin:
+        case.set(ORIGIN, _printable(run.origin))
     if run.line:
         case.set("line", str(run.line))
     if tag := "flakyFailure" if run.flaky else _TAGS.get(run.outcome):

@@ -50,6 +50,8 @@ class Run(NamedTuple):
     line: int | None = None
     # The producer itself retried it, and it then passed.
     flaky: bool = False
+    # For a test with no class, the file or suite that tells it from others of its name.
+    origin: str = ""
 
 
 @dataclass(frozen=True)
