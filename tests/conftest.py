@@ -31,6 +31,8 @@ def pytest_runtest_setup(item):
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="a skipped test fails")
+    parser.addoption("--projects", type=int, default=30, help="how many to compare with pytest")
+    parser.addoption("--cell-python", help="the Python that runs those projects")
 
 
 @pytest.hookimpl(wrapper=True)

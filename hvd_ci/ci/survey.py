@@ -77,7 +77,15 @@ def survey(
 
 def _suites(units: Sequence[Unit], timings: Timings | None) -> tuple[SuiteWork, ...]:
     def seconds(unit: Unit) -> float:
-        return timings.estimate(unit) if timings else unit.suite.timeout_seconds * _SHARE_OF_TIMEOUT
+        if not timings:
+            return unit.likely_units * unit.suite.timeout_seconds * _SHARE_OF_TIMEOUT
+        return sum(timings.parts_of(unit).values()) or unit.likely_units * timings.estimate(unit)
+
+    def count(unit: Unit) -> int:
+        """Only pytest, in the cell, can tell. Where file names give no hint, `shards` does."""
+        no_hint = unit.unlisted and (unit.suite.split == "test" or not unit.targets.likely_files)
+        before = len(timings.parts_of(unit)) if timings else 0
+        return max(unit.likely_units, before, (unit.suite.shards or 0) if no_hint else 0)
 
     by_suite = defaultdict(list)
     for unit in units:
@@ -86,7 +94,7 @@ def _suites(units: Sequence[Unit], timings: Timings | None) -> tuple[SuiteWork, 
         SuiteWork(
             name,
             gpus=max(unit.gpus for unit in members),
-            units=len(members),
+            units=sum(map(count, members)),
             seconds=sum(map(seconds, members)),
             shards=members[0].suite.shards,
         )

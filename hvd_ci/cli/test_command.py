@@ -18,6 +18,13 @@ _PATH = click.Path(path_type=Path)
     help="Only this test file, or the unit of this name; repeatable.",
 )  # fmt: skip
 @click.option("-k", "keyword", metavar="EXPRESSION", help="Only tests that match, as in pytest.")
+@click.option(
+    "--test",
+    "tests",
+    multiple=True,
+    metavar="ID",
+    help="Only this pytest id; repeatable.",
+)
 @click.option("--results", type=_PATH, default="results", show_default=True, help="Where they go.")
 @click.option("--shard", metavar="I/N", help="Run the Ith of N even parts.")
 @click.option("--timings", type=_PATH, help="Earlier results to balance shards by.")
@@ -36,6 +43,7 @@ def command(
     suites: tuple[str, ...],
     units: tuple[str, ...],
     keyword: str | None,
+    tests: tuple[str, ...],
     results: Path,
     shard: str | None,
     timings: Path | None,
@@ -67,6 +75,7 @@ def command(
         suites=suites,
         units=units,
         keyword=keyword,
+        tests=tests,
         shard=None if shard is None else Shard.parse(shard),
         timings=timings,
         allow_not_run=allow_not_run,

@@ -10,10 +10,11 @@ from hvd_ci.matrix import values
 from hvd_ci.matrix.conditions import matches
 from hvd_ci.matrix.document import Node, Table, Text, read_document
 from hvd_ci.matrix.expand import AXIS_FIELDS, Expansion, expand
-from hvd_ci.matrix.model import ConditionalRule, Index, Matrix, Runner
+from hvd_ci.matrix.model import ConditionalRule, Index, Matrix, Runner, Suite
 from hvd_ci.matrix.problems import Problems, quoted, suggest
 from hvd_ci.matrix.rules import read_rules, with_builtin
 from hvd_ci.matrix.schema import CellSection, MatrixSection, RuleSection
+from hvd_ci.matrix.select import why_idle
 from hvd_ci.matrix.suites import read_suites
 
 
@@ -54,7 +55,7 @@ def read_matrix(document: Node, problems: Problems) -> Matrix:
         indexes=indexes,
         runners=tuple(Runner(**runner.given) for runner in file.runners),
         excluded=expansion.excluded,
-        warnings=_warnings(file, expansion, problems),
+        warnings=_warnings(file, suites, expansion, problems),
         rules=own_rules,
         default_cuda=expansion.default_cuda,
     )
@@ -147,14 +148,18 @@ def _image_override() -> str | None:
         raise BadInput(f"HVD_CI_IMAGE: {error}") from None
 
 
-def _warnings(file: MatrixSection, expansion: Expansion, problems: Problems) -> tuple[str, ...]:
+def _warnings(
+    file: MatrixSection, suites: Sequence[Suite], expansion: Expansion, problems: Problems
+) -> tuple[str, ...]:
     unused = [
         (exclusion.line, "this `exclude` matches no cell")
         for at, exclusion in enumerate(file.exclude)
         if at not in expansion.used_exclusions
     ]
-    whens = [[suite.when] for suite in file.suites if suite.when]
-    for sections in (*whens, *(rule.when for rule in file.rules)):
+    for section, suite in zip(file.suites, suites, strict=False):
+        if why := why_idle(suite, expansion.cells):
+            unused.append((section.line, f"the suite {suite.name} will never run: {why}"))
+    for sections in (rule.when for rule in file.rules):
         conditions = [section.condition for section in sections]
         if not any(matches(cell, each) for each in conditions for cell in expansion.cells):
             unused.append((sections[0].line, "this `when` matches no cell"))

@@ -209,6 +209,8 @@ class Suite:
     ranks: int | None = None
     # Empty means each launcher that the cell has.
     launchers: tuple[Launcher, ...] = ()
+    # The unit of work of a pytest suite.
+    split: Literal["file", "test", "none"] = "file"
     forked: bool = False
     timeout_seconds: float = 900
     retries: int = 0

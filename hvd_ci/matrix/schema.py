@@ -171,7 +171,7 @@ class SuiteSection(Section):
         "hvd-ci's own tests."
     )
     pytest: Listed[Path] = described("Files, folders, globs or test ids, relative to workdir.")
-    run: Script = described("A shell command.", None)
+    run: Script = described("A bash script, which stops at its first failure.", None)
     args: Annotated[
         tuple[Annotated[str, read_by(values.verbatim, str | float)], ...], BeforeValidator(_words)
     ] = described("More arguments for pytest.")
@@ -180,6 +180,9 @@ class SuiteSection(Section):
     )
     controllers: Listed[Annotated[Any, one_of(("gloo", "mpi"))]] = described(
         "Launch only with these. The default is each that the cell has."
+    )
+    split: Annotated[Any, one_of(("file", "test", "none"))] = described(
+        "The unit of work: each file, each test, or one pytest session.", "file"
     )
     forked: Flag = described("Run each test in a process of its own.", False)
     timeout: Annotated[float, read_by(values.seconds, str | float)] = described("Such as 15m.", 0)
@@ -191,7 +194,7 @@ class SuiteSection(Section):
     memory: Size = described("Memory that one launch needs, such as 4gb.", None)
     workdir: Annotated[str, read_by(values.folder)] = described("Relative to the matrix.", ".")
     env: Env = described("Environment variables.", {})
-    setup: Script = described("A shell command to run first.", None)
+    setup: Script = described("A bash script to run before each launch.", None)
     shm: Size = described("The size of /dev/shm, such as 8gb.", None)
     network: Annotated[Any, one_of(("none", "bridge", "host"))] = described(
         "The container's network.", "none"

@@ -1,12 +1,12 @@
 """Choosing cells by selector, and suites for a cell."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from hvd_ci.errors import BadInput
 from hvd_ci.matrix.conditions import matches, read_pattern
-from hvd_ci.matrix.model import AXES, Cell, Condition, Matrix, Suite
+from hvd_ci.matrix.model import AXES, Cell, Condition, Launcher, Matrix, Suite
 from hvd_ci.matrix.problems import quoted, suggest
 from hvd_ci.matrix.values import canonical
 
@@ -41,6 +41,23 @@ def suites_for(matrix: Matrix, cell: Cell, names: Iterable[str] = ()) -> tuple[S
         for suite in matrix.suites
         if (not wanted or suite.name in wanted) and matches(cell, suite.when)
     )
+
+
+def launchers_for(cell: Cell, suite: Suite) -> list[Launcher]:
+    return [each for each in cell.controller.launchers if each in (suite.launchers or (each,))]
+
+
+def why_idle(suite: Suite, cells: Sequence[Cell]) -> str | None:
+    """Why the suite can run in none of these cells, if that is so."""
+    wanted = [cell for cell in cells if matches(cell, suite.when)]
+    if not wanted:
+        return "its `when` matches no cell"
+    launched = [cell for cell in wanted if launchers_for(cell, suite)]
+    if not launched:
+        return f"it needs the controller {' or '.join(suite.launchers)}"
+    if suite.builtin and not any(axis in c.packages for c in launched for axis in suite.builtin):
+        return f"it needs {' or '.join(suite.builtin)}"
+    return None
 
 
 def _test(term: str) -> Callable[[Cell], bool]:

@@ -50,4 +50,6 @@ def _mistake(suite: Suite) -> str | None:
         return "this suite needs a `name`."
     if suite.run and suite.forked:
         return "`forked` is for pytest suites. Remove it."
+    if suite.split != "file" and not suite.pytest:
+        return "`split` is for suites with `pytest`. Remove it."
     return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
@@ -19,12 +19,12 @@ from hvd_ci.results.junit import JUnitFile, Part, Unreadable, read_junit, starts
 from hvd_ci.results.model import Problem, Run, Source, Unit
 from hvd_ci.results.names import service_in
 from hvd_ci.results.namesakes import tell_apart
-from hvd_ci.results.records import CellRecord, UnitRecord
+from hvd_ci.results.records import CellRecord, CoverageRecord, RunRecord, UnitRecord
 from hvd_ci.results.text import natural, printable
 
 _ATTEMPT = re.compile(r"attempt-([0-9]+)")
 _RANK = re.compile(r"rank-([0-9]+)\.xml")
-_Record = TypeVar("_Record", CellRecord, UnitRecord)
+_Record = TypeVar("_Record", bound=records.Record)
 
 
 @dataclass
@@ -32,25 +32,29 @@ class Collection:
     # Each with its folder. Shards repeat a cell.
     cells: list[tuple[CellRecord, Path]] = field(default_factory=list)
     units: list[Unit] = field(default_factory=list)
+    runs: list[RunRecord] = field(default_factory=list)
+    coverage: list[tuple[CoverageRecord, Path]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # Every folder that was looked in.
     folders: list[Path] = field(default_factory=list)
 
 
-def collect(paths: Sequence[Path]) -> Collection:
+def collect(paths: Sequence[Path], finished: bool = False) -> Collection:
+    """Of a folder whose latest run did not end, read that run, or the `finished` one before it."""
     missing = [str(path) for path in paths if not path.exists()]
     if missing:
         raise BadInput(
             f"no such file or folder: {', '.join(missing)}",
             "Give JUnit files, folders that hold them, or a folder that `hvd-ci test` wrote.",
         )
-    return _Collector(paths).read()
+    return _Collector(paths, finished).read()
 
 
 class _Collector:
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[Path], finished: bool) -> None:
         self.paths = paths
+        self.finished = finished
         self.found = Collection()
         self.seen: set[tuple[int, int]] = set()
         self.digests: set[str] = set()
@@ -105,20 +109,47 @@ class _Collector:
         except OSError as error:
             self._unreadable(folder, f"cannot be read: {error.strerror}")
             return
-        if records.CELL_FILE in entries and (cell := self._record(CellRecord, folder)):
+        if folder.name.startswith(records.COVERAGE_PREFIX) and _is_ours(folder.parent):
+            self._coverage(folder)
+            return
+        if records.CELL_FILE in entries and (
+            cell := self._record(CellRecord, folder / records.CELL_FILE)
+        ):
             self.found.cells.append((cell, folder))
-        for name in sorted(entries, key=natural):
+        for name in sorted(self._of_one_run(folder, entries), key=natural):
             if name.startswith(".") or name == "__MACOSX":
                 continue
             if entries[name]:
                 self._walk(folder / name)
+            elif records.RUN_FILE.fullmatch(name):
+                self.found.runs += filter(None, [self._record(RunRecord, folder / name)])
             elif records.CELLS in entries and starts_as_merged(folder / name):
                 continue  # The last report of this very folder: as large as all the rest.
             elif name.lower().endswith(".xml"):
                 self._loose(folder / name)
 
-    def _record(self, kind: type[_Record], folder: Path) -> _Record | None:
-        path = folder / (records.CELL_FILE if kind is CellRecord else records.UNIT_FILE)
+    def _of_one_run(self, folder: Path, names: Iterable[str]) -> set[str]:
+        found = set(names)
+        if (
+            records.UNFINISHED not in found
+            or not (folder / records.UNFINISHED / records.CELLS).is_dir()
+        ):
+            return found
+        if self.finished:
+            return found - {records.UNFINISHED}
+        self.found.notes.append(
+            f"The latest run did not end. The one before it is in {folder / records.CELLS}."
+        )
+        return {name for name in found - {records.CELLS} if not records.RUN_FILE.fullmatch(name)}
+
+    def _coverage(self, folder: Path) -> None:
+        path = folder / records.COVERAGE_FILE
+        if not path.exists():
+            self._unreadable(folder, "was never merged: the run ended first", folder.parent.name)
+        elif record := self._record(CoverageRecord, path):
+            self.found.coverage.append((record, folder))
+
+    def _record(self, kind: type[_Record], path: Path) -> _Record | None:
         try:
             return kind.model_validate_json(path.read_bytes())
         except OSError as error:
@@ -131,7 +162,7 @@ class _Collector:
         return None
 
     def _unit(self, folder: Path, names: list[str]) -> None:
-        record = self._record(UnitRecord, folder)
+        record = self._record(UnitRecord, folder / records.UNIT_FILE)
         cell = record.cell if record else folder.parent.name
         attempts: dict[int, list[Source]] = defaultdict(list)
         for attempt in filter(None, map(_ATTEMPT.fullmatch, names)):
@@ -143,7 +174,7 @@ class _Collector:
         sources, flaky = settle(attempts)
         log = folder / records.UNIT_LOG if (folder / records.UNIT_LOG).is_file() else None
         suite = record.suite if record else ""
-        title = records.unit_title(suite, record.file, record.launcher) if record else folder.name
+        title = record.title if record else folder.name
         self.found.units.append(Unit(cell, suite, title, sources, record, log, flaky))
 
     def _junit(self, path: Path, cell: str = "") -> JUnitFile | None:
@@ -190,6 +221,12 @@ def _is_ours(cell_folder: Path) -> bool:
 def _without_repeats(units: list[Unit]) -> list[Unit]:
     """Drop copies of a unit, and one job's "not run" for a unit that another job ran."""
     ran = {(u.cell, u.title) for u in units if u.record and u.record.status != "not-run"}
+    # A suite that never got to be listed is one unit, titled as the whole suite.
+    ran |= {
+        (u.cell, records.unit_title(u.suite, "", u.record.launcher))
+        for u in units
+        if u.record and u.record.status != "not-run" and not u.record.narrowed
+    }
     kept: dict[object, Unit] = {}
     for index, unit in enumerate(units):
         if unit.record is None:

@@ -82,6 +82,7 @@ def _failure(failure: Failure) -> dict[str, object]:
             "cause": occurrence.cause,
             "remedy": occurrence.remedy,
             "reproduce": occurrence.reproduce,
+            "output": occurrence.output,
         }
         for occurrence in failure.occurrences
     ]
@@ -102,6 +103,11 @@ def _cell(report: Report, cell: CellResult, changes: Comparison) -> dict[str, ob
         "gpu_unused": cell.gpu_unused,
         "tests": asdict(cell.tests),
         "runs": asdict(cell.runs),
+        "coverage": {
+            each.suite: {"percent": each.percent, "required": each.required, "judged": each.judged}
+            for each in report.coverage
+            if each.cell == cell.name and each.error is None
+        },
         "base": pair and pair.base,
         "changed_versions": pair.versions if pair else {},
         "axes": cell.axes,

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from hvd_ci.results import records
+from hvd_ci.results.advice import command_for, last_output, with_network_hint
 from hvd_ci.results.causes import CAUSES
 from hvd_ci.results.collect import Collection
 from hvd_ci.results.compare import compare, overall
+from hvd_ci.results.coverage import Coverage, merge_coverage
 from hvd_ci.results.diagnosis import diagnose
 from hvd_ci.results.expected import Plan, missing_results
 from hvd_ci.results.model import (
@@ -28,6 +30,7 @@ from hvd_ci.results.model import (
 from hvd_ci.results.names import axes_in
 from hvd_ci.results.patterns import find_patterns
 from hvd_ci.results.records import CellRecord, UnitRecord
+from hvd_ci.results.shards import missing_shards
 from hvd_ci.results.text import gist, natural, plural
 
 _REASONS = {
@@ -36,6 +39,7 @@ _REASONS = {
     "not-run": ("unit", "not run"),
     "unreadable": ("file", "unreadable"),
     "missing": ("expected result", "missing"),
+    "coverage": ("coverage check", "failed"),
 }
 
 
@@ -51,13 +55,16 @@ def judge(
     cells = cells_of(found)
     tolerant = {cell.name for cell in cells if cell.allow_failure}
     failures = _failures(cells)
+    coverage = tuple(merge_coverage(found.coverage, shard))
     problems = [
         replace(problem, allowed=True) if problem.cell in tolerant else problem
         for problem in (
             *_failed_builds(found),
             *(missing_results(plan, found) if plan else ()),
+            *(() if shard else missing_shards(found.runs, found.units)),
             *found.problems,
             *filter(None, map(_unit_problem, found.units)),
+            *_too_little(coverage),
         )
     ]
     runs = Counts.of(run.outcome for unit in found.units for run in unit.runs)
@@ -79,7 +86,8 @@ def judge(
         problems=tuple(sorted(problems, key=lambda problem: problem.allowed)),
         patterns=find_patterns(cells, failures),
         comparison=comparison,
-        notes=tuple(found.notes),
+        notes=(*found.notes, *_unproven(found)),
+        coverage=coverage,
         reasons=reasons,
         skips_fail=skips > 0,
     )
@@ -148,7 +156,14 @@ def _occurrences(unit: Unit, allowed: bool) -> Iterator[Occurrence]:
             # The unit's cause comes from its whole log, which may tell of another test.
             if cause and (len(failed) > 1 or unit.flaky):
                 cause, remedy = _own_cause(run for _, run in runs)
-            occurrence = replace(occurrence, cause=cause, remedy=remedy, reproduce=record.reproduce)
+            run = occurrence.run
+            occurrence = replace(
+                occurrence,
+                cause=cause,
+                remedy=with_network_hint(remedy, record, run),
+                reproduce=command_for(record, run),
+                output=last_output(record, run),
+            )
         yield occurrence
 
 
@@ -181,7 +196,7 @@ def _flaky(cells: Sequence[CellResult]) -> tuple[Failure, ...]:
     for cell in cells:
         for unit in cell.units:
             for run in unit.flaky:
-                reproduce = unit.record.reproduce if unit.record else ""
+                reproduce = command_for(unit.record, run) if unit.record else ""
                 found[run.test].append(Occurrence(unit, run, allowed=True, reproduce=reproduce))
     return tuple(Failure(test, tuple(found[test])) for test in sorted(found))
 
@@ -208,10 +223,10 @@ def _unit_problem(unit: Unit) -> Problem | None:
         return None
     if record.status == "not-run":
         message = record.reason or "it was planned, but never ended"
-    elif record.status == "passed":
+    elif record.status != "failed":
         if unit.sources:
             return None
-        message = "it is recorded as passed, but its JUnit files are missing"
+        message = f"it is recorded as {record.status}, but its JUnit files are missing"
     else:
         said = {run.message for run in unit.runs if run.outcome.bad}
         if said and (not record.reason or record.reason in said):
@@ -229,6 +244,24 @@ def _unit_problem(unit: Unit) -> Problem | None:
         reproduce=record.reproduce,
         log=unit.log if unit.log and unit.log.stat().st_size else None,
     )
+
+
+def _too_little(coverage: Sequence[Coverage]) -> Iterator[Problem]:
+    for each in coverage:
+        if message := each.shortfall:
+            subject, log = f"coverage of {each.suite}", each.folder / records.UNIT_LOG
+            found = log if log.is_file() else None
+            yield Problem("coverage", subject, message, each.cell, each.suite, log=found)
+
+
+def _unproven(found: Collection) -> Iterator[str]:
+    """What fails no run, and should not be taken for a pass."""
+    idle = {name: why for run in found.runs for name, why in run.idle_suites.items()}
+    for name, why in idle.items():
+        yield f"The suite {name} {why}."
+    skipped = {(u.title, u.cell) for u in found.units if u.record and u.record.status == "skipped"}
+    for title, cells in sorted(Counter(title for title, _ in skipped).items()):
+        yield f"Every test of {title} was skipped in {plural(cells, 'cell')}."
 
 
 def _only_skipped(cells: Sequence[CellResult]) -> bool:

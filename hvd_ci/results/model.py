@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from hvd_ci.results.coverage import Coverage
 from hvd_ci.results.records import CellRecord, UnitRecord
 
 Axes = Mapping[str, str | None]
@@ -157,7 +158,7 @@ class CellResult(Snapshot):
 class Problem:
     """Something that went wrong outside any one test."""
 
-    kind: Literal["build", "unit", "not-run", "unreadable", "missing", "empty"]
+    kind: Literal["build", "unit", "not-run", "unreadable", "missing", "empty", "coverage"]
     subject: str
     message: str
     cell: str = ""
@@ -180,6 +181,8 @@ class Occurrence:
     cause: str | None = None
     remedy: str | None = None
     reproduce: str = ""
+    # The last lines of a command, or of a session that failed outside its tests.
+    output: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -249,6 +252,7 @@ class Report:
     reasons: tuple[str, ...]
     # Whether new skips are among those reasons.
     skips_fail: bool
+    coverage: tuple[Coverage, ...] = ()
 
     @property
     def ok(self) -> bool:

@@ -28,6 +28,7 @@ PROBLEM_WORDS = {
     "unreadable": "unreadable",
     "missing": "missing",
     "empty": "failed",
+    "coverage": "failed",
 }
 
 
@@ -168,11 +169,18 @@ class Overview:
 
     def _row(self, cell: CellResult) -> Row:
         kinds = Counter(p.kind for p in self.report.problems_by_cell.get(cell.name, ()))
+        skipped = sum(bool(u.record and u.record.status == "skipped") for u in cell.units)
         remarks = [
             "build failed" if kinds["build"] else "",
             "no suite ran" if not cell.units and not kinds else "",
             f"{plural(kinds['unit'], 'unit')} failed" if kinds["unit"] else "",
             f"{plural(kinds['not-run'], 'unit')} not run" if kinds["not-run"] else "",
+            f"{plural(skipped, 'unit')} all skipped" if skipped else "",
+            *(
+                f"coverage of {each.suite} {each.shown}{'' if each.judged else ', not judged'}"
+                for each in self.report.coverage
+                if each.cell == cell.name and each.error is None
+            ),
             "results are incomplete" if kinds["missing"] or kinds["unreadable"] else "",
             "nothing ran on a GPU" if cell.gpu_unused else "",
             *(

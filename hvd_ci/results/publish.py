@@ -45,13 +45,15 @@ def publish(
     as_json: bool,
     project: Path | None = None,
     shard: bool = False,
+    base_as_read: tuple[Snapshot, ...] | None = None,
 ) -> ExitCode:
-    """Report on a results folder, into that folder."""
+    """Report on a results folder, into that folder. The run may have replaced its own base."""
     (results_dir / records.CELLS).mkdir(parents=True, exist_ok=True)
     outputs = Outputs(results_dir, as_json=as_json, project=project)
     try:
+        bases = [base] if base else []
         report = make_report(
-            [results_dir], [base] if base else [], None, fail_on_new_skips, shard=shard
+            [results_dir], bases, None, fail_on_new_skips, shard=shard, before=base_as_read
         )
     except BadInput as error:
         # A mistyped base must not cost a long run its report.
@@ -68,9 +70,11 @@ def make_report(
     fail_on_new_skips: bool = False,
     *,
     shard: bool = False,
+    before: tuple[Snapshot, ...] | None = None,
 ) -> Report:
     plan = read_plan(expect) if expect else None
-    before = read_base(base) if base else None
+    if base and before is None:
+        before = read_base(base)
     if fail_on_new_skips and not base:
         progress.warn("--fail-on-new-skips has no --base to compare with")
     if fail_on_new_skips and before == ():
@@ -90,7 +94,7 @@ def make_report(
 def read_base(paths: Sequence[Path]) -> tuple[Snapshot, ...]:
     saved = [path for path in paths if path.suffix.lower() == ".json" and path.is_file()]
     others = [path for path in paths if path not in saved]
-    found = collect(others)
+    found = collect(others, finished=True)
     for problem in found.problems:
         progress.warn(one_line(f"in the base, {problem.subject} {problem.message}"))
     cells: dict[str, Snapshot] = {cell.name: cell for cell in cells_of(found)}

@@ -1,14 +1,18 @@
 """What `test` leaves in a results folder, beside the JUnit files.
 
+    run-ID.json                                 a RunRecord
     cells/CELL/cell.json                        a CellRecord
     cells/CELL/lock.json, build.log
     cells/CELL/UNIT/unit.json                   a UnitRecord
     cells/CELL/UNIT/output.log
     cells/CELL/UNIT/attempt-N/rank-R.xml        N from 1, R from 0
+    cells/CELL/coverage-SUITE/coverage.json     a CoverageRecord
+    unfinished/                                 a later run, until it ends
 
 Folders from several shards or CI jobs may be laid over or beside each other.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Literal, TypeVar
@@ -21,6 +25,10 @@ UNIT_FILE = "unit.json"
 UNIT_LOG = "output.log"
 BUILD_LOG = "build.log"
 LOCK_COPY = "lock.json"
+COVERAGE_PREFIX = "coverage-"
+COVERAGE_FILE = "coverage.json"
+UNFINISHED = "unfinished"
+RUN_FILE = re.compile(r"run-[0-9a-f]{12}(-[0-9]+-of-[0-9]+)?\.json")
 REPORT_JSON = "report.json"
 REPORT_MARKDOWN = "report.md"
 REPORT_HTML = "report.html"
@@ -70,17 +78,27 @@ class UnitRecord(Record):
     suite: str
     # "gloo" or "mpi"; None for one plain process.
     launcher: str | None = None
-    # The test file; empty for a command.
+    # The test file; empty for a command, or for all of a suite.
     file: str = ""
+    # Under `split: test`, pytest's id.
+    test: str = ""
     ranks: int = 1
     # Written as "not-run" when the unit is planned, so that one which never ends is not lost.
-    status: Literal["passed", "failed", "not-run"]
+    status: Literal["passed", "skipped", "failed", "not-run"]
     # Why it failed as a whole (no report from a rank, no test collected), or was not run.
     reason: str | None = None
     # A unit that was not run fails the run unless this is set.
     allowed: bool = False
     # Set where the unit collected no test.
     empty_in: Group | None = None
+    # Only some of the suite was asked for.
+    narrowed: bool = False
+    # It ran in a container with no network.
+    offline: bool = False
+    # pytest's id of each test that failed, by its name in JUnit.
+    test_ids: dict[str, str] = {}
+    # The name in JUnit under which it failed outside any test.
+    own_test: str | None = None
     # The device ids that it held.
     gpus: list[str] = []
     cause: str | None = None
@@ -89,13 +107,62 @@ class UnitRecord(Record):
     started: float = 0
     finished: float = 0
 
+    @property
+    def title(self) -> str:
+        return unit_title(self.suite, self.test or self.file, self.launcher)
+
+
+class ShardRecord(BaseModel):
+    index: int
+    count: int
+    suites: list[str]
+    # By cell, the titles of the units that this shard knows of, its own and the others'.
+    units: dict[str, list[str]]
+    # Whether every cell of every shard may fail.
+    allow_failure: bool
+
+
+class RunRecord(Record):
+    # The same for all shards of a run.
+    id: str
+    shard: ShardRecord | None = None
+    # What to say of each suite that applies to no cell.
+    idle_suites: dict[str, str] = {}
+
+    @property
+    def file_name(self) -> str:
+        part = f"-{self.shard.index}-of-{self.shard.count}" if self.shard else ""
+        return f"run-{self.id}{part}.json"
+
+
+class FileCoverage(BaseModel):
+    lines: int
+    missing_lines: list[int]
+    branches: int
+    missed_branches: int
+    # None where the cell's coverage.py only counts them.
+    missing_branches: list[tuple[int, int]] | None = None
+
+
+class CoverageRecord(Record):
+    cell: str
+    suite: str
+    percent: float = 0
+    required: float = 0
+    precision: int = 0
+    # Not where only some of the suite was asked for.
+    judged: bool = True
+    # Why it could not be merged.
+    error: str | None = None
+    files: dict[str, FileCoverage] = {}
+
 
 def fail_empty_suites(units: Mapping[_Key, UnitRecord]) -> dict[_Key, UnitRecord]:
     """Those of `units` that make up a whole group with no test, recorded as failed."""
     empty = {key: unit for key, unit in units.items() if unit.empty_in}
     seen = defaultdict(set)
     for unit in empty.values():
-        seen[unit.cell, unit.empty_in].add((unit.suite, unit.file, unit.launcher))
+        seen[unit.cell, unit.empty_in].add((unit.suite, unit.file, unit.test, unit.launcher))
     failed = {"status": "failed", "allowed": False, "reason": "the suite ran no test"}
     return {
         key: unit.model_copy(update=failed)

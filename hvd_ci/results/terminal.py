@@ -135,6 +135,9 @@ class _Page:
             yield from self.wrap(self.overview.where(first), "    in     ")
             yield from self.wrap(self.overview.places(group[0].cells[1:]), "    also   ")
             yield from self.wrap(gist(first.run.message), "    why    ")
+            for number, line in enumerate(first.output):
+                # Behind a bar, where no CI runner takes it for a command.
+                yield _dim(("" if number else "output").rjust(10) + " | ") + line
             yield from self.advice(first, first.unit.log)
         yield from self.more(list(alike), _ENTRIES)
 

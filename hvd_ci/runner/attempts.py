@@ -1,136 +1,204 @@
 """Take a unit to its end: launch again after a crash, then retry what failed."""
 
-import shutil
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from hvd_ci import progress
-from hvd_ci.guest.harness.job import Exchange
-from hvd_ci.matrix.model import Matrix
-from hvd_ci.runner.cases import Case, cases_of, own_id
-from hvd_ci.runner.environment import job_for, launch_for
-from hvd_ci.runner.folder import EXCHANGE
+from hvd_ci.results.attempts import NOT_RUN, Standing
+from hvd_ci.runner.cases import NEVER_CALLED, Case, cases_of, overrun, own_id, time_limit_id
 from hvd_ci.runner.junit import write_junit
-from hvd_ci.runner.launch import Ending, Place, run_launch
-from hvd_ci.runner.units import Unit
+from hvd_ci.runner.launch import Ending
+from hvd_ci.runner.launcher import Launcher
+from hvd_ci.runner.listing import Found, Listed
 
 # Launches in a row that may be cut short with no test passed, before the rest is given up.
 _MOST_FRUITLESS_LAUNCHES = 10
 _MOST_FRUITLESS_TIMEOUTS = 3
+_ONLY_TOGETHER = "pytest finds it in the whole suite, but not in its file alone; try `split: none`"
 
 
 @dataclass(frozen=True)
 class Verdict:
-    # One for each test that failed its last attempt.
-    failures: tuple[Case, ...]
+    # One for each test whose failure stands.
+    failures: tuple[Case, ...] = ()
     # What failed outside any test.
-    reason: str | None
-    tests: int
-    cancelled: bool
+    reason: str | None = None
+    # Why no test ran, if none did.
+    empty: str | None = None
+    all_skipped: bool = False
+    # Tests that failed at least once.
+    troubled: tuple[str, ...] = ()
+    cancelled: bool = False
 
 
 class Attempts:
-    def __init__(
-        self, matrix: Matrix, unit: Unit, place: Place, gpus: tuple[str, ...], keyword: str | None
-    ) -> None:
-        self._matrix = matrix
-        self._unit = unit
-        self._place = place
-        self._gpus = gpus
-        self._keyword = keyword
+    def __init__(self, launcher: Launcher, listed: Listed | None, only: Sequence[str]) -> None:
+        """With no `listed`, the launch itself is the whole suite."""
+        self._launcher = launcher
+        self._unit = launcher.unit
+        self._listed = listed
+        self._only = [self._unit.test] if self._unit.test else list(only) or None
         self._count = 0
         self._cancelled = False
         # None until the ranks have agreed on them.
         self._tests: list[str] | None = None
-        self._failures: dict[str, Case] = {}
+        self._standings: defaultdict[str, Standing] = defaultdict(Standing)
+        self._counted: dict[str, list[Case]] = {}
+        self._troubled: set[str] = set()
         self._bad_starts: set[str] = set()
 
     def run(self) -> Verdict:
-        self._run_through(None)
-        for _ in range(self._unit.suite.retries):
-            again = self._tests and [test for test in self._tests if test in self._failures]
-            if self._cancelled or not (again if self._tests else self._failures):
-                break
-            self._say(f"retrying {len(again or self._failures)} that failed")
-            self._run_through(again or None)
-        own = self._failures.get(own_id(self._unit)) if self._unit.file else None
-        return Verdict(
-            failures=tuple(self._failures.values()),
-            reason=own.message if own else None,
-            tests=len(self._tests or ()) if self._unit.file else 1,
-            cancelled=self._cancelled,
-        )
+        if self._listed:
+            self._keep_what_was_listed(self._listed)
+        if not self._listed or self._listed.tests:
+            self._run_and_retry()
+        return self._verdict()
 
-    def _run_through(self, wanted: list[str] | None) -> None:
+    def _run_and_retry(self) -> None:
+        retries = self._unit.suite.retries
+        self._run_through(None, will_retry=retries > 0)
+        for left in reversed(range(retries)):
+            failures = self._failures()
+            again = [test for test in self._tests or () if test in failures]
+            if self._cancelled:
+                break
+            if time_limit_id(self._unit) in failures:
+                self._launcher.say("retrying all its tests, which took too long")
+                again = list(self._tests or ())
+            elif again or (failures and not self._tests):
+                self._launcher.say(f"retrying {len(again or failures)} that failed")
+            else:
+                break
+            self._run_through(again or None, will_retry=left > 0)
+        if self._listed and not self._cancelled and not self._bad_starts:
+            self._miss_uncollected(self._listed.tests)
+
+    def _run_through(self, wanted: list[str] | None, will_retry: bool) -> None:
         """Give each wanted test one run, in as many launches as that takes."""
         fruitless: list[Ending] = []
+        # By the test that the time limit cut short.
+        overruns: dict[str, Case] = {}
         while True:
-            ending = self._launch(wanted)
+            ending = self._launch(wanted, will_retry)
             by_rank = cases_of(self._unit, ending)
             self._cancelled = bool(ending.stop and ending.stop.kind == "cancelled")
             seen = {case.test for cases in by_rank for case in cases}
-            if agreed := _agreed_tests(ending):
-                if self._tests is None:
-                    self._tests = wanted = agreed
-                # What kept an earlier launch from starting now passes, and so shows as flaky.
-                for cases in by_rank:
-                    cases += [Case(test, "passed") for test in sorted(self._bad_starts - seen)]
-                self._bad_starts.clear()
-            else:
-                self._bad_starts |= {case.test for cases in by_rank for case in cases if case.bad}
+            if cut_short := overrun(self._unit, ending):
+                overruns.setdefault(*cut_short)
+            elif ending.stop and ending.stop.kind == "timeout":
+                for rank in ending.ranks:  # It had the limit to itself: so it was the test.
+                    overruns.pop(rank.running_test or "", None)
+            agreed = _agreed_tests(ending)
+            if agreed and self._tests is None:
+                self._tests = wanted = agreed
+            self._note_start(by_rank, started=bool(agreed), seen=seen)
             wanted = [test for test in wanted or () if test not in seen]
-            passed = any(all(c.outcome == "passed" for c in row) for row in _by_test(by_rank))
+            rows = _by_test(by_rank).values()
+            passed = any(all(case.outcome == "passed" for case in row.values()) for row in rows)
             fruitless = [] if passed else [*fruitless, ending]
             obstacle = _obstacle(ending, fruitless)
-            if obstacle and not self._cancelled:
-                for cases in by_rank:
-                    cases += [Case(test, "error", f"not run: {obstacle}") for test in wanted]
+            over = bool(obstacle or not wanted)
+            if over and not self._cancelled:
+                more = [Case(test, "error", f"{NOT_RUN}{obstacle}") for test in wanted]
+                more += self._time_limit_cases(overruns.values(), finished=not wanted)
+                by_rank = [[*cases, *more] for cases in by_rank]
             self._keep(by_rank)
-            if obstacle or self._cancelled or not wanted:
+            if over or self._cancelled:
                 return
-            self._say(f"cut short; launching again for the {len(wanted)} left")
+            self._launcher.say(f"cut short; launching again for the {len(wanted)} left")
 
-    def _launch(self, only: list[str] | None) -> Ending:
-        self._count += 1
-        exchange = Exchange(self._place.log.parent / EXCHANGE)
-        exchange.folder.mkdir()
-        try:
-            self._log(f"attempt {self._count}")
-            launch = launch_for(self._matrix, self._unit, exchange, self._gpus)
-            job = job_for(self._unit, only, self._keyword)
-            return run_launch(self._place, launch, exchange, job, self._unit.suite.timeout_seconds)
-        finally:
-            shutil.rmtree(exchange.folder, ignore_errors=True)
+    def _launch(self, wanted: list[str] | None, will_retry: bool) -> Ending:
+        listed = self._listed or Listed()
+        return self._launcher.launch(
+            f"attempt {self._count + 1}",
+            file=self._unit.file if self._listed else None,
+            left_out=listed.left_out,
+            dropped=listed.dropped,
+            only=wanted or self._only,
+            will_retry=will_retry,
+        )
+
+    def _note_start(self, by_rank: Sequence[list[Case]], started: bool, seen: set[str]) -> None:
+        """What kept an earlier launch from starting passes once one starts, and so is flaky."""
+        if started:
+            for cases in by_rank:
+                cases += [Case(test, "passed") for test in sorted(self._bad_starts - seen)]
+            self._bad_starts.clear()
+        else:
+            bad = {case.test for cases in by_rank for case in cases if case.bad}
+            self._bad_starts |= bad - self._failures().keys()
+
+    def _time_limit_cases(self, overruns: Iterable[Case], finished: bool) -> list[Case]:
+        test = time_limit_id(self._unit)
+        in_time = [Case(test, "passed")] if finished and test in self._failures() else []
+        return list(overruns)[:1] or in_time
+
+    def _keep_what_was_listed(self, listed: Listed) -> None:
+        still = {case.test for _, case in listed.found}
+        earlier = list({(r, case.test): (r, case) for r, case in listed.found_earlier}.values())
+        cured = [(r, Case(case.test, "passed")) for r, case in earlier if case.test not in still]
+        for found in filter(None, (earlier, [*listed.found, *cured])):
+            self._keep(self._by_rank(found))
+
+    def _miss_uncollected(self, listed: Sequence[str]) -> None:
+        # Ids may differ from one process to the next, so it is their number that has to agree.
+        collected = set(self._tests or ())
+        if len(collected) < len(set(listed)):
+            missing = [test for test in listed if test not in collected]
+            cases = [Case(test, "error", f"{NOT_RUN}{_ONLY_TOGETHER}") for test in missing]
+            self._keep([cases] * self._unit.reporting_ranks)
+
+    def _by_rank(self, found: Found) -> list[list[Case]]:
+        ranks = range(self._unit.reporting_ranks)
+        return [[case for number, case in found if number == rank] for rank in ranks]
 
     def _keep(self, by_rank: Sequence[list[Case]]) -> None:
-        folder = self._place.log.parent / f"attempt-{self._count}"
+        self._count += 1
+        folder = self._launcher.place.log.parent / f"attempt-{self._count}"
         for rank, cases in enumerate(by_rank):
-            prefix = "builtin" if self._unit.suite.builtin else ""
-            write_junit(folder / f"rank-{rank}.xml", cases, prefix)
+            write_junit(folder / f"rank-{rank}.xml", cases, self._unit.class_prefix)
             for case in cases:
                 if case.bad and (case.unlogged or case.test == own_id(self._unit)):
                     detail = f"\n{case.text}" if case.unlogged else ""
-                    self._log(f"{case.test} on rank {rank}: {case.message}{detail}")
-        for row in _by_test(by_rank):
-            if bad := [case for case in row if case.bad]:
-                self._failures[bad[0].test] = bad[0]
-            else:
-                self._failures.pop(row[0].test, None)
+                    self._launcher.log(f"{case.test} on rank {rank}: {case.message}{detail}")
+        for test, row in _by_test(by_rank).items():
+            runs = [(rank, case.counts_as, case.message) for rank, case in row.items()]
+            if self._standings[test].gives_way_to(runs):
+                self._counted[test] = list(row.values())
+            if any(case.bad or case.flaky for case in row.values()):
+                self._troubled.add(test)
 
-    def _log(self, text: str) -> None:
-        with self._place.log.open("a", encoding="utf-8", errors="replace") as log:
-            log.write(f"\n==> {text}\n")
+    def _failures(self) -> dict[str, Case]:
+        rows = self._counted.values()
+        return {case.test: case for row in rows for case in reversed(row) if case.bad}
 
-    def _say(self, text: str) -> None:
-        progress.step(self._unit.cell.name, f"{self._unit.title}: {text}")
+    def _verdict(self) -> Verdict:
+        failures, tests = self._failures(), set(self._tests or ())
+        own = failures.get(own_id(self._unit)) or failures.get(time_limit_id(self._unit))
+        command = self._unit.suite.run is not None
+        cases = [c for row in self._counted.values() for c in row if command or c.test in tests]
+        passed = any(case.outcome == "passed" for case in cases)
+        empty = None
+        if not cases:
+            empty = "it skips itself" if self._counted else "no test was collected"
+        elif not passed and any(case.message == NEVER_CALLED for case in cases):
+            empty = "pytest called none of its tests"
+        return Verdict(
+            failures=tuple(failures.values()),
+            reason=own.message if own and not command else None,
+            empty=empty,
+            all_skipped=not passed,
+            troubled=tuple(sorted(self._troubled & tests)),
+            cancelled=self._cancelled,
+        )
 
 
-def _by_test(by_rank: Sequence[list[Case]]) -> list[list[Case]]:
-    rows: dict[str, list[Case]] = {}
-    for cases in by_rank:
-        for case in cases:
-            rows.setdefault(case.test, []).append(case)
-    return list(rows.values())
+def _by_test(by_rank: Sequence[list[Case]]) -> dict[str, dict[int, Case]]:
+    rows: dict[str, dict[int, Case]] = {}
+    for rank, cases in enumerate(by_rank):
+        for case in sorted(cases, key=lambda case: case.counts_as):
+            rows.setdefault(case.test, {})[rank] = case
+    return rows
 
 
 def _agreed_tests(ending: Ending) -> list[str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from hvd_ci.guest.harness.journal import describe_exit
+from hvd_ci.results import model
 from hvd_ci.runner.launch import Ending
 from hvd_ci.runner.ranks import Rank, Report, TestRun
 from hvd_ci.runner.units import Unit
@@ -11,7 +12,14 @@ from hvd_ci.runner.units import Unit
 Outcome = Literal["passed", "skipped", "xfailed", "failed", "error"]
 
 _PYTEST_CODES = {2: "was interrupted", 3: "had an internal error", 4: "could not start"}
-_PYTEST_FINE = (None, 0, 5)
+_COUNTS_AS = {
+    "passed": model.Outcome.PASSED,
+    "failed": model.Outcome.FAILED,
+    "error": model.Outcome.ERROR,
+}
+NEVER_CALLED = "pytest never called it"
+# A test is blamed for a time-out if it had this much of the time that the launch gave to tests.
+_NEARLY_ALL = 0.95
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,12 @@ class Case:
     seconds: float = 0
     # pytest did not get to print it.
     unlogged: bool = False
+    # A plugin ran it again, and it then passed. The message and text are those of its failure.
+    flaky: bool = False
+
+    @property
+    def counts_as(self) -> model.Outcome:
+        return _COUNTS_AS.get(self.outcome, model.Outcome.SKIPPED)
 
     @property
     def bad(self) -> bool:
@@ -31,22 +45,65 @@ class Case:
 
 
 def own_id(unit: Unit) -> str:
-    return unit.file or f"command::{unit.suite.name}"
+    return unit.file or f"{'session' if unit.suite.pytest else 'command'}::{unit.suite.name}"
+
+
+def time_limit_id(unit: Unit) -> str:
+    return f"{own_id(unit)}::(time limit)"
+
+
+def overrun(unit: Unit, ending: Ending) -> tuple[str, Case] | None:
+    """The test that a time-out cut short, if others had used the time, and the unit's error."""
+    running = [rank for rank in ending.ranks if rank.running_test]
+    if not (ending.stop and ending.stop.kind == "timeout" and running):
+        return None
+    rank = running[0]
+    test, end = str(rank.running_test), rank.frozen or rank.exited or 0
+    own = end - rank.tests[test].started
+    in_all = end - min(run.started for run in rank.tests.values())
+    failed = any(test in each.tests and each.tests[test].has_failed for each in ending.ranks)
+    if own >= _NEARLY_ALL * in_all or failed or any(each.died for each in ending.ranks):
+        return None
+    message = f"its tests together {ending.stop.reason}; raise `timeout`, or use `split: test`"
+    text = f"The test that was running had had {own:.1f} s:\n{ending.last_words[rank.number]}"
+    return test, Case(time_limit_id(unit), "error", message, text, in_all, unlogged=True)
+
+
+def failure_to_list(unit: Unit, ending: Ending) -> tuple[str, list[tuple[int, Case]]]:
+    """The file that kept a listing from its end, if one did, and the error of each rank."""
+    unfinished = [rank for rank in ending.ranks if rank.listed is None]
+    first = min(unfinished, key=lambda rank: (not rank.died, rank.exited or 0))
+    at = None if first.ended_well else first.collecting
+    if first.began is None:
+        message = f"no report from rank {first.number}: {_launcher_fate(unit, ending)}"
+    else:
+        message = _fate(ending, first) + ("" if first.ended_well else " while collecting tests")
+    text = ending.last_words[first.number] or ending.log_tail
+    case = Case(at.test if at else own_id(unit), "error", message, text, unlogged=True)
+    return at.file if at else "", [(rank.number, case) for rank in unfinished]
+
+
+def collection_cases(rank: Rank, session: str, unlogged: bool) -> list[Case]:
+    return [_from_reports(each.test or session, [each], 0, unlogged) for each in rank.collection]
 
 
 def cases_of(unit: Unit, ending: Ending) -> list[list[Case]]:
     if ending.stop and ending.stop.kind == "cancelled":
         return [_finished_cases(unit, ending, rank) for rank in ending.ranks]
+    if cut_short := overrun(unit, ending):
+        finished = (_finished_cases(unit, ending, rank) for rank in ending.ranks)
+        return [[case for case in cases if case.test != cut_short[0]] for cases in finished]
     by_rank = [
         _finished_cases(unit, ending, rank) + _unfinished_cases(ending, rank)
         for rank in ending.ranks
     ]
     explained = any(case.bad for cases in by_rank for case in cases)
+    command = unit.suite.run is not None
     for rank, cases in zip(ending.ranks, by_rank, strict=True):
         if message := _own_failure(unit, ending, rank, explained):
             text = ending.last_words[rank.number] or ending.log_tail
-            unlogged = bool(unit.file and ending.last_words[rank.number])
-            outcome: Outcome = "failed" if rank.died and not unit.file else "error"
+            unlogged = bool(not command and ending.last_words[rank.number])
+            outcome: Outcome = "failed" if rank.died and command else "error"
             cases.append(Case(own_id(unit), outcome, message, text, _lifetime(rank), unlogged))
     if ending.code != 0 and not any(case.bad for cases in by_rank for case in cases):
         failure = Case(own_id(unit), "error", _launcher_fate(unit, ending), ending.log_tail)
@@ -73,10 +130,10 @@ def _with_first_death(unit: Unit, ending: Ending, by_rank: list[list[Case]]) -> 
 
 
 def _finished_cases(unit: Unit, ending: Ending, rank: Rank) -> list[Case]:
-    if not unit.file:
+    if unit.suite.run is not None:
         return [Case(own_id(unit), "passed", seconds=_lifetime(rank))] if rank.ended_well else []
     unlogged = rank.pytest_code is None
-    cases = [_from_reports(each.test or unit.file, [each], 0, unlogged) for each in rank.collection]
+    cases = collection_cases(rank, own_id(unit), unlogged)
     for test, run in rank.tests.items():
         if run.ended is not None:
             cases.append(_from_reports(test, run.reports, run.ended - run.started, unlogged))
@@ -91,8 +148,15 @@ def _from_reports(test: str, reports: list[Report], seconds: float, unlogged: bo
         outcome: Outcome = "failed" if in_call else "error"
         return Case(test, outcome, failures[0].message, text, seconds, unlogged)
     for report in reports:
-        if not report.subtest:
+        if not report.subtest and (report.outcome == "skipped" or report.outcome == "xfailed"):
+            if rerun := next((each for each in reports if each.outcome == "rerun"), None):
+                return Case(test, "failed", rerun.message, rerun.text, seconds, unlogged)
             return Case(test, report.outcome, report.message, seconds=seconds)
+    if not any(report.when == "call" and report.outcome == "passed" for report in reports):
+        return Case(test, "skipped", NEVER_CALLED, seconds=seconds)
+    for report in reports:
+        if report.outcome == "rerun":
+            return Case(test, "passed", report.message, report.text, seconds, flaky=True)
     return Case(test, "passed", seconds=seconds)
 
 
@@ -120,15 +184,30 @@ def _own_failure(unit: Unit, ending: Ending, rank: Rank, explained: bool) -> str
         # A rank that was stopped while it waited for the others has done nothing wrong.
         if rank.stopped and rank.collected is not None and _another_is_to_blame(ending):
             return None
-        return _fate(ending, rank) + (_phase(rank) if unit.file else "")
+        return _fate(ending, rank) + (_phase(rank) if unit.suite.run is None else "")
+    if disagreement := _disagreement(ending, rank, explained):
+        return disagreement
     if explained:
         return None
-    if rank.pytest_code not in _PYTEST_FINE:
-        return _fate(ending, rank)
     lists = [set(each.collected) for each in ending.ranks if each.collected is not None]
     if lists and (odd := sorted(set.union(*lists) - set.intersection(*lists))):
         return f"the ranks collected different tests: not all have {', '.join(odd[:3])}"
     return None
+
+
+def _disagreement(ending: Ending, rank: Rank, explained: bool) -> str | None:
+    """How pytest's exit code differs from what the rank recorded."""
+    code = rank.pytest_code
+    if code is None:
+        return None
+    if rank.fails_its_session and code == 0:
+        return f"pytest exited with code 0 on rank {rank.number}, though a test failed"
+    if rank.fails_its_session or (explained and not rank.left):
+        return None if code in (1, 2) else _fate(ending, rank)
+    if code == 0 or (code == 5 and not rank.tests):
+        return None
+    apart = ", and not for a failed test: see its log" if rank.left else ""
+    return _fate(ending, rank) + apart
 
 
 def _another_is_to_blame(ending: Ending) -> bool:
@@ -150,7 +229,7 @@ def _fate(ending: Ending, rank: Rank) -> str:
 def _phase(rank: Rank) -> str:
     if rank.collected is None:
         return " while collecting tests"
-    return " between two tests" if rank.pytest_code is None else " after its last test"
+    return " between two tests" if not rank.left else " after its last test"
 
 
 def _launcher_fate(unit: Unit, ending: Ending) -> str:

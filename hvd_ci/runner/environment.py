@@ -1,12 +1,13 @@
 """What a unit, or a shell, runs with inside a cell."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hvd_ci.engines.protocol import Launch
 from hvd_ci.files import GUEST
 from hvd_ci.guest.harness.job import Exchange, Job
+from hvd_ci.guest.harness.startup.sitecustomize import PROJECT_VARIABLE
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.runner.discovery import workdir_of
 from hvd_ci.runner.units import Unit
@@ -27,37 +28,60 @@ _DEFAULTS = {
 }
 # One shell, so that what the set-up exports reaches the tests. Its text comes as an argument.
 _AFTER_SETUP = (
-    'set -e; hvd_ci=("$@"); set --; eval "${hvd_ci[0]}"; : >"${hvd_ci[1]}"; exec "${hvd_ci[@]:2}"'
+    'hvd_ci=("$@"); set --; eval "${hvd_ci[0]}"; hvd_ci_code=$?; '
+    '[ "$hvd_ci_code" = 0 ] || exit "$hvd_ci_code"; : >"${hvd_ci[1]}"; exec "${hvd_ci[@]:2}"'
 )
 
 
-def job_for(unit: Unit, only: list[str] | None, keyword: str | None) -> Job:
+def job_for(matrix: Matrix, unit: Unit, keyword: str | None) -> Job:
     suite = unit.suite
-    arguments = [*suite.args, *(("-k", keyword) if keyword else ())]
+    options = [*suite.args, *(("-k", keyword) if keyword else ())]
     if suite.builtin:
-        own_settings = ["-c", str(_SUITES / "pytest.ini"), f"--confcutdir={_SUITES}"]
-        arguments += [*own_settings, f"--rootdir={_SUITES}", str(_SUITES / unit.file)]
-    else:
-        arguments += [f"./{each}" if each.startswith(("-", "@")) else each for each in unit.targets]
+        options += ["-c", str(_SUITES / "pytest.ini"), f"--confcutdir={_SUITES}"]
+        options += [f"--rootdir={_SUITES}", str(_SUITES / unit.file)]
     return Job(
         ranks=unit.reporting_ranks,
         launcher=None if unit.starts_own_ranks else unit.launcher,
         command=suite.run,
-        pytest_arguments=arguments,
-        only=only,
+        project=None if suite.builtin else str(matrix.root.resolve()),
+        pytest_arguments=[*options, *_as_arguments(unit.targets.paths)],
+        globbed=_as_arguments(unit.targets.globbed),
+        own_arguments=[*options, *_as_arguments(_own_targets(unit))],
         forked=suite.forked,
         builtin=bool(suite.builtin),
     )
 
 
-def launch_for(matrix: Matrix, unit: Unit, exchange: Exchange, gpus: tuple[str, ...]) -> Launch:
+def _own_targets(unit: Unit) -> Sequence[str]:
+    if unit.suite.builtin or not unit.file:
+        return unit.targets.paths
+    if unit.test:
+        return [unit.file + "".join(unit.test.partition("::")[1:])]
+    return [each for each in unit.targets.paths if each.startswith(f"{unit.file}::")] or [unit.file]
+
+
+def _as_arguments(paths: Sequence[str]) -> list[str]:
+    return [f"./{each}" if each.startswith(("-", "@")) else each for each in paths]
+
+
+def launch_for(
+    matrix: Matrix,
+    unit: Unit,
+    exchange: Exchange,
+    gpus: tuple[str, ...],
+    argv: tuple[str, ...] = (),
+) -> Launch:
+    """With no `argv`, it starts the unit's ranks."""
     suite = unit.suite
-    argv: tuple[str, ...] = (*HARNESS, "rank", str(exchange.folder))
+    argv = argv or (*HARNESS, "rank", str(exchange.folder))
     if unit.launcher and not unit.starts_own_ranks:
         hosts = ("-np", str(unit.ranks), "-H", f"localhost:{unit.ranks}")
         argv = ("horovodrun", *hosts, f"--{unit.launcher}", "--disable-cache", *argv)
     if suite.setup:
-        argv = ("bash", "-c", _AFTER_SETUP, "setup", suite.setup, str(exchange.setup_done), *argv)
+        # The project comes before installed packages in the set-up and the tests, and a module
+        # of its own must not take the place of one that the launcher needs.
+        argv = (suite.setup, str(exchange.setup_done), "env", "-u", PROJECT_VARIABLE, *argv)
+        argv = ("bash", "-eo", "pipefail", "-c", _AFTER_SETUP, "setup", *argv)
     env = {
         **_DEFAULTS,
         **dict(unit.cell.env),
@@ -74,8 +98,13 @@ def launch_for(matrix: Matrix, unit: Unit, exchange: Exchange, gpus: tuple[str, 
     else:
         workdir = workdir_of(matrix, suite)
         env |= _project_variables(root, env)
+        if not suite.setup:
+            del env[PROJECT_VARIABLE]
     folders = [exchange.folder, *([root, workdir] if workdir != exchange.folder else [])]
-    if suite.pytest:
+    for path in unit.targets.paths:
+        target = (workdir / path.partition("::")[0]).resolve()
+        folders.append(target if target.is_dir() else target.parent)
+    if suite.pytest and (workdir / unit.file).is_file():
         folders.append((workdir / unit.file).resolve().parent)
     return Launch(
         argv=argv,
@@ -100,7 +129,7 @@ def shell_launch(
 
 def _project_variables(root: Path, env: Mapping[str, str]) -> dict[str, str]:
     paths = [str(GUEST / "harness" / "startup"), env.get("PYTHONPATH")]
-    return {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "HVD_CI_PROJECT": str(root)}
+    return {"PYTHONPATH": os.pathsep.join(filter(None, paths)), PROJECT_VARIABLE: str(root)}
 
 
 def _outermost(folders: list[Path]) -> tuple[Path, ...]:

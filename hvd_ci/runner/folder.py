@@ -1,8 +1,9 @@
-"""The results folder: one run at a time, holding nothing of an earlier one."""
+"""The results folder: one run at a time, which replaces the one before only when it ends."""
 
 import contextlib
 import shutil
-import tempfile
+import signal
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from filelock import FileLock, Timeout
 from hvd_ci import progress
 from hvd_ci.errors import BadInput
 from hvd_ci.files import write_atomically
+from hvd_ci.guest.harness.job import CoverageFolder
 from hvd_ci.results import records
-from hvd_ci.results.records import CellRecord, UnitRecord
+from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord
 from hvd_ci.runner.units import Unit
 
 # In a unit's folder, while a launch runs.
@@ -46,40 +48,60 @@ class ResultsFolder:
         finally:
             lock.release()
 
-    @contextlib.contextmanager
-    def sparing(self, base: Path | None) -> Iterator[Path | None]:
-        """`base`, or a copy of it where this run is about to replace it."""
+    def usable_base(self, base: Path | None) -> Path | None:
+        """None if `base` is this folder, and there has been no run."""
         if base is None:
-            yield None
-            return
+            return None
         found = base.resolve()
-        replaced = found == self.path or found in (self.path / name for name in records.REPORTS)
-        if replaced and not (found.is_file() or self._cells()):
-            progress.warn(f"{base} holds no earlier run, so there is nothing to compare with")
-            yield None
-        elif replaced:
-            with tempfile.TemporaryDirectory(prefix="hvd-ci-base-") as temporary:
-                copy = Path(temporary, found.name)
-                (shutil.copytree if found.is_dir() else shutil.copy)(found, copy)
-                yield copy
+        if found == self.path or found in (self.path / name for name in records.REPORTS):
+            if not (found.is_file() or self._cells()):
+                progress.warn(f"{base} holds no earlier run, so there is nothing to compare with")
+                return None
         elif found.is_relative_to(self.path) or self.path.is_relative_to(found):
             raise BadInput(
                 f"one of --base {base} and --results {self.path} lies inside the other",
                 "Keep them apart, or name the same folder for both.",
             )
-        else:
-            yield base
+        return base
 
-    def clear(self) -> None:
+    @contextlib.contextmanager
+    def renewed(self) -> Iterator["ResultsFolder"]:
+        """Where a run writes. Earlier results stay as they are until it has ended."""
+        aside = ResultsFolder(self.path / records.UNFINISHED)
+        aside.discard()
+        if not self._cells():
+            self.clear()
+            yield self
+            return
+        yield aside
+        with _uninterrupted():
+            self.clear(keep=records.REPORT_JSON)  # It may be the base, and is replaced in one step.
+            _move_into(aside.path, self.path)
+
+    def discard(self) -> None:
+        self.clear()
+        for path in (self.path / records.CELLS, self.path):
+            with contextlib.suppress(OSError):
+                path.rmdir()
+
+    def clear(self, keep: str = "") -> None:
         """Remove what hvd-ci wrote here before, and nothing else."""
         cells = self._cells()
-        for name in records.REPORTS if cells else ():
+        runs = [p.name for p in self.path.glob("run-*") if records.RUN_FILE.fullmatch(p.name)]
+        for name in {*(records.REPORTS if cells else ()), *runs} - {keep}:
             (self.path / name).unlink(missing_ok=True)
         for cell in cells:
             for unit in [path.parent for path in cell.glob(f"*/{records.UNIT_FILE}")]:
                 shutil.rmtree(unit / EXCHANGE, ignore_errors=True)
                 _remove(unit, _UNIT_FILES)
+            for folder in list(cell.glob(f"{records.COVERAGE_PREFIX}*")):
+                marks = (folder / records.COVERAGE_FILE, CoverageFolder(folder).parts)
+                if any(mark.exists() for mark in marks):
+                    shutil.rmtree(folder, ignore_errors=True)
             _remove(cell, _CELL_FILES)
+
+    def write_run(self, record: RunRecord) -> None:
+        write_atomically(self.path / record.file_name, record.model_dump_json(indent=2))
 
     def cell(self, name: str) -> Path:
         return self.path / records.CELLS / name
@@ -96,6 +118,31 @@ class ResultsFolder:
 
     def _cells(self) -> list[Path]:
         return [path.parent for path in self.path.glob(f"{records.CELLS}/*/{records.CELL_FILE}")]
+
+
+def _move_into(source: Path, target: Path) -> None:
+    for path in list(source.iterdir()):
+        if path.is_dir() and (target / path.name).is_dir():
+            _move_into(path, target / path.name)
+        else:
+            path.replace(target / path.name)
+    source.rmdir()
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C and its like. Only the main thread gets them."""
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if in_main else ()
+    caught: list[int] = []
+    handlers = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for pending in caught[:1]:
+            signal.raise_signal(pending)
 
 
 def _remove(folder: Path, patterns: tuple[str, ...]) -> None:

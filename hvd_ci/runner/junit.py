@@ -8,6 +8,7 @@ from pathlib import Path
 from lxml import etree
 
 from hvd_ci.files import write_atomically
+from hvd_ci.results.model import CaseId
 from hvd_ci.runner.cases import Case
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -28,15 +29,11 @@ def write_junit(path: Path, cases: Sequence[Case], class_prefix: str = "") -> No
         time=f"{sum(case.seconds for case in cases):.3f}",
     )
     for case in cases:
-        *classes, name = _names(case.test)
+        classname, name = case_id(case.test, class_prefix)
         element = etree.SubElement(
-            suite,
-            "testcase",
-            classname=_clean(".".join(filter(None, [class_prefix, *classes]))),
-            name=_clean(name),
-            time=f"{case.seconds:.3f}",
+            suite, "testcase", classname=classname, name=name, time=f"{case.seconds:.3f}"
         )
-        if tag := _ELEMENTS.get(case.outcome):
+        if tag := "flakyFailure" if case.flaky else _ELEMENTS.get(case.outcome):
             detail = etree.SubElement(element, tag, message=_clean(case.message))
             detail.text = _clean(case.text)
             if tag == "skipped":
@@ -44,12 +41,13 @@ def write_junit(path: Path, cases: Sequence[Case], class_prefix: str = "") -> No
     write_atomically(path, etree.tostring(root, encoding="utf-8", xml_declaration=True))
 
 
-def _names(test: str) -> list[str]:
+def case_id(test: str, class_prefix: str = "") -> CaseId:
     address, bracket, parameters = test.partition("[")
     file, *names = address.split("::")
     names.insert(0, file.removesuffix(".py").replace("/", "."))
     names[-1] += bracket + parameters
-    return names
+    *classes, name = names
+    return CaseId(_clean(".".join(filter(None, [class_prefix, *classes]))), _clean(name))
 
 
 def _clean(text: str) -> str:

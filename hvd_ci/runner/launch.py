@@ -99,8 +99,12 @@ def _watch(
 ) -> Stop | None:
     started = time.monotonic()
     first_seen: dict[str, float] = {}
+    collecting = None
     while process.wait(POLL_SECONDS) is None:
         now = time.monotonic()
+        # A listing has the limit for each file, as the files' own launches do.
+        if ranks[0].collecting != collecting:
+            collecting, started = ranks[0].collecting, now
         if cancelled.is_set():
             return Stop("cancelled", "the run was interrupted")
         if now - started > limit:
@@ -129,7 +133,8 @@ def _trouble(ranks: Sequence[Rank]) -> tuple[str, float] | None:
 
 
 def _left_behind_in(peer: Rank, rank: Rank) -> str | None:
-    if peer.collected is None and peer.pytest_code is None and not peer.failed_to_collect:
+    collecting = peer.collected is None and peer.listed is None and peer.pytest_code is None
+    if collecting and not peer.failed_to_collect:
         return "to collect its tests" if rank.failed_to_collect or rank.pytest_code else None
     test = peer.running_test
     if test is None or test not in rank.tests or peer.tests[test].has_failed:

@@ -16,9 +16,20 @@ class RunOptions:
     units: tuple[str, ...] = ()
     # pytest's -k.
     keyword: str | None = None
+    # Whole pytest ids. Empty means every test.
+    tests: tuple[str, ...] = ()
     shard: Shard | None = None
     # An earlier run's results, the same for every shard.
     timings: Path | None = None
     # A unit that needs more GPUs than there are does not fail the run.
     allow_not_run: bool = False
     build: BuildOptions = field(default_factory=BuildOptions)
+
+    @property
+    def picks_tests(self) -> bool:
+        return bool(self.keyword or self.tests)
+
+    @property
+    def narrowed(self) -> bool:
+        """Whether a suite may run only in part."""
+        return self.picks_tests or bool(self.units)

@@ -1,7 +1,7 @@
 """What one rank has done so far, from its journal."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from hvd_ci.guest.harness.job import Exchange
 from hvd_ci.guest.harness.journal import Reader
@@ -11,10 +11,18 @@ from hvd_ci.guest.harness.journal import Reader
 class Report:
     test: str
     when: Literal["collect", "setup", "call", "teardown"]
-    outcome: Literal["failed", "skipped", "xfailed"]
+    outcome: Literal["passed", "failed", "skipped", "xfailed", "rerun"]
     message: str
     text: str
     subtest: bool
+    # Of a collector.
+    file: str
+
+
+@dataclass(frozen=True)
+class Collecting:
+    file: str
+    test: str
 
 
 @dataclass
@@ -42,7 +50,18 @@ class Rank:
         self.collected: list[str] | None = None
         self.tests: dict[str, TestRun] = {}
         self.latest_test: str | None = None
-        self.pytest_code: int | None = None
+        self._known: set[str] = set()
+        self._in_protocol = False
+        # Only in a listing.
+        self.collecting: Collecting | None = None
+        self.listed: dict[str, list[str]] | None = None
+        self.dropped: dict[str, list[str]] = {}
+        # pytest-cov's settings.
+        self.coverage: dict[str, Any] | None = None
+        # It came to the end of its tests; its failed tests do not count in its exit code.
+        self.left = self.withheld = False
+        self._returned: int | None = None
+        self.frozen: float | None = None
         self.exit_code: int | None = None
         self.exited: float | None = None
         # It was told to end, by the runner or the launcher.
@@ -54,25 +73,53 @@ class Rank:
             match kind:
                 case "begin":
                     self.began = time
+                case "collecting":
+                    self.collecting = Collecting(**event) if event["file"] else None
+                case "listed":
+                    self.listed, self.dropped = event["files"], event["dropped"]
                 case "collected":
                     self.collected = event["tests"]
+                    self._known = set(event["tests"])
+                case "coverage":
+                    self.coverage = event["settings"]
                 case "start":
                     self.latest_test = event["test"]
                     self.tests.setdefault(event["test"], TestRun(time)).ended = None
-                case "report" if event["when"] == "collect" or self.latest_test is None:
-                    self.collection.append(Report(**event))
-                case "report" if self.latest_test is not None:
-                    self.tests[self.latest_test].reports.append(Report(**event))
-                case "end" if self.latest_test is not None:
-                    self.tests[self.latest_test].ended = time
+                    self._in_protocol = True
+                case "report":
+                    self._take(Report(**event), time)
+                case "end":
+                    self.tests[event["test"]].ended = time
+                    self._in_protocol = False
+                case "left":
+                    self.left = True
+                case "withheld":
+                    self.left = self.withheld = True
                 case "done":
-                    self.pytest_code = event["code"]
+                    self._returned = event["code"]
+                case "frozen":
+                    self.frozen = time
                 case "exit":
-                    self.exit_code, self.stopped, self.exited = (
-                        event["code"],
-                        event["stopped"],
-                        time,
-                    )
+                    self.exit_code, self.stopped = event["code"], event["stopped"]
+                    self.exited = time
+
+    def _take(self, report: Report, time: float) -> None:
+        if report.when == "collect":
+            self.collection.append(report)
+            return
+        own = self._in_protocol and report.test not in self._known
+        test = self.latest_test if own and self.latest_test else report.test
+        run = self.tests.setdefault(test, TestRun(time))
+        run.reports.append(report)
+        if not self._in_protocol:  # A plugin runs the tests in a loop of its own.
+            self.latest_test = test
+            run.ended = time if report.when == "teardown" else run.ended
+
+    @property
+    def pytest_code(self) -> int | None:
+        """A conftest may end the process itself once the tests are over, with pytest's code."""
+        ended_itself = self.left and not self.stopped and (self.exit_code or 0) < 128
+        return self.exit_code if self._returned is None and ended_itself else self._returned
 
     @property
     def running_test(self) -> str | None:
@@ -81,12 +128,19 @@ class Rank:
 
     @property
     def ended_well(self) -> bool:
-        finished = self.pytest_code is not None or not self._runs_pytest
-        return self.exit_code == 0 and finished and not self.stopped
+        expected = self.pytest_code if self._runs_pytest else 0
+        return expected is not None and self.exit_code == expected and not self.stopped
 
     @property
     def died(self) -> bool:
         return self.exit_code is not None and not self.ended_well and not self.stopped
+
+    @property
+    def fails_its_session(self) -> bool:
+        """Whether what it has recorded is a reason for pytest to exit with 1."""
+        reports = (report for run in self.tests.values() for report in run.reports)
+        failed = not self.withheld and any(report.outcome == "failed" for report in reports)
+        return failed or self.failed_to_collect
 
     @property
     def failed_to_collect(self) -> bool:

@@ -4,18 +4,21 @@ import os
 import shlex
 
 from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.runner.options import RunOptions
 from hvd_ci.runner.units import Unit
+
+# A rerun must not replace the results of the run that suggested it.
+RERUN_RESULTS = "results-rerun"
 
 
 def build_command(matrix: Matrix, engine: str, cell: Cell) -> str:
     return _command("build", matrix, engine, cell)
 
 
-def unit_command(matrix: Matrix, engine: str, unit: Unit, keyword: str | None) -> str:
-    narrowing = ["--suite", unit.suite.name, "--unit", unit.name]
-    return _command(
-        "test", matrix, engine, unit.cell, *narrowing, *(["-k", keyword] if keyword else [])
-    )
+def unit_command(matrix: Matrix, engine: str, unit: Unit, options: RunOptions) -> str:
+    narrowing = ["--results", RERUN_RESULTS, "--suite", unit.suite.name, "--unit", unit.name]
+    narrowing += ["-k", options.keyword] if options.keyword else []
+    return _command("test", matrix, engine, unit.cell, *narrowing)
 
 
 def _command(verb: str, matrix: Matrix, engine: str, cell: Cell, *rest: str) -> str:

@@ -23,7 +23,8 @@ class Machine:
 
 
 class Scheduler:
-    """Calls `work(unit, gpu_ids)` in a thread for each unit. `work` must heed `cancelled`."""
+    """Calls `work(unit, gpu_ids)` in a thread for each unit. `work` must heed `cancelled`,
+    and may add units."""
 
     def __init__(
         self,
@@ -48,7 +49,8 @@ class Scheduler:
     def add(self, units: Iterable[Unit]) -> None:
         with self._changed:
             self._waiting += units
-            self._waiting.sort(key=self._timings.estimate, reverse=True)
+            # Listings first, since the longest unit may be in one.
+            self._waiting.sort(key=lambda unit: (not unit.unlisted, -self._timings.estimate(unit)))
             self._changed.notify_all()
 
     def finish(self) -> None:
@@ -70,7 +72,7 @@ class Scheduler:
         try:
             while not self._cancelled.is_set():
                 with self._changed:
-                    if self._complete and not self._waiting:
+                    if self._complete and not self._waiting and not self._running:
                         break
                     unit = self._next()
                     if unit is None:

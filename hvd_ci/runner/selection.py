@@ -1,46 +1,105 @@
 """Choose the units of a run, and the cells that it has to build."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from hvd_ci import progress
 from hvd_ci.errors import BadInput
 from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.matrix.select import why_idle
+from hvd_ci.runner.listing import Listed
 from hvd_ci.runner.options import RunOptions
+from hvd_ci.runner.shards import Share
 from hvd_ci.runner.timings import Timings, local_timings, read_timings
 from hvd_ci.runner.units import Unit, units_for
+
+
+class NoSuchUnit(BadInput):
+    pass
 
 
 @dataclass(frozen=True)
 class Selection:
     cells: tuple[Cell, ...]
+    # A suite that pytest has yet to list is one unit here.
     units: tuple[Unit, ...]
     in_all_shards: tuple[Unit, ...]
+    share: Share | None
     timings: Timings
+    # Why each applies to no cell.
+    idle_suites: Mapping[str, str]
 
 
 def select_units(matrix: Matrix, cells: Sequence[Cell], options: RunOptions) -> Selection:
     units = [unit for cell in cells for unit in units_for(matrix, cell, options.suites)]
-    if options.keyword:
-        units = [unit for unit in units if unit.file]
+    if options.picks_tests:
+        units = [unit for unit in units if unit.suite.run is None]
     if not units:
         raise BadInput(
-            f"no {'pytest ' if options.keyword else ''}suite applies to the selected cells",
+            f"no {'pytest ' if options.picks_tests else ''}suite applies to the selected cells",
             "Check the suites' `when` and `controllers`. `hvd-ci build` builds with no tests.",
         )
-    for pattern in options.units:
-        if not any(unit.matches(pattern) for unit in units):
-            files = ", ".join(sorted({unit.file or unit.name for unit in units})[:20])
-            raise BadInput(f"--unit {pattern!r} matches nothing", f"There are: {files}")
-    if options.units:
-        units = [unit for unit in units if any(map(unit.matches, options.units))]
+    if not any(unit.unlisted for unit in units):
+        require_matches(options.units, units)
+    units = [unit for unit in units if unit.unlisted or _is_named(unit, options)]
 
     shared = read_timings(options.timings) if options.timings else None
-    mine = options.shard.take(units, shared) if options.shard else units
+    share = options.shard.share(units, shared) if options.shard else None
+    mine = [unit for unit in units if not share or share.has_part_in(unit)]
     tested = {unit.cell.name for unit in mine}
-    if options.suites or options.units or options.keyword or options.shard:
+    idle = _idle_suites(matrix, cells, options.suites)
+    if options.suites or options.narrowed or options.shard:
         cells = [cell for cell in cells if cell.name in tested]
     for cell in cells:
         if cell.name not in tested:
             progress.warn(f"no suite applies to {cell.name}, so it is only built and verified")
-    return Selection(tuple(cells), tuple(mine), tuple(units), shared or local_timings(matrix.root))
+    timings = shared or local_timings(matrix.root)
+    return Selection(tuple(cells), tuple(mine), tuple(units), share, timings, idle)
+
+
+def choose_listed(
+    whole: Unit, units: Mapping[Unit, Listed], options: RunOptions
+) -> dict[Unit, Listed]:
+    """Of a suite's units, those that the options ask for."""
+    chosen = {
+        unit: listed
+        for unit, listed in units.items()
+        if _is_named(unit, options) or whole.name in options.units
+    }
+    if not chosen or not options.picks_tests:
+        return chosen
+    if options.tests:
+        chosen = {
+            unit: replace(listed, tests=tests)
+            for unit, listed in chosen.items()
+            if (tests := [test for test in listed.tests if test in options.tests])
+        }
+    chosen = {unit: listed for unit, listed in chosen.items() if listed.tests or listed.found}
+    return chosen or {replace(whole, unlisted=False): Listed()}
+
+
+def require_matches(patterns: Iterable[str], units: Sequence[Unit]) -> None:
+    for pattern in patterns:
+        if not any(unit.matches(pattern) for unit in units):
+            names = {unit.file or unit.name for unit in units if not unit.unlisted}
+            raise NoSuchUnit(
+                f"--unit {pattern!r} matches nothing", f"There are: {', '.join(sorted(names)[:20])}"
+            )
+
+
+def _is_named(unit: Unit, options: RunOptions) -> bool:
+    return not options.units or any(map(unit.matches, options.units))
+
+
+def _idle_suites(matrix: Matrix, cells: Sequence[Cell], named: Sequence[str]) -> dict[str, str]:
+    """Selecting cells leaves suites out on purpose, unless they were asked for by name."""
+    idle = {}
+    for suite in matrix.suites:
+        if named and suite.name not in named:
+            continue
+        if why := why_idle(suite, matrix.cells):
+            idle[suite.name] = f"applies to no cell: {why}"
+        elif named and (why := why_idle(suite, cells)):
+            idle[suite.name] = f"applies to no selected cell: {why}"
+            progress.warn(f"the suite {suite.name} {idle[suite.name]}")
+    return idle

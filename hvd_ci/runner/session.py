@@ -24,9 +24,10 @@ def run_and_report(
     as_json: bool,
 ) -> ExitCode:
     folder = ResultsFolder(options.results)
-    with folder.held(), folder.sparing(base) as kept_base:
-        if kept_base:
-            read_base([kept_base])  # A bad base should not be found only after an hour's work.
+    with folder.held():
+        # Read now: this run may replace it, and a bad one should not be found after an hour's work.
+        usable = folder.usable_base(base)
+        before = read_base([usable]) if usable else None
         try:
             result = run_tests(matrix, cells, engine, options)
         except KeyboardInterrupt:
@@ -36,10 +37,11 @@ def run_and_report(
             raise
         if not result.units:
             progress.say("This shard is empty: there are more shards than units.")
-            kept_base, fail_on_new_skips = None, False
+            usable, before, fail_on_new_skips = None, None, False
         verdict = publish(
             options.results,
-            base=kept_base,
+            base=usable,
+            base_as_read=before,
             fail_on_new_skips=fail_on_new_skips,
             as_json=as_json,
             project=matrix.root,

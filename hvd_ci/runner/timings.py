@@ -14,11 +14,14 @@ from hvd_ci.files import cache_folder, write_atomically
 from hvd_ci.results.records import UNIT_FILE, UnitRecord
 from hvd_ci.runner.units import Unit
 
+_Names = Mapping[tuple[str, str | None], set[str]]
+
 
 class Timings:
-    def __init__(self, seconds: Mapping[str, float]) -> None:
-        """`seconds` is keyed by `CELL/UNIT`."""
+    def __init__(self, seconds: Mapping[str, float], names: _Names | None = None) -> None:
+        """`seconds` is keyed by `CELL/UNIT`; `names` has the units of each suite and launcher."""
         self.seconds = dict(seconds)
+        self._names = names or {}
         by_unit = defaultdict(list)
         for key, value in seconds.items():
             by_unit[key.partition("/")[2]].append(value)
@@ -26,9 +29,17 @@ class Timings:
         self._typical = median(seconds.values()) if seconds else 1.0
 
     def estimate(self, unit: Unit) -> float:
+        return self._estimate(unit.cell.name, unit.name)
+
+    def parts_of(self, unit: Unit) -> dict[str, float]:
+        """By key, the units that an unlisted suite had before."""
+        names = self._names.get((unit.suite_label, unit.launcher), ()) if unit.unlisted else ()
+        cell = unit.cell.name
+        return {f"{cell}/{name}": self._estimate(cell, name) for name in sorted(names)}
+
+    def _estimate(self, cell: str, name: str) -> float:
         # A version bump renames a cell, and its units take as long as they did.
-        fallback = self._in_any_cell.get(unit.name, self._typical)
-        return self.seconds.get(key_of(unit), fallback)
+        return self.seconds.get(f"{cell}/{name}", self._in_any_cell.get(name, self._typical))
 
 
 def key_of(unit: Unit) -> str:
@@ -40,6 +51,7 @@ def read_timings(results: Path) -> Timings:
     if not results.is_dir():
         raise BadInput(f"--timings: {results} is not a folder", "Give an earlier run's results.")
     seconds: dict[str, float] = {}
+    names = defaultdict(set)
     for path in sorted(results.rglob(UNIT_FILE)):
         try:
             record = UnitRecord.model_validate_json(path.read_bytes())
@@ -47,7 +59,8 @@ def read_timings(results: Path) -> Timings:
             raise BadInput(f"--timings: {path} is damaged", "Remove that file.") from error
         if record.status != "not-run":
             seconds[f"{record.cell}/{path.parent.name}"] = record.finished - record.started
-    return Timings(seconds)
+            names[record.suite, record.launcher].add(path.parent.name)
+    return Timings(seconds, names)
 
 
 def local_timings(project: Path) -> Timings:

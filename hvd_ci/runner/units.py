@@ -3,20 +3,21 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from hvd_ci.matrix.model import BUILTIN_RANKS, Cell, Device, Launcher, Matrix, Suite
-from hvd_ci.matrix.select import suites_for
+from hvd_ci.matrix.select import launchers_for, suites_for
 from hvd_ci.results.records import unit_title
-from hvd_ci.runner.discovery import find_test_files
+from hvd_ci.runner.discovery import Targets, find_targets
 
 _MEMORY_PER_RANK = 2**30
 
 
 @dataclass(frozen=True)
 class Unit:
-    """One test file or command of a suite, in one cell, under one launcher."""
+    """One file, test, session or command of a suite, in one cell, under one launcher."""
 
     cell: Cell
     suite: Suite
@@ -24,16 +25,28 @@ class Unit:
     # The processes that the tests need.
     ranks: int
     gpus: int
-    # Relative to the suite's folder; empty for a command.
+    # Relative to the suite's folder; empty for a command, or for all of a suite.
     file: str = ""
-    # What pytest is given: the file, or test ids in it.
-    targets: tuple[str, ...] = ()
+    # Under `split: test`, pytest's id.
+    test: str = ""
+    # The whole suite's.
+    targets: Targets = field(default=Targets(), compare=False)
+    # It stands for all of a suite, until pytest has said which units that is.
+    unlisted: bool = False
     # Spark starts its ranks by itself, from one process.
     starts_own_ranks: bool = False
 
     @property
     def reporting_ranks(self) -> int:
         return 1 if self.starts_own_ranks else self.ranks
+
+    @property
+    def likely_units(self) -> int:
+        return max(1, self.targets.likely_files) if self.unlisted else 1
+
+    @property
+    def class_prefix(self) -> str:
+        return "builtin" if self.suite.builtin else ""
 
     @property
     def memory_bytes(self) -> int:
@@ -47,18 +60,20 @@ class Unit:
     @property
     def name(self) -> str:
         """Unique in its cell, and safe as a folder's name and as a shell word."""
-        parts = (self.suite_label, self.launcher or "", self.file)
+        parts = (self.suite_label, self.launcher or "", self.test or self.file)
         words = "-".join(part for part in parts if part).removesuffix(".py")
         readable = re.sub(r"[^A-Za-z0-9_-]+", "-", words).strip("-")[-100:].lstrip("-")
         digest = hashlib.sha256(ascii((self.suite.name, *parts)).encode()).hexdigest()
-        return f"{readable or 'unit'}-{digest[:6]}"
+        return f"{readable or 'unit'}-{digest[: 12 if self.test else 6]}"
 
     @property
     def title(self) -> str:
-        return unit_title(self.suite_label, self.file, self.launcher)
+        return unit_title(self.suite_label, self.test or self.file, self.launcher)
 
     def matches(self, pattern: str) -> bool:
-        texts = (self.name, self.file, self.file.rpartition("/")[2])
+        texts: tuple[str, ...] = (self.name, self.file, self.file.rpartition("/")[2])
+        if not self.file and not self.unlisted:  # One session holds all that the suite names.
+            texts += tuple(text for path in self.targets.paths for text in (path, Path(path).name))
         return pattern in texts or any(text and fnmatchcase(text, pattern) for text in texts)
 
 
@@ -66,11 +81,7 @@ def units_for(matrix: Matrix, cell: Cell, suite_names: Sequence[str] = ()) -> tu
     """The cell's units, in an order that is the same on every machine."""
     units: list[Unit] = []
     for suite in suites_for(matrix, cell, tuple(suite_names)):
-        launchers = [
-            launcher
-            for launcher in cell.controller.launchers
-            if not suite.launchers or launcher in suite.launchers
-        ]
+        launchers = launchers_for(cell, suite)
         if suite.builtin:
             units += _builtin_units(cell, suite, launchers)
         elif launchers:
@@ -85,17 +96,22 @@ def _builtin_units(cell: Cell, suite: Suite, launchers: Sequence[Launcher]) -> I
         for launcher in launchers:
             for axis in dict.fromkeys(suite.builtin):
                 if axis in cell.packages:
-                    file = f"test_{axis}.py"
-                    yield Unit(cell, suite, launcher, ranks, count, file, (file,), axis == "spark")
+                    file, own = f"test_{axis}.py", axis == "spark"
+                    yield Unit(cell, suite, launcher, ranks, count, file, starts_own_ranks=own)
 
 
 def _project_units(
     matrix: Matrix, cell: Cell, suite: Suite, launchers: Sequence[Launcher | None]
 ) -> Iterator[Unit]:
     ranks = suite.ranks or 1
-    for file, targets in find_test_files(matrix, suite).items():
-        for launcher in launchers:
-            yield Unit(cell, suite, launcher, ranks, _gpus(cell, suite, ranks), file, targets)
+    targets = find_targets(matrix, suite)
+    # One named file is one unit, whatever pytest finds in it.
+    unlisted = suite.split == "test" or (suite.split == "file" and not targets.only_file)
+    unlisted = unlisted and bool(suite.pytest)
+    file = "" if unlisted else targets.only_file
+    gpus = _gpus(cell, suite, ranks)
+    for launcher in launchers:
+        yield Unit(cell, suite, launcher, ranks, gpus, file, targets=targets, unlisted=unlisted)
 
 
 def _gpus(cell: Cell, suite: Suite, ranks: int) -> int:

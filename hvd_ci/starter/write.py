@@ -17,7 +17,7 @@ def write_starter(folder: Path) -> dict[Path, bool]:
         matrix: (_HERE / "matrix.yaml").read_text(encoding="utf-8"),
         "noxfile.py": (_HERE / "noxfile.py").read_text(encoding="utf-8"),
         f".github/workflows/{FILE_NAME}": starter_workflow(),
-        ".gitignore": "/results/\n/.nox/\n",
+        ".gitignore": "/results/\n/results-rerun/\n/.nox/\n",
     }
     written = {folder / name: not os.path.lexists(folder / name) for name in contents}
     for name, content in contents.items():

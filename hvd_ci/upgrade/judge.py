@@ -62,11 +62,11 @@ class Judge:
         """An edit to a test between two runs voids the earlier verdicts."""
         found = []
         for unit in units_for(matrix, cell, self._suites) if self._suites else ():
-            path = matrix.root / unit.suite.workdir / unit.file
-            found += [
-                repr(unit.suite),
-                digests.of_bytes(path.read_bytes()) if path.is_file() else "",
-            ]
+            found.append(repr(unit.suite))
+            for target in unit.targets.paths:
+                path = matrix.root / unit.suite.workdir / target.partition("::")[0]
+                files = [path] if path.is_file() else sorted(path.rglob("*.py"))
+                found += [digests.of_bytes(file.read_bytes()) for file in files if file.is_file()]
         if self._suites and not found:
             raise BadInput(f"no suite of {', '.join(self._suites)} runs in {cell.name}")
         return found

@@ -274,7 +274,7 @@ def test_conditions_that_match_nothing_are_warnings(load):
 
     assert matrix.warnings == (
         f"{load.path}:1: this `exclude` matches no cell",
-        f"{load.path}:4: this `when` matches no cell",
+        f"{load.path}:4: the suite b will never run: its `when` matches no cell",
     )
 
 

@@ -24,7 +24,9 @@ import pytest
         ),
     ],
 )  # fmt: skip
-def test_only_a_tests_last_attempt_counts(report, now, attempts, outcomes, runs, flaky):
+def test_the_last_attempt_counts_unless_it_only_skips_a_failure(
+    report, now, attempts, outcomes, runs, flaky
+):
     now.cell().unit(*attempts)
     reply = report(now, "--json")
     found = reply.json["cells"][0]["outcomes"]

@@ -132,6 +132,27 @@ def test_ctrl_c(real_project, ctrl_c):
     assert ["test_before" in text for text in kept] == [True, True]
 
 
+def test_a_builtin_test_shows_the_values_that_differed(real_project):
+    real_project.write(
+        "lying/sitecustomize.py",
+        """
+        import os
+        if "HOROVOD_RANK" in os.environ:
+            import sys
+            class Finder:
+                def find_spec(self, name, *_):
+                    if name.endswith("suites.collectives"):
+                        sys.modules["horovod.torch"].alltoall = lambda tensor: tensor * 0 + 41
+            sys.meta_path.insert(0, Finder())
+        """,
+    )
+    env = {"PYTHONPATH": str(real_project.root / "lying")}
+    matrix = real_project.matrix({"builtin": "torch", "env": env, "setup": "true"})
+    result = real_project.test(matrix, keyword="alltoall and int32")
+
+    assert "[41.0, 41.0]" in result.report["failures"][0]["occurrences"][0]["message"]
+
+
 def test_the_builtin_suite_passes_on_the_cpu_and_fails_on_a_gpu_that_is_not_there(
     real_project, gpus
 ):

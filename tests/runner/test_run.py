@@ -176,26 +176,34 @@ def test_an_empty_shard_writes_its_report_and_prints_it_once(project, capsys):
 
 
 @pytest.mark.parametrize(
-    ("source", "keyword", "reasons"),
+    ("source", "reasons"),
     [
-        ("", None, ["2 units failed"]),
-        ("def test_one(): pass", None, []),
-        ("def test_one(): pass", "absent", ["2 units failed"]),
-        ("import pytest\ndef test_one(): pytest.skip()", None, ["every test was skipped"]),
+        ("", ["2 units failed"]),
+        ("def test_one(): pass", []),
+        ("import pytest\ndef test_one(): pytest.skip()", ["every test was skipped"]),
     ],
 )
-def test_shards_that_prove_nothing_fail_once_merged(project, capsys, source, keyword, reasons):
+def test_shards_that_prove_nothing_fail_once_merged(project, capsys, source, reasons):
     project.write("tests/test_a.py")
     project.write("tests/test_b.py", source)
     matrix = project.matrix({"name": "it", "pytest": ["tests"]})
     shards = project.results
     for index in (1, 2):
         project.results = shards / str(index)
-        assert project.test(matrix, shard=Shard(index, 2), keyword=keyword).code == 0
+        assert project.test(matrix, shard=Shard(index, 2)).code == 0
     capsys.readouterr()
 
     assert hvd_ci(["report", str(shards), "--json"]) == (1 if reasons else 0)
     assert json.loads(capsys.readouterr().out)["reasons"] == reasons
+
+
+def test_a_keyword_has_to_match_in_only_one_suite(project):
+    for name in "ab":
+        project.write(f"{name}/test_{name}.py", f"def test_only_{name}(): pass")
+    matrix = project.matrix(*({"name": name, "pytest": [name]} for name in "ab"))
+
+    assert project.test(matrix, keyword="only_a").code == 0
+    assert project.test(matrix, keyword="absent").report["reasons"] == ["2 units failed"]
 
 
 def test_an_engine_that_goes_away_ends_the_run_with_its_message(project, monkeypatch):

@@ -20,10 +20,10 @@ def test_shards_are_even_and_add_up_to_the_whole(seconds, count, timed):
     ]
     timings = Timings(dict(zip(map(key_of, units), seconds, strict=True)) if timed else {})
     shards = [Shard(index + 1, count) for index in range(count)]
-    parts = [shard.take(units, timings) for shard in shards]
+    parts = [list(filter(shard.share(units, timings).has_part_in, units)) for shard in shards]
 
     assert sorted(key_of(unit) for part in parts for unit in part) == sorted(map(key_of, units))
-    assert parts == [shard.take(units[::-1], timings) for shard in shards]
+    assert all(shard.share(units, timings) == shard.share(units[::-1], timings) for shard in shards)
     loads = [sum(map(timings.estimate, part)) for part in parts]
     assert max(loads) - min(loads) <= max(map(timings.estimate, units), default=0)
 

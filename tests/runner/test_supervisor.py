@@ -3,13 +3,13 @@ import subprocess
 import sys
 
 from hvd_ci.guest.harness.job import Exchange, Job
-from hvd_ci.guest.harness.journal import Reader, record
+from hvd_ci.guest.harness.journal import Journal, Reader
 from hvd_ci.runner.environment import HARNESS
 
 
 def test_a_rank_ends_by_itself_when_the_runner_is_killed(tmp_path):
     exchange = Exchange(tmp_path)
-    exchange.write_job(Job(1, None, "echo up; sleep 60", [], None, False, False))
+    exchange.write_job(Job(1, None, "echo up; sleep 60"))
     with exchange.runner_lock.open("wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         argv = [sys.executable, *HARNESS[1:], "rank", tmp_path]
@@ -23,7 +23,7 @@ def test_a_rank_ends_by_itself_when_the_runner_is_killed(tmp_path):
 def test_a_journal_is_read_in_whole_lines(tmp_path):
     path = tmp_path / "journal"
     reader = Reader(path)
-    record(path, "start", test="a\n\udcff")
+    Journal(path).record("start", test="a\n\udcff")
     with path.open("ab", buffering=0) as file:
         file.write(b'{"event": ')
         assert [event["test"] for event in reader.read()] == ["a\n\udcff"]

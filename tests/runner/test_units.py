@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -11,8 +12,8 @@ def units_of(matrix):
 
 
 def files_of(project, *paths, **suite):
-    matrix = project.matrix({"name": "it", "pytest": list(paths), **suite})
-    return {unit.file: unit.targets for unit in units_of(matrix)}
+    result = project.test(project.matrix({"name": "it", "pytest": list(paths), **suite}))
+    return sorted(unit["file"] for unit in result.units)
 
 
 def test_builtin_units_follow_the_cell(project):
@@ -44,39 +45,33 @@ def test_a_suite_runs_under_the_controllers_that_it_and_the_cell_share(project):
 def test_files_are_found_as_pytest_finds_them(project):
     for name in ("test_a", "b_test", "helper", "x/test_c", ".hid/test_d", "build/test_e"):
         project.write(f"t/{name}.py")
-    (project.root / "t/loop").symlink_to(project.root / "t")
 
-    assert list(files_of(project, "t")) == ["t/b_test.py", "t/test_a.py", "t/x/test_c.py"]
-    assert list(files_of(project, "t/x/test_?.py", "t/helper.py")) == [
-        "t/helper.py",
-        "t/x/test_c.py",
-    ]
-    assert list(files_of(project, "t", args=["--ignore", "t/x", "--ignore-glob=*/b_*"])) == [
+    assert files_of(project, "t") == ["t/b_test.py", "t/test_a.py", "t/x/test_c.py"]
+    assert files_of(project, "t/x/test_?.py", "t/helper.py") == ["t/helper.py", "t/x/test_c.py"]
+    assert files_of(project, "t", args=["--ignore", "t/x", "--ignore-glob=*/b_*"]) == [
         "t/test_a.py"
     ]
 
 
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("pytest.ini", "[pytest]\npython_files = check_*.py"),
-        ("setup.cfg", "[tool:pytest]\npython_files = check_*.py"),
-        ("pyproject.toml", "[tool.pytest.ini_options]\npython_files = ['check_*.py']"),
-    ],
-)
-def test_the_projects_own_file_names_are_honoured(project, name, text):
-    project.write(name, text)
-    project.write("t/check_a.py")
-    project.write("t/test_b.py")
+def test_a_glob_may_match_data_and_what_is_ignored(project):
+    for name in ("test_a.py", "test_b.py", "conftest.py", "data.json", "x/test_c.py"):
+        project.write(f"t/{name}", "def test_it(): pass")
+    project.write("t/guide.rst", ">>> 1\n1")
 
-    assert list(files_of(project, "t")) == ["t/check_a.py"]
+    found = files_of(project, "t/*", args=["--ignore=t/test_b.py", "--ignore-glob=t/?"])
+    assert found == ["t/guide.rst", "t/test_a.py"]
 
 
 def test_test_ids_of_one_file_share_a_unit(project):
-    project.write("a.py")
+    for name in "ab":
+        project.write(f"{name}.py", "def test_x(): pass\ndef test_y(): pass\ndef test_z(): 1 / 0")
+    ids = ["a.py::test_x", "./a.py::test_y", "b.py::test_x"]
+    result = project.test(project.matrix({"name": "it", "pytest": ids}))
 
-    assert files_of(project, "a.py::x", "./a.py::y[1]") == {"a.py": ("a.py::x", "a.py::y[1]")}
-    assert files_of(project, "a.py::x", "a.py") == {"a.py": ("a.py",)}
+    assert [unit["file"] for unit in result.units] == ["a.py", "b.py"]
+    assert (result.code, result.report["tests"]["passed"]) == (0, 3)
+    whole = project.test(project.matrix({"name": "it", "pytest": ["a.py::test_x", "a.py"]}))
+    assert whole.report["tests"]["total"] == 3
 
 
 def test_a_wrong_path_names_the_matrix_and_suite(project):
@@ -86,9 +81,8 @@ def test_a_wrong_path_names_the_matrix_and_suite(project):
 
 def test_names_are_distinct_and_safe(project):
     names = ("a/test_b", "a-test/test_b", "A/test_b", "test_$(x) é", "test_" + "x" * 200)
-    for name in names:
-        project.write(f"t/{name}.py")
-    units = units_of(project.matrix({"name": "it", "pytest": ["t"]}))
+    (whole,) = units_of(project.matrix({"name": "it", "pytest": ["."]}))
+    units = [replace(whole, file=f"t/{name}.py") for name in names]
 
     assert len({unit.name.lower() for unit in units}) == len(names)
     assert all(re.fullmatch(r"\w[\w-]{,110}", unit.name, re.ASCII) for unit in units)

@@ -3,31 +3,37 @@
 from __future__ import annotations
 
 import faulthandler
-import os
-import pickle
 import sys
-import tempfile
 import traceback
-from typing import IO, Any, NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
 import pytest
 from _pytest import runner
 from _pytest.reports import TestReport
 
 from .journal import describe_exit
+from .measuring import save_in_child
 from .processes import exit_code
 from .stacks import Stacks
+from .unmocked import real
 
 
 class Forking:
-    def __init__(self, stacks: Stacks, every_test: bool) -> None:
+    def __init__(self, stacks: Stacks, every_test: bool, channel: Path) -> None:
+        self._channel = real.open_to_append(str(channel))
         self._stacks = stacks
         self._every_test = every_test
 
-    def pytest_addoption(self, parser: Any) -> None:
-        parser.addoption("--forked", action="store_true", help="run each test in a child process")
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: Any, parser: Any) -> None:
+        # pytest-forked gets to add its option, and to count for `required_plugins`.
+        if not early_config.pluginmanager.hasplugin("pytest_forked"):
+            parser.addoption("--forked", action="store_true", help="fork for each test")
 
     def pytest_configure(self, config: Any) -> None:
+        if config.pluginmanager.hasplugin("pytest_forked"):
+            config.pluginmanager.unregister(name="pytest_forked")
         config.addinivalue_line("markers", "forked: run this test in a child process")
 
     @pytest.hookimpl(tryfirst=True)
@@ -49,21 +55,20 @@ class Forking:
 
     def _run_forked(self, item: Any) -> list[Any]:
         config = item.config
-        with tempfile.TemporaryFile() as channel:
-            _flush()
-            child = os.fork()
-            if child == 0:
-                _run_in_child(item, channel)
-            faulthandler.disable()  # At a time-out, the stack that matters is the child's.
-            code = exit_code(os.waitpid(child, 0)[1])
-            self._stacks.arm()
-            if code != 0 or channel.tell() == 0:
-                return [self._crash_report(item, code)]
-            channel.seek(0)
-            return [
-                config.hook.pytest_report_from_serializable(config=config, data=data)
-                for data in pickle.load(channel)
-            ]
+        _flush()
+        child = real.fork()
+        if child == 0:
+            _run_in_child(item, self._channel)
+        faulthandler.disable()  # At a time-out, the stack that matters is the child's.
+        code = exit_code(real.waitpid(child, 0)[1])
+        self._stacks.arm()
+        answer = real.take(self._channel)
+        if code != 0 or not answer:
+            return [self._crash_report(item, code)]
+        return [
+            config.hook.pytest_report_from_serializable(config=config, data=data)
+            for data in real.unpickle(answer)
+        ]
 
     def _crash_report(self, item: Any, code: int) -> Any:
         text = f"the test's process {describe_exit(code)}\n{self._stacks.take()}"
@@ -73,7 +78,7 @@ class Forking:
         return TestReport(item.nodeid, item.location, {}, "failed", text, "call")
 
 
-def _run_in_child(item: Any, channel: IO[bytes]) -> NoReturn:
+def _run_in_child(item: Any, channel: int) -> NoReturn:
     code = 1
     try:
         _disown_fixtures(item.session)
@@ -82,8 +87,8 @@ def _run_in_child(item: Any, channel: IO[bytes]) -> NoReturn:
             config.hook.pytest_report_to_serializable(config=config, report=report)
             for report in runner.runtestprotocol(item, log=False, nextitem=None)
         ]
-        pickle.dump(reports, channel)
-        channel.flush()
+        save_in_child()
+        real.write_all(channel, real.pickle(reports))
         code = 0
     except BaseException:
         traceback.print_exc()
@@ -91,7 +96,7 @@ def _run_in_child(item: Any, channel: IO[bytes]) -> NoReturn:
         try:
             _flush()
         finally:
-            os._exit(code)
+            real.exit(code)
 
 
 def _disown_fixtures(session: Any) -> None:

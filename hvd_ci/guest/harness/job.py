@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 
@@ -14,11 +14,24 @@ class Job:
     launcher: str | None
     # A shell command. Without one, pytest runs.
     command: str | None
-    pytest_arguments: list[str]
-    # Test ids to run, of those that are collected. None is all of them.
-    only: list[str] | None
-    forked: bool
-    builtin: bool
+    # The folder that comes before installed packages.
+    project: str | None = None
+    # The whole suite's arguments, and those of them that a glob matched.
+    pytest_arguments: list[str] = field(default_factory=list)
+    globbed: list[str] = field(default_factory=list)
+    # What would have plain pytest run just this unit. A test that starts itself again reads them.
+    own_arguments: list[str] = field(default_factory=list)
+    # Only say which tests there are.
+    listing: bool = False
+    # The one file to collect. None is all of them, less the files and folders in `left_out`.
+    file: str | None = None
+    left_out: list[str] = field(default_factory=list)
+    # Test ids to run, of those that are collected. None is all of them, less those in `dropped`.
+    only: list[str] | None = None
+    dropped: list[str] = field(default_factory=list)
+    will_retry: bool = False
+    forked: bool = False
+    builtin: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,3 +71,32 @@ class Exchange:
 
     def outputs(self, rank: int) -> list[Path]:
         return sorted(self.folder.glob(f"rank-{rank}.*.output"))
+
+    def coverage(self, rank: int) -> Path:
+        return self.folder / f"rank-{rank}.coverage"
+
+    def coverage_parts(self) -> list[Path]:
+        return sorted(self.folder.glob("rank-*.coverage*"))
+
+
+@dataclass(frozen=True)
+class CoverageFolder:
+    """Where the coverage of one suite in one cell is gathered and merged."""
+
+    path: Path
+
+    @property
+    def parts(self) -> Path:
+        return self.path / ".parts"
+
+    @property
+    def settings(self) -> Path:
+        return self.path / ".settings"
+
+    @property
+    def summary(self) -> Path:
+        return self.path / ".summary"
+
+    @property
+    def data(self) -> Path:
+        return self.path / "coverage.sqlite"

@@ -1,38 +1,46 @@
 """A rank's events, one JSON line each, written at once so that a crash loses none.
 
-begin                   the rank's supervisor runs
-collected  tests        pytest knows what it will run
-ready                   the rank waits for the others before its next test
-start      test
-report     test, when, outcome, message, text, subtest
-end        test
-left                    the rank will start no more tests
-done       code         pytest returned
-frozen                  the rank stands still, for its stack to be taken
-exit       code, stopped
+begin                       the rank's supervisor runs
+collecting  file, test      pytest reads this file; with no file, it is between files
+listed      files, dropped  a listing's answer: the tests of each file, and those deselected
+collected   tests           pytest knows what it will run
+coverage    settings        pytest-cov measures this rank
+ready                       the rank waits for the others before its next test
+start       test
+report      test, when, outcome, message, text, subtest, file
+end         test
+left                        the rank has come to the end of its tests
+withheld                    its failed tests, which will be retried, do not count in its exit code
+done        code            pytest returned
+frozen                      the rank stands still, for its stack to be taken
+exit        code, stopped
 """
 
 from __future__ import annotations
 
-import json
 import signal
 from collections import Counter
+from os import O_RDONLY
 from pathlib import Path
-from time import time  # By name, so that a test which mocks the clock does not reach it.
 from typing import Any
 
+from .unmocked import real
 
-def record(journal: Path, event: str, **fields: object) -> None:
-    line = json.dumps({"event": event, "time": time(), **fields}) + "\n"
-    with journal.open("ab", buffering=0) as file:
-        file.write(line.encode("ascii"))
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self._file = real.open_to_append(str(path))
+
+    def record(self, event: str, **fields: object) -> None:
+        line = real.to_json({"event": event, "time": real.now(), **fields}) + "\n"
+        real.write_all(self._file, line.encode("ascii"))
 
 
 class Reader:
     """Follows a journal that is still being written."""
 
     def __init__(self, journal: Path) -> None:
-        self._journal = journal
+        self._journal = str(journal)
         self._offset = 0
         self.counts: Counter[str] = Counter()
         self.latest: dict[str, dict[str, Any]] = {}
@@ -40,17 +48,19 @@ class Reader:
     def read(self) -> list[dict[str, Any]]:
         """The events since the last call."""
         try:
-            with self._journal.open("rb") as file:
-                file.seek(self._offset)
-                data = file.read()
+            file = real.open(self._journal, O_RDONLY)
         except FileNotFoundError:
             return []
+        try:
+            data = real.read_from(file, self._offset)
+        finally:
+            real.close(file)
         whole = data[: data.rfind(b"\n") + 1]
         self._offset += len(whole)
         events = []
         for line in whole.splitlines():
             try:
-                event = json.loads(line)
+                event = real.from_json(line.decode("ascii"))
             except ValueError:
                 continue  # Its writer was killed in mid-line.
             self.counts[event["event"]] += 1

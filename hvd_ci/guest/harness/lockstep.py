@@ -6,49 +6,43 @@ those that the others still wait in, and one failure spoils the rest of the file
 
 from __future__ import annotations
 
-import os
-import time
 from typing import Any, Callable, Generator
 
 import pytest
 
 from .job import Exchange, Job
-from .journal import Reader, record
+from .journal import Journal, Reader
+from .unmocked import real
 
 
 class Lockstep:
-    def __init__(self, exchange: Exchange, job: Job, rank: int) -> None:
-        self._journal = exchange.journal(rank)
-        self._only = job.only
+    def __init__(self, exchange: Exchange, job: Job, journal: Journal) -> None:
+        self._journal = journal
         self._ranks = [Reader(exchange.journal(each)) for each in range(job.ranks)]
-        self._supervisor = os.getppid()
+        self._supervisor = real.getppid()
         self._turn = 0
-        # Tests that mock `time.sleep` for a whole module must not see these calls.
-        self._sleep = time.sleep
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
         session.items[:] = self._agree_on(session.items)
-        yield
-        record(self._journal, "left")
+        outcome = yield
+        if outcome.excinfo is None:
+            self._journal.record("left")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         self._turn += 1
-        record(self._journal, "ready")
+        self._journal.record("ready")
         if not self._meet(lambda rank: rank.counts["ready"] >= self._turn):
             pytest.exit("another rank has stopped")
-        record(self._journal, "start", test=item.nodeid)
+        self._journal.record("start", test=item.nodeid)
         outcome = yield
         if outcome.excinfo is None:
-            record(self._journal, "end", test=item.nodeid)
+            self._journal.record("end", test=item.nodeid)
 
     def _agree_on(self, items: list[Any]) -> list[Any]:
         """The tests in rank 0's order, or none if the ranks do not have the same ones."""
-        if self._only is not None:
-            wanted = set(self._only)
-            items = [item for item in items if item.nodeid in wanted]
-        record(self._journal, "collected", tests=[item.nodeid for item in items])
+        self._journal.record("collected", tests=[item.nodeid for item in items])
         if not self._meet(lambda rank: "collected" in rank.latest):
             return []
         lists = [rank.latest["collected"]["tests"] for rank in self._ranks]
@@ -62,11 +56,11 @@ class Lockstep:
         pause = 0.0005
         for rank in self._ranks:
             while True:
-                gone = rank.has("left", "done")
+                gone = rank.has("left", "withheld", "done")
                 if arrived(rank):
                     break
-                if gone or os.getppid() != self._supervisor:
+                if gone or real.getppid() != self._supervisor:
                     return False
-                self._sleep(pause)
+                real.sleep(pause)
                 pause = min(pause * 2, 0.02)
         return True

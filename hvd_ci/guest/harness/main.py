@@ -1,4 +1,7 @@
-"""`harness rank FOLDER` is one rank of a launch; `harness gpus FRAMEWORK...` looks for a GPU."""
+"""`harness rank FOLDER` is one rank of a launch.
+
+`harness gpus FRAMEWORK...` looks for a GPU, and `harness coverage FOLDER` merges coverage.
+"""
 
 from __future__ import annotations
 
@@ -10,9 +13,10 @@ import tempfile
 from pathlib import Path
 from typing import NoReturn
 
-from .job import Exchange, Job
-from .journal import record
+from .job import CoverageFolder, Exchange, Job
+from .journal import Journal
 from .processes import restore_signals
+from .startup.sitecustomize import PROJECT_VARIABLE, add_project
 from .supervisor import Supervisor
 
 _RANK_VARIABLES = {
@@ -26,19 +30,24 @@ def main(arguments: list[str]) -> int:
         from .gpu_check import check
 
         return check(arguments[1:])
+    if arguments[0] == "coverage":
+        from .merge_coverage import merge
+
+        return merge(CoverageFolder(Path(arguments[1])))
     exchange = Exchange(Path(arguments[1]))
     job = exchange.read_job()
     rank = _rank(job)
-    record(exchange.journal(rank), "begin")
+    journal = Journal(exchange.journal(rank))
+    journal.record("begin")
     # A crash must not drop a core file into the project.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     temporary = Path(tempfile.mkdtemp(prefix="hvd-ci-"))
     worker = os.fork()
     if worker == 0:
         os.setpgid(0, 0)
-        return _work(exchange, job, rank, temporary)
+        return _work(exchange, job, rank, journal, temporary)
     try:
-        Supervisor(exchange, job, rank, worker).watch()
+        Supervisor(exchange, job, rank, journal, worker).watch()
     finally:
         shutil.rmtree(temporary, ignore_errors=True)
     # The journal has the verdict. Any other code would have the launcher kill the other ranks.
@@ -54,13 +63,19 @@ def _rank(job: Job) -> int:
     sys.exit(f"error: the launcher set none of {', '.join(_RANK_VARIABLES[job.launcher])}")
 
 
-def _work(exchange: Exchange, job: Job, rank: int, temporary: Path) -> int:
+def _work(exchange: Exchange, job: Job, rank: int, journal: Journal, temporary: Path) -> int:
     os.environ["HVD_CI_RANK"] = str(rank)
-    if job.command is None:
-        from .session import run_pytest
+    if job.project:
+        os.environ[PROJECT_VARIABLE] = job.project
+    if job.command is not None:
+        _execute(job.command, exchange.output(rank))
+    if job.project:
+        add_project(job.project)
+        sys.path.insert(0, str(Path.cwd()))  # As `python -m pytest` does.
+        del sys.modules["resource"]  # pytest does not load it, so a project may use the name.
+    from .session import run_pytest
 
-        return run_pytest(exchange, job, rank, temporary)
-    return _execute(job.command, exchange.output(rank))
+    return run_pytest(exchange, job, rank, journal, temporary)
 
 
 def _execute(command: str, log: Path) -> NoReturn:
@@ -69,4 +84,4 @@ def _execute(command: str, log: Path) -> NoReturn:
     os.dup2(output, 2)
     os.environ["PYTHONFAULTHANDLER"] = "1"
     restore_signals()
-    os.execvp("bash", ["bash", "-c", command])
+    os.execvp("bash", ["bash", "-eo", "pipefail", "-c", command])

@@ -2,40 +2,52 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import Any
+from typing import Any, Generator
 
-from .journal import record
+import pytest
+
+from .collection import Places
+from .journal import Journal
 
 _LONGEST_TEXT = 50_000
 
 
 class Recorder:
-    def __init__(self, journal: Path) -> None:
+    def __init__(self, journal: Journal, places: Places) -> None:
         self._journal = journal
+        self._places = places
+        self._files: dict[str, str] = {}
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
+        self._files[collector.nodeid] = self._places.of(collector)
+        yield
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
-            self._record(report, "collect")
+            self._record(report, "collect", self._files.get(report.nodeid, ""))
 
+    @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
-        if report.failed or report.skipped:
+        if not (report.passed and hasattr(report, "context")):
             self._record(report, report.when)
 
-    def _record(self, report: Any, when: str) -> None:
+    def _record(self, report: Any, when: str, file: str = "") -> None:
         subtest = hasattr(report, "context")
-        if report.failed:
-            outcome, message, text = "failed", _failure_message(report), _failure_text(report)
-            if subtest:
-                text = f"{report.head_line}\n{text}"
-        elif hasattr(report, "wasxfail"):
-            outcome, message, text = "xfailed", _without("reason: ", report.wasxfail), ""
-        else:
+        outcome, message, text = "passed", "", ""
+        if report.skipped and hasattr(report, "wasxfail"):
+            outcome, message = "xfailed", _without("reason: ", report.wasxfail)
+        elif report.skipped:
             detail = report.longrepr
             reason = detail[2] if isinstance(detail, (tuple, list)) else detail
-            outcome, message, text = "skipped", _without("Skipped: ", str(reason)), ""
-        record(
-            self._journal,
+            outcome, message = "skipped", _without("Skipped: ", str(reason))
+        elif not report.passed:
+            # Any other outcome is a failure that a plugin will run again.
+            outcome = "failed" if report.failed else "rerun"
+            message, text = _failure_message(report), _failure_text(report)
+            if subtest:
+                text = f"{report.head_line}\n{text}"
+        self._journal.record(
             "report",
             test=report.nodeid,
             when=when,
@@ -43,6 +55,7 @@ class Recorder:
             message=_shorten(message),
             text=text,
             subtest=subtest,
+            file=file,
         )
 
 

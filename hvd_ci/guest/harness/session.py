@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import itertools
 import os
 import sys
@@ -12,43 +13,58 @@ from typing import IO, Any, Generator
 import _pytest.capture
 import pytest
 
+from .collection import Globs, Listing, Narrowing, Places
 from .forking import Forking
 from .job import Exchange, Job
-from .journal import record
+from .journal import Journal
 from .lockstep import Lockstep
+from .measuring import Measuring
 from .recorder import Recorder
 from .stacks import Stacks
+from .withholding import Withholding
 
 
-def run_pytest(exchange: Exchange, job: Job, rank: int, temporary: Path) -> int:
+def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, temporary: Path) -> int:
     if job.builtin:
         os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         os.environ.pop("PYTEST_ADDOPTS", None)
         os.environ.pop("PYTEST_PLUGINS", None)
-    else:
-        sys.path.insert(0, str(Path.cwd()))  # As `python -m pytest` does.
     arguments = [
-        "-v",
+        "--collect-only" if job.listing else "-v",
         "--continue-on-collection-errors",
-        *("-p", "no:pytest_forked"),
         *("-o", f"cache_dir={temporary / 'cache'}"),
         f"--basetemp={temporary / 'tmp'}",
         *job.pytest_arguments,
     ]
-    sys.argv = ["pytest", *arguments]
-    stacks = Stacks(exchange.stack(rank))
+    stacks, places = Stacks(exchange.stack(rank)), Places()
     plugins = [
         stacks,
         Settings(exchange, rank),
-        Forking(stacks, job.forked),
-        Recorder(exchange.journal(rank)),
-        Lockstep(exchange, job, rank),
+        Forking(stacks, job.forked, temporary / "forked"),
+        Recorder(journal, places),
+        Measuring(journal, exchange.coverage(rank)),
+        Narrowing(job, places),
+        Listing(journal, places) if job.listing else Lockstep(exchange, job, journal),
+        *([Globs(job, places)] if job.globbed else []),
+        *([Withholding(journal)] if job.will_retry else []),
         *([BuiltinModules()] if job.builtin else []),
     ]
+    _become_python_m_pytest(job.own_arguments)
     code = int(pytest.main(arguments, plugins=plugins))
     stacks.arm()  # Shutting down can crash or hang too.
-    record(exchange.journal(rank), "done", code=code)
-    return 0
+    journal.record("done", code=code)
+    return code
+
+
+def _become_python_m_pytest(arguments: list[str]) -> None:
+    """Lightning and multiprocessing start the main module again, and must not get the harness."""
+    spec = importlib.util.find_spec("pytest.__main__") or pytest.__spec__
+    module = importlib.util.module_from_spec(spec)
+    module.__name__ = "__main__"
+    sys.modules["__main__"] = module
+    sys.argv = [str(spec.origin), *arguments]
+    if hasattr(sys, "orig_argv"):
+        sys.orig_argv = [sys.executable, "-m", "pytest", *arguments]
 
 
 class BuiltinModules:
@@ -57,6 +73,8 @@ class BuiltinModules:
     def pytest_configure(self, config: Any) -> None:
         # Or each line of the log would begin with the long way from the working folder.
         config.cwd_relative_nodeid = lambda nodeid: nodeid
+        # The tests are in a module that pytest does not collect, and should show their values too.
+        pytest.register_assert_rewrite(importlib.util.resolve_name("..suites", __package__))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_pycollect_makemodule(self) -> Generator[None, Any, None]:
@@ -77,6 +95,9 @@ class Settings:
         # pytest captures into nameless files, which would take a crash's last words with them.
         self._nameless_file = vars(_pytest.capture).get("TemporaryFile")
         vars(_pytest.capture)["TemporaryFile"] = named_file
+
+    def pytest_addoption(self, parser: Any) -> None:
+        parser.addini("cache_dir", "hvd-ci sets it, even where the cache is turned off")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:

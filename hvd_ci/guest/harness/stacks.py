@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from .unmocked import real
+
 
 class Stacks:
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+        self._file = real.open_to_append(str(path))
         # The stacks of a test's own helper processes would be mixed into ours.
         os.register_at_fork(after_in_child=faulthandler.disable)
         self.arm()
@@ -23,9 +24,7 @@ class Stacks:
         faulthandler.enable(self._file, all_threads=True)
 
     def take(self) -> str:
-        text = self._path.read_text(encoding="utf-8", errors="replace")
-        os.ftruncate(self._file, 0)
-        return text
+        return real.take(self._file).decode(errors="replace")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collectstart(self) -> None:

@@ -11,7 +11,7 @@ import sys
 import time
 
 from .job import Exchange, Job
-from .journal import Reader, record
+from .journal import Journal, Reader
 from .processes import exit_code
 
 _POLL_SECONDS = 0.02
@@ -19,7 +19,10 @@ _PATIENCE_SECONDS = 3
 
 
 class Supervisor:
-    def __init__(self, exchange: Exchange, job: Job, rank: int, worker: int) -> None:
+    def __init__(
+        self, exchange: Exchange, job: Job, rank: int, journal: Journal, worker: int
+    ) -> None:
+        self._journal = journal
         self._exchange = exchange
         self._job = job
         self._rank = rank
@@ -44,7 +47,7 @@ class Supervisor:
         self._signal(signal.SIGKILL)
         while not self._worker_ended():
             time.sleep(_POLL_SECONDS)
-        record(self._exchange.journal(self._rank), "exit", code=self._code, stopped=stopped)
+        self._journal.record("exit", code=self._code, stopped=stopped)
         self._echo()
         # MPI kills every rank when one leaves without finalizing, so leave together.
         while not self._all_have("exit") and not self._must_stop():
@@ -54,7 +57,7 @@ class Supervisor:
     def _dump_stack(self) -> None:
         # Freeze all ranks first: the death of one would wake the others from where they hang.
         self._signal(signal.SIGSTOP)
-        record(self._exchange.journal(self._rank), "frozen")
+        self._journal.record("frozen")
         self._await_all("frozen", "exit")
         self._signal(signal.SIGABRT)
         self._signal(signal.SIGCONT)

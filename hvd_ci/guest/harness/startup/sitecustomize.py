@@ -1,15 +1,18 @@
 """Runs at the start of every Python process of a project's suite, by way of PYTHONPATH.
 
-It makes the project importable, except for a `horovod` folder in it: a checkout's sources
-have no compiled extensions, and the cell's own Horovod is what is being tested.
+It puts the project before installed packages, except for a `horovod` folder in it: a checkout's
+sources have no compiled extensions, and the cell's own Horovod is what is being tested.
 """
 
 from __future__ import annotations
 
 import os
+import site
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
+
+PROJECT_VARIABLE = "HVD_CI_PROJECT"
 
 
 class InstalledHorovod:
@@ -20,6 +23,13 @@ class InstalledHorovod:
         return PathFinder.find_spec(name, self._folders) if name == "horovod" else None
 
 
+def add_project(project: str) -> None:
+    """After the standard library, as if the project were installed."""
+    installed = {*site.getsitepackages(), site.getusersitepackages()}
+    first = next((at for at, entry in enumerate(sys.path) if entry in installed), len(sys.path))
+    sys.path[first:first] = [project, f"{project}/src"]
+
+
 def _start() -> None:
     # The script's folder and the working folder are not on sys.path yet.
     added = {os.path.realpath(entry) for entry in os.getenv("PYTHONPATH", "").split(os.pathsep)}
@@ -28,9 +38,9 @@ def _start() -> None:
 
     here = os.path.dirname(__file__)  # noqa: PTH120 (pathlib is slow to import)
     sys.path[:] = [entry for entry in sys.path if entry != here]
-    project = os.getenv("HVD_CI_PROJECT")
+    project = os.getenv(PROJECT_VARIABLE)
     if project:
-        sys.path.extend([project, f"{project}/src"])
+        add_project(project)
 
     hidden = PathFinder.find_spec("sitecustomize")
     if hidden and hidden.loader and hidden.origin != __file__:

@@ -1,0 +1,72 @@
+"""Judge each suite's coverage once, over all the shards that measured it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hvd_ci.results.records import CoverageRecord, FileCoverage
+
+
+@dataclass(frozen=True)
+class Coverage:
+    cell: str
+    suite: str
+    percent: float
+    required: float
+    precision: int
+    # Not for one shard, or a part of a suite.
+    judged: bool
+    error: str | None
+    folder: Path
+
+    @property
+    def shown(self) -> str:
+        """As coverage.py has it: never rounded up to 100."""
+        most = 100 if self.percent == 100 else 100 - 10**-self.precision
+        return f"{min(self.percent, most):.{self.precision}f}%"
+
+    @property
+    def shortfall(self) -> str | None:
+        if self.error is not None:
+            return f"it could not be merged: {self.error}"
+        enough = round(self.percent, self.precision) >= self.required
+        if not self.judged or (self.percent == 100 if self.required == 100 else enough):
+            return None
+        return f"{self.shown} is less than the required {self.required:g}%"
+
+
+def merge_coverage(found: Sequence[tuple[CoverageRecord, Path]], shard: bool) -> Iterator[Coverage]:
+    groups = defaultdict(list)
+    for record, folder in found:
+        groups[record.cell, record.suite].append((record, folder))
+    for (cell, suite), group in sorted(groups.items()):
+        parts = [record for record, _ in group]
+        yield Coverage(
+            cell,
+            suite,
+            percent=parts[0].percent if len(parts) == 1 else _percent(parts),
+            required=max(part.required for part in parts),
+            precision=parts[0].precision,
+            judged=not shard and any(part.judged for part in parts),
+            error=next((part.error for part in parts if part.error is not None), None),
+            folder=group[0][1],
+        )
+
+
+def _percent(parts: Sequence[CoverageRecord]) -> float:
+    files = defaultdict(list)
+    for part in parts:
+        for name, file in part.files.items():
+            files[name].append(file)
+    total = sum(copies[0].lines + copies[0].branches for copies in files.values())
+    if not total:
+        return max(part.percent for part in parts)
+    return 100 * (total - sum(map(_missed_by_all, files.values()))) / total
+
+
+def _missed_by_all(copies: Sequence[FileCoverage]) -> int:
+    lines = set.intersection(*(set(copy.missing_lines) for copy in copies))
+    if any(copy.missing_branches is None for copy in copies):
+        return len(lines) + min(copy.missed_branches for copy in copies)
+    return len(lines) + len(set.intersection(*(set(c.missing_branches or ()) for c in copies)))

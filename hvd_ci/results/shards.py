@@ -1,0 +1,42 @@
+"""Hold the shards of a run against each other: together they must have run all of it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from hvd_ci.results.model import Problem, Unit
+from hvd_ci.results.records import RunRecord, ShardRecord
+
+_NAMED = 20
+
+
+def missing_shards(runs: Sequence[RunRecord], units: Sequence[Unit]) -> Iterator[Problem]:
+    together: dict[tuple[str, int], list[ShardRecord]] = defaultdict(list)
+    for run in runs:
+        if run.shard:
+            together[run.id, run.shard.count].append(run.shard)
+    recorded = {(unit.cell, unit.title) for unit in units}
+    for (_, count), shards in together.items():
+        absent = sorted(set(range(1, count + 1)) - {shard.index for shard in shards})
+        yield from _absent(shards[0], absent) if absent else _dropped(shards, recorded)
+
+
+def _absent(known: ShardRecord, indexes: Sequence[int]) -> Iterator[Problem]:
+    named = ", ".join(f"{index}/{known.count}" for index in indexes[:_NAMED])
+    more = f" and {len(indexes) - _NAMED:,} more" if len(indexes) > _NAMED else ""
+    yield Problem(
+        "missing",
+        f"shard{'s' * (len(indexes) > 1)} {named}{more} of {', '.join(known.suites)}",
+        "left no results",
+        next(iter(known.units)) if len(known.units) == 1 else "",
+        allowed=known.allow_failure,
+        remedy="Give `report` every shard's results. All shards need the same cells and suites.",
+    )
+
+
+def _dropped(
+    shards: Sequence[ShardRecord], recorded: Collection[tuple[str, str]]
+) -> Iterator[Problem]:
+    listed = {(cell, title) for s in shards for cell, titles in s.units.items() for title in titles}
+    remedy = "Give every shard the same files and the same --timings, and a --results of its own."
+    for cell, title in sorted(listed.difference(recorded)):
+        yield Problem("missing", title, "no shard ran it", cell, remedy=remedy)

@@ -1,0 +1,56 @@
+"""Gather what pytest-cov measured in each launch, and merge it once for a suite in a cell."""
+
+import json
+import shutil
+import threading
+import uuid
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hvd_ci.engines.protocol import Engine
+from hvd_ci.files import write_atomically
+from hvd_ci.guest.harness.job import CoverageFolder, Exchange
+from hvd_ci.matrix.model import Matrix, Suite
+from hvd_ci.results import records
+from hvd_ci.results.records import CoverageRecord
+from hvd_ci.runner.environment import HARNESS, launch_for
+from hvd_ci.runner.launch import Ending, tail, wait_for
+from hvd_ci.runner.units import Unit
+
+
+def folder_for(cell_folder: Path, suite: Suite) -> CoverageFolder:
+    return CoverageFolder(cell_folder / f"{records.COVERAGE_PREFIX}{suite.name}")
+
+
+def gather(exchange: Exchange, ending: Ending, folder: CoverageFolder) -> None:
+    settings = next((rank.coverage for rank in ending.ranks if rank.coverage), None)
+    if settings:
+        folder.parts.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder.settings, json.dumps(settings))
+        for part in exchange.coverage_parts():
+            if not part.name.endswith("-journal"):
+                part.rename(folder.parts / f"{folder.data.name}.{uuid.uuid4().hex}")
+
+
+def merge(
+    matrix: Matrix, unit: Unit, engine: Engine, image: str, folder: CoverageFolder, judged: bool
+) -> CoverageRecord:
+    """In the cell, after the suite's set-up, where the measured files are as they were."""
+    log, exchange = folder.path / records.UNIT_LOG, Exchange(folder.path)
+    argv = (*HARNESS, "coverage", str(folder.path))
+    launch = launch_for(matrix, replace(unit, launcher=None), exchange, (), argv)
+    with closing(engine.start(image, launch, log)) as process:
+        code = wait_for(process, unit.suite.timeout_seconds, threading.Event())
+    fields: dict[str, Any] = {"required": json.loads(folder.settings.read_bytes())["required"]}
+    if code == 0 and folder.summary.exists():
+        fields |= json.loads(folder.summary.read_bytes())
+    else:
+        fields["error"] = "it timed out" if code is None else tail(log).rpartition("\n")[2]
+    record = CoverageRecord(cell=unit.cell.name, suite=unit.suite.name, judged=judged, **fields)
+    write_atomically(folder.path / records.COVERAGE_FILE, record.model_dump_json())
+    shutil.rmtree(folder.parts, ignore_errors=True)
+    for path in (folder.settings, folder.summary, exchange.setup_done):
+        path.unlink(missing_ok=True)
+    return record

@@ -1,0 +1,136 @@
+"""The records of one run, written as soon as each thing is known."""
+
+import hashlib
+import shutil
+import threading
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from hvd_ci.build.outcome import BuildResult
+from hvd_ci.files import write_atomically
+from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.results import records
+from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord
+from hvd_ci.runner.folder import ResultsFolder
+from hvd_ci.runner.options import RunOptions
+from hvd_ci.runner.reproduce import build_command, unit_command
+from hvd_ci.runner.selection import Selection
+from hvd_ci.runner.timings import key_of
+from hvd_ci.runner.units import Unit
+
+
+class Ledger:
+    def __init__(
+        self,
+        matrix: Matrix,
+        engine: str,
+        options: RunOptions,
+        selection: Selection,
+        folder: ResultsFolder,
+    ) -> None:
+        self._matrix = matrix
+        self._engine = engine
+        self._options = options
+        self._selection = selection
+        self._folder = folder
+        self._listing = threading.Lock()
+        self._in_all_shards = [unit for unit in selection.in_all_shards if not unit.unlisted]
+        self.units: dict[Unit, UnitRecord] = {}
+
+    def open(self) -> None:
+        """Whatever never ends still shows in the report."""
+        self._write_run()
+        for cell in self._selection.cells:
+            self._write_cell(cell, status="failed", error="the run ended before this build did")
+        for unit in self._selection.units:
+            self._plan(unit)
+
+    def write_build(self, build: BuildResult) -> None:
+        cell, now = build.cell, time.time()
+        for source, name in ((build.lock, records.LOCK_COPY), (build.log, records.BUILD_LOG)):
+            if source and source.is_file():
+                write_atomically(self._folder.cell(cell.name) / name, source.read_bytes())
+        self._write_cell(
+            cell,
+            status=build.status,
+            image=build.image,
+            packages=dict(build.packages),
+            compiled=list(build.compiled),
+            error=build.error and build.error.message,
+            remedy=(build.error and build.error.remedy) or None,
+            cause=build.cause,
+            started=now - build.seconds,
+            finished=now,
+        )
+
+    def expand(self, whole: Unit, in_all_shards: Sequence[Unit], mine: Sequence[Unit]) -> None:
+        """Put a suite's units, now that they are known, in the place of the one for all of it."""
+        with self._listing:
+            self._in_all_shards += in_all_shards
+            self._write_run()
+        del self.units[whole]
+        for unit in mine:
+            self._plan(unit)
+        if all(unit.name != whole.name for unit in mine):
+            shutil.rmtree(self._folder.unit(whole))
+
+    def write_unit(self, unit: Unit, **fields: Any) -> UnitRecord:
+        record = UnitRecord(
+            cell=unit.cell.name,
+            suite=unit.suite_label,
+            launcher=unit.launcher,
+            file=unit.file,
+            test=unit.test,
+            ranks=unit.reporting_ranks,
+            narrowed=self._options.narrowed,
+            offline=unit.suite.network == "none" and self._engine != "host",
+            reproduce=unit_command(self._matrix, self._engine, unit, self._options),
+            **fields,
+        )
+        self._save(unit, record)
+        return record
+
+    def fail_empty_suites(self) -> None:
+        for unit, record in records.fail_empty_suites(self.units).items():
+            self._save(unit, record)
+
+    def _plan(self, unit: Unit) -> None:
+        self.write_unit(unit, status="not-run", reason="the run ended before this unit did")
+
+    def _save(self, unit: Unit, record: UnitRecord) -> None:
+        self.units[unit] = record
+        self._folder.write_unit(unit, record)
+
+    def _write_cell(self, cell: Cell, **fields: Any) -> None:
+        record = CellRecord(
+            name=cell.name,
+            axes=cell.axes,
+            engine=self._engine,
+            allow_failure=cell.allow_failure,
+            patches=list(cell.all_patches),
+            reproduce=build_command(self._matrix, self._engine, cell),
+            **fields,
+        )
+        self._folder.write_cell(record)
+
+    def _write_run(self) -> None:
+        options, everything = self._options, self._selection.in_all_shards
+        work = (sorted(map(key_of, everything)), options.keyword, options.units, options.tests)
+        record = RunRecord(
+            id=hashlib.sha256(ascii(work).encode()).hexdigest()[:12],
+            idle_suites=dict(self._selection.idle_suites),
+        )
+        if options.shard:
+            units: dict[str, list[str]] = {unit.cell.name: [] for unit in everything}
+            for unit in self._in_all_shards:
+                units[unit.cell.name].append(unit.title)
+            shard = records.ShardRecord(
+                index=options.shard.index,
+                count=options.shard.count,
+                suites=sorted({unit.suite.name for unit in everything}),
+                units=units,
+                allow_failure=all(unit.cell.allow_failure for unit in everything),
+            )
+            record = record.model_copy(update={"shard": shard})
+        self._folder.write_run(record)

@@ -1,0 +1,116 @@
+"""Have pytest, in the cell, say what a suite holds, and make a unit of each file or test."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from hvd_ci.runner.cases import Case, collection_cases, failure_to_list, own_id
+from hvd_ci.runner.launch import Ending
+from hvd_ci.runner.launcher import Launcher
+from hvd_ci.runner.units import Unit
+
+# Files that may crash a listing, or hang it, before the whole suite is given up.
+_MOST_CRASHES = 10
+_MOST_TIMEOUTS = 3
+
+# Each with its rank.
+Found = list[tuple[int, Case]]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """What collecting the whole suite showed of one unit."""
+
+    tests: list[str] = field(default_factory=list)
+    # Collected, and then deselected.
+    dropped: list[str] = field(default_factory=list)
+    # Folders that cannot be collected, which a unit of their own reports.
+    left_out: list[str] = field(default_factory=list)
+    # Errors and skips of collecting, and the errors of listings that were retried.
+    found: Found = field(default_factory=list)
+    found_earlier: Found = field(default_factory=list)
+
+
+@dataclass
+class _Answer:
+    # None if pytest never got to the end of collecting.
+    files: dict[str, list[str]] | None = None
+    dropped: dict[str, list[str]] = field(default_factory=dict)
+    found: defaultdict[str, Found] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def failures(self) -> list[tuple[str, int, Case]]:
+        rows = ((file, *each) for file, found in self.found.items() for each in found)
+        return [(file, rank, case) for file, rank, case in rows if case.bad]
+
+
+@dataclass(frozen=True)
+class Listing:
+    units: dict[Unit, Listed]
+    # If not, there is one unit, which holds why.
+    complete: bool
+
+
+def list_units(launcher: Launcher) -> Listing:
+    whole = replace(launcher.unit, unlisted=False)
+    earlier: list[tuple[str, int, Case]] = []
+    answer = _ask(launcher)
+    for _ in range(whole.suite.retries):
+        if launcher.place.cancelled.is_set() or not answer.failures:
+            break
+        launcher.say("listing again, since collecting failed")
+        earlier += answer.failures
+        answer = _ask(launcher)
+    if answer.files is None:
+        found = [each for found in answer.found.values() for each in found]
+        return Listing({whole: Listed(found=found)}, complete=False)
+
+    units: dict[Unit, Listed] = {}
+    left_out = [file for file in answer.found if file and not answer.files.get(file)]
+    for file in sorted({*answer.files, *answer.found}):
+        tests, found = answer.files.get(file, []), answer.found.get(file, [])
+        if whole.suite.split == "test" and tests:
+            for test in tests:
+                units[replace(whole, file=file, test=test)] = Listed([test], left_out=left_out)
+            if found:
+                units[replace(whole, file=file)] = Listed(found=found)
+        else:
+            dropped = answer.dropped.get(file, [])
+            units[replace(whole, file=file)] = Listed(tests, dropped, left_out, found)
+    units = units or {whole: Listed()}
+    for file, rank, case in earlier:
+        unit = next((unit for unit in reversed(units) if unit.file == file), next(iter(units)))
+        units[unit].found_earlier.append((rank, case))
+    return Listing(units, complete=True)
+
+
+def _ask(launcher: Launcher) -> _Answer:
+    """List again without each file that kills the process, so that it hides no other."""
+    answer = _Answer()
+    left_out: list[str] = []
+    timeouts = 0
+    while True:
+        ending = launcher.launch("listing the tests", listing=True, file=None, left_out=left_out)
+        if all(rank.listed is not None for rank in ending.ranks):
+            _take(answer, launcher.unit, ending)
+            answer.files = {}
+            # A test that only some rank has is kept, so that its unit shows the disagreement.
+            for rank in ending.ranks:
+                for file, tests in (rank.listed or {}).items():
+                    answer.files[file] = answer.files.get(file) or tests
+            answer.dropped = ending.ranks[0].dropped
+            return answer
+        file, found = failure_to_list(launcher.unit, ending)
+        answer.found[file] += found
+        timeouts += bool(ending.stop and ending.stop.kind == "timeout")
+        hopeless = len(left_out) >= _MOST_CRASHES or timeouts >= _MOST_TIMEOUTS
+        if not file or file in left_out or hopeless or launcher.place.cancelled.is_set():
+            _take(answer, launcher.unit, ending)
+            return answer
+        left_out.append(file)
+
+
+def _take(answer: _Answer, unit: Unit, ending: Ending) -> None:
+    for rank in ending.ranks:
+        cases = collection_cases(rank, own_id(unit), unlogged=True)
+        for report, case in zip(rank.collection, cases, strict=True):
+            answer.found[report.file].append((rank.number, case))
