@@ -5,9 +5,10 @@ import shlex
 
 from hvd_ci.results.model import Run
 from hvd_ci.results.records import UnitRecord
-from hvd_ci.results.text import one_line
+from hvd_ci.results.text import printable
 
 _LAST_LINES = 10
+_WIDEST = 200
 _NO_NETWORK = re.compile(
     r"name resolution|name or service not known|network is unreachable|could not resolve"
     r"|couldn't resolve|unable to resolve|UnknownHostException|EAI_AGAIN|gaierror|dns error"
@@ -36,5 +37,5 @@ def last_output(record: UnitRecord, run: Run) -> tuple[str, ...]:
     """For what is no test of pytest's, and so has no assertion to show: a command, a session."""
     if str(run.test) != record.own_test:
         return ()
-    lines = [one_line(line, 200) for line in run.detail.splitlines() if line.strip()]
+    lines = [line[:_WIDEST] for line in printable(run.detail).splitlines() if line.strip()]
     return tuple(lines[-_LAST_LINES:])

@@ -35,6 +35,8 @@ class _Answer:
     # None if pytest never got to the end of collecting.
     files: dict[str, list[str]] | None = None
     dropped: dict[str, list[str]] = field(default_factory=dict)
+    # A plugin failed the session, though everything was collected.
+    objected: bool = False
     found: defaultdict[str, Found] = field(default_factory=lambda: defaultdict(list))
 
     @property
@@ -45,12 +47,13 @@ class _Answer:
 
 @dataclass(frozen=True)
 class Listing:
-    units: dict[Unit, Listed]
+    # None for a suite that has to run as one session.
+    units: dict[Unit, Listed | None]
     # If not, there is one unit, which holds why.
     complete: bool
 
 
-def list_units(launcher: Launcher) -> Listing:
+def list_units(launcher: Launcher, may_join: bool) -> Listing:
     whole = replace(launcher.unit, unlisted=False)
     earlier: list[tuple[str, int, Case]] = []
     answer = _ask(launcher)
@@ -64,10 +67,19 @@ def list_units(launcher: Launcher) -> Listing:
         found = [each for found in answer.found.values() for each in found]
         return Listing({whole: Listed(found=found)}, complete=False)
 
+    if answer.objected and may_join and whole.suite.split == "file" and not earlier:
+        launcher.say("a plugin judges the session as a whole, so the suite runs as one")
+        return Listing({whole: None}, complete=True)
+    return Listing(dict(_split(whole, answer.files, answer, earlier)), complete=True)
+
+
+def _split(
+    whole: Unit, files: dict[str, list[str]], answer: _Answer, earlier: list[tuple[str, int, Case]]
+) -> dict[Unit, Listed]:
     units: dict[Unit, Listed] = {}
-    left_out = [file for file in answer.found if file and not answer.files.get(file)]
-    for file in sorted({*answer.files, *answer.found}):
-        tests, found = answer.files.get(file, []), answer.found.get(file, [])
+    left_out = [file for file in answer.found if file and not files.get(file)]
+    for file in sorted({*files, *answer.found}):
+        tests, found = files.get(file, []), answer.found.get(file, [])
         if whole.suite.split == "test" and tests:
             for test in tests:
                 units[replace(whole, file=file, test=test)] = Listed([test], left_out=left_out)
@@ -80,7 +92,7 @@ def list_units(launcher: Launcher) -> Listing:
     for file, rank, case in earlier:
         unit = next((unit for unit in reversed(units) if unit.file == file), next(iter(units)))
         units[unit].found_earlier.append((rank, case))
-    return Listing(units, complete=True)
+    return units
 
 
 def _ask(launcher: Launcher) -> _Answer:
@@ -98,6 +110,8 @@ def _ask(launcher: Launcher) -> _Answer:
                 for file, tests in (rank.listed or {}).items():
                     answer.files[file] = answer.files.get(file) or tests
             answer.dropped = ending.ranks[0].dropped
+            codes = {rank.exit_code for rank in ending.ranks}
+            answer.objected = not answer.failures and not codes <= {0, 5}
             return answer
         file, found = failure_to_list(launcher.unit, ending)
         answer.found[file] += found

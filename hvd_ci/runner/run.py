@@ -105,7 +105,7 @@ class _Run:
         self._cancelled = threading.Event()
         self._builds: dict[str, BuildResult] = {}
         self._listings: dict[Unit, Listing] = {}
-        self._listed: dict[Unit, Listed] = {}
+        self._listed: dict[Unit, Listed | None] = {}
         self._groups: dict[Unit, records.Group] = {}
 
     def execute(self) -> RunResult:
@@ -173,7 +173,7 @@ class _Run:
                 launcher, Verdict(reason=blind, cancelled=self._cancelled.is_set()), started
             )
         elif unit.unlisted:
-            listing = list_units(launcher)
+            listing = list_units(launcher, may_join=set(self._options.units) <= {unit.name})
             if not self._cancelled.is_set():
                 self._take_listing(unit, listing)
         else:
@@ -190,10 +190,13 @@ class _Run:
             group = records.Group(name=whole.title, units=len(chosen))
             self._groups.update(dict.fromkeys(chosen, group))
         self._ledger.expand(whole, list(chosen) if listing.complete else [], mine)
+        to_launch = []
         for unit in mine:
-            if not chosen[unit].tests:  # The listing has shown all there is.
+            if (listed := chosen[unit]) and not listed.tests:  # The listing has shown all there is.
                 self._attempt(self._launcher(unit, ()), time.time())
-        self._scheduler.add(unit for unit in mine if chosen[unit].tests)
+            else:
+                to_launch.append(unit)
+        self._scheduler.add(to_launch)
 
     def _attempt(self, launcher: Launcher, started: float) -> None:
         listed = self._listed.get(launcher.unit)

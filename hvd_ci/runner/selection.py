@@ -58,24 +58,19 @@ def select_units(matrix: Matrix, cells: Sequence[Cell], options: RunOptions) -> 
 
 
 def choose_listed(
-    whole: Unit, units: Mapping[Unit, Listed], options: RunOptions
-) -> dict[Unit, Listed]:
+    whole: Unit, units: Mapping[Unit, Listed | None], options: RunOptions
+) -> dict[Unit, Listed | None]:
     """Of a suite's units, those that the options ask for."""
-    chosen = {
-        unit: listed
-        for unit, listed in units.items()
-        if _is_named(unit, options) or whole.name in options.units
-    }
-    if not chosen or not options.picks_tests:
-        return chosen
-    if options.tests:
-        chosen = {
-            unit: replace(listed, tests=tests)
-            for unit, listed in chosen.items()
-            if (tests := [test for test in listed.tests if test in options.tests])
-        }
-    chosen = {unit: listed for unit, listed in chosen.items() if listed.tests or listed.found}
-    return chosen or {replace(whole, unlisted=False): Listed()}
+    named = [unit for unit in units if _is_named(unit, options) or whole.name in options.units]
+    chosen: dict[Unit, Listed | None] = {}
+    for unit in named:
+        listed = units[unit]
+        if listed and options.tests:
+            tests = [test for test in listed.tests if test in options.tests]
+            listed = replace(listed, tests=tests) if tests else Listed()
+        if not (listed and options.picks_tests) or listed.tests or listed.found:
+            chosen[unit] = listed
+    return {replace(whole, unlisted=False): Listed()} if named and not chosen else chosen
 
 
 def require_matches(patterns: Iterable[str], units: Sequence[Unit]) -> None:

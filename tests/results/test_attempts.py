@@ -17,7 +17,7 @@ import pytest
             {"passed": ["a", "c"], "error": ["b"]}, 5, [], id="a relaunch after a crash",
         ),
         pytest.param(
-            [{"a": "fail"}, {"a": "skip"}], {"skipped": ["a"]}, 2, [], id="a skip is no pass"
+            [{"a": "fail"}, {"a": "skip"}], {"failed": ["a"]}, 2, [], id="a skip is no pass"
         ),
         pytest.param(
             [*[{"a": "fail"}] * 9, {"a": "pass"}], {"passed": ["a"]}, 2, ["a"], id="ten attempts"

@@ -25,6 +25,7 @@ def test_doctests_are_run_and_a_module_with_none_is_no_unit(project):
 
     assert failed(result) == ["src.calc::calc.add", "tests.test_guide.txt::test_guide.txt"]
     assert len(result.units) == 2
+    assert result.cases()["calc.add"][1] == "line 3: Expected: 2 Got: 1"
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,22 @@ def test_a_test_that_its_file_alone_does_not_give_is_not_passed_over(project):
 
     assert failed(project.test(project.matrix(SUITE))) == ["tests.test_b::test_b[2]"]
     assert project.test(project.matrix(SUITE | {"split": "none"})).code == 0
+
+
+@pytest.mark.parametrize(("rule", "code"), [("len(session.items) > 1", 1), ("not ran", 0)])
+def test_a_plugin_that_judges_the_whole_session_gets_one(project, rule, code):
+    conftest = f"""
+        ran = []
+        def pytest_runtest_call(item): ran.append(item)
+        def pytest_sessionfinish(session):
+            if {rule}: session.exitstatus = 1
+    """
+    project.write("conftest.py", conftest)
+    for name in "ab":
+        project.write(f"tests/test_{name}.py", OK)
+    result = project.test(project.matrix(SUITE))
+
+    assert (result.code, result.report["tests"]["passed"]) == (code, 2)
 
 
 def test_ids_may_differ_from_one_process_to_the_next(project):

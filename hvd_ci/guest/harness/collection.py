@@ -163,5 +163,7 @@ class Listing:
             if item.nodeid not in kept:
                 dropped.setdefault(self._places.of(item), []).append(item.nodeid)
         self._journal.record("listed", files=self._files, dropped=dropped)
-        session.items[:] = []  # For a plugin whose own loop takes no heed of --collect-only.
+        # A plugin's own loop may take no heed of --collect-only.
+        items, session.items = session.items, []
         yield
+        session.items = items
