@@ -64,7 +64,7 @@ def _failure_message(report: Any) -> str:
     if crash is not None:
         return str(crash.message)
     for place, example in getattr(report.longrepr, "reprlocation_lines", ()):  # A doctest.
-        said = [line.strip() for line in example if not line[:3].isdigit()]
+        said = [line.strip() for line in example if line and not line[:3].isdigit()]
         return f"line {place.lineno}: {' '.join(said)}"
     lines = str(report.longrepr).splitlines() or [""]
     marked = [line[1:].strip() for line in lines if line.startswith("E  ")]
