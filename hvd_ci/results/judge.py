@@ -105,8 +105,12 @@ def cells_of(found: Collection) -> tuple[CellResult, ...]:
 
 
 def _cell(name: str, record: CellRecord | None, units: list[Unit]) -> CellResult:
-    runs = [run for unit in units for run in unit.runs]
-    outcomes = outcomes_of(runs)
+    outcomes = outcomes_of(run for unit in units for run in unit.runs)
+    seen, skip_reasons = [], dict[CaseId, str]()
+    for run in (run for unit in units for run in unit.runs):
+        seen.append(run.outcome)
+        if run.outcome is Outcome.SKIPPED and outcomes[run.test] is Outcome.SKIPPED:
+            skip_reasons.setdefault(run.test, run.message or "no reason given")
     return CellResult(
         name=name,
         axes=record.axes if record else axes_in(name),
@@ -115,12 +119,8 @@ def _cell(name: str, record: CellRecord | None, units: list[Unit]) -> CellResult
         record=record,
         units=tuple(units),
         tests=Counts.of(outcomes.values()),
-        runs=Counts.of(run.outcome for run in runs),
-        skip_reasons={
-            run.test: run.message or "no reason given"
-            for run in reversed(runs)
-            if outcomes[run.test] is Outcome.SKIPPED
-        },
+        runs=Counts.of(seen),
+        skip_reasons=skip_reasons,
     )
 
 
