@@ -1,7 +1,8 @@
 """What only the HTML page shows: the grid, the timeline, every test, and logs."""
 
+import heapq
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +34,7 @@ class Bar:
     lane: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Quiet:
     """A test, and the places where it passed or was skipped."""
 
@@ -78,7 +79,11 @@ class Page:
         known = [self.place(cell, suite) for cell, suite in found if cell in wanted]
         return " ".join(sorted(known or map(self.place, wanted)))
 
+    def tests(self, outcome: str) -> Collection[CaseId]:
+        return self._places[Outcome[outcome.upper()]]
+
     def quiet(self, outcome: str) -> list[Quiet]:
+        """The first of those tests, as many as the page lists."""
         reasons = {cell.name: cell.skip_reasons for cell in self._report.cells}
         places = self._places[Outcome[outcome.upper()]]
         shared = {
@@ -87,7 +92,7 @@ class Page:
         }
         return [
             Quiet(test, *shared[places[test]], reasons[places[test][0][0]].get(test, ""))
-            for test in sorted(places)
+            for test in heapq.nsmallest(self.max_rows, places)
         ]
 
     def tail(self, log: Path) -> str:
