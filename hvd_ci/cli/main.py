@@ -45,6 +45,11 @@ def run(arguments: list[str] | None = None) -> int:
             return int(cli.main(arguments, prog_name="hvd-ci", standalone_mode=False) or 0)
         except OSError as error:
             raise Unavailable.from_os_error(error) from error
+        except MemoryError as error:
+            # The frames hold whatever took the memory, and a message needs a little.
+            error.__traceback__ = error.__context__ = None
+            remedy = "Allow it more (see `ulimit -v`), or give it fewer files or cells at a time."
+            raise Unavailable("hvd-ci ran out of memory", remedy) from None
     except HvdCiError as error:
         click.echo(f"error: {error}", err=True)
         return error.exit_code
