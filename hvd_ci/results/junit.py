@@ -9,20 +9,25 @@ import re
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from hvd_ci.results import namesakes, xml_stream
 from hvd_ci.results.long_text import first_line, shortened, stripped
 from hvd_ci.results.model import CaseId, Outcome, Run
+from hvd_ci.results.packed_runs import PackedRuns
 from hvd_ci.results.text import shorten
 from hvd_ci.results.xml_stream import CHUNK_BYTES
 from hvd_ci.results.xml_stream import Unreadable as Unreadable
 
 MAX_BYTES = 256 * 2**20
+# A file with more runs has them packed, which saves room and costs time.
+PACK_RUNS = 50_000
 MAX_MESSAGE = 2_000
 MAX_DETAIL = 20_000
 # The root's name in a file that hvd-ci merged, and the properties of each suite in it.
@@ -50,7 +55,7 @@ class Part:
     """The runs that came from one original file."""
 
     digest: str
-    runs: tuple[Run, ...]
+    runs: Collection[Run]
     cell: str = ""
 
 
@@ -128,6 +133,7 @@ class _Reader:
         # How many open elements will need their text.
         self.readers = 0
         self.runs: list[Run] = []
+        self.packed = PackedRuns()
         self.parts: list[Part] = []
         self.properties: dict[str | None, str] = {}
         self.merged = self.jest = self.declares_failures = False
@@ -167,6 +173,8 @@ class _Reader:
         tag, parent = element.tag, self.open[-1]
         if tag == "testcase":
             self.runs.append(self._with_origin(_run(element), element))
+            if len(self.runs) >= PACK_RUNS and not any(self._is_jest(o) for o, _ in self.suites):
+                self._pack()
         elif parent.tag == "testcase" and tag in _SHOWN:
             parent.children.append(self._with_text(element))
         elif tag in _READ and self.readers == 1:
@@ -179,14 +187,27 @@ class _Reader:
     def _end_suite(self) -> None:
         origin, start = self.suites.pop()
         if not self.merged:
-            if origin == "undefined" or (origin and self.jest):
+            if self._is_jest(origin):
                 runs = self.runs[start:]
                 self.runs[start:] = namesakes.mark_jest_suite(origin, runs, self.jest_suites)
         elif len(self.open) == 2:
             known, self.properties = self.properties, {}
             digest = known.get(DIGEST, self.digest)
-            self.parts.append(Part(digest, tuple(self.runs), known.get(CELL, "")))
-            self.runs.clear()
+            self.parts.append(Part(digest, self._take_runs(), known.get(CELL, "")))
+
+    def _is_jest(self, origin: str) -> bool:
+        return origin == "undefined" or (self.jest and origin != "")
+
+    def _pack(self) -> None:
+        self.packed.extend(self.runs)
+        self.runs.clear()
+
+    def _take_runs(self) -> Collection[Run]:
+        if self.packed:
+            self._pack()
+        runs = self.packed or tuple(self.runs)
+        self.packed, self.runs = PackedRuns(), []
+        return runs
 
     def _with_origin(self, run: Run, case: _Element) -> Run:
         if self.merged:
@@ -208,9 +229,9 @@ class _Reader:
             raise Unreadable(f"is not JUnit: its root element is <{root.tag}>")
         if self.merged:
             return JUnitFile(tuple(self.parts), merged=True)
-        if self.declares_failures and not any(run.outcome.bad for run in self.runs):
+        if self.declares_failures and not any(r.outcome.bad for r in chain(self.packed, self.runs)):
             self.runs.append(_suite_error(*(self.stray or (None, self.first_suite or root))))
-        return JUnitFile((Part(self.digest, tuple(self.runs)),), merged=False)
+        return JUnitFile((Part(self.digest, self._take_runs()),), merged=False)
 
 
 def _is_pytest_module(case: _Element) -> bool:

@@ -1,7 +1,7 @@
 """One JUnit file of every run that counts, for other tools."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
@@ -52,7 +52,7 @@ def _totals(counts: Counts) -> dict[str, str]:
     return dict(zip(("tests", "failures", "errors", "skipped"), map(str, numbers), strict=True))
 
 
-def _write_suite(file: Any, name: str, runs: Sequence[Run], known: dict[str, str]) -> None:
+def _write_suite(file: Any, name: str, runs: Collection[Run], known: dict[str, str]) -> None:
     """A case at a time: the tree of a suite takes ten times the room of its text."""
     totals = _totals(Counts.of(run.outcome for run in runs))
     seconds = f"{sum(run.seconds for run in runs):.3f}"
@@ -61,14 +61,26 @@ def _write_suite(file: Any, name: str, runs: Sequence[Run], known: dict[str, str
         etree.SubElement(properties, "property", name=key, value=_printable(value))
     with file.element("testsuite", {"name": printable(name), **totals, "time": seconds}):
         file.write("\n", properties, pretty_print=True)
+        # Filling in one element again is quicker than making a new one.
+        plain = etree.Element("testcase")
+        plain.tail = "\n"
         for run in runs:
-            file.write(_case(run), pretty_print=True)
+            if run.outcome is Outcome.PASSED and not any(run[3:]):
+                file.write(_named(plain, run))
+            else:
+                file.write(_case(run), pretty_print=True)
     file.write("\n")
 
 
+def _named(case: etree._Element, run: Run) -> etree._Element:
+    case.set("classname", _printable(run.test.classname))
+    case.set("name", _printable(run.test.name))
+    case.set("time", f"{run.seconds:.3f}")
+    return case
+
+
 def _case(run: Run) -> etree._Element:
-    classname, name = _printable(run.test.classname), _printable(run.test.name)
-    case = etree.Element("testcase", classname=classname, name=name, time=f"{run.seconds:.3f}")
+    case = _named(etree.Element("testcase"), run)
     if run.file:
         case.set("file", _printable(run.file))
     if run.origin:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -97,7 +97,7 @@ class Source:
 
     path: Path
     digest: str
-    runs: tuple[Run, ...]
+    runs: Collection[Run]
     rank: int | None = None
 
 

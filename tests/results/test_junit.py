@@ -1,15 +1,21 @@
 import codecs
+import hashlib
+import os
 import subprocess
 import sys
-from xml.sax.saxutils import quoteattr
+import tracemalloc
+from pathlib import Path
+from xml.sax.saxutils import escape, quoteattr
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hvd_ci.results import junit as reader
+from hvd_ci.results import xml_stream
 from hvd_ci.results.junit import Unreadable, parse_junit, read_junit
 from hvd_ci.results.model import CaseId, Counts, Outcome, outcomes_of
+from hvd_ci.results.text import shorten
 
 SAMPLE = """<?xml version="1.0" encoding="utf-8"?>
 <testsuites><testsuite name="s">
@@ -79,9 +85,9 @@ def test_times(text, seconds):
     assert case("", f'time="{text}"').seconds == seconds
 
 
-@pytest.mark.parametrize("escape", ["\x1b", "&#27;", "&#x1b;"])
-def test_colour_codes_that_xml_forbids_are_read(escape):
-    assert case(f"<failure>{escape}[31mred &#233;</failure>").detail == "#x1B[31mred é"
+@pytest.mark.parametrize("code", ["\x1b", "&#27;", "&#x1b;"])
+def test_colour_codes_that_xml_forbids_are_read(code):
+    assert case(f"<failure>{code}[31mred &#233;</failure>").detail == "#x1B[31mred é"
 
 
 def test_a_failure_outside_any_case_is_not_green():
@@ -169,3 +175,72 @@ def test_damage_is_read_or_refused_and_never_crashes(position, noise, dropped):
         assert str(error)
     else:
         assert 1 <= len(runs) <= 2
+
+
+LONG = "\n\n  first " + "é😀&<" * 9_000 + "\n" + "\x1b[0m last\n" * 4_000 + "\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("chunk", [64, 67, 2**20])
+def test_a_long_text_is_cut_alike_wherever_the_chunks_end(monkeypatch, encoding, chunk):
+    monkeypatch.setattr(xml_stream, "CHUNK_BYTES", chunk)
+    body = f"<failure>{escape(LONG)}</failure><system-out>out</system-out>"
+    text = f'<testsuite><testcase name="t">{body}</testcase></testsuite>'.replace("\x1b", "&#27;")
+    (run,) = parse_junit(text.encode(encoding)).runs
+    whole = LONG.replace("\x1b", "#x1B")
+    assert run.message == shorten(whole.strip().partition("\n")[0], 2_000)
+    assert run.detail == shorten(whole.strip("\n") + "\n\nout", 20_000)
+
+
+def test_the_encoding_may_show_only_at_the_end(monkeypatch):
+    monkeypatch.setattr(xml_stream, "CHUNK_BYTES", 16)
+    content = SAMPLE.encode("cp1252")
+    (part,) = parse_junit(content).parts
+    assert [(run.test.name, run.message) for run in part.runs] == [("café", ""), ("b", "não")]
+    assert part.digest == hashlib.sha256(content).hexdigest()[:16]
+
+
+def test_a_pipe_is_read():
+    source, sink = os.pipe()
+    with os.fdopen(source, "rb"):
+        with os.fdopen(sink, "wb") as file:
+            file.write(SAMPLE.encode("cp1252"))
+        assert read_junit(Path(f"/dev/fd/{source}")).runs == parse_junit(SAMPLE.encode()).runs
+
+
+@pytest.mark.parametrize("root", ["", "jest tests"])
+def test_packed_runs_are_the_same_runs(monkeypatch, root):
+    children = ["", "", "<skipped/>", "", "<failure>no</failure>", "", ""]
+    cases = "".join(
+        f'<testcase name="t{n % 3}" time="{n}">{child}</testcase>'
+        for n, child in enumerate(children)
+    )
+    suites = "".join(f'<testsuite name="{n}" failures="1">{cases}</testsuite>' for n in "ab")
+    content = f'<testsuites name="{root}">{suites}</testsuites>'.encode()
+    plain = parse_junit(content).runs
+    monkeypatch.setattr(reader, "PACK_RUNS", 5)
+    assert len(plain) == 14
+    assert parse_junit(content).runs == plain
+
+
+@pytest.mark.parametrize("holder", ["<failure>{}</failure>", "<error><![CDATA[{}]]></error>"])
+def test_a_large_file_is_never_held_whole(tmp_path, holder):
+    output = f"<testcase name='a'><system-out>{'x' * 100_000}</system-out></testcase>" * 200
+    failure = f"<testcase name='b'>{holder.format('😀' + 'x' * 10_000_000)}</testcase>"
+    (tmp_path / "big.xml").write_text(f"<testsuite>{output}{failure}</testsuite>", "utf-8")
+    tracemalloc.start()
+    try:
+        runs = read_junit(tmp_path / "big.xml").runs
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert (len(runs), runs[-1].detail[0]) == (201, "😀")
+    assert "[9,980,001 characters cut]" in runs[-1].detail
+    assert peak < (tmp_path / "big.xml").stat().st_size
+
+
+def test_running_out_of_memory_is_an_error_with_a_remedy(report, junit, tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "_run", lambda case: bytes(2**60))
+    reply = report(junit(tmp_path / "a.xml", {"t": "pass"}))
+    assert reply.code == 3
+    assert "ran out of memory" in reply.err and "ulimit -v" in reply.err
