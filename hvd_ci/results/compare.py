@@ -17,7 +17,7 @@ def overall(cells: Sequence[Snapshot]) -> _Outcomes:
     outcomes: dict[CaseId, Outcome] = {}
     for cell in cells:
         for test, outcome in cell.outcomes.items():
-            if outcome >= outcomes.get(test, Outcome.SKIPPED):
+            if outcome >= outcomes.get(test, outcome):
                 outcomes[test] = outcome
     return outcomes
 

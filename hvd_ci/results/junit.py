@@ -172,7 +172,10 @@ class _Reader:
         element = self.open.pop()
         tag, parent = element.tag, self.open[-1]
         if tag == "testcase":
-            self.runs.append(self._with_origin(_run(element), element))
+            run = _run(element)
+            if self.merged or namesakes.lacks_class(run.test):
+                run = self._with_origin(run, element)
+            self.runs.append(run)
             if len(self.runs) >= PACK_RUNS and not any(self._is_jest(o) for o, _ in self.suites):
                 self._pack()
         elif parent.tag == "testcase" and tag in _SHOWN:
@@ -212,7 +215,7 @@ class _Reader:
     def _with_origin(self, run: Run, case: _Element) -> Run:
         if self.merged:
             origin = case.get(ORIGIN)
-        elif namesakes.lacks_class(run.test) and not _is_pytest_module(case):
+        elif not _is_pytest_module(case):
             origin = case.get("file") or (self.suites[-1][0] if self.suites else None)
         else:
             return run

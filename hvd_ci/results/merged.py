@@ -13,6 +13,7 @@ from hvd_ci.results.text import printable
 
 _TAGS = {Outcome.SKIPPED: "skipped", Outcome.FAILED: "failure", Outcome.ERROR: "error"}
 _printable = lru_cache(maxsize=4096)(printable)
+_time = lru_cache(maxsize=4096)("{:.3f}".format)
 
 
 def to_junit(report: Report) -> bytes:
@@ -75,7 +76,7 @@ def _write_suite(file: Any, name: str, runs: Collection[Run], known: dict[str, s
 def _named(case: etree._Element, run: Run) -> etree._Element:
     case.set("classname", _printable(run.test.classname))
     case.set("name", _printable(run.test.name))
-    case.set("time", f"{run.seconds:.3f}")
+    case.set("time", _time(run.seconds))
     return case
 
 

@@ -86,7 +86,7 @@ class Counts:
 def outcomes_of(runs: Iterable[Run]) -> dict[CaseId, Outcome]:
     outcomes: dict[CaseId, Outcome] = {}
     for run in runs:
-        if run.outcome >= outcomes.get(run.test, Outcome.SKIPPED):
+        if run.outcome >= outcomes.get(run.test, run.outcome):
             outcomes[run.test] = run.outcome
     return outcomes
 
