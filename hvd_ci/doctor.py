@@ -11,6 +11,7 @@ from typing import Literal
 from hvd_ci import capacity, settings
 from hvd_ci.engines import buildkit
 from hvd_ci.engines.docker import DockerEngine
+from hvd_ci.engines.host import launches, overlay
 from hvd_ci.errors import HvdCiError, Unavailable
 from hvd_ci.files import cache_folder
 from hvd_ci.recipe import conda
@@ -50,7 +51,7 @@ def _machine() -> Iterator[Finding]:
     cache = cache_folder()
     existing = next(folder for folder in (cache, *cache.parents) if folder.exists())
     move = "Set HVD_CI_CACHE to another folder"
-    if not os.access(existing, os.W_OK):
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
         yield Finding("cache", "missing", f"{cache} cannot be written", f"{move}.")
     else:
         free = shutil.disk_usage(existing).free
@@ -91,6 +92,24 @@ def _docker(required: bool) -> Iterator[Finding]:
         yield Finding("compose", "ok", "found")
 
 
+def _isolation() -> Finding:
+    chosen = launches.isolation()
+    why = f"{launches.ISOLATION} is copy" if chosen == "copy" else overlay.refusal()
+    if not why:
+        return Finding("isolation", "ok", "each launch on the host engine gets an overlay")
+    if chosen == "overlay":
+        return Finding(
+            "isolation", "missing", f"no overlay ({why})", f"Unset {launches.ISOLATION}."
+        )
+    return Finding(
+        "isolation",
+        "limited",
+        f"each launch on the host engine gets a copy of its image ({why})",
+        "Copies need more disk and time. An overlay needs the right to mount or to make a user "
+        "namespace, and a TMPDIR on a local disk.",
+    )
+
+
 def _indexes() -> Iterator[Finding]:
     try:
         if not releases("horovod"):
@@ -109,6 +128,8 @@ def examine(engine_name: str) -> Iterator[Finding]:
     yield from _machine()
     if engine_name != "host":
         yield from _docker(required=engine_name == "docker" or sys.platform != "linux")
+    if engine_name != "docker" and sys.platform == "linux":
+        yield _isolation()
     yield from _indexes()
     if gpus := find_gpus():
         yield Finding("gpus", "ok", f"{len(gpus)} found")

@@ -5,7 +5,6 @@ carries a mark in its environment instead, which everything that it starts inher
 """
 
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -14,14 +13,19 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import IO
 
 import psutil
 
+from hvd_ci.files import remove_tree
+
 MARK = "HVD_CI_STARTED_BY"
+SHORT_TEMPORARY = Path("/tmp")
+# A socket's path holds 107 bytes, and Open MPI and multiprocessing add some 60 of their own.
+_LONGEST_TEMPORARY = 44
 
 
 def _start_ticks(pid: int) -> str:
@@ -77,22 +81,50 @@ def _kill_marked(wanted: Callable[[str], bool]) -> None:
 def clean_up_after_killed_runs() -> None:
     own = os.environ.get(MARK)
     _kill_marked(lambda mark: mark != own and is_orphaned(mark))
-    _remove_orphaned_scratch()
+    for parent in {Path(tempfile.gettempdir()), SHORT_TEMPORARY}:
+        remove_orphaned_scratch(parent)
 
 
 @contextmanager
-def scratch() -> Iterator[Path]:
+def scratch(parent: Path | None = None) -> Iterator[Path]:
     """A private temporary folder, which the next run removes if this one is killed."""
-    with tempfile.TemporaryDirectory(prefix="hvd-ci-") as folder:
-        Path(folder, MARK).write_text(owner())
-        yield Path(folder)
+    folder = Path(tempfile.mkdtemp(prefix="hvd-ci-", dir=parent))
+    try:
+        (folder / MARK).write_text(owner())
+        yield folder
+    finally:
+        _remove_scratch(folder)
 
 
-def _remove_orphaned_scratch() -> None:
-    for folder in Path(tempfile.gettempdir()).glob("hvd-ci-*"):
-        with suppress(OSError):
+@contextmanager
+def private_folders() -> Iterator[dict[str, str]]:
+    """HOME and TMPDIR for one command, which go when the block ends."""
+    with scratch() as folder, ExitStack() as held:
+        home, temporary = folder / "home", folder / "tmp"
+        home.mkdir()
+        temporary.mkdir()
+        if len(os.fsencode(temporary)) > _LONGEST_TEMPORARY:
+            # The files stay on the disk that the user chose, and only their name gets shorter.
+            with suppress(OSError):
+                link = held.enter_context(scratch(SHORT_TEMPORARY)) / "tmp"
+                link.symlink_to(temporary)
+                temporary = link
+        yield {"HOME": str(home), "TMPDIR": str(temporary)}
+
+
+def _remove_scratch(folder: Path) -> None:
+    # The mark goes last, so that the next run finishes a removal that is cut short.
+    for path in folder.glob("*"):
+        if path.name != MARK:
+            remove_tree(path)
+    remove_tree(folder)
+
+
+def remove_orphaned_scratch(parent: Path) -> None:
+    for folder in parent.glob("hvd-ci-*"):
+        with suppress(OSError, ValueError):
             if folder.stat().st_uid == os.getuid() and is_orphaned((folder / MARK).read_text()):
-                shutil.rmtree(folder)
+                _remove_scratch(folder)
 
 
 class Child:
@@ -102,6 +134,7 @@ class Child:
         env: Mapping[str, str],
         cwd: Path | None = None,
         output: IO[bytes] | int | None = None,
+        pass_fds: Sequence[int] = (),
     ) -> None:
         """With no `output` the child shares this process's terminal."""
         self._mark = f"{owner()}/{uuid.uuid4().hex}"
@@ -116,6 +149,7 @@ class Child:
             stdout=output,
             stderr=subprocess.STDOUT if detached else None,
             start_new_session=detached,
+            pass_fds=pass_fds,
         )
 
     def wait(self, timeout: float | None = None) -> int | None:

@@ -4,6 +4,7 @@ import textwrap
 import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import nullcontext
 from dataclasses import replace
 
 from hvd_ci import progress
@@ -26,7 +27,7 @@ class Builder:
         self._matrix = matrix
         self._engine = engine
         self._options = options
-        self._disk = DiskBudget(engine)
+        self._disk = DiskBudget(engine, options.rebuild)
 
     def build(self, cell: Cell) -> BuildResult:
         (result,) = self.build_all([cell])
@@ -36,14 +37,16 @@ class Builder:
         """Yield each cell as it ends. Closing the generator stops all work."""
         if self._options.push:
             self._engine.check_push(self._matrix.image)
-        with cache_in_use():
+        with cache_in_use(), self._engine.afresh() if self._options.rebuild else nullcontext():
             yield from self._build_all(cells)
 
     def _build_all(self, cells: Sequence[Cell]) -> Generator[BuildResult, None, None]:
         prepared = prepare(self._matrix, cells, self._options.locked)
         recipes = [recipe for recipe in prepared.values() if isinstance(recipe, Recipe)]
         cancellation = Cancellation()
-        extensions = Extensions(self._engine, self.cores, cancellation, recipes)
+        extensions = Extensions(
+            self._engine, self.cores, cancellation, recipes, self._options.rebuild
+        )
         # More cells than cores, since some only wait for an extension that another compiles.
         pool = ThreadPoolExecutor(2 * self.cores.total)
         try:
@@ -72,10 +75,14 @@ class Builder:
         )
         try:
             with cancellation.holding(recipe.short_key):
-                result = replace(result, digest=self._engine.pull(recipe, open_log("pull")))
-                if not self._engine.find(recipe):
-                    result = self._make(recipe, result, extensions, open_log)
-            result = replace(result, image=self._engine.find(recipe))
+                if self._options.rebuild:
+                    with self._engine.replacing(recipe, open_log("image")):
+                        result = self._make(recipe, result, extensions, open_log)
+                else:
+                    digest = self._engine.pull(recipe, open_log("pull"))
+                    result = replace(result, digest=digest, image=self._engine.find(recipe))
+                    if not result.image:
+                        result = self._make(recipe, result, extensions, open_log)
             self._engine.give_name(recipe)
             history.remember(self._engine.name, str(result.image), self._matrix.path, recipe)
             if self._options.push:
@@ -107,7 +114,7 @@ class Builder:
                 log = open_log("image")
                 entries = {name: got.entry for name, got in obtained.items()}
                 with self.cores.take(1):
-                    self._engine.assemble(recipe, entries, log)
+                    image = self._engine.assemble(recipe, entries, log)
         except BaseException:
             self._engine.discard(recipe)
             raise
@@ -115,6 +122,7 @@ class Builder:
         return replace(
             result,
             status="built",
+            image=image,
             compiled=recipe.cell.frameworks if "together" in fresh else tuple(fresh),
             compiler_calls=sum(got.compiler_calls or 0 for got in obtained.values()),
             log=log.path,

@@ -5,26 +5,27 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from hvd_ci.files import cache_folder
+from hvd_ci.files import cache_folder, make_folder, make_room
 
 # All of it is copied into each compile under Docker. One cell's objects take about 5 MB.
 LIMIT_BYTES = 256 * 2**20
 
 
 def folder() -> Path:
-    path = cache_folder() / "ccache"
-    path.mkdir(parents=True, exist_ok=True)
+    path = make_folder(cache_folder() / "ccache")
+    # ccache would quietly store nothing under a file that has the name of one of its folders.
+    for part in path.glob("[0-9a-f][0-9a-f]"):
+        make_folder(part)
     return path
 
 
 def absorb(objects: Path) -> None:
     """Move in the objects that a compile used, which also marks them as recently used."""
+    stored = folder()
     for path in objects.rglob("*"):
         if path.is_file():
-            target = folder() / path.relative_to(objects)
-            target.parent.mkdir(parents=True, exist_ok=True)
             os.utime(path)
-            path.replace(target)
+            shutil.move(path, make_room(stored / path.relative_to(objects)))
     shutil.rmtree(objects, ignore_errors=True)
 
 

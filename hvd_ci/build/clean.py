@@ -1,6 +1,5 @@
 """Removing what hvd-ci made and the matrix no longer needs."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,8 +8,9 @@ from pathlib import Path
 from hvd_ci.build import history
 from hvd_ci.build.store import Store
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.files import cache_folder, cache_in_use, keyed_folders
+from hvd_ci.files import cache_folder, cache_in_use, keyed_folders, remove_tree
 from hvd_ci.matrix.model import Matrix
+from hvd_ci.recipe import downloads
 from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.recipe import Recipe, make_recipe
 
@@ -30,23 +30,23 @@ def _current_recipes(matrix: Matrix) -> list[Recipe]:
 def _remove_image(engine: Engine, note: history.Note, shared: bool) -> None:
     if not shared:
         engine.remove(note.image)
-        shutil.rmtree(cache_folder() / f"logs/{note.key[:24]}-{engine.name}", ignore_errors=True)
+        remove_tree(cache_folder() / f"logs/{note.key[:24]}-{engine.name}")
     note.path.unlink(missing_ok=True)
 
 
 def _caches() -> dict[str, list[Path]]:
     cache = cache_folder()
-    clients = ("uv", "conda", "repodata", "pythons", "horovod")
+    clients = (cache / "downloads" / name for name in downloads.FOLDERS)
     return {
         "ccache": sorted(cache.glob("ccache/[0-9a-f][0-9a-f]")),
-        "downloads": [path for name in clients if (path := cache / "downloads" / name).is_dir()],
+        "downloads": [path for path in clients if path.exists()],
         **{name: keyed_folders(cache / name) for name in ("git", "logs", "bisect")},
     }
 
 
 def _remove_folders(*folders: Path) -> None:
     for folder in folders:
-        shutil.rmtree(folder, ignore_errors=True)
+        remove_tree(folder)
 
 
 def removals(matrix: Matrix, engine: Engine, everything: bool) -> Iterator[Removal]:

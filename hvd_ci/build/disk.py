@@ -20,9 +20,9 @@ WORKING_SPACE = GB
 class DiskBudget:
     """Counts each download once, however many cells that are building or built share it."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, rebuild: bool = False) -> None:
         self._engine = engine
-        self._counted: set[tuple[str, str]] | None = None
+        self._counted: set[tuple[str, str]] | None = set() if rebuild else None
         self._promised = 0
         self._changed = threading.Condition()
 

@@ -1,7 +1,6 @@
 """Getting a recipe's extensions: from the store, or else by compiling each once."""
 
 import json
-import shutil
 import threading
 import time
 from collections import defaultdict
@@ -15,6 +14,7 @@ from hvd_ci.build import ccache
 from hvd_ci.build.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.build.store import Entry, Store
 from hvd_ci.engines.protocol import Engine
+from hvd_ci.files import remove_tree
 from hvd_ci.recipe.recipe import Extension, Recipe
 
 COMPILER_MEMORY = 2 * 2**30
@@ -38,6 +38,7 @@ class Extensions:
         cores: capacity.Cores,
         cancellation: Cancellation,
         recipes: Sequence[Recipe],
+        rebuild: bool = False,
     ) -> None:
         self._engine = engine
         self._cores = cores
@@ -46,6 +47,8 @@ class Extensions:
         self._memory = capacity.Cores(max(1, capacity.available_memory() // COMPILER_MEMORY))
         self._first = {e.key: recipe.key for recipe in recipes[::-1] for e in recipe.extensions}
         self._taken = {key: threading.Event() for key in self._first}
+        # Those that must not come from the store, until this run has put them there.
+        self._stale = set(self._first) if rebuild else set()
         self._compiling: set[str] = set()
         self._opened: set[object] = set()
         self._failed: dict[str, StepFailed] = {}
@@ -62,11 +65,13 @@ class Extensions:
     def _obtain(
         self, recipe: Recipe, extension: Extension, open_log: Callable[[str], BuildLog]
     ) -> Obtained:
-        if self._first[extension.key] != recipe.key and not self._store.peek(extension.key):
+        if self._first[extension.key] != recipe.key and (
+            extension.key in self._stale or not self._store.peek(extension.key)
+        ):
             self._taken[extension.key].wait(PRECEDENCE_SECONDS)
         with self._cancellation.holding(extension.key):
             self._taken[extension.key].set()
-            if entry := self._store.get(extension.key):
+            if extension.key not in self._stale and (entry := self._store.get(extension.key)):
                 return Obtained(entry)
             # Another cell has just failed to compile the very same thing.
             if extension.key in self._failed:
@@ -102,8 +107,9 @@ class Extensions:
                 self._engine.compile(recipe, extension, jobs, out, log)
             account = json.loads((out / "account.json").read_text())
             entry = self._store.put(extension.key, extension.inputs)
+            self._stale.discard(extension.key)
         finally:
             self._compiling.remove(extension.key)
-            shutil.rmtree(out.parent, ignore_errors=True)
+            remove_tree(out.parent)
         ccache.trim()
         return Obtained(entry, account["compiler_calls"])

@@ -37,13 +37,15 @@ def remember(engine: str, image: str, project: Path, recipe: Recipe) -> None:
         inputs=recipe.inputs,
         extensions=[extension.key for extension in recipe.extensions],
     )
-    if not note.path.exists():
+    if _read(note.path) != note:
         write_atomically(note.path, note.model_dump_json())
 
 
+def _read(path: Path) -> Note | None:
+    with suppress(OSError, ValueError):
+        return Note.model_validate_json(path.read_bytes())
+    return None
+
+
 def notes() -> list[Note]:
-    found = []
-    for path in sorted((cache_folder() / "history").glob("*.json")):
-        with suppress(OSError, ValueError):
-            found.append(Note.model_validate_json(path.read_bytes()))
-    return found
+    return list(filter(None, map(_read, sorted((cache_folder() / "history").glob("*.json")))))

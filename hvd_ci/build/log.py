@@ -10,7 +10,7 @@ from filelock import Timeout
 
 from hvd_ci import processes, progress, settings
 from hvd_ci.errors import Failed
-from hvd_ci.files import key_lock
+from hvd_ci.files import key_lock, make_room
 from hvd_ci.recipe.steps import Step
 
 
@@ -85,8 +85,7 @@ class BuildLog:
         self.step: Step | None = None
         self._cell = cell
         self._said = said
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("")
+        make_room(path).write_text("")
 
     def beside(self, name: str) -> "BuildLog":
         return BuildLog(self.path.with_stem(name), self._cell, self.cancellation, self._said)

@@ -16,6 +16,8 @@ class BuildOptions:
     # Cores to use; None is all of them.
     jobs: int | None = None
     push: bool = False
+    # Use nothing stored, and replace it.
+    rebuild: bool = False
 
 
 @dataclass(frozen=True)

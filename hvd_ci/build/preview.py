@@ -12,6 +12,8 @@ from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe import keys
 from hvd_ci.recipe.recipe import Extension, prepare
 
+_ASKED = "--rebuild was given"
+
 
 @dataclass(frozen=True)
 class Preview:
@@ -37,7 +39,9 @@ def _same_framework(extension: Extension, inputs: keys.Inputs) -> bool:
     return inputs.get("extension") == extension.framework
 
 
-def preview(matrix: Matrix, cells: Sequence[Cell], engine: Engine, locked: bool) -> list[Preview]:
+def preview(
+    matrix: Matrix, cells: Sequence[Cell], engine: Engine, locked: bool, rebuild: bool = False
+) -> list[Preview]:
     store = Store()
     stored = store.known_inputs()
     built = [note.inputs for note in history.notes() if note.engine == engine.name]
@@ -48,6 +52,11 @@ def preview(matrix: Matrix, cells: Sequence[Cell], engine: Engine, locked: bool)
             previews.append(
                 Preview(name, "failed", why=[recipe.message], exit_code=recipe.exit_code)
             )
+        elif rebuild:
+            fresh = [extension for extension in recipe.extensions if extension.key not in planned]
+            planned.update(extension.key for extension in fresh)
+            compiles = {extension.framework: [_ASKED] for extension in fresh}
+            previews.append(Preview(name, "would-build", None, [_ASKED], compiles))
         elif image := engine.find(recipe):
             previews.append(Preview(name, "cached", image))
         else:

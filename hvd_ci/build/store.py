@@ -1,12 +1,13 @@
 """Compiled extensions by content key, in a folder that CI can save and restore."""
 
 import json
-import shutil
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from hvd_ci import progress
-from hvd_ci.files import cache_folder
+from hvd_ci.files import cache_folder, make_folder, remove_tree
 from hvd_ci.recipe import digests
 
 MANIFEST = "manifest.json"
@@ -33,7 +34,7 @@ class Store:
     def _manifest(self, key: str) -> dict[str, object]:
         try:
             manifest = json.loads((self.folder / key / MANIFEST).read_bytes())
-        except (OSError, ValueError):
+        except (OSError, ValueError, RecursionError):
             return {}
         # This also catches an entry that was copied under another's key.
         intact = isinstance(manifest, dict) and digests.of_json(manifest.get("inputs")) == key
@@ -42,27 +43,30 @@ class Store:
     def peek(self, key: str) -> Entry | None:
         """The entry, if every byte of it is as it was stored."""
         files, stored = self.folder / key / "content", self._manifest(key).get("digest")
-        return Entry(files, str(stored)) if stored and stored == _digest(files) else None
+        with suppress(OSError, ValueError):
+            if stored and stored == _digest(files):
+                return Entry(files, str(stored))
+        return None
 
     def get(self, key: str) -> Entry | None:
         entry = self.peek(key)
-        if not entry and (self.folder / key).exists():
+        if not entry and os.path.lexists(self.folder / key):
             progress.warn(f"the stored extension {key[:12]} is damaged, and will be compiled again")
-            shutil.rmtree(self.folder / key)
+            remove_tree(self.folder / key)
         return entry
 
     def staging(self, key: str) -> Path:
         """Where a compile puts its output. The folder is not there yet."""
         partial = self.folder / f"{key}.partial"
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir(parents=True)
-        return partial / "content"
+        remove_tree(partial)
+        return make_folder(partial) / "content"
 
     def put(self, key: str, inputs: dict[str, str]) -> Entry:
         partial = self.folder / f"{key}.partial"
         digest = _digest(partial / "content")
         manifest = {"version": 1, "inputs": inputs, "digest": digest}
         (partial / MANIFEST).write_text(json.dumps(manifest, indent=2))
+        remove_tree(self.folder / key)
         partial.rename(self.folder / key)
         return Entry(self.folder / key / "content", digest)
 

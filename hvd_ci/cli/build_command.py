@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hvd_ci.cli import options
-from hvd_ci.errors import ExitCode
+from hvd_ci.errors import BadInput, ExitCode
 
 if TYPE_CHECKING:
     from hvd_ci.build.outcome import BuildResult
@@ -23,6 +24,7 @@ _REASONS_SHOWN = 6
 @options.jobs
 @options.locked
 @click.option("--push", is_flag=True, help="Push each verified image to the matrix's registry.")
+@click.option("--rebuild", is_flag=True, help="Build again, using nothing stored.")
 @click.option("--dry-run", is_flag=True, help="Say what would be rebuilt, and why.")
 @options.as_json
 def command(
@@ -32,6 +34,7 @@ def command(
     jobs: int | None,
     locked: bool,
     push: bool,
+    rebuild: bool,
     dry_run: bool,
     as_json: bool,
 ) -> ExitCode:
@@ -46,12 +49,17 @@ def command(
     from hvd_ci.build.preview import preview
     from hvd_ci.engines.choose import choose_engine
 
+    if rebuild and os.environ.get("HVD_CI_DIGESTS"):
+        raise BadInput(
+            "--rebuild pulls nothing, and with HVD_CI_DIGESTS set nothing is built",
+            "Unset HVD_CI_DIGESTS, or leave out --rebuild.",
+        )
     matrix, cells = options.load(matrix_file, selectors)
     engine = choose_engine(engine_name)
     if dry_run:
-        return _show_previews(preview(matrix, cells, engine, locked), as_json)
+        return _show_previews(preview(matrix, cells, engine, locked, rebuild), as_json)
 
-    builder = Builder(matrix, engine, BuildOptions(locked, jobs, push))
+    builder = Builder(matrix, engine, BuildOptions(locked, jobs, push, rebuild))
     with closing(builder.build_all(cells)) as building:
         by_name = {result.cell.name: result for result in building}
     results = [by_name[cell.name] for cell in cells]

@@ -66,8 +66,11 @@ def _passwd() -> Path:
     """Spark and ssh refuse a user id that has no name."""
     path = cache_folder() / f"passwd-{os.getuid()}"
     user = f"user:x:{os.getuid()}:{os.getgid()}::/tmp:/bin/bash"
-    if not path.exists():
-        write_atomically(path, f"root:x:0:0::/root:/bin/bash\n{user}\n")
+    content = f"root:x:0:0::/root:/bin/bash\n{user}\n".encode()
+    with suppress(OSError):
+        if path.read_bytes() == content:
+            return path
+    write_atomically(path, content)
     return path
 
 
@@ -94,6 +97,8 @@ def create(client: docker.DockerClient, image: str, launch: Launch, **streams: b
                 working_dir=str(launch.workdir.absolute()) if launch.workdir else None,
                 mounts=mounts,
                 user="0:0" if as_root else f"{os.getuid()}:{os.getgid()}",
+                # An image's files are open to this group, so that `pip install` works as any user.
+                group_add=None if as_root else ["0"],
                 network_mode=launch.network,
                 # Gloo aborts when the machine's own name does not resolve.
                 hostname="localhost" if launch.network == "none" else None,

@@ -9,7 +9,7 @@ import tarfile
 import uuid
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +44,7 @@ class DockerEngine:
             containers.remove_orphans(self.client)
         processes.clean_up_after_killed_runs()
         self._written_ahead: set[str] = set()
+        self._afresh = False
 
     def start(self, image: str, launch: Launch, log: Path) -> Process:
         return containers.ContainerProcess(containers.create(self.client, image, launch), log)
@@ -81,21 +82,38 @@ class DockerEngine:
             root = Path(self.client.info()["DockerRootDir"])
         return root if os.path.isdir(root) else None  # noqa: PTH112 - Path's raises if forbidden
 
+    @contextmanager
+    def afresh(self) -> Iterator[None]:
+        self._afresh = True
+        try:
+            yield
+        finally:
+            self._afresh = False
+
+    def replacing(self, recipe: Recipe, log: BuildLog) -> AbstractContextManager[None]:
+        """A tag moves only once the new image is verified."""
+        return nullcontext()
+
+    def _caching(self) -> list[str]:
+        """This also gives the build empty cache mounts, which hold downloads and objects."""
+        return ["--no-cache"] if self._afresh else []
+
     def compile(
         self, recipe: Recipe, extension: Extension, jobs: int, out: Path, log: BuildLog
     ) -> None:
         from hvd_ci.build import ccache
 
-        with ThreadPoolExecutor(1) as aside, self._carrier(ccache.folder()) as seed:
+        seeding = nullcontext("") if self._afresh else self._carrier(ccache.folder())
+        with ThreadPoolExecutor(1) as aside, seeding as seed:
             # One file takes most of a compile, which leaves a second core idle.
-            if jobs > 1 and recipe.key not in self._written_ahead:
+            if jobs > 1 and not self._afresh and recipe.key not in self._written_ahead:
                 self._written_ahead.add(recipe.key)
                 aside.submit(self._write_ahead, recipe, log.beside("layers"))
-            arguments = {"JOBS": str(jobs), "CCACHE_SEED": seed}
+            arguments = {"JOBS": str(jobs), **({"CCACHE_SEED": seed} if seed else {})}
             # Docker reads this option as a row of CSV.
             destination = 'type=local,"dest={}"'.format(str(out).replace('"', '""'))
             output = ["--target", f"extension-{extension.framework}", "--output", destination]
-            buildkit.build(recipe, arguments, output, log)
+            buildkit.build(recipe, arguments, [*output, *self._caching()], log)
         ccache.absorb(out / "ccache")
 
     def _write_ahead(self, recipe: Recipe, log: BuildLog) -> None:
@@ -115,7 +133,7 @@ class DockerEngine:
         with processes.scratch() as scratch:
             id_file = scratch / "id"
             output = ["--label", f"hvd-ci.key={recipe.key}", "--iidfile", str(id_file)]
-            buildkit.build(recipe, arguments, output, log)
+            buildkit.build(recipe, arguments, [*output, *self._caching()], log)
             with engine_errors():
                 self.client.api.tag(id_file.read_text(), recipe.repository, recipe.short_key)
         return recipe.reference
@@ -126,7 +144,7 @@ class DockerEngine:
             with tarfile.open(fileobj=packed, mode="w") as archive:
                 for path in folder.rglob("*"):
                     # Another process may be trimming the compiler cache.
-                    with suppress(FileNotFoundError):
+                    with suppress(FileNotFoundError, PermissionError):
                         archive.add(path, str(path.relative_to(folder)), recursive=False)
                 archive.addfile(tarfile.TarInfo(".hvd-ci"))
             with engine_errors():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
@@ -19,6 +20,8 @@ class Launch:
 
     Folders have the same absolute path inside as outside, and the guest folder is always there.
     The image's own programs (`python`, `horovodrun`, `mpirun`) come first on PATH.
+    It may change the image, as a container may: no other launch sees that. Its home and temporary
+    folder are its own too, unless `env` names them.
     """
 
     argv: tuple[str, ...]
@@ -58,6 +61,12 @@ class Engine(Protocol):
 
     def check(self, recipe: Recipe) -> None:
         """Raise `Unavailable` if this engine cannot build the recipe here."""
+
+    def afresh(self) -> AbstractContextManager[None]:
+        """Builds in this block use no stored layer, object or download, and replace them."""
+
+    def replacing(self, recipe: Recipe, log: BuildLog) -> AbstractContextManager[None]:
+        """The recipe's image is built again in this block. If that fails, the old one stays."""
 
     def compile(
         self, recipe: Recipe, extension: Extension, jobs: int, out: Path, log: BuildLog

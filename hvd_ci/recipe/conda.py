@@ -2,18 +2,17 @@
 
 import asyncio
 import re
-import shutil
 from pathlib import Path
 
 import rattler
-from filelock import FileLock
 
-from hvd_ci import settings
+from hvd_ci import fingerprint, settings
 from hvd_ci.errors import Failed, Unavailable
-from hvd_ci.files import cache_folder
+from hvd_ci.files import cache_folder, key_lock, make_folder, remove_tree
 from hvd_ci.guest.build import conda as installer
 from hvd_ci.matrix.model import Platform
 from hvd_ci.recipe import digests
+from hvd_ci.recipe.downloads import Downloads
 from hvd_ci.recipe.lockfile import CondaPackage
 from hvd_ci.recipe.requirements import CONDA_SUBDIRS
 
@@ -41,7 +40,9 @@ def solve(specs: list[str], platform: Platform) -> list[CondaPackage]:
     solving = rattler.solve(
         [settings.conda_channel() or "conda-forge"],
         specs,
-        gateway=rattler.Gateway(cache_folder() / "downloads/repodata", client=installer.client()),
+        gateway=rattler.Gateway(
+            make_folder(cache_folder() / "downloads/repodata"), client=installer.client()
+        ),
         platforms=[rattler.Subdir(CONDA_SUBDIRS[platform]), "noarch"],
         virtual_packages=system,
     )
@@ -71,14 +72,15 @@ def interpreter(packages: list[CondaPackage]) -> Path:
     """The cell's Python, for reading the metadata of packages that have no wheel."""
     listed = [package.model_dump() for package in packages]
     prefix = cache_folder() / "downloads/pythons" / digests.of_json(listed)[:16]
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{prefix}.lock"):
-        if not (prefix / "ready").exists():
-            shutil.rmtree(prefix, ignore_errors=True)
+    make_folder(prefix.parent)
+    with key_lock(f"python-{prefix.name}"):
+        if not fingerprint.is_sealed(prefix):
+            remove_tree(prefix)
+            Downloads(cache_folder() / "downloads").check_conda(packages)
             try:
                 cache = cache_folder() / "downloads/conda"
                 installer.install(listed, prefix, settings.conda_channel(), cache)
             except Exception as error:
                 raise _unreachable(error) from error
-            (prefix / "ready").touch()
+            fingerprint.seal(prefix)
     return prefix / "bin/python"

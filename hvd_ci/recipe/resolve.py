@@ -17,7 +17,7 @@ from uv import find_uv_bin
 
 from hvd_ci import processes, settings
 from hvd_ci.errors import BadInput, Failed, Unavailable
-from hvd_ci.files import cache_folder
+from hvd_ci.files import cache_folder, make_folder
 from hvd_ci.matrix.model import Cell, Index, Platform, Release
 from hvd_ci.recipe import requirements
 from hvd_ci.recipe.lockfile import LockedPackage
@@ -107,7 +107,8 @@ def resolve(
     command = [find_uv_bin(), "pip", "compile", "pyproject.toml", "--constraints", "limits.txt"]
     command += ["--quiet", "--color=never", "--no-config", "--output-file", "pylock.toml"]
     command += ["--python", str(python), "--python-platform", f"{platform}-manylinux_2_28"]
-    command += ["--no-emit-package", "horovod", "--cache-dir", str(cache_folder() / "downloads/uv")]
+    cache = make_folder(cache_folder() / "downloads/uv")
+    command += ["--no-emit-package", "horovod", "--cache-dir", str(cache)]
     backend = requirements.torch_backend(cell) if "torch" not in index_of else None
     if backend:
         command += ["--torch-backend", backend]

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from hvd_ci import settings
+from hvd_ci import fingerprint, settings
 from hvd_ci.errors import BadInput, Unavailable
-from hvd_ci.files import cache_folder, key_lock
+from hvd_ci.files import cache_folder, key_lock, make_folder, remove_tree
 from hvd_ci.guest.build import parts
 from hvd_ci.matrix.model import Checkout, GitRef
 from hvd_ci.recipe import digests
@@ -121,10 +121,10 @@ def fetch(source: GitRef, project: Path, commit: str = "") -> tuple[str, Tree]:
     clone = cache_folder() / "git" / digests.of_json(url)[:16]
     done = clone / ".git/hvd-ci-commit"
     with key_lock(f"git-{clone.name}"):
-        if not done.exists():
+        if not (done.is_file() and fingerprint.is_sealed(clone)):
             # A fetch that was killed may have left git's own lock files.
-            shutil.rmtree(clone, ignore_errors=True)
-            clone.mkdir(parents=True)
+            remove_tree(clone)
+            make_folder(clone)
         if not commit or not done.exists() or done.read_text() != commit:
             done.unlink(missing_ok=True)
             _git(clone, "init", "--quiet")
@@ -135,4 +135,5 @@ def fetch(source: GitRef, project: Path, commit: str = "") -> tuple[str, Tree]:
             _git(clone, "submodule", "update", "--quiet", "--init", "--recursive", "--force")
             _git(clone, "clean", "-qffdx")
             done.write_text(_git(clone, "rev-parse", "HEAD"))
+            fingerprint.seal(clone)
         return done.read_text(), read_tree(clone)

@@ -73,7 +73,9 @@ class Judge:
 
     def _recall(self, path: Path) -> Trial | None:
         with suppress(OSError, ValueError):
-            return Trial(*json.loads(path.read_bytes()))
+            match json.loads(path.read_bytes()):
+                case ["good" | "bad" | "skipped" as verdict, str(detail)]:
+                    return Trial(verdict, detail)
         return None
 
     def _try(self, matrix: Matrix, cell: Cell, folder: Path) -> Trial:

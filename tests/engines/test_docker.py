@@ -11,10 +11,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hvd_ci.build import ccache
 from hvd_ci.build.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.engines import buildkit
 from hvd_ci.engines.docker import DockerEngine
 from hvd_ci.errors import Failed, Unavailable
+from hvd_ci.files import write_atomically
 from hvd_ci.recipe.render import dockerfile_quoted
 from hvd_ci.settings import base_image
 
@@ -154,6 +156,39 @@ def test_an_image_is_not_found_once_its_base_has_changed(engine, tiny, log, monk
     assert engine.find(recipe)
     monkeypatch.setenv("HVD_CI_BASE", engine.assemble(other_base, {}, log))
     assert not engine.find(recipe)
+
+
+def test_a_rebuild_uses_no_layer_or_cache_mount_and_replaces_the_image(engine, tiny, log):
+    mark = uuid.uuid4().hex
+    step = "cat /proc/sys/kernel/random/uuid >>/c/a && cp /c/a /a"
+    recipe = tiny(f"RUN --mount=type=cache,id={mark},target=/c {step}", start=BASE)
+
+    def build():
+        image = engine.assemble(recipe, {}, log)
+        return engine.client.containers.run(image, "cat /a", remove=True, network_mode="none")
+
+    first, old = build(), engine.client.images.get(recipe.reference)
+    with engine.afresh():
+        second = build()
+    old.remove()
+    assert first not in second
+    assert build() == second
+
+
+def test_a_rebuild_is_given_no_objects(engine, tiny, log, tmp_path):
+    write_atomically(ccache.folder() / "ab/object", "stored")
+    lines = ["ARG CCACHE_SEED=empty", "FROM scratch AS empty", "COPY . /context"]
+    lines += [
+        "FROM ${CCACHE_SEED} AS seed",
+        "FROM scratch AS extension-torch",
+        "COPY --from=seed / /",
+    ]
+    recipe = tiny()
+    recipe = replace(recipe, files={f"{recipe.cell.name}/Dockerfile": "\n".join(lines).encode()})
+    engine.compile(recipe, recipe.extensions[0], 1, tmp_path / "usual", log)
+    with engine.afresh():
+        engine.compile(recipe, recipe.extensions[0], 1, tmp_path / "afresh", log)
+    assert [path.parent.name for path in tmp_path.glob("*/ab")] == ["usual"]
 
 
 def test_tidying_everything_frees_only_our_own_build_cache(engine, tiny, log, monkeypatch):

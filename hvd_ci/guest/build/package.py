@@ -9,7 +9,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from .common import BUILD, PYTHON, ROOT, SOURCE, UV, run, say
+from .common import BUILD, PYTHON, ROOT, SOURCE, UV, open_to_group, run, say
 
 
 def main(arguments: list[str]) -> int:
@@ -40,4 +40,5 @@ def main(arguments: list[str]) -> int:
     run([PYTHON, "-W", "ignore", "-m", "compileall", "-q", installed])
     for record in (BUILD / "records").iterdir():
         shutil.copyfile(record, ROOT / record.name)
+    open_to_group(PYTHON.parent.parent)
     return 0

@@ -1,0 +1,145 @@
+"""Working copies of images, for machines that allow no overlay.
+
+A launch has one to itself. The next launch to take it first puts back what differs, so only the
+first pays for a whole copy, and there are only as many as there were launches at once.
+"""
+
+import fcntl
+import itertools
+import mmap
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from hvd_ci import fingerprint
+from hvd_ci.engines.host import images
+from hvd_ci.errors import Unavailable
+from hvd_ci.files import keyed_folders, make_folder, make_room, remove_tree, write_atomically
+
+
+class Record(BaseModel):
+    """What a copy held when it was last made whole."""
+
+    seal: str = ""
+    # By path: which file of an image it was copied from, and how it then stood here.
+    origins: dict[str, str] = {}
+    states: dict[str, str] = {}
+
+
+def _folder(images_folder: Path) -> Path:
+    """Its name is as long as `host`, so that one path can replace the other inside a binary."""
+    return images_folder.with_name("work")
+
+
+def _origin(status: os.stat_result) -> str:
+    """Images share most files by hard links, so a copy of one is most of a copy of the next."""
+    inode = "" if stat.S_ISDIR(status.st_mode) else status.st_ino
+    return f"{fingerprint.signature(status)} {inode}"
+
+
+def _state(status: os.stat_result) -> str:
+    """With the inode's change time, which no program can set back."""
+    changed = "" if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns
+    return f"{_origin(status)} {changed}"
+
+
+def _states(copy: Path) -> dict[str, str]:
+    try:
+        return {path: _state(status) for path, status in fingerprint.listing(copy).items()}
+    except OSError:
+        remove_tree(copy)
+        return {}
+
+
+@contextmanager
+def _lease(copy: Path) -> Iterator[int | None]:
+    with make_room(copy.with_suffix(".lock")).open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            yield None
+        else:
+            yield lock.fileno()
+
+
+def _last_held(copy: Path, root: Path) -> bool:
+    with suppress(OSError):
+        return copy.with_suffix(".image").read_bytes() == root.name.encode()
+    return False
+
+
+@contextmanager
+def leased(root: Path, tag: images.Tag) -> Iterator[tuple[Path, int]]:
+    """A copy of the image as it was verified, and the descriptor of the lock that reserves it."""
+    folder = make_folder(_folder(root.parent))
+    made = [path for path in keyed_folders(folder) if not path.suffix]
+    new = (folder / f"{number:0{len(root.name)}x}" for number in itertools.count())
+    for copy in itertools.chain(sorted(made, key=lambda c: not _last_held(c, root)), new):
+        with _lease(copy) as lock:
+            if lock is not None:
+                _make_whole(copy, root, tag)
+                yield copy, lock
+                return
+
+
+def _make_whole(copy: Path, root: Path, tag: images.Tag) -> None:
+    record = Record()
+    with suppress(OSError, ValueError):
+        record = Record.model_validate_json(copy.with_suffix(".json").read_bytes())
+    if copy.is_symlink():
+        copy.unlink()
+    states = _states(copy)
+    if _last_held(copy, root) and record.seal == tag.seal and states and states == record.states:
+        return
+    files = images.verified_files(root, tag) if tag.seal else fingerprint.listing(root)
+    if files is None:
+        raise Unavailable(
+            f"the image of {tag.cell} has changed since it was verified",
+            "Run the command again, which makes the image again.",
+        )
+    origins = {path: _origin(status) for path, status in files.items()}
+    remove_tree(copy.with_suffix(".json"))
+    for path, state in states.items():
+        if state != record.states.get(path) or origins.get(path, "") != record.origins.get(path):
+            remove_tree(copy / path)
+    present = _states(make_folder(copy))
+    for path, status in files.items():
+        if path not in present:
+            _copy(root / path, copy / path, status, os.fsencode(root), os.fsencode(copy))
+    record = Record(seal=tag.seal, origins=origins, states=_states(copy))
+    write_atomically(copy.with_suffix(".image"), root.name)
+    write_atomically(copy.with_suffix(".json"), record.model_dump_json())
+
+
+def _copy(source: Path, target: Path, status: os.stat_result, old: bytes, new: bytes) -> None:
+    """Scripts, libraries and bytecode name the image's folder, and must name the copy instead."""
+    if stat.S_ISDIR(status.st_mode):
+        target.mkdir()
+        target.chmod(status.st_mode | stat.S_IRWXU)
+        return
+    if stat.S_ISLNK(status.st_mode):
+        target.symlink_to(os.fsdecode(os.fsencode(source.readlink()).replace(old, new)))
+        return
+    shutil.copyfile(source, target)
+    if status.st_size:
+        with target.open("r+b") as file, mmap.mmap(file.fileno(), 0) as content:
+            at = 0
+            while (at := content.find(old, at)) >= 0:
+                content[at : at + len(old)] = new
+                at += len(old)
+    target.chmod(status.st_mode)
+    # Bytecode is valid only for a source of the same date.
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def remove_unused() -> None:
+    for copy in keyed_folders(_folder(images.images_folder())):
+        if not copy.suffix:
+            with _lease(copy) as lock:
+                for suffix in (".image", ".json", "") if lock is not None else ():
+                    remove_tree(copy.with_suffix(suffix))

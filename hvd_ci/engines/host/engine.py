@@ -1,0 +1,207 @@
+"""Building images as folders of the cache, by the steps that Docker runs as stages."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import sys
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from uv import find_uv_bin
+
+from hvd_ci import processes, progress, settings
+from hvd_ci.build import ccache
+from hvd_ci.engines.host import copies, images
+from hvd_ci.engines.host.launches import SYSTEM_PATH, Launcher
+from hvd_ci.engines.protocol import Launch, Process
+from hvd_ci.errors import Unavailable
+from hvd_ci.files import GUEST, cache_folder, keyed_folders, make_folder, remove_tree
+from hvd_ci.recipe import downloads
+
+if TYPE_CHECKING:
+    from hvd_ci.build.log import BuildLog
+    from hvd_ci.build.store import Entry
+    from hvd_ci.recipe.recipe import Extension, Recipe
+    from hvd_ci.recipe.steps import Step
+
+
+class HostEngine:
+    name = "host"
+
+    def __init__(self) -> None:
+        processes.clean_up_after_killed_runs()
+        self._launcher = Launcher()
+        self._preparing: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._downloads = downloads.Downloads(cache_folder() / "downloads")
+        # A rebuild's own downloads and objects, and the recipes that it has finished.
+        self._fresh: Path | None = None
+        self._finished: list[Recipe] = []
+
+    def start(self, image: str, launch: Launch, log: Path) -> Process:
+        with log.open("ab") as output:
+            return self._launcher.start(image, launch, output.fileno())
+
+    def interact(self, image: str, launch: Launch) -> int:
+        process = self._launcher.start(image, launch, None)
+        with closing(process), processes.terminal_handed_over():
+            return process.wait() or 0
+
+    def find(self, recipe: Recipe) -> str | None:
+        root = _root(recipe)
+        images.recover(root)
+        tag = images.read_tag(root)
+        if tag and images.verified_files(root, tag) is not None:
+            return str(root / images.PYTHON)
+        if tag and tag.seal:
+            progress.warn(f"the image of {recipe.cell.name} has changed since it was verified")
+        return None
+
+    def check(self, recipe: Recipe) -> None:
+        if sys.platform != "linux":
+            raise Unavailable(
+                "the host engine needs Linux", "Start Docker, and use --engine docker."
+            )
+        if re.search(r"""[\s'";$|]""", str(cache_folder())):
+            raise Unavailable(
+                f"compilers and conda packages cannot work in {cache_folder()}",
+                "Set HVD_CI_CACHE to a folder with no spaces or quotes in its path.",
+            )
+        for key, needed in (("apt", recipe.cell.apt), ("base", recipe.base)):
+            if needed:
+                raise Unavailable(
+                    f"the host engine cannot give this cell its `{key}`",
+                    "Use --engine docker; `hvd-ci doctor` says how to get an engine.",
+                )
+
+    def storage(self) -> Path | None:
+        return cache_folder()
+
+    @contextmanager
+    def afresh(self) -> Iterator[None]:
+        stored = self._downloads
+        processes.remove_orphaned_scratch(cache_folder() / "rebuilds")
+        # On the images' own disk, which hard links need.
+        with processes.scratch(make_folder(cache_folder() / "rebuilds")) as fresh:
+            self._fresh, self._finished = fresh, []
+            self._downloads = downloads.Downloads(fresh / "downloads")
+            try:
+                yield
+            finally:
+                self._fresh, self._downloads = None, stored
+                ccache.absorb(fresh / "ccache")
+                stored.replace(fresh / "downloads", [recipe.lock for recipe in self._finished])
+
+    def replacing(self, recipe: Recipe, log: BuildLog) -> AbstractContextManager[None]:
+        def wait() -> None:
+            log.cancellation.check()
+            log.say("waiting for another hvd-ci that is running in this image")
+            time.sleep(0.2)
+
+        return images.set_aside(_root(recipe), wait)
+
+    def compile(
+        self, recipe: Recipe, extension: Extension, jobs: int, out: Path, log: BuildLog
+    ) -> None:
+        step = recipe.step(extension.step)
+        self._run_once(recipe, recipe.needed_for(step), log)
+        objects = make_folder(self._fresh / "ccache") if self._fresh else ccache.folder()
+        self._run(recipe, step, log, JOBS=str(jobs), HVD_CI_CCACHE=str(objects))
+        shutil.move(_root(recipe) / extension.folder, out)
+
+    def assemble(self, recipe: Recipe, extensions: Mapping[str, Entry], log: BuildLog) -> str:
+        root = _root(recipe)
+        horovod, verify = recipe.step("install-horovod"), recipe.step("verify")
+        self._run_once(recipe, recipe.needed_for(horovod, compiling=False), log)
+        for extension in recipe.extensions:
+            remove_tree(root / extension.folder)
+            shutil.copytree(extensions[extension.framework].files, root / extension.folder)
+        self._run(recipe, horovod, log)
+        self._run(recipe, verify, log, **recipe.environment(root, SYSTEM_PATH))
+        remove_tree(root / "build")
+        images.write_tag(root, recipe.cell.name, recipe.environment(root, ""))
+        self._finished.append(recipe)
+        return str(root / images.PYTHON)
+
+    def give_name(self, recipe: Recipe) -> None:
+        """A folder is found by its key alone."""
+
+    def pull(self, recipe: Recipe, log: BuildLog) -> str | None:
+        return None
+
+    def check_push(self, repository: str) -> NoReturn:
+        raise Unavailable("the host engine makes nothing to push", "Use --engine docker.")
+
+    def push(self, recipe: Recipe, log: BuildLog) -> str:
+        self.check_push(recipe.repository)
+
+    def remove(self, image: str) -> None:
+        root = Path(image).parent.parent.parent
+        if root.parent == images.images_folder():
+            images.recover(root)
+            images.remove(root)
+
+    def tidy(self, everything: bool) -> None:
+        """Remove what killed builds left, and the working copies that no launch has now."""
+        for root in keyed_folders(images.images_folder()):
+            images.recover(root.with_suffix(""))
+        for root in keyed_folders(images.images_folder()):
+            if not images.read_tag(root):
+                images.remove(root)
+        processes.remove_orphaned_scratch(cache_folder() / "rebuilds")
+        copies.remove_unused()
+
+    def discard(self, recipe: Recipe) -> None:
+        root = _root(recipe)
+        tag = images.read_tag(root)
+        if not tag or images.verified_files(root, tag) is None:
+            images.remove(root)
+
+    def _run_once(self, recipe: Recipe, steps: tuple[Step, ...], log: BuildLog) -> None:
+        done = _root(recipe) / "build/done"
+        with self._preparing[recipe.key]:
+            if not done.is_dir():
+                self._downloads.check(recipe.lock)
+                _lay_out_context(recipe)
+                done.mkdir()
+            for step in steps:
+                if step.command and not (done / step.id).exists():
+                    self._run(recipe, step, log)
+                    if step.downloads:
+                        conda = recipe.lock.conda.get(step.id.removeprefix("get-"), ())
+                        self._downloads.stamp_new(recipe.lock, conda)
+                    (done / step.id).touch()
+
+    def _run(self, recipe: Recipe, step: Step, log: BuildLog, **extra: str) -> None:
+        root = _root(recipe)
+        python = sys.executable if step.on == "tools" else str(root / images.PYTHON)
+        log.announce(step)
+        with processes.private_folders() as private:
+            env = {
+                **settings.network_environment(),
+                **private,
+                "PATH": SYSTEM_PATH,
+                "LANG": "C.UTF-8",
+                "UV": find_uv_bin(),
+                "HVD_CI_DOWNLOADS": str(self._downloads.folder),
+                **extra,
+            }
+            log.run([python, str(GUEST / "run.py"), *step.command], env, root)
+
+
+def _root(recipe: Recipe) -> Path:
+    return images.images_folder() / recipe.short_key
+
+
+def _lay_out_context(recipe: Recipe) -> None:
+    """Links stand where Docker would mount."""
+    build = make_folder(_root(recipe) / "build")
+    recipe.write_context(build / "images")
+    for source, name in (pair for step in recipe.steps for pair in step.reads):
+        (build / "context" / name).parent.mkdir(parents=True, exist_ok=True)
+        (build / "context" / name).symlink_to(build / "images" / source)

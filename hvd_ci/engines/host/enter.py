@@ -1,0 +1,112 @@
+"""A program that enters a mount namespace of its own, lays an overlay on an image, and becomes a
+command. It runs before every launch, so it imports little.
+
+    enter.py STATUS_FD IMAGE LAYER [READ_ONLY_FOLDER...] -- COMMAND...
+
+It writes to STATUS_FD why there can be no overlay, or else READY and, if the command does not
+start, the error's number.
+"""
+
+# pathlib is slow to import.
+# ruff: noqa: PTH102, PTH109, PTH116, PTH123
+
+import ctypes
+import os
+import signal
+import sys
+
+# The command's variables come under this prefix, since they might mislead this interpreter.
+PREFIX = "HVD_CI_INSIDE_"
+READY = "ready "
+_MARK = "HVD_CI_STARTED_BY"
+_NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
+_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _SLAVE = 1, 32, 4096, 16384, 1 << 19
+# nosuid, nodev and noexec have the same bits in `statvfs` as in `mount`.
+_RESTRICTIONS = 2 | 4 | 8
+
+
+def _call(name: str, *arguments: object) -> None:
+    if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments):
+        raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
+
+
+def _mount(source: str, target: str, flags: int, kind: str = "", options: str = "") -> None:
+    words = [os.fsencode(word) or None for word in (source, target, kind, options)]
+    _call("mount", *words[:3], ctypes.c_ulong(flags), words[3])
+
+
+def _unshare(image: str) -> None:
+    user, group = os.geteuid(), os.getegid()
+    if user == 0:
+        # In a user namespace root would lose its rights over the files of other users.
+        _call("unshare", _NEW_MOUNTS)
+        return
+    owner = os.stat(image)
+    if (owner.st_uid, owner.st_gid) != (user, group):
+        raise OSError("the image belongs to another user or group")
+    _call("unshare", _NEW_MOUNTS | _NEW_USERS)
+    maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    for name, text in maps.items():
+        with open(f"/proc/self/{name}", "w") as file:
+            file.write(text)
+
+
+def _attribute_options(work: str) -> str:
+    """Without extended attributes an overlay still mounts, but a folder cannot be replaced."""
+    try:
+        os.setxattr(work, "trusted.hvd-ci", b"")
+    except OSError:
+        os.setxattr(work, "user.hvd-ci", b"")
+        return ",userxattr"
+    return ""
+
+
+def _lay_over(image: str, layer: str, read_only: list[str]) -> None:
+    _unshare(image)
+    _mount("", "/", _RECURSIVE | _SLAVE)
+    for folder in read_only:
+        _mount(folder, folder, _BIND | _RECURSIVE)
+        # A user namespace may not lift what the machine has set.
+        kept = os.statvfs(folder).f_flag & _RESTRICTIONS
+        _mount("", folder, _BIND | _REMOUNT | _READ_ONLY | kept)
+    folders = {"lowerdir": image, "upperdir": f"{layer}/upper", "workdir": f"{layer}/work"}
+    os.mkdir(folders["upperdir"])
+    os.mkdir(folders["workdir"])
+    # By descriptor, since a comma or colon in a path would be read as syntax.
+    named = (f"{key}=/proc/self/fd/{os.open(path, os.O_PATH)}" for key, path in folders.items())
+    options = ",".join(named) + _attribute_options(folders["workdir"])
+    try:
+        # From Linux 5.10: the end of a launch then does not wait for the whole disk to be synced.
+        _mount("overlay", image, 0, "overlay", f"{options},volatile")
+    except OSError:
+        _mount("overlay", image, 0, "overlay", options)
+    if os.statvfs(image).f_flag & os.ST_RDONLY:
+        raise OSError("the overlay cannot be written")
+    # The working folder may be one that was just covered.
+    os.chdir(os.getcwd())
+
+
+def main(arguments: list[str]) -> int:
+    end = arguments.index("--")
+    (descriptor, image, layer, *read_only), command = arguments[:end], arguments[end + 1 :]
+    status = int(descriptor)
+    os.set_inheritable(status, False)
+    try:
+        _lay_over(image, layer, read_only)
+    except OSError as error:
+        os.write(status, os.fsencode(error.strerror or str(error)))
+        return 1
+    env = {k.removeprefix(PREFIX): v for k, v in os.environ.items() if k.startswith(PREFIX)}
+    # Python ignores these, and the command would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.write(status, READY.encode())
+    try:
+        os.execvpe(command[0], command, {**env, _MARK: os.environ[_MARK]})
+    except OSError as error:
+        os.write(status, str(error.errno).encode())
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

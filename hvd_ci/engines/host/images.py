@@ -1,0 +1,140 @@
+"""An image's folder: its tag, which shows whether it is still as verified, and its replacement."""
+
+import fcntl
+import re
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from pydantic import BaseModel
+
+from hvd_ci import fingerprint
+from hvd_ci.files import cache_folder, lock_file, remove_tree, write_atomically
+from hvd_ci.recipe import digests
+
+# Written last: a folder without it is not an image.
+TAG = "tag.json"
+PYTHON = "python/bin/python"
+_BYTECODE = "/__pycache__"
+
+
+class Tag(BaseModel):
+    cell: str
+    env: dict[str, str]
+    # Of `env` and the files as they were verified. Images from before seals have none.
+    seal: str = ""
+    sealed_at_ns: int = 0
+
+
+def images_folder() -> Path:
+    return cache_folder() / "host"
+
+
+def root_of(python: Path) -> Path | None:
+    """The image that an interpreter belongs to, in this cache or another; None if it is foreign."""
+    found = re.fullmatch(r"(.*)/(host/[0-9a-f]{24})/python/bin/python[\d.]*", str(python))
+    if not found:
+        return None
+    # As its builder spelt it, which is how its scripts name it.
+    root = Path(found[1]).resolve() / found[2]
+    return root if root.parent == images_folder() or read_tag(root) else None
+
+
+def read_tag(root: Path) -> Tag | None:
+    with suppress(OSError, ValueError):
+        return Tag.model_validate_json((root / TAG).read_bytes())
+    return None
+
+
+def _seal(env: dict[str, str], files: fingerprint.Listing) -> str:
+    kept = {path: status for path, status in files.items() if path != TAG and _BYTECODE not in path}
+    return digests.of_json([env, fingerprint.of_listing(kept)])
+
+
+def write_tag(root: Path, cell: str, env: dict[str, str]) -> None:
+    seal = _seal(env, fingerprint.listing(root))
+    # The file system's own clock, which on a network need not be this machine's.
+    write_atomically(root / TAG, "")
+    tag = Tag(cell=cell, env=env, seal=seal, sealed_at_ns=(root / TAG).stat().st_mtime_ns)
+    write_atomically(root / TAG, tag.model_dump_json())
+
+
+def verified_files(root: Path, tag: Tag) -> fingerprint.Listing | None:
+    """The image's files, if they are as they were verified.
+
+    Anyone may run its Python directly, which writes bytecode. That is taken out again.
+    """
+    try:
+        files = fingerprint.listing(root)
+        for path, status in list(files.items()):
+            newer = status.st_mtime_ns > tag.sealed_at_ns and stat.S_ISREG(status.st_mode)
+            if newer and _BYTECODE in path:
+                (root / path).unlink(missing_ok=True)
+                del files[path]
+    except OSError:
+        return None
+    return files if _seal(tag.env, files) == tag.seal else None
+
+
+def remove(root: Path) -> None:
+    remove_tree(root / TAG)
+    remove_tree(root)
+
+
+def _previous(root: Path) -> Path:
+    return root.with_suffix(".previous")
+
+
+def _use_lock(root: Path) -> IO[str]:
+    return lock_file(f"{root.name}.use").open("a")
+
+
+def _take_alone(lock: IO[str]) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def in_use(root: Path) -> Iterator[None]:
+    """Launches share an image with each other, and wait while it is being replaced."""
+    with _use_lock(root) as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        yield
+
+
+@contextmanager
+def set_aside(root: Path, wait: Callable[[], None]) -> Iterator[None]:
+    """Make room for a new image, which has to be built in place, since its path is written into it.
+
+    The old one comes back unless the new one gets its tag.
+    """
+    with _use_lock(root) as lock:
+        while not _take_alone(lock):
+            wait()
+        _settle(root)
+        try:
+            if read_tag(root):
+                root.rename(_previous(root))
+            yield
+        finally:
+            _settle(root)
+
+
+def recover(root: Path) -> None:
+    """Finish for a replacement that was killed."""
+    if _previous(root).exists():
+        with _use_lock(root) as lock:
+            if _take_alone(lock):
+                _settle(root)
+
+
+def _settle(root: Path) -> None:
+    if read_tag(_previous(root)) and not read_tag(root):
+        remove(root)
+        _previous(root).rename(root)
+    remove(_previous(root))

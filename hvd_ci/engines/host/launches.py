@@ -1,0 +1,123 @@
+"""One launch on the host: like a container, it has its own folders, and leaves nothing behind."""
+
+import os
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from hvd_ci import processes, progress
+from hvd_ci.engines.host import copies, images
+from hvd_ci.engines.host.overlay import Overlay, Refused
+from hvd_ci.engines.protocol import Launch
+from hvd_ci.errors import BadInput, Unavailable
+from hvd_ci.files import cache_folder
+
+ISOLATION = "HVD_CI_ISOLATION"
+# A stray nvcc or MPI on the user's PATH must not reach a build.
+SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
+_NOT_INHERITED = (
+    # These would make a cell load another Python's or another MPI's code,
+    *("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "SPARK_HOME", "JAVA_HOME", "LD_PRELOAD"),
+    # and these would make it install or keep things where they outlast the launch.
+    *("PYTHONUSERBASE", "CONDA_PREFIX", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON"),
+    *("PIP_USER", "PIP_REQUIRE_VIRTUALENV", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+)
+# What images are made from. The rest of the cache may hold results, or a user's own files.
+_PROTECTED = ("host", "work", "downloads", "extensions", "ccache", "git")
+
+
+def isolation() -> str:
+    chosen = os.environ.get(ISOLATION) or "auto"
+    if chosen not in ("auto", "overlay", "copy"):
+        raise BadInput(f"{ISOLATION} is {chosen!r}", "Set it to auto, overlay or copy.")
+    return chosen
+
+
+class HostProcess:
+    def __init__(self, child: processes.Child, held: ExitStack) -> None:
+        self._child = child
+        self._held = held
+        self._closing = threading.Lock()
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        return self._child.wait(timeout)
+
+    def close(self) -> None:
+        with self._closing:
+            self._held.close()
+
+
+class Launcher:
+    def __init__(self) -> None:
+        self._refused: set[Path] = set()
+
+    def start(self, image: str, launch: Launch, output: int | None) -> HostProcess:
+        with ExitStack() as held:
+            try:
+                child = self._child(Path(image).absolute(), launch, output, held)
+            except FileNotFoundError as error:
+                raise BadInput(f"{error.filename} is not there for this cell") from error
+            held.callback(child.close)
+            return HostProcess(child, held.pop_all())
+
+    def _child(
+        self, python: Path, launch: Launch, output: int | None, held: ExitStack
+    ) -> processes.Child:
+        if root := images.root_of(python):
+            held.enter_context(images.in_use(root))
+        if not os.access(python, os.X_OK) or python.is_dir():
+            raise BadInput(f"{python} is not a program", "Give the path of a Python interpreter.")
+        private = held.enter_context(processes.private_folders())
+        last = {"CUDA_VISIBLE_DEVICES": ",".join(launch.gpus), **launch.env}
+        if not root:
+            # Someone else's environment may rely on anything that the caller has set.
+            env = {**os.environ, **private, "PATH": _path(str(python.parent)), **last}
+            return processes.Child(_argv(launch, python), env, launch.workdir, output)
+
+        tag = images.read_tag(root)
+        if not tag:
+            raise Unavailable(f"the image {root} is damaged", "`hvd-ci build` makes it again.")
+        if isolation() != "copy" and root not in self._refused:
+            overlay = Overlay(root, held.enter_context(processes.scratch()), _protected(launch))
+            env = {**_environment(private, tag.env), **last}
+            try:
+                return overlay.start(_argv(launch, python), env, launch.workdir, output)
+            except Refused as refusal:
+                self._fall_back(root, refusal)
+        copy, lock = held.enter_context(copies.leased(root, tag))
+        own = {name: value.replace(str(root), str(copy)) for name, value in tag.env.items()}
+        env = {**_environment(private, own), **last}
+        # With the lock, a launch that outlives hvd-ci still keeps others out of its copy.
+        argv = _argv(launch, copy / images.PYTHON)
+        return processes.Child(argv, env, launch.workdir, output, (lock,))
+
+    def _fall_back(self, root: Path, refusal: Refused) -> None:
+        if isolation() == "overlay":
+            raise Unavailable(
+                f"this machine allows no overlay ({refusal})",
+                f"Unset {ISOLATION}, and launches will use copies of their images.",
+            )
+        if not self._refused:
+            progress.say(f"launches use copies of their images, for want of an overlay ({refusal})")
+        self._refused.add(root)
+
+
+def _argv(launch: Launch, python: Path) -> list[str]:
+    program, *arguments = launch.argv
+    return [str(python) if program == "python" else program, *arguments]
+
+
+def _path(first: str) -> str:
+    return f"{first.rstrip(':')}:{os.environ.get('PATH', SYSTEM_PATH)}"
+
+
+def _environment(private: Mapping[str, str], own: Mapping[str, str]) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+    return {**inherited, **private, **own, "PATH": _path(own.get("PATH", SYSTEM_PATH))}
+
+
+def _protected(launch: Launch) -> list[Path]:
+    folders = (cache_folder() / name for name in _PROTECTED)
+    wanted = [path.resolve() for path in launch.writable]
+    return [f for f in folders if f.is_dir() and not any(w.is_relative_to(f) for w in wanted)]

@@ -1,0 +1,63 @@
+"""Starting a command whose changes to an image go to a layer that only it sees."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hvd_ci import processes
+from hvd_ci.engines.host import enter
+
+
+class Refused(Exception):
+    """This machine does not allow the overlay. The command has not started."""
+
+
+@dataclass(frozen=True)
+class Overlay:
+    image: Path
+    # An empty folder, which takes the changes.
+    layer: Path
+    read_only: Sequence[Path] = ()
+
+    def start(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path | None, output: int | None
+    ) -> processes.Child:
+        folders = map(str, (self.image, self.layer, *self.read_only))
+        inside = {enter.PREFIX + name: value for name, value in env.items()}
+        outside = {
+            k: v for k, v in os.environ.items() if k in ("LD_LIBRARY_PATH", "LANG", "LC_ALL")
+        }
+        reading, writing = os.pipe()
+        with os.fdopen(reading, "rb") as status:
+            try:
+                entering = [sys.executable, "-I", "-S", enter.__file__, str(writing), *folders]
+                child = processes.Child(
+                    [*entering, "--", *argv], {**outside, **inside}, cwd, output, (writing,)
+                )
+            finally:
+                os.close(writing)
+            try:
+                _raise_for(os.fsdecode(status.read()), argv[0])
+            except BaseException:
+                child.close()
+                raise
+        return child
+
+
+def _raise_for(status: str, program: str) -> None:
+    if not status.startswith(enter.READY):
+        raise Refused(status or "the attempt was killed")
+    if number := status.removeprefix(enter.READY):
+        raise OSError(int(number), os.strerror(int(number)), program)
+
+
+def refusal() -> str | None:
+    """Why this machine allows no overlay, found by trying one."""
+    with processes.scratch() as image, processes.scratch() as layer:
+        try:
+            Overlay(image, layer).start(["true"], {}, None, None).close()
+        except Refused as error:
+            return str(error)
+    return None
