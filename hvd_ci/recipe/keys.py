@@ -5,9 +5,10 @@ Each input has a name, so that two keys that differ can say why.
 
 from collections.abc import Mapping
 
-from hvd_ci.matrix.model import Cell, Controller
-from hvd_ci.recipe import digests, programs, requirements
+from hvd_ci.matrix.model import Cell, Controller, Release
+from hvd_ci.recipe import digests, programs, requirements, variables
 from hvd_ci.recipe.lockfile import CondaPackage, Lock, LockedPackage
+from hvd_ci.recipe.named import Named
 from hvd_ci.recipe.steps import Step
 
 Inputs = dict[str, str]
@@ -40,7 +41,10 @@ def extension_inputs(
         or (cell.cuda and package.name.startswith(_CUDA_HEADERS))
     ]
     patches = [digests.of_bytes(text) for path, text in files.items() if path.endswith(".patch")]
-    builder = {**programs.files_of("build.source"), **programs.files_of("build.compile")}
+    used = ["build.source", "build.compile"]
+    used += [] if isinstance(cell.horovod, Release) else ["build.sdist", "build.ask"]
+    used += ["build.inputs"] if variables.staged_path(cell) else []
+    builder = {path: text for program in used for path, text in programs.files_of(program).items()}
     return {
         "extension": name,
         "platform": lock.inputs["platform"],
@@ -58,6 +62,15 @@ def extension_inputs(
         "flags": f"#{digests.of_json(step.command)}",
         "hvd-ci's compile step": f"#{digests.of_files(builder)}",
     }
+
+
+def named_inputs(cell: Cell, named: Named, base: str, template: str | None) -> Inputs:
+    """For both kinds of key. `template` digests a project's own Dockerfile and its files."""
+    inputs = {"files that `env` names": f"#{named.digest}"} if variables.staged_path(cell) else {}
+    if named.of_system:
+        # Such a path is whatever the image has there.
+        inputs["the system that `env` names"] = f"#{digests.of_json([base, cell.apt, template])}"
+    return inputs
 
 
 def image_inputs(

@@ -14,7 +14,7 @@ from hvd_ci import progress
 from hvd_ci.errors import BadInput, Failed, Unavailable
 from hvd_ci.files import write_atomically
 from hvd_ci.matrix.model import Cell, Checkout, GitRef, Index, Matrix, Platform, Release
-from hvd_ci.recipe import digests, requirements, sources
+from hvd_ci.recipe import checkout, digests, requirements, sources
 from hvd_ci.recipe.lockfile import (
     GENERATOR,
     CondaPackage,
@@ -96,6 +96,8 @@ class Locker:
                 assert tree
                 setup = digests.of_bytes(tree.files["setup.py"])[:12]
                 horovod = f"{tree.version} with setup.py {setup}"
+                if listed := checkout.requirement_files(tree.files):
+                    horovod += f" and {', '.join(sorted(listed))} {digests.of_files(listed)[:12]}"
         wanted = requirements.requirements(cell, platform)
         indexes = indexes_of(self._matrix, cell)
         return {
@@ -166,7 +168,11 @@ class Locker:
         if isinstance(source, GitRef):
             commit, fetched = sources.fetch(source, self._matrix.root)
             return LockedHorovod(
-                version=fetched.version, commit=commit, native=fetched.native, whole=fetched.whole
+                version=fetched.version,
+                commit=commit,
+                native=fetched.native,
+                whole=fetched.whole,
+                covers_packaging=True,
             ), fetched
         tree = self.tree(cell)
         assert tree

@@ -46,6 +46,8 @@ class LockedHorovod(Frozen):
     commit: str = ""
     native: str = ""
     whole: str = ""
+    # Whether `native` also covers MANIFEST.in and all else that decides what is compiled.
+    covers_packaging: bool = False
 
 
 class Lock(Frozen):

@@ -7,7 +7,16 @@ from hvd_ci.files import GUEST
 
 # Where images/ holds them.
 FOLDER = "_guest"
-_ALSO_NEEDS = {"build.source": ("build/parts.py",)}
+_SETUP_PY = ("leftout", "settings", "setuppy")
+_WHEEL = (*_SETUP_PY, "parts", "standin", "wheel")
+_ALSO_NEEDS = {
+    "build.source": ("parts",),
+    "build.inputs": ("settings",),
+    "build.sdist": _SETUP_PY,
+    "build.ask": _WHEEL,
+    "build.compile": _SETUP_PY,
+    "build.package": _WHEEL,
+}
 
 
 def paths_of(program: str) -> tuple[str, ...]:
@@ -15,7 +24,7 @@ def paths_of(program: str) -> tuple[str, ...]:
     own = program.replace(".", "/")
     shared = ("build/common.py",) if program.startswith("build.") else ()
     own = own if (GUEST / own).is_dir() else f"{own}.py"
-    return ("run.py", *shared, own, *_ALSO_NEEDS.get(program, ()))
+    return ("run.py", *shared, own, *(f"build/{name}.py" for name in _ALSO_NEEDS.get(program, ())))
 
 
 @cache

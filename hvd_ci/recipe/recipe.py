@@ -1,16 +1,27 @@
 """A recipe: all that an engine needs to build one cell, with the keys of what it will make."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from hvd_ci import settings
-from hvd_ci.errors import BadInput, HvdCiError
+from hvd_ci.errors import BadInput, HvdCiError, Unavailable
 from hvd_ci.files import write_atomically
 from hvd_ci.matrix.model import Cell, Checkout, Matrix, Release
 from hvd_ci.matrix.rules import refuse
-from hvd_ci.recipe import digests, folder, keys, render, requirements, runtime
+from hvd_ci.recipe import (
+    digests,
+    folder,
+    keys,
+    named,
+    override,
+    render,
+    requirements,
+    runtime,
+    snapshot,
+    variables,
+)
 from hvd_ci.recipe.lock import Locker, indexes_of, this_platform
 from hvd_ci.recipe.lockfile import Lock, lock_name
 from hvd_ci.recipe.sources import Tree, staged_path
@@ -49,6 +60,10 @@ class Recipe:
     files: Mapping[str, bytes]
     # Called only for a build, since a git ref may have to be fetched.
     tree: Callable[[], Tree | None]
+    # The project's own Dockerfile template, and the files of images/ that it reads.
+    template: Path | None = None
+    own_files: snapshot.Snapshot = field(default_factory=dict)
+    named_files: named.Named | None = None
 
     @cached_property
     def key(self) -> str:
@@ -86,8 +101,22 @@ class Recipe:
         path, env = runtime.environment(self.cell, root)
         return {"PATH": ":".join([*path, inherited_path]), **env}
 
+    def without_dockerfile(self) -> None:
+        """For an engine that reads none: say what the project's template does not do there."""
+        if self.template and self.named_files and self.named_files.of_system:
+            raise Unavailable(
+                f"{self.template}:1: the host engine cannot apply this template, and the cell's "
+                f"`env` names {self.named_files.of_system[0]} in the image that it makes",
+                "Use --engine docker.",
+            )
+        if self.template:
+            override.warn_not_applied(self.template)
+
     def write_context(self, images: Path) -> None:
+        snapshot.write(self.own_files, images)
         files = dict(self.files)
+        if self.named_files and (staged := variables.staged_path(self.cell)):
+            files[staged] = snapshot.archive(self.named_files.files)
         if not isinstance(self.cell.horovod, Release) and (tree := self.tree()):
             files[staged_path(self.cell.horovod)] = tree.archive
         for name, content in files.items():
@@ -100,6 +129,8 @@ def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recip
     native, whole = (
         lock.horovod.sha256 or own for own in (lock.horovod.native, lock.horovod.whole)
     )
+    if lock.horovod.commit and not lock.horovod.covers_packaging:
+        native = lock.horovod.commit
     if isinstance(cell.horovod, Checkout) and (tree := locker.tree(cell)):
         native, whole = tree.native, tree.whole
     files = render.cell_files(matrix, cell)
@@ -107,6 +138,18 @@ def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recip
     steps = steps_for(cell, indexes_of(matrix, cell))
     by_id = {step.id: step for step in steps}
     base = requirements.base_of(cell) or settings.base_image()
+    template = override.template_of(matrix)
+    own_files: snapshot.Snapshot = {}
+    by_template, made = {}, None
+    if template:
+        text = files[f"{cell.name}/Dockerfile"].decode()
+        provided = {*files, *(source for step in steps for source, _ in step.reads)}
+        own_files = override.read_files(matrix, template, text, provided)
+        made = digests.of_json([text, snapshot.digest(own_files)])
+    if own_files:
+        by_template = {"files that the template reads": f"#{snapshot.digest(own_files)}"}
+    by_env = named.read(matrix, cell, own_dockerfile=bool(template))
+    by_name = keys.named_inputs(cell, by_env, base, made)
     return Recipe(
         cell=cell,
         repository=matrix.image,
@@ -115,25 +158,40 @@ def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recip
         steps=steps,
         extensions=tuple(
             Extension(
-                name, keys.extension_inputs(cell, by_id[f"compile-{name}"], lock, native, files)
+                name,
+                keys.extension_inputs(cell, by_id[f"compile-{name}"], lock, native, files)
+                | by_name,
             )
             for name in extension_names(cell)
         ),
-        inputs=keys.image_inputs(cell, lock, whole, files, base),
+        inputs=keys.image_inputs(cell, lock, whole, files, base) | by_name | by_template,
         files=files,
         tree=lambda: locker.tree(cell, lock),
+        template=template,
+        own_files=own_files,
+        named_files=by_env,
     )
+
+
+def _stage(path: Path, digest: str, archive: Callable[[], bytes]) -> None:
+    stamp = path.with_suffix(".digest")
+    if not (path.exists() and stamp.exists() and stamp.read_bytes() == digest.encode()):
+        stamp.unlink(missing_ok=True)
+        write_atomically(path, archive())
+        write_atomically(stamp, digest)
 
 
 def stage(matrix: Matrix, cell: Cell, tree: Tree | None) -> None:
     """Put a checkout or git ref where a plain `docker compose build` looks for it."""
     if tree and not isinstance(cell.horovod, Release):
-        path = matrix.images / staged_path(cell.horovod)
-        stamp = path.with_suffix(".digest")
-        if not (path.exists() and stamp.exists() and stamp.read_text() == tree.whole):
-            stamp.unlink(missing_ok=True)
-            write_atomically(path, tree.archive)
-            write_atomically(stamp, tree.whole)
+        _stage(matrix.images / staged_path(cell.horovod), tree.whole, lambda: tree.archive)
+
+
+def stage_named(matrix: Matrix, cell: Cell, read: named.Named | None = None) -> None:
+    """Likewise the files that the cell's `env` names."""
+    if staged := variables.staged_path(cell):
+        found = read or named.read(matrix, cell, bool(override.template_of(matrix)))
+        _stage(matrix.images / staged, found.digest, lambda: snapshot.archive(found.files))
 
 
 def _require_current(matrix: Matrix, cells: Sequence[Cell], locker: Locker) -> None:
@@ -166,7 +224,9 @@ def prepare(
             lock = locker.current(cell, platform)
             if not lock or (cell.nightly and not locked):
                 lock = (locker.write if write else locker.resolve)(cell, platform)
-            prepared[cell.name] = make_recipe(matrix, cell, lock, locker)
+            prepared[cell.name] = recipe = make_recipe(matrix, cell, lock, locker)
+            if write:
+                stage_named(matrix, cell, recipe.named_files)
             if write and isinstance(cell.horovod, Checkout):
                 stage(matrix, cell, locker.tree(cell))
         except BadInput:

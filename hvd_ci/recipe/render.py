@@ -3,21 +3,21 @@
 import json
 import re
 from functools import cache
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import jinja2
 
 from hvd_ci import settings, templating
 from hvd_ci.errors import BadInput
 from hvd_ci.matrix.model import Cell, Device, Matrix
-from hvd_ci.recipe import programs, requirements, runtime
+from hvd_ci.recipe import programs, requirements, runtime, variables
 from hvd_ci.recipe.lock import indexes_of
 from hvd_ci.recipe.lockfile import lock_name
 from hvd_ci.recipe.patching import PATCHES, patch_name, read_patch
 from hvd_ci.recipe.steps import extension_folder, extension_names, steps_for
 from hvd_ci.verify.expectation import checks_for, expectation_for
 
-ROOT = PurePosixPath("/opt/hvd")
+ROOT = variables.IMAGE_ROOT
 # Fixed here, not taken from the installed ones, so that images/ is the same on every machine.
 TOOLS = ("uv==0.13.15", "py-rattler==0.30.0", "pypi-simple==1.8.0")
 

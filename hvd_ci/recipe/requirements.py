@@ -64,6 +64,10 @@ def requirements(cell: Cell, platform: Platform) -> list[str]:
     ]
 
 
+def horovod(cell: Cell) -> str:
+    return "horovod[spark]" if cell.spark else "horovod"
+
+
 def constraints(cell: Cell) -> list[str]:
     return sorted({*cell.constraints, *(pin for rule in cell.rules for pin in rule.pins)})
 

@@ -18,11 +18,13 @@ from uv import find_uv_bin
 from hvd_ci import processes, settings
 from hvd_ci.errors import BadInput, Failed, Unavailable
 from hvd_ci.files import cache_folder, make_folder
+from hvd_ci.guest.build.setuppy import what_failed
 from hvd_ci.matrix.model import Cell, Index, Platform, Release
-from hvd_ci.recipe import requirements
+from hvd_ci.recipe import requirements, snapshot
 from hvd_ci.recipe.lockfile import LockedPackage
 from hvd_ci.recipe.releases import find_release
 from hvd_ci.recipe.sources import Tree
+from hvd_ci.results.causes import CAUSES
 
 # Long enough for a release's companions to appear, and short enough to miss what breaks it.
 GRACE = timedelta(days=14)
@@ -84,13 +86,11 @@ def _project(wanted: list[str], indexes: tuple[Index, ...]) -> str:
 
 
 def _horovod(cell: Cell, tree: Tree | None, scratch: Path) -> str:
-    name = "horovod[spark]" if cell.spark else "horovod"
+    name = requirements.horovod(cell)
     if isinstance(cell.horovod, Release):
         return f"{name}=={cell.horovod.version}"
-    for path, content in tree.files.items() if tree else ():
-        if not path.startswith("third_party/"):
-            (scratch / "horovod" / path).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / "horovod" / path).write_bytes(content)
+    files = tree.files.items() if tree else ()
+    snapshot.write({path: snapshot.File(content) for path, content in files}, scratch / "horovod")
     return f"{name} @ {(scratch / 'horovod').as_uri()}"
 
 
@@ -153,6 +153,11 @@ def _run_uv(command: list[str], scratch: Path, date: str | None) -> None:
             raise Unavailable(
                 f"an index does not answer:\n{said}",
                 "Check the network, and your pip or uv index, proxy and certificate settings.",
+            )
+        if re.search(r"Failed to build `horovod @ file:", said):
+            raise Failed(
+                f"Horovod's setup.py fails [setup-py]\n{what_failed(said)}",
+                CAUSES["setup-py"].remedy,
             )
         dated = (
             f" Only releases up to {date[:10]} were considered; `as-of` moves that." if date else ""

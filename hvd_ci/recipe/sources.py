@@ -1,28 +1,19 @@
 """Horovod's source when it is not a release: a local checkout, or a git ref."""
 
-import io
 import os
 import re
 import shutil
 import subprocess
-import tarfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from hvd_ci import fingerprint, settings
 from hvd_ci.errors import BadInput, Unavailable
 from hvd_ci.files import cache_folder, key_lock, make_folder, remove_tree
-from hvd_ci.guest.build import parts
 from hvd_ci.matrix.model import Checkout, GitRef
-from hvd_ci.recipe import digests
+from hvd_ci.recipe import checkout, digests, snapshot
 
-# What editors, git and a build in place leave in a checkout.
-_LITTER = re.compile(
-    r"(^|/)(\.[^/]*|__pycache__)$|(\.pyc|\.so|~)$"
-    r"|^third_party/compatible\d*_gloo$|^horovod/metadata\.json$"
-)
 _REPOSITORY_SETTING = re.compile(
     r"GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|PREFIX|NAMESPACE|\w*OBJECT_DIRECTOR\w+"
     r"|(INDEX|SHALLOW|GRAFT)_FILE|CONFIG)"
@@ -37,8 +28,7 @@ class Tree:
 
     @cached_property
     def native(self) -> str:
-        native = {p: c for p, c in self.files.items() if parts.is_native(PurePosixPath(p))}
-        return digests.of_files(native)
+        return digests.of_files(checkout.compile_inputs(self.files))
 
     @cached_property
     def whole(self) -> str:
@@ -51,28 +41,16 @@ class Tree:
 
     @cached_property
     def archive(self) -> bytes:
-        packed = io.BytesIO()
-        with tarfile.open(fileobj=packed, mode="w", format=tarfile.GNU_FORMAT) as archive:
-            for path, content in sorted(self.files.items()):
-                member = tarfile.TarInfo(f"horovod/{path}")
-                # A wheel cannot hold a date before 1980.
-                member.size, member.mtime = len(content), 10**9
-                archive.addfile(member, io.BytesIO(content))
-        return packed.getvalue()
-
-
-def _walk(folder: str, prefix: str) -> Iterator[tuple[str, bytes]]:
-    for entry in os.scandir(folder):
-        relative = prefix + entry.name
-        if (prefix or entry.name in parts.TOP_LEVEL) and not _LITTER.search(relative):
-            if entry.is_dir():
-                yield from _walk(entry.path, f"{relative}/")
-            elif entry.is_file():
-                yield relative, Path(entry.path).read_bytes()
+        return snapshot.archive(
+            {
+                f"horovod/{path}": snapshot.File(content, executable=content.startswith(b"#!"))
+                for path, content in self.files.items()
+            }
+        )
 
 
 def read_tree(folder: Path) -> Tree:
-    files = dict(_walk(str(folder), "")) if folder.is_dir() else {}
+    files = checkout.read_files(folder) if folder.is_dir() else {}
     for needed in ("setup.py", "CMakeLists.txt", "horovod/__init__.py"):
         if needed not in files:
             raise BadInput(

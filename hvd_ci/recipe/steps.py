@@ -1,6 +1,5 @@
 """A build as data: steps that say what they come after, which both engines run in sorted order."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
@@ -8,16 +7,15 @@ from typing import Literal
 
 from packaging.version import Version
 
+from hvd_ci.guest.build.settings import REACHES_COMPILER
 from hvd_ci.matrix.model import FRAMEWORKS, Cell, Controller, Device, Index, Pairs, Release
-from hvd_ci.recipe import requirements
+from hvd_ci.recipe import requirements, variables
 from hvd_ci.recipe.patching import PATCHES, patch_name
 from hvd_ci.recipe.sources import staged_path
 
 # Largest and most widely shared first. A layer is shared only if all before it are.
 PIP_LAYERS = ("tensorflow", "mxnet", "torch-libraries", "torch", "dependencies", "spark")
 _HOROVOD_NAMES = {"tensorflow": "TENSORFLOW", "torch": "PYTORCH", "mxnet": "MXNET"}
-# A cell's `env` reaches the compiler, and so an extension's key, only under these names.
-_COMPILE_SETTING = re.compile(r"HOROVOD_.*|CMAKE_.*|(C|CXX|CUDA|LD)FLAGS")
 # Two fifths of a JDK and its libraries serve only to develop with them.
 _LEFT_OUT = {
     "java": (
@@ -97,7 +95,41 @@ def _build_settings(cell: Cell, frameworks: tuple[str, ...]) -> dict[str, str]:
         # Turing, Ampere, and PTX of the newest for later GPUs; not whatever the toolkit knows.
         hopper = Version(cell.cuda) >= Version("11.8")
         settings["HOROVOD_BUILD_CUDA_CC_LIST"] = "75,80,90" if hopper else "70,75,80"
-    return {**settings, **{k: v for k, v in cell.env if _COMPILE_SETTING.fullmatch(k)}}
+    return {**settings, **{k: v for k, v in cell.env if REACHES_COMPILER.fullmatch(k)}}
+
+
+def _settings(cell: Cell, name: str = "together") -> list[str]:
+    frameworks = cell.frameworks if name == "together" else (name,)
+    return [f"{key}={value}" for key, value in _build_settings(cell, frameworks).items()]
+
+
+def _named_files(cell: Cell) -> tuple[Product, ...]:
+    return (Product("get-inputs", "build/inputs"),) if variables.staged_path(cell) else ()
+
+
+def _wheel_inputs(cell: Cell) -> tuple[Product, ...]:
+    """What it takes to run a checkout's setup.py as pip does."""
+    sdist = Product("make-sdist", "build/source/sdist")
+    return (sdist, _layer("conda-toolchain"), *_named_files(cell))
+
+
+def _setup_steps(cell: Cell) -> Iterator[Step]:
+    """They stand on the cell's packages, as `pip install --no-build-isolation` would."""
+    yield Step(
+        "make-sdist",
+        "making Horovod's source package",
+        ("build.sdist", *_settings(cell)),
+        on="install-dependencies",
+        uses=(Product("get-source", "build/source/checkout"), *_named_files(cell)),
+    )
+    for name in extension_names(cell):
+        yield Step(
+            f"ask-{name}",
+            "asking setup.py how to run CMake",
+            ("build.ask", name, *_settings(cell, name)),
+            on="install-dependencies",
+            uses=_wheel_inputs(cell),
+        )
 
 
 def _compile(cell: Cell, name: str, conda: list[str]) -> Step:
@@ -107,7 +139,11 @@ def _compile(cell: Cell, name: str, conda: list[str]) -> Step:
     command += ["--debug-info"] if cell.debug_info else []
     command += ["--oneccl"] if cell.controller is Controller.ONECCL else []
     command += [f"--cuda={'cuda' if 'cuda' in conda else '/usr/local/cuda'}"] if cell.cuda else []
-    command += [f"--env={key}={value}" for key, value in _build_settings(cell, frameworks).items()]
+    command += [f"--env={setting}" for setting in _settings(cell, name)]
+    source = Product("get-source", "build/source/native")
+    if not isinstance(cell.horovod, Release):
+        command.append("--checkout")
+        source = Product(f"ask-{name}", f"build/source/for-{name}")
     tools = [_conda_product(env) for env in ("toolchain", "mpi", "cuda") if env in conda]
     return Step(
         f"compile-{name}",
@@ -115,7 +151,7 @@ def _compile(cell: Cell, name: str, conda: list[str]) -> Step:
         tuple(command),
         on="install-dependencies",
         after=tuple(f"install-{framework}" for framework in FRAMEWORKS),
-        uses=(Product("get-source", "build/source/native"), *tools),
+        uses=(source, *tools, *_named_files(cell)),
         phase="compile",
     )
 
@@ -144,6 +180,11 @@ def _side_steps(cell: Cell, conda: list[str]) -> Iterator[Step]:
         uses=(_layer("horovod"), _conda_product("python")),
         downloads=True,
     )
+    if named := variables.staged_path(cell):
+        title, reads = "copying the files that `env` names", ((named, "inputs.tar"),)
+        yield Step("get-inputs", title, ("build.inputs",), on="tools", reads=reads)
+    if staged:
+        yield from _setup_steps(cell)
     for name in extension_names(cell):
         yield _compile(cell, name, conda)
 
@@ -179,14 +220,23 @@ def _image_steps(cell: Cell, conda: list[str], indexes: tuple[Index, ...]) -> It
             step = Step(f"add-{name}", f"adding {name}", after=after, keeps=_conda_product(name))
             # horovod.spark starts mpirun with an empty environment.
             yield replace(step, links_programs=name == "mpi")
+    if variables.staged_path(cell):
+        after, kept = (*installs, "add-cuda", "add-mpi"), Product("get-inputs", "inputs")
+        yield Step("add-inputs", "adding the libraries that `env` names", after=after, keeps=kept)
     names = extension_names(cell)
+    command = ["build.package", *names]
+    source: tuple[Product, ...] = (Product("get-source", "build/source/package"),)
+    if not isinstance(cell.horovod, Release):
+        command.append(f"--checkout={requirements.horovod(cell)}")
+        command += [f"--env={setting}" for setting in _settings(cell)]
+        source = _wheel_inputs(cell)
     yield Step(
         "install-horovod",
         "installing Horovod",
-        ("build.package", *names),
-        after=(*installs, "add-cuda", "add-mpi"),
+        tuple(command),
+        after=(*installs, "add-cuda", "add-mpi", "add-inputs"),
         uses=(
-            Product("get-source", "build/source/package"),
+            *source,
             Product("read-lock", "build/records"),
             *(Product(f"compile-{name}", extension_folder(name)) for name in names),
         ),

@@ -8,7 +8,7 @@ from hvd_ci.matrix.model import Cell, Matrix, Platform, Release
 from hvd_ci.matrix.rules import refuse
 from hvd_ci.recipe.lock import Change, Locker, changes, this_platform
 from hvd_ci.recipe.lockfile import Lock
-from hvd_ci.recipe.recipe import stage
+from hvd_ci.recipe.recipe import stage, stage_named
 
 
 @dataclass(frozen=True)
@@ -56,5 +56,6 @@ def lock_cells(
 def stage_sources(matrix: Matrix, cells: Sequence[Cell]) -> None:
     locker = Locker(matrix)
     for cell in cells:
+        stage_named(matrix, cell)
         if not isinstance(cell.horovod, Release):
             stage(matrix, cell, locker.tree(cell, locker.current(cell, this_platform())))

@@ -84,6 +84,25 @@ _ALL = (
         "framework. `hvd-ci bisect` finds the last release that works.",
     ),
     Cause(
+        "setup-py",
+        "Horovod's `setup.py` fails, or asks for what the cell does not have",
+        "Correct `setup.py`, so that `python setup.py sdist` and "
+        "`pip install --no-build-isolation` of the result both pass. If a requirement is not met, "
+        "run `hvd-ci lock --upgrade`.",
+    ),
+    Cause(
+        "source-package",
+        "A checkout's source package lacks a file that its build needs",
+        "Add the file to `MANIFEST.in`. An old `*.egg-info/SOURCES.txt` can hide the fault from "
+        "your own builds; hvd-ci does not read it.",
+    ),
+    Cause(
+        "source-error",
+        "A file of a checkout does not compile or link",
+        "Correct the file. Each is compiled alone, as pip does it, so each must `#include` all "
+        "that it uses. If the missing name is a framework's, try a release of Horovod's own time.",
+    ),
+    Cause(
         "keras-3",
         "Horovod's Keras support met Keras 3",
         "Use TensorFlow 2.15 or earlier, or install `tf-keras` of TensorFlow's version and set "

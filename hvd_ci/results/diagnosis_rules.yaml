@@ -33,6 +33,7 @@ signs:
   nothing-loads: {match: ['Failed to determine if \w+ support|Neither MPI nor Gloo']}
   old-standard: {match: ['error: .*(C\+\+\d\d|\Wstd\W)']}
   compiler-chosen: {match: ['selected for \w+ plugin build']}
+  checkout: {match: ['compiling the checkout file by file']}
   keras: {match: ['[Kk]eras']}
 
 rules:
@@ -288,6 +289,20 @@ rules:
       - 'Compiling the CUDA compiler identification source file|CMakeTestCUDACompiler\.cmake:\d+'
 
   # ---- The frameworks, at build time
+  - cause: setup-py
+    weight: symptom
+    match: ['Horovod.s setup\.py fails']
+  - cause: source-package
+    weight: symptom
+    match: ['source directory \S*horovod\S* does not appear to contain CMakeLists\.txt']
+  - cause: source-error
+    if_seen: [checkout]
+    # What a missing #include looks like, also in a framework's adapter.
+    match: [':\d+: error: .*(not declared in this scope|has not been declared|does not name a (template )?type|incomplete type|is not a member of \W+(std|horovod|gloo)\b)']
+  - cause: source-error
+    weight: symptom
+    if_seen: [checkout]
+    match: ['\S+:\d+:\d+: (fatal )?error: |multiple definition of ']
   - cause: framework-api
     match:
       - 'fatal error: \W*(THC?/|ATen/|c10/|torch/|caffe2/|tensorflow/|third_party/|xla/|tsl/|absl/|unsupported/Eigen|mxnet/|mshadow/|dmlc/|nnvm/|dlpack/|mkldnn|dnnl|oneapi/dnnl|llvm/|mlir/|highwayhash/)\S*( No such file| file not found)'

@@ -43,10 +43,19 @@ FROM scratch AS program-build.compile
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/compile /build/compile
+COPY _guest/build/leftout.py /build/leftout.py
+COPY _guest/build/settings.py /build/settings.py
+COPY _guest/build/setuppy.py /build/setuppy.py
 FROM scratch AS program-build.package
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/package.py /build/package.py
+COPY _guest/build/leftout.py /build/leftout.py
+COPY _guest/build/settings.py /build/settings.py
+COPY _guest/build/setuppy.py /build/setuppy.py
+COPY _guest/build/parts.py /build/parts.py
+COPY _guest/build/standin.py /build/standin.py
+COPY _guest/build/wheel.py /build/wheel.py
 FROM scratch AS program-probe
 COPY _guest/run.py /run.py
 COPY _guest/probe /probe

@@ -53,6 +53,7 @@ class HostEngine:
             return process.wait() or 0
 
     def find(self, recipe: Recipe) -> str | None:
+        recipe.without_dockerfile()
         root = _root(recipe)
         images.recover(root)
         tag = images.read_tag(root)

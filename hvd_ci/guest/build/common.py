@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
@@ -64,6 +65,12 @@ def open_to_group(folder: Path) -> None:
         # A link has every permission already.
         if not mode & 0o020:
             path.chmod(mode | 0o060 | (mode & 0o100) >> 3)
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    with tarfile.open(archive) as packed:
+        packed.extraction_filter = getattr(tarfile, "data_filter", None)
+        packed.extractall(folder)
 
 
 def say(text: str) -> None:

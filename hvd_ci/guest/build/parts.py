@@ -1,23 +1,35 @@
-"""Which files of a Horovod tree the compiler sees, and which go into the Python package."""
+"""Which files of a Horovod tree the compiler may read, and which a release's wheel needs."""
 
 from __future__ import annotations
 
 from pathlib import PurePosixPath
 
 _NATIVE_FOLDERS = ("cmake", "third_party")
-_NATIVE_FILES = ("CMakeLists.txt", "horovod.lds", "horovod.exp", "setup.py")
-_PACKAGE_FILES = ("setup.py", "setup.cfg", "pyproject.toml", "MANIFEST.in", "LICENSE", "NOTICE")
-_NEVER_COMPILED = (".py", ".pyi", ".typed", ".md", ".rst")
+_NEVER_COMPILED = (".py", ".pyi", ".pyc", ".typed", ".md", ".rst")
+# setuptools writes or adds these, differently from one of its releases to the next.
+_PACKAGING = (
+    "PKG-INFO",
+    "setup.cfg",
+    "LICENSE",
+    "LICENCE",
+    "NOTICE",
+    "COPYING",
+    "AUTHORS",
+    "README",
+)
 
-TOP_LEVEL = frozenset([*_NATIVE_FOLDERS, *_NATIVE_FILES, *_PACKAGE_FILES, "horovod"])
+
+def is_packaged(path: PurePosixPath) -> bool:
+    """What a release's setup.py needs to make a wheel of files that are compiled already."""
+    top = path.parts[0]
+    return top not in _NATIVE_FOLDERS and not top.endswith(".egg-info")
 
 
 def is_native(path: PurePosixPath) -> bool:
     """In doubt a file is native: a needless compile is better than a stale extension."""
-    if path.parts[0] == "horovod":
-        return path.suffix not in _NEVER_COMPILED
-    return path.parts[0] in _NATIVE_FOLDERS or str(path) in _NATIVE_FILES
-
-
-def is_packaged(path: PurePosixPath) -> bool:
-    return path.parts[0] == "horovod" or str(path) in _PACKAGE_FILES
+    top = path.parts[0]
+    if top in _NATIVE_FOLDERS:
+        return True
+    if top.startswith(_PACKAGING) or top.endswith(".egg-info"):
+        return False
+    return path.suffix not in _NEVER_COMPILED

@@ -1,4 +1,4 @@
-"""Fetch or unpack Horovod's source, patch it, and part what is compiled from what is not."""
+"""Fetch or unpack Horovod's source, and patch it. Part a release into what is compiled and not."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import hashlib
 import os
 import shutil
 import sys
-import tarfile
 import time
 from pathlib import Path, PurePosixPath
 
@@ -15,7 +14,7 @@ import pypi_simple
 import requests
 
 from . import parts
-from .common import BUILD, ROOT, SOURCE, downloads, load_secrets, read_layer, run, say
+from .common import BUILD, ROOT, SOURCE, downloads, load_secrets, read_layer, run, say, unpack
 
 ATTEMPTS = 3
 
@@ -60,15 +59,17 @@ def main(arguments: list[str]) -> int:
         archive = _download(locked["file"], locked["sha256"])
 
     shutil.rmtree(SOURCE, ignore_errors=True)
-    with tarfile.open(archive) as packed:
-        packed.extraction_filter = getattr(tarfile, "data_filter", None)
-        packed.extractall(SOURCE / "whole")
+    unpack(archive, SOURCE / "whole")
     (tree,) = (SOURCE / "whole").iterdir()
     for patch in options.patch:
         say(f"applying {patch}")
         strictly = ["--strip=1", "--batch", "--forward", "--no-backup-if-mismatch"]
         path = BUILD / "context/patches" / patch
         run([ROOT / "python/bin/patch", *strictly, "--input", path], cwd=tree)
+    if options.staged:
+        # Its own setup.py says what is in it, once the cell's Python can run that.
+        tree.rename(SOURCE / "checkout")
+        return 0
 
     for path in sorted(path for path in tree.rglob("*") if path.is_file()):
         relative = PurePosixPath(path.relative_to(tree))

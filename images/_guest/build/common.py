@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
@@ -50,6 +51,26 @@ def run(argv: Sequence[str | Path], cwd: Path = ROOT, env: Mapping[str, str] | N
     code = subprocess.call([str(word) for word in argv], cwd=str(cwd), env=env)
     if code:
         sys.exit(code if code > 0 else 128 - code)
+
+
+def open_to_group(folder: Path) -> None:
+    """Let `pip install` work in a container, which runs as the calling user in group 0.
+
+    Each step opens its own files, since a layer that did it for all would hold them twice.
+    """
+    if "HVD_CI_DOWNLOADS" in os.environ:  # The host's images are the user's own.
+        return
+    for path in (folder, *folder.rglob("*")):
+        mode = path.lstat().st_mode
+        # A link has every permission already.
+        if not mode & 0o020:
+            path.chmod(mode | 0o060 | (mode & 0o100) >> 3)
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    with tarfile.open(archive) as packed:
+        packed.extraction_filter = getattr(tarfile, "data_filter", None)
+        packed.extractall(folder)
 
 
 def say(text: str) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import rattler
 
-from .common import ROOT, downloads, load_secrets, read_layer, say
+from .common import ROOT, downloads, load_secrets, open_to_group, read_layer, say
 
 
 def client() -> rattler.Client:
@@ -62,5 +62,6 @@ def main(arguments: list[str]) -> int:
         print(f"error: {error}", file=sys.stderr, flush=True)
         os._exit(1)
     remove(ROOT / folder, left_out)
+    open_to_group(ROOT / folder)
     # rattler's threads can crash an interpreter that is shutting down.
     os._exit(0)

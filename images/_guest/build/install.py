@@ -7,7 +7,7 @@ import os
 import tempfile
 from itertools import groupby
 
-from .common import PYTHON, UV, downloads, load_secrets, read_layer, run, say
+from .common import PYTHON, UV, downloads, load_secrets, open_to_group, read_layer, run, say
 
 
 def main(arguments: list[str]) -> int:
@@ -43,4 +43,5 @@ def main(arguments: list[str]) -> int:
         say(f"importing {module}")
         with tempfile.TemporaryDirectory() as home:
             run([PYTHON, "-I", "-c", f"import {module}"], env={**os.environ, "HOME": home})
+    open_to_group(PYTHON.parent.parent)
     return 0

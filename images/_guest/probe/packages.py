@@ -52,11 +52,12 @@ def _comparable(version: str) -> str:
 
 def judge_lock(lock: Mapping[str, Any], present: Mapping[str, list[str]]) -> Result:
     locked = {canonical(package["name"]): package["version"] for package in lock["packages"]}
-    locked["horovod"] = lock["horovod"].get("version")
+    # Of a checkout or git ref, setup.py says the version, and may take it from anywhere.
+    locked["horovod"] = lock["horovod"].get("version") if "file" in lock["horovod"] else None
     faults = {}
     for name in sorted({*locked, *present}):
         have, want = present.get(name, []), locked.get(name)
-        # Horovod's build may add a local part, and a checkout need not state a version.
+        # Horovod's build may add a local part.
         same = (
             [v.split("+")[0] for v in have] if name == "horovod" and "+" not in str(want) else have
         )

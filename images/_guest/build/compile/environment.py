@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import platform
 import sysconfig
 from pathlib import Path
 
 from ..common import BUILD, ROOT
+from ..settings import INPUTS
 
 TOOLCHAIN = BUILD / "toolchain"
 # What Horovod picks on any x86-64 since 2013; left alone, it would follow the builder's CPU.
@@ -42,7 +44,10 @@ def _ccache(out: Path, work: Path) -> dict[str, str]:
 
 def _toolchain_identity() -> str:
     records = [*TOOLCHAIN.glob("conda-meta/*_impl_*.json"), *ROOT.glob("cuda/conda-meta/*nvcc*")]
-    return ",".join(sorted(record.stem for record in records))
+    # A toolchain file may name a compiler or a wrapper among the project's own programs.
+    own = [path for path in INPUTS.rglob("*") if path.is_file() and path.stat().st_mode & 0o100]
+    digests = [hashlib.sha256(path.read_bytes()).hexdigest() for path in own]
+    return ",".join(sorted([*(record.stem for record in records), *digests]))
 
 
 def _cuda(home: Path) -> dict[str, str]:

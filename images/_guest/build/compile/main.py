@@ -14,9 +14,11 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import ContextManager
 
-from ..common import BUILD, PYTHON, ROOT, SOURCE, run, say
+from .. import leftout, settings
+from ..common import BUILD, PYTHON, ROOT, SOURCE, say
 from . import preload, unity
 from .environment import TOOLCHAIN, compile_environment
+from .request import Request
 
 CMAKE = TOOLCHAIN / "bin/cmake"
 PATCHELF = TOOLCHAIN / "bin/patchelf"
@@ -27,6 +29,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser()
     parser.add_argument("frameworks", nargs="+")
     parser.add_argument("--together", action="store_true", help="build as `pip install` does")
+    parser.add_argument("--checkout", action="store_true", help="as its setup.py asked")
     parser.add_argument("--debug-info", action="store_true")
     parser.add_argument("--cuda", help="the toolkit's folder")
     parser.add_argument("--oneccl", action="store_true")
@@ -34,34 +37,78 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-def _configure(options: argparse.Namespace, work: Path, out: Path, env: dict[str, str]) -> None:
-    # Horovod turns this build type's -O2 into -O3.
-    flags = f"-O2 {'-g ' if options.debug_info else ''}-DNDEBUG -ffile-prefix-map={ROOT}=/opt/hvd"
-    # Python.h of 3.8 and before wants crypt.h, which lies beside it and not in the sysroot.
-    flags += f" -idirafter {ROOT}/python/include"
-    defined = {
-        "CMAKE_BUILD_TYPE": "RelWithDebInfo",
-        "CMAKE_CXX_FLAGS_RELWITHDEBINFO": flags,
-        "CMAKE_LIBRARY_OUTPUT_DIRECTORY_RELWITHDEBINFO": str(out / "files"),
-    }
-    if not options.cuda:
-        defined.update(CMAKE_CUDA_COMPILER="NOTFOUND", CMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit="ON")
-    if not options.together:
-        defined["CMAKE_PROJECT_horovod_INCLUDE"] = str(Path(__file__).with_name("project.cmake"))
-    python: ContextManager[Path] = (
-        preload.python_with_torch(work / "python", env, bool(options.cuda))
-        if "torch" in options.frameworks
-        else nullcontext(PYTHON)
-    )
-    with python as program:
-        defined["PYTHON_EXECUTABLE"] = str(program)
-        definitions = [f"-D{name}={value}" for name, value in defined.items()]
-        run(
-            [CMAKE, "-GNinja", "-Wno-deprecated", work / "source", *definitions],
-            work / "objects",
-            env,
+class _CMake:
+    def __init__(self, options: argparse.Namespace, name: str, work: Path, out: Path) -> None:
+        self._options, self._name, self._work = options, name, work
+        given = SOURCE / f"for-{name}" if options.checkout else SOURCE
+        # CMake writes copies of Gloo into the tree.
+        shutil.copytree(given / "native", work / "source")
+        (work / "objects").mkdir()
+        asked, self._left_out = None, []
+        if options.checkout:
+            out.mkdir(parents=True)
+            asked = Path(shutil.copy(given / "request.json", out))
+            self._left_out = json.loads((given / "left-out.json").read_text())
+        self._request = Request(asked, work / "source", out / "files")
+        cuda = ROOT / options.cuda if options.cuda else None
+        env = compile_environment(out, work, cuda, options.oneccl)
+        self._env = self._request.environment({**env, **settings.resolved(options.env)})
+        self._program = self._env.get("HOROVOD_CMAKE", str(CMAKE))
+        if not shutil.which(self._program, path=self._env["PATH"]):
+            sys.exit(f"error: HOROVOD_CMAKE is {self._program}, which is no program in this build")
+        jobs = os.environ.get("JOBS") or "2"
+        self._build = [self._program, "--build", ".", "--parallel", jobs]
+
+    def _run(self, argv: list[str]) -> None:
+        code, output = leftout.watch(argv, self._work / "objects", self._env)
+        if code:
+            leftout.end_if_missed(output, self._left_out)
+            sys.exit(code)
+
+    def configure(self) -> None:
+        options, work = self._options, self._work
+        flags = f"{'-g ' if options.debug_info else ''}-ffile-prefix-map={ROOT}=/opt/hvd"
+        # Python.h of 3.8 and before wants crypt.h, which lies beside it and not in the sysroot.
+        flags += f" -idirafter {ROOT}/python/include"
+        own = ["-GNinja", "-Wno-deprecated"]
+        if not options.cuda:
+            own += ["-DCMAKE_CUDA_COMPILER=NOTFOUND", "-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON"]
+        if not options.together:
+            hook = "checkout.cmake" if options.checkout else "project.cmake"
+            own.append(f"-DCMAKE_PROJECT_horovod_INCLUDE={Path(__file__).with_name(hook)}")
+        python: ContextManager[Path] = (
+            preload.python_with_torch(work / "python", self._env, bool(options.cuda))
+            if "torch" in options.frameworks
+            else nullcontext(PYTHON)
         )
-    shutil.rmtree(work / "python", ignore_errors=True)
+        with python as program:
+            self._run([self._program, *own, *self._request.configure(program, flags)])
+        shutil.rmtree(work / "python", ignore_errors=True)
+
+    def build_file_by_file(self) -> None:
+        say(f"compiling {'the checkout' if self._options.checkout else 'Horovod'} file by file")
+        others = [t for name, t in _CMAKE_TARGETS.items() if name not in self._options.frameworks]
+        for arguments in self._request.builds(() if self._options.together else others):
+            self._run([*self._build, *arguments])
+
+    def build_merged(self) -> None:
+        # One target brings in only the Gloo that it links.
+        build = [*self._build, "--target", _CMAKE_TARGETS[self._name]]
+        # Going on after an error finds every group that fails, and keeps the others' objects.
+        merged = subprocess.run(
+            [*build, "--", "-k0"], cwd=self._work / "objects", env=self._env, stdout=subprocess.PIPE
+        )
+        output = merged.stdout.decode(errors="replace")
+        failed = unity.failed_groups(output)
+        if not failed:
+            say(output)
+        else:
+            # Their errors may come from merging alone, so they are no verdict on the source.
+            say(f"compiling file by file what did not compile merged: {', '.join(failed)}")
+            unity.write_groups(self._work, apart=failed)
+            self.configure()
+        if merged.returncode:
+            self._run(build)
 
 
 def _make_relocatable(library: Path) -> None:
@@ -77,6 +124,9 @@ def _make_relocatable(library: Path) -> None:
         if path.is_absolute():
             patchelf("--replace-needed", str(path), path.name)
             folders.append(path.parent)
+    # The image keeps the libraries that a cell's variables name.
+    named = str(settings.INPUTS)
+    folders = [Path(str(folder).replace(named, str(ROOT / "inputs"))) for folder in folders]
     searched = [
         f"$ORIGIN/{os.path.relpath(folder, installed)}" if ROOT in folder.parents else str(folder)
         for folder in [*folders, ROOT / "python/lib"]
@@ -98,45 +148,28 @@ def main(arguments: list[str]) -> int:
     say(f"compiling for {', '.join(options.frameworks)}")
     for folder in (work, out):
         shutil.rmtree(folder, ignore_errors=True)
-    # CMake writes copies of Gloo into the tree.
-    shutil.copytree(SOURCE / "native", work / "source")
-    (work / "objects").mkdir()
-    cuda = ROOT / options.cuda if options.cuda else None
-    env = compile_environment(out, work, cuda, options.oneccl)
-    env.update(pair.split("=", 1) for pair in options.env)
-    jobs = os.environ.get("JOBS") or "2"
-    build = [str(CMAKE), "--build", str(work / "objects"), "--parallel", jobs]
-    if not options.together:
-        # One target brings in only the Gloo that it links.
-        build += ["--target", _CMAKE_TARGETS[name]]
+    cmake = _CMake(options, name, work, out)
+    # Merging hides a missing include, or a name defined twice, which pip would meet in a checkout.
+    merge = not (options.together or options.checkout)
 
     started = time.monotonic()
-    unity.write_groups(work)
-    _configure(options, work, out, env)
+    if merge:
+        unity.write_groups(work)
+    cmake.configure()
     configured = time.monotonic()
-    if options.together:
-        run(build, env=env)
+    if merge:
+        cmake.build_merged()
     else:
-        # Going on after an error finds every group that fails, and keeps the others' objects.
-        merged = subprocess.run([*build, "--", "-k0"], env=env, stdout=subprocess.PIPE)
-        output = merged.stdout.decode(errors="replace")
-        failed = unity.failed_groups(output)
-        if not failed:
-            say(output)
-        else:
-            # Their errors may come from merging alone, so they are no verdict on the source.
-            say(f"compiling file by file what did not compile merged: {', '.join(failed)}")
-            unity.write_groups(work, apart=failed)
-            _configure(options, work, out, env)
-        if merged.returncode:
-            run(build, env=env)
+        cmake.build_file_by_file()
 
     libraries = list((out / "files").rglob("*.so"))
     if len(libraries) != len(options.frameworks):
         sys.exit(f"error: CMake made {len(libraries)} of {len(options.frameworks)} extensions")
     for library in libraries:
         _make_relocatable(library)
-    outcomes = (work / "ccache.log").read_text().split()
+    # setup.py or a toolchain file may have switched ccache off.
+    log = work / "ccache.log"
+    outcomes = log.read_text().split() if log.exists() else []
     account = {
         "compiler_calls": outcomes.count("cache_miss"),
         "from_ccache": outcomes.count("preprocessed_cache_hit"),

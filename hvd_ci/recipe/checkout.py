@@ -1,0 +1,188 @@
+"""Which files of a checkout are offered to its setup.py, and which of them can change a compile.
+
+setup.py decides inside the build what Horovod holds. A key is needed before that, and without
+running the checkout's code, so this takes all that the build files name, and errs towards more.
+"""
+
+import ast
+import os
+import posixpath
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from hvd_ci.guest.build import parts
+from hvd_ci.recipe import snapshot
+
+_ALWAYS = re.compile(
+    r"horovod(\.lds|\.exp)?|cmake|third_party|CMakeLists\.txt|LICENSE|NOTICE"
+    r"|setup\.(py|cfg)|pyproject\.toml|MANIFEST\.in"
+)
+_SETTINGS = ("setup.cfg", "pyproject.toml")
+# What editors, git and a build in place leave in a checkout.
+_LITTER = re.compile(
+    r"(^|/)(\.[^/]*|__pycache__|[^/]*\.egg-info)$|(\.pyc|\.so|~)$"
+    r"|^third_party/compatible\d*_gloo$|^horovod/metadata\.json$"
+)
+# Of these folders only a file that is named counts, unless CMake builds in them.
+_ASIDE = re.compile(r"tests?|docs?|examples|benchmarks")
+_OUTPUT = ("build", "dist", "images", "results")
+_SIGNS_OF_OUTPUT = ("pyvenv.cfg", "conda-meta", "CMakeCache.txt", "cells/*/cell.json")
+_WORD = re.compile(r"[\w.+-]+")
+_CMAKE_PROSE = re.compile(r'#\[(=*)\[.*?\]\1\]|#[^\n]*|\bmessage\s*\((?:"[^"]*"|[^")])*\)', re.S)
+_INCLUDE = re.compile(rb'#\s*include\s*"(\.\./[^"]+)"')
+
+
+def is_output(folder: Path) -> bool:
+    """A virtual environment, a CMake build or a results folder, whatever its name."""
+    return any(any(folder.glob(sign)) for sign in _SIGNS_OF_OUTPUT)
+
+
+def _text(content: bytes) -> str:
+    return content.decode(errors="replace")
+
+
+def _python_names(content: bytes, package: str) -> tuple[set[str], set[str]]:
+    """The words of its strings that may be paths, and the files of the modules that it imports."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            nodes = list(ast.walk(ast.parse(content)))
+    except (SyntaxError, ValueError):
+        # The cell's Python may be newer than this one, and is the judge.
+        words = set(_WORD.findall(_text(content)))
+        return words, {f"{word.replace('.', '/')}.py" for word in words}
+    words = set()
+    modules: set[str] = set()
+    for node in nodes:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            words.update(node.value.split("/"))
+        elif isinstance(node, ast.Import):
+            modules.update(alias.name.replace(".", "/") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = posixpath.join(package, *[".."] * (node.level - 1)) if node.level else ""
+            base = posixpath.join(start, (node.module or "").replace(".", "/"))
+            modules.update([base, *(posixpath.join(base, alias.name) for alias in node.names)])
+    ends = (".py", "/__init__.py")
+    return words, {posixpath.normpath(module + end) for module in modules for end in ends}
+
+
+def _setup_names(files: dict[str, bytes]) -> tuple[set[str], set[str]]:
+    """The words of setup.py and its helpers, and those helpers' files."""
+    words: set[str] = set()
+    helpers, waiting = set(), ["setup.py"]
+    while waiting:
+        path = waiting.pop()
+        # This one is read for its version, and imports the launcher: everyday Python.
+        if path in helpers or path == "horovod/__init__.py":
+            continue
+        helpers.add(path)
+        if path in files:
+            found, imported = _python_names(files[path], posixpath.dirname(path))
+            words |= found
+            waiting += imported
+    # A helper's folder may be put on sys.path, and a module may be listed without its suffix.
+    words |= {part for path in helpers for part in (path.split("/")[0], path.split("/")[-1])}
+    words |= {f"{word}.py" for word in words}
+    for name in _SETTINGS:
+        words.update(_WORD.findall(re.sub(r"#.*", "", _text(files.get(name, b"")))))
+    return words, helpers & files.keys()
+
+
+def _compiler_words(files: dict[str, bytes]) -> set[str]:
+    words: set[str] = set()
+    for path, content in files.items():
+        if path.startswith(("third_party/", "cmake/upstream/")):
+            continue
+        if path.endswith(("CMakeLists.txt", ".cmake")):
+            words.update(_WORD.findall(_CMAKE_PROSE.sub("", _text(content))))
+        elif not path.endswith(".py"):
+            for name in map(_text, _INCLUDE.findall(content)):
+                included = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
+                words.add(included.split("/")[0])
+    return words
+
+
+def _manifest_patterns(files: dict[str, bytes]) -> Iterator[str]:
+    """What MANIFEST.in takes from the top folder. A wildcard for any folder names none."""
+    for line in _text(files.get("MANIFEST.in", b"")).replace("\\\n", " ").splitlines():
+        action, *patterns = line.partition("#")[0].split() or [""]
+        if action in ("include", "graft", "recursive-include"):
+            for pattern in patterns[:1] if action == "recursive-include" else patterns:
+                if (top := posixpath.normpath(pattern).split("/")[0]).strip("*."):
+                    yield top
+
+
+def _named_inside(folder: Path, words: set[str]) -> Iterator[Path]:
+    for child in sorted(folder.iterdir()):
+        if child.name in words and child.name != "__init__.py":
+            yield from _named_inside(child, words) if child.is_dir() else [child]
+
+
+def _wanted(root: Path, files: dict[str, bytes]) -> Iterable[Path]:
+    """The files and whole folders to take, as far as `files` tell."""
+    compiled = _compiler_words(files)
+    words = _setup_names(files)[0] | compiled
+    patterns = list(_manifest_patterns(files))
+    for path in sorted(root.iterdir()):
+        name = path.name
+        named = name in words or any(fnmatchcase(name, pattern) for pattern in patterns)
+        if _ALWAYS.fullmatch(name):
+            yield path
+        elif not path.is_dir():
+            if named and (name in words or not _LITTER.search(name)):
+                yield path
+        elif _LITTER.search(name) or name in _OUTPUT or not os.access(path, os.R_OK | os.X_OK):
+            continue
+        elif _ASIDE.fullmatch(name) and name not in compiled:
+            yield from _named_inside(path, words) if name in words else ()
+        elif (named or (path / "__init__.py").exists()) and not is_output(path):
+            yield path
+
+
+def read_files(root: Path) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
+
+    def take(path: str, relative: str) -> None:
+        for entry in os.scandir(path):
+            name = f"{relative}/{entry.name}"
+            if not _LITTER.search(name):
+                if entry.is_dir():
+                    take(entry.path, name)
+                elif entry.is_file():
+                    files[name] = Path(entry.path).read_bytes()
+
+    taken: set[Path] = set()
+    # What is taken may name more.
+    while more := set(_wanted(root, files)) - taken:
+        taken |= more
+        for path in more:
+            if path.is_dir():
+                take(str(path), path.name)
+            elif path.is_file():
+                files[path.relative_to(root).as_posix()] = snapshot.read(path).content
+    return files
+
+
+def compile_inputs(files: dict[str, bytes]) -> dict[str, bytes]:
+    """What the compiler may read, and what decides which of that it gets and how CMake is run."""
+    deciding = {"MANIFEST.in", *_SETTINGS, *_setup_names(files)[1]}
+    return {
+        path: content
+        for path, content in files.items()
+        if path in deciding or parts.is_native(PurePosixPath(path))
+    }
+
+
+def requirement_files(files: dict[str, bytes]) -> dict[str, bytes]:
+    """Such as a requirements.txt from which setup.py takes `install_requires`."""
+    words = _setup_names(files)[0]
+    return {
+        path: content
+        for path, content in files.items()
+        if "require" in path
+        and not path.startswith(("horovod/", "third_party/"))
+        and posixpath.basename(path) in words
+    }

@@ -1,0 +1,89 @@
+"""A project's own Dockerfile template, and the files of images/ that it reads."""
+
+import re
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+from hvd_ci import progress
+from hvd_ci.errors import BadInput
+from hvd_ci.files import TEMPLATES
+from hvd_ci.matrix.model import Matrix
+from hvd_ci.recipe import dockerfile, folder, programs, snapshot
+from hvd_ci.recipe.places import line_with
+
+
+def template_of(matrix: Matrix) -> Path | None:
+    path = matrix.root / "templates/Dockerfile.j2"
+    own = path.is_file() and path.read_bytes() != (TEMPLATES / path.name).read_bytes()
+    return path if own else None
+
+
+def _at(template: Path, path: str) -> str:
+    others = sorted(set(template.parent.glob("**/*.j2")) - {template})
+    return line_with([template, *others], path.rpartition("/")[2], path)
+
+
+def _matches(images: Path, pattern: str) -> Iterator[Path]:
+    found = [images]
+    for part in pattern.split("/"):
+        if part == "**":
+            found = [inner for path in found for inner in (path, *path.rglob("*"))]
+        else:
+            children = (child for path in found if path.is_dir() for child in path.iterdir())
+            found = [c for c in children if fnmatchcase(c.name, part.replace("[^", "[!"))]
+    return iter(found)
+
+
+def read_files(
+    matrix: Matrix, template: Path, text: str, provided: Collection[str]
+) -> snapshot.Snapshot:
+    """What the Dockerfile `text` reads besides `provided`, the files that hvd-ci gives a build."""
+    images = matrix.root / "images"
+    generated = folder.generated_names(matrix)
+    generated_folders = {name.rpartition("/")[0] for name in generated}
+
+    def is_generated(path: Path) -> bool:
+        return path.relative_to(images).as_posix() in generated
+
+    files: dict[str, snapshot.File | None] = {}
+    for source in dockerfile.context_paths(text):
+        if source in provided or source.startswith(f"{programs.FOLDER}/"):
+            continue
+        if "$" in source:
+            raise BadInput(
+                f"{_at(template, source)}: cannot tell which file {source} is",
+                "Give the variable a default with ARG, or write the name out.",
+            )
+        if re.search(r"[*?\[]", source):
+            # Docker lets a pattern match nothing.
+            starts = list(_matches(images, source))
+        elif (images / source).exists() or source == ".":
+            starts = [images / source]
+        else:
+            raise BadInput(
+                f"{_at(template, source)}: the template reads {source}, which is not in {images}",
+                "Put it there: a Dockerfile can read only from that folder.",
+            )
+        for start in starts:
+            # Which of hvd-ci's files are there depends on other cells, and on what ran before.
+            if start != images / source and is_generated(start):
+                continue
+            for path in snapshot.walk(start, is_generated):
+                name = path.relative_to(images).as_posix()
+                if path.is_file():
+                    files[name] = snapshot.read(path)
+                elif name != "." and name not in generated_folders:
+                    files[name] = None
+    if files and (images / ".dockerignore").is_file():
+        files[".dockerignore"] = snapshot.read(images / ".dockerignore")
+    return files
+
+
+@cache
+def warn_not_applied(template: Path) -> None:
+    progress.warn(
+        f"{line_with([template], '{% block')}: the host engine builds from no Dockerfile, so this "
+        "template has no effect. Use --engine docker to apply it."
+    )
