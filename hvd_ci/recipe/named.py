@@ -63,7 +63,14 @@ class _Reader:
             return ROOT_MARK + path.removeprefix(str(variables.IMAGE_ROOT))
         of_image = self._own_system and variables.is_system(path)
         if not of_image and os.path.exists(self._matrix.root / path):  # noqa: PTH110 (never raises)
-            return f"{ROOT_MARK}/build/inputs/{self._take(path, required)}"
+            if not variables.is_system(path) or self._within_limit(Path(path)):
+                return f"{ROOT_MARK}/build/inputs/{self._take(path, required)}"
+            progress.warn(
+                f"{self._at(path)}, which is too large to copy, and so is in no key. "
+                "After a change there, run `hvd-ci build --rebuild`."
+            )
+            self.of_system.append(path)
+            return path
         if path.startswith("/"):
             self.of_system.append(path)
         # CMake also looks for a toolchain file in Horovod's source.
@@ -82,6 +89,17 @@ class _Reader:
             return True
         return os.access(path, os.R_OK | os.X_OK) and path.is_dir() and checkout.is_output(path)
 
+    def _within_limit(self, start: Path) -> list[Path] | None:
+        found, sizes = [], {real: len(file.content) for real, file in self._read.items()}
+        total = sum(sizes.values())
+        for each in snapshot.walk(start, self._skip):
+            found.append(each)
+            if each.is_file() and (real := each.resolve()) not in sizes:
+                total += sizes.setdefault(real, each.stat().st_size)
+            if total > LIMIT_BYTES:
+                return None
+        return found
+
     def _take(self, path: str, maybe_flags: bool = False) -> str:
         """Returns the name of its copy."""
         top = "machine" if path.startswith("/") else _PROJECT
@@ -92,18 +110,12 @@ class _Reader:
             return name
         self._followed.add(name)
         start = self._matrix.root / path
-        found, sizes = [], {real: len(file.content) for real, file in self._read.items()}
-        total = sum(sizes.values())
-        for each in snapshot.walk(start, self._skip):
-            found.append(each)
-            if each.is_file() and (real := each.resolve()) not in sizes:
-                total += sizes.setdefault(real, each.stat().st_size)
-            if total > LIMIT_BYTES:
-                raise BadInput(
-                    f"{self._at(path)}, which is more than a build can copy (1 GiB in all)",
-                    "Name only the files or folders that the compiler needs, or have the cell's "
-                    "`base` or `apt` provide them.",
-                )
+        if (found := self._within_limit(start)) is None:
+            raise BadInput(
+                f"{self._at(path)}, which is more than a build can copy (1 GiB in all)",
+                "Name only the files or folders that the compiler needs, or have the cell's "
+                "`base` or `apt` provide them.",
+            )
         for each in found:
             if each.is_file() and (real := each.resolve()) not in self._read:
                 self._read[real] = snapshot.read(each)

@@ -294,7 +294,7 @@ rules:
     match: ['Horovod.s setup\.py fails']
   - cause: source-package
     weight: symptom
-    match: ['source directory \S*horovod\S* does not appear to contain CMakeLists\.txt']
+    match: ['the checkout has \S+, but its source package does not']
   - cause: source-error
     if_seen: [checkout]
     # What a missing #include looks like, also in a framework's adapter.

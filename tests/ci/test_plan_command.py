@@ -137,7 +137,8 @@ def test_a_nightly_that_does_not_resolve_is_left_to_its_own_job(plan, image, mon
 def test_the_base_runs_timings_size_the_shards(plan, image, github, damaged, shards):
     slow = UnitRecord(cell="renamed", suite="mine", status="passed", finished=1000)
     record = "cut sho" if damaged else slow.model_dump_json()
-    github.add_run(archive=zipped({"cells/a/cell.json": "{}", "cells/a/u/unit.json": record}))
+    units = {f"cells/a/{name}/unit.json": record for name in "uv"}
+    github.add_run(archive=zipped({"cells/a/cell.json": "{}", **units}))
     document, _ = plan("--suite", "mine", "--compare", "main", "--base", "base", "--out", "out")
     assert column(document["test"], "shard") == shards
     assert Path("out/timings/cells/a/u/unit.json").exists() is not damaged

@@ -93,6 +93,15 @@ framework-api:
   - "/src/horovod/torch/mpi_ops_v2.cc:61:12: error: ‘class at::Tensor’ has no member named ‘f’"
   - "AttributeError: module 'tensorflow' has no attribute 'global_variables'"
   - "AttributeError: module 'keras.api._v2.keras' has no attribute '__version__'"
+setup-py:
+  - "FAILED setup.py [setup-py]: setup.py:240: RuntimeError: no"
+  - "error: Horovod's setup.py fails"
+source-package:
+  - "FAILED sdist [source-package]: the checkout has CMakeLists.txt, but its source package does not"
+source-error:
+  - |
+    compiling the checkout file by file
+    ../source/horovod/common/tensor_queue.cc:41:5: error: 'LOG' was not declared in this scope
 keras-3:
   - "AttributeError: 'Variable' object has no attribute 'ref'"
   - "ImportError: `keras.optimizers.legacy` is not supported in Keras 3."

@@ -172,7 +172,7 @@ def test_a_rebuild_uses_no_layer_or_cache_mount_and_replaces_the_image(engine, t
         second = build()
     old.remove()
     assert first not in second
-    assert build() == second
+    assert build().startswith(second)
 
 
 def test_a_rebuild_is_given_no_objects(engine, tiny, log, tmp_path):

@@ -63,7 +63,7 @@ def test_launches_at_the_same_time_do_not_see_each_other(host, image):
         "cp -p $f then; echo 'VALUE = 2' > $f; touch -r then $f",
         "rm -r ${f%/*}; mkdir ${f%/*}; touch ${f%/*}/other.py",
         "rm $f; mkdir $f; touch $f/x; chmod 0 $f",
-        "rm -r ${f%/*}; ln -s $PWD/mine ${f%/*}",
+        'rm -r ${f%/*}; ln -s "$PWD/mine" ${f%/*}',
         "mv ${f%/*} ${f%/*}2",
         "chmod 700 $f ${f%/*}",
         "rm -r $(python -c 'import sys; print(sys.prefix)')",

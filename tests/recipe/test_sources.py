@@ -57,6 +57,31 @@ def test_a_checkout_is_staged_in_an_ignored_folder_without_its_tests(project):
     assert "/.staged/" in (project.images / ".gitignore").read_text().split()
 
 
+@pytest.mark.parametrize(
+    ("naming", "text", "named", "compiles"),
+    [
+        ("setup.py", "import build_help", "build_help.py", True),
+        ("setup.py", "from tools.flags import FLAGS", "tools/flags.py", True),
+        ("setup.py", "open('README.rst')", "README.rst", False),
+        ("setup.py", "setup(scripts=['bin/tool.py'])", "bin/tool.py", False),
+        ("MANIFEST.in", "graft extra\r\n", "extra/a.h", True),
+        ("CMakeLists.txt", "add_subdirectory(plugins)", "plugins/a.cc", True),
+        ("horovod/common/operations.cc", '#include "../../shared/a.h"', "shared/a.h", True),
+    ],
+)
+def test_what_the_build_files_name_is_part_of_a_checkout(project, naming, text, named, compiles):
+    project.checkout()
+    project.write(f"horovod-src/{named}", "# first\n")
+    assert named not in project.recipes(PATH)[0].tree().files
+    project.write(f"horovod-src/{naming}", text)
+    (before,) = project.recipes()
+    project.write(f"horovod-src/{named}", "# second\n")
+    (after,) = project.recipes()
+    assert after.tree().files[named] == b"# second\n"
+    assert after.key != before.key
+    assert (after.extensions[0].key != before.extensions[0].key) == compiles
+
+
 def test_a_checkout_is_never_patched_by_rule(project):
     project.checkout()
     (recipe,) = project.recipes(PATH.replace("2.0.0", "2.1.2"))

@@ -10,7 +10,7 @@ PRESENT = {"horovod": ["0.28.1"], "torch": ["2.0.0"], "numpy": ["1.23.5"], "six"
 def lock(horovod="0.28.1", **changes):
     versions = {"torch": "2.0.0", "numpy": "1.23.5", "six": "1.16.0", **changes}
     packages = [{"name": name, "version": version} for name, version in versions.items()]
-    return {"packages": packages, "horovod": {"version": horovod}}
+    return {"packages": packages, "horovod": {"version": horovod, "file": "horovod.tar.gz"}}
 
 
 def test_distributions_are_read_as_python_finds_them(tmp_path):
@@ -66,6 +66,7 @@ def test_versions_are_compared_by_meaning(locked, written, same):
 def test_horovod_may_add_a_local_part_or_have_no_locked_version():
     assert judge_lock(lock(), {**PRESENT, "horovod": ["0.28.1+abc"]}).ok
     assert judge_lock(lock(horovod=None), PRESENT).ok
+    assert judge_lock({**lock(), "horovod": {"version": "0.1", "commit": "abc"}}, PRESENT).ok
 
 
 def test_the_interpreter_is_locked_too():

@@ -104,7 +104,7 @@ def build(
     if "HOROVOD_CMAKE" in env:
         env["HOROVOD_CMAKE"] = str(program)
     command = [UV, "build", "--wheel", "--no-build-isolation", "--no-config", "--no-cache"]
-    command += ["--offline", "--no-build-logs", "--python", str(PYTHON), "--out-dir", "../dist"]
+    command += ["--offline", "--python", str(PYTHON), "--out-dir", "../dist"]
     code, output = leftout.watch(command, tree, env)
     request = _request(home, env)
     # With nothing compiled yet, what setup.py does after CMake is no verdict on it.
