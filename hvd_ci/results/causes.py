@@ -94,7 +94,7 @@ _ALL = (
         "source-package",
         "A checkout's source package lacks a file that its build needs",
         "Add the file to `MANIFEST.in`, or its package to `packages` in `setup.py`. An old "
-        "`*.egg-info/SOURCES.txt` can hide the fault from your own builds; hvd-ci does not read it.",
+        "`*.egg-info/SOURCES.txt` can hide the fault from your own builds; hvd-ci ignores it.",
     ),
     Cause(
         "source-error",

@@ -65,7 +65,7 @@ def test_a_setup_py_that_raises_only_when_it_builds(project, checkout):
 @pytest.mark.parametrize(
     ("file", "old", "new", "lost"),
     [
-        ("MANIFEST.in", "include CMakeLists.txt", "", "CMakeLists.txt"),
+        ("MANIFEST.in", "horovod.exp CMakeLists.txt", "horovod.exp", "CMakeLists.txt"),
         ("setup.py", "find_packages()", "['horovod']", "horovod/runner/__init__.py"),
     ],
 )
