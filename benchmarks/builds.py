@@ -19,10 +19,10 @@ import click
 import docker
 import requests
 
-from hvd_ci import capacity, settings
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.recipe.recipe import recipes_for
 from hvd_ci.recipe.releases import find_release
+from hvd_ci.support import capacity, settings
 
 HERE = Path(__file__).parent
 REPOSITORY = "hvd-ci-benchmark"

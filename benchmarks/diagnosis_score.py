@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from hvd_ci.results.diagnosis import diagnose
+from hvd_ci.diagnosis.findings import diagnose
 
 Row = dict[str, str]
 

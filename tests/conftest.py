@@ -11,9 +11,9 @@ PROJECT = Path(__file__).resolve().parent.parent
 
 @cache
 def why_no_engine():
-    from hvd_ci import settings
-    from hvd_ci.engines.docker import DockerEngine
-    from hvd_ci.errors import Unavailable
+    from hvd_ci.engines.docker.engine import DockerEngine
+    from hvd_ci.support import settings
+    from hvd_ci.support.errors import Unavailable
 
     try:
         engine = DockerEngine()
@@ -65,7 +65,7 @@ def smoke():
         return Smoke(choose_engine("host"), python, cell, matrix)
 
     from hvd_ci.build.builder import Builder
-    from hvd_ci.build.outcome import BuildOptions
+    from hvd_ci.build.result import BuildOptions
 
     engine = choose_engine(os.environ.get("HVD_CI_ENGINE", "auto"))
     result = Builder(matrix, engine, BuildOptions()).build(cell)

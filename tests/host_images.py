@@ -14,7 +14,7 @@ import pip
 import pytest
 
 from hvd_ci.build.builder import Builder
-from hvd_ci.build.outcome import BuildOptions
+from hvd_ci.build.result import BuildOptions
 from hvd_ci.engines.host import HostEngine
 from hvd_ci.engines.protocol import Launch
 
@@ -96,7 +96,7 @@ def root_of(image):
 @pytest.fixture
 def host(project, monkeypatch):
     steps = Steps()
-    monkeypatch.setattr("hvd_ci.build.log.BuildLog.run", lambda *arguments: steps(*arguments))
+    monkeypatch.setattr("hvd_ci.engines.log.BuildLog.run", lambda *arguments: steps(*arguments))
     monkeypatch.setenv("HVD_CI_SKIP_DISK_CHECK", "1")
     monkeypatch.delenv("HVD_CI_ISOLATION", raising=False)
     return Host(project, steps)

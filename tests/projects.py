@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from hvd_ci.build.log import StepFailed
+from hvd_ci.engines.log import StepFailed
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.recipe import requirements
 from hvd_ci.recipe.lock import Locker

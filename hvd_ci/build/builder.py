@@ -7,18 +7,18 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
 from dataclasses import replace
 
-from hvd_ci import progress
 from hvd_ci.build import history
 from hvd_ci.build.disk import DiskBudget
 from hvd_ci.build.extensions import Extensions
-from hvd_ci.build.log import BuildLog, Cancellation, StepFailed
-from hvd_ci.build.outcome import BuildOptions, BuildResult
-from hvd_ci.capacity import Cores
+from hvd_ci.build.result import BuildOptions, BuildResult
+from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.errors import HvdCiError, Unavailable
-from hvd_ci.files import cache_folder, cache_in_use
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.recipe import Recipe, prepare
+from hvd_ci.support import progress
+from hvd_ci.support.capacity import Cores
+from hvd_ci.support.errors import HvdCiError, Unavailable
+from hvd_ci.support.files import cache_folder, cache_in_use
 
 
 class Builder:

@@ -8,11 +8,11 @@ from pathlib import Path
 from hvd_ci.build import history
 from hvd_ci.build.store import Store
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.files import cache_folder, cache_in_use, keyed_folders, remove_tree
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.recipe import downloads
 from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.recipe import Recipe, make_recipe
+from hvd_ci.support.files import cache_folder, cache_in_use, keyed_folders, remove_tree
 
 
 @dataclass(frozen=True)

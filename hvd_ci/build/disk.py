@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from hvd_ci.build import history
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.errors import Unavailable
 from hvd_ci.recipe.recipe import Recipe
+from hvd_ci.support.errors import Unavailable
 
 GB = 10**9
 # A wheel unpacks to about 2.5 times its size, once in the download cache and once in a layer.

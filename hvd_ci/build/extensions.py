@@ -9,13 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from hvd_ci import capacity
-from hvd_ci.build import ccache
-from hvd_ci.build.log import BuildLog, Cancellation, StepFailed
-from hvd_ci.build.store import Entry, Store
-from hvd_ci.engines.protocol import Engine
-from hvd_ci.files import remove_tree
+from hvd_ci.build.store import Store
+from hvd_ci.engines import ccache
+from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
+from hvd_ci.engines.protocol import Engine, Entry
 from hvd_ci.recipe.recipe import Extension, Recipe
+from hvd_ci.support import capacity
+from hvd_ci.support.files import remove_tree
 
 COMPILER_MEMORY = 2 * 2**30
 # An extension is four merged files and a little more; further processes would sit idle.

@@ -2,10 +2,10 @@
 
 import re
 
-from hvd_ci.build.log import StepFailed
-from hvd_ci.errors import Failed, HvdCiError, Unavailable
+from hvd_ci.diagnosis.findings import diagnose, first_error
+from hvd_ci.engines.log import StepFailed
 from hvd_ci.recipe.resolve import NETWORK_FAULT
-from hvd_ci.results.diagnosis import diagnose, first_error
+from hvd_ci.support.errors import Failed, HvdCiError, Unavailable
 
 Faults = tuple[tuple[re.Pattern[str], type[HvdCiError], str, str], ...]
 

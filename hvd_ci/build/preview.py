@@ -7,10 +7,10 @@ from typing import Literal
 from hvd_ci.build import history
 from hvd_ci.build.store import Store
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.errors import ExitCode, HvdCiError
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe import keys
 from hvd_ci.recipe.recipe import Extension, prepare
+from hvd_ci.support.errors import ExitCode, HvdCiError
 
 _ASKED = "--rebuild was given"
 

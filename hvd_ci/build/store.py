@@ -3,21 +3,14 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-from hvd_ci import progress
-from hvd_ci.files import cache_folder, make_folder, remove_tree
+from hvd_ci.engines.protocol import Entry
 from hvd_ci.recipe import digests
+from hvd_ci.support import progress
+from hvd_ci.support.files import cache_folder, make_folder, remove_tree
 
 MANIFEST = "manifest.json"
-
-
-@dataclass(frozen=True)
-class Entry:
-    files: Path
-    # Of the files as they are now.
-    digest: str
 
 
 def _digest(folder: Path) -> str:

@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
 
-from hvd_ci import progress
 from hvd_ci.ci.github import GitHub
 from hvd_ci.ci.workflow import REPORT_ARTIFACT
-from hvd_ci.errors import BadInput, HvdCiError, Unavailable
 from hvd_ci.results.records import CELL_FILE
+from hvd_ci.support import progress
+from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
 
 _RUNS_TO_TRY = 10
 

@@ -8,7 +8,7 @@ import yaml
 
 from hvd_ci.ci.handover import job_arguments
 from hvd_ci.ci.jobs import Job, Plan
-from hvd_ci.errors import BadInput
+from hvd_ci.support.errors import BadInput
 
 # Outside the checkout, which may be the Horovod source that an image's key covers.
 _FETCH_PLAN = (

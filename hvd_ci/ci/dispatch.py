@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from hvd_ci import progress
 from hvd_ci.ci.artifacts import fetch_results
 from hvd_ci.ci.github import GitHub, NoAnswer
-from hvd_ci.errors import BadInput, ExitCode, Unavailable
+from hvd_ci.support import progress
+from hvd_ci.support.errors import BadInput, ExitCode, Unavailable
 
 POLL_SECONDS = 10
 _SEARCHES = 12
@@ -30,7 +30,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FinishedRun:
     run: int
     url: str
     conclusion: str
@@ -92,7 +92,7 @@ def _words(values: tuple[str, ...]) -> str:
     return " ".join(values)
 
 
-def follow(github: GitHub, run_id: int, results: Path) -> Outcome:
+def follow(github: GitHub, run_id: int, results: Path) -> FinishedRun:
     """Wait for a run to end, and download its results."""
     try:
         run = _wait(github, run_id)
@@ -103,7 +103,7 @@ def follow(github: GitHub, run_id: int, results: Path) -> Outcome:
     if not fetched:
         progress.warn("the run left no results, or they have expired")
     url, conclusion = github.clean(run["html_url"]), github.clean(run["conclusion"])
-    return Outcome(run_id, url, conclusion, str(results) if fetched else None)
+    return FinishedRun(run_id, url, conclusion, str(results) if fetched else None)
 
 
 def _wait(github: GitHub, run_id: int) -> dict[str, Any]:

@@ -10,9 +10,8 @@ from urllib.parse import urlsplit
 
 import requests
 
-from hvd_ci import progress
-from hvd_ci.ci import web
-from hvd_ci.errors import BadInput, HvdCiError, Unavailable
+from hvd_ci.support import progress, web
+from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _ATTEMPTS = 6

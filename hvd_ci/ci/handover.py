@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from hvd_ci.ci.jobs import Job, Plan
-from hvd_ci.errors import BadInput
-from hvd_ci.files import write_atomically
 from hvd_ci.results.records import UNIT_FILE
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import write_atomically
 
 
 def plan_document(plan: Plan) -> dict[str, Any]:

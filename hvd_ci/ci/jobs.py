@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from hvd_ci.matrix.model import Cell, Runner
-from hvd_ci.results.text import plural
+from hvd_ci.support.text import plural
 
 # A bound on one job's images, for the sake of a hosted runner's disk and its six hours.
 CELLS_A_BUILD = 12

@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from hvd_ci.ci.jobs import CELLS_A_BUILD, CellWork, Job, Plan, SuiteWork
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix.model import Runner
+from hvd_ci.support.errors import BadInput
 
 # GitHub's 256 jobs a run, less `plan` and `report`.
 MOST_JOBS = 254

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from hvd_ci import progress
 from hvd_ci.ci.jobs import CellWork, SuiteWork
-from hvd_ci.ci.registry import has_registry, remote_digest
-from hvd_ci.errors import BadInput, HvdCiError
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.recipe import prepare
+from hvd_ci.registry.client import has_registry, remote_digest
 from hvd_ci.runner.timings import Timings, read_timings
 from hvd_ci.runner.units import Unit, units_for
+from hvd_ci.support import progress
+from hvd_ci.support.errors import BadInput, HvdCiError
 
 # With no timings, a unit is taken to use this much of its time-out.
 _SHARE_OF_TIMEOUT = 0.25

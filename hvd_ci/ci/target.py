@@ -5,9 +5,9 @@ import re
 import subprocess
 from urllib.parse import urlsplit
 
-from hvd_ci.ci import web
 from hvd_ci.ci.github import Target
-from hvd_ci.errors import BadInput, Unavailable
+from hvd_ci.support import web
+from hvd_ci.support.errors import BadInput, Unavailable
 
 _PUBLIC_HOST = "github.com"
 _REPOSITORY = r"[\w.-]+/[\w.-]+?"

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from hvd_ci.cli import options
-from hvd_ci.errors import ExitCode
+from hvd_ci.support.errors import ExitCode
 
 
 @click.command("bisect")
@@ -40,7 +40,7 @@ def command(
     """
     from hvd_ci.engines.choose import choose_engine
     from hvd_ci.upgrade.bisect import along_axis, between_cells, one_cell
-    from hvd_ci.upgrade.judge import Judge
+    from hvd_ci.upgrade.trials import Judge
 
     if bool(cell) != bool(axis):
         raise click.UsageError("give CELL and --axis, or neither and two cells as --good and --bad")

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import click
 
 from hvd_ci.cli import options
-from hvd_ci.errors import BadInput, ExitCode
+from hvd_ci.support.errors import BadInput, ExitCode
 
 if TYPE_CHECKING:
-    from hvd_ci.build.outcome import BuildResult
     from hvd_ci.build.preview import Preview
+    from hvd_ci.build.result import BuildResult
 
 _REASONS_SHOWN = 6
 
@@ -45,8 +45,8 @@ def command(
       hvd-ci build smoke controller=openmpi
     """
     from hvd_ci.build.builder import Builder
-    from hvd_ci.build.outcome import BuildOptions, exit_code
     from hvd_ci.build.preview import preview
+    from hvd_ci.build.result import BuildOptions, exit_code
     from hvd_ci.engines.choose import choose_engine
 
     if rebuild and os.environ.get("HVD_CI_DIGESTS"):

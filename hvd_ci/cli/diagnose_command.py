@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from hvd_ci import progress
 from hvd_ci.cli import options
-from hvd_ci.errors import ExitCode
+from hvd_ci.support import progress
+from hvd_ci.support.errors import ExitCode
 
 
 @click.command("diagnose")
@@ -26,8 +26,8 @@ def command(log: str, as_json: bool) -> ExitCode:
     """
     from dataclasses import asdict
 
-    from hvd_ci.results.diagnosis import diagnose
-    from hvd_ci.results.diagnosis_text import describe
+    from hvd_ci.diagnosis.findings import diagnose
+    from hvd_ci.diagnosis.text import describe
 
     findings = diagnose(sys.stdin.buffer if log == "-" else Path(log))
     if as_json:

@@ -5,7 +5,7 @@ import click
 
 from hvd_ci.ci.workflow import FILE_NAME
 from hvd_ci.cli import options
-from hvd_ci.errors import ExitCode
+from hvd_ci.support.errors import ExitCode
 
 
 @click.command("dispatch")

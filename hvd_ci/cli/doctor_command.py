@@ -1,7 +1,7 @@
 import click
 
 from hvd_ci.cli import options
-from hvd_ci.errors import ExitCode
+from hvd_ci.support.errors import ExitCode
 
 
 @click.command("doctor")
@@ -14,7 +14,7 @@ def command(engine_name: str, as_json: bool) -> ExitCode:
     Example:
       hvd-ci doctor --engine docker
     """
-    from hvd_ci.doctor import examine
+    from hvd_ci.cli.doctor import examine
 
     findings = []
     for finding in examine(engine_name):

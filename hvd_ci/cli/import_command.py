@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from hvd_ci import progress
-from hvd_ci.errors import ExitCode
+from hvd_ci.support import progress
+from hvd_ci.support.errors import ExitCode
 
 
 @click.command("import")

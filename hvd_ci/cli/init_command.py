@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from hvd_ci.errors import ExitCode
+from hvd_ci.support.errors import ExitCode
 
 
 @click.command("init")
@@ -16,7 +16,7 @@ def command(folder: Path) -> ExitCode:
     Example:
       hvd-ci init && hvd-ci test
     """
-    from hvd_ci.starter.write import write_starter
+    from hvd_ci.cli.starter import write_starter
 
     for path, written in write_starter(folder).items():
         click.echo(f"wrote {path}" if written else f"kept  {path}, which was already there")

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import click
 
-from hvd_ci.errors import ExitCode, HvdCiError, Unavailable
+from hvd_ci.support.errors import ExitCode, HvdCiError, Unavailable
 
 COMMANDS = (
     "init", "import", "doctor", "list", "lock", "render", "build", "verify", "test", "report",

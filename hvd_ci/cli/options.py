@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hvd_ci import progress
+from hvd_ci.support import progress
 
 if TYPE_CHECKING:
     from hvd_ci.matrix.model import Cell, Matrix

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
-from hvd_ci import progress
 from hvd_ci.ci.jobs import CELLS_A_BUILD
 from hvd_ci.cli import options
-from hvd_ci.errors import ExitCode
+from hvd_ci.support import progress
+from hvd_ci.support.errors import ExitCode
 
 _FOLDER = click.Path(path_type=Path, file_okay=False)
 

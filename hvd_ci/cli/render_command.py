@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from hvd_ci.cli import options
-from hvd_ci.errors import ExitCode
+from hvd_ci.support.errors import ExitCode
 
 
 @click.command("render")

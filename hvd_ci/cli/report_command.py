@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from hvd_ci.cli import options
-from hvd_ci.errors import ExitCode
+from hvd_ci.support.errors import ExitCode
 
 _PATH = click.Path(path_type=Path)
 _FILE = click.Path(path_type=Path, dir_okay=False)
@@ -50,7 +50,7 @@ def command(
     Example:
       hvd-ci report results --base last-week/report.json --html report.html
     """
-    from hvd_ci.results.publish import Outputs, emit, make_report
+    from hvd_ci.report.publish import Outputs, emit, make_report
 
     project = matrix_file.absolute().parent if matrix_file.is_file() else None
     report = make_report(paths, base, expect, fail_on_new_skips)

@@ -34,7 +34,7 @@ def command(
       hvd-ci shell smoke
       hvd-ci shell smoke -- horovodrun -np 2 python train.py
     """
-    from hvd_ci.build.outcome import BuildOptions
+    from hvd_ci.build.result import BuildOptions
     from hvd_ci.engines.choose import choose_engine
     from hvd_ci.runner.shell import only_cell, open_shell
 

@@ -63,10 +63,10 @@ def command(
       hvd-ci test torch=2.0.0 --suite builtin -k allreduce
       hvd-ci test --base results --fail-on-new-skips
     """
-    from hvd_ci.build.outcome import BuildOptions
+    from hvd_ci.build.result import BuildOptions
+    from hvd_ci.cli.run_and_report import run_and_report
     from hvd_ci.engines.choose import choose_engine
     from hvd_ci.runner.options import RunOptions
-    from hvd_ci.runner.session import run_and_report
     from hvd_ci.runner.shards import Shard
 
     matrix, cells = options.load(matrix_file, selectors)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from hvd_ci.cli import options
-from hvd_ci.errors import BadInput, ExitCode
+from hvd_ci.support.errors import BadInput, ExitCode
 
 
 @click.command("verify")
@@ -60,8 +60,8 @@ def command(
       hvd-ci verify --image horovod/horovod:0.28.1
       hvd-ci verify --python .venv/bin/python --framework torch
     """
+    from hvd_ci.cli import verify_targets
     from hvd_ci.engines.choose import choose_engine
-    from hvd_ci.verify import targets
     from hvd_ci.verify.prove import ProofOptions
     from hvd_ci.verify.sbom import write_sboms
 
@@ -71,12 +71,14 @@ def command(
         raise BadInput("--image or --python is empty", "Is a shell variable unset?")
     asked = ProofOptions(frameworks, controllers, jobs, timeout)
     if image:
-        verdicts = [targets.prove_image(image, python, asked)]
+        verdicts = [verify_targets.prove_image(image, python, asked)]
     elif python:
-        verdicts = [targets.prove_environment(python, asked)]
+        verdicts = [verify_targets.prove_environment(python, asked)]
     else:
         matrix, cells = options.load(matrix_file, selectors)
-        verdicts = targets.prove_cells(matrix, cells, choose_engine(engine_name), locked, asked)
+        verdicts = verify_targets.prove_cells(
+            matrix, cells, choose_engine(engine_name), locked, asked
+        )
 
     if as_json:
         options.print_json([verdict.to_json() for verdict in verdicts])

@@ -1,14 +1,14 @@
 """Pick the engine, and say which."""
 
-from hvd_ci import progress
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.errors import Unavailable
+from hvd_ci.support import progress
+from hvd_ci.support.errors import Unavailable
 
 
 def choose_engine(name: str = "auto") -> Engine:
     why = ""
     if name != "host":
-        from hvd_ci.engines.docker import DockerEngine
+        from hvd_ci.engines.docker.engine import DockerEngine
 
         try:
             engine = DockerEngine()

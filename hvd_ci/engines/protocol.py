@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 if TYPE_CHECKING:
-    from hvd_ci.build.log import BuildLog
-    from hvd_ci.build.store import Entry
+    from hvd_ci.engines.log import BuildLog
     from hvd_ci.recipe.recipe import Extension, Recipe
 
 
@@ -18,7 +17,8 @@ if TYPE_CHECKING:
 class Launch:
     """One command to run in an image.
 
-    Folders have the same absolute path inside as outside, and the guest folder is always there.
+    Folders have the same absolute path inside as outside, and hvd-ci's guest and packages
+    folders are always there.
     The image's own programs (`python`, `horovodrun`, `mpirun`) come first on PATH.
     It may change the image, as a container may: no other launch sees that. Its home and temporary
     folder are its own too, unless `env` names them.
@@ -35,6 +35,15 @@ class Launch:
     network: Literal["none", "bridge", "host"] = "none"
     # A container runs as the calling user, unless this is set.
     root: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A compiled extension, as the store holds it."""
+
+    files: Path
+    # Of the files as they are now.
+    digest: str
 
 
 class Process(Protocol):

@@ -9,9 +9,9 @@ from itertools import islice
 
 import yaml
 
-from hvd_ci.encoding import wide_encoding
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix.problems import Problems, quoted
+from hvd_ci.support.encoding import wide_encoding
+from hvd_ci.support.errors import BadInput
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 32

@@ -4,8 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from hvd_ci.errors import BadInput
-from hvd_ci.files import BUILTIN_PATCHES
 from hvd_ci.matrix import values
 from hvd_ci.matrix.conditions import matches
 from hvd_ci.matrix.document import Node, Table, Text, read_document
@@ -16,6 +14,8 @@ from hvd_ci.matrix.rules import read_rules, with_builtin
 from hvd_ci.matrix.schema import CellSection, MatrixSection, RuleSection
 from hvd_ci.matrix.select import why_idle
 from hvd_ci.matrix.suites import read_suites
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import BUILTIN_PATCHES
 
 
 def load_matrix(path: Path | str) -> Matrix:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NoReturn
 
-from hvd_ci.errors import BadInput
+from hvd_ci.support.errors import BadInput
 
 MOST_SHOWN = 100
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix.conditions import matches
 from hvd_ci.matrix.document import read_document
 from hvd_ci.matrix.model import Cell, ConditionalRule, Rule
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.matrix.schema import Listed, RuleSection
 from hvd_ci.matrix.section import Section
+from hvd_ci.support.errors import BadInput
 
 BUILTIN_RULES = Path(__file__).with_name("rules.yaml")
 

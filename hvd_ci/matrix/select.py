@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix.conditions import matches, read_pattern
 from hvd_ci.matrix.model import AXES, Cell, Condition, Launcher, Matrix, Suite
 from hvd_ci.matrix.problems import quoted, suggest
 from hvd_ci.matrix.values import canonical
+from hvd_ci.support.errors import BadInput
 
 _COMPARISON = re.compile(r"([\w-]+)\s*(?:=(?!=)|(?=[<>=]|[!~]=))(.*)", re.DOTALL)
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix import values
 from hvd_ci.matrix.document import Table, Text
 from hvd_ci.matrix.expand import NO_FRAMEWORK, CellMaker
@@ -11,6 +10,7 @@ from hvd_ci.matrix.model import AXES, Cell, Matrix
 from hvd_ci.matrix.problems import Problems, quoted, suggest
 from hvd_ci.matrix.rules import with_builtin
 from hvd_ci.matrix.schema import CellSection
+from hvd_ci.support.errors import BadInput
 
 
 def vary(matrix: Matrix, cell: Cell, changes: Mapping[str, str | None]) -> Cell:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import rattler
 
-from hvd_ci import fingerprint, settings
-from hvd_ci.errors import Failed, Unavailable
-from hvd_ci.files import cache_folder, key_lock, make_folder, remove_tree
 from hvd_ci.guest.build import conda as installer
 from hvd_ci.matrix.model import Platform
 from hvd_ci.recipe import digests
 from hvd_ci.recipe.downloads import Downloads
 from hvd_ci.recipe.lockfile import CondaPackage
 from hvd_ci.recipe.requirements import CONDA_SUBDIRS
+from hvd_ci.support import fingerprint, settings
+from hvd_ci.support.errors import Failed, Unavailable
+from hvd_ci.support.files import cache_folder, key_lock, make_folder, remove_tree
 
 # The oldest system that a cell runs on; wheels are chosen for the same.
 GLIBC = "2.28"

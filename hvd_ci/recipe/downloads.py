@@ -16,9 +16,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from hvd_ci import fingerprint, progress
-from hvd_ci.files import key_lock, make_folder, make_room, remove_tree, write_atomically
 from hvd_ci.recipe.lockfile import CondaPackage, Lock
+from hvd_ci.support import fingerprint, progress
+from hvd_ci.support.files import key_lock, make_folder, make_room, remove_tree, write_atomically
 
 FOLDERS = ("uv", "conda", "repodata", "pythons", "horovod", "stamps")
 _WHEELS = "uv/archive-v*/[!.]*"

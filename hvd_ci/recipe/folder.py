@@ -3,13 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 
-from hvd_ci.errors import BadInput
-from hvd_ci.files import key_lock, write_atomically
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.recipe import digests, programs, render
 from hvd_ci.recipe.lockfile import lock_name
 from hvd_ci.recipe.patching import PATCHES
 from hvd_ci.recipe.requirements import CONDA_SUBDIRS
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import key_lock, write_atomically
 
 # Lists the copied files, which cannot carry a header of their own.
 _COPIES = "_copies.txt"

@@ -10,9 +10,6 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from hvd_ci import progress
-from hvd_ci.errors import BadInput, Failed, Unavailable
-from hvd_ci.files import write_atomically
 from hvd_ci.matrix.model import Cell, Checkout, GitRef, Index, Matrix, Platform, Release
 from hvd_ci.recipe import checkout, digests, requirements, sources
 from hvd_ci.recipe.lockfile import (
@@ -24,6 +21,9 @@ from hvd_ci.recipe.lockfile import (
     read_lock,
 )
 from hvd_ci.recipe.sources import Tree
+from hvd_ci.support import progress
+from hvd_ci.support.errors import BadInput, Failed, Unavailable
+from hvd_ci.support.files import write_atomically
 
 
 def this_platform() -> Platform:

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix.model import Platform
+from hvd_ci.support.errors import BadInput
 
 FORMAT = 1
 GENERATOR = "hvd-ci lock"

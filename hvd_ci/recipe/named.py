@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from hvd_ci import progress
-from hvd_ci.errors import BadInput
 from hvd_ci.guest.build.settings import INDEX, ROOT_MARK
 from hvd_ci.matrix.model import Cell, Matrix, Release
 from hvd_ci.recipe import checkout, snapshot, variables
 from hvd_ci.recipe.places import line_with
+from hvd_ci.support import progress
+from hvd_ci.support.errors import BadInput
 
 LIMIT_BYTES = 2**30
 # Deep enough that a path such as ../../x stays among the copies, and its neighbours beside it.

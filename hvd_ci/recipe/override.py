@@ -6,12 +6,12 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
-from hvd_ci import progress
-from hvd_ci.errors import BadInput
-from hvd_ci.files import TEMPLATES
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.recipe import dockerfile, folder, programs, snapshot
 from hvd_ci.recipe.places import line_with
+from hvd_ci.support import progress
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import TEMPLATES
 
 
 def template_of(matrix: Matrix) -> Path | None:

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path, PurePosixPath
 
-from hvd_ci.errors import BadInput
-from hvd_ci.files import BUILTIN_PATCHES
 from hvd_ci.recipe import digests
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import BUILTIN_PATCHES
 
 PATCHES = "_patches"
 

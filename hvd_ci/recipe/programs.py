@@ -3,7 +3,7 @@ program leaves the layers of the others cached."""
 
 from functools import cache
 
-from hvd_ci.files import GUEST
+from hvd_ci.support.files import GUEST
 
 # Where images/ holds them.
 FOLDER = "_guest"

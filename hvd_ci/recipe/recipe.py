@@ -5,9 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from hvd_ci import settings
-from hvd_ci.errors import BadInput, HvdCiError, Unavailable
-from hvd_ci.files import write_atomically
 from hvd_ci.matrix.model import Cell, Checkout, Matrix, Release
 from hvd_ci.matrix.rules import refuse
 from hvd_ci.recipe import (
@@ -26,6 +23,9 @@ from hvd_ci.recipe.lock import Locker, indexes_of, this_platform
 from hvd_ci.recipe.lockfile import Lock, lock_name
 from hvd_ci.recipe.sources import Tree, staged_path
 from hvd_ci.recipe.steps import Step, extension_folder, extension_names, steps_for
+from hvd_ci.support import settings
+from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
+from hvd_ci.support.files import write_atomically
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import requests
 from packaging.version import InvalidVersion, Version
 from requests.adapters import HTTPAdapter, Retry
 
-from hvd_ci import settings
-from hvd_ci.errors import Unavailable
+from hvd_ci.support import settings
+from hvd_ci.support.errors import Unavailable
 
 
 @dataclass(frozen=True)

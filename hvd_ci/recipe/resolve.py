@@ -15,16 +15,16 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 from uv import find_uv_bin
 
-from hvd_ci import processes, settings
-from hvd_ci.errors import BadInput, Failed, Unavailable
-from hvd_ci.files import cache_folder, make_folder
+from hvd_ci.diagnosis.causes import CAUSES
 from hvd_ci.guest.build.setuppy import what_failed
 from hvd_ci.matrix.model import Cell, Index, Platform, Release
 from hvd_ci.recipe import requirements, snapshot
 from hvd_ci.recipe.lockfile import LockedPackage
 from hvd_ci.recipe.releases import find_release
 from hvd_ci.recipe.sources import Tree
-from hvd_ci.results.causes import CAUSES
+from hvd_ci.support import processes, settings
+from hvd_ci.support.errors import BadInput, Failed, Unavailable
+from hvd_ci.support.files import cache_folder, make_folder
 
 # Long enough for a release's companions to appear, and short enough to miss what breaks it.
 GRACE = timedelta(days=14)

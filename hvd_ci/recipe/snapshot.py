@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hvd_ci.errors import BadInput
 from hvd_ci.recipe import digests
+from hvd_ci.support.errors import BadInput
 
 # Below this size a second copy costs nothing worth saving.
 _LARGE_BYTES = 2**20

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from hvd_ci import fingerprint, settings
-from hvd_ci.errors import BadInput, Unavailable
-from hvd_ci.files import cache_folder, key_lock, make_folder, remove_tree
 from hvd_ci.matrix.model import Checkout, GitRef
 from hvd_ci.recipe import checkout, digests, snapshot
+from hvd_ci.support import fingerprint, settings
+from hvd_ci.support.errors import BadInput, Unavailable
+from hvd_ci.support.files import cache_folder, key_lock, make_folder, remove_tree
 
 _REPOSITORY_SETTING = re.compile(
     r"GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|PREFIX|NAMESPACE|\w*OBJECT_DIRECTOR\w+"

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from hvd_ci.errors import BadInput, HvdCiError
 from hvd_ci.matrix.model import Cell, Matrix, Platform, Release
 from hvd_ci.matrix.rules import refuse
 from hvd_ci.recipe.lock import Change, Locker, changes, this_platform
 from hvd_ci.recipe.lockfile import Lock
 from hvd_ci.recipe.recipe import stage, stage_named
+from hvd_ci.support.errors import BadInput, HvdCiError
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Read, compare, explain and show what happened."""
+"""Reading what happened, counting and comparing it, and the one verdict."""

@@ -5,7 +5,7 @@ import shlex
 
 from hvd_ci.results.model import Run
 from hvd_ci.results.records import UnitRecord
-from hvd_ci.results.text import printable
+from hvd_ci.support.text import printable
 
 _LAST_LINES = 10
 _WIDEST = 200

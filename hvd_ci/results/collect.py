@@ -12,7 +12,6 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from hvd_ci.errors import BadInput
 from hvd_ci.results import records
 from hvd_ci.results.attempts import settle
 from hvd_ci.results.junit import JUnitFile, Part, Unreadable, read_junit, starts_as_merged
@@ -20,7 +19,8 @@ from hvd_ci.results.model import Problem, Run, Source, Unit
 from hvd_ci.results.names import service_in
 from hvd_ci.results.namesakes import tell_apart
 from hvd_ci.results.records import CellRecord, CoverageRecord, RunRecord, UnitRecord
-from hvd_ci.results.text import natural, printable
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.text import natural, printable
 
 _ATTEMPT = re.compile(r"attempt-([0-9]+)")
 _RANK = re.compile(r"rank-([0-9]+)\.xml")

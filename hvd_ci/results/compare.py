@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from hvd_ci.results.model import CaseId, CellResult, Change, Comparison, Outcome, Pair, Snapshot
 from hvd_ci.results.old_ids import with_present_ids
-from hvd_ci.results.text import natural
+from hvd_ci.support.text import natural
 
 _FRAMEWORKS = ("tensorflow", "torch", "mxnet", "spark")
 _Outcomes = Mapping[CaseId, Outcome]

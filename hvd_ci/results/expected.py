@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from hvd_ci.errors import BadInput
 from hvd_ci.results.collect import Collection
 from hvd_ci.results.model import Problem
 from hvd_ci.results.records import first_mistake
+from hvd_ci.support.errors import BadInput
 
 
 class ExpectedJob(BaseModel):

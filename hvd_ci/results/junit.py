@@ -21,9 +21,9 @@ from hvd_ci.results import namesakes, xml_stream
 from hvd_ci.results.long_text import first_line, shortened, stripped
 from hvd_ci.results.model import CaseId, Outcome, Run
 from hvd_ci.results.packed_runs import PackedRuns
-from hvd_ci.results.text import shorten
 from hvd_ci.results.xml_stream import CHUNK_BYTES
 from hvd_ci.results.xml_stream import Unreadable as Unreadable
+from hvd_ci.support.text import shorten
 
 MAX_BYTES = 256 * 2**20
 # A file with more runs has them packed, which saves room and costs time.

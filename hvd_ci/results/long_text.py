@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from hvd_ci.results.text import shorten
+from hvd_ci.support.text import shorten
 
 
 def stripped(pieces: list[str], characters: str | None = None) -> list[str]:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import IO, Protocol, TypeVar
 from xml.parsers import expat
 
-from hvd_ci.encoding import wide_encoding
+from hvd_ci.support.encoding import wide_encoding
 
 CHUNK_BYTES = 2**20
 

@@ -8,7 +8,7 @@ from hvd_ci.results.attempts import NOT_RUN, Standing
 from hvd_ci.runner.cases import NEVER_CALLED, Case, cases_of, overrun, own_id, time_limit_id
 from hvd_ci.runner.junit import write_junit
 from hvd_ci.runner.launch import Ending
-from hvd_ci.runner.launcher import Launcher
+from hvd_ci.runner.launcher import UnitLauncher
 from hvd_ci.runner.listing import Found, Listed
 
 # Launches in a row that may be cut short with no test passed, before the rest is given up.
@@ -18,7 +18,7 @@ _ONLY_TOGETHER = "pytest finds it in the whole suite, but not in its file alone;
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Conclusion:
     # One for each test whose failure stands.
     failures: tuple[Case, ...] = ()
     # What failed outside any test.
@@ -32,7 +32,7 @@ class Verdict:
 
 
 class Attempts:
-    def __init__(self, launcher: Launcher, listed: Listed | None, only: Sequence[str]) -> None:
+    def __init__(self, launcher: UnitLauncher, listed: Listed | None, only: Sequence[str]) -> None:
         """With no `listed`, the launch itself is the whole suite."""
         self._launcher = launcher
         self._unit = launcher.unit
@@ -47,7 +47,7 @@ class Attempts:
         self._troubled: set[str] = set()
         self._bad_starts: set[str] = set()
 
-    def run(self) -> Verdict:
+    def run(self) -> Conclusion:
         if self._listed:
             self._keep_what_was_listed(self._listed)
         if not self._listed or self._listed.tests:
@@ -172,7 +172,7 @@ class Attempts:
         rows = self._counted.values()
         return {case.test: case for row in rows for case in reversed(row) if case.bad}
 
-    def _verdict(self) -> Verdict:
+    def _verdict(self) -> Conclusion:
         failures, tests = self._failures(), set(self._tests or ())
         own = failures.get(own_id(self._unit)) or failures.get(time_limit_id(self._unit))
         command = self._unit.suite.run is not None
@@ -183,7 +183,7 @@ class Attempts:
             empty = "it skips itself" if self._counted else "no test was collected"
         elif not passed and any(case.message == NEVER_CALLED for case in cases):
             empty = "pytest called none of its tests"
-        return Verdict(
+        return Conclusion(
             failures=tuple(failures.values()),
             reason=own.message if own and not command else None,
             empty=empty,

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.files import write_atomically
 from hvd_ci.guest.harness.job import CoverageFolder, Exchange
 from hvd_ci.matrix.model import Matrix, Suite
 from hvd_ci.results import records
@@ -18,6 +17,7 @@ from hvd_ci.results.records import CoverageRecord
 from hvd_ci.runner.environment import HARNESS, launch_for
 from hvd_ci.runner.launch import Ending, tail, wait_for
 from hvd_ci.runner.units import Unit
+from hvd_ci.support.files import write_atomically
 
 
 def folder_for(cell_folder: Path, suite: Suite) -> CoverageFolder:

@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix.model import Matrix, Suite
+from hvd_ci.support.errors import BadInput
 
 _NEVER_GLOBBED = ("conftest.py", "__init__.py", "__pycache__")
 

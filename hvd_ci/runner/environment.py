@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.files import GUEST
 from hvd_ci.guest.harness.job import Exchange, Job
 from hvd_ci.guest.harness.startup.sitecustomize import PROJECT_VARIABLE
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.runner.discovery import workdir_of
 from hvd_ci.runner.units import Unit
+from hvd_ci.support.files import GUEST
 
 HARNESS = ("python", str(GUEST / "run.py"), "harness")
 _SUITES = GUEST / "suites"

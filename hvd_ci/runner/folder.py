@@ -9,13 +9,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from hvd_ci import progress
-from hvd_ci.errors import BadInput
-from hvd_ci.files import write_atomically
 from hvd_ci.guest.harness.job import CoverageFolder
 from hvd_ci.results import records
 from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord
 from hvd_ci.runner.units import Unit
+from hvd_ci.support import progress
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import write_atomically
 
 # In a unit's folder, while a launch runs.
 EXCHANGE = ".launch"

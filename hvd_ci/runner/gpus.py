@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hvd_ci import progress
-from hvd_ci.errors import Unavailable
+from hvd_ci.support import progress
+from hvd_ci.support.errors import Unavailable
 
 # Not TMPDIR or the cache folder: those differ between users and jobs that share the GPUs.
 _LOCKS = "/tmp/hvd-ci-gpus"

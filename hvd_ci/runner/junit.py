@@ -7,9 +7,9 @@ from pathlib import Path
 
 from lxml import etree
 
-from hvd_ci.files import write_atomically
 from hvd_ci.results.model import CaseId
 from hvd_ci.runner.cases import Case
+from hvd_ci.support.files import write_atomically
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped", "xfailed": "skipped"}

@@ -4,7 +4,6 @@ import shutil
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hvd_ci import progress
 from hvd_ci.guest.harness.job import Exchange
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.runner import coverage
@@ -12,10 +11,11 @@ from hvd_ci.runner.environment import job_for, launch_for
 from hvd_ci.runner.folder import EXCHANGE
 from hvd_ci.runner.launch import Ending, Place, run_launch
 from hvd_ci.runner.units import Unit
+from hvd_ci.support import progress
 
 
 @dataclass(frozen=True)
-class Launcher:
+class UnitLauncher:
     matrix: Matrix
     unit: Unit
     place: Place

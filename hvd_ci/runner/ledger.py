@@ -7,8 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from hvd_ci.build.outcome import BuildResult
-from hvd_ci.files import write_atomically
+from hvd_ci.build.result import BuildResult
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.results import records
 from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord
@@ -18,6 +17,7 @@ from hvd_ci.runner.reproduce import build_command, unit_command
 from hvd_ci.runner.selection import Selection
 from hvd_ci.runner.timings import key_of
 from hvd_ci.runner.units import Unit
+from hvd_ci.support.files import write_atomically
 
 
 class Ledger:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from hvd_ci.runner.cases import Case, collection_cases, failure_to_list, own_id
 from hvd_ci.runner.launch import Ending
-from hvd_ci.runner.launcher import Launcher
+from hvd_ci.runner.launcher import UnitLauncher
 from hvd_ci.runner.units import Unit
 
 # Files that may crash a listing, or hang it, before the whole suite is given up.
@@ -53,7 +53,7 @@ class Listing:
     complete: bool
 
 
-def list_units(launcher: Launcher, may_join: bool) -> Listing:
+def list_units(launcher: UnitLauncher, may_join: bool) -> Listing:
     whole = replace(launcher.unit, unlisted=False)
     earlier: list[tuple[str, int, Case]] = []
     answer = _ask(launcher)
@@ -95,7 +95,7 @@ def _split(
     return units
 
 
-def _ask(launcher: Launcher) -> _Answer:
+def _ask(launcher: UnitLauncher) -> _Answer:
     """List again without each file that kills the process, so that it hides no other."""
     answer = _Answer()
     left_out: list[str] = []

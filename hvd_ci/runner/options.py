@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hvd_ci.build.outcome import BuildOptions
+from hvd_ci.build.result import BuildOptions
 from hvd_ci.runner.shards import Shard
 
 

@@ -7,27 +7,22 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from hvd_ci import progress
-from hvd_ci.build import outcome
 from hvd_ci.build.builder import Builder
-from hvd_ci.build.outcome import BuildResult
-from hvd_ci.capacity import available_memory
+from hvd_ci.build.result import BuildResult, exit_code
+from hvd_ci.diagnosis.findings import diagnose
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.errors import ExitCode
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.results import records
-from hvd_ci.results.diagnosis import diagnose
 from hvd_ci.results.records import UnitRecord
-from hvd_ci.results.text import plural
 from hvd_ci.runner import coverage
-from hvd_ci.runner.attempts import Attempts, Verdict
+from hvd_ci.runner.attempts import Attempts, Conclusion
 from hvd_ci.runner.cases import own_id
 from hvd_ci.runner.folder import ResultsFolder
 from hvd_ci.runner.gpu_sight import GpuSight
 from hvd_ci.runner.gpus import find_gpus
 from hvd_ci.runner.junit import case_id
 from hvd_ci.runner.launch import Place
-from hvd_ci.runner.launcher import Launcher
+from hvd_ci.runner.launcher import UnitLauncher
 from hvd_ci.runner.ledger import Ledger
 from hvd_ci.runner.listing import Listed, Listing, list_units
 from hvd_ci.runner.options import RunOptions
@@ -41,6 +36,10 @@ from hvd_ci.runner.selection import (
 )
 from hvd_ci.runner.timings import remember
 from hvd_ci.runner.units import Unit
+from hvd_ci.support import progress
+from hvd_ci.support.capacity import available_memory
+from hvd_ci.support.errors import ExitCode
+from hvd_ci.support.text import plural
 
 __all__ = ["RunOptions", "RunResult", "run_tests"]
 
@@ -69,7 +68,7 @@ class RunResult:
         excused = {build.cell.name for build in self.builds if build.cell.allow_failure}
         if any(unit.cell not in excused for unit in self.failed_units):
             return verdict
-        return outcome.exit_code(self.builds) or verdict
+        return exit_code(self.builds) or verdict
 
 
 def run_tests(
@@ -159,18 +158,18 @@ class _Run:
         self._ledger.write_unit(unit, status="not-run", **fields)
         progress.step(unit.cell.name, f"{unit.title}: not run, as {reason}")
 
-    def _launcher(self, unit: Unit, gpus: tuple[str, ...]) -> Launcher:
+    def _launcher(self, unit: Unit, gpus: tuple[str, ...]) -> UnitLauncher:
         log = self._folder.unit(unit) / records.UNIT_LOG
         log.touch()
         place = Place(self._engine, str(self._builds[unit.cell.name].image), log, self._cancelled)
-        return Launcher(self._matrix, unit, place, gpus, self._options.keyword)
+        return UnitLauncher(self._matrix, unit, place, gpus, self._options.keyword)
 
     def _work(self, unit: Unit, gpus: tuple[str, ...]) -> None:
         launcher, started = self._launcher(unit, gpus), time.time()
         launcher.say("listing its tests" if unit.unlisted else "running")
         if blind := self._sight.problem(unit, launcher.place, gpus):
             self._conclude(
-                launcher, Verdict(reason=blind, cancelled=self._cancelled.is_set()), started
+                launcher, Conclusion(reason=blind, cancelled=self._cancelled.is_set()), started
             )
         elif unit.unlisted:
             listing = list_units(launcher, may_join=set(self._options.units) <= {unit.name})
@@ -198,31 +197,33 @@ class _Run:
                 to_launch.append(unit)
         self._scheduler.add(to_launch)
 
-    def _attempt(self, launcher: Launcher, started: float) -> None:
+    def _attempt(self, launcher: UnitLauncher, started: float) -> None:
         listed = self._listed.get(launcher.unit)
         self._conclude(launcher, Attempts(launcher, listed, self._options.tests).run(), started)
 
-    def _conclude(self, launcher: Launcher, verdict: Verdict, started: float) -> None:
+    def _conclude(self, launcher: UnitLauncher, conclusion: Conclusion, started: float) -> None:
         unit = launcher.unit
         fields: dict[str, Any] = {
             "gpus": list(launcher.gpus),
             "started": started,
             "finished": time.time(),
-            "test_ids": {str(case_id(test, unit.class_prefix)): test for test in verdict.troubled},
+            "test_ids": {
+                str(case_id(test, unit.class_prefix)): test for test in conclusion.troubled
+            },
         }
-        if verdict.cancelled:
+        if conclusion.cancelled:
             fields |= {"status": "not-run", "reason": "it was interrupted"}
-        elif verdict.failures or verdict.reason:
-            fields |= {"status": "failed", "reason": verdict.reason}
+        elif conclusion.failures or conclusion.reason:
+            fields |= {"status": "failed", "reason": conclusion.reason}
             fields["own_test"] = str(case_id(own_id(unit), unit.class_prefix))
             if findings := diagnose(launcher.place.log):
                 fields |= {"cause": findings[0].cause, "remedy": findings[0].remedy}
-        elif verdict.empty:
+        elif conclusion.empty:
             fields["empty_in"] = self._groups.get(unit) or self._group_of(unit)
-            fields |= {"status": "not-run", "reason": verdict.empty, "allowed": True}
+            fields |= {"status": "not-run", "reason": conclusion.empty, "allowed": True}
         else:
-            fields["status"] = "skipped" if verdict.all_skipped else "passed"
-        launcher.say(_summary(self._ledger.write_unit(unit, **fields), verdict))
+            fields["status"] = "skipped" if conclusion.all_skipped else "passed"
+        launcher.say(_summary(self._ledger.write_unit(unit, **fields), conclusion))
 
     def _group_of(self, unit: Unit) -> records.Group:
         name = "" if self._options.picks_tests else unit.suite_label
@@ -257,10 +258,10 @@ class _Run:
                 remember(self._matrix.root, measured)
 
 
-def _summary(record: UnitRecord, verdict: Verdict) -> str:
+def _summary(record: UnitRecord, conclusion: Conclusion) -> str:
     seconds = f"{record.finished - record.started:.0f} s"
     if record.status == "failed":
-        return f"FAILED in {seconds}: {record.reason or f'{len(verdict.failures)} failed'}"
+        return f"FAILED in {seconds}: {record.reason or f'{len(conclusion.failures)} failed'}"
     if record.status == "skipped":
         return "every test was skipped"
     return record.reason or f"passed in {seconds}"

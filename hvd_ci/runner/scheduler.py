@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from hvd_ci import progress
-from hvd_ci.capacity import Cores
 from hvd_ci.runner.gpus import Gpu, try_lease
 from hvd_ci.runner.timings import Timings
 from hvd_ci.runner.units import Unit
+from hvd_ci.support import progress
+from hvd_ci.support.capacity import Cores
 
 # Another process gives no sign when it frees a GPU.
 _RETRY_SECONDS = 0.2

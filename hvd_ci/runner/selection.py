@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from hvd_ci import progress
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.select import why_idle
 from hvd_ci.runner.listing import Listed
@@ -12,6 +10,8 @@ from hvd_ci.runner.options import RunOptions
 from hvd_ci.runner.shards import Share
 from hvd_ci.runner.timings import Timings, local_timings, read_timings
 from hvd_ci.runner.units import Unit, units_for
+from hvd_ci.support import progress
+from hvd_ci.support.errors import BadInput
 
 
 class NoSuchUnit(BadInput):

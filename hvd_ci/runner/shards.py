@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from hvd_ci.errors import BadInput
 from hvd_ci.runner.timings import Timings, key_of
 from hvd_ci.runner.units import Unit
+from hvd_ci.support.errors import BadInput
 
 # However many shards there are, one suite is spread over no more than these.
 _WIDEST = 1024

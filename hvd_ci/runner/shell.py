@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from hvd_ci import progress
 from hvd_ci.build.builder import Builder
-from hvd_ci.build.outcome import BuildOptions
+from hvd_ci.build.result import BuildOptions
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.errors import BadInput, ExitCode, Unavailable
 from hvd_ci.matrix.model import Cell, Device, Matrix
 from hvd_ci.runner.environment import shell_launch
 from hvd_ci.runner.gpus import find_gpus, try_lease
+from hvd_ci.support import progress
+from hvd_ci.support.errors import BadInput, ExitCode, Unavailable
 
 
 def only_cell(cells: Sequence[Cell]) -> Cell:

@@ -9,10 +9,10 @@ from statistics import median
 
 from pydantic import TypeAdapter, ValidationError
 
-from hvd_ci.errors import BadInput
-from hvd_ci.files import cache_folder, write_atomically
 from hvd_ci.results.records import UNIT_FILE, UnitRecord
 from hvd_ci.runner.units import Unit
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import cache_folder, write_atomically
 
 _Names = Mapping[tuple[str, str | None], set[str]]
 

@@ -6,12 +6,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix import values
 from hvd_ci.matrix.model import PACKAGE_AXES, Cell, Matrix, Package, Release
 from hvd_ci.matrix.problems import suggest
 from hvd_ci.recipe.releases import PublishedRelease, releases
 from hvd_ci.recipe.requirements import distribution_of, exact_pins
+from hvd_ci.support.errors import BadInput
 
 RELEASE_AXES = ("horovod", *PACKAGE_AXES)
 

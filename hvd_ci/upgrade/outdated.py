@@ -10,7 +10,6 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 from pypi_simple import DistributionPackage
 
-from hvd_ci.errors import Failed
 from hvd_ci.matrix.model import Cell, Matrix, Platform
 from hvd_ci.matrix.rules import note
 from hvd_ci.matrix.vary import vary
@@ -18,6 +17,7 @@ from hvd_ci.recipe import digests
 from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.releases import PublishedRelease
 from hvd_ci.recipe.requirements import distribution_of
+from hvd_ci.support.errors import Failed
 from hvd_ci.upgrade.axis import RELEASE_AXES, axis_of, pinned_version
 
 # A release of the first pins the second, so the two can only move together.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Generic, Literal, TypeVar
 
-from hvd_ci.errors import Failed
+from hvd_ci.support.errors import Failed
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[T]):
+class Boundary(Generic[T]):
     good: T
     bad: T
     steps: list[tuple[T, Trial]]
@@ -43,7 +43,7 @@ def _check_ends(
     return steps
 
 
-def find_edge(releases: Sequence[T], judge: Callable[[T], Trial]) -> Outcome[T]:
+def find_edge(releases: Sequence[T], judge: Callable[[T], Trial]) -> Boundary[T]:
     """`releases` runs from the good end to the bad one, whichever is newer."""
     steps = _check_ends(releases[0], releases[-1], judge, str)
     good, bad = 0, len(releases) - 1
@@ -58,12 +58,12 @@ def find_edge(releases: Sequence[T], judge: Callable[[T], Trial]) -> Outcome[T]:
             bad = middle
         else:
             skipped.add(middle)
-    return Outcome(releases[good], releases[bad], steps, list(releases[good + 1 : bad]))
+    return Boundary(releases[good], releases[bad], steps, list(releases[good + 1 : bad]))
 
 
 def smallest_failing(
     changes: Sequence[str], judge: Callable[[tuple[str, ...]], Trial]
-) -> Outcome[tuple[str, ...]]:
+) -> Boundary[tuple[str, ...]]:
     """Tries sets by size, so the answer is the smallest there is; an upgrade moves few axes."""
     everything = tuple(changes)
     steps = _check_ends((), everything, judge, lambda end: f"the {'bad' if end else 'good'} cell")
@@ -75,4 +75,6 @@ def smallest_failing(
             failing = subset
             break
     skipped = [subset for subset, trial in steps if trial.verdict == "skipped"]
-    return Outcome((), failing, steps, [subset for subset in skipped if len(subset) < len(failing)])
+    return Boundary(
+        (), failing, steps, [subset for subset in skipped if len(subset) < len(failing)]
+    )

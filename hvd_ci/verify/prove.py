@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hvd_ci.diagnosis.causes import CAUSES
+from hvd_ci.diagnosis.findings import diagnose
 from hvd_ci.engines.protocol import Engine, Launch
-from hvd_ci.errors import Unavailable
-from hvd_ci.files import GUEST
-from hvd_ci.results.causes import CAUSES
-from hvd_ci.results.diagnosis import diagnose
+from hvd_ci.support.errors import Unavailable
+from hvd_ci.support.files import GUEST
 from hvd_ci.verify.verdict import Check, CondaPackage, Inventory, Verdict
 
 # The probe falls back on these when a launch says nothing that it knows.

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from hvd_ci import progress
-from hvd_ci.files import write_atomically
+from hvd_ci.support import progress
+from hvd_ci.support.files import write_atomically
 from hvd_ci.verify.verdict import CondaPackage, Inventory, Verdict
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from hvd_ci.errors import ExitCode
+from hvd_ci.support.errors import ExitCode
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from hvd_ci import capacity
-from hvd_ci.build import ccache, disk
+from hvd_ci.build import disk
 from hvd_ci.build.builder import Builder
 from hvd_ci.build.clean import removals
-from hvd_ci.build.log import BuildLog, Cancellation, StepFailed
-from hvd_ci.build.outcome import BuildOptions, exit_code
 from hvd_ci.build.preview import preview
+from hvd_ci.build.result import BuildOptions, exit_code
 from hvd_ci.build.store import Store
 from hvd_ci.cli.main import run
-from hvd_ci.errors import BadInput
-from hvd_ci.files import cache_folder, cache_in_use, write_atomically
+from hvd_ci.engines import ccache
+from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.recipe.lock import Locker
+from hvd_ci.support import capacity
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import cache_folder, cache_in_use, write_atomically
 from tests.projects import RecordingEngine, fail_step
 
 ONE = "baseline: {python: 3.8, torch: 2.0.0, mxnet: 1.9.1, spark: 3.4.0}"

@@ -9,11 +9,11 @@ import pytest
 
 from hvd_ci.build import history
 from hvd_ci.cli.main import run
-from hvd_ci.engines import containers
-from hvd_ci.files import cache_folder, remove_tree, write_atomically
+from hvd_ci.engines.docker import containers
 from hvd_ci.recipe.downloads import Downloads
-from hvd_ci.upgrade.judge import Judge
+from hvd_ci.support.files import cache_folder, remove_tree, write_atomically
 from hvd_ci.upgrade.search import Trial
+from hvd_ci.upgrade.trials import Judge
 from tests.host_images import CELL, SITE, root_of
 
 

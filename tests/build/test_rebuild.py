@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from hvd_ci.build import ccache
-from hvd_ci.build.log import StepFailed
 from hvd_ci.build.store import Store
 from hvd_ci.cli.main import run
-from hvd_ci.files import cache_folder, write_atomically
+from hvd_ci.engines import ccache
+from hvd_ci.engines.log import StepFailed
+from hvd_ci.support.files import cache_folder, write_atomically
 from tests.host_images import CELL, SITE, root_of
 
 TWO = CELL + "\ncells: [{}, {pip: [six==1.16.0]}]"

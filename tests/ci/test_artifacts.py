@@ -6,7 +6,7 @@ import pytest
 from hvd_ci.ci.artifacts import fetch_base
 from hvd_ci.ci.github import GitHub
 from hvd_ci.ci.target import find_target
-from hvd_ci.errors import BadInput, Unavailable
+from hvd_ci.support.errors import BadInput, Unavailable
 from tests.ci.github_server import error, zipped
 
 

@@ -13,7 +13,7 @@ import yaml
 from hvd_ci.ci.buildkite import as_yaml, pipeline
 from hvd_ci.ci.handover import write_handover
 from hvd_ci.ci.plan import make_plan
-from hvd_ci.errors import BadInput
+from hvd_ci.support.errors import BadInput
 from tests.ci.work import RUNNERS, suite, work
 
 MATRIX = Path("matrix.yaml")

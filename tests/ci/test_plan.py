@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hvd_ci.ci import plan as planner
 from hvd_ci.ci.plan import make_plan
-from hvd_ci.errors import BadInput
+from hvd_ci.support.errors import BadInput
 from tests.ci.work import CPU, FOUR_GPUS, RUNNERS, TWO_GPUS, names, suite, work
 
 LINKED = [work("a", keys="x"), work("b", keys="z"), work("c", keys="y"), work("d", keys="xy")]

@@ -10,8 +10,8 @@ import yaml
 
 from hvd_ci.ci import survey
 from hvd_ci.cli.main import run
-from hvd_ci.errors import Failed
 from hvd_ci.results.records import UnitRecord
+from hvd_ci.support.errors import Failed
 from tests.ci.github_server import zipped
 
 MATRIX = """

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from hvd_ci.ci.target import api_root, current_branch, find_target
-from hvd_ci.errors import BadInput, Unavailable
+from hvd_ci.support.errors import BadInput, Unavailable
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from hvd_ci.ci.workflow import starter_workflow
-from hvd_ci.files import cache_folder
+from hvd_ci.support.files import cache_folder
 from tests.ci.actions_runner import WorkflowRun, event
 from tests.ci.github_server import TOKEN, zipped
 from tests.registry_server import PASSWORD, USER
@@ -26,7 +26,7 @@ def checkout(workspace):
 
 @pytest.fixture
 def remove_images(private_registry):
-    from hvd_ci.engines.docker import DockerEngine
+    from hvd_ci.engines.docker.engine import DockerEngine
 
     images = DockerEngine().client.images
 

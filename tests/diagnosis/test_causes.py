@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.diagnosis_score import main, read_table, score
-from hvd_ci.results.causes import CAUSES
+from hvd_ci.diagnosis.causes import CAUSES
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/causes.md").read_text()

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from hvd_ci.cli.main import run
-from hvd_ci.results.causes import CAUSES
+from hvd_ci.diagnosis.causes import CAUSES
 
 LINE = "mpirun has detected an attempt to run as root."
 

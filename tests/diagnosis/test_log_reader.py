@@ -4,9 +4,9 @@ import tracemalloc
 
 import pytest
 
-from hvd_ci.errors import BadInput
-from hvd_ci.results.diagnosis import diagnose
-from hvd_ci.results.log_reader import BLOCK_SIZE, OVERLAP, REACH
+from hvd_ci.diagnosis.findings import diagnose
+from hvd_ci.diagnosis.log_reader import BLOCK_SIZE, OVERLAP, REACH
+from hvd_ci.support.errors import BadInput
 
 ERROR = "a.h:1:2: error: ‘optional’ is not a member of ‘std’"  # noqa: RUF001
 

@@ -11,14 +11,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hvd_ci.build import ccache
-from hvd_ci.build.log import BuildLog, Cancellation, StepFailed
-from hvd_ci.engines import buildkit
-from hvd_ci.engines.docker import DockerEngine
-from hvd_ci.errors import Failed, Unavailable
-from hvd_ci.files import write_atomically
+from hvd_ci.engines import ccache
+from hvd_ci.engines.docker import buildkit
+from hvd_ci.engines.docker.engine import DockerEngine
+from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.recipe.render import dockerfile_quoted
-from hvd_ci.settings import base_image
+from hvd_ci.support.errors import Failed, Unavailable
+from hvd_ci.support.files import write_atomically
+from hvd_ci.support.settings import base_image
 
 pytestmark = pytest.mark.engine
 BASE = base_image()

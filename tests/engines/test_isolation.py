@@ -8,11 +8,11 @@ import zipfile
 
 import pytest
 
-from hvd_ci import doctor
+from hvd_ci.cli import doctor
 from hvd_ci.engines.host import overlay
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.errors import BadInput, Unavailable
-from hvd_ci.files import cache_folder
+from hvd_ci.support.errors import BadInput, Unavailable
+from hvd_ci.support.files import cache_folder
 from tests.host_images import CELL, SITE, root_of
 
 OTHER = CELL.replace("}", ", pip: [six==1.16.0]}")

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from hvd_ci.build.builder import Builder
-from hvd_ci.build.outcome import BuildOptions
+from hvd_ci.build.result import BuildOptions
 from hvd_ci.engines.choose import choose_engine
 from hvd_ci.engines.protocol import Launch
 

@@ -9,10 +9,10 @@ import time
 import psutil
 import pytest
 
-from hvd_ci import settings
 from hvd_ci.engines.choose import choose_engine
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.errors import BadInput, Unavailable
+from hvd_ci.support import settings
+from hvd_ci.support.errors import BadInput, Unavailable
 
 
 @pytest.fixture(params=["host", pytest.param("docker", marks=pytest.mark.engine)])

@@ -2,8 +2,8 @@ from textwrap import dedent
 
 import pytest
 
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix.load import load_matrix
+from hvd_ci.support.errors import BadInput
 
 
 @pytest.fixture(autouse=True)

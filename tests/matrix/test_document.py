@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix import document
+from hvd_ci.support.errors import BadInput
 
 CLEAN = """\
 baseline:

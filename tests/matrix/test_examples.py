@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from hvd_ci.build.outcome import BuildResult
+from hvd_ci.build.result import BuildResult
+from hvd_ci.cli.run_and_report import run_and_report
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.matrix.select import select
 from hvd_ci.runner import run
 from hvd_ci.runner.options import RunOptions
-from hvd_ci.runner.session import run_and_report
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 

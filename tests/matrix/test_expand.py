@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hvd_ci.errors import BadInput
+from hvd_ci.support.errors import BadInput
 
 
 def names(matrix):

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from hvd_ci.cli.main import run
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix.importer.convert import import_compose
 from hvd_ci.matrix.model import Checkout, Release
+from hvd_ci.support.errors import BadInput
 
 COMPOSE = Path(__file__).with_name("compose.yaml")
 

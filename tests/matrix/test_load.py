@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix import load as loading
 from hvd_ci.matrix.model import (
     BUILTIN_SUITES,
@@ -22,6 +21,7 @@ from hvd_ci.matrix.model import (
     Suite,
 )
 from hvd_ci.matrix.schema import CellSection, MatrixSection, RuleSection, SuiteSection
+from hvd_ci.support.errors import BadInput
 
 
 def test_the_smallest_matrix(load):

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from hvd_ci.errors import BadInput
-from hvd_ci.files import BUILTIN_PATCHES
 from hvd_ci.matrix.rules import builtin_rules, note, refuse
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import BUILTIN_PATCHES
 
 OWN = """
 rules:

@@ -1,7 +1,7 @@
 import pytest
 
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix.select import select, suites_for
+from hvd_ci.support.errors import BadInput
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 import requests
 
-from hvd_ci import settings
 from hvd_ci.guest.build.common import unpack
 from hvd_ci.recipe.releases import find_release
+from hvd_ci.support import settings
 
 CELL = "baseline: {python: 3.8, torch: 1.8.1, horovod: {path: hv}}"
 # Two files of which the second lacks an include. Merged, they would compile.

@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 from hvd_ci.cli.main import run
-from hvd_ci.errors import BadInput
 from hvd_ci.recipe import folder
 from hvd_ci.recipe.recipe import recipes_for
+from hvd_ci.support.errors import BadInput
 
 TWO = "baseline: {python: 3.8, torch: 2.0.0}\ncells: [{}, {torch: 2.1.2, device: gpu}]"
 CPU, GPU = "test-cpu-gloo-py3_8-torch2_0_0", "test-gpu-gloo-py3_8-torch2_1_2"

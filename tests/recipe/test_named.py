@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from hvd_ci.errors import BadInput
 from hvd_ci.recipe import named
+from hvd_ci.support.errors import BadInput
 
 
 def recipe_with(project, more="", **env):

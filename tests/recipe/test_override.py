@@ -2,8 +2,8 @@
 
 import pytest
 
-from hvd_ci.errors import BadInput
 from hvd_ci.recipe.dockerfile import context_paths
+from hvd_ci.support.errors import BadInput
 
 CELL = "baseline: {python: 3.8, torch: 2.0.0}"
 

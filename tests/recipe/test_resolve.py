@@ -9,9 +9,9 @@ import pytest
 from uv import find_uv_bin
 
 from hvd_ci.cli.main import run
-from hvd_ci.errors import Failed, Unavailable
-from hvd_ci.files import GUEST
-from hvd_ci.settings import redact
+from hvd_ci.support.errors import Failed, Unavailable
+from hvd_ci.support.files import GUEST
+from hvd_ci.support.settings import redact
 from tests.index_server import PYTHON, serving
 
 

@@ -4,8 +4,8 @@ import tarfile
 import pytest
 
 from hvd_ci.cli.main import run
-from hvd_ci.errors import BadInput
-from hvd_ci.files import cache_folder
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import cache_folder
 
 PATH = "baseline: {python: 3.8, torch: 2.0.0, horovod: {path: horovod-src}}"
 

@@ -10,11 +10,11 @@ import yaml
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from hvd_ci.files import write_atomically
 from hvd_ci.guest.build import conda
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.recipe.render import cell_files
 from hvd_ci.recipe.steps import Step, in_order
+from hvd_ci.support.files import write_atomically
 
 
 def stages_of(dockerfile):

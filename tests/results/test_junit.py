@@ -15,7 +15,7 @@ from hvd_ci.results import junit as reader
 from hvd_ci.results import xml_stream
 from hvd_ci.results.junit import Unreadable, parse_junit, read_junit
 from hvd_ci.results.model import CaseId, Counts, Outcome, outcomes_of
-from hvd_ci.results.text import shorten
+from hvd_ci.support.text import shorten
 
 SAMPLE = """<?xml version="1.0" encoding="utf-8"?>
 <testsuites><testsuite name="s">

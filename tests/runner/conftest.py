@@ -12,13 +12,13 @@ import pytest
 import yaml
 from lxml import etree
 
-from hvd_ci.build.outcome import BuildResult
-from hvd_ci.capacity import Cores
+from hvd_ci.build.result import BuildResult
+from hvd_ci.cli.run_and_report import run_and_report
 from hvd_ci.engines.host import HostEngine
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.runner import launch, run, shell
 from hvd_ci.runner.options import RunOptions
-from hvd_ci.runner.session import run_and_report
+from hvd_ci.support.capacity import Cores
 
 # The quick tests have no Horovod: this starts their ranks. test_real.py uses the real launcher.
 HOROVODRUN = """\

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hvd_ci.errors import BadInput
+from hvd_ci.support.errors import BadInput
 
 SUITE = {"name": "it", "pytest": ["tests"]}
 OK = "def test_ok(): pass"

@@ -3,12 +3,12 @@ import time
 
 import pytest
 
-from hvd_ci.capacity import Cores
 from hvd_ci.matrix.model import Cell, Suite
 from hvd_ci.runner.gpus import find_gpus, try_lease
 from hvd_ci.runner.scheduler import Machine, Scheduler
 from hvd_ci.runner.timings import Timings, key_of
 from hvd_ci.runner.units import Unit
+from hvd_ci.support.capacity import Cores
 
 
 def unit(name, ranks=1, gpus=0, memory=1):

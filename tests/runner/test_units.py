@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from hvd_ci.errors import BadInput
 from hvd_ci.runner.units import units_for
+from hvd_ci.support.errors import BadInput
 
 
 def units_of(matrix):

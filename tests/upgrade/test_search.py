@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hvd_ci.errors import Failed
+from hvd_ci.support.errors import Failed
 from hvd_ci.upgrade.search import Trial, find_edge, smallest_failing
 
 

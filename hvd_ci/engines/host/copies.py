@@ -16,10 +16,16 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from hvd_ci import fingerprint
 from hvd_ci.engines.host import images
-from hvd_ci.errors import Unavailable
-from hvd_ci.files import keyed_folders, make_folder, make_room, remove_tree, write_atomically
+from hvd_ci.support import fingerprint
+from hvd_ci.support.errors import Unavailable
+from hvd_ci.support.files import (
+    keyed_folders,
+    make_folder,
+    make_room,
+    remove_tree,
+    write_atomically,
+)
 
 
 class Record(BaseModel):

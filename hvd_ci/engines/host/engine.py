@@ -15,18 +15,17 @@ from typing import TYPE_CHECKING, NoReturn
 
 from uv import find_uv_bin
 
-from hvd_ci import processes, progress, settings
-from hvd_ci.build import ccache
+from hvd_ci.engines import ccache
 from hvd_ci.engines.host import copies, images
-from hvd_ci.engines.host.launches import SYSTEM_PATH, Launcher
-from hvd_ci.engines.protocol import Launch, Process
-from hvd_ci.errors import Unavailable
-from hvd_ci.files import GUEST, cache_folder, keyed_folders, make_folder, remove_tree
+from hvd_ci.engines.host.launches import SYSTEM_PATH, Isolator
+from hvd_ci.engines.protocol import Entry, Launch, Process
 from hvd_ci.recipe import downloads
+from hvd_ci.support import processes, progress, settings
+from hvd_ci.support.errors import Unavailable
+from hvd_ci.support.files import GUEST, cache_folder, keyed_folders, make_folder, remove_tree
 
 if TYPE_CHECKING:
-    from hvd_ci.build.log import BuildLog
-    from hvd_ci.build.store import Entry
+    from hvd_ci.engines.log import BuildLog
     from hvd_ci.recipe.recipe import Extension, Recipe
     from hvd_ci.recipe.steps import Step
 
@@ -36,7 +35,7 @@ class HostEngine:
 
     def __init__(self) -> None:
         processes.clean_up_after_killed_runs()
-        self._launcher = Launcher()
+        self._isolator = Isolator()
         self._preparing: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._downloads = downloads.Downloads(cache_folder() / "downloads")
         # A rebuild's own downloads and objects, and the recipes that it has finished.
@@ -45,10 +44,10 @@ class HostEngine:
 
     def start(self, image: str, launch: Launch, log: Path) -> Process:
         with log.open("ab") as output:
-            return self._launcher.start(image, launch, output.fileno())
+            return self._isolator.start(image, launch, output.fileno())
 
     def interact(self, image: str, launch: Launch) -> int:
-        process = self._launcher.start(image, launch, None)
+        process = self._isolator.start(image, launch, None)
         with closing(process), processes.terminal_handed_over():
             return process.wait() or 0
 

@@ -10,9 +10,9 @@ from typing import IO
 
 from pydantic import BaseModel
 
-from hvd_ci import fingerprint
-from hvd_ci.files import cache_folder, lock_file, remove_tree, write_atomically
 from hvd_ci.recipe import digests
+from hvd_ci.support import fingerprint
+from hvd_ci.support.files import cache_folder, lock_file, remove_tree, write_atomically
 
 # Written last: a folder without it is not an image.
 TAG = "tag.json"

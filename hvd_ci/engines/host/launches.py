@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from hvd_ci import processes, progress
 from hvd_ci.engines.host import copies, images
 from hvd_ci.engines.host.overlay import Overlay, Refused
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.errors import BadInput, Unavailable
-from hvd_ci.files import cache_folder
+from hvd_ci.support import processes, progress
+from hvd_ci.support.errors import BadInput, Unavailable
+from hvd_ci.support.files import cache_folder
 
 ISOLATION = "HVD_CI_ISOLATION"
 # A stray nvcc or MPI on the user's PATH must not reach a build.
@@ -48,7 +48,7 @@ class HostProcess:
             self._held.close()
 
 
-class Launcher:
+class Isolator:
     def __init__(self) -> None:
         self._refused: set[Path] = set()
 

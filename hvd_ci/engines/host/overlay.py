@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hvd_ci import processes
 from hvd_ci.engines.host import enter
+from hvd_ci.support import processes
 
 
 class Refused(Exception):

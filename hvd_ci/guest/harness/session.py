@@ -13,6 +13,7 @@ from typing import IO, Any, Generator
 import _pytest.capture
 import pytest
 
+from .builtin import BuiltinModules
 from .collection import Globs, Listing, Narrowing, Places
 from .forking import Forking
 from .job import Exchange, Job
@@ -65,22 +66,6 @@ def _become_python_m_pytest(arguments: list[str]) -> None:
     sys.argv = [str(spec.origin), *arguments]
     if hasattr(sys, "orig_argv"):
         sys.orig_argv = [sys.executable, "-m", "pytest", *arguments]
-
-
-class BuiltinModules:
-    """Import the built-in suites as part of the guest package, leaving `sys.path` alone."""
-
-    def pytest_configure(self, config: Any) -> None:
-        # Or each line of the log would begin with the long way from the working folder.
-        config.cwd_relative_nodeid = lambda nodeid: nodeid
-        # The tests are in a module that pytest does not collect, and should show their values too.
-        pytest.register_assert_rewrite(importlib.util.resolve_name("..suites", __package__))
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_pycollect_makemodule(self) -> Generator[None, Any, None]:
-        module = (yield).get_result()
-        name = f"..suites.{Path(module.name).stem}"
-        module._getobj = lambda: importlib.import_module(name, __package__)
 
 
 class Settings:

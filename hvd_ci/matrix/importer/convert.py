@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hvd_ci.errors import BadInput
 from hvd_ci.matrix import values
 from hvd_ci.matrix.document import parse
 from hvd_ci.matrix.importer.compose import read_services
@@ -17,6 +16,7 @@ from hvd_ci.matrix.load import read_matrix
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.matrix.vary import vary
+from hvd_ci.support.errors import BadInput
 
 _WIDTH = 100
 _Value = str | list[str] | dict[str, str]

@@ -10,10 +10,10 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Mapping
 
+from .assess import Attempt, failure, judge_allreduce, judge_load, judge_version
 from .boxes import judge_boxes, read_boxes
 from .checks import FRAMEWORK_BOXES, FRAMEWORKS, LAUNCHER_BOXES, RANKS, Expectation, Result
 from .elf import Library, read_library
-from .judge import Attempt, failure, judge_allreduce, judge_load, judge_version
 from .linking import judge_abi
 from .processes import Ended, Sandbox
 

@@ -1,0 +1,76 @@
+"""The three things that can be proved: cells, anyone's image, and anyone's environment."""
+
+import os
+import shutil
+import site
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+
+from hvd_ci.build.result import BuildOptions, BuildResult, exit_code
+from hvd_ci.diagnosis.causes import CAUSES
+from hvd_ci.engines.choose import choose_engine
+from hvd_ci.engines.protocol import Engine
+from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.support import progress
+from hvd_ci.support.errors import BadInput
+from hvd_ci.verify.prove import ProofOptions, prove
+from hvd_ci.verify.verdict import Check, Verdict
+
+# An image may have only python3, or a `python` that is the system's and has no Horovod.
+_FIND_PYTHON = """
+for python in python python3; do
+  "$python" -B -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("horovod"))' \\
+    2>/dev/null && exec "$python" "$@"
+done
+exec "$(command -v python3 || echo python)" "$@"
+"""
+
+
+def prove_cells(
+    matrix: Matrix, cells: Sequence[Cell], engine: Engine, locked: bool, options: ProofOptions
+) -> list[Verdict]:
+    """Build where needed, then prove afresh: a tag says only that an image once held."""
+    from hvd_ci.build.builder import Builder
+
+    builder = Builder(matrix, engine, BuildOptions(locked=locked, jobs=options.jobs))
+    verdicts = {}
+    with closing(builder.build_all(cells)) as results:
+        for result in results:
+            name = result.cell.name
+            if result.image and result.status != "failed":
+                verdicts[name] = _announced(engine, result.image, name, options)
+            else:
+                verdicts[name] = replace(_failed_build(result), exit_code=exit_code([result]))
+    return [replace(verdicts[cell.name], allow_failure=cell.allow_failure) for cell in cells]
+
+
+def prove_image(reference: str, python: str | None, options: ProofOptions) -> Verdict:
+    """As root, since an image may keep its Python where only root can read it."""
+    command = (python,) if python else ("sh", "-c", _FIND_PYTHON, "sh")
+    options = replace(options, python=command, root=True)
+    return _announced(choose_engine("docker"), reference, reference, options)
+
+
+def prove_environment(python: str, options: ProofOptions) -> Verdict:
+    """`python` is an interpreter's path or name, or an environment's folder."""
+    found = shutil.which(python) or shutil.which(f"{python}/bin/python")
+    if not found:
+        raise BadInput(f"{python} is not a program", "Give the path of a Python interpreter.")
+    # The engine moves the home folder, and packages from `pip install --user` must stay in view.
+    options = replace(options, env={"PYTHONUSERBASE": site.getuserbase()})
+    # Links are not followed: a virtual environment's interpreter is one.
+    return _announced(choose_engine("host"), os.path.abspath(found), python, options)  # noqa: PTH100
+
+
+def _announced(engine: Engine, image: str, name: str, options: ProofOptions) -> Verdict:
+    progress.step(name, "verifying")
+    return prove(engine, image, name, options)
+
+
+def _failed_build(result: BuildResult) -> Verdict:
+    known = CAUSES.get(result.cause or "")
+    detail = result.error.message if result.error else "the build failed"
+    remedy = (result.error and result.error.remedy) or (known.remedy if known else None)
+    where = f" (log: {result.log})" if result.log else ""
+    return Verdict(result.cell.name, (Check("build", False, detail + where, result.cause, remedy),))

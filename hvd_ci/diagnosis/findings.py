@@ -1,0 +1,60 @@
+"""Find the cause of a failure in a build or run log."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from hvd_ci.diagnosis.causes import CAUSES
+from hvd_ci.diagnosis.log_reader import read_blocks
+from hvd_ci.diagnosis.rules import Weight
+from hvd_ci.diagnosis.scan import Hit, scan
+from hvd_ci.diagnosis.symbols import MissingSymbol, missing_symbol
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: str
+    # The log line's text, without colours, rank, time stamp or step number.
+    line: str
+    line_number: int
+    remedy: str
+    symbol: MissingSymbol | None = None
+
+
+def diagnose(path: Path | IO[bytes]) -> list[Finding]:
+    """One finding for each cause that the log shows, likeliest first; a healthy log has none."""
+    findings: dict[str, Finding] = {}
+    for hit in _likeliest_first(scan(read_blocks(path))):
+        cause = hit.rule.cause
+        if cause is not None and cause not in findings:
+            findings[cause] = _finding(cause, hit)
+    return list(findings.values())
+
+
+def first_error(path: Path | IO[bytes]) -> str | None:
+    """The first real error line of a log that failed, whether or not its cause is known."""
+    hits = scan(read_blocks(path))
+    first = min(
+        hits, key=lambda hit: (max(hit.rule.weight, Weight.ERROR), hit.line_number), default=None
+    )
+    return first.line if first else None
+
+
+def _likeliest_first(hits: list[Hit]) -> list[Hit]:
+    ranked = sorted(hits, key=lambda hit: (hit.rule.weight, hit.line_number))
+    # A cause goes ahead of its own consequences, even where they are printed first.
+    for hit in tuple(ranked):
+        for index, other in enumerate(ranked[: ranked.index(hit)]):
+            if other.rule.cause in hit.rule.explains and other.rule.weight is not Weight.DECLARED:
+                ranked.remove(hit)
+                ranked.insert(index, hit)
+                break
+    return ranked
+
+
+def _finding(cause: str, hit: Hit) -> Finding:
+    remedy = hit.rule.remedy or CAUSES[cause].remedy
+    symbol = missing_symbol(hit.line)
+    if symbol:
+        remedy = f"{symbol} {remedy}"
+    return Finding(cause, hit.line, hit.line_number, remedy, symbol)

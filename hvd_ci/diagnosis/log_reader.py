@@ -1,0 +1,99 @@
+"""Any log as blocks of colourless UTF-8, in bounded memory, and its lines without prefixes."""
+
+import codecs
+import gzip
+import itertools
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from hvd_ci.support.encoding import wide_encoding
+from hvd_ci.support.errors import BadInput
+
+BLOCK_SIZE = 1 << 20
+# Blocks overlap by this much, so that a message of several lines is whole in one of them.
+OVERLAP = 16 << 10
+# Of a giant line, this much is kept on either side of a match.
+REACH = 1000
+
+_COLOUR = re.compile(rb"\x1b(?:\[[0-9;?]{0,40}[ -/]?[@-~]|[\]_][^\x07\x1b\n]{0,500}\x07?|\([AB])")
+_PREFIX = re.compile(
+    r"""(?: \s+
+      | \[\d+(?:,\d+)?\]<std(?:out|err)>:                         # horovodrun, mpirun
+      | \[(?:rank\ ?)?\d+\]:?                                     # MPICH, torch
+      | \#\d+\ (?:\d+\.\d+\ )? | \d+\.\d{1,3}\ (?!\w?B)           # BuildKit
+      | \[?\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?\]?:?
+      | \[\d\d:\d\d:\d\d(?:\.\d+)?\]
+      | \w{3}\ \w{3}\ [\ \d]\d\ \d\d:\d\d:\d\d\ \d{4}             # --timestamp-output
+      | [\w.-]+[-_]\d+\ +\|\                                      # Compose
+      | \#\#\[error\] | E\ {3}                                    # GitHub, pytest
+    ){0,12}""",
+    re.VERBOSE,
+)
+_UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\ufeff\ufffd]+")
+
+
+@dataclass(frozen=True)
+class Block:
+    data: bytes
+    first_line_number: int
+    # Matches that start outside this range are another block's, which has their surroundings.
+    start: int
+    end: int
+
+    def line_number(self, position: int) -> int:
+        return self.first_line_number + self.data.count(b"\n", 0, position)
+
+    def line_span(self, position: int, reach: int = REACH) -> tuple[int, int]:
+        """Where the line at a position starts and ends. A progress bar's CR ends one too."""
+        low, high = max(position - reach, 0), min(position + reach, len(self.data))
+        starts = (self.data.rfind(mark, low, position) + 1 for mark in (b"\n", b"\r"))
+        ends = (self.data.find(mark, position, high) for mark in (b"\n", b"\r"))
+        return max(low, *starts), min((end for end in ends if end >= 0), default=high)
+
+    def line(self, position: int) -> str:
+        start, end = self.line_span(position)
+        return without_prefixes(self.data[start:end].decode(errors="replace"))
+
+
+def without_prefixes(line: str) -> str:
+    return _PREFIX.sub("", _UNPRINTABLE.sub(" ", line), count=1).strip()
+
+
+def read_blocks(log: Path | IO[bytes]) -> Iterator[Block]:
+    try:
+        if isinstance(log, Path):
+            with gzip.open(log) if log.suffix == ".gz" else log.open("rb") as stream:
+                yield from _blocks(iter(lambda: stream.read(BLOCK_SIZE), b""))
+        else:
+            yield from _blocks(iter(lambda: log.read(BLOCK_SIZE), b""))
+    except (OSError, EOFError, zlib.error) as error:
+        name = log if isinstance(log, Path) else "standard input"
+        raise BadInput(
+            f"{name}: cannot read the log: {getattr(error, 'strerror', None) or error}",
+            "Give the path of one log file, or - for standard input.",
+        ) from error
+
+
+def _blocks(chunks: Iterator[bytes]) -> Iterator[Block]:
+    data, line_number, start = b"", 1, 0
+    for chunk in _as_utf8(chunks):
+        if len(data) > 4 * OVERLAP:
+            yield Block(data, line_number, start, len(data) - OVERLAP)
+            line_number += data.count(b"\n", 0, -2 * OVERLAP)
+            data, start = data[-2 * OVERLAP :], OVERLAP
+        # Joined first: a colour code or a CRLF may lie across two chunks.
+        data = _COLOUR.sub(b"", data + chunk.replace(b"\0", b"")).replace(b"\r\n", b"\n")
+    yield Block(data, line_number, start, len(data))
+
+
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    head = next(chunks, b"")
+    whole = itertools.chain([head], chunks)
+    encoding = wide_encoding(head)
+    if encoding is None:
+        return whole
+    return (text.encode() for text in codecs.iterdecode(whole, encoding, errors="replace"))

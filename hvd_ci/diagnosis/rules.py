@@ -1,0 +1,67 @@
+"""The rules of rules.yaml, as typed values."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hvd_ci.diagnosis.causes import CAUSES
+
+
+class Weight(IntEnum):
+    """How surely a line names the cause. Within one weight, the first line wins."""
+
+    DECLARED = 0
+    ERROR = 1
+    SYMPTOM = 2
+    HINT = 3
+
+
+@dataclass(frozen=True)
+class Rule:
+    match: tuple[str, ...]
+    # None for a sign, and for an error that has no known cause.
+    cause: str | None = None
+    weight: Weight = Weight.ERROR
+    unless: str | None = None
+    warning: bool = False
+    if_seen: tuple[str, ...] = ()
+    unless_seen: tuple[str, ...] = ()
+    explains: tuple[str, ...] = ()
+    remedy: str | None = None
+
+
+@dataclass(frozen=True)
+class RuleBook:
+    rules: tuple[Rule, ...]
+    signs: Mapping[str, Rule]
+    ignore: tuple[str, ...]
+    warning: str
+
+
+@functools.cache
+def rule_book() -> RuleBook:
+    data = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
+    # hvd-ci's own checks name their cause.
+    declared = (
+        Rule((rf"\bFAILED [^\n\[]+ \[{cause}\]:",), cause, Weight.DECLARED, warning=True)
+        for cause in CAUSES
+    )
+    return RuleBook(
+        rules=(*declared, *map(_rule, data["rules"])),
+        signs={name: _rule(entry) for name, entry in data["signs"].items()},
+        ignore=tuple(data["ignore"]),
+        warning=data["warning"],
+    )
+
+
+def _rule(entry: dict[str, Any]) -> Rule:
+    fields: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()
+    }
+    fields["weight"] = Weight[entry.get("weight", "error").upper()]
+    return Rule(**fields)

@@ -1,0 +1,86 @@
+"""One pass over a log, for the first line that each rule matches.
+
+RE2 tries every pattern at once, in time linear in the log whatever it holds. Only the few
+patterns that a block matches are then looked at singly.
+"""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import re2  # type: ignore[import-untyped]
+
+from hvd_ci.diagnosis.log_reader import Block
+from hvd_ci.diagnosis.rules import Rule, Weight, rule_book
+
+# Latin-1 lets `.` match any byte, so that broken UTF-8 hides nothing.
+_OPTIONS = re2.Options()
+_OPTIONS.encoding = re2.Options.Encoding.LATIN1
+_OPTIONS.max_mem = 64 << 20
+
+
+@dataclass(frozen=True)
+class Hit:
+    rule: Rule
+    line: str
+    line_number: int
+
+
+def scan(blocks: Iterable[Block]) -> list[Hit]:
+    """The rules that hold for this log, in the rule book's order."""
+    patterns, any_of_them = _patterns()
+    hits: dict[Rule, Hit] = {}
+    for block in blocks:
+        positions: dict[Rule, int] = {}
+        for index in any_of_them.Match(block.data) or ():
+            rule, pattern = patterns[index]
+            if rule not in hits and (at := _first_match(block, rule, pattern)) is not None:
+                positions[rule] = min(at, positions.get(rule, at))
+        for rule, at in positions.items():
+            hits[rule] = Hit(rule, block.line(at), block.line_number(at))
+    book = rule_book()
+    seen = {name for name, sign in book.signs.items() if sign in hits}
+    return [
+        hits[rule]
+        for rule in book.rules
+        if rule in hits and seen.issuperset(rule.if_seen) and seen.isdisjoint(rule.unless_seen)
+    ]
+
+
+def _first_match(block: Block, rule: Rule, pattern: str) -> int | None:
+    regex, veto = _compile(pattern), _veto(rule)
+    position = block.start
+    while (match := regex.search(block.data, position)) and match.start() < block.end:
+        # A pattern over several lines marks the one to show.
+        marked = match.start(regex.groupindex[b"at"]) if b"at" in regex.groupindex else -1
+        at: int = marked if marked >= 0 else match.start()
+        if veto is None or not veto.search(block.line(at).encode()):
+            return at
+        position = max(block.line_span(at)[1], at + 1)
+    return None
+
+
+@functools.cache
+def _patterns() -> tuple[list[tuple[Rule, str]], Any]:
+    book = rule_book()
+    patterns = [(rule, text) for rule in (*book.rules, *book.signs.values()) for text in rule.match]
+    any_of_them = re2.Set.SearchSet(_OPTIONS)
+    for _, text in patterns:
+        any_of_them.Add(text.encode())
+    any_of_them.Compile()
+    return patterns, any_of_them
+
+
+@functools.cache
+def _veto(rule: Rule) -> Any:
+    if rule.weight is Weight.DECLARED:
+        return None
+    book = rule_book()
+    texts = (*book.ignore, rule.unless, None if rule.warning else book.warning)
+    return _compile("|".join(f"(?:{text})" for text in texts if text))
+
+
+@functools.cache
+def _compile(pattern: str) -> Any:
+    return re2.compile(pattern.encode(), _OPTIONS)

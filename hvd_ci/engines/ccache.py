@@ -1,0 +1,43 @@
+"""The compiler cache: one file an object, named by its content key, so folders can be merged."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from hvd_ci.support.files import cache_folder, make_folder, make_room
+
+# All of it is copied into each compile under Docker. One cell's objects take about 5 MB.
+LIMIT_BYTES = 256 * 2**20
+
+
+def folder() -> Path:
+    path = make_folder(cache_folder() / "ccache")
+    # ccache would quietly store nothing under a file that has the name of one of its folders.
+    for part in path.glob("[0-9a-f][0-9a-f]"):
+        make_folder(part)
+    return path
+
+
+def absorb(objects: Path) -> None:
+    """Move in the objects that a compile used, which also marks them as recently used."""
+    stored = folder()
+    for path in objects.rglob("*"):
+        if path.is_file():
+            os.utime(path)
+            shutil.move(path, make_room(stored / path.relative_to(objects)))
+    shutil.rmtree(objects, ignore_errors=True)
+
+
+def trim(limit: int = LIMIT_BYTES) -> None:
+    """Drop the least recently used objects."""
+    found = []
+    for path in folder().rglob("*"):
+        with suppress(FileNotFoundError):
+            if path.is_file():
+                found.append((path.stat().st_mtime, path.stat().st_size, path))
+    kept = 0
+    for _, size, path in sorted(found, reverse=True):
+        kept += size
+        if kept > limit:
+            path.unlink(missing_ok=True)

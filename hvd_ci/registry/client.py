@@ -1,0 +1,192 @@
+"""Asks an OCI registry which images it has, with the user's Docker credentials."""
+
+import hashlib
+import os
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import sleep
+from typing import Any
+
+import requests
+from docker import auth as docker_auth
+from docker.errors import DockerException
+from requests.auth import AuthBase, HTTPBasicAuth
+
+from hvd_ci.support import web
+from hvd_ci.support.errors import BadInput, Unavailable
+
+# A registry answers 404 for an image whose type is not listed.
+_MANIFEST_TYPES = {
+    "Accept": "application/vnd.oci.image.index.v1+json, "
+    "application/vnd.oci.image.manifest.v1+json, "
+    "application/vnd.docker.distribution.manifest.list.v2+json, "
+    "application/vnd.docker.distribution.manifest.v2+json"
+}
+_REFERENCE = re.compile(
+    r"(?P<host>[\w.-]+(?::\d+)?|\[[0-9a-f:]+\](?::\d+)?)/(?P<path>[a-z0-9][a-z0-9._/-]*)"
+    r"(?::(?P<tag>\w[\w.-]{0,127}))?(?:@(?P<digest>sha256:[0-9a-f]{64}))?",
+    re.ASCII,
+)
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+_CHALLENGE_FIELD = re.compile(r'(\w+)=("[^"]*"|[^,\s]*)')
+_PASSING_FAULTS = (429, 500, 502, 503, 504)
+_ATTEMPTS = 4
+_LONGEST_WAIT = 120
+
+
+@dataclass(frozen=True)
+class _Login:
+    username: str = ""
+    password: str = field(default="", repr=False)
+    identity_token: str = field(default="", repr=False)
+
+    @property
+    def basic(self) -> AuthBase | None:
+        if not self.username:
+            return None
+        # As bytes, or requests would send Latin-1 where Docker sends UTF-8.
+        return HTTPBasicAuth(self.username.encode(), self.password.encode())
+
+
+def has_registry(repository: str) -> bool:
+    """Whether the name starts with a registry's host, by Docker's rule."""
+    first, slash, _ = repository.partition("/")
+    return bool(slash) and ("." in first or ":" in first or first == "localhost")
+
+
+def remote_digest(reference: str) -> str | None:
+    """`sha256:...` for an image that the registry has, else None.
+
+    Raises Unavailable if the registry cannot be asked or refuses the login.
+    """
+    parts = _REFERENCE.fullmatch(reference)
+    if not parts or not has_registry(reference):
+        raise BadInput(
+            f"{reference!r} is not an image in a registry",
+            "Set `image` in the matrix, or HVD_CI_IMAGE, to HOST/REPOSITORY in lower case.",
+        )
+    registry = _Registry(parts["host"])
+    with registry.session:
+        return registry.digest(parts["path"], parts["digest"] or parts["tag"] or "latest")
+
+
+class _Registry:
+    def __init__(self, host: str) -> None:
+        self.host = host
+        self.is_default_index = docker_auth.resolve_index_name(host) == docker_auth.INDEX_NAME
+        api_host = f"registry-1.{docker_auth.INDEX_NAME}" if self.is_default_index else host
+        self.url = f"{'http' if web.is_loopback(f'//{host}') else 'https'}://{api_host}"
+        self.session = web.session_for(self.url)
+
+    def digest(self, path: str, version: str) -> str | None:
+        if self.is_default_index and "/" not in path:
+            path = f"library/{path}"
+        url = f"{self.url}/v2/{path}/manifests/{version}"
+        auth = None
+        # HEAD, because a GET counts against pull quotas.
+        response = self._send("HEAD", url, headers=_MANIFEST_TYPES)
+        if response.status_code == 401:
+            auth = self._answer(response.headers.get("WWW-Authenticate", ""), path)
+            response = self._send("HEAD", url, headers=_MANIFEST_TYPES, auth=auth)
+        if response.status_code == 404:
+            return None
+        if response.status_code in (401, 403):
+            # With a token in hand, this is how some registries say "no such repository".
+            if isinstance(auth, web.Bearer):
+                return None
+            raise self._refused()
+        self._require_success(response)
+        if _DIGEST.fullmatch(digest := response.headers.get("Docker-Content-Digest", "")):
+            return digest
+        response = self._send("GET", url, headers=_MANIFEST_TYPES, auth=auth)
+        self._require_success(response)
+        if b'"schemaVersion"' not in response.content:
+            raise Unavailable(f"{self.host} does not answer as a registry does")
+        return f"sha256:{hashlib.sha256(response.content).hexdigest()}"
+
+    def _answer(self, challenge: str, path: str) -> AuthBase | None:
+        scheme, _, rest = challenge.partition(" ")
+        login = self._login()
+        if scheme.lower() != "bearer":
+            return login.basic
+        fields = {key.lower(): value.strip('"') for key, value in _CHALLENGE_FIELD.findall(rest)}
+        realm = fields.get("realm", "")
+        if not web.may_hold_secrets(realm):
+            raise Unavailable(f"{self.host} asks for a login at {realm!r}, which is not HTTPS")
+        query = {"service": fields.get("service", ""), "scope": f"repository:{path}:pull"}
+        if login.identity_token:
+            grant = {"grant_type": "refresh_token", "refresh_token": login.identity_token}
+            response = self._send("POST", realm, data={**query, **grant, "client_id": "hvd-ci"})
+        else:
+            response = self._send("GET", realm, params=query, auth=login.basic)
+        if response.status_code in (400, 401, 403):
+            raise self._refused()
+        self._require_success(response)
+        try:
+            reply = response.json()
+            token = reply.get("token") or reply["access_token"]
+        except (ValueError, KeyError, AttributeError):
+            raise Unavailable(f"the login service of {self.host} gave no token") from None
+        return web.Bearer(token)
+
+    def _login(self) -> _Login:
+        try:
+            with warnings.catch_warnings():
+                # A missing helper both warns and raises.
+                warnings.simplefilter("ignore")
+                found: Mapping[str, Any] | None = docker_auth.load_config().resolve_authconfig(
+                    self.host
+                )
+        except (DockerException, ValueError, KeyError) as error:
+            raise Unavailable(
+                f"cannot read the Docker credentials for {self.host}: {error}",
+                "Check `auths`, `credsStore` and `credHelpers` in Docker's config.json.",
+            ) from None
+        # Helpers capitalise these keys, and config.json does not.
+        entry = {key.lower(): value or "" for key, value in (found or {}).items()}
+        return _Login(*(entry.get(key, "") for key in ("username", "password", "identitytoken")))
+
+    def _send(self, method: str, url: str, **options: Any) -> requests.Response:
+        for attempt in range(_ATTEMPTS):
+            wait: float = 2**attempt / 2
+            try:
+                response = self.session.request(
+                    method, url, timeout=web.TIMEOUT, verify=self._authorities(url), **options
+                )
+            except requests.exceptions.SSLError as error:
+                raise Unavailable(
+                    f"no secure connection to the registry {self.host}: {error}",
+                    "For a private authority, set HVD_CI_CA_BUNDLE.",
+                ) from None
+            except requests.RequestException as error:
+                problem = f"cannot be reached ({type(error).__name__})"
+            else:
+                if response.status_code not in _PASSING_FAULTS:
+                    return response
+                problem = f"answers {response.status_code} {response.reason}"
+                wait = web.retry_after(response) or wait
+            if wait > _LONGEST_WAIT or attempt + 1 == _ATTEMPTS:
+                break
+            sleep(wait)
+        raise Unavailable(f"the registry {self.host} {problem}", "Check the name, or try later.")
+
+    def _authorities(self, url: str) -> str | bool:
+        dockers = Path("/etc/docker/certs.d", self.host, "ca.crt")
+        if url.startswith(f"{self.url}/") and os.access(dockers, os.R_OK):
+            return str(dockers)
+        return os.environ.get("HVD_CI_CA_BUNDLE") or True
+
+    def _refused(self) -> Unavailable:
+        return Unavailable(
+            f"the registry {self.host} needs a login that it accepts",
+            f"Run `docker login {self.host}`.",
+        )
+
+    def _require_success(self, response: requests.Response) -> None:
+        if response.status_code != 200:
+            raise Unavailable(
+                f"the registry {self.host} answers {response.status_code} {response.reason}"
+            )

@@ -1,0 +1,1 @@
+"""The terminal, Markdown, HTML, JUnit and JSON forms of a result."""

@@ -1,0 +1,167 @@
+"""report.json: the report for programs, and the base of a later comparison."""
+
+import io
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from hvd_ci.report.overview import state_of
+from hvd_ci.results.model import (
+    CaseId,
+    CellResult,
+    Change,
+    Comparison,
+    Failure,
+    Outcome,
+    Report,
+    Snapshot,
+)
+from hvd_ci.results.records import first_mistake
+from hvd_ci.support.errors import BadInput
+
+FORMAT = 1
+
+
+def to_json(report: Report) -> str:
+    changes = report.comparison or Comparison()
+    document = {
+        "version": FORMAT,
+        "ok": report.ok,
+        "reasons": report.reasons,
+        "tests": asdict(report.tests),
+        "runs": asdict(report.runs),
+        "flaky": [_failure(failure) for failure in report.flaky],
+        "newly_failed": [_change(change) for change in changes.newly_failed],
+        "newly_skipped": [
+            {**_change(change), "reason": next(iter(change.cells.values()), "")}
+            for change in changes.newly_skipped
+        ],
+        "removed": [_change(change) for change in changes.removed],
+        "failures": [_failure(failure) for failure in report.failures],
+        "problems": [
+            {**vars(problem), "log": problem.log and str(problem.log)}
+            for problem in report.problems
+        ],
+        "patterns": [
+            {"text": f"fails {pattern.text}", "tests": [str(test) for test in pattern.tests]}
+            for pattern in report.patterns
+        ],
+        "notes": report.notes,
+        "compared": report.comparison is not None,
+        "new_cells": changes.new_cells,
+        "gone_cells": changes.gone_cells,
+        "cells": [_cell(report, cell, changes) for cell in report.cells],
+    }
+    # json.dumps would first make a list with a string for every test.
+    output = io.StringIO()
+    output.writelines(json.JSONEncoder(indent=2).iterencode(document))
+    output.write("\n")
+    return output.getvalue()
+
+
+def _test(test: CaseId, cells: Iterable[str]) -> dict[str, object]:
+    return {"test": str(test), **test._asdict(), "cells": [cell for cell in cells if cell]}
+
+
+def _change(change: Change) -> dict[str, object]:
+    return {**_test(change.test, change.cells), "overall": change.overall}
+
+
+def _failure(failure: Failure) -> dict[str, object]:
+    occurrences = [
+        {
+            "cell": occurrence.unit.cell,
+            "unit": occurrence.unit.title,
+            "ranks": occurrence.ranks,
+            "message": occurrence.run.message,
+            "allowed": occurrence.allowed,
+            "cause": occurrence.cause,
+            "remedy": occurrence.remedy,
+            "reproduce": occurrence.reproduce,
+            "output": occurrence.output,
+        }
+        for occurrence in failure.occurrences
+    ]
+    return {**_test(failure.test, failure.cells), "occurrences": occurrences}
+
+
+def _cell(report: Report, cell: CellResult, changes: Comparison) -> dict[str, object]:
+    outcomes: dict[Outcome, dict[str, list[str]]] = {}
+    for test, outcome in cell.outcomes.items():
+        outcomes.setdefault(outcome, {}).setdefault(test.classname, []).append(test.name)
+    pair = changes.pairs.get(cell.name)
+    built = cell.record.model_dump(include={"engine", "image", "compiled"}) if cell.record else {}
+    return {
+        "name": cell.name,
+        "state": state_of(report, cell),
+        "build": {"status": cell.record.status, **built} if cell.record else None,
+        "allow_failure": cell.allow_failure,
+        "gpu_unused": cell.gpu_unused,
+        "tests": asdict(cell.tests),
+        "runs": asdict(cell.runs),
+        "coverage": {
+            each.suite: {"percent": each.percent, "required": each.required, "judged": each.judged}
+            for each in report.coverage
+            if each.cell == cell.name and each.error is None
+        },
+        "base": pair and pair.base,
+        "changed_versions": pair.versions if pair else {},
+        "axes": cell.axes,
+        "patches": cell.patches,
+        "packages": cell.packages,
+        "outcomes": {outcome.name.lower(): outcomes[outcome] for outcome in sorted(outcomes)},
+    }
+
+
+class _SavedCell(BaseModel):
+    name: str
+    axes: dict[str, str | None]
+    packages: dict[str, str]
+    outcomes: dict[Literal["skipped", "passed", "failed", "error"], dict[str, list[str]]]
+
+
+class _Saved(BaseModel):
+    version: Literal[1]
+    cells: list[_SavedCell]
+
+
+def is_report(path: Path) -> bool:
+    """Other tools write a report.json too."""
+    return path.is_file() and b'"newly_skipped"' in path.read_bytes()
+
+
+def read_snapshots(path: Path) -> tuple[Snapshot, ...]:
+    try:
+        # json.loads tells UTF-16 from UTF-8, which a Windows shell's `>` makes necessary.
+        document = json.loads(path.read_bytes())
+        version = document.get("version") if isinstance(document, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise BadInput(
+                f"{path} has format {version}, and this hvd-ci reads up to {FORMAT}",
+                "Upgrade hvd-ci, or give that run's JUnit files as the base.",
+            )
+        saved = _Saved.model_validate(document)
+    except (ValueError, RecursionError) as error:
+        why = first_mistake(error) if isinstance(error, ValidationError) else str(error)
+        raise BadInput(
+            f"{path} is not a report.json of hvd-ci: {why}",
+            "Give a report.json, a results folder or JUnit files as the base.",
+        ) from error
+    return tuple(
+        Snapshot(
+            cell.name,
+            cell.axes,
+            cell.packages,
+            {
+                CaseId(classname, name): Outcome[outcome.upper()]
+                for outcome, classes in cell.outcomes.items()
+                for classname, names in classes.items()
+                for name in names
+            },
+        )
+        for cell in saved.cells
+    )

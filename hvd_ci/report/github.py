@@ -1,0 +1,82 @@
+"""A step's summary and annotations on GitHub Actions, within its limits."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from hvd_ci.report.overview import PROBLEM_WORDS, Overview
+from hvd_ci.report.pages import SUMMARY_BYTES, to_markdown
+from hvd_ci.support import progress
+from hvd_ci.support.text import one_line, plural, printable, shorten
+
+# GitHub shows this many of each level for a step, and drops the rest in silence.
+PER_LEVEL = 10
+
+
+def append_summary(overview: Overview, project: Path | None) -> None:
+    name = os.environ.get("GITHUB_STEP_SUMMARY")
+    if not name:
+        progress.warn("GITHUB_STEP_SUMMARY is not set, so no summary is written")
+        return
+    with Path(name).open("ab") as summary:
+        gap = b"\n\n" if summary.tell() else b""
+        room = SUMMARY_BYTES - summary.tell() - len(gap)
+        if room > 0:
+            summary.write(gap + to_markdown(overview, project, room).encode())
+        else:
+            progress.warn("the step's summary is already full")
+
+
+def annotations(overview: Overview) -> Iterator[str]:
+    levels: dict[str, list[tuple[str, dict[str, str]]]] = {"error": [], "warning": []}
+    for allowed, message, properties in _findings(overview):
+        levels["warning" if allowed else "error"].append((message, properties))
+    for level, found in levels.items():
+        if len(found) > PER_LEVEL:
+            rest = f"{len(found) - PER_LEVEL + 1:,} more are in the summary."
+            found[PER_LEVEL - 1 :] = [(rest, {"title": "hvd-ci"})]
+        for message, properties in found:
+            named = ",".join(f"{key}={_property(value)}" for key, value in properties.items())
+            yield f"::{level} {named}::{_data(shorten(message, 3000))}"
+
+
+def _findings(overview: Overview) -> Iterator[tuple[bool, str, dict[str, str]]]:
+    report = overview.report
+    for alike in overview.problems:
+        first = alike[0]
+        cells = "\n".join(dict.fromkeys(problem.cell for problem in alike))
+        message = _lines(first.message, cells, first.cause, first.remedy, first.reproduce)
+        yield first.allowed, message, {"title": f"{first.subject}: {PROBLEM_WORDS[first.kind]}"}
+    for failure in report.failures:
+        seen = failure.occurrences[0]
+        properties = {"title": str(failure.test)}
+        record = seen.unit.record
+        file = PurePosixPath(seen.run.file or (record.file if record else ""))
+        if file.name and not file.is_absolute():
+            properties["file"] = str(file)
+            if seen.run.line:
+                properties["line"] = str(seen.run.line)
+        cells = "\n".join(failure.cells)
+        message = _lines(seen.run.message, cells, seen.cause, seen.remedy, seen.reproduce)
+        yield failure.allowed, message or "failed", properties
+    for group in overview.changes.get("newly skipped", ()):
+        message = _lines(group.reason, *group.cells, ", ".join(group.versions))
+        title = f"{plural(len(group.tests), 'test')} newly skipped"
+        yield not report.skips_fail, message, {"title": title}
+    for cell in report.cells:
+        if cell.gpu_unused:
+            yield True, cell.name, {"title": "Nothing ran on a GPU"}
+    for failure in report.flaky:
+        yield True, failure.occurrences[0].run.message, {"title": f"Flaky: {failure.test}"}
+
+
+def _lines(*parts: str | None) -> str:
+    return "\n".join(filter(None, parts))
+
+
+def _data(text: str) -> str:
+    return printable(text).replace("%", "%25").replace("\n", "%0A")
+
+
+def _property(text: str) -> str:
+    return _data(one_line(text, 250)).replace(":", "%3A").replace(",", "%2C")

@@ -1,0 +1,51 @@
+"""The report as Markdown and as HTML, from templates that a project may override."""
+
+import traceback
+from pathlib import Path
+
+from hvd_ci.report import layout
+from hvd_ci.report.overview import PROBLEM_WORDS, Overview
+from hvd_ci.support import text
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import TEMPLATES
+from hvd_ci.support.templating import environment
+
+# GitHub drops a larger summary without failing the step.
+SUMMARY_BYTES = 2**20
+
+
+def to_markdown(overview: Overview, project: Path | None, room: int = SUMMARY_BYTES) -> str:
+    """Shorten every list until the page fits, so that its verdict and structure stay whole."""
+    for limit in (100, 25, 5, 0):
+        page = _render("report.md.j2", overview, project, limit=limit).encode()
+        if len(page) <= room:
+            break
+    return page[:room].decode(errors="ignore")
+
+
+def to_html(overview: Overview, project: Path | None) -> str:
+    return _render("report.html.j2", overview, project, page=layout.Page(overview))
+
+
+def _render(name: str, overview: Overview, project: Path | None, **context: object) -> str:
+    templates = environment(project)
+    templates.filters.update(
+        md=text.markdown,
+        fenced=text.fenced,
+        shorten=text.shorten,
+        gist=text.gist,
+        one_line=text.one_line,
+        plural=text.plural,
+        duration=text.duration,
+    )
+    context.update(overview=overview, report=overview.report, problem_words=PROBLEM_WORDS)
+    try:
+        return text.printable(templates.get_template(name).render(context))
+    except Exception as error:
+        # Jinja puts each template's file and line into the traceback.
+        frames = traceback.extract_tb(error.__traceback__)
+        places = [frame for frame in frames if not frame.filename.endswith(".py")]
+        if not places or Path(places[-1].filename).is_relative_to(TEMPLATES):
+            raise
+        where = f"{places[-1].filename}:{places[-1].lineno}"
+        raise BadInput(f"{where}: {error}", "Correct or remove that template.") from error

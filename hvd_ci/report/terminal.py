@@ -1,0 +1,212 @@
+"""The report in a terminal. Lists are cut short here; the files hold everything."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import click
+
+from hvd_ci.report.overview import Group, Overview, Row
+from hvd_ci.results.model import Failure, Occurrence, Problem
+from hvd_ci.support.text import gist, one_line, printable
+
+_ENTRIES = 15
+_TESTS = 5
+_STATES = {
+    "passed": ("ok", "green"),
+    "partial": ("part", "yellow"),
+    "failed": ("FAIL", "red"),
+    "allowed": ("allow", "yellow"),
+    "not-run": ("--", "yellow"),
+}
+_CHANGE_COLOURS = {"newly failed": "red", "newly skipped": "yellow", "removed": "yellow"}
+
+
+def print_report(overview: Overview, footer: str = "") -> None:
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    colour = colour and os.environ.get("TERM") != "dumb"
+    width = min(max(shutil.get_terminal_size((100, 24)).columns, 60), 120)
+    encoding = sys.stdout.encoding or "utf-8"
+    text = render(overview, width, footer).encode(encoding, "backslashreplace").decode(encoding)
+    click.echo(text, color=colour)
+
+
+def render(overview: Overview, width: int, footer: str = "") -> str:
+    """With colour codes, which click.unstyle removes."""
+    page = _Page(overview, width)
+    sections = (
+        page.cells(), page.problems(), page.failures(), page.patterns(), page.flaky(),
+        page.changes(), page.notes(), page.verdict(footer),
+    )  # fmt: skip
+    text = "\n\n".join(filter(None, ("\n".join(section) for section in sections)))
+    # GitHub's runner obeys this marker anywhere in a log line.
+    return text.replace("##[", "## [")
+
+
+class _Page:
+    def __init__(self, overview: Overview, width: int) -> None:
+        self.overview = overview
+        self.report = overview.report
+        self.width = width
+
+    def wrap(self, text: object, lead: str = "", colour: str | None = None) -> Iterator[str]:
+        lines = textwrap.wrap(
+            one_line(text, 600), max(self.width - len(lead), 20), break_on_hyphens=False,
+            break_long_words=False,
+        )  # fmt: skip
+        for number, line in enumerate(lines):
+            # GitHub's runner also obeys a line that starts with two colons.
+            shown = "\\" + line if line.startswith("::") else line
+            start = " " * len(lead) if number else lead
+            yield _dim(start) + (click.style(shown, fg=colour) if colour else shown)
+
+    def more(self, items: Sequence[object], shown: int, indent: int = 2) -> Iterator[str]:
+        if len(items) > shown:
+            yield " " * indent + _dim(f"and {len(items) - shown:,} more")
+
+    def cells(self) -> Iterator[str]:
+        rows = self.overview.rows
+        if not any(row.cell.name for row in rows):
+            return
+        if reference := self.overview.reference:
+            yield _heading("Cells") + _dim(", by how they differ from the reference")
+            yield _dim(one_line(reference.name))
+        titles = ("passed", "skipped", "failed")
+        room = min(max(len(row.label) for row in rows), self.width - 31)
+        yield " " * (7 + room) + _dim("".join(title.rjust(8) for title in titles))
+        for row in rows:
+            yield from self.row(row, room)
+
+    def row(self, row: Row, room: int) -> Iterator[str]:
+        word, colour = _STATES[row.state]
+        tests = row.cell.tests
+        numbers = ((tests.passed, "green"), (tests.skipped, "yellow"), (tests.bad, "red"))
+        figures = "".join(
+            click.style(f"{number:8,}", fg=tint) if number else _dim("-".rjust(8))
+            for number, tint in numbers
+        )
+        first, *rest = textwrap.wrap(one_line(row.label), room) or [""]
+        yield f" {click.style(word.ljust(5), fg=colour, bold=True)} {first.ljust(room)}{figures}"
+        for line in rest:
+            yield from self.wrap(line, " " * 7)
+        yield from self.wrap("; ".join(row.remarks), " " * 9, "cyan")
+
+    def advice(self, item: Problem | Occurrence, log: object) -> Iterator[str]:
+        yield from self.wrap(item.cause or "", "    cause  ")
+        yield from self.wrap(item.remedy or "", "    remedy ")
+        # Neither is wrapped, so that they can be copied.
+        if log:
+            yield _dim("    log    ") + printable(log).replace("\n", "\\n")
+        if item.reproduce:
+            yield _dim("    rerun  ") + printable(item.reproduce).replace("\n", "\\n")
+
+    def problems(self) -> Iterator[str]:
+        groups = self.overview.problems
+        if groups:
+            yield _heading("Problems")
+        for alike in groups[:_ENTRIES]:
+            first = alike[0]
+            title = self.overview.problem_title(alike)
+            yield from self.wrap(title, "  ", "yellow" if first.allowed else "red")
+            cells = dict.fromkeys(problem.cell for problem in alike)
+            yield from self.wrap(self.overview.places(cells), "    in     ")
+            yield from self.wrap(first.message, "    why    ")
+            yield from self.advice(first, first.log)
+        yield from self.more(groups, _ENTRIES)
+
+    def failures(self) -> Iterator[str]:
+        """Tests that fail alike in the same places are one entry."""
+        alike: dict[object, list[Failure]] = defaultdict(list)
+        for failure in self.report.failures:
+            first = failure.occurrences[0]
+            key = (gist(first.run.message), first.unit.title, first.ranks, failure.cells)
+            alike[key].append(failure)
+        if alike:
+            yield _heading(f"Failed tests ({len(self.report.failures):,})")
+        for group in list(alike.values())[:_ENTRIES]:
+            first = group[0].occurrences[0]
+            suffix, colour = (" (allowed)", "yellow") if first.allowed else ("", "red")
+            for failure in group[:_TESTS]:
+                yield from self.wrap(f"{failure.test}{suffix}", "  ", colour)
+            yield from self.more(group, _TESTS)
+            yield from self.wrap(self.overview.where(first), "    in     ")
+            yield from self.wrap(self.overview.places(group[0].cells[1:]), "    also   ")
+            yield from self.wrap(gist(first.run.message), "    why    ")
+            for number, line in enumerate(first.output):
+                # Behind a bar, where no CI runner takes it for a command.
+                yield _dim(("" if number else "output").rjust(10) + " | ") + line
+            yield from self.advice(first, first.unit.log)
+        yield from self.more(list(alike), _ENTRIES)
+
+    def patterns(self) -> Iterator[str]:
+        if self.report.patterns:
+            yield _heading("What the failures have in common")
+        for pattern in self.report.patterns[:_ENTRIES]:
+            yield from self.wrap(self.overview.sentence(pattern), "  - ")
+        yield from self.more(self.report.patterns, _ENTRIES)
+
+    def flaky(self) -> Iterator[str]:
+        flaky = self.report.flaky
+        if flaky:
+            yield _heading(f"Flaky ({len(flaky):,})") + _dim(": failed, then passed on a retry")
+        for failure in flaky[:_ENTRIES]:
+            yield from self.wrap(f"{failure.test} {self.overview.places(failure.cells)}", "  ")
+        yield from self.more(flaky, _ENTRIES)
+
+    def changes(self) -> Iterator[str]:
+        comparison = self.report.comparison
+        if comparison is None:
+            return
+        yield _heading("Since the base")
+        for title, groups in self.overview.changes.items():
+            heading = f"{title.capitalize()} ({self.overview.change_counts[title]:,})"
+            yield "  " + click.style(heading, fg=_CHANGE_COLOURS[title], bold=True)
+            for group in groups[:_ENTRIES]:
+                yield from self.group(group)
+            yield from self.more(groups, _ENTRIES, 4)
+        if not self.overview.changes:
+            yield "  No test newly fails, is newly skipped or is removed."
+            yield from self.versions(self.overview.versions(comparison.pairs), "  changed ")
+        yield from self.wrap(self.overview.places(comparison.new_cells), "  new cells  ")
+        yield from self.wrap(self.overview.places(comparison.gone_cells), "  cells gone ")
+
+    def group(self, group: Group) -> Iterator[str]:
+        if group.reason or any(group.cells):
+            yield from self.wrap(self.overview.group_title(group), "    ")
+        yield from self.versions(group.versions, "      changed ")
+        for test in group.tests[:_TESTS]:
+            yield from self.wrap(test, "      - ")
+        yield from self.more(group.tests, _TESTS, 6)
+
+    def versions(self, versions: Sequence[str], lead: str) -> Iterator[str]:
+        more = f" and {len(versions) - 6:,} more" if len(versions) > 6 else ""
+        yield from self.wrap(", ".join(versions[:6]) + more, lead, "cyan")
+
+    def notes(self) -> Iterator[str]:
+        for note in self.report.notes[:_ENTRIES]:
+            yield from self.wrap(note, "note: ")
+        yield from self.more(self.report.notes, _ENTRIES, 6)
+
+    def verdict(self, footer: str) -> Iterator[str]:
+        report, overview = self.report, self.overview
+        yield _dim("tests  ") + f"{report.tests.total:,}: {report.tests}"
+        yield _dim("runs   ") + f"{report.runs.total:,}: {report.runs}"
+        if footer:
+            yield _dim("report ") + printable(footer)
+        colour = {"Passed": "green", "Failed": "red"}.get(overview.verdict, "yellow")
+        text = ": ".join(filter(None, (overview.verdict.upper(), overview.headline)))
+        # Break between the reasons, not inside one.
+        joined = text.replace(" ", "\0").replace(",\0", ", ")
+        for line in textwrap.wrap(joined, self.width, subsequent_indent=" " * 8):
+            yield click.style(line.replace("\0", " "), fg=colour, bold=True)
+
+
+def _heading(text: str) -> str:
+    return click.style(text, bold=True)
+
+
+def _dim(text: str) -> str:
+    return click.style(text, dim=True) if text.strip() else text

@@ -1,1 +1,0 @@
-"""The files that `hvd-ci init` writes."""

@@ -1,0 +1,126 @@
+"""Where hvd-ci keeps things, and writes and removals that cannot be left half done."""
+
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import platformdirs
+
+from hvd_ci.support.errors import Unavailable
+
+if TYPE_CHECKING:
+    from filelock import FileLock
+
+PACKAGE = Path(__file__).resolve().parent.parent
+GUEST = PACKAGE / "guest"
+PACKAGES = PACKAGE / "packages"
+BUILTIN_PATCHES = PACKAGE / "recipe/patches"
+# The wheel carries templates/ inside the package; a clone has it beside the package.
+TEMPLATES = (
+    PACKAGE / "templates" if (PACKAGE / "templates").is_dir() else PACKAGE.parent / "templates"
+)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("HVD_CI_CACHE") or platformdirs.user_cache_dir("hvd-ci")).resolve()
+
+
+def _clear(obstacle: Path) -> None:
+    """The cache may be a folder that holds a user's files too, so at its top nothing is lost."""
+    if obstacle.parent == cache_folder():
+        with suppress(FileNotFoundError):
+            obstacle.rename(f"{obstacle}.damaged-{uuid.uuid4().hex[:8]}")
+    else:
+        remove_tree(obstacle)
+
+
+def make_folder(path: Path) -> Path:
+    """Inside the cache, whatever stands where a folder should be gives way."""
+    if os.path.isdir(path) and os.access(path, os.R_OK | os.W_OK | os.X_OK):  # noqa: PTH112
+        return path
+    cache = cache_folder()
+    if cache in path.parents:
+        if cache.exists() and not cache.is_dir():
+            raise Unavailable(f"the cache {cache} is not a folder", "Set HVD_CI_CACHE to one.")
+        for folder in (*reversed(path.parents), path):
+            if cache in folder.parents and os.path.lexists(folder):
+                if not folder.is_dir():
+                    _clear(folder)
+                elif not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                    _open_up(folder)
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def make_room(file: Path) -> Path:
+    """Inside the cache, whatever would stop this file from being written gives way."""
+    make_folder(file.parent)
+    if cache_folder() in file.parents and os.path.lexists(file):
+        locked = file.is_file() and not os.access(file, os.R_OK | os.W_OK)
+        # Another user's lock file may be held, and a second one would lock nothing.
+        if not file.is_file() or (locked and file.stat().st_uid == os.getuid()):
+            _clear(file)
+    return file
+
+
+def _open_up(folder: Path) -> None:
+    with suppress(OSError):
+        if not folder.is_symlink():
+            folder.chmod(folder.stat().st_mode | 0o700)
+
+
+def remove_tree(path: Path) -> None:
+    """Remove whatever is there, read-only folders too, as far as this user may."""
+    with suppress(OSError):
+        path.unlink()
+    shutil.rmtree(path, ignore_errors=True)
+    if os.path.isdir(path) and not path.is_symlink():  # noqa: PTH112 - Path's raises if forbidden
+        _open_up(path)
+        for parent, folders, _ in os.walk(path):
+            for name in folders:
+                _open_up(Path(parent, name))
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def lock_file(name: str) -> Path:
+    return make_room(cache_folder() / "locks" / name)
+
+
+def key_lock(key: str) -> "FileLock":
+    """Held by whichever thread or process is making the thing with this key."""
+    from filelock import FileLock
+
+    return FileLock(lock_file(key))
+
+
+@contextmanager
+def cache_in_use(alone: bool = False) -> Iterator[None]:
+    """Builds share the cache with each other, but not with `clean`, which asks to be alone."""
+    import fcntl
+
+    with lock_file("cache").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
+        except BlockingIOError:
+            raise Unavailable("a build is using the cache", "Run this when it has ended.") from None
+        yield
+
+
+def keyed_folders(parent: Path) -> list[Path]:
+    """Those named by a content key. The cache may be a folder that holds a user's files too."""
+    return sorted(p for p in parent.glob("*") if re.fullmatch(r"[0-9a-f]{16,}([-.]\w+)?", p.name))
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    make_room(path)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,186 @@
+"""Child processes that can all be found again, even after their parent was killed.
+
+Launchers put ranks in sessions of their own, so a process group does not hold them. Each child
+carries a mark in its environment instead, which everything that it starts inherits.
+"""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from hvd_ci.support.files import remove_tree
+
+MARK = "HVD_CI_STARTED_BY"
+SHORT_TEMPORARY = Path("/tmp")
+# A socket's path holds 107 bytes, and Open MPI and multiprocessing add some 60 of their own.
+_LONGEST_TEMPORARY = 44
+
+
+def _start_ticks(pid: int) -> str:
+    """When a process began, in a unit that does not move with the clock; empty if it is gone."""
+    try:
+        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return "running" if not Path("/proc").is_dir() and psutil.pid_exists(pid) else ""
+    return "" if state == "Z" else fields[18]
+
+
+@cache
+def _machine() -> str:
+    with suppress(OSError):
+        return f"{socket.gethostname()}-{Path('/proc/self/ns/pid').stat().st_ino}"
+    return socket.gethostname()
+
+
+def owner() -> str:
+    """This process, in a form that a later one can test with `is_orphaned`."""
+    return f"{_machine()}/{os.getpid()}/{_start_ticks(os.getpid())}"
+
+
+def is_orphaned(mark: str) -> bool:
+    machine, pid, ticks, *_ = [*mark.split("/"), "", ""]
+    return machine == _machine() and pid.isdigit() and _start_ticks(int(pid)) != ticks
+
+
+def _marked(wanted: Callable[[str], bool]) -> set[psutil.Process]:
+    """With their descendants, since some programs start others in an empty environment."""
+    found = set()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            mark = process.environ().get(MARK)
+            if mark and process.pid != os.getpid() and wanted(mark):
+                found.update([process, *process.children(recursive=True)])
+    return found
+
+
+def _kill_marked(wanted: Callable[[str], bool]) -> None:
+    # All are frozen first: one that forked and then died would leave a child with no trace.
+    frozen: set[psutil.Process] = set()
+    while running := _marked(wanted) - frozen:
+        frozen |= running
+        for process in running:
+            with suppress(psutil.Error):
+                process.suspend()
+    for process in frozen:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+def clean_up_after_killed_runs() -> None:
+    own = os.environ.get(MARK)
+    _kill_marked(lambda mark: mark != own and is_orphaned(mark))
+    for parent in {Path(tempfile.gettempdir()), SHORT_TEMPORARY}:
+        remove_orphaned_scratch(parent)
+
+
+@contextmanager
+def scratch(parent: Path | None = None) -> Iterator[Path]:
+    """A private temporary folder, which the next run removes if this one is killed."""
+    folder = Path(tempfile.mkdtemp(prefix="hvd-ci-", dir=parent))
+    try:
+        (folder / MARK).write_text(owner())
+        yield folder
+    finally:
+        _remove_scratch(folder)
+
+
+@contextmanager
+def private_folders() -> Iterator[dict[str, str]]:
+    """HOME and TMPDIR for one command, which go when the block ends."""
+    with scratch() as folder, ExitStack() as held:
+        home, temporary = folder / "home", folder / "tmp"
+        home.mkdir()
+        temporary.mkdir()
+        if len(os.fsencode(temporary)) > _LONGEST_TEMPORARY:
+            # The files stay on the disk that the user chose, and only their name gets shorter.
+            with suppress(OSError):
+                link = held.enter_context(scratch(SHORT_TEMPORARY)) / "tmp"
+                link.symlink_to(temporary)
+                temporary = link
+        yield {"HOME": str(home), "TMPDIR": str(temporary)}
+
+
+def _remove_scratch(folder: Path) -> None:
+    # The mark goes last, so that the next run finishes a removal that is cut short.
+    for path in folder.glob("*"):
+        if path.name != MARK:
+            remove_tree(path)
+    remove_tree(folder)
+
+
+def remove_orphaned_scratch(parent: Path) -> None:
+    for folder in parent.glob("hvd-ci-*"):
+        with suppress(OSError, ValueError):
+            if folder.stat().st_uid == os.getuid() and is_orphaned((folder / MARK).read_text()):
+                _remove_scratch(folder)
+
+
+class Child:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path | None = None,
+        output: IO[bytes] | int | None = None,
+        pass_fds: Sequence[int] = (),
+    ) -> None:
+        """With no `output` the child shares this process's terminal."""
+        self._mark = f"{owner()}/{uuid.uuid4().hex}"
+        self._closing = threading.Lock()
+        self._closed = False
+        self._detached = detached = output is not None
+        self.popen = subprocess.Popen(
+            argv,
+            env={**env, MARK: self._mark},
+            cwd=cwd,
+            stdin=subprocess.DEVNULL if detached else None,
+            stdout=output,
+            stderr=subprocess.STDOUT if detached else None,
+            start_new_session=detached,
+            pass_fds=pass_fds,
+        )
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        try:
+            code = self.popen.wait(timeout)
+        except subprocess.TimeoutExpired:
+            return None
+        return 128 - code if code < 0 else code
+
+    def close(self) -> None:
+        with self._closing:
+            if self._closed:
+                return
+            _kill_marked(lambda mark: mark == self._mark)
+            if self._detached:
+                # What is left of its group, once the marked ones have ended by themselves.
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self.popen.pid, signal.SIGKILL)
+            self.popen.kill()
+            self.popen.wait()
+            self._closed = True
+
+
+@contextmanager
+def terminal_handed_over() -> Iterator[None]:
+    """While a user types into a child, Ctrl-C is the child's business."""
+    if not sys.stdin.isatty() or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

@@ -1,0 +1,1 @@
+from tests.results.conftest import base, eventful, junit, now, report  # noqa: F401
