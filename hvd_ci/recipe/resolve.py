@@ -140,6 +140,7 @@ def _run_uv(command: list[str], scratch: Path, date: str | None) -> None:
         "PATH": os.environ.get("PATH", ""),
         "HOME": str(scratch),
         **settings.network_environment(),
+        "TMPDIR": str(scratch),
     }
     with (scratch / "uv.log").open("wb") as log:
         child = processes.Child(command, env, scratch, log)

@@ -143,11 +143,12 @@ class _Collector:
         return {name for name in found - {records.CELLS} if not records.RUN_FILE.fullmatch(name)}
 
     def _coverage(self, folder: Path) -> None:
-        path = folder / records.COVERAGE_FILE
-        if not path.exists():
+        paths = sorted(folder.glob(records.COVERAGE_FILES))
+        if not paths:
             self._unreadable(folder, "was never merged: the run ended first", folder.parent.name)
-        elif record := self._record(CoverageRecord, path):
-            self.found.coverage.append((record, folder))
+        for path in paths:
+            if record := self._record(CoverageRecord, path):
+                self.found.coverage.append((record, folder))
 
     def _record(self, kind: type[_Record], path: Path) -> _Record | None:
         try:

@@ -26,7 +26,9 @@ UNIT_LOG = "output.log"
 BUILD_LOG = "build.log"
 LOCK_COPY = "lock.json"
 COVERAGE_PREFIX = "coverage-"
-COVERAGE_FILE = "coverage.json"
+# A shard puts its number in place of the star, so that shards can be copied into one folder.
+COVERAGE_FILES = "coverage*.json"
+NONE_CALLED = "pytest called none of its tests"
 UNFINISHED = "unfinished"
 RUN_FILE = re.compile(r"run-[0-9a-f]{12}(-[0-9]+-of-[0-9]+)?\.json")
 REPORT_JSON = "report.json"
@@ -109,7 +111,7 @@ class UnitRecord(Record):
 
     @property
     def title(self) -> str:
-        return unit_title(self.suite, self.test or self.file, self.launcher)
+        return unit_title(self.suite, unit_place(self.file, self.test), self.launcher)
 
 
 class ShardRecord(BaseModel):
@@ -163,12 +165,27 @@ def fail_empty_suites(units: Mapping[_Key, UnitRecord]) -> dict[_Key, UnitRecord
     seen = defaultdict(set)
     for unit in empty.values():
         seen[unit.cell, unit.empty_in].add((unit.suite, unit.file, unit.test, unit.launcher))
+    # Where pytest calls no test at all, a file that is skipped anyway proves no more.
+    uncalled = {
+        (unit.cell, unit.suite, unit.launcher): unit.empty_in
+        for unit in empty.values()
+        if unit.reason == NONE_CALLED
+    }
+    for unit in units.values():
+        group = uncalled.get((unit.cell, unit.suite, unit.launcher))
+        if group and unit.status == "skipped":
+            seen[unit.cell, group].add((unit.suite, unit.file, unit.test, unit.launcher))
     failed = {"status": "failed", "allowed": False, "reason": "the suite ran no test"}
     return {
         key: unit.model_copy(update=failed)
         for key, unit in empty.items()
         if unit.empty_in and len(seen[unit.cell, unit.empty_in]) >= unit.empty_in.units
     }
+
+
+def unit_place(file: str, test: str) -> str:
+    """pytest's ids do not name a file that lies outside its root folder, so this does."""
+    return file + "".join(test.partition("::")[1:])
 
 
 def unit_title(suite: str, file: str, launcher: str | None) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from hvd_ci.results.attempts import NOT_RUN, Standing
+from hvd_ci.results.records import NONE_CALLED
 from hvd_ci.runner.cases import NEVER_CALLED, Case, cases_of, overrun, own_id, time_limit_id
 from hvd_ci.runner.junit import write_junit
 from hvd_ci.runner.launch import Ending
@@ -64,6 +65,9 @@ class Attempts:
                 break
             if time_limit_id(self._unit) in failures:
                 self._launcher.say("retrying all its tests, which took too long")
+                again = list(self._tests or ())
+            elif any(case.in_teardown for row in self._counted.values() for case in row):
+                self._launcher.say("retrying all its tests, since a teardown failed")
                 again = list(self._tests or ())
             elif again or (failures and not self._tests):
                 self._launcher.say(f"retrying {len(again or failures)} that failed")
@@ -182,7 +186,7 @@ class Attempts:
         if not cases:
             empty = "it skips itself" if self._counted else "no test was collected"
         elif not passed and any(case.message == NEVER_CALLED for case in cases):
-            empty = "pytest called none of its tests"
+            empty = NONE_CALLED
         return Conclusion(
             failures=tuple(failures.values()),
             reason=own.message if own and not command else None,

@@ -34,6 +34,8 @@ class Case:
     unlogged: bool = False
     # A plugin ran it again, and it then passed. The message and text are those of its failure.
     flaky: bool = False
+    # pytest blames the last test of a class, module or session for a shared fixture's teardown.
+    in_teardown: bool = False
 
     @property
     def counts_as(self) -> model.Outcome:
@@ -146,7 +148,8 @@ def _from_reports(test: str, reports: list[Report], seconds: float, unlogged: bo
         in_call = all(report.when == "call" for report in failures)
         text = "\n\n".join(report.text for report in failures)
         outcome: Outcome = "failed" if in_call else "error"
-        return Case(test, outcome, failures[0].message, text, seconds, unlogged)
+        late = any(report.when == "teardown" for report in failures)
+        return Case(test, outcome, failures[0].message, text, seconds, unlogged, in_teardown=late)
     for report in reports:
         if not report.subtest and (report.outcome == "skipped" or report.outcome == "xfailed"):
             if rerun := next((each for each in reports if each.outcome == "rerun"), None):

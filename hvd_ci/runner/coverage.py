@@ -16,6 +16,7 @@ from hvd_ci.results import records
 from hvd_ci.results.records import CoverageRecord
 from hvd_ci.runner.environment import HARNESS, launch_for
 from hvd_ci.runner.launch import Ending, tail, wait_for
+from hvd_ci.runner.options import RunOptions
 from hvd_ci.runner.units import Unit
 from hvd_ci.support.files import write_atomically
 
@@ -35,21 +36,34 @@ def gather(exchange: Exchange, ending: Ending, folder: CoverageFolder) -> None:
 
 
 def merge(
-    matrix: Matrix, unit: Unit, engine: Engine, image: str, folder: CoverageFolder, judged: bool
+    matrix: Matrix,
+    unit: Unit,
+    engine: Engine,
+    image: str,
+    folder: CoverageFolder,
+    options: RunOptions,
 ) -> CoverageRecord:
     """In the cell, after the suite's set-up, where the measured files are as they were."""
     log, exchange = folder.path / records.UNIT_LOG, Exchange(folder.path)
-    argv = (*HARNESS, "coverage", str(folder.path))
-    launch = launch_for(matrix, replace(unit, launcher=None), exchange, (), argv)
-    with closing(engine.start(image, launch, log)) as process:
-        code = wait_for(process, unit.suite.timeout_seconds, threading.Event())
+
+    def launch(suite: Suite) -> int | None:
+        argv = (*HARNESS, "coverage", str(folder.path))
+        merging = launch_for(matrix, replace(unit, suite=suite, launcher=None), exchange, (), argv)
+        with closing(engine.start(image, merging, log)) as process:
+            return wait_for(process, suite.timeout_seconds, threading.Event())
+
+    code = launch(unit.suite)
+    if unit.suite.setup and not exchange.setup_done.exists():  # It works only once.
+        code = launch(replace(unit.suite, setup=None))
+    judged = not (options.units or options.tests)
     fields: dict[str, Any] = {"required": json.loads(folder.settings.read_bytes())["required"]}
     if code == 0 and folder.summary.exists():
         fields |= json.loads(folder.summary.read_bytes())
     else:
         fields["error"] = "it timed out" if code is None else tail(log).rpartition("\n")[2]
     record = CoverageRecord(cell=unit.cell.name, suite=unit.suite.name, judged=judged, **fields)
-    write_atomically(folder.path / records.COVERAGE_FILE, record.model_dump_json())
+    name = records.COVERAGE_FILES.replace("*", f"-{options.shard.index}" if options.shard else "")
+    write_atomically(folder.path / name, record.model_dump_json())
     shutil.rmtree(folder.parts, ignore_errors=True)
     for path in (folder.settings, folder.summary, exchange.setup_done):
         path.unlink(missing_ok=True)

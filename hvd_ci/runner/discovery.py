@@ -2,13 +2,15 @@
 
 import glob
 import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from hvd_ci.matrix.model import Matrix, Suite
 from hvd_ci.support.errors import BadInput
 
-_NEVER_GLOBBED = ("conftest.py", "__init__.py", "__pycache__")
+_NEVER_GLOBBED = ("conftest.py", "__pycache__")
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,8 @@ class Targets:
     globbed: tuple[str, ...] = ()
     # The one file that all of them are in, if there is one.
     only_file: str = ""
-    # A guess, by the usual names. It weighs a suite for shards, and never decides what runs.
-    likely_files: int = 0
+    # A guess, by the usual names. It weighs and names units, and never decides what runs.
+    likely_files: tuple[str, ...] = ()
 
 
 def workdir_of(matrix: Matrix, suite: Suite) -> Path:
@@ -54,13 +56,24 @@ def find_targets(matrix: Matrix, suite: Suite) -> Targets:
         paths=tuple(target for target in named if not _inside_another(target, named)),
         globbed=tuple(target for target, literal in named.items() if not literal),
         only_file=places[0] if len(places) == 1 and (workdir / places[0]).is_file() else "",
-        likely_files=sum(_likely_files(workdir / place) for place in places),
+        likely_files=tuple(
+            os.path.relpath(file, workdir)
+            for place in places
+            for file in _likely_files(workdir / place)
+        ),
     )
 
 
 def _matches(workdir: Path, pattern: str) -> list[str]:
     names = glob.glob(pattern, root_dir=workdir, recursive=True)  # noqa: PTH207
-    return sorted(name for name in names if not set(Path(name).parts) & set(_NEVER_GLOBBED))
+    return sorted(name for name in names if _may_hold_tests(workdir, Path(name)))
+
+
+def _may_hold_tests(workdir: Path, path: Path) -> bool:
+    if path.name == "__init__.py":
+        # Given one with no test of its own, pytest before 8 runs another file of its package.
+        return bool(re.search(rb">>>|def test|class Test", (workdir / path).read_bytes()))
+    return not set(path.parts) & set(_NEVER_GLOBBED)
 
 
 def _inside_another(target: str, named: dict[str, bool]) -> bool:
@@ -68,15 +81,14 @@ def _inside_another(target: str, named: dict[str, bool]) -> bool:
     return bool(separator) and file in named
 
 
-def _likely_files(path: Path) -> int:
-    count = int(path.is_file())
-    for _, folders, files in os.walk(path):
+def _likely_files(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    for parent, folders, files in os.walk(path):
         if "pyvenv.cfg" in files:
             files.clear()
             folders.clear()
         folders[:] = [name for name in folders if name[0] != "." and name not in ("build", "dist")]
-        count += sum(
-            name.endswith("_test.py") or (name.startswith("test_") and name.endswith(".py"))
-            for name in files
-        )
-    return count
+        for name in files:
+            if name.endswith("_test.py") or (name.startswith("test_") and name.endswith(".py")):
+                yield Path(parent, name)

@@ -1,6 +1,7 @@
 """What a unit, or a shell, runs with inside a cell."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -26,11 +27,23 @@ _DEFAULTS = {
     "PYTHONUNBUFFERED": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
 }
-# One shell, so that what the set-up exports reaches the tests. Its text comes as an argument.
-_AFTER_SETUP = (
-    'hvd_ci=("$@"); set --; eval "${hvd_ci[0]}"; hvd_ci_code=$?; '
-    '[ "$hvd_ci_code" = 0 ] || exit "$hvd_ci_code"; : >"${hvd_ci[1]}"; exec "${hvd_ci[@]:2}"'
-)
+_STARTUP = GUEST / "harness" / "startup"
+# One shell, so that what the set-up exports reaches the tests. Its arguments are the set-up's text,
+# the file that marks its end, a folder to lock meanwhile, one for PYTHONPATH, and the command.
+_AFTER_SETUP = """
+hvd_ci=("$@"); set --
+[ -z "${hvd_ci[2]}" ] || { exec {hvd_ci_lock}<"${hvd_ci[2]}"; flock $hvd_ci_lock || true; }
+eval "${hvd_ci[0]}"; hvd_ci_code=$?
+[ "$hvd_ci_code" = 0 ] || exit "$hvd_ci_code"
+[ -z "${hvd_ci[2]}" ] || { flock -u $hvd_ci_lock || true; exec {hvd_ci_lock}<&-; }
+: >"${hvd_ci[1]}"
+[[ -z ${hvd_ci[3]} || ${PYTHONPATH-} = "${hvd_ci[3]}"* ]] ||
+  export PYTHONPATH=${hvd_ci[3]}${PYTHONPATH:+:$PYTHONPATH}
+[ -n "$(trap -p EXIT)" ] || exec "${hvd_ci[@]:4}"
+"${hvd_ci[@]:4}"
+"""
+# These write into the project's build/ folder, where two at once would spoil each other's work.
+_BUILDS = re.compile(r"\b(pip3?|uv|setup\.py|build|c?make|poetry)\b")
 
 
 def job_for(matrix: Matrix, unit: Unit, keyword: str | None) -> Job:
@@ -56,7 +69,7 @@ def _own_targets(unit: Unit) -> Sequence[str]:
     if unit.suite.builtin or not unit.file:
         return unit.targets.paths
     if unit.test:
-        return [unit.file + "".join(unit.test.partition("::")[1:])]
+        return [unit.place]
     return [each for each in unit.targets.paths if each.startswith(f"{unit.file}::")] or [unit.file]
 
 
@@ -72,7 +85,7 @@ def launch_for(
     argv: tuple[str, ...] = (),
 ) -> Launch:
     """With no `argv`, it starts the unit's ranks."""
-    suite = unit.suite
+    suite, root = unit.suite, matrix.root.resolve()
     argv = argv or (*HARNESS, "rank", str(exchange.folder))
     if unit.launcher and not unit.starts_own_ranks:
         hosts = ("-np", str(unit.ranks), "-H", f"localhost:{unit.ranks}")
@@ -80,10 +93,15 @@ def launch_for(
     if suite.setup:
         # The project comes before installed packages in the set-up and the tests, and a module
         # of its own must not take the place of one that the launcher needs.
-        argv = (suite.setup, str(exchange.setup_done), "env", "-u", PROJECT_VARIABLE, *argv)
+        argv = ("env", "-u", PROJECT_VARIABLE, *argv)
+        locked = str(root) if _BUILDS.search(suite.setup) else ""
+        startup = "" if suite.builtin else str(_STARTUP)
+        argv = (suite.setup, str(exchange.setup_done), locked, startup, *argv)
         argv = ("bash", "-eo", "pipefail", "-c", _AFTER_SETUP, "setup", *argv)
     env = {
         **_DEFAULTS,
+        # An id from one process must mean the same test in the next, if a set made the parameters.
+        **({"PYTHONHASHSEED": "1"} if suite.split == "test" or suite.retries else {}),
         **dict(unit.cell.env),
         **dict(suite.env),
         "HVD_CI_CELL": unit.cell.name,
@@ -92,7 +110,6 @@ def launch_for(
         "HVD_CI_LAUNCHER": unit.launcher or "",
         "HVD_CI_DEVICE": "gpu" if gpus else "cpu",
     }
-    root = matrix.root.resolve()
     if suite.builtin:
         workdir = root if suite.setup else exchange.folder
     else:
@@ -128,7 +145,7 @@ def shell_launch(
 
 
 def _project_variables(root: Path, env: Mapping[str, str]) -> dict[str, str]:
-    paths = [str(GUEST / "harness" / "startup"), env.get("PYTHONPATH")]
+    paths = [str(_STARTUP), env.get("PYTHONPATH")]
     return {"PYTHONPATH": os.pathsep.join(filter(None, paths)), PROJECT_VARIABLE: str(root)}
 
 

@@ -95,8 +95,10 @@ class ResultsFolder:
                 shutil.rmtree(unit / EXCHANGE, ignore_errors=True)
                 _remove(unit, _UNIT_FILES)
             for folder in list(cell.glob(f"{records.COVERAGE_PREFIX}*")):
-                marks = (folder / records.COVERAGE_FILE, CoverageFolder(folder).parts)
-                if any(mark.exists() for mark in marks):
+                if (
+                    any(folder.glob(records.COVERAGE_FILES))
+                    or CoverageFolder(folder).parts.exists()
+                ):
                     shutil.rmtree(folder, ignore_errors=True)
             _remove(cell, _CELL_FILES)
 

@@ -18,6 +18,7 @@ from hvd_ci.runner.selection import Selection
 from hvd_ci.runner.timings import key_of
 from hvd_ci.runner.units import Unit
 from hvd_ci.support.files import write_atomically
+from hvd_ci.support.text import printable
 
 
 class Ledger:
@@ -76,6 +77,8 @@ class Ledger:
             shutil.rmtree(self._folder.unit(whole))
 
     def write_unit(self, unit: Unit, **fields: Any) -> UnitRecord:
+        if fields.get("reason"):
+            fields["reason"] = printable(fields["reason"])
         record = UnitRecord(
             cell=unit.cell.name,
             suite=unit.suite_label,

@@ -7,6 +7,7 @@ from hvd_ci.runner.cases import Case, collection_cases, failure_to_list, own_id
 from hvd_ci.runner.launch import Ending
 from hvd_ci.runner.launcher import UnitLauncher
 from hvd_ci.runner.units import Unit
+from hvd_ci.support import progress
 
 # Files that may crash a listing, or hang it, before the whole suite is given up.
 _MOST_CRASHES = 10
@@ -70,6 +71,11 @@ def list_units(launcher: UnitLauncher, may_join: bool) -> Listing:
     if answer.objected and may_join and whole.suite.split == "file" and not earlier:
         launcher.say("a plugin judges the session as a whole, so the suite runs as one")
         return Listing({whole: None}, complete=True)
+    if answer.objected:
+        progress.warn(
+            f"a plugin judges the suite {whole.suite.name} as a whole, and now sees it in parts; "
+            "`split: none` gives its verdict"
+        )
     return Listing(dict(_split(whole, answer.files, answer, earlier)), complete=True)
 
 

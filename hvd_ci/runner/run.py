@@ -67,7 +67,7 @@ class RunResult:
         """A failed test outweighs what a build lacked, as a cell's own failed build does."""
         excused = {build.cell.name for build in self.builds if build.cell.allow_failure}
         if any(unit.cell not in excused for unit in self.failed_units):
-            return verdict
+            return verdict or ExitCode.FAILED
         return exit_code(self.builds) or verdict
 
 
@@ -242,13 +242,12 @@ class _Run:
             require_matches(self._options.units, known)
 
     def _merge_coverage(self) -> None:
-        judged = not (self._options.units or self._options.tests)
         for unit in self._selection.units:
             folder = coverage.folder_for(self._folder.cell(unit.cell.name), unit.suite)
             if folder.parts.exists():
                 progress.step(unit.cell.name, f"{unit.suite.name}: merging coverage")
                 image = str(self._builds[unit.cell.name].image)
-                coverage.merge(self._matrix, unit, self._engine, image, folder, judged)
+                coverage.merge(self._matrix, unit, self._engine, image, folder, self._options)
 
     def _remember_timings(self) -> None:
         ran = self._ledger.units.items()

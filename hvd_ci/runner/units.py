@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hvd_ci.matrix.model import BUILTIN_RANKS, Cell, Device, Launcher, Matrix, Suite
 from hvd_ci.matrix.select import launchers_for, suites_for
-from hvd_ci.results.records import unit_title
+from hvd_ci.results.records import unit_place, unit_title
 from hvd_ci.runner.discovery import Targets, find_targets
 
 _MEMORY_PER_RANK = 2**30
@@ -42,7 +42,7 @@ class Unit:
 
     @property
     def likely_units(self) -> int:
-        return max(1, self.targets.likely_files) if self.unlisted else 1
+        return max(1, len(self.targets.likely_files)) if self.unlisted else 1
 
     @property
     def class_prefix(self) -> str:
@@ -58,9 +58,13 @@ class Unit:
         return f"{self.suite.name}-gpu" if self.suite.builtin and self.gpus else self.suite.name
 
     @property
+    def place(self) -> str:
+        return unit_place(self.file, self.test)
+
+    @property
     def name(self) -> str:
         """Unique in its cell, and safe as a folder's name and as a shell word."""
-        parts = (self.suite_label, self.launcher or "", self.test or self.file)
+        parts = (self.suite_label, self.launcher or "", self.place)
         words = "-".join(part for part in parts if part).removesuffix(".py")
         readable = re.sub(r"[^A-Za-z0-9_-]+", "-", words).strip("-")[-100:].lstrip("-")
         digest = hashlib.sha256(ascii((self.suite.name, *parts)).encode()).hexdigest()
@@ -68,7 +72,7 @@ class Unit:
 
     @property
     def title(self) -> str:
-        return unit_title(self.suite_label, self.test or self.file, self.launcher)
+        return unit_title(self.suite_label, self.place, self.launcher)
 
     def matches(self, pattern: str) -> bool:
         texts: tuple[str, ...] = (self.name, self.file, self.file.rpartition("/")[2])
@@ -106,9 +110,14 @@ def _project_units(
     ranks = suite.ranks or 1
     targets = find_targets(matrix, suite)
     # One named file is one unit, whatever pytest finds in it.
-    unlisted = suite.split == "test" or (suite.split == "file" and not targets.only_file)
-    unlisted = unlisted and bool(suite.pytest)
-    file = "" if unlisted else targets.only_file
+    only_file = targets.only_file
+    if suite.setup and suite.split == "file" and len(targets.likely_files) == 1:
+        # A set-up that has only one file to serve may not bear being run for a listing too.
+        (only_file,) = targets.likely_files
+    unlisted = (
+        bool(suite.pytest) and suite.split != "none" and (suite.split == "test" or not only_file)
+    )
+    file = "" if unlisted else only_file
     gpus = _gpus(cell, suite, ranks)
     for launcher in launchers:
         yield Unit(cell, suite, launcher, ranks, gpus, file, targets=targets, unlisted=unlisted)

@@ -32,7 +32,7 @@ wait
 
 
 @dataclass
-class Outcome:
+class Finished:
     code: int
     report: dict
     folder: Path
@@ -96,7 +96,7 @@ class Project:
             as_json=True,
         )
         report = self.results / "report.json"
-        return Outcome(code, report.exists() and json.loads(report.read_text()), self.results)
+        return Finished(code, report.exists() and json.loads(report.read_text()), self.results)
 
     def test_file(self, source, **suite):
         self.write("test_it.py", source)

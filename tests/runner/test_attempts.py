@@ -291,7 +291,8 @@ def test_a_failed_setup_runs_nothing(project):
     assert not (project.root / "ran").exists()
 
 
-def test_the_project_is_importable_but_not_its_horovod_sources(project):
+@pytest.mark.parametrize("setup", ["", "export PYTHONPATH=$PWD/lib"])
+def test_the_project_is_importable_but_not_its_horovod_sources(project, setup):
     project.write("horovod/__init__.py", "raise SystemExit('shadowed')")
     project.write("mine/__init__.py")
     project.write("conftest.py")
@@ -314,6 +315,6 @@ def test_the_project_is_importable_but_not_its_horovod_sources(project):
     project.image = str(environment / "bin/python")
 
     suite = {"name": "it", "workdir": "test", "pytest": ["."], "args": ["--confcutdir=.."]}
-    result = project.test(project.matrix(suite))
+    result = project.test(project.matrix({**suite, "setup": setup}))
 
     assert result.outcomes() == {"test_here": "passed", "test_in_a_child": "passed"}

@@ -6,6 +6,7 @@ and conftest files. A unit differs only in that the other files are not imported
 
 from __future__ import annotations
 
+import contextlib
 import os
 from fnmatch import fnmatch
 from pathlib import Path
@@ -96,11 +97,12 @@ class Narrowing:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self, session: Any) -> Generator[None, Any, None]:
-        # pytest would miss a test that is named in a file that is not read.
-        for argument in [each for each in session.config.args if "::" in each]:
+        # pytest would miss a test that is named in a file that is not read, and would rewrite a
+        # named module only when a test imports it, with that test's mocks in place.
+        for argument in list(session.config.args):
             place = self._places.of_argument(argument)
-            if not (self._places.start / place).is_file():  # A module's name, under --pyargs.
-                self._reads_every_file = True
+            if not (self._places.start / place).is_file():
+                self._reads_every_file |= "::" in argument  # A module's name, under --pyargs.
             elif place in self._left_out or self._job.file not in (None, place):
                 session.config.args.remove(argument)
         yield
@@ -167,3 +169,11 @@ class Listing:
         items, session.items = session.items, []
         yield
         session.items = items
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        """A limit on warnings is for the whole session, as a plugin's objection is."""
+        limits = [session.config.getoption("max_warnings", None)]
+        with contextlib.suppress(ValueError):  # Before pytest 9.1.
+            limits.append(session.config.getini("max_warnings"))
+        if any(limit not in (None, "") for limit in limits):
+            session.exitstatus = session.exitstatus or 1

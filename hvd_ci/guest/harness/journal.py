@@ -35,6 +35,9 @@ class Journal:
         line = real.to_json({"event": event, "time": real.now(), **fields}) + "\n"
         real.write_all(self._file, line.encode("ascii"))
 
+    def mute(self) -> None:
+        self._file = real.open_to_append("/dev/null")
+
 
 class Reader:
     """Follows a journal that is still being written."""

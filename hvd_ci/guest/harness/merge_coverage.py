@@ -27,6 +27,10 @@ def merge(folder: CoverageFolder) -> int:
     merged = coverage.Coverage(data_file=str(folder.data), config_file=settings["config"])
     if settings["precision"] is not None:
         merged.set_option("report:precision", settings["precision"])
+    # With no source named, coverage.py has measured the harness too.
+    harness = f"{Path(__file__).resolve().parent.parent}/*"
+    omitted: Any = merged.get_option("report:omit")
+    merged.set_option("report:omit", [*(omitted or ()), harness])
     merged.combine([str(path) for path in folder.parts.iterdir()])
     merged.save()
     summary: dict[str, Any] = {"precision": merged.get_option("report:precision"), "percent": 0}

@@ -8,6 +8,7 @@ import pytest
 
 from .collection import Places
 from .journal import Journal
+from .unmocked import real
 
 _LONGEST_TEXT = 50_000
 
@@ -22,6 +23,14 @@ class Recorder:
     def pytest_make_collect_report(self, collector: Any) -> Generator[None, Any, None]:
         self._files[collector.nodeid] = self._places.of(collector)
         yield
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        """A test's own fork that ends with `sys.exit` comes back here, and must record nothing."""
+        caller = real.getpid()
+        yield
+        if real.getpid() != caller:
+            self._journal.mute()
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:

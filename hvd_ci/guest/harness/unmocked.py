@@ -15,6 +15,7 @@ class _Unmocked:
         self.open, self.close, self.write, self.pread = os.open, os.close, os.write, os.pread
         self.fstat, self.ftruncate = os.fstat, os.ftruncate
         self.fork, self.waitpid, self.getppid, self.exit = os.fork, os.waitpid, os.getppid, os._exit
+        self.getpid = os.getpid
         self.now, self.sleep = time.monotonic, time.sleep
         self.to_json, self.from_json = json.JSONEncoder().encode, json.JSONDecoder().decode
         self.pickle, self.unpickle = pickle.dumps, pickle.loads
