@@ -26,7 +26,7 @@ def command(
     from hvd_ci.upgrade.outdated import Survey
 
     matrix, cells = options.load(matrix_file, selectors)
-    wanted = [axis_named(axis) for axis in axes]
+    wanted = [axis_named(matrix, axis) for axis in axes]
     survey = Survey(matrix)
     if as_json:
         options.print_json([vars(n) for cell in cells for n in survey.newer(cell, wanted, every)])

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from hvd_ci.cli import options
+from hvd_ci.guest.frameworks import FRAMEWORKS
 from hvd_ci.support.errors import BadInput, ExitCode
 
 
@@ -17,7 +18,7 @@ from hvd_ci.support.errors import BadInput, ExitCode
 )  # fmt: skip
 @click.option(
     "--framework", "frameworks", multiple=True,
-    type=click.Choice(["tensorflow", "torch", "mxnet"], case_sensitive=False),
+    type=click.Choice(list(FRAMEWORKS), case_sensitive=False),
     help="Require and run only this framework. May be repeated.",
 )  # fmt: skip
 @click.option(

@@ -12,7 +12,7 @@ from packaging.version import Version
 from hvd_ci.matrix import values
 from hvd_ci.matrix.document import is_null
 from hvd_ci.matrix.model import (
-    PACKAGE_AXES,
+    Catalog,
     Cell,
     Checkout,
     Condition,
@@ -34,7 +34,7 @@ _NEWEST = 99999
 
 def matches(cell: Cell, condition: Condition) -> bool:
     for axis, patterns in condition.patterns:
-        if not value_matches(axis, getattr(cell, axis.replace("-", "_")), patterns):
+        if not value_matches(axis, cell.value(axis), patterns):
             return False
     return True
 
@@ -44,7 +44,7 @@ def value_matches(axis: str, value: object, patterns: tuple[str, ...]) -> bool:
     return any(_matches(axis, value, pattern) for pattern in patterns)
 
 
-def read_pattern(axis: str, value: object) -> str:
+def read_pattern(catalog: Catalog, axis: str, value: object) -> str:
     """The one spelling of a pattern; raises ValueError if it means nothing on this axis."""
     if is_null(value):
         return "none"
@@ -61,13 +61,13 @@ def read_pattern(axis: str, value: object) -> str:
         return line
     if axis == "horovod" and word in ("release", "path", "git"):
         return word
-    if axis in PACKAGE_AXES and re.fullmatch(r"\+[a-z0-9.]+", line):
+    if axis in catalog.kinds and re.fullmatch(r"\+[a-z0-9.]+", line):
         return line
     if versions := _versions(axis, line):
         return versions
-    if axis in PACKAGE_AXES:
+    if axis in catalog.kinds:
         try:
-            package = values.package(axis, line)
+            package = values.package(catalog.spellings(axis), line)
         except ValueError:
             package = None
         if package:

@@ -8,17 +8,23 @@ from typing import Any
 
 from hvd_ci.matrix import pairwise
 from hvd_ci.matrix.conditions import matches, value_matches
-from hvd_ci.matrix.model import AXES, DEFAULT_CUDA, Cell, Condition, ConditionalRule, Device
+from hvd_ci.matrix.model import (
+    DEFAULT_CUDA,
+    FIXED_AXES,
+    Catalog,
+    Cell,
+    Condition,
+    ConditionalRule,
+    Device,
+)
 from hvd_ci.matrix.names import name_of
 from hvd_ci.matrix.problems import Problems
+from hvd_ci.matrix.rule_format import ExclusionSection
 from hvd_ci.matrix.rules import rules_for
-from hvd_ci.matrix.schema import CellSection, ExclusionSection
+from hvd_ci.matrix.schema import CellSection
 
 MAX_CELLS = 50_000
-AXIS_FIELDS = tuple(axis.replace("-", "_") for axis in AXES)
-NO_FRAMEWORK = "has no framework. Give it tensorflow, torch or mxnet"
 
-_DEVICE, _CUDA = AXES.index("device"), AXES.index("cuda")
 _CPU_WITH_CUDA = (("device", ("cpu",)), ("cuda", ("any",)))
 _CPU_WITHOUT = (("device", ("cpu",)), ("cuda", ("none",)))
 _GPU_WITH_CUDA = (("device", ("!=cpu",)), ("cuda", ("any",)))
@@ -37,13 +43,37 @@ class CellMaker:
     default_cuda: str
     rules: Sequence[ConditionalRule]
 
-    def make(self, fields: Mapping[str, Any]) -> Cell:
-        cuda = cuda_for(fields["device"], fields["cuda"], self.default_cuda)
-        settled = {**fields, "cuda": cuda}
+    def make(self, fields: Mapping[str, Any], axes: Mapping[str, Any]) -> Cell:
+        """`axes` has a value for every axis, and `fields` the cell's other fields."""
+        cuda = cuda_for(axes["device"], axes["cuda"], self.default_cuda)
+        settled = _as_fields(fields, {**axes, "cuda": cuda})
         cell = Cell(**settled)
         settled["name"] = cell.name or name_of(cell, self.baseline, self.default_cuda)
         settled["rules"] = rules_for(cell, self.rules)
         return Cell(**settled)
+
+
+def _as_fields(fields: Mapping[str, Any], axes: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        **fields,
+        **{field: axes[axis] for axis, field in FIXED_AXES.items()},
+        "packages": {axis: axes[axis] for axis in fields["catalog"].kinds if axes[axis]},
+    }
+
+
+def axes_of(cell: Cell) -> dict[str, Any]:
+    return {axis: cell.value(axis) for axis in cell.catalog.axes}
+
+
+def choices_in(entry: CellSection) -> dict[str, tuple[Any, ...]]:
+    """The values that an entry gives, for each axis that it names."""
+    fixed = {axis: getattr(entry, field) for axis, field in FIXED_AXES.items()}
+    return {axis: given for axis, given in {**fixed, **entry.by_package}.items() if given}
+
+
+def lacks_framework(cell: Cell) -> str:
+    *others, last = cell.catalog.frameworks
+    return f"{cell.name} has no framework. Give it {', '.join(others)} or {last}"
 
 
 @dataclass
@@ -61,20 +91,22 @@ def expand(
     entries: Sequence[CellSection],
     exclusions: Sequence[ExclusionSection],
     rules: Sequence[ConditionalRule],
+    catalog: Catalog,
     problems: Problems,
 ) -> Expansion:
-    start = _fields(vars(Cell(name="", python="")), baseline)
-    start.update({axis: choices[0] for axis, choices in _choices(start, baseline).items()})
-    maker = CellMaker(Cell(**start), start["cuda"] or DEFAULT_CUDA, rules)
-    expansion = Expansion(maker.make(start), maker.default_cuda)
+    blank = Cell(name="", python="", catalog=catalog)
+    start = _fields(vars(blank), baseline)
+    axes = {axis: choices[0] for axis, choices in _choices(axes_of(blank), baseline).items()}
+    maker = CellMaker(Cell(**_as_fields(start, axes)), axes["cuda"] or DEFAULT_CUDA, rules)
+    expansion = Expansion(maker.make(start, axes), maker.default_cuda)
     conditions = [exclusion.condition for exclusion in exclusions]
     inherited = {**start, "name": ""} if entries else start
-    plans = _plan(inherited, entries or [baseline], conditions, maker.default_cuda, problems)
+    plans = _plan(inherited, axes, entries or [baseline], conditions, maker.default_cuda, problems)
 
     found: dict[str, tuple[Cell, int]] = {}
     for entry, fields, rows in plans:
         for row in rows:
-            cell = maker.make({**fields, **dict(zip(AXIS_FIELDS, row, strict=True))})
+            cell = maker.make(fields, dict(zip(axes, row, strict=True)))
             if hits := [at for at, condition in enumerate(conditions) if matches(cell, condition)]:
                 expansion.used_exclusions.update(hits)
                 expansion.excluded[cell.name] = exclusions[hits[0]].reason
@@ -88,7 +120,8 @@ def expand(
 
 
 def _fields(inherited: Mapping[str, Any], entry: CellSection) -> dict[str, Any]:
-    own = {key: value for key, value in entry.given.items() if key not in (*AXIS_FIELDS, "cover")}
+    elsewhere = (*FIXED_AXES.values(), "cover")
+    own = {key: value for key, value in entry.given.items() if key not in elsewhere}
     return {
         **inherited,
         **own,
@@ -97,14 +130,13 @@ def _fields(inherited: Mapping[str, Any], entry: CellSection) -> dict[str, Any]:
 
 
 def _choices(inherited: Mapping[str, Any], entry: CellSection) -> dict[str, tuple[Any, ...]]:
-    return {
-        axis: tuple(dict.fromkeys(getattr(entry, axis))) or (inherited[axis],)
-        for axis in AXIS_FIELDS
-    }
+    given = choices_in(entry)
+    return {axis: tuple(dict.fromkeys(given.get(axis, [old]))) for axis, old in inherited.items()}
 
 
 def _plan(
     inherited: Mapping[str, Any],
+    axes: Mapping[str, Any],
     entries: Sequence[CellSection],
     conditions: Sequence[Condition],
     default_cuda: str,
@@ -115,9 +147,9 @@ def _plan(
     total = 0
     for entry in (entry for entry in entries if not entry.flawed):
         fields = _fields(inherited, entry)
-        columns = list(_choices(inherited, entry).values())
-        rows: Iterator[tuple[Any, ...]] = product(*columns)
-        count = prod(map(len, columns))
+        columns = _choices(axes, entry)
+        rows: Iterator[tuple[Any, ...]] = product(*columns.values())
+        count = prod(map(len, columns.values()))
         if entry.cover == "pairwise":
             try:
                 kept = _cover(columns, fields["tags"], conditions, default_cuda)
@@ -136,7 +168,7 @@ def _plan(
 
 
 def _cover(
-    columns: list[tuple[Any, ...]],
+    columns: Mapping[str, tuple[Any, ...]],
     tags: tuple[str, ...],
     conditions: Sequence[Condition],
     default_cuda: str,
@@ -144,17 +176,17 @@ def _cover(
     # A CPU cell has no CUDA, so it must not count as covering a pair with one.
     settled = (
         cuda_for(device, cuda, default_cuda)
-        for device in columns[_DEVICE]
-        for cuda in columns[_CUDA]
+        for device in columns["device"]
+        for cuda in columns["cuda"]
     )
-    columns = [*columns[:_CUDA], tuple(dict.fromkeys(settled)), *columns[_CUDA + 1 :]]
+    columns = {**columns, "cuda": tuple(dict.fromkeys(settled))}
     impossible = [_region(columns, tags, patterns) for patterns in (_CPU_WITH_CUDA, _GPU_WITHOUT)]
     excluded = [
         _region(columns, tags, (*condition.patterns, *possible))
         for condition in conditions
         for possible in (_CPU_WITHOUT, _GPU_WITH_CUDA)
     ]
-    sizes = [len(column) for column in columns]
+    sizes = [len(column) for column in columns.values()]
     rows = pairwise.cover(sizes, list(filter(None, [*impossible, *excluded])))
     # One excluded row from each region too, to be dropped like any other and show its reason.
     rows += [
@@ -162,11 +194,13 @@ def _cover(
         for region in excluded
         if region
     ]
-    return [tuple(column[at] for column, at in zip(columns, row, strict=True)) for row in rows]
+    return [
+        tuple(column[at] for column, at in zip(columns.values(), row, strict=True)) for row in rows
+    ]
 
 
 def _region(
-    columns: list[tuple[Any, ...]],
+    columns: Mapping[str, tuple[Any, ...]],
     tags: tuple[str, ...],
     patterns: Sequence[tuple[str, tuple[str, ...]]],
 ) -> pairwise.Region | None:
@@ -177,7 +211,7 @@ def _region(
             if not value_matches(axis, tags, wanted):
                 return None
             continue
-        column = columns[at := AXES.index(axis)]
+        column, at = columns[axis], list(columns).index(axis)
         candidates = region.get(at, range(len(column)))
         region[at] = frozenset(n for n in candidates if value_matches(axis, column[n], wanted))
     return region if all(region.values()) else None
@@ -186,7 +220,7 @@ def _region(
 def _add(cell: Cell, entry: CellSection, found: dict[str, tuple[Cell, int]]) -> str | None:
     """Add a cell, or say why it cannot be added."""
     if not cell.frameworks:
-        return f"{cell.name} {NO_FRAMEWORK}, or exclude it."
+        return f"{lacks_framework(cell)}, or exclude it."
     # Names become folders, and some file systems ignore case.
     key = cell.name.lower()
     if key == "compose.yaml":
@@ -195,10 +229,11 @@ def _add(cell: Cell, entry: CellSection, found: dict[str, tuple[Cell, int]]) -> 
         found[key] = (cell, entry.line)
         return None
     other, line = found[key]
-    differing = [
+    differing = [axis for axis in cell.catalog.kinds if cell.value(axis) != other.value(axis)]
+    differing += [
         name.replace("_", "-")
         for name, value in vars(cell).items()
-        if name not in ("tags", "rules") and value != getattr(other, name)
+        if name not in ("tags", "rules", "packages") and value != getattr(other, name)
     ]
     if differing:
         remedy = "A `name` fits one cell only." if entry.name else "Give one its own `name`."

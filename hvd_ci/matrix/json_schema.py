@@ -1,12 +1,24 @@
-"""The JSON Schema for editors: `python -m hvd_ci.matrix.json_schema > matrix.schema.json`."""
+"""The JSON Schema for editors: `python -m hvd_ci.matrix.json_schema [MATRIX]` prints it."""
 
 import json
+import sys
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from hvd_ci.matrix.schema import MatrixSection
+from hvd_ci.matrix.catalog import builtin_catalog
+from hvd_ci.matrix.model import Catalog
+from hvd_ci.matrix.rule_format import ConditionSection, ExclusionSection
+from hvd_ci.matrix.schema import CellSection, MatrixSection
+from hvd_ci.support.errors import BadInput
+
+_PATTERN = "A version, a range, nightly, any or none."
+_AXIS_VALUES = {
+    CellSection: "A release, nightly, none, or a whole requirement.",
+    ConditionSection: _PATTERN,
+    ExclusionSection: _PATTERN,
+}
 
 
 class _AsPeopleWrite(GenerateJsonSchema):
@@ -42,10 +54,48 @@ class _AsPeopleWrite(GenerateJsonSchema):
         }
 
 
-def json_schema() -> dict[str, Any]:
+def _one_or_several(schema: JsonSchemaValue) -> JsonSchemaValue:
+    return {"anyOf": [schema, {"type": "array", "items": schema}]}
+
+
+def _within(**keys: JsonSchemaValue) -> JsonSchemaValue:
+    """Holds for each of these keys, whether it has one section or a list of them."""
+    return {"properties": {key: {**each, "items": each} for key, each in keys.items()}}
+
+
+def json_schema(catalog: Catalog | None = None) -> dict[str, Any]:
+    """With a matrix's `catalog` it knows just that matrix's packages. Otherwise it fits any."""
     schema = MatrixSection.model_json_schema(schema_generator=_AsPeopleWrite)
+    value = _one_or_several({"type": ["string", "number", "null"]})
+    closed = {}
+    for section, description in _AXIS_VALUES.items():
+        definition = schema["$defs"][section.__name__]
+        axes = {**value, "description": description}
+        definition["properties"].update(dict.fromkeys((catalog or builtin_catalog()).kinds, axes))
+        if not catalog:
+            definition["additionalProperties"] = value
+            known = {"anyOf": [{"enum": list(definition["properties"])}, {"pattern": "^x-"}]}
+            schema["$defs"][f"{section.__name__}Keys"] = {"propertyNames": known}
+            closed[section] = {"$ref": f"#/$defs/{section.__name__}Keys"}
+    if closed:
+        # A schema cannot know the names under `packages`, so then any key may be one.
+        cell, condition = closed[CellSection], closed[ConditionSection]
+        schema["if"] = {"required": ["packages"]}
+        schema["else"] = _within(
+            baseline=cell,
+            cells=cell,
+            exclude=closed[ExclusionSection],
+            suites=_within(when=condition),
+            rules=_within(when=condition, unless=condition),
+        )
     return {"$schema": _AsPeopleWrite.schema_dialect, "title": "hvd-ci matrix", **schema}
 
 
 if __name__ == "__main__":
-    print(json.dumps(json_schema(), indent=2))
+    from hvd_ci.matrix.load import load_matrix
+
+    try:
+        own = load_matrix(sys.argv[1]).catalog if sys.argv[1:] else None
+    except BadInput as error:
+        sys.exit(f"error: {error}")
+    print(json.dumps(json_schema(own), indent=2))

@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from hvd_ci.matrix.model import AXES, Cell, Matrix
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.rules import note
 from hvd_ci.matrix.select import suites_for
-
-# The name has all of these but the distribution and local part, which --wide shows.
-_IN_THE_NAME = ("device", "controller", "python", "tensorflow", "keras", "torch", "mxnet", "spark")
 
 
 def as_json(matrix: Matrix, cells: Sequence[Cell]) -> list[dict[str, object]]:
@@ -32,9 +29,12 @@ def as_text(matrix: Matrix, cells: Sequence[Cell], *, wide: bool = False) -> Ite
     numbers = {rule: str(number) for number, rule in enumerate(rules, 1)}
     axes = [cell.axes for cell in cells]
     columns = {"name": [cell.name for cell in cells]}
-    for axis in AXES:
+    # The name has all of these but the distribution and local part, which --wide shows.
+    named = [axis for axis, kind in matrix.catalog.kinds.items() if kind.always_named]
+    named += ["device", "controller", "python"]
+    for axis in matrix.catalog.axes:
         column = [each[axis] or "" for each in axes]
-        if wide or (axis not in _IN_THE_NAME and len(set(column)) > 1):
+        if wide or (axis not in named and len(set(column)) > 1):
             columns[axis] = column
     columns["tags"] = [",".join(cell.tags) for cell in cells]
     columns["notes"] = [

@@ -4,18 +4,21 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from hvd_ci import packages
 from hvd_ci.matrix import values
+from hvd_ci.matrix.catalog import read_catalog
 from hvd_ci.matrix.conditions import matches
 from hvd_ci.matrix.document import Node, Table, Text, read_document
-from hvd_ci.matrix.expand import AXIS_FIELDS, Expansion, expand
-from hvd_ci.matrix.model import ConditionalRule, Index, Matrix, Runner, Suite
+from hvd_ci.matrix.expand import Expansion, choices_in, expand
+from hvd_ci.matrix.model import HOROVOD, ConditionalRule, Index, Matrix, Runner, Suite
 from hvd_ci.matrix.problems import Problems, quoted, suggest
+from hvd_ci.matrix.rule_format import RuleSection
 from hvd_ci.matrix.rules import read_rules, with_builtin
-from hvd_ci.matrix.schema import CellSection, MatrixSection, RuleSection
+from hvd_ci.matrix.schema import CellSection, MatrixSection
+from hvd_ci.matrix.section import Reading
 from hvd_ci.matrix.select import why_idle
 from hvd_ci.matrix.suites import read_suites
 from hvd_ci.support.errors import BadInput
-from hvd_ci.support.files import BUILTIN_PATCHES
 
 
 def load_matrix(path: Path | str) -> Matrix:
@@ -25,21 +28,21 @@ def load_matrix(path: Path | str) -> Matrix:
 
 def read_matrix(document: Node, problems: Problems) -> Matrix:
     root = problems.path.parent.resolve()
-    _check_format(document, problems)
-    file = MatrixSection.read(document, problems)
-    own_rules = read_rules(file.rules, problems)
-    rules = with_builtin(own_rules)
+    catalog = read_catalog(_top_level(document, problems).get("packages"), problems)
+    file = MatrixSection.read(document, Reading(problems, catalog))
+    own_rules = [*(rule for kind in catalog.own.values() for rule in kind.rules), *file.rules]
+    rules = with_builtin(read_rules(own_rules, problems))
     suites = read_suites(file.suites, problems)
     indexes = _indexes(file, problems)
     entries = [entry for entry in (file.baseline, *file.cells) if entry]
-    _check_patches([*entries, *file.rules], root, problems)
+    _check_patches([*entries, *own_rules], root, problems)
     _check_ignored_rules(entries, rules, problems)
     for exclusion in file.exclude:
         if not exclusion.flawed and not exclusion.condition.patterns:
             problems.add(exclusion.line, "this exclusion names no axis. Add one, as in torch: any.")
     if not _can_expand(file, problems):
         problems.raise_if_any()
-    expansion = expand(file.baseline, file.cells, file.exclude, rules, problems)
+    expansion = expand(file.baseline, file.cells, file.exclude, rules, catalog, problems)
     problems.raise_if_any()
     if not expansion.cells:
         problems.stop(file.exclude[0].line, "every cell is excluded. Narrow the exclusions.")
@@ -56,7 +59,7 @@ def read_matrix(document: Node, problems: Problems) -> Matrix:
         runners=tuple(Runner(**runner.given) for runner in file.runners),
         excluded=expansion.excluded,
         warnings=_warnings(file, suites, expansion, problems),
-        rules=own_rules,
+        rules=rules,
         default_cuda=expansion.default_cuda,
     )
 
@@ -71,7 +74,7 @@ def _find(path: Path) -> Path:
     return path
 
 
-def _check_format(document: Node, problems: Problems) -> None:
+def _top_level(document: Node, problems: Problems) -> dict[str, Node]:
     """In a file of another format every key would look wrong, so say only what it is."""
     if not isinstance(document, Table):
         problems.stop(document.line, "a matrix is a mapping with a `baseline:` key.")
@@ -85,13 +88,14 @@ def _check_format(document: Node, problems: Problems) -> None:
             version.line,
             f"the file is in format version {number}, and this hvd-ci reads 1. Upgrade hvd-ci.",
         )
+    return keys
 
 
 def _can_expand(file: MatrixSection, problems: Problems) -> bool:
     baseline = file.baseline
     if baseline is None or baseline.flawed:
         return False
-    lists = [axis for axis in AXIS_FIELDS if len(getattr(baseline, axis)) > 1]
+    lists = [axis for axis, given in choices_in(baseline).items() if len(given) > 1]
     if lists or baseline.cover != "all":
         problems.add(
             baseline.line,
@@ -105,7 +109,7 @@ def _can_expand(file: MatrixSection, problems: Problems) -> bool:
 def _check_patches(
     sections: Sequence[CellSection | RuleSection], root: Path, problems: Problems
 ) -> None:
-    builtin = sorted(patch.stem for patch in BUILTIN_PATCHES.glob("*.patch"))
+    builtin = packages.patches()
     for section in sections:
         for patch in section.patches:
             if not patch.endswith((".patch", ".diff")):
@@ -159,6 +163,10 @@ def _warnings(
     for section, suite in zip(file.suites, suites, strict=False):
         if why := why_idle(suite, expansion.cells):
             unused.append((section.line, f"the suite {suite.name} will never run: {why}"))
+    declared = expansion.baseline.catalog.own
+    for name in declared.keys() - {HOROVOD}:
+        if not any(name in cell.packages for cell in expansion.cells):
+            unused.append((declared[name].line, f"no cell has the package {name}"))
     for sections in (rule.when for rule in file.rules):
         conditions = [section.condition for section in sections]
         if not any(matches(cell, each) for each in conditions for cell in expansion.cells):

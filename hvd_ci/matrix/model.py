@@ -1,18 +1,24 @@
 """The typed values that a matrix file becomes."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from enum import Enum
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-FRAMEWORKS = ("tensorflow", "torch", "mxnet")
-PACKAGE_AXES = ("tensorflow", "keras", "torch", "torchvision", "lightning", "mxnet", "spark")
-AXES = (
-    "horovod", "device", "controller", "python", *PACKAGE_AXES, "cuda", "base", "compile", "as-of",
-)  # fmt: skip
-BUILTIN_SUITES = ("tensorflow", "torch", "mxnet", "spark", "lightning")
+if TYPE_CHECKING:
+    from hvd_ci.matrix.package_format import PackageKind
+
+HOROVOD = "horovod"
+# The packages' axes stand between these two.
+_FIRST_AXES = (HOROVOD, "device", "controller", "python")
+_LAST_AXES = ("cuda", "base", "compile", "as-of")
+# Each of those by its field of a `Cell`.
+FIXED_AXES = {axis: axis.replace("-", "_") for axis in (*_FIRST_AXES, *_LAST_AXES)}
 BUILTIN_RANKS = 2
 DEFAULT_CUDA = "12.4"
 
@@ -100,20 +106,49 @@ class Rule:
     refusal: str | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """The packages that a matrix knows, in the order of their axes."""
+
+    every_kind: Mapping[str, PackageKind]
+    # What the matrix itself says of some, as it is written there.
+    own: Mapping[str, PackageKind] = field(default_factory=dict)
+
+    @cached_property
+    def kinds(self) -> dict[str, PackageKind]:
+        """All but Horovod, whose axis takes sources as well as releases."""
+        return {name: kind for name, kind in self.every_kind.items() if name != HOROVOD}
+
+    @cached_property
+    def axes(self) -> tuple[str, ...]:
+        return (*_FIRST_AXES, *self.kinds, *_LAST_AXES)
+
+    @cached_property
+    def frameworks(self) -> tuple[str, ...]:
+        return tuple(name for name, kind in self.kinds.items() if kind.extension)
+
+    @cached_property
+    def _by_alias(self) -> dict[str, str]:
+        return {alias: name for name, kind in self.kinds.items() for alias in kind.aliases}
+
+    def axis_named(self, word: str) -> str:
+        return self._by_alias.get(word, word)
+
+    def spellings(self, axis: str) -> tuple[str, ...]:
+        """Its usual distribution, and then every other name that it goes by."""
+        return (self.kinds[axis].distribution, axis, *self.kinds[axis].aliases)
+
+
 @dataclass(frozen=True)
 class Cell:
     name: str
     python: str
+    catalog: Catalog = field(compare=False, repr=False)
     horovod: HorovodSource = Release("0.28.1")
     device: Device = Device.CPU
     controller: Controller = Controller.GLOO
-    tensorflow: Package | None = None
-    keras: Package | None = None
-    torch: Package | None = None
-    torchvision: Package | None = None
-    lightning: Package | None = None
-    mxnet: Package | None = None
-    spark: Package | None = None
+    # Those that the cell has, in the order of their axes.
+    packages: Mapping[str, Package] = field(default_factory=dict, hash=False)
     cuda: str | None = None
     base: str | None = None
     compile: Literal["apart", "together"] = "apart"
@@ -130,13 +165,24 @@ class Cell:
     # The rules that apply, less those that `ignore_rules` names.
     rules: tuple[Rule, ...] = ()
 
+    def value(self, axis: str) -> object:
+        if axis in FIXED_AXES:
+            return getattr(self, FIXED_AXES[axis])
+        return self.tags if axis == "tags" else self.packages.get(axis)
+
+    def __getitem__(self, axis: str) -> Package | None:
+        """What lets a project's template say `cell.torch`."""
+        if axis not in self.catalog.kinds:
+            raise KeyError(axis)
+        return self.packages.get(axis)
+
     @property
-    def packages(self) -> dict[str, Package]:
-        return {axis: value for axis in PACKAGE_AXES if (value := getattr(self, axis))}
+    def kinds(self) -> dict[str, PackageKind]:
+        return {axis: self.catalog.kinds[axis] for axis in self.packages}
 
     @property
     def frameworks(self) -> tuple[str, ...]:
-        return tuple(axis for axis in FRAMEWORKS if getattr(self, axis))
+        return tuple(axis for axis in self.catalog.frameworks if axis in self.packages)
 
     @property
     def nightly(self) -> bool:
@@ -166,10 +212,8 @@ class Cell:
             "device": self.device.value,
             "controller": self.controller.value,
             "python": self.python,
-            **{
-                axis: (value.text if (value := getattr(self, axis)) else None)
-                for axis in PACKAGE_AXES
-            },
+            **dict.fromkeys(self.catalog.kinds),
+            **{axis: package.text for axis, package in self.packages.items()},
             "cuda": self.cuda,
             "base": self.base,
             "compile": self.compile,
@@ -198,7 +242,7 @@ class Suite:
     """Exactly one of `builtin`, `pytest` and `run` is set."""
 
     name: str
-    # Of: tensorflow, torch, mxnet, spark, lightning. `builtin: all` is all five.
+    # The packages whose built-in tests it runs.
     builtin: tuple[str, ...] = ()
     # Files, folders, globs or test ids, relative to `workdir`.
     pytest: tuple[str, ...] = ()
@@ -263,10 +307,14 @@ class Matrix:
     # The name of each cell that an exclusion dropped, with its reason.
     excluded: Mapping[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-    # The matrix's own rules, which add to the built-in ones.
+    # The packages' rules, and then the matrix's own.
     rules: tuple[ConditionalRule, ...] = ()
     # What a GPU cell gets if it names no CUDA. The baseline can set it even when it is a CPU cell.
     default_cuda: str = DEFAULT_CUDA
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.baseline.catalog
 
     @property
     def root(self) -> Path:

@@ -6,23 +6,22 @@ import re
 from hvd_ci.matrix.model import Cell, Checkout, GitRef, HorovodSource, Package
 from hvd_ci.matrix.values import MAX_NAME
 
-_ALWAYS = {
-    "tensorflow": "tf", "keras": "keras", "torch": "torch", "mxnet": "mxnet", "spark": "pyspark",
-}  # fmt: skip
 _OPERATORS = {">=": "ge", "<=": "le", "!=": "ne", "~=": "about", "==": "eq", ">": "gt", "<": "lt"}
 
 
 def name_of(cell: Cell, baseline: Cell, default_cuda: str) -> str:
     """Depends on the cell and the baseline only, so adding a cell renames no other."""
     parts = ["test", cell.device.value, cell.controller.value, f"py{_slug(cell.python)}"]
-    for axis, prefix in _ALWAYS.items():
-        if package := getattr(cell, axis):
-            parts.append(prefix + _version(package))
-    for axis in ("torchvision", "lightning"):
-        # Without torch these can only be absent, which needs no saying.
-        package = getattr(cell, axis)
-        if (package or cell.torch) and _version(package) != _version(getattr(baseline, axis)):
-            parts.append(axis + _version(package))
+    varied = []
+    for axis, kind in cell.catalog.kinds.items():
+        package, usual = cell.packages.get(axis), baseline.packages.get(axis)
+        if kind.always_named:
+            parts += [_part(kind.short_name or axis, package)] if package else []
+        elif package != usual and _version(package) != _version(usual):
+            # Without what it needs it can only be absent, which needs no saying.
+            unsaid = not package and kind.needs and kind.needs not in cell.packages
+            varied += [] if unsaid else [_part(kind.short_name or axis, package)]
+    parts += varied
     if cell.horovod != baseline.horovod:
         parts.append(f"hvd{_horovod(cell.horovod)}")
     if cell.cuda and cell.cuda != default_cuda:
@@ -37,6 +36,12 @@ def name_of(cell: Cell, baseline: Cell, default_cuda: str) -> str:
     if len(name) <= MAX_NAME:
         return name
     return f"{name[: MAX_NAME - 9].rstrip('_-')}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _part(axis: str, package: Package | None) -> str:
+    """mpi4py 3 is mpi4py3, and boto3 1 is boto3_1."""
+    version = _version(package)
+    return _slug(axis) + ("_" if axis[-1].isdigit() and version[0].isdigit() else "") + version
 
 
 def _slug(text: str) -> str:

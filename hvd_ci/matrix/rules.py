@@ -1,28 +1,20 @@
 """Compatibility rules: reading them, finding those that apply, and refusing cells."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
-from pathlib import Path
 
+from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.matrix.conditions import matches
-from hvd_ci.matrix.document import read_document
 from hvd_ci.matrix.model import Cell, ConditionalRule, Rule
 from hvd_ci.matrix.problems import Problems, quoted
-from hvd_ci.matrix.schema import Listed, RuleSection
-from hvd_ci.matrix.section import Section
+from hvd_ci.matrix.rule_format import RuleSection
 from hvd_ci.support.errors import BadInput
-
-BUILTIN_RULES = Path(__file__).with_name("rules.yaml")
-
-
-class _RuleFile(Section):
-    rules: Listed[RuleSection] = ()
+from hvd_ci.support.files import PACKAGES
 
 
-@cache
 def builtin_rules() -> tuple[ConditionalRule, ...]:
-    problems = Problems(BUILTIN_RULES)
-    rules = read_rules(_RuleFile.read(read_document(problems), problems).rules, problems)
+    problems = Problems(PACKAGES)
+    kinds = builtin_catalog().every_kind.values()
+    rules = read_rules((rule for kind in kinds for rule in kind.rules), problems)
     problems.raise_if_any()
     return rules
 

@@ -1,6 +1,7 @@
 """Pydantic made forgiving: a section reads loose keys, and notes each mistake with its line."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar, Literal, TypeVar
 
@@ -20,11 +21,25 @@ from pydantic_core import PydanticUseDefault
 
 from hvd_ci.matrix import values
 from hvd_ci.matrix.document import Node, Table, is_null
+from hvd_ci.matrix.model import Catalog
 from hvd_ci.matrix.problems import Problems, quoted, suggest
 
 SectionT = TypeVar("SectionT", bound="Section")
 # What an editor sees: to its YAML reader an unquoted 3.10 is a number.
 Scalar = str | float | None
+_HIDDEN = ("line", "flawed", "by_package")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Where a file's mistakes go, and the packages that it may name."""
+
+    problems: Problems
+    catalog: Catalog
+
+
+def key_of(field: str) -> str:
+    return field.rstrip("_").replace("_", "-")
 
 
 def read_by(reader: Callable[[object], object], shape: object = str) -> PlainValidator:
@@ -41,7 +56,7 @@ def as_list(value: object) -> object:
     return value if isinstance(value, list) else [] if is_null(value) else [value]
 
 
-def as_choices(value: object) -> object:
+def as_choices(value: object) -> list[Any]:
     if value == []:
         raise ValueError("the list is empty. Give it a value, or remove the key.")
     return value if isinstance(value, list) else [value]
@@ -57,29 +72,31 @@ class Section(BaseModel):
 
     model_config = ConfigDict(
         frozen=True,
-        alias_generator=lambda field: field.replace("_", "-"),
+        alias_generator=key_of,
         defer_build=True,
     )
     required: ClassVar[tuple[str, ...]] = ()
+    # Set where each package's axis is a key too. It reads one value of that axis.
+    read_axis: ClassVar[Callable[[Catalog, str, object], object] | None] = None
 
     line: int = 1
     # A flawed section has defaults in place of its bad values, so no more is concluded from it.
     flawed: bool = False
+    by_package: dict[str, tuple[Any, ...]] = {}
 
     @classmethod
-    def read(cls: type[SectionT], node: object, problems: Problems) -> SectionT:
-        return cls.model_validate(node, context=problems)
+    def read(cls: type[SectionT], node: object, reading: Reading) -> SectionT:
+        return cls.model_validate(node, context=reading)
 
     @classmethod
     @cache
     def known(cls) -> tuple[str, ...]:
-        own = (field for field in cls.model_fields if field not in ("line", "flawed"))
-        return tuple(field.replace("_", "-") for field in own)
+        return tuple(key_of(field) for field in cls.model_fields if field not in _HIDDEN)
 
     @property
     def given(self) -> dict[str, Any]:
         """The fields that the file sets, in the order in which they are declared."""
-        wanted = self.model_fields_set - {"line", "flawed"}
+        wanted = self.model_fields_set.difference(_HIDDEN)
         return {field: value for field, value in vars(self).items() if field in wanted}
 
     @model_validator(mode="wrap")
@@ -87,37 +104,54 @@ class Section(BaseModel):
     def _read_keys(
         cls, node: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo
     ) -> Any:
-        problems = _problems(info)
+        reading = reading_of(info)
+        problems = reading.problems
+        known = (*(reading.catalog.kinds if cls.read_axis else ()), *cls.known())
         before = len(problems.found)
         line = getattr(node, "line", 1)
         given: dict[str, Node] = {}
         if isinstance(node, Table):
-            given = cls._known_keys(node, problems)
+            given = cls._known_keys(node, known, reading)
         elif not is_null(node):
-            problems.add(line, f"expected `key: value` with keys from: {', '.join(cls.known())}.")
+            problems.add(line, f"expected `key: value` with keys from: {', '.join(known)}.")
         # A misspelt key has been reported already, and is the likely reason for a missing one.
         if len(problems.found) == before:
             for key in cls.required:
                 if key not in given:
                     problems.add(line, f"`{key}` is missing. Add it.")
-        section = handler({**given, "line": line})
+        axes = [key for key in given if cls.read_axis and key in reading.catalog.kinds]
+        by_package = {axis: cls._read_choices(axis, given.pop(axis), reading) for axis in axes}
+        section = handler({**given, "line": line, "by-package": by_package})
         if len(problems.found) == before:
             return section
         return section.model_copy(update={"flawed": True})
 
     @classmethod
-    def _known_keys(cls, table: Table, problems: Problems) -> dict[str, Node]:
+    def _known_keys(cls, table: Table, known: tuple[str, ...], reading: Reading) -> dict[str, Node]:
         given: dict[str, Node] = {}
+        problems = reading.problems
         for typed, value in table.items():
             key = values.canonical(typed)
+            key = reading.catalog.axis_named(key) if cls.read_axis else key
             if key in given:
                 problems.add(typed.line, f"duplicate key: {quoted(typed)} is `{key}`. Keep one.")
-            elif key in cls.known():
+            elif key in known:
                 given[key] = value
             elif not key.startswith("x-"):
-                hint = "Put a space after the colon." if ":" in key else suggest(key, cls.known())
+                hint = "Put a space after the colon." if ":" in key else suggest(key, known)
                 problems.add(typed.line, f"unknown key {quoted(typed[:40])}. {hint}")
         return given
+
+    @classmethod
+    def _read_choices(cls, axis: str, node: Node, reading: Reading) -> tuple[object, ...]:
+        assert cls.read_axis
+        item, found = node, []
+        try:
+            for item in as_choices(node):
+                found.append(cls.read_axis(reading.catalog, axis, item))
+        except ValueError as error:
+            reading.problems.add(item.line, f"{axis}: {error}")
+        return tuple(found)
 
     @field_validator("*", mode="wrap")
     @classmethod
@@ -127,16 +161,16 @@ class Section(BaseModel):
         try:
             return handler(node)
         except ValidationError as failure:
-            key = (info.field_name or "").replace("_", "-")
+            key = key_of(info.field_name or "")
             for error in failure.errors(include_url=False):
                 line = getattr(error["input"], "line", getattr(node, "line", 1))
                 reason = error.get("ctx", {}).get("error", "expected `key: value` entries.")
-                _problems(info).add(line, f"{key}: {reason}")
+                reading_of(info).problems.add(line, f"{key}: {reason}")
         raise PydanticUseDefault
 
 
-def _problems(info: ValidationInfo) -> Problems:
-    assert isinstance(info.context, Problems)
+def reading_of(info: ValidationInfo) -> Reading:
+    assert isinstance(info.context, Reading)
     return info.context
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from hvd_ci.matrix.conditions import matches, read_pattern
-from hvd_ci.matrix.model import AXES, Cell, Condition, Launcher, Matrix, Suite
+from hvd_ci.matrix.model import Catalog, Cell, Condition, Launcher, Matrix, Suite
 from hvd_ci.matrix.problems import quoted, suggest
 from hvd_ci.matrix.values import canonical
 from hvd_ci.support.errors import BadInput
@@ -19,7 +19,9 @@ def select(matrix: Matrix, selectors: Iterable[str] = ()) -> tuple[Cell, ...]:
     unmatched = []
     for selector in selectors:
         # A comma before an operator continues a range, as in torch>=2,<2.2.
-        tests = [_test(term.strip()) for term in re.split(r",(?!\s*[<>=!~])", selector)]
+        tests = [
+            _test(matrix.catalog, term.strip()) for term in re.split(r",(?!\s*[<>=!~])", selector)
+        ]
         names = {cell.name for cell in matrix.cells if all(test(cell) for test in tests)}
         if not names:
             unmatched.append(f"no cell matches {quoted(selector)}. {_why_not(matrix, selector)}")
@@ -47,6 +49,14 @@ def launchers_for(cell: Cell, suite: Suite) -> list[Launcher]:
     return [each for each in cell.controller.launchers if each in (suite.launchers or (each,))]
 
 
+def builtin_tests(cell: Cell, suite: Suite, launcher: Launcher) -> list[str]:
+    """The packages whose built-in tests the suite runs in the cell, under this launcher."""
+    kinds = cell.kinds
+    wanted = {axis: kinds[axis].tests for axis in suite.builtin if axis in kinds}
+    only = {axis: tests.controllers for axis, tests in wanted.items() if tests}
+    return [axis for axis in wanted if launcher in (only.get(axis) or (launcher,))]
+
+
 def why_idle(suite: Suite, cells: Sequence[Cell]) -> str | None:
     """Why the suite can run in none of these cells, if that is so."""
     wanted = [cell for cell in cells if matches(cell, suite.when)]
@@ -57,21 +67,24 @@ def why_idle(suite: Suite, cells: Sequence[Cell]) -> str | None:
         return f"it needs the controller {' or '.join(suite.launchers)}"
     if suite.builtin and not any(axis in c.packages for c in launched for axis in suite.builtin):
         return f"it needs {' or '.join(suite.builtin)}"
+    tests = (builtin_tests(c, suite, each) for c in launched for each in launchers_for(c, suite))
+    if suite.builtin and not any(tests):
+        return "its tests need another controller"
     return None
 
 
-def _test(term: str) -> Callable[[Cell], bool]:
+def _test(catalog: Catalog, term: str) -> Callable[[Cell], bool]:
     comparison = _COMPARISON.fullmatch(term)
     if not comparison:
         return lambda cell: any(fnmatchcase(word, term) for word in (cell.name, *cell.tags))
-    axis = canonical(comparison[1])
+    axis = catalog.axis_named(canonical(comparison[1]))
     axis = "tags" if axis == "tag" else axis
-    if axis not in (*AXES, "tags"):
-        raise BadInput(f"there is no axis {quoted(comparison[1])}.", suggest(axis, AXES))
+    if axis not in (*catalog.axes, "tags"):
+        raise BadInput(f"there is no axis {quoted(comparison[1])}.", suggest(axis, catalog.axes))
     if not comparison[2]:
         raise BadInput(f"the selector {quoted(term)} has no value.", f"Try {axis}=any.")
     try:
-        condition = Condition(((axis, (read_pattern(axis, comparison[2]),)),))
+        condition = Condition(((axis, (read_pattern(catalog, axis, comparison[2]),)),))
     except ValueError as error:
         raise BadInput(f"in the selector {quoted(term)}: {error}") from None
     return lambda cell: matches(cell, condition)
@@ -83,8 +96,9 @@ def _why_not(matrix: Matrix, selector: str) -> str:
             return f"{name} is excluded: {reason}"
     if "," in selector:
         return "A comma means `and`; for `or`, put a space between selectors."
-    if (comparison := _COMPARISON.fullmatch(selector)) and canonical(comparison[1]) in AXES:
-        axis = canonical(comparison[1])
+    comparison = _COMPARISON.fullmatch(selector)
+    axis = matrix.catalog.axis_named(canonical(comparison[1])) if comparison else ""
+    if axis in matrix.catalog.axes:
         present = dict.fromkeys(cell.axes[axis] or "none" for cell in matrix.cells)
         return f"The cells have {axis} {', '.join(list(present)[:30])}."
     tags = dict.fromkeys(tag for cell in matrix.cells for tag in cell.tags)

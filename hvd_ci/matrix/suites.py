@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
-from hvd_ci.matrix.model import BUILTIN_RANKS, BUILTIN_SUITES, Suite
+from hvd_ci import packages
+from hvd_ci.matrix.model import BUILTIN_RANKS, Suite
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.matrix.schema import SuiteSection
 
+# A suite's default name has these in this order, and is plain `builtin` if it has them all.
+_IN_FORMAT_1 = ("tensorflow", "torch", "mxnet", "spark", "lightning")
+BUILTIN_SUITES = tuple(dict.fromkeys((*_IN_FORMAT_1, *packages.with_tests())))
 BUILTIN = Suite("builtin", builtin=BUILTIN_SUITES, ranks=BUILTIN_RANKS)
 _FIELDS = {
     "controllers": "launchers",
@@ -36,7 +40,7 @@ def _suite(section: SuiteSection) -> Suite:
         fields["when"] = section.when.condition
     if section.builtin:
         parts = tuple(part for part in BUILTIN_SUITES if {part, "all"} & set(section.builtin))
-        name = BUILTIN.name if parts == BUILTIN_SUITES else "-".join((BUILTIN.name, *parts))
+        name = BUILTIN.name if {*parts} >= {*_IN_FORMAT_1} else "-".join((BUILTIN.name, *parts))
         fields.update(
             builtin=parts, name=section.name or name, ranks=section.ranks or BUILTIN_RANKS
         )

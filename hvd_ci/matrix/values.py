@@ -9,6 +9,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from hvd_ci.matrix.document import is_null
@@ -17,10 +18,6 @@ from hvd_ci.matrix.problems import quoted, suggest
 
 MAX_NAME = 128
 _SYNONYMS = {
-    "pytorch": "torch",
-    "pyspark": "spark",
-    "tf": "tensorflow",
-    "pytorch-lightning": "lightning",
     "open-mpi": "openmpi",
     "open-mpi-gloo": "openmpi-gloo",
     "x86-64": "x86_64",
@@ -108,6 +105,15 @@ distribution = shaped(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", "a package name, such
 label = shaped(r"\w[\w .:/=@+-]*", "a label. Use letters, digits and `_.:/=@+-`")
 variable = shaped(r"[A-Za-z_]\w*", "a variable's name. Use letters, digits and `_`")
 git_ref = shaped(r"(?!.*\.\.)\w[\w./+@-]*", "a branch, tag or commit. Write one such as master")
+module = shaped(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", "a module's name, such as timm")
+_axis_name = shaped(
+    r"(?!x-)(?=.{1,64}$)[a-z][a-z0-9]*(-[a-z0-9]+)*",
+    "a name for this. Use up to 64 letters, digits and `-`, starting with a letter",
+)
+
+
+def axis_name(value: object) -> str:
+    return _axis_name(canonical(text(value)))
 
 
 def boolean(value: object) -> bool:
@@ -184,17 +190,18 @@ def requirement(value: object) -> str:
     )
 
 
-def package(axis: str, value: object) -> Package | None:
-    return None if is_null(value) else _package(axis, _no_url(text(value)))
+def package(spellings: tuple[str, ...], value: object) -> Package | None:
+    """`spellings` are the names of its axis, the usual distribution first."""
+    return None if is_null(value) else _package(spellings, _no_url(text(value)))
 
 
 @lru_cache(maxsize=4096)
-def _package(axis: str, line: str) -> Package:
+def _package(spellings: tuple[str, ...], line: str) -> Package:
     if line.lower() in ("nightly", "head"):
         return Package("nightly", nightly=True)
     if version := release(line.removeprefix("==")):
         return Package(version, version)
-    usual = {"spark": "pyspark", "lightning": "pytorch-lightning"}.get(axis, axis)
+    usual = spellings[0]
     mistake = ValueError(
         f"{quoted(line)} is not a version. Write a release such as 2.0.1, nightly, none, "
         f'or a whole requirement such as "{usual}>=2" (`{usual}` alone is the newest).'
@@ -204,7 +211,7 @@ def _package(axis: str, line: str) -> Package:
     except ValueError:
         raise mistake from None
     # Nearly any word is a valid requirement, so a slip such as `nightyl` would pass for one.
-    related = axis in wanted.name.lower() or wanted.name.lower().startswith("tf")
+    related = any(canonicalize_name(each) in canonicalize_name(wanted.name) for each in spellings)
     if wanted.marker or not (wanted.specifier or related) or re.search(r"\d\.\d", wanted.name):
         raise mistake
     exact = (release(clause.version) for clause in wanted.specifier if clause.operator == "==")

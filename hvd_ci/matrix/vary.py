@@ -5,26 +5,25 @@ from typing import Any
 
 from hvd_ci.matrix import values
 from hvd_ci.matrix.document import Table, Text
-from hvd_ci.matrix.expand import NO_FRAMEWORK, CellMaker
-from hvd_ci.matrix.model import AXES, Cell, Matrix
+from hvd_ci.matrix.expand import CellMaker, axes_of, choices_in, lacks_framework
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.problems import Problems, quoted, suggest
-from hvd_ci.matrix.rules import with_builtin
 from hvd_ci.matrix.schema import CellSection
+from hvd_ci.matrix.section import Reading
 from hvd_ci.support.errors import BadInput
 
 
 def vary(matrix: Matrix, cell: Cell, changes: Mapping[str, str | None]) -> Cell:
     """`changes` holds axes as a matrix or `Cell.axes` spells them. Name and rules are made anew."""
-    fields = {**vars(cell), "name": ""}
+    axes = axes_of(cell)
     for typed, text in changes.items():
-        if (axis := values.canonical(typed)) not in AXES:
-            raise BadInput(f"there is no axis {quoted(typed)}.", suggest(axis, AXES))
-        fields[axis.replace("-", "_")] = _read(matrix, axis, text)
-    varied = CellMaker(matrix.baseline, matrix.default_cuda, with_builtin(matrix.rules)).make(
-        fields
-    )
+        if (axis := matrix.catalog.axis_named(values.canonical(typed))) not in axes:
+            raise BadInput(f"there is no axis {quoted(typed)}.", suggest(axis, axes))
+        axes[axis] = _read(matrix, axis, text)
+    maker = CellMaker(matrix.baseline, matrix.default_cuda, matrix.rules)
+    varied = maker.make({**vars(cell), "name": ""}, axes)
     if not varied.frameworks:
-        raise BadInput(f"{varied.name} {NO_FRAMEWORK}.")
+        raise BadInput(f"{lacks_framework(varied)}.")
     return varied
 
 
@@ -37,7 +36,7 @@ def _read(matrix: Matrix, axis: str, text: str | None) -> Any:
                 return known.horovod
         raise BadInput(f"no cell of the matrix has horovod {quoted(text)}.")
     problems = Problems(matrix.path)
-    section = CellSection.read(Table({Text(axis): Text(text)}), problems)
+    section = CellSection.read(Table({Text(axis): Text(text)}), Reading(problems, matrix.catalog))
     if problems.found:
         raise BadInput(problems.found[0][1])
-    return getattr(section, axis.replace("-", "_"))[0]
+    return choices_in(section)[axis][0]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from hvd_ci.guest.probe.checks import FRAMEWORK_BOXES
 from hvd_ci.matrix.model import Cell, Controller, Device
+from hvd_ci.recipe.requirements import distribution_of
 
 
 def expectation_for(cell: Cell) -> dict[str, Any]:
@@ -13,7 +13,6 @@ def expectation_for(cell: Cell) -> dict[str, Any]:
         "frameworks": list(cell.frameworks),
         "launchers": list(cell.controller.launchers),
         "boxes": {
-            **{box: name in cell.frameworks for name, box in FRAMEWORK_BOXES.items()},
             "MPI": cell.controller.has_mpi,
             "Gloo": cell.controller.has_gloo,
             "NCCL": cell.device is Device.GPU,
@@ -22,6 +21,9 @@ def expectation_for(cell: Cell) -> dict[str, Any]:
         },
         "nightly": [axis for axis, package in cell.packages.items() if package.nightly],
         "patches": list(cell.all_patches),
+        "distributions": {axis: distribution_of(cell, axis) for axis in cell.packages},
+        # A script for each package that is checked; an empty one stands for importing it.
+        "checks": {axis: kind.check for axis, kind in cell.kinds.items() if kind.check is not None},
     }
 
 
@@ -41,4 +43,5 @@ def checks_for(cell: Cell) -> tuple[str, ...]:
             for framework in cell.frameworks
             for launcher in cell.controller.launchers
         ),
+        *(f"package:{axis}" for axis, kind in cell.kinds.items() if kind.check is not None),
     )

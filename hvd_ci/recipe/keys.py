@@ -6,24 +6,25 @@ Each input has a name, so that two keys that differ can say why.
 from collections.abc import Mapping
 
 from hvd_ci.matrix.model import Cell, Controller, Release
-from hvd_ci.recipe import digests, programs, requirements, variables
-from hvd_ci.recipe.lockfile import CondaPackage, Lock, LockedPackage
+from hvd_ci.recipe import compiling, digests, programs, requirements, variables
+from hvd_ci.recipe.lockfile import Lock, LockedPackage
 from hvd_ci.recipe.named import Named
 from hvd_ci.recipe.steps import Step
 
 Inputs = dict[str, str]
-# These supply headers to a CUDA build of torch's extension.
+# These supply headers to a CUDA build.
 _CUDA_HEADERS = ("nvidia-cublas", "nvidia-cusparse", "nvidia-cusolver")
-# Of each conda environment, the package whose version names it.
-_LEADING = ("python", "gxx", "openmpi", "mpich", "cuda-version", "openjdk")
 
 
 def _wheel(package: LockedPackage) -> str:
     return f"{package.version} #{digests.of_json(package.sha256)}"
 
 
-def _conda(packages: list[CondaPackage]) -> str:
-    leading = [f"{p.name} {p.version}" for p in packages if p.name in _LEADING]
+def _conda(lock: Lock, environment: str, only: str = "") -> str:
+    """Named by the package of its first spec."""
+    packages = [each for each in lock.conda[environment] if only in ("", each.name)]
+    first = lock.inputs["conda"][environment][0].split()[0]
+    leading = [f"{p.name} {p.version}" for p in packages if p.name == first]
     return f"{' '.join(leading)} #{digests.of_json([package.sha256 for package in packages])}"
 
 
@@ -32,11 +33,13 @@ def extension_inputs(
 ) -> Inputs:
     """`files` is the cell's part of images/; `native_sources` digests what the compiler reads."""
     name = step.id.removeprefix("compile-")
-    frameworks = cell.frameworks if name == "together" else (name,)
+    against = compiling.compiled_against(cell, name)
+    named = {requirements.distribution_of(cell, axis, lock.inputs["platform"]) for axis in against}
     wheels = [
         package
         for package in lock.packages
-        if package.layer in frameworks
+        if package.layer in against
+        or package.name in named
         or (cell.controller is Controller.ONECCL and package.name.startswith(("oneccl", "impi")))
         or (cell.cuda and package.name.startswith(_CUDA_HEADERS))
     ]
@@ -51,12 +54,8 @@ def extension_inputs(
         "Horovod's native sources": f"#{native_sources}",
         "patches": f"{' '.join(cell.all_patches) or 'none'} #{digests.of_json(patches)}",
         **{package.name: _wheel(package) for package in wheels},
-        "python": _conda([p for p in lock.conda["python"] if p.name == "python"]),
-        **{
-            env: _conda(lock.conda[env])
-            for env in ("toolchain", "mpi", "cuda")
-            if env in lock.conda
-        },
+        "python": _conda(lock, "python", only="python"),
+        **{env: _conda(lock, env) for env in ("toolchain", "mpi", "cuda") if env in lock.conda},
         **({"CUDA's image": base} if cell.cuda and (base := requirements.base_of(cell)) else {}),
         "controller": cell.controller.value,
         "flags": f"#{digests.of_json(step.command)}",
@@ -85,7 +84,7 @@ def image_inputs(
         "Horovod's sources": f"#{all_sources}",
         "controller": cell.controller.value,
         **{package.name: _wheel(package) for package in lock.packages},
-        **{f"conda {env}": _conda(packages) for env, packages in lock.conda.items()},
+        **{f"conda {env}": _conda(lock, env) for env in lock.conda},
         "the Dockerfile or lock": f"#{digests.of_files(own)}",
         "patches or hvd-ci's steps": f"#{digests.of_files(copied)}",
     }

@@ -100,6 +100,12 @@ class Locker:
                     horovod += f" and {', '.join(sorted(listed))} {digests.of_files(listed)[:12]}"
         wanted = requirements.requirements(cell, platform)
         indexes = indexes_of(self._matrix, cell)
+        # What a built-in description says of these never changes, and is left out.
+        declared = {
+            axis: [kind.horovod_extra, [[layer.name, layer.holds] for layer in kind.layers]]
+            for axis, kind in cell.catalog.own.items()
+            if axis in cell.packages and (kind.horovod_extra or kind.layers)
+        }
         return {
             "platform": platform,
             "horovod": horovod,
@@ -108,6 +114,7 @@ class Locker:
             "as_of": str(cell.as_of),
             "indexes": {i.name: digests.of_json([i.url, i.packages])[:12] for i in indexes},
             "conda": requirements.conda_specs(cell, platform),
+            **({"declared": declared} if declared else {}),
         }
 
     def current(self, cell: Cell, platform: Platform) -> Lock | None:

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path, PurePosixPath
 
+from hvd_ci import packages
 from hvd_ci.recipe import digests
 from hvd_ci.support.errors import BadInput
-from hvd_ci.support.files import BUILTIN_PATCHES
 
 PATCHES = "_patches"
 
@@ -23,11 +23,11 @@ def patch_name(patch: str) -> str:
 
 
 def read_patch(patch: str, project: Path) -> bytes:
-    path = BUILTIN_PATCHES / patch_name(patch) if _is_built_in(patch) else project / patch
+    path = packages.patches().get(patch) or project / patch
     try:
         return path.read_bytes()
     except OSError as error:
-        known = ", ".join(sorted(file.stem for file in BUILTIN_PATCHES.glob("*.patch")))
+        known = ", ".join(packages.patches())
         raise BadInput(
             f"cannot read the patch {patch}: {error.strerror}",
             f"Give a file relative to the matrix, or one of: {known}.",

@@ -1,40 +1,80 @@
 """The guest files that each build program needs. A step sees only its own, so that a change in one
 program leaves the layers of the others cached."""
 
+import ast
+import io
+import re
+import tokenize
 from functools import cache
+from pathlib import Path
 
-from hvd_ci.support.files import GUEST
+from hvd_ci.support.files import GUEST, PACKAGES
 
 # Where images/ holds them.
 FOLDER = "_guest"
-_SETUP_PY = ("leftout", "settings", "setuppy")
-_WHEEL = (*_SETUP_PY, "parts", "standin", "wheel")
+_SETUP_PY = ("build/leftout.py", "build/settings.py", "build/setuppy.py")
+_WHEEL = (*_SETUP_PY, "build/parts.py", "build/standin.py", "build/wheel.py")
 _ALSO_NEEDS = {
-    "build.source": ("parts",),
-    "build.inputs": ("settings",),
+    "build.source": ("build/parts.py",),
+    "build.inputs": ("build/settings.py",),
     "build.sdist": _SETUP_PY,
     "build.ask": _WHEEL,
-    "build.compile": _SETUP_PY,
+    "build.compile": (*_SETUP_PY, "package_code.py"),
     "build.package": _WHEEL,
+    "probe": ("frameworks.py", "package_code.py"),
 }
+# The file of each package's folder that a program loads.
+_LOADS = {"build.compile": "compiling.py", "probe": "checks.py"}
+_DEFINITIONS = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
+@cache
 def paths_of(program: str) -> tuple[str, ...]:
     """Files and folders, relative to the guest folder."""
     own = program.replace(".", "/")
     shared = ("build/common.py",) if program.startswith("build.") else ()
     own = own if (GUEST / own).is_dir() else f"{own}.py"
-    return ("run.py", *shared, own, *(f"build/{name}.py" for name in _ALSO_NEEDS.get(program, ())))
+    loaded = sorted(PACKAGES.glob(f"*/{_LOADS[program]}")) if program in _LOADS else ()
+    of_packages = (str(path.relative_to(PACKAGES.parent)) for path in loaded)
+    return ("run.py", *shared, own, *_ALSO_NEEDS.get(program, ()), *of_packages)
 
 
 @cache
 def files_of(program: str) -> dict[str, bytes]:
     """Contents by path in images/."""
-    found = [
-        file for path in paths_of(program) for file in (GUEST / path, *(GUEST / path).rglob("*"))
-    ]
-    return {
-        f"{FOLDER}/{file.relative_to(GUEST)}": file.read_bytes()
-        for file in sorted(found)
-        if file.suffix in (".py", ".cmake")
-    }
+    files = {}
+    for path in paths_of(program):
+        top = PACKAGES.parent if path.startswith(f"{PACKAGES.name}/") else GUEST
+        for file in (top / path, *sorted((top / path).rglob("*"))):
+            if file.suffix in (".py", ".cmake"):
+                files[f"{FOLDER}/{file.relative_to(top)}"] = _bare(file)
+    return files
+
+
+@cache
+def _bare(file: Path) -> bytes:
+    text = file.read_text("utf-8")
+    bare = without_comments(text) if file.suffix == ".py" else re.sub(r"(?m)^\s*(#.*)?\n", "", text)
+    return bare.encode()
+
+
+def without_comments(source: str) -> str:
+    """Without docstrings or blank lines either, so that editing any of them rebuilds no image.
+
+    `ast.unparse` would be shorter, but what it writes differs from one Python to the next.
+    """
+    lines = io.StringIO(source).readlines()
+    # Each line's end that is no part of a string.
+    for token in tokenize.generate_tokens(iter(lines.copy()).__next__):
+        row, column = token.start
+        if token.type == tokenize.COMMENT:
+            lines[row - 1] = lines[row - 1][:column].rstrip() + "\n"
+        elif token.type == tokenize.NL and not lines[row - 1].strip():
+            lines[row - 1] = ""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, _DEFINITIONS) and ast.get_docstring(node) is not None:
+            first, last = node.body[0].lineno - 1, node.body[0].end_lineno or 0
+            lines[first:last] = [""] * (last - first)
+            if len(node.body) == 1 and not isinstance(node, ast.Module):
+                lines[first] = " " * node.body[0].col_offset + "pass\n"
+    return "".join(lines)

@@ -19,10 +19,11 @@ from hvd_ci.recipe import (
     snapshot,
     variables,
 )
+from hvd_ci.recipe.compiling import extension_folder, extension_names
 from hvd_ci.recipe.lock import Locker, indexes_of, this_platform
 from hvd_ci.recipe.lockfile import Lock, lock_name
 from hvd_ci.recipe.sources import Tree, staged_path
-from hvd_ci.recipe.steps import Step, extension_folder, extension_names, steps_for
+from hvd_ci.recipe.steps import Step, steps_for
 from hvd_ci.support import settings
 from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
 from hvd_ci.support.files import write_atomically

@@ -9,11 +9,12 @@ import jinja2
 
 from hvd_ci.matrix.model import Cell, Device, Matrix
 from hvd_ci.recipe import programs, requirements, runtime, variables
+from hvd_ci.recipe.compiling import extension_folder, extension_names
 from hvd_ci.recipe.expectation import checks_for, expectation_for
 from hvd_ci.recipe.lock import indexes_of
 from hvd_ci.recipe.lockfile import lock_name
 from hvd_ci.recipe.patching import PATCHES, patch_name, read_patch
-from hvd_ci.recipe.steps import extension_folder, extension_names, steps_for
+from hvd_ci.recipe.steps import steps_for
 from hvd_ci.support import settings, templating
 from hvd_ci.support.errors import BadInput
 

@@ -1,14 +1,16 @@
 """What a cell asks of PyPI and conda-forge."""
 
+from collections.abc import Sequence
+
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from hvd_ci.matrix.model import Cell, Controller, Device, Package, Platform
+from hvd_ci.matrix.conditions import matches
+from hvd_ci.matrix.model import HOROVOD, Cell, Controller, Platform
+from hvd_ci.matrix.package_format import CondaEnvironment, Variant
 
 CONDA_SUBDIRS: dict[Platform, str] = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
-_DISTRIBUTIONS = {"lightning": "pytorch-lightning", "spark": "pyspark"}
-_NIGHTLY_DISTRIBUTIONS = {"keras": "keras-nightly", "tensorflow": "tf-nightly"}
 # Suites need pytest; Horovod's setup.py needs the others.
 _TOOLS = ("pytest", "pip", "setuptools", "wheel", "cffi", "packaging")
 _MPI = {
@@ -19,21 +21,18 @@ _MPI = {
 ONECCL = ("oneccl-devel", "impi-devel")
 
 
+def _variant(cell: Cell, axis: str, platform: Platform) -> Variant | None:
+    for variant in cell.catalog.every_kind[axis].variants:
+        if platform in (variant.platforms or (platform,)) and matches(cell, variant.when.condition):
+            return variant
+    return None
+
+
 def distribution_of(cell: Cell, axis: str, platform: Platform = "x86_64") -> str:
-    if axis == "horovod":
-        return axis
-    package: Package = getattr(cell, axis) or Package("")
-    if package.distribution:
-        return canonicalize_name(package.distribution)
-    if package.nightly and axis in _NIGHTLY_DISTRIBUTIONS:
-        return _NIGHTLY_DISTRIBUTIONS[axis]
-    if axis == "tensorflow":
-        # The smaller CPU build exists from 2.1, and only for x86-64.
-        has_cpu_build = platform == "x86_64" and Version(package.version or "3") >= Version("2.1")
-        return "tensorflow-cpu" if cell.device is Device.CPU and has_cpu_build else axis
-    if axis == "mxnet" and cell.device is not Device.CPU:
-        return "mxnet-cu112"
-    return _DISTRIBUTIONS.get(axis, axis)
+    named = cell.packages[axis].distribution if axis in cell.packages else None
+    variant = _variant(cell, axis, platform)
+    usual = (variant and variant.distribution) or cell.catalog.every_kind[axis].distribution
+    return canonicalize_name(named or usual)
 
 
 def _requirement(cell: Cell, axis: str, platform: Platform) -> str:
@@ -43,14 +42,12 @@ def _requirement(cell: Cell, axis: str, platform: Platform) -> str:
         return f"{name}>=0.dev0"
     if package.distribution:
         return package.text
-    # With torch in the cell, TensorFlow uses the CUDA libraries that torch pins.
-    brings_cuda = name == "tensorflow" and cell.device is not Device.CPU and not cell.torch
-    extra = (
-        "[and-cuda]" if brings_cuda and Version(package.version or "3") >= Version("2.14") else ""
-    )
-    return (
-        f"{name}{extra}=={package.version}" if package.version else f"{name}{extra}{package.text}"
-    )
+    variant = _variant(cell, axis, platform)
+    return f"{_with_extras(name, variant.extras if variant else ())}=={package.version}"
+
+
+def _with_extras(name: str, extras: Sequence[str]) -> str:
+    return f"{name}[{','.join(extras)}]" if extras else name
 
 
 def requirements(cell: Cell, platform: Platform) -> list[str]:
@@ -65,7 +62,8 @@ def requirements(cell: Cell, platform: Platform) -> list[str]:
 
 
 def horovod(cell: Cell) -> str:
-    return "horovod[spark]" if cell.spark else "horovod"
+    extras = [kind.horovod_extra for kind in cell.kinds.values() if kind.horovod_extra]
+    return _with_extras(HOROVOD, extras)
 
 
 def constraints(cell: Cell) -> list[str]:
@@ -81,9 +79,15 @@ def exact_pins(wanted: list[str]) -> dict[str, str]:
     return pins
 
 
-def torch_backend(cell: Cell) -> str | None:
-    """`cpu` for torch 2.0.0+cpu, which only PyTorch's own index has."""
-    return Version(cell.torch.version).local if cell.torch and cell.torch.version else None
+def pytorch_backend(cell: Cell) -> str | None:
+    """`cpu` for a version such as 2.0.0+cpu, which only PyTorch's own index has."""
+    first = next((cell.packages[a] for a, kind in cell.kinds.items() if kind.pytorch_index), None)
+    return Version(first.version).local if first and first.version else None
+
+
+def conda_folders(cell: Cell) -> dict[str, CondaEnvironment]:
+    """Those that the cell's packages ask for."""
+    return {name: each for kind in cell.kinds.values() for name, each in kind.conda.items()}
 
 
 def base_of(cell: Cell) -> str | None:
@@ -107,8 +111,7 @@ def conda_specs(cell: Cell, platform: Platform) -> dict[str, list[str]]:
     }
     if cell.controller in _MPI:
         specs["mpi"] = [_MPI[cell.controller]]
-    if cell.spark:
-        specs["java"] = ["openjdk 11.*"]
+    specs.update((name, list(each.specs)) for name, each in conda_folders(cell).items())
     if cell.cuda and not base_of(cell):
         release = ".".join(cell.cuda.split(".")[:2])
         specs["cuda"] = [f"cuda-version {release}.*", "cuda-nvcc-impl", "cuda-cudart-dev", "nccl"]

@@ -19,6 +19,7 @@ from hvd_ci.diagnosis.causes import CAUSES
 from hvd_ci.guest.build.setuppy import what_failed
 from hvd_ci.matrix.model import Cell, Index, Platform, Release
 from hvd_ci.recipe import requirements, snapshot
+from hvd_ci.recipe.layers import layer_of
 from hvd_ci.recipe.lockfile import LockedPackage
 from hvd_ci.recipe.releases import find_release
 from hvd_ci.recipe.sources import Tree
@@ -33,12 +34,6 @@ NETWORK_FAULT = re.compile(
     r"|Temporary failure (in name resolution|resolving)|Could not connect to",
     re.IGNORECASE,
 )
-# Distributions that install the same module.
-_PROVIDERS = {
-    "tensorflow": re.compile(r"((nvidia|intel)-)?(tensorflow|tf-nightly)(-cpu|-gpu|-rocm)?"),
-    "mxnet": re.compile(r"mxnet(-cu\d+(mkl)?|-mkl|-native)?"),
-}
-_TORCH_LIBRARIES = re.compile(r"nvidia-(?!tensorflow).*|(pytorch-)?triton|cuda-.*")
 
 
 def as_of(cell: Cell, platform: Platform) -> str | None:
@@ -55,17 +50,6 @@ def as_of(cell: Cell, platform: Platform) -> str | None:
     found = (find_release(name, version) for name, version in pins.items())
     dates = [release.uploaded for release in found if release and release.uploaded]
     return f"{(max(dates) + GRACE).date()}T23:59:59Z" if dates else None
-
-
-def layer_of(name: str, cell: Cell, platform: Platform) -> str:
-    for framework in cell.frameworks:
-        if name == requirements.distribution_of(cell, framework, platform):
-            return framework
-    if cell.tensorflow and name == "tensorflow-cpu-aws":
-        return "tensorflow"
-    if cell.torch and _TORCH_LIBRARIES.fullmatch(name):
-        return "torch-libraries"
-    return "spark" if cell.spark and name in ("pyspark", "py4j") else "dependencies"
 
 
 def _project(wanted: list[str], indexes: tuple[Index, ...]) -> str:
@@ -109,10 +93,11 @@ def resolve(
     command += ["--python", str(python), "--python-platform", f"{platform}-manylinux_2_28"]
     cache = make_folder(cache_folder() / "downloads/uv")
     command += ["--no-emit-package", "horovod", "--cache-dir", str(cache)]
-    backend = requirements.torch_backend(cell) if "torch" not in index_of else None
-    if backend:
+    theirs = [kind.distribution for kind in cell.catalog.kinds.values() if kind.pytorch_index]
+    backend = requirements.pytorch_backend(cell)
+    if backend and theirs[0] not in index_of:
         command += ["--torch-backend", backend]
-        index_of.update(dict.fromkeys(("torch", "torchvision"), f"pytorch:{backend}"))
+        index_of.update(dict.fromkeys(theirs, f"pytorch:{backend}"))
     if cell.nightly:
         command.append("--refresh")
     for axis in (axis for axis, package in cell.packages.items() if package.nightly):
@@ -131,7 +116,7 @@ def resolve(
         resolved = tomli.loads((scratch / "pylock.toml").read_text())["packages"]
     locked = [_locked(package, cell, platform, index_of) for package in resolved]
     _require_nightlies(cell, platform, locked)
-    _require_one_provider(locked)
+    _require_one_provider(cell, locked)
     return locked
 
 
@@ -201,10 +186,10 @@ def _require_nightlies(cell: Cell, platform: Platform, locked: list[LockedPackag
             )
 
 
-def _require_one_provider(locked: list[LockedPackage]) -> None:
+def _require_one_provider(cell: Cell, locked: list[LockedPackage]) -> None:
     """The second would overwrite the framework that an extension's key names."""
-    for axis, provides in _PROVIDERS.items():
-        names = [package.name for package in locked if provides.fullmatch(package.name)]
+    for axis, kind in cell.catalog.kinds.items():
+        names = [package.name for package in locked if re.fullmatch(kind.rivals, package.name)]
         if len(names) > 1:
             raise Failed(
                 f"its packages do not resolve:\n{' and '.join(names)} would overwrite each other",

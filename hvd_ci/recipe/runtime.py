@@ -3,6 +3,7 @@
 from pathlib import PurePath
 
 from hvd_ci.matrix.model import Cell, Controller
+from hvd_ci.recipe.requirements import conda_folders
 
 
 def environment(cell: Cell, root: PurePath) -> tuple[list[str], dict[str, str]]:
@@ -22,7 +23,7 @@ def environment(cell: Cell, root: PurePath) -> tuple[list[str], dict[str, str]]:
         # Open MPI wants an ssh even for one machine, and ptrace for its fastest copies.
         env["OMPI_MCA_plm_rsh_agent"] = "ssh:false"
         env["OMPI_MCA_btl_vader_single_copy_mechanism"] = "none"
-    if cell.spark:
-        folders.append("java")
-        env.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=str(root / "python/bin/python"))
+    folders += conda_folders(cell)
+    for kind in cell.kinds.values():
+        env.update((name, value.replace("{root}", str(root))) for name, value in kind.env.items())
     return [str(root / folder / "bin") for folder in folders], {**env, **dict(cell.env)}

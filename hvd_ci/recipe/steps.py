@@ -5,24 +5,13 @@ from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 from typing import Literal
 
-from packaging.version import Version
-
-from hvd_ci.guest.build.settings import REACHES_COMPILER
-from hvd_ci.matrix.model import FRAMEWORKS, Cell, Controller, Device, Index, Pairs, Release
-from hvd_ci.recipe import requirements, variables
+from hvd_ci.matrix.model import Cell, Controller, Index, Pairs, Release
+from hvd_ci.matrix.package_format import COMMON_LAYER
+from hvd_ci.recipe import compiling, requirements, variables
+from hvd_ci.recipe.compiling import extension_folder, extension_names
+from hvd_ci.recipe.layers import layers_of, own_layer, warm_ups
 from hvd_ci.recipe.patching import PATCHES, patch_name
 from hvd_ci.recipe.sources import staged_path
-
-# Largest and most widely shared first. A layer is shared only if all before it are.
-PIP_LAYERS = ("tensorflow", "mxnet", "torch-libraries", "torch", "dependencies", "spark")
-_HOROVOD_NAMES = {"tensorflow": "TENSORFLOW", "torch": "PYTORCH", "mxnet": "MXNET"}
-# Two fifths of a JDK and its libraries serve only to develop with them.
-_LEFT_OUT = {
-    "java": (
-        *("**/src.zip", "lib/jvm/jmods", "include", "lib/*.a"),
-        *("share/cups", "share/doc", "share/gir-*", "share/locale", "share/man"),
-    )
-}
 
 
 @dataclass(frozen=True)
@@ -61,14 +50,6 @@ class Step:
         return (self.on, *self.after, *(product.step for product in products))
 
 
-def extension_names(cell: Cell) -> tuple[str, ...]:
-    return ("together",) if cell.compile == "together" else cell.frameworks
-
-
-def extension_folder(name: str) -> str:
-    return f"build/extensions/{name}"
-
-
 def _layer(name: str) -> Product:
     return Product("read-lock", f"build/layers/{name}.json")
 
@@ -77,30 +58,10 @@ def _conda_product(name: str) -> Product:
     return Product(f"get-{name}", "build/toolchain" if name == "toolchain" else name)
 
 
-def _pip_layers(cell: Cell) -> list[str]:
-    present = {*cell.packages, "dependencies", *(["torch-libraries"] if cell.torch else [])}
-    return [layer for layer in PIP_LAYERS if layer in present]
-
-
-def _build_settings(cell: Cell, frameworks: tuple[str, ...]) -> dict[str, str]:
-    def switch(feature: str, on: bool) -> str:
-        return f"HOROVOD_{'WITH' if on else 'WITHOUT'}_{feature}"
-
-    switches = [switch(_HOROVOD_NAMES[name], name in frameworks) for name in FRAMEWORKS]
-    switches += [switch("MPI", cell.controller.has_mpi), switch("GLOO", cell.controller.has_gloo)]
-    settings = dict.fromkeys([*switches, switch("NVTX", False)], "1")
-    if cell.device is Device.GPU:
-        settings.update(HOROVOD_GPU_OPERATIONS="NCCL", HOROVOD_NCCL_LINK="SHARED")
-    if cell.cuda:
-        # Turing, Ampere, and PTX of the newest for later GPUs; not whatever the toolkit knows.
-        hopper = Version(cell.cuda) >= Version("11.8")
-        settings["HOROVOD_BUILD_CUDA_CC_LIST"] = "75,80,90" if hopper else "70,75,80"
-    return {**settings, **{k: v for k, v in cell.env if REACHES_COMPILER.fullmatch(k)}}
-
-
-def _settings(cell: Cell, name: str = "together") -> list[str]:
-    frameworks = cell.frameworks if name == "together" else (name,)
-    return [f"{key}={value}" for key, value in _build_settings(cell, frameworks).items()]
+def _before_compiling(cell: Cell) -> str:
+    """The first step of the image after which all that Horovod is compiled after is there."""
+    needed = [COMMON_LAYER, *(own_layer(cell, axis) for axis in compiling.compiled_after(cell))]
+    return f"install-{max(needed, key=layers_of(cell).index)}"
 
 
 def _named_files(cell: Cell) -> tuple[Product, ...]:
@@ -118,52 +79,53 @@ def _setup_steps(cell: Cell) -> Iterator[Step]:
     yield Step(
         "make-sdist",
         "making Horovod's source package",
-        ("build.sdist", *_settings(cell)),
-        on="install-dependencies",
+        ("build.sdist", *compiling.settings(cell)),
+        on=_before_compiling(cell),
         uses=(Product("get-source", "build/source/checkout"), *_named_files(cell)),
     )
     for name in extension_names(cell):
         yield Step(
             f"ask-{name}",
             "asking setup.py how to run CMake",
-            ("build.ask", name, *_settings(cell, name)),
-            on="install-dependencies",
+            ("build.ask", name, *compiling.settings(cell, name)),
+            on=_before_compiling(cell),
             uses=_wheel_inputs(cell),
         )
 
 
 def _compile(cell: Cell, name: str, conda: list[str]) -> Step:
-    frameworks = cell.frameworks if name == "together" else (name,)
-    command = ["build.compile", *frameworks]
-    command += ["--together"] if name == "together" else []
+    frameworks = compiling.frameworks_in(cell, name)
+    command = ["build.compile", *frameworks, *compiling.targets(cell, name)]
+    command += ["--together"] if name == compiling.TOGETHER else []
     command += ["--debug-info"] if cell.debug_info else []
     command += ["--oneccl"] if cell.controller is Controller.ONECCL else []
     command += [f"--cuda={'cuda' if 'cuda' in conda else '/usr/local/cuda'}"] if cell.cuda else []
-    command += [f"--env={setting}" for setting in _settings(cell, name)]
+    command += [f"--env={setting}" for setting in compiling.settings(cell, name)]
     source = Product("get-source", "build/source/native")
     if not isinstance(cell.horovod, Release):
         command.append("--checkout")
         source = Product(f"ask-{name}", f"build/source/for-{name}")
-    tools = [_conda_product(env) for env in ("toolchain", "mpi", "cuda") if env in conda]
+    wanted = ("toolchain", *(["mpi"] if compiling.uses_mpi(cell) else []), "cuda")
+    tools = [_conda_product(env) for env in wanted if env in conda]
     return Step(
         f"compile-{name}",
         f"compiling Horovod for {', '.join(frameworks)}",
         tuple(command),
-        on="install-dependencies",
-        after=tuple(f"install-{framework}" for framework in FRAMEWORKS),
+        on=_before_compiling(cell),
         uses=(source, *tools, *_named_files(cell)),
         phase="compile",
     )
 
 
 def _side_steps(cell: Cell, conda: list[str]) -> Iterator[Step]:
-    command = ("build.layers", *_pip_layers(cell))
+    command = ("build.layers", *layers_of(cell))
     yield Step("read-lock", "reading the lock", command, on="tools", reads=((cell.name, "cell"),))
+    left_out = {name: each.leave_out for name, each in requirements.conda_folders(cell).items()}
     for name in conda:
         yield Step(
             f"get-{name}",
             f"fetching {name}",
-            ("build.conda", name, _conda_product(name).path, *_LEFT_OUT.get(name, ())),
+            ("build.conda", name, _conda_product(name).path, *left_out.get(name, ())),
             on="tools",
             uses=(_layer(f"conda-{name}"),),
             downloads=True,
@@ -190,35 +152,36 @@ def _side_steps(cell: Cell, conda: list[str]) -> Iterator[Step]:
 
 
 def _image_steps(cell: Cell, conda: list[str], indexes: tuple[Index, ...]) -> Iterator[Step]:
-    layers = _pip_layers(cell)
+    layers = layers_of(cell)
     installs = tuple(f"install-{layer}" for layer in layers)
-    frameworks = installs[: layers.index("dependencies")]
+    common = layers.index(COMMON_LAYER)
     yield Step("add-python", "adding Python", keeps=_conda_product("python"))
-    if "java" in conda:
-        # Under the small packages, which differ anyway between cells with and without Spark.
-        yield Step("add-java", "adding java", after=frameworks, keeps=_conda_product("java"))
+    # These lie under the small packages, which differ anyway between cells with and without them.
+    below = installs[:common]
+    for name in requirements.conda_folders(cell):
+        yield Step(f"add-{name}", f"adding {name}", after=below, keeps=_conda_product(name))
+        below += (f"add-{name}",)
     if cell.apt:
-        after = (*frameworks, "add-java")
-        yield Step("add-apt", "installing system packages", after=after, apt=cell.apt)
-    keras = ("keras",) if cell.keras and cell.tensorflow else ()
-    imports = {"dependencies": (*cell.frameworks, *keras, "pytest"), "spark": ("pyspark",)}
-    before = {"dependencies": ("add-java", "add-apt"), "spark": ("add-cuda",)}
+        yield Step("add-apt", "installing system packages", after=below, apt=cell.apt)
     for position, layer in enumerate(layers):
         command = ["build.install", layer]
         command += [word for index in indexes for word in ("--index", index.name, index.url)]
-        command += [f"--import={module}" for module in imports.get(layer, ())]
+        command += [f"--import={module}" for module in warm_ups(cell, layer)]
+        after = ("add-python", *installs[:position])
+        after += (*below, "add-apt") if position == common else ()
+        after += ("add-cuda",) if position > common else ()
         yield Step(
             installs[position],
             f"installing {layer}",
             tuple(command),
-            after=("add-python", *installs[:position], *before.get(layer, ())),
+            after=after,
             uses=(_layer(layer),),
             downloads=True,
         )
-    for name, after in (("cuda", ("install-dependencies",)), ("mpi", (*installs, "add-cuda"))):
+    for name, after in (("cuda", (installs[common],)), ("mpi", (*installs, "add-cuda"))):
         if name in conda:
             step = Step(f"add-{name}", f"adding {name}", after=after, keeps=_conda_product(name))
-            # horovod.spark starts mpirun with an empty environment.
+            # Horovod on Spark starts mpirun with an empty environment.
             yield replace(step, links_programs=name == "mpi")
     if variables.staged_path(cell):
         after, kept = (*installs, "add-cuda", "add-mpi"), Product("get-inputs", "inputs")
@@ -228,7 +191,7 @@ def _image_steps(cell: Cell, conda: list[str], indexes: tuple[Index, ...]) -> It
     source: tuple[Product, ...] = (Product("get-source", "build/source/package"),)
     if not isinstance(cell.horovod, Release):
         command.append(f"--checkout={requirements.horovod(cell)}")
-        command += [f"--env={setting}" for setting in _settings(cell)]
+        command += [f"--env={setting}" for setting in compiling.settings(cell)]
         source = _wheel_inputs(cell)
     yield Step(
         "install-horovod",

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
+from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.results.model import CaseId, CellResult, Change, Comparison, Outcome, Pair, Snapshot
 from hvd_ci.results.old_ids import with_present_ids
 from hvd_ci.support.text import natural
 
-_FRAMEWORKS = ("tensorflow", "torch", "mxnet", "spark")
 _Outcomes = Mapping[CaseId, Outcome]
 
 
@@ -101,7 +101,9 @@ def _kind(cell: Snapshot) -> object:
     """What a version bump leaves as it is."""
     if not cell.axes:
         return tuple(part for _, part in natural(cell.name) if not part.isdigit())
-    present = [cell.axes.get(axis) is not None for axis in _FRAMEWORKS]
+    kinds = builtin_catalog().kinds.items()
+    served = [axis for axis, kind in kinds if kind.extension or kind.horovod_extra]
+    present = [cell.axes.get(axis) is not None for axis in served]
     return (cell.axes.get("device"), cell.axes.get("controller"), *present)
 
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.results.model import Axes, Snapshot
 
 _SERVICE = re.compile(r"test-(cpu|gpu|mixed)-([a-z-]+?)-(py[0-9][\w.-]*)")
-_VERSION = re.compile(r"(py|tf|keras|torch|mxnet|pyspark)(head|[0-9]\w*)")
-_AXES = {"py": "python", "tf": "tensorflow", "pyspark": "spark"}
+_VERSION = re.compile(r"([a-z]+?)(head|[0-9]\w*)")
 _SHORT = 44
 REFERENCE = "reference"
 
@@ -26,8 +26,11 @@ def axes_in(name: str) -> Axes:
     if not service:
         return {}
     axes = {"device": service[1], "controller": service[2]}
+    kinds = builtin_catalog().kinds.items()
+    named = {"py": "python", **{k.short_name or axis: axis for axis, k in kinds if k.always_named}}
     for version in filter(None, map(_VERSION.fullmatch, service[3].split("-"))):
-        axes[_AXES.get(version[1], version[1])] = version[2].replace("_", ".")
+        if version[1] in named:
+            axes[named[version[1]]] = version[2].replace("_", ".")
     return axes
 
 

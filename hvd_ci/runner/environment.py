@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from hvd_ci import packages
 from hvd_ci.engines.protocol import Launch
 from hvd_ci.guest.harness.job import Exchange, Job
 from hvd_ci.guest.harness.startup.sitecustomize import PROJECT_VARIABLE
@@ -50,8 +51,9 @@ def job_for(matrix: Matrix, unit: Unit, keyword: str | None) -> Job:
     suite = unit.suite
     options = [*suite.args, *(("-k", keyword) if keyword else ())]
     if suite.builtin:
-        options += ["-c", str(_SUITES / "pytest.ini"), f"--confcutdir={_SUITES}"]
-        options += [f"--rootdir={_SUITES}", str(_SUITES / unit.file)]
+        tests = packages.tests_of(unit.builtin)
+        options += ["-c", str(_SUITES / "pytest.ini"), f"--confcutdir={tests.parent}"]
+        options += [f"--rootdir={tests.parent}", str(tests)]
     return Job(
         ranks=unit.reporting_ranks,
         launcher=None if unit.starts_own_ranks else unit.launcher,

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from hvd_ci import packages
 from hvd_ci.matrix.model import BUILTIN_RANKS, Cell, Device, Launcher, Matrix, Suite
-from hvd_ci.matrix.select import launchers_for, suites_for
+from hvd_ci.matrix.select import builtin_tests, launchers_for, suites_for
 from hvd_ci.results.records import unit_place, unit_title
 from hvd_ci.runner.discovery import Targets, find_targets
 
@@ -33,7 +34,9 @@ class Unit:
     targets: Targets = field(default=Targets(), compare=False)
     # It stands for all of a suite, until pytest has said which units that is.
     unlisted: bool = False
-    # Spark starts its ranks by itself, from one process.
+    # The package whose built-in tests it is.
+    builtin: str = ""
+    # It runs as one process, which starts the ranks.
     starts_own_ranks: bool = False
 
     @property
@@ -98,10 +101,12 @@ def _builtin_units(cell: Cell, suite: Suite, launchers: Sequence[Launcher]) -> I
     gpus = 0 if cell.device is Device.CPU else _gpus(cell, suite, ranks)
     for count in sorted({0, gpus}):
         for launcher in launchers:
-            for axis in dict.fromkeys(suite.builtin):
-                if axis in cell.packages:
-                    file, own = f"test_{axis}.py", axis == "spark"
-                    yield Unit(cell, suite, launcher, ranks, count, file, starts_own_ranks=own)
+            for axis in builtin_tests(cell, suite, launcher):
+                file, tests = packages.tests_of(axis).name, cell.kinds[axis].tests
+                own = bool(tests and tests.starts_own_ranks)
+                yield Unit(
+                    cell, suite, launcher, ranks, count, file, builtin=axis, starts_own_ranks=own
+                )
 
 
 def _project_units(

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 PACKAGE = Path(__file__).resolve().parent.parent
 GUEST = PACKAGE / "guest"
 PACKAGES = PACKAGE / "packages"
-BUILTIN_PATCHES = PACKAGE / "recipe/patches"
 # The wheel carries templates/ inside the package; a clone has it beside the package.
 TEMPLATES = (
     PACKAGE / "templates" if (PACKAGE / "templates").is_dir() else PACKAGE.parent / "templates"

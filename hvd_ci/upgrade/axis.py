@@ -7,23 +7,22 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from hvd_ci.matrix import values
-from hvd_ci.matrix.model import PACKAGE_AXES, Cell, Matrix, Package, Release
+from hvd_ci.matrix.model import Cell, Matrix, Package, Release
 from hvd_ci.matrix.problems import suggest
 from hvd_ci.recipe.releases import PublishedRelease, releases
 from hvd_ci.recipe.requirements import distribution_of, exact_pins
 from hvd_ci.support.errors import BadInput
 
-RELEASE_AXES = ("horovod", *PACKAGE_AXES)
 
-
-def axis_named(typed: str) -> str:
-    if (axis := values.canonical(typed)) not in RELEASE_AXES:
-        raise BadInput(f"{typed!r} is not an axis with releases.", suggest(axis, RELEASE_AXES))
+def axis_named(matrix: Matrix, typed: str) -> str:
+    known = matrix.catalog.every_kind
+    if (axis := matrix.catalog.axis_named(values.canonical(typed))) not in known:
+        raise BadInput(f"{typed!r} is not an axis with releases.", suggest(axis, known))
     return axis
 
 
 def pinned_version(cell: Cell, axis: str) -> Version | None:
-    value = getattr(cell, axis)
+    value = cell.value(axis)
     version = value.version if isinstance(value, Release | Package) else None
     return Version(version) if version else None
 
@@ -31,7 +30,7 @@ def pinned_version(cell: Cell, axis: str) -> Version | None:
 @dataclass(frozen=True)
 class Axis:
     name: str
-    # A variant such as mxnet-cu112; None for the axis's usual package.
+    # A variant that the cell names, as in NAME==1.0; None for the axis's usual package.
     variant: str | None
     # Kept from the cell, such as torch's "cpu".
     local: str | None
@@ -81,8 +80,7 @@ def read_end(text: str) -> tuple[str | None, Version]:
 def axis_of(matrix: Matrix, cell: Cell, name: str, variant: str | None = None) -> Axis:
     package: Package | None = cell.packages.get(name)
     variant = variant or (package.distribution if package else None)
-    # `tensorflow` has every release, whichever of its builds a cell gets.
-    usual = name if name == "tensorflow" else distribution_of(cell, name)
+    usual = cell.catalog.every_kind[name].releases or distribution_of(cell, name)
     distribution = canonicalize_name(variant or usual)
     urls = (i.url for i in matrix.indexes if distribution in map(canonicalize_name, i.packages))
     pinned = pinned_version(cell, name)

@@ -44,7 +44,7 @@ def along_axis(
     (variant, good), (other, bad) = map(read_end, ends)
     if variant and other and variant != other:
         raise BadInput(f"--good and --bad name two packages, {variant} and {other}")
-    axis = axis_of(matrix, cell, axis_named(axis_name), variant or other)
+    axis = axis_of(matrix, cell, axis_named(matrix, axis_name), variant or other)
     axis = replace(axis, local=good.local or bad.local or axis.local)
     versions = axis.between(good, bad, pre)
     progress.say(f"{len(versions)} releases of {axis.variant or axis.name} from {good} to {bad}")

@@ -10,7 +10,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 from pypi_simple import DistributionPackage
 
-from hvd_ci.matrix.model import Cell, Matrix, Platform
+from hvd_ci.matrix.model import HOROVOD, Cell, Matrix, Platform
 from hvd_ci.matrix.rules import note
 from hvd_ci.matrix.vary import vary
 from hvd_ci.recipe import digests
@@ -18,10 +18,7 @@ from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.releases import PublishedRelease
 from hvd_ci.recipe.requirements import distribution_of
 from hvd_ci.support.errors import Failed
-from hvd_ci.upgrade.axis import RELEASE_AXES, axis_of, pinned_version
-
-# A release of the first pins the second, so the two can only move together.
-_COMPANIONS = {"tensorflow": "keras", "torch": "torchvision"}
+from hvd_ci.upgrade.axis import axis_of, pinned_version
 
 
 @dataclass(frozen=True)
@@ -76,16 +73,17 @@ class Survey:
 
     def newer(self, cell: Cell, axes: Sequence[str], every: bool) -> Iterator[Newer]:
         """With `every`, all releases; otherwise the last of each minor series."""
-        for name in axes or RELEASE_AXES:
+        for name in axes or (HOROVOD, *cell.packages):
             if not (current := pinned_version(cell, name)):
                 continue
             axis = axis_of(self._matrix, cell, name)
-            companion = _COMPANIONS.get(name, "")
-            unpinned = {companion: f"{companion}>=0"} if companion in cell.packages else {}
+            # Its releases pin these, so they can only move together.
+            companions = {a: kind for a, kind in cell.kinds.items() if kind.moves_with == name}
+            unpinned = {a: f"{kind.distribution}>=0" for a, kind in companions.items()}
             for release in _newer_than(current, axis.published, every):
                 trial = vary(self._matrix, cell, {name: axis.spell(release.version), **unpinned})
                 if any(fits(file, cell.python, self._platform) for file in release.files):
-                    resolves, detail = self._resolve(trial, companion if unpinned else None)
+                    resolves, detail = self._resolve(trial, list(companions))
                 else:
                     resolves, detail = False, f"it has no build for Python {cell.python}"
                 rules = [rule for rule in trial.rules if rule not in cell.rules]
@@ -96,15 +94,15 @@ class Survey:
                     cell.name, name, str(current), version, resolves, detail, refused, notes
                 )
 
-    def _resolve(self, cell: Cell, companion: str | None) -> tuple[bool, str]:
+    def _resolve(self, cell: Cell, companions: list[str]) -> tuple[bool, str]:
         inputs = self._locker.inputs(cell, self._platform)
         # Cells that differ only in controller resolve alike.
         key = digests.of_json({**inputs, "conda": cell.python})
         if key not in self._resolved:
             try:
                 versions = self._locker.resolve(cell, self._platform).versions
-                taken = companion and versions[distribution_of(cell, companion)]
-                self._resolved[key] = True, f"with {companion} {taken}" if companion else ""
+                taken = [f"{each} {versions[distribution_of(cell, each)]}" for each in companions]
+                self._resolved[key] = True, f"with {' and '.join(taken)}" if taken else ""
             except Failed as error:
                 self._resolved[key] = False, " ".join(error.message.partition("\n")[2].split())
         return self._resolved[key]

@@ -1,25 +1,14 @@
-"""Start a guest program: `python run.py PROGRAM ARGUMENTS...` calls its `main`.
-
-A program is a module, or a folder with a `main` module.
-
-The folder is loaded as a package under a private name, so nothing is added to the cell's
-`sys.path` and nothing of hvd-ci has to be installed there.
-"""
-
 import importlib
 import sys
 import types
 from pathlib import Path
-
 PACKAGE = "hvd_ci_guest"
-
 if __name__ == "__main__":
     folder = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
     package = types.ModuleType(PACKAGE)
     package.__path__ = [str(folder)]
     sys.modules[PACKAGE] = package
-    # The folder may be read-only, or part of the user's installation of hvd-ci.
     sys.dont_write_bytecode = True
     name = sys.argv[1]
     module = f"{name}.main" if folder.joinpath(*name.split(".")).is_dir() else name

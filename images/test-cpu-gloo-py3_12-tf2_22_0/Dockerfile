@@ -46,6 +46,8 @@ COPY _guest/build/compile /build/compile
 COPY _guest/build/leftout.py /build/leftout.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/setuppy.py /build/setuppy.py
+COPY _guest/package_code.py /package_code.py
+COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
 FROM scratch AS program-build.package
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -59,6 +61,11 @@ COPY _guest/build/wheel.py /build/wheel.py
 FROM scratch AS program-probe
 COPY _guest/run.py /run.py
 COPY _guest/probe /probe
+COPY _guest/frameworks.py /frameworks.py
+COPY _guest/package_code.py /package_code.py
+COPY _guest/packages/mxnet/checks.py /packages/mxnet/checks.py
+COPY _guest/packages/tensorflow/checks.py /packages/tensorflow/checks.py
+COPY _guest/packages/torch/checks.py /packages/torch/checks.py
 FROM ${CCACHE_SEED} AS ccache-seed
 
 # Reading the lock
@@ -125,6 +132,7 @@ RUN --mount=from=program-build.compile,target=/hvd-ci \
     --mount=from=ccache-seed,target=/opt/hvd/build/ccache \
     --mount=type=cache,id=hvd-ci-ccache,target=/hvd-ci-ccache \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.compile", "tensorflow", \
+     "--target=tensorflow", "--other-target=pytorch", "--other-target=mxnet", \
      "--env=HOROVOD_WITH_TENSORFLOW=1", "--env=HOROVOD_WITHOUT_PYTORCH=1", \
      "--env=HOROVOD_WITHOUT_MXNET=1", "--env=HOROVOD_WITHOUT_MPI=1", \
      "--env=HOROVOD_WITH_GLOO=1", "--env=HOROVOD_WITHOUT_NVTX=1"]

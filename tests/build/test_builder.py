@@ -97,7 +97,11 @@ def test_a_damaged_entry_is_compiled_again(project, damage, capsys):
 
 def test_a_failed_cell_gets_no_image_and_the_others_go_on(project, engine, capsys):
     def hook(phase, recipe, log):
-        if phase == "compile" and recipe.cell.torch.version == "2.0.1" and "torch" in log.path.name:
+        if (
+            phase == "compile"
+            and recipe.cell.packages["torch"].version == "2.0.1"
+            and "torch" in log.path.name
+        ):
             output = (
                 "ok\nall.h:4:2: error: #error You need C++17 to compile PyTorch\nninja: stopped\n"
             )
@@ -178,7 +182,7 @@ def test_closing_a_run_ends_its_processes(project, engine, tmp_path):
     sleeper = f"import os, time; open({str(pid_file)!r}, 'w').write(str(os.getpid())); print(flush=True); time.sleep(99)"  # noqa: E501
 
     def hook(phase, recipe, log):
-        if phase == "verify" and recipe.cell.spark.version == "3.3.2":
+        if phase == "verify" and recipe.cell.packages["spark"].version == "3.3.2":
             log.run([sys.executable, "-c", sleeper], {}, tmp_path, lambda line: started.set())
 
     engine.hook = hook

@@ -45,7 +45,7 @@ def prepare(matrix, cells, locked):
             key=key_of(cell.name),
             reference=f"{matrix.image}:{key_of(cell.name)}",
             lock_path=lock,
-            extensions=[SimpleNamespace(key=f"{cell.torch.text} {cell.device}")],
+            extensions=[SimpleNamespace(key=f"{cell.packages['torch'].text} {cell.device}")],
         )
     return recipes
 

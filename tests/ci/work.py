@@ -1,6 +1,7 @@
 """Short ways to describe the work of a run."""
 
 from hvd_ci.ci.jobs import CellWork, SuiteWork
+from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.matrix.model import Cell, Runner
 
 CPU = Runner(0, ("self-hosted", "cpu"), "cpu")
@@ -15,7 +16,7 @@ def suite(name="unit", gpus=0, units=5, seconds=60, shards=None):
 
 def work(name, *suites, keys="", allow_failure=False, **fields):
     """Each letter of `keys` is an extension."""
-    cell = Cell(name, "3.8", allow_failure=allow_failure)
+    cell = Cell(name, "3.8", builtin_catalog(), allow_failure=allow_failure)
     return CellWork(cell, suites or (suite(),), tuple(keys), **fields)
 
 

@@ -4,6 +4,7 @@ import venv
 import pytest
 
 from hvd_ci.cli.main import run
+from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.matrix.model import Cell, Package
 from hvd_ci.recipe.expectation import expectation_for
 from hvd_ci.support import settings
@@ -38,7 +39,7 @@ def test_an_environment_without_horovod_fails_and_is_left_as_it_was(environment,
 
 
 def test_a_cell_is_held_to_its_own_lock(environment, capsys, tmp_path):
-    cell = Cell("a", "3.8", torch=Package("nightly", nightly=True))
+    cell = Cell("a", "3.8", builtin_catalog(), packages={"torch": Package("nightly", nightly=True)})
     lock = {
         "packages": [{"name": "torch", "version": "2.0.0"}],
         "horovod": {"version": "0.28.1"},

@@ -50,7 +50,7 @@ def test_nothing_is_dropped_in_silence(lost):
 def test_options(load):
     matrix = load(import_compose(COMPOSE, pypi_torch=True, horovod="0.27.0").text)
 
-    assert {cell.torch.text for cell in matrix.cells} == {"2.0.1", "nightly", "1.12.0"}
+    assert {cell.packages["torch"].text for cell in matrix.cells} == {"2.0.1", "nightly", "1.12.0"}
     assert matrix.baseline.horovod == Release("0.27.0")
 
 
@@ -67,7 +67,11 @@ def test_a_checkout_its_dockerfile_and_a_second_file(load, tmp_path, monkeypatch
     imported = import_compose(Path("own.yml"))
 
     (cell,) = load(imported.text).cells
-    assert (cell.name, cell.horovod, cell.mxnet.text) == ("test-ofi", Checkout("."), "1.9.1")
+    assert (cell.name, cell.horovod, cell.packages["mxnet"].text) == (
+        "test-ofi",
+        Checkout("."),
+        "1.9.1",
+    )
     assert imported.remarks[0].startswith("own.yml:3: duplicate key")
     assert "not in the build arguments: ofi" in imported.remarks[-1]
 

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from hvd_ci.matrix import load as loading
 from hvd_ci.matrix.model import (
-    BUILTIN_SUITES,
     Cell,
     Checkout,
     Condition,
@@ -20,7 +19,10 @@ from hvd_ci.matrix.model import (
     Runner,
     Suite,
 )
-from hvd_ci.matrix.schema import CellSection, MatrixSection, RuleSection, SuiteSection
+from hvd_ci.matrix.package_format import PackageKind
+from hvd_ci.matrix.rule_format import RuleSection
+from hvd_ci.matrix.schema import CellSection, MatrixSection, SuiteSection
+from hvd_ci.matrix.suites import BUILTIN_SUITES
 from hvd_ci.support.errors import BadInput
 
 
@@ -70,13 +72,16 @@ def test_every_field_of_a_cell(load):
         device=Device.MIXED,
         controller=Controller.MPICH,
         python="3.9.18",
-        tensorflow=Package("nightly", nightly=True),
-        keras=Package("2.12.0", "2.12.0"),
-        torch=Package("2.0.0+cu118", "2.0.0+cu118"),
-        torchvision=Package("torchvision>=0.15", None, "torchvision"),
-        lightning=Package("1.5.9", "1.5.9"),
-        mxnet=Package("mxnet-cu112==1.8.0.post0", "1.8.0.post0", "mxnet-cu112"),
-        spark=Package("3.4.0", "3.4.0"),
+        catalog=cell.catalog,
+        packages={
+            "tensorflow": Package("nightly", nightly=True),
+            "keras": Package("2.12.0", "2.12.0"),
+            "torch": Package("2.0.0+cu118", "2.0.0+cu118"),
+            "torchvision": Package("torchvision>=0.15", None, "torchvision"),
+            "lightning": Package("1.5.9", "1.5.9"),
+            "mxnet": Package("mxnet-cu112==1.8.0.post0", "1.8.0.post0", "mxnet-cu112"),
+            "spark": Package("3.4.0", "3.4.0"),
+        },
         cuda="11.8",
         base="nvidia/cuda:11.8.0-devel-ubuntu20.04",
         compile="together",
@@ -257,8 +262,7 @@ def test_credentials_are_refused_and_not_repeated(mistakes, url):
 
 
 def test_a_builtin_patch_is_known_by_its_file(load, mistakes, tmp_path, monkeypatch):
-    (tmp_path / "newer.patch").touch()
-    monkeypatch.setattr(loading, "BUILTIN_PATCHES", tmp_path)
+    monkeypatch.setattr(loading.packages, "patches", lambda: {"newer": tmp_path})
 
     assert load("cells: {patches: newer}").cells[0].patches == ("newer",)
     assert "Did you mean 'newer'?" in mistakes("cells: {patches: newr}")
@@ -285,7 +289,8 @@ def test_a_missing_file_points_at_init(tmp_path):
 
 PLACES = [
     *((None, key) for key in MatrixSection.known()),
-    *(("cells", key) for key in CellSection.known()),
+    *(("cells", key) for key in (*CellSection.known(), "torch", "spark")),
+    *(("packages", key) for key in PackageKind.known()),
     *(("exclude", key) for key in ("torch", "python", "horovod", "base", "as-of", "device")),
     *(("suites", key) for key in SuiteSection.known()),
     *(("rules", key) for key in RuleSection.known()),
@@ -298,13 +303,16 @@ VALUES = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=250, deadline=None, database=None)
+@settings(derandomize=True, max_examples=400, deadline=None, database=None)
 @given(st.sampled_from(PLACES), VALUES)
 def test_any_value_under_any_key_loads_or_is_refused(load, place, value):
     section, key = place
     rest = {"suites": {"name": "a", "run": "a"}, "rules": {"id": "a", "when": {}, "reason": "a"}}
     document = {"baseline": {"python": "3.8", "torch": "2.0.0"}}
     document |= {section: {**rest.get(section, {}), key: value}} if section else {key: value}
+    if section == "packages":
+        document["packages"] = {"timm": document["packages"]}
+        document["baseline"]["timm"] = "1"
     try:
         (cell, *_) = load(json.dumps(document)).cells
     except BadInput as error:

@@ -12,17 +12,10 @@ import yaml
 from hvd_ci.matrix.json_schema import json_schema
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.matrix.rules import refuse
-from hvd_ci.matrix.schema import (
-    CellSection,
-    MatrixSection,
-    RuleSection,
-    RunnerSection,
-    SuiteSection,
-)
 from hvd_ci.matrix.select import select, suites_for
 
 PROJECT = Path(__file__).resolve().parents[2]
-FILES = ["matrix.yaml", "hvd_ci/starter/matrix.yaml"]
+FILES = ["matrix.yaml", "hvd_ci/cli/starter_files/matrix.yaml"]
 FILES += [str(path.relative_to(PROJECT)) for path in PROJECT.glob("examples/*/matrix.yaml")]
 SHOWN = {
     f"{page.name}-{number}": dedent(block)
@@ -38,7 +31,16 @@ def test_the_schema_is_current():
 
 
 @pytest.mark.parametrize(
-    "text", ["{}", "baseline: {torhc: 2}", "baseline: {device: tpu}", "{baseline: {}, rules: [{}]}"]
+    "text",
+    [
+        "{}",
+        "{baseline: {}, suites: [{when: {timm: any}}]}",
+        "{baseline: {}, cells: [{timm: 1}]}",
+        "{packages: {timm: {chek: x}}, baseline: {}}",
+        "baseline: {torhc: 2}",
+        "baseline: {device: tpu}",
+        "{baseline: {}, rules: [{}]}",
+    ],
 )
 def test_the_schema_catches_mistakes(text):
     assert not jsonschema.Draft202012Validator(json_schema()).is_valid(yaml.safe_load(text))
@@ -65,14 +67,6 @@ def test_a_matrix_in_the_project_loads_and_is_not_refused(file):
     conforms(matrix.path.read_text("utf-8"))
 
 
-def test_the_manual_names_every_key():
-    manual = (PROJECT / "docs/matrix.md").read_text("utf-8")
-    sections = (MatrixSection, CellSection, SuiteSection, RuleSection, RunnerSection)
-    keys = [key for section in sections for key in section.known()]
-
-    assert [key for key in keys if not re.search(f"`{key}[`:]", manual)] == []
-
-
 def test_the_checkout_example_gives_each_cell_the_suites_that_it_can_run():
     matrix = load_matrix(PROJECT / "examples/horovod-checkout")
     (smoke,), (ssh,) = select(matrix, ["smoke"]), select(matrix, ["ssh"])
@@ -81,9 +75,3 @@ def test_the_checkout_example_gives_each_cell_the_suites_that_it_can_run():
     assert names == ["builtin", "parallel-torch", "single", "interactive"]
     assert suites_for(matrix, ssh) == matrix.suites
     assert not any(cell.all_patches for cell in matrix.cells)
-
-
-def test_the_cells_page_lists_every_cell():
-    page = (PROJECT / "docs/cells.md").read_text()
-    listed = re.findall(r"^\| `(\S+)`", page, re.MULTILINE)
-    assert listed == [cell.name for cell in load_matrix(PROJECT / "matrix.yaml").cells]

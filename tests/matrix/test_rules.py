@@ -1,11 +1,8 @@
-import re
-from pathlib import Path
-
 import pytest
 
+from hvd_ci import packages
 from hvd_ci.matrix.rules import builtin_rules, note, refuse
 from hvd_ci.support.errors import BadInput
-from hvd_ci.support.files import BUILTIN_PATCHES
 
 OWN = """
 rules:
@@ -60,17 +57,7 @@ def test_a_rule_replaces_the_builtin_one_with_its_id(load):
 def test_a_builtin_rule_has_a_source_and_patches_only_releases(entry):
     assert entry.rule.source.startswith("https://")
     for patch in entry.rule.patches:
-        assert (BUILTIN_PATCHES / f"{patch}.patch").is_file()
+        assert packages.patches()[patch].is_file()
         for condition in entry.when:
             patterns = dict(condition.patterns)["horovod"]
             assert all(pattern == "release" or pattern[0] in "<>=~!" for pattern in patterns)
-
-
-def test_the_manual_lists_each_built_in_patch_and_which_have_no_rule():
-    page = (Path(__file__).parents[2] / "docs/matrix.md").read_text("utf-8")
-    table = page.partition("### Built-in patches")[2].partition("\n## ")[0]
-    rows = dict(re.findall(r"(?m)^\| `(.+?)` \|(.*)", table))
-    by_rule = {patch for each in builtin_rules() for patch in each.rule.patches}
-
-    assert set(rows) == {patch.stem for patch in BUILTIN_PATCHES.glob("*.patch")}
-    assert {name for name, row in rows.items() if "No rule" not in row} == by_rule

@@ -4,10 +4,11 @@ from dataclasses import replace
 import pytest
 
 from hvd_ci.guest.probe.checks import Expectation
+from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.matrix.model import Cell, Controller, Device, Package
 from hvd_ci.recipe.expectation import checks_for, expectation_for
 
-CELL = Cell("one", "3.8", torch=Package("2.0.0", "2.0.0"))
+CELL = Cell("one", "3.8", builtin_catalog(), packages={"torch": Package("2.0.0", "2.0.0")})
 
 
 @pytest.mark.parametrize(
@@ -22,7 +23,7 @@ CELL = Cell("one", "3.8", torch=Package("2.0.0", "2.0.0"))
     ],
 )
 def test_every_box_is_expected_one_way_or_the_other(changes, ticked):
-    boxes = expectation_for(replace(CELL, **changes))["boxes"]
+    boxes = Expectation.from_json(expectation_for(replace(CELL, **changes))).boxes
     assert len(boxes) == 8
     assert {name for name, tick in boxes.items() if tick} == {"PyTorch", *ticked.split()}
 
@@ -35,7 +36,11 @@ def test_it_is_plain_json_with_the_patches_and_without_the_name():
 
 
 def test_the_checks_of_a_cell():
-    cell = replace(CELL, torch=Package("nightly", nightly=True), controller=Controller.OPENMPI_GLOO)
+    cell = replace(
+        CELL,
+        packages={"torch": Package("nightly", nightly=True)},
+        controller=Controller.OPENMPI_GLOO,
+    )
     assert checks_for(cell) == (
         "packages", "nightly:torch", "extension:torch", "compiled-for:torch", "abi:torch",
         "load:torch", "check-build", "allreduce:torch:gloo", "allreduce:torch:mpi",

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.matrix.model import Cell, Suite
 from hvd_ci.runner.gpus import find_gpus, try_lease
 from hvd_ci.runner.scheduler import Machine, Scheduler
@@ -12,7 +13,9 @@ from hvd_ci.support.capacity import Cores
 
 
 def unit(name, ranks=1, gpus=0, memory=1):
-    return Unit(Cell("cell", "3.8"), Suite(name, memory_bytes=memory), None, ranks, gpus)
+    return Unit(
+        Cell("cell", "3.8", builtin_catalog()), Suite(name, memory_bytes=memory), None, ranks, gpus
+    )
 
 
 def schedule(machine, units, work, seconds=()):

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.matrix.model import Cell, Suite
 from hvd_ci.runner.options import RunOptions
 from hvd_ci.runner.selection import select_units
@@ -15,7 +16,9 @@ from hvd_ci.support.errors import BadInput
 @given(st.lists(st.integers(1, 500), max_size=25), st.integers(1, 8), st.booleans())
 def test_shards_are_even_and_add_up_to_the_whole(seconds, count, timed):
     units = [
-        Unit(Cell(f"cell{n % 3}", "3.8"), Suite("it"), None, 1, 0, f"test_{n}.py")
+        Unit(
+            Cell(f"cell{n % 3}", "3.8", builtin_catalog()), Suite("it"), None, 1, 0, f"test_{n}.py"
+        )
         for n in range(len(seconds))
     ]
     timings = Timings(dict(zip(map(key_of, units), seconds, strict=True)) if timed else {})

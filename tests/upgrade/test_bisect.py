@@ -95,3 +95,22 @@ def test_a_variant_package_is_searched_by_its_own_releases(bisect, engine, index
 def test_an_unknown_release_is_bad_input(bisect, engine):
     code, said = bisect(*ALONG, "--good", "2.1", "--bad", "2.99")
     assert (code, "no release 2.99" in said) == (2, True)
+
+
+def test_a_declared_package_is_searched_and_listed_as_outdated(
+    bisect, engine, bare_project, index, capsys
+):
+    for minor in range(1, 6):
+        index.add("torch_scatter", f"2.{minor}")
+    bare_project.write(
+        "matrix.yaml",
+        f"""
+        packages: {{scatter: {{distribution: torch-scatter}}}}
+        baseline: {{python: '{PYTHON}', torch: 2.3.0, scatter: 2.3, tags: [it]}}
+        """,
+    )
+    fails_when(engine, lambda packages: packages["torch-scatter"] >= "2.4")
+    answer = bisect("it", "--axis", "scatter", "--good", "2.1", "--bad", "2.5")
+    assert (answer["good"], answer["bad"], len(engine.compiles)) == ("2.3", "2.4", 1)
+    assert run(["outdated", "--axis", "scatter", "--json", "-f", str(bare_project.path)]) == 0
+    assert [row["version"] for row in json.loads(capsys.readouterr().out)] == ["2.4", "2.5"]

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
+import sys
+import types
 from pathlib import Path
-from typing import Any, Generator
+from typing import Any
 
 import pytest
 
 
 class BuiltinModules:
-    """Import the built-in suites as part of the guest package, leaving `sys.path` alone."""
+    """Lets a package's tests import `hvd_ci.guest.suites`, in a cell that has no hvd-ci."""
 
     def pytest_configure(self, config: Any) -> None:
         # Or each line of the log would begin with the long way from the working folder.
         config.cwd_relative_nodeid = lambda nodeid: nodeid
-        # The tests are in a module that pytest does not collect, and should show their values too.
-        pytest.register_assert_rewrite(importlib.util.resolve_name("..suites", __package__))
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_pycollect_makemodule(self) -> Generator[None, Any, None]:
-        module = (yield).get_result()
-        name = f"..suites.{Path(module.name).stem}"
-        module._getobj = lambda: importlib.import_module(name, __package__)
+        package = sys.modules["hvd_ci"] = types.ModuleType("hvd_ci")
+        package.__path__ = [str(Path(__file__).resolve().parents[2])]
+        # The shared tests are in a module that pytest does not collect, and should show values too.
+        pytest.register_assert_rewrite("hvd_ci.guest.suites")

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
+from ..frameworks import FRAMEWORKS
 from .checks import LAUNCHER_BOXES, RANKS, Result
 from .elf import Library, demangle
 from .linking import owner_of
@@ -73,7 +74,7 @@ def failure(ended: Ended, doing: str, error: str | None, otherwise: str) -> Resu
 def judge_version(name: str, package: Path, version: str) -> Result:
     path = package / "metadata.json"
     try:
-        compiled = json.loads(path.read_text("utf-8")).get("pytorch" if name == "torch" else name)
+        compiled = json.loads(path.read_text("utf-8")).get(FRAMEWORKS[name].RECORDED_AS)
     except (OSError, ValueError, AttributeError) as error:
         util = package / "common" / "util.py"
         if util.is_file() and b"metadata.json" not in util.read_bytes():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Mapping
+from typing import Collection, Mapping
 
 from .checks import FRAMEWORK_BOXES, LAUNCHER_BOXES, Result
 
@@ -34,11 +34,10 @@ def read_boxes(output: str) -> dict[str, bool] | None:
 
 
 def judge_boxes(
-    boxes: Mapping[str, bool], wanted: Mapping[str, bool], torch_extension: bool
+    boxes: Mapping[str, bool], wanted: Mapping[str, bool], hollow: Collection[str]
 ) -> Result:
-    # horovod.torch imports without its extension, and so is ticked everywhere.
-    hollow = boxes["PyTorch"] and not torch_extension
-    real = {**boxes, "PyTorch": boxes["PyTorch"] and torch_extension}
+    """`hollow` are the boxes that are ticked everywhere, and have no extension here."""
+    real = {**boxes, **dict.fromkeys(hollow, False)}
     faults = []
     for name, want in wanted.items():
         if want and not real.get(name):
@@ -56,4 +55,5 @@ def judge_boxes(
         detail = "; ".join(text for text, _ in faults)
         return Result(detail, faults[0][1], None if missing else remedy)
     ticked = ", ".join(name for name, tick in real.items() if tick)
-    return Result(f"ticks {ticked}" + (" (PyTorch too, as it always does)" if hollow else ""))
+    always = "".join(f" ({name} too, as it always does)" for name in hollow if boxes[name])
+    return Result(f"ticks {ticked}{always}")

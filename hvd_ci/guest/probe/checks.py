@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Mapping, NamedTuple, Sequence
 
-# In the order in which horovodrun asks them what Horovod was built with.
-FRAMEWORKS = ("tensorflow", "torch", "mxnet")
-FRAMEWORK_BOXES = {"tensorflow": "TensorFlow", "torch": "PyTorch", "mxnet": "MXNet"}
+from ..frameworks import FRAMEWORKS
+
+FRAMEWORK_BOXES = {name: framework.BOX for name, framework in FRAMEWORKS.items()}
 LAUNCHER_BOXES = {"gloo": "Gloo", "mpi": "MPI"}
 RANKS = 2
 
@@ -19,10 +19,15 @@ class Expectation(NamedTuple):
     boxes: Mapping[str, bool]
     # The axes that must be nightlies.
     nightly: Sequence[str] = ()
+    # By axis. An image from before these were recorded has neither.
+    distributions: Mapping[str, str] = {}
+    checks: Mapping[str, str] = {}
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Expectation:
-        return cls(*(document[field] for field in cls._fields))
+        read = cls(**{field: document[field] for field in cls._fields if field in document})
+        boxes = {box: name in read.frameworks for name, box in FRAMEWORK_BOXES.items()}
+        return read._replace(boxes={**boxes, **read.boxes})
 
     def narrowed(self, frameworks: Sequence[str], launchers: Sequence[str]) -> Expectation:
         """Run only these. Each must be there, whatever was expected before."""

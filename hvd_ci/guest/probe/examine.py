@@ -10,9 +10,10 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Mapping
 
+from ..frameworks import FRAMEWORKS
 from .assess import Attempt, failure, judge_allreduce, judge_load, judge_version
 from .boxes import judge_boxes, read_boxes
-from .checks import FRAMEWORK_BOXES, FRAMEWORKS, LAUNCHER_BOXES, RANKS, Expectation, Result
+from .checks import FRAMEWORK_BOXES, LAUNCHER_BOXES, RANKS, Expectation, Result
 from .elf import Library, read_library
 from .linking import judge_abi
 from .processes import Ended, Sandbox
@@ -63,7 +64,7 @@ class Examination:
         return {**results, **collectives}
 
     def _extension(self, name: str) -> Path:
-        stem = "mpi_lib_v2" if name == "torch" else "mpi_lib"
+        stem = FRAMEWORKS[name].EXTENSION
         return self._package / name / f"{stem}{sysconfig.get_config_var('EXT_SUFFIX')}"
 
     def _read_extension(self, name: str) -> tuple[Result, Library | None]:
@@ -81,7 +82,12 @@ class Examination:
         boxes = read_boxes(ended.output)
         if boxes is None or ended.code != 0:
             return failure(ended, "horovodrun --check-build", None, "extension-not-built")
-        return judge_boxes(boxes, self._expected.boxes, self._extension("torch").is_file())
+        hollow = [
+            framework.BOX
+            for name, framework in FRAMEWORKS.items()
+            if framework.ALWAYS_TICKED and not self._extension(name).is_file()
+        ]
+        return judge_boxes(boxes, self._expected.boxes, hollow)
 
     def _check_build(self) -> Ended:
         if not self._sandbox.horovodrun:
@@ -112,7 +118,7 @@ class Examination:
             differing = {
                 box: boxes[box] for box in own if box in self._expected.boxes.keys() & boxes
             }
-            table = judge_boxes({**boxes, **own}, differing, torch_extension=True)
+            table = judge_boxes({**boxes, **own}, differing, hollow=())
             if not table.ok:
                 return table._replace(detail=f"asked of the {name} extension, {table.detail}")
         return result

@@ -7,24 +7,19 @@ import re
 from pathlib import Path
 from typing import Iterable
 
+from ..frameworks import FRAMEWORKS
 from .checks import Result
 from .elf import Library, demangle
 
 _OLD_STRING = re.compile(r"std::(string\b|basic_string<)")
-_FRAMEWORK_LIBRARY = re.compile(r" (/.*/lib(?:mxnet|c10|torch|tensorflow)[^/\n]*)$", re.MULTILINE)
+_LIBRARIES = "|".join(framework.LIBRARIES for framework in FRAMEWORKS.values())
+_FRAMEWORK_LIBRARY = re.compile(rf" (/.*/(?:{_LIBRARIES})[^/\n]*)$", re.MULTILINE)
 _GLOO = re.compile(r"_ZNK?4gloo")
 # The start of a demangled name, the start of its library's name, and what to call that otherwise.
 _OWNERS = (
     (r"gloo::", "libgloo", "Gloo, which is linked into the extension"),
     (r"horovod", "libhorovod", "the extension itself"),
-    (r"c10::cuda::", "libc10_cuda", "libc10_cuda.so"),
-    (r"at::cuda::|THC", "libtorch_cuda", "libtorch_cuda.so"),
-    (r"c10::|caffe2::", "libc10.", "libc10.so"),
-    (r"pybind11::|THP", "libtorch_python", "libtorch_python.so"),
-    (r"at::|torch::|TH[A-Z]", "libtorch_cpu", "libtorch_cpu.so"),
-    (r"xla::", "libtensorflow_cc", "TensorFlow's XLA library"),
-    (r"(tensorflow|tsl|stream_executor|absl|google)::|TF_", "libtensorflow_fr", "TensorFlow"),
-    (r"(mxnet|dmlc|nnvm|mshadow|mkldnn|dnnl)(::|_)|MX|NN", "libmxnet", "libmxnet.so"),
+    *(owner for framework in FRAMEWORKS.values() for owner in framework.OWNERS),
     (r"MPI::|ompi_mpi_cxx", "libmpi_cxx", "libmpi_cxx.so"),
     (r"P?MPIX?_|ompi_", "libmpi.", "libmpi.so"),
     (r"nccl", "libnccl", "libnccl.so"),

@@ -13,24 +13,26 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from ..frameworks import FRAMEWORKS
 from . import packages
-from .checks import FRAMEWORKS, LAUNCHER_BOXES, Expectation, Result
+from .checks import LAUNCHER_BOXES, Expectation, Result
 from .examine import Examination
 from .processes import Sandbox
 from .rank import run_rank
+from .usable import judge_usable
 
 _ROOT = Path(sys.prefix).parent
 _SHOWN_LINES = 40
 
 
 def _arguments(argv: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="run.py probe", description=__doc__)
+    parser = argparse.ArgumentParser(prog="run.py probe", description="One line a check.")
     add = parser.add_argument
     add("--expected", type=Path, help="default: the cell's own, or else inferred")
     add("--lock", type=Path, help="default: the cell's own, if --expected is too")
     add("--out", type=Path, help="write the checks here, as JSON")
     add("--inventory", type=Path, help="write what is installed here, as JSON")
-    add("--framework", action="append", choices=FRAMEWORKS, default=[])
+    add("--framework", action="append", choices=list(FRAMEWORKS), default=[])
     add("--controller", action="append", choices=list(LAUNCHER_BOXES), default=[])
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="launches at once")
     add("--timeout", type=float, default=300, help="seconds for each launch")
@@ -44,7 +46,9 @@ def _read(path: Path | None) -> Any:
 def _is_cell() -> bool:
     """Anyone's environment may have a file of that name beside it."""
     try:
-        return set(Expectation._fields) <= set(_read(_ROOT / "expected.json"))
+        return {"frameworks", "launchers", "boxes", "nightly"} <= set(
+            _read(_ROOT / "expected.json")
+        )
     except (OSError, ValueError, TypeError):
         return False
 
@@ -76,7 +80,7 @@ def _conda_packages(lock: Any) -> list[dict[str, Any]]:
 def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Result]:
     package = _folder_of("horovod")
     if not package or not expected.frameworks:
-        absent = "none of TensorFlow, torch and MXNet is" if package else "Horovod is not"
+        absent = f"none of {', '.join(FRAMEWORKS)} is" if package else "Horovod is not"
         remedy = "Install a framework and then Horovod, or name the interpreter that has them."
         return {"horovod": Result(f"{absent} installed for {sys.executable}", "build-env", remedy)}
     folders = filter(None, map(_folder_of, expected.frameworks))
@@ -85,7 +89,14 @@ def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Resu
         sandbox = Sandbox(Path(scratch), timeout, has_bytecode)
         with ThreadPoolExecutor(max(jobs, 1)) as pool:
             try:
-                return Examination(package, expected, sandbox).results(pool)
+                usable = {
+                    axis: pool.submit(
+                        judge_usable, axis, expected.distributions[axis], check, sandbox
+                    )
+                    for axis, check in expected.checks.items()
+                }
+                results = Examination(package, expected, sandbox).results(pool)
+                return {**results, **{f"package:{a}": each.result() for a, each in usable.items()}}
             finally:
                 sandbox.stopping = True
 
@@ -110,7 +121,8 @@ def main(argv: list[str]) -> int:
     present = packages.installed(sys.path)
     results = {"packages": packages.judge_lock(lock, present)} if lock else {}
     for axis in expected.nightly:
-        results[f"nightly:{axis}"] = packages.judge_nightly(axis, present)
+        distribution = expected.distributions.get(axis, axis)
+        results[f"nightly:{axis}"] = packages.judge_nightly(axis, distribution, present)
     try:
         results.update(_examine(expected, options.jobs, options.timeout))
     except KeyboardInterrupt:

@@ -7,17 +7,9 @@ import re
 from pathlib import Path
 from typing import Any, Iterable, Mapping
 
-from .checks import FRAMEWORKS, Result
+from ..frameworks import FRAMEWORKS
+from .checks import Result
 
-_DISTRIBUTIONS = {
-    "tensorflow": r"(tensorflow|tf-nightly)(-cpu|-gpu|-rocm|-aarch64|-cpu-aws)?",
-    "keras": r"keras(-nightly)?",
-    "torch": r"torch(-nightly)?",
-    "torchvision": r"torchvision",
-    "lightning": r"(pytorch-)?lightning",
-    "mxnet": r"mxnet(-.+)?",
-    "spark": r"pyspark",
-}
 _NIGHTLY = re.compile(r"dev\d*|(a|b|rc)20\d{6}")
 _SPELLINGS = {"alpha": "a", "beta": "b", "c": "rc", "pre": "rc", "rev": "post", "r": "post"}
 _REBUILD = "Install nothing after the locked packages: add it to the cell's `pip`, and build again."
@@ -74,19 +66,21 @@ def judge_lock(lock: Mapping[str, Any], present: Mapping[str, list[str]]) -> Res
     if not faults:
         return Result(f"{len(locked)} packages, all as locked")
     detail = "; ".join(faults.values())
-    if any(re.fullmatch(_DISTRIBUTIONS[axis], name) for axis in FRAMEWORKS for name in faults):
+    if any(re.fullmatch(each.PROVIDERS, name) for each in FRAMEWORKS.values() for name in faults):
         return Result(detail, "stale-build")
     cause = next((name for name in ("numpy", "protobuf") if name in faults), "build-env")
     return Result(detail, cause, _REBUILD)
 
 
-def judge_nightly(axis: str, present: Mapping[str, list[str]]) -> Result:
+def judge_nightly(axis: str, distribution: str, present: Mapping[str, list[str]]) -> Result:
     """A release installed beside a nightly shares its files, so every provider must be one."""
+    stem = re.escape(re.sub("-nightly$", "", distribution))
+    provides = FRAMEWORKS[axis].PROVIDERS if axis in FRAMEWORKS else f"{stem}(-nightly)?"
     providers = [
         (name, version)
         for name, versions in sorted(present.items())
         for version in versions
-        if re.fullmatch(_DISTRIBUTIONS[axis], name)
+        if re.fullmatch(provides, name)
     ]
     listed = ", ".join(f"{name} {version}" for name, version in providers) or "nothing"
     if providers and all(_NIGHTLY.search(version) for _, version in providers):

@@ -10,6 +10,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+from ..frameworks import FRAMEWORKS
 from .elf import read_library
 from .linking import loaded_twice, unresolved
 
@@ -22,29 +23,12 @@ def contribution(rank: int) -> list[float]:
     return [value * 10.0**rank for value in (1, 2, -3)]
 
 
-def _abi(name: str, framework: Any) -> int | None:
-    if name == "tensorflow":
-        return int("-D_GLIBCXX_USE_CXX11_ABI=1" in framework.sysconfig.get_compile_flags())
-    if name == "torch":
-        return int(framework.compiled_with_cxx11_abi())
-    stated = getattr(getattr(framework, "library", None), "compiled_with_gcc_cxx11_abi", None)
-    return int(stated()) if stated else None
-
-
 def _allreduce(name: str, framework: Any, hvd: Any) -> Any:
     values = contribution(hvd.rank())
     # Older releases have `average` in place of `op`.
     has_op = "op" in hvd.allreduce.__code__.co_varnames[: hvd.allreduce.__code__.co_argcount]
     summed = {"op": hvd.Sum} if has_op else {"average": False}
-    if name == "torch":
-        return hvd.allreduce(framework.tensor(values), name="probe", **summed).tolist()
-    if name == "mxnet":
-        return hvd.allreduce(framework.nd.array(values), name="probe", **summed).asnumpy().tolist()
-    total = hvd.allreduce(framework.constant(values), **summed)
-    if framework.executing_eagerly():
-        return total.numpy().tolist()
-    with framework.compat.v1.Session() as session:
-        return session.run(total).tolist()
+    return FRAMEWORKS[name].allreduce(framework, hvd, values, **summed)
 
 
 def run_rank(name: str, extension: str, folder: str, launcher: str = "") -> int:
@@ -62,7 +46,8 @@ def run_rank(name: str, extension: str, folder: str, launcher: str = "") -> int:
     try:
         record(stage="framework")
         framework = importlib.import_module(name)
-        record(stage="extension", version=str(framework.__version__), abi=_abi(name, framework))
+        abi = FRAMEWORKS[name].abi(framework)
+        record(stage="extension", version=str(framework.__version__), abi=abi)
         hvd = importlib.import_module(f"horovod.{name}")
         asks = {box: getattr(hvd, f"{part}_built", None) for box, part in BUILT.items()}
         built = {box: bool(ask()) for box, ask in asks.items() if ask}

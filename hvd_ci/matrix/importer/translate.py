@@ -4,21 +4,13 @@ import re
 from dataclasses import dataclass, field
 
 from hvd_ci.matrix import values
+from hvd_ci.matrix.catalog import builtin_catalog
+from hvd_ci.matrix.conditions import value_matches
 from hvd_ci.matrix.importer.compose import Service
-from hvd_ci.matrix.model import FRAMEWORKS
+from hvd_ci.matrix.model import Device
+from hvd_ci.matrix.package_format import PackageKind
 from hvd_ci.matrix.problems import quoted
 
-PACKAGE_ARGUMENTS = {
-    "tensorflow": "TENSORFLOW_PACKAGE",
-    "keras": "KERAS_PACKAGE",
-    "torch": "PYTORCH_PACKAGE",
-    "torchvision": "TORCHVISION_PACKAGE",
-    "lightning": "PYTORCH_LIGHTNING_PACKAGE",
-    "mxnet": "MXNET_PACKAGE",
-    "spark": "PYSPARK_PACKAGE",
-}
-# Distributions that a bare version stands for.
-_USUAL = ("tensorflow", "keras", "torch", "torchvision", "pytorch-lightning", "mxnet", "pyspark")
 _INSTEAD = {
     "UBUNTU_VERSION": "CPU cells start from hvd-ci's base image; set `base` to change it",
     "GPP_VERSION": "the lock pins the compiler; a rule's `conda` changes it",
@@ -54,9 +46,10 @@ class Translation:
         self.axes["device"] = self._device(cuda_image)
         self.axes["controller"] = self._controller()
         self.axes["python"] = values.python(self._unread.pop("PYTHON_VERSION"))
-        for axis, argument in PACKAGE_ARGUMENTS.items():
-            self.axes[axis] = self._package(axis, argument)
-        if all(self.axes[axis] == "none" for axis in FRAMEWORKS):
+        for axis, kind in builtin_catalog().kinds.items():
+            if kind.compose_argument:
+                self.axes[axis] = self._package(axis, kind)
+        if all(self.axes[axis] == "none" for axis in builtin_catalog().frameworks):
             raise ValueError("it has no framework")
         self.axes.update(cuda="none", base="none")
         if cuda_image:
@@ -94,28 +87,35 @@ class Translation:
         self.dropped.append(("Gloo beside MPI_KIND", kind, "these cells are built with MPI only"))
         return mpi
 
-    def _package(self, axis: str, argument: str) -> str:
+    def _package(self, axis: str, kind: PackageKind) -> str:
+        argument = kind.compose_argument
         text = self._unread.pop(argument, "none")
         if nightly := re.fullmatch(r"\w+-nightly(-\w+)?", text):
             if nightly[1]:
                 self.dropped.append((argument, text, "the device and CUDA choose the nightly"))
             return "nightly"
-        if text == "torchvision" and self.axes["torch"] == "nightly":
+        if text == axis and kind.pytorch_index and self.axes.get(kind.moves_with) == "nightly":
             return "nightly"
-        package = values.package(axis, text)
+        package = values.package(builtin_catalog().spellings(axis), text)
         if package is None:
             return "none"
         name = (package.distribution or "").lower().replace("_", "-")
-        usual = name in _USUAL or name == (
-            "tensorflow-cpu" if self.axes["device"] == "cpu" else "mxnet-cu112"
-        )
-        if not (package.version and usual):
+        if not (package.version and name in self._usual(kind)):
             return package.text
         version, _, local = package.version.partition("+")
-        if local and self.pypi_torch and axis in ("torch", "torchvision"):
+        if local and self.pypi_torch and kind.pytorch_index:
             self.dropped.append((argument, f"+{local}", "--pypi-torch takes PyPI's build"))
             return version
         return package.version
+
+    def _usual(self, kind: PackageKind) -> list[str]:
+        """The distributions that a bare version stands for, on this device."""
+        device = Device(self.axes["device"])
+        return [kind.distribution] + [
+            variant.distribution
+            for variant in kind.variants
+            if value_matches("device", device, variant.when.device)
+        ]
 
     def _environment(self) -> None:
         for key, value in self.service.environment.items():

@@ -1,7 +1,4 @@
-"""The folders of an image, and what every step needs."""
-
 from __future__ import annotations
-
 import json
 import os
 import subprocess
@@ -9,32 +6,20 @@ import sys
 import tarfile
 from pathlib import Path
 from typing import Any, Mapping, Sequence
-
 ROOT = Path.cwd()
 PYTHON = ROOT / "python/bin/python"
-# Nothing in here stays in the image.
 BUILD = ROOT / "build"
 SOURCE = BUILD / "source"
 SECRETS = Path("/run/secrets")
-# The host engine says where uv and the downloads are; in Docker they are mounted.
 UV = os.environ.get("UV", "/usr/local/bin/uv")
-
-
 def read_layer(name: str) -> Any:
     return json.loads((BUILD / "layers" / f"{name}.json").read_text())
-
-
 def downloads(client: str) -> Path:
     return Path(os.environ.get("HVD_CI_DOWNLOADS", "/hvd-ci-downloads")) / client
-
-
 def load_secrets() -> None:
-    """Take the builder's certificates, passwords and mirrors from Docker's secret mounts."""
-
     def given(name: str) -> Path | None:
         path = SECRETS / f"hvd-ci-{name}"
         return path if path.is_file() and path.stat().st_size else None
-
     bundle, netrc, mirrors = given("ca"), given("netrc"), given("mirrors")
     if bundle:
         os.environ.update(SSL_CERT_FILE=str(bundle), REQUESTS_CA_BUNDLE=str(bundle))
@@ -44,34 +29,20 @@ def load_secrets() -> None:
         name, equals, value = line.partition("=")
         if equals:
             os.environ[name] = value
-
-
 def run(argv: Sequence[str | Path], cwd: Path = ROOT, env: Mapping[str, str] | None = None) -> None:
-    """Run a tool, and end the step with its exit code if it fails: it has said why."""
     code = subprocess.call([str(word) for word in argv], cwd=str(cwd), env=env)
     if code:
         sys.exit(code if code > 0 else 128 - code)
-
-
 def open_to_group(folder: Path) -> None:
-    """Let `pip install` work in a container, which runs as the calling user in group 0.
-
-    Each step opens its own files, since a layer that did it for all would hold them twice.
-    """
-    if "HVD_CI_DOWNLOADS" in os.environ:  # The host's images are the user's own.
+    if "HVD_CI_DOWNLOADS" in os.environ:
         return
     for path in (folder, *folder.rglob("*")):
         mode = path.lstat().st_mode
-        # A link has every permission already.
         if not mode & 0o020:
             path.chmod(mode | 0o060 | (mode & 0o100) >> 3)
-
-
 def unpack(archive: Path, folder: Path) -> None:
     with tarfile.open(archive) as packed:
         packed.extraction_filter = getattr(tarfile, "data_filter", None)
         packed.extractall(folder)
-
-
 def say(text: str) -> None:
     print(text, flush=True)

@@ -1,15 +1,9 @@
-"""Install one layer of the lock: by hash, and with no resolving."""
-
 from __future__ import annotations
-
 import argparse
 import os
 import tempfile
 from itertools import groupby
-
 from .common import PYTHON, UV, downloads, load_secrets, open_to_group, read_layer, run, say
-
-
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("layer")
@@ -19,7 +13,6 @@ def main(arguments: list[str]) -> int:
     load_secrets()
     layer = read_layer(options.layer)
     say(f"installing {len(layer['packages'])} packages")
-
     by_index = sorted(layer["packages"], key=lambda package: package.get("index", ""))
     for index, packages in groupby(by_index, key=lambda package: package.get("index", "")):
         command = [UV, "pip", "install", "--no-config", "--python", str(PYTHON)]
@@ -36,9 +29,6 @@ def main(arguments: list[str]) -> int:
                 print(f"{package['name']}=={package['version']} {hashes}", file=requirements)
             requirements.flush()
             run([*command, "--requirement", requirements.name])
-
-    # This stops a broken framework before any compile, and leaves bytecode for just the
-    # modules that every later import needs.
     for module in options.imports:
         say(f"importing {module}")
         with tempfile.TemporaryDirectory() as home:

@@ -1,15 +1,9 @@
-"""Split this platform's lock into one file a layer, so that cells share the layers they can."""
-
 from __future__ import annotations
-
 import json
 import platform
 import shutil
 import sys
-
 from .common import BUILD, say
-
-
 def main(arguments: list[str]) -> int:
     cell = BUILD / "context/cell"
     path = cell / f"lock.{platform.machine()}.json"
@@ -21,10 +15,8 @@ def main(arguments: list[str]) -> int:
     layers["horovod"] = lock["horovod"]
     for name in arguments:
         packages = [package for package in lock["packages"] if package["layer"] == name]
-        # Only a source package's build tools need the date; elsewhere it would spoil sharing.
         from_source = any(package["file"].endswith((".tar.gz", ".zip")) for package in packages)
         layers[name] = {"packages": packages, "as_of": lock["as_of"] if from_source else None}
-
     (BUILD / "layers").mkdir(exist_ok=True)
     for name, content in layers.items():
         (BUILD / "layers" / f"{name}.json").write_text(json.dumps(content, sort_keys=True))

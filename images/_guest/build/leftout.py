@@ -1,24 +1,16 @@
-"""Running a tool on a source package, and telling when it misses a file that was left out."""
-
 from __future__ import annotations
-
 import posixpath
 import re
 import subprocess
 import sys
 from pathlib import Path
 from typing import Mapping, Sequence
-
 _MISSING = re.compile(
     r"No such file|No module named|[Cc]annot (find|open)|[Cc]ould not find|not exist"
     r"|not an existing|does not (appear to )?contain|missing and no known rule|By not providing"
 )
-# CMake names the file a few lines from what it says about it.
 _NEARBY_LINES = 3
-
-
 def watch(argv: Sequence[str | Path], cwd: Path, env: Mapping[str, str]) -> tuple[int, str]:
-    """The exit code and the output, which is also shown as it comes."""
     lines = []
     words = [str(word) for word in argv]
     with subprocess.Popen(
@@ -29,26 +21,18 @@ def watch(argv: Sequence[str | Path], cwd: Path, env: Mapping[str, str]) -> tupl
             print(lines[-1], end="", flush=True)
     code = child.returncode
     return (code if code >= 0 else 128 - code), "".join(lines)
-
-
 def _is_module(name: str, path: str) -> bool:
     stem = name.replace(".", "/")
     return path in (f"{stem}.py", f"{stem}/__init__.py")
-
-
 def _is_file(name: str, path: str) -> bool:
-    """`name` is absolute, or relative to any folder. CMake calls a CMakeLists.txt by its folder."""
     folder, file = posixpath.split(path)
     if file == "CMakeLists.txt" and folder:
         return f"/{name}".endswith((f"/{path}", f"/{folder}"))
     return f"/{name}".endswith(f"/{path}") or path.endswith(f"/{name}")
-
-
 def missed(output: str, left_out: Sequence[str]) -> str | None:
     lines = [line for line in output.splitlines() if line.strip() and "warning:" not in line]
     for at in (at for at, line in enumerate(lines) if _MISSING.search(line)):
         near = [lines[at], *lines[max(0, at - _NEARBY_LINES) : at + _NEARBY_LINES]]
-        # A name with a line number is the file that complains.
         for word in re.findall(r"[\w./+-]+(?::\d+)?", "\n".join(near)):
             name = posixpath.normpath(word.rstrip(".")).replace("../", "")
             module = "No module named" in lines[at]
@@ -56,14 +40,10 @@ def missed(output: str, left_out: Sequence[str]) -> str | None:
                 if _is_module(name, path) if module else _is_file(name, path):
                     return path
     return None
-
-
 def end_if_missed(output: str, left_out: Sequence[str]) -> None:
     path = missed(output, left_out)
     if path:
         end(path)
-
-
 def end(path: str) -> None:
     sys.exit(
         f"FAILED sdist [source-package]: the checkout has {path}, but its source package does not"

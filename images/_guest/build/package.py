@@ -1,7 +1,4 @@
-"""Put Horovod's Python and its compiled extensions into one wheel, and install that."""
-
 from __future__ import annotations
-
 import argparse
 import json
 import os
@@ -11,11 +8,8 @@ import sysconfig
 import tempfile
 from pathlib import Path
 from typing import Any
-
 from . import leftout, settings, setuppy, wheel
 from .common import BUILD, PYTHON, ROOT, SOURCE, UV, open_to_group, run, say
-
-
 def _gather(names: list[str], library: Path) -> None:
     metadata = {}
     for name in names:
@@ -26,24 +20,17 @@ def _gather(names: list[str], library: Path) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, target)
     (library / "horovod/metadata.json").write_text(json.dumps(metadata, indent=0))
-
-
 def _install_release(scratch: Path, library: Path) -> None:
     tree = scratch / "horovod"
     shutil.copytree(SOURCE / "package", tree)
-    # setup.py packs whatever is in its build folder; `true` stands where it would call CMake.
     env = {**os.environ, "HOROVOD_CMAKE": "true", "HOME": str(scratch)}
     setup = ["setup.py", "--quiet", "build", "--build-lib", str(library), "bdist_wheel"]
     run([PYTHON, "-W", "ignore", *setup], cwd=tree, env=env)
     install = ["pip", "install", "--no-config", "--no-cache", "--no-deps", "--no-index"]
     run([UV, *install, "--python", PYTHON, "--find-links", tree / "dist", "horovod"])
-
-
 def _require_same(name: str, request: dict[str, Any], home: Path) -> None:
-    """A key is made before setup.py runs, so prove here that it covered what setup.py does."""
     stored = json.loads((BUILD / "extensions" / name / "request.json").read_text())
     if stored["request"] != request:
-        # The extension was compiled with the other frameworks switched off.
         request = wheel.build(home, settings.resolved(stored["settings"]))
     changed = [key for key, value in request.items() if stored["request"][key] != value]
     if changed:
@@ -52,13 +39,10 @@ def _require_same(name: str, request: dict[str, Any], home: Path) -> None:
             f"setup.py now gives CMake other {what} than the stored {name} extension had; if that "
             "is meant, run `hvd-ci build --rebuild`"
         )
-
-
 def _install_checkout(options: argparse.Namespace, scratch: Path, library: Path) -> None:
     request = wheel.build(scratch / "wheel", settings.resolved(options.env), library)
     for name in options.names:
         _require_same(name, request, scratch / name)
-    # With no index, pip passes only if the locked packages meet all that the wheel requires.
     install = ["install", "--no-index", "--no-cache-dir", "--no-compile", "--pre"]
     install += ["--no-warn-conflicts", "--find-links", str(scratch / "wheel/dist")]
     env = {**setuppy.environment(scratch, {}), "PIP_CONFIG_FILE": os.devnull}
@@ -66,8 +50,6 @@ def _install_checkout(options: argparse.Namespace, scratch: Path, library: Path)
     if code:
         said = re.findall(r"^ERROR: (.*)", output, re.MULTILINE) or ["it ended with an error"]
         setuppy.fail(f"pip cannot install Horovod beside the locked packages: {said[0]}")
-
-
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="+")
@@ -82,7 +64,6 @@ def main(arguments: list[str]) -> int:
             _install_checkout(options, Path(scratch), library)
         else:
             _install_release(Path(scratch), library)
-
     installed = Path(sysconfig.get_paths()["platlib"], "horovod")
     run([PYTHON, "-W", "ignore", "-m", "compileall", "-q", installed])
     for record in (BUILD / "records").iterdir():

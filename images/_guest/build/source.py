@@ -1,7 +1,4 @@
-"""Fetch or unpack Horovod's source, and patch it. Part a release into what is compiled and not."""
-
 from __future__ import annotations
-
 import argparse
 import hashlib
 import os
@@ -9,16 +6,11 @@ import shutil
 import sys
 import time
 from pathlib import Path, PurePosixPath
-
 import pypi_simple
 import requests
-
 from . import parts
 from .common import BUILD, ROOT, SOURCE, downloads, load_secrets, read_layer, run, say, unpack
-
 ATTEMPTS = 3
-
-
 def _download(name: str, sha256: str) -> Path:
     archive = downloads("horovod") / sha256 / name
     if archive.exists() and hashlib.sha256(archive.read_bytes()).hexdigest() == sha256:
@@ -43,8 +35,6 @@ def _download(name: str, sha256: str) -> Path:
         sys.exit(f"error: Hash mismatch for {name}")
     partial.replace(archive)
     return archive
-
-
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("--staged", action="store_true", help="a checkout, not a release")
@@ -57,7 +47,6 @@ def main(arguments: list[str]) -> int:
     else:
         locked = read_layer("horovod")
         archive = _download(locked["file"], locked["sha256"])
-
     shutil.rmtree(SOURCE, ignore_errors=True)
     unpack(archive, SOURCE / "whole")
     (tree,) = (SOURCE / "whole").iterdir()
@@ -67,10 +56,8 @@ def main(arguments: list[str]) -> int:
         path = BUILD / "context/patches" / patch
         run([ROOT / "python/bin/patch", *strictly, "--input", path], cwd=tree)
     if options.staged:
-        # Its own setup.py says what is in it, once the cell's Python can run that.
         tree.rename(SOURCE / "checkout")
         return 0
-
     for path in sorted(path for path in tree.rglob("*") if path.is_file()):
         relative = PurePosixPath(path.relative_to(tree))
         for part, wanted in (("native", parts.is_native), ("package", parts.is_packaged)):

@@ -1,10 +1,4 @@
-"""What a checkout's setup.py runs as `cmake`. It notes each call, and hands over stored files.
-
-Its arguments are a folder with its `job.json`, and then CMake's own.
-"""
-
 from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -13,19 +7,12 @@ import shutil
 import sys
 from pathlib import Path, PurePosixPath
 from typing import Any
-
 from . import parts
-
 OUTPUT = re.compile(r"-D(CMAKE_LIBRARY_OUTPUT_DIRECTORY\w*)(?::\w+)?=(.*)")
-
-
 def read_calls(folder: Path) -> list[dict[str, Any]]:
     log = folder / "calls.jsonl"
     return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
-
-
 def _native(tree: Path, copy_to: str | None) -> str:
-    """A digest of the compiler's files as they are now: setup.py may have written some."""
     digest = hashlib.sha256()
     for path in sorted(tree.rglob("*")):
         relative = PurePosixPath(path.relative_to(tree))
@@ -35,10 +22,7 @@ def _native(tree: Path, copy_to: str | None) -> str:
                 Path(copy_to, relative).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(path, Path(copy_to, relative))
     return digest.hexdigest()
-
-
 def _joined(words: list[str]) -> list[str]:
-    """`-D X` as `-DX`, so that a word with no dash is the source folder."""
     joined: list[str] = []
     for word in words:
         if joined and joined[-1] in ("-D", "-U", "-G", "-B", "-C", "-S", "--toolchain"):
@@ -46,8 +30,6 @@ def _joined(words: list[str]) -> list[str]:
         else:
             joined.append(word)
     return joined
-
-
 def _configure(words: list[str], job: dict[str, Any]) -> dict[str, Any]:
     source = objects = str(Path.cwd())
     arguments = []
@@ -65,16 +47,12 @@ def _configure(words: list[str], job: dict[str, Any]) -> dict[str, Any]:
         "env": dict(os.environ),
         "native": _native(Path(job["tree"]), job["copy_to"]),
     }
-
-
 def _hand_over(library: Path, configured: dict[str, Any]) -> None:
     for output in filter(None, map(OUTPUT.fullmatch, configured["arguments"])):
         for path in filter(Path.is_file, library.rglob("*")):
             target = Path(configured["objects"], output[2], path.relative_to(library))
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, target)
-
-
 def main(arguments: list[str]) -> int:
     folder, words = Path(arguments[0]), arguments[1:]
     job = json.loads((folder / "job.json").read_text())

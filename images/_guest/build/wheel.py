@@ -1,36 +1,22 @@
-"""Build the source package into a wheel as pip does, with a stand-in for CMake.
-
-Before a compile, this learns what setup.py asks of CMake. Afterwards it gives setup.py the
-compiled files where it asked for them, and so setup.py alone says what is installed.
-"""
-
 from __future__ import annotations
-
 import json
 import re
 import shlex
 import shutil
 from pathlib import Path
 from typing import Any, Mapping
-
 from . import leftout, setuppy, standin
 from .common import PYTHON, ROOT, SOURCE, UV, read_layer
 from .settings import REACHES_COMPILER, ROOT_MARK
-
 SDIST = SOURCE / "sdist"
-# These say how fast or how loudly to build, and not what.
 _MANNER = re.compile(
     r"-[jl]\d*|\d+|--parallel(=\d+)?|--jobs=\d+|VERBOSE=\w*|-[vsk]|--verbose|--clean-first"
     r"|--no-print-directory|--config(=\w+)?|Debug|Release|RelWithDebInfo|MinSizeRel"
     r"|-G(Ninja|Unix Makefiles)|CMAKE_BUILD_PARALLEL_LEVEL|CMAKE_GENERATOR|HOROVOD_CMAKE"
 )
 _TOOL_VARIABLES = re.compile(r"CC|CXX|AR|CPATH|CPLUS_INCLUDE_PATH|LIBRARY_PATH|CUDA\w+")
-
-
 def left_out() -> list[str]:
     return list(json.loads((SDIST / "left-out.json").read_text()))
-
-
 def _stand_in(home: Path, job: Mapping[str, Any]) -> Path:
     (cmake,) = [package for package in read_layer("conda-toolchain") if package["name"] == "cmake"]
     (home / "job.json").write_text(json.dumps({**job, "version": cmake["version"]}))
@@ -40,10 +26,7 @@ def _stand_in(home: Path, job: Mapping[str, Any]) -> Path:
     program.write_text(f'#!/bin/sh\nexec {" ".join(shlex.quote(str(w)) for w in words)} "$@"\n')
     program.chmod(0o755)
     return program
-
-
 def _changed(given: Mapping[str, str], seen: Mapping[str, str]) -> dict[str, str | None]:
-    """The variables that setup.py set or removed, of those that CMake or a compiler reads."""
     tree = SDIST / "tree"
     files = [tree / "CMakeLists.txt", *tree.glob("horovod/**/CMakeLists.txt")]
     text = "".join(p.read_text(errors="replace") for p in [*files, *tree.glob("cmake/**/*.cmake")])
@@ -55,16 +38,11 @@ def _changed(given: Mapping[str, str], seen: Mapping[str, str]) -> dict[str, str
         and not _MANNER.fullmatch(name)
         and (name in read or REACHES_COMPILER.fullmatch(name) or _TOOL_VARIABLES.fullmatch(name))
     }
-
-
 def _request(home: Path, env: Mapping[str, str]) -> dict[str, Any] | None:
-    """What setup.py asked of CMake, in words that hold on any machine."""
-
     def portable(text: str) -> str:
         text = standin.OUTPUT.sub(r"-D\1=@HVD_CI_OUTPUT@", text)
         text = re.sub(re.escape(str(PYTHON)) + r"[\d.]*$", "@HVD_CI_PYTHON@", text)
         return text.replace(str(home / "horovod"), "@HVD_CI_TREE@").replace(str(ROOT), ROOT_MARK)
-
     calls = standin.read_calls(home)
     builds = [call["build"] for call in calls if "build" in call]
     if not builds:
@@ -82,19 +60,12 @@ def _request(home: Path, env: Mapping[str, str]) -> dict[str, Any] | None:
     if any(other != first for other in others):
         setuppy.fail("setup.py configures CMake in several ways, and hvd-ci can follow only one")
     return {**first, "builds": [[w for w in build if not _MANNER.fullmatch(w)] for build in builds]}
-
-
 def build(
     home: Path,
     settings: Mapping[str, str],
     library: Path | None = None,
     copy_to: Path | None = None,
 ) -> dict[str, Any]:
-    """Work in the new folder `home`, and return what setup.py asked of CMake.
-
-    With `library`, the compiled files, it leaves a wheel in home/dist. `copy_to` gets the files
-    that the compiler would have seen.
-    """
     home = home.resolve()
     tree = home / "horovod"
     shutil.copytree(SDIST / "tree", tree)
@@ -107,7 +78,6 @@ def build(
     command += ["--offline", "--python", str(PYTHON), "--out-dir", "../dist"]
     code, output = leftout.watch(command, tree, env)
     request = _request(home, env)
-    # With nothing compiled yet, what setup.py does after CMake is no verdict on it.
     if library or not request:
         setuppy.end_if_failed(code, output, left_out())
     if not request:

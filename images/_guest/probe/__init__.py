@@ -1,1 +1,0 @@
-"""Proves the Horovod of the interpreter that runs it, with the standard library alone."""

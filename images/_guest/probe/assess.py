@@ -1,19 +1,14 @@
-"""Turns what the ranks reported into results, each failure with its cause."""
-
 from __future__ import annotations
-
 import json
 import re
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
-
+from ..frameworks import FRAMEWORKS
 from .checks import LAUNCHER_BOXES, RANKS, Result
 from .elf import Library, demangle
 from .linking import owner_of
 from .processes import Ended
 from .rank import STAGES, contribution
-
-# A build has no host side to diagnose for it, so the commonest messages are known here too.
 _SIGNS = (
     (r"Unable to find address for|Name or service not known", "hostname"),
     (r"run as root", "mpi-as-root"),
@@ -32,48 +27,34 @@ _SIGNS = (
     (r"(code:?|status) 137|signal 9\b", "oom-killed"),
 )
 _SHOWN_SYMBOLS = 5
-
-
 class Attempt(NamedTuple):
     ended: Ended
-    # What each rank recorded.
     reports: Sequence[Mapping[str, Any]]
-
     @property
     def facts(self) -> Mapping[str, Any]:
-        """The most telling report: one rank's failure gets the other killed at any point."""
         return max(
             self.reports,
             key=lambda report: ("error" in report, STAGES.index(report["stage"])),
             default={},
         )
-
     @property
     def crashed(self) -> bool:
         return self.ended.code != 0 and self.facts.get("stage") in ("init", "allreduce")
-
-
 def _cause_in(text: str, otherwise: str) -> str:
     return next((cause for sign, cause in _SIGNS if re.search(sign, text)), otherwise)
-
-
 def failure(ended: Ended, doing: str, error: str | None, otherwise: str) -> Result:
-    """A failure whose cause has to be read from how the process ended."""
     if ended.code is None and not error:
         return Result(f"timed out in {doing}", "stall", output=ended.output)
-    # TensorFlow reports each optional library that it lacks as a dlerror.
     lines = [line for line in ended.output.splitlines() if line.strip() and "dlerror" not in line]
     signs = (line for sign, _ in _SIGNS for line in lines if re.search(sign, line))
     said = error or next(signs, lines[-1] if lines else "no output")
     by_code = {137: "oom-killed", 139: "segfault"}.get(ended.code or 0, otherwise)
     detail = f"{doing} failed (exit code {ended.code}): {said[:500]}"
     return Result(detail, _cause_in(said, by_code), output=ended.output)
-
-
 def judge_version(name: str, package: Path, version: str) -> Result:
     path = package / "metadata.json"
     try:
-        compiled = json.loads(path.read_text("utf-8")).get("pytorch" if name == "torch" else name)
+        compiled = json.loads(path.read_text("utf-8")).get(FRAMEWORKS[name].RECORDED_AS)
     except (OSError, ValueError, AttributeError) as error:
         util = package / "common" / "util.py"
         if util.is_file() and b"metadata.json" not in util.read_bytes():
@@ -83,10 +64,7 @@ def judge_version(name: str, package: Path, version: str) -> Result:
         return Result(f"compiled for {name} {version}, which is installed")
     compiled = compiled or "of an unrecorded version"
     return Result(f"compiled for {name} {compiled}, but {version} is installed", "stale-build")
-
-
 def judge_load(name: str, library: Library, attempt: Attempt, known_cause: str | None) -> Result:
-    """`known_cause` is a stale build or a mixed ABI, of which a failed load is only a symptom."""
     facts, error = attempt.facts, attempt.facts.get("error")
     if facts.get("twice"):
         copies = " and ".join(facts["twice"])
@@ -113,8 +91,6 @@ def judge_load(name: str, library: Library, attempt: Attempt, known_cause: str |
         return Result("; ".join(shown), known_cause or "undefined-symbol")
     result = failure(attempt.ended, f"import horovod.{name}", error, "framework-api")
     return Result(result.detail, known_cause) if known_cause else result
-
-
 def judge_allreduce(
     launcher: str, built: Mapping[str, bool], attempt: Attempt, known_cause: str | None
 ) -> Result:

@@ -1,12 +1,7 @@
-"""Reads `horovodrun --check-build`, whose exit code says nothing, and judges its boxes."""
-
 from __future__ import annotations
-
 import re
-from typing import Mapping
-
+from typing import Collection, Mapping
 from .checks import FRAMEWORK_BOXES, LAUNCHER_BOXES, Result
-
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _HEADING = re.compile(r"Available (Frameworks|Controllers|Tensor Operations):\s*$")
 _BOX = re.compile(r"\[([X ])\] (\w+)\s*$")
@@ -17,10 +12,7 @@ _CAUSE_IF_BLANK = {
     "NCCL": "nccl-missing",
     "CCL": "mpi-missing",
 }
-
-
 def read_boxes(output: str) -> dict[str, bool] | None:
-    """None unless the whole table is there. MPI and Gloo stand twice, and must be ticked twice."""
     rows: dict[str, list[bool]] = {}
     started = False
     for line in _COLOUR.sub("", output).splitlines():
@@ -31,14 +23,10 @@ def read_boxes(output: str) -> dict[str, bool] | None:
     if any(len(rows.get(name, ())) < count for name, count in _ROWS.items()):
         return None
     return {name: all(ticks) for name, ticks in rows.items()}
-
-
 def judge_boxes(
-    boxes: Mapping[str, bool], wanted: Mapping[str, bool], torch_extension: bool
+    boxes: Mapping[str, bool], wanted: Mapping[str, bool], hollow: Collection[str]
 ) -> Result:
-    # horovod.torch imports without its extension, and so is ticked everywhere.
-    hollow = boxes["PyTorch"] and not torch_extension
-    real = {**boxes, "PyTorch": boxes["PyTorch"] and torch_extension}
+    real = {**boxes, **dict.fromkeys(hollow, False)}
     faults = []
     for name, want in wanted.items():
         if want and not real.get(name):
@@ -56,4 +44,5 @@ def judge_boxes(
         detail = "; ".join(text for text, _ in faults)
         return Result(detail, faults[0][1], None if missing else remedy)
     ticked = ", ".join(name for name, tick in real.items() if tick)
-    return Result(f"ticks {ticked}" + (" (PyTorch too, as it always does)" if hollow else ""))
+    always = "".join(f" ({name} too, as it always does)" for name in hollow if boxes[name])
+    return Result(f"ticks {ticked}{always}")

@@ -1,31 +1,22 @@
-"""What is asked of an environment, and the result of one check."""
-
 from __future__ import annotations
-
 from typing import Any, Mapping, NamedTuple, Sequence
-
-# In the order in which horovodrun asks them what Horovod was built with.
-FRAMEWORKS = ("tensorflow", "torch", "mxnet")
-FRAMEWORK_BOXES = {"tensorflow": "TensorFlow", "torch": "PyTorch", "mxnet": "MXNet"}
+from ..frameworks import FRAMEWORKS
+FRAMEWORK_BOXES = {name: framework.BOX for name, framework in FRAMEWORKS.items()}
 LAUNCHER_BOXES = {"gloo": "Gloo", "mpi": "MPI"}
 RANKS = 2
-
-
 class Expectation(NamedTuple):
     frameworks: Sequence[str]
-    # Empty means whichever Horovod has, and at least one.
     launchers: Sequence[str]
-    # The boxes of `horovodrun --check-build`. One that is left out may be either way.
     boxes: Mapping[str, bool]
-    # The axes that must be nightlies.
     nightly: Sequence[str] = ()
-
+    distributions: Mapping[str, str] = {}
+    checks: Mapping[str, str] = {}
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Expectation:
-        return cls(*(document[field] for field in cls._fields))
-
+        read = cls(**{field: document[field] for field in cls._fields if field in document})
+        boxes = {box: name in read.frameworks for name, box in FRAMEWORK_BOXES.items()}
+        return read._replace(boxes={**boxes, **read.boxes})
     def narrowed(self, frameworks: Sequence[str], launchers: Sequence[str]) -> Expectation:
-        """Run only these. Each must be there, whatever was expected before."""
         named = [FRAMEWORK_BOXES[name] for name in frameworks]
         named += [LAUNCHER_BOXES[name] for name in launchers]
         return self._replace(
@@ -33,29 +24,19 @@ class Expectation(NamedTuple):
             launchers=[name for name in LAUNCHER_BOXES if name in (launchers or self.launchers)],
             boxes={**self.boxes, **dict.fromkeys(named, True)},
         )
-
-
 class Result(NamedTuple):
     detail: str
-    # Set exactly when the check failed.
     cause: str | None = None
-    # Only where the cause's usual remedy would not fit.
     remedy: str | None = None
-    # The end of a failed launch's output, when the cause was only inferred from how it ended.
     output: str | None = None
-
     @property
     def ok(self) -> bool:
         return self.cause is None
-
     def blocks(self, check: str) -> Result:
-        """The result of a check that needs this failed one, whose name is `check`."""
         return self._replace(detail=f"not run, because {check} failed")
-
     def line(self, check: str) -> str:
         verdict = f"ok {check}" if self.ok else f"FAILED {check} [{self.cause}]"
         return f"{verdict}: {' '.join(self.detail.split())}"
-
     def to_json(self, check: str) -> dict[str, Any]:
         fields = {key: value for key, value in self._asdict().items() if value is not None}
         return {"check": check, "ok": self.ok, **fields}

@@ -1,7 +1,4 @@
-"""The little of ELF that the checks need, for environments with no binutils."""
-
 from __future__ import annotations
-
 import ctypes
 import functools
 import mmap
@@ -9,24 +6,16 @@ import struct
 import sys
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple
-
 _SYMTAB, _DYNAMIC, _DYNSYM = 2, 6, 11
 _NEEDED, _RPATH, _RUNPATH = 1, 15, 29
 _WEAK = 2
-
-
 class Library(NamedTuple):
     needed: list[str]
     search_path: list[str]
-    # Symbols that another library must define.
     imports: list[str]
     exports: list[str]
-    # Every defined symbol, hidden ones too. Empty in a stripped file.
     internals: list[str]
-
-
 def read_library(path: Path) -> Library:
-    """Raises ValueError for anything but a whole 64-bit little-endian ELF file."""
     with path.open("rb") as file:
         if file.read(6) != b"\x7fELF\x02\x01":
             raise ValueError("it is not a 64-bit ELF library")
@@ -35,26 +24,20 @@ def read_library(path: Path) -> Library:
                 return _parse(data, str(path.parent))
             except (struct.error, IndexError) as error:
                 raise ValueError("it is cut short or damaged") from error
-
-
 def _parse(data: mmap.mmap, origin: str) -> Library:
     table, entry_size, count = struct.unpack_from("<40xQ10xHH", data)
-    # Each is (type, offset, size, index of its string table).
     sections = [
         struct.unpack_from("<4xI16xQQI20x", data, table + n * entry_size) for n in range(count)
     ]
-
     def entries(kind: int, layout: str) -> Iterator[tuple[int, tuple[int, ...]]]:
         for found, offset, size, link in sections:
             if found == kind:
                 for entry in struct.iter_unpack(layout, data[offset : offset + size]):
                     yield sections[link][1], entry
-
     def text(start: int) -> str:
         if start >= len(data):
             raise IndexError(start)
         return data[start : data.find(b"\0", start)].decode(errors="replace")
-
     library = Library([], [], [], [], [])
     for strings, (tag, value) in entries(_DYNAMIC, "<qQ"):
         if tag == _NEEDED:
@@ -71,8 +54,6 @@ def _parse(data: mmap.mmap, origin: str) -> Library:
         if name and section:
             library.internals.append(text(strings + name))
     return library
-
-
 @functools.lru_cache(maxsize=None)
 def _demangler() -> Any:
     for runtime in ("libstdc++.so.6", f"{sys.base_prefix}/lib/libstdc++.so.6"):
@@ -83,10 +64,7 @@ def _demangler() -> Any:
         function.restype = ctypes.c_void_p
         return function
     return None
-
-
 def demangle(symbol: str) -> str:
-    """The C++ name, or the symbol itself where it has none or libstdc++ is absent."""
     if not symbol.startswith("_Z") or not _demangler():
         return symbol
     address = _demangler()(symbol.encode(), None, None, None)

@@ -1,7 +1,4 @@
-"""Runs the launches that the checks need, each once and side by side, then judges them."""
-
 from __future__ import annotations
-
 import json
 import sys
 import sysconfig
@@ -9,26 +6,21 @@ import tempfile
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Mapping
-
+from ..frameworks import FRAMEWORKS
 from .assess import Attempt, failure, judge_allreduce, judge_load, judge_version
 from .boxes import judge_boxes, read_boxes
-from .checks import FRAMEWORK_BOXES, FRAMEWORKS, LAUNCHER_BOXES, RANKS, Expectation, Result
+from .checks import FRAMEWORK_BOXES, LAUNCHER_BOXES, RANKS, Expectation, Result
 from .elf import Library, read_library
 from .linking import judge_abi
 from .processes import Ended, Sandbox
-
 _RUN = Path(__file__).resolve().parent.parent / "run.py"
 _NO_LAUNCHER = Ended(127, "horovodrun is neither beside the interpreter nor on PATH")
-
-
 class Examination:
     def __init__(self, package: Path, expected: Expectation, sandbox: Sandbox) -> None:
         self._package = package
         self._expected = expected
         self._sandbox = sandbox
-
     def results(self, pool: Executor) -> dict[str, Result]:
-        """In an order that puts a fault before its consequences."""
         files, libraries = {}, {}
         for name in self._expected.frameworks:
             files[name], library = self._read_extension(name)
@@ -61,11 +53,9 @@ class Examination:
             collectives.update({f"allreduce:{name}:{key}": result for key, result in ran.items()})
         results["check-build"] = self._judge_table(table.result(), built, results)
         return {**results, **collectives}
-
     def _extension(self, name: str) -> Path:
-        stem = "mpi_lib_v2" if name == "torch" else "mpi_lib"
+        stem = FRAMEWORKS[name].EXTENSION
         return self._package / name / f"{stem}{sysconfig.get_config_var('EXT_SUFFIX')}"
-
     def _read_extension(self, name: str) -> tuple[Result, Library | None]:
         path = self._extension(name)
         try:
@@ -76,13 +66,16 @@ class Examination:
         except (OSError, ValueError) as error:
             detail = f"cannot read {path}: {error}"
         return Result(detail, "extension-not-built"), None
-
     def _judge_boxes(self, ended: Ended) -> Result:
         boxes = read_boxes(ended.output)
         if boxes is None or ended.code != 0:
             return failure(ended, "horovodrun --check-build", None, "extension-not-built")
-        return judge_boxes(boxes, self._expected.boxes, self._extension("torch").is_file())
-
+        hollow = [
+            framework.BOX
+            for name, framework in FRAMEWORKS.items()
+            if framework.ALWAYS_TICKED and not self._extension(name).is_file()
+        ]
+        return judge_boxes(boxes, self._expected.boxes, hollow)
     def _check_build(self) -> Ended:
         if not self._sandbox.horovodrun:
             return _NO_LAUNCHER
@@ -92,31 +85,26 @@ class Examination:
             ended = self._sandbox.run(argv, shortcut=first)
             if self._judge_boxes(ended).ok:
                 return ended
-        # A failure is never the shortcut's: it is what the user would see.
         return self._sandbox.run(argv)
-
     def _judge_table(
         self, ended: Ended, built: Mapping[str, Mapping[str, bool]], earlier: Mapping[str, Result]
     ) -> Result:
         result = self._judge_boxes(ended)
         boxes = read_boxes(ended.output) or {}
         if not result.ok:
-            # A box is also blank when its extension is there but does not load.
             for name in self._expected.frameworks:
                 load = earlier[f"load:{name}"]
                 if not load.ok and not boxes.get(FRAMEWORK_BOXES[name]):
                     return load._replace(detail=result.detail)
             return result
-        # The table speaks for the first extension only, and each has a core of its own.
         for name, own in built.items():
             differing = {
                 box: boxes[box] for box in own if box in self._expected.boxes.keys() & boxes
             }
-            table = judge_boxes({**boxes, **own}, differing, torch_extension=True)
+            table = judge_boxes({**boxes, **own}, differing, hollow=())
             if not table.ok:
                 return table._replace(detail=f"asked of the {name} extension, {table.detail}")
         return result
-
     def _launch(self, name: str, launcher: str = "") -> Attempt:
         folder = tempfile.mkdtemp(dir=self._sandbox.folder)
         rank = [
@@ -137,15 +125,12 @@ class Examination:
             ended = _NO_LAUNCHER
         reports = sorted(Path(folder).glob("*.json"))
         return Attempt(ended, [json.loads(path.read_text()) for path in reports])
-
     def _loading(self, name: str, attempts: Mapping[str, Attempt]) -> Attempt:
-        """The ranks have already tried the import, unless the launcher or a crash came first."""
         for sign in ("built", "error"):
             for attempt in attempts.values():
                 if sign in attempt.facts:
                     return attempt
         return self._launch(name)
-
     def _judge(
         self, name: str, library: Library, loading: Attempt, attempts: Mapping[str, Attempt]
     ) -> tuple[dict[str, Result], dict[str, Result]]:

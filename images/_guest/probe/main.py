@@ -1,7 +1,4 @@
-"""`python run.py probe`: one line a check, and exit code 0 only if all of them hold."""
-
 from __future__ import annotations
-
 import argparse
 import importlib.util
 import json
@@ -12,58 +9,44 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
-
+from ..frameworks import FRAMEWORKS
 from . import packages
-from .checks import FRAMEWORKS, LAUNCHER_BOXES, Expectation, Result
+from .checks import LAUNCHER_BOXES, Expectation, Result
 from .examine import Examination
 from .processes import Sandbox
 from .rank import run_rank
-
+from .usable import judge_usable
 _ROOT = Path(sys.prefix).parent
 _SHOWN_LINES = 40
-
-
 def _arguments(argv: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="run.py probe", description=__doc__)
+    parser = argparse.ArgumentParser(prog="run.py probe", description="One line a check.")
     add = parser.add_argument
     add("--expected", type=Path, help="default: the cell's own, or else inferred")
     add("--lock", type=Path, help="default: the cell's own, if --expected is too")
     add("--out", type=Path, help="write the checks here, as JSON")
     add("--inventory", type=Path, help="write what is installed here, as JSON")
-    add("--framework", action="append", choices=FRAMEWORKS, default=[])
+    add("--framework", action="append", choices=list(FRAMEWORKS), default=[])
     add("--controller", action="append", choices=list(LAUNCHER_BOXES), default=[])
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="launches at once")
     add("--timeout", type=float, default=300, help="seconds for each launch")
     return parser.parse_args(argv)
-
-
 def _read(path: Path | None) -> Any:
     return json.loads(path.read_text("utf-8")) if path else None
-
-
 def _is_cell() -> bool:
-    """Anyone's environment may have a file of that name beside it."""
     try:
-        return set(Expectation._fields) <= set(_read(_ROOT / "expected.json"))
+        return {"frameworks", "launchers", "boxes", "nightly"} <= set(
+            _read(_ROOT / "expected.json")
+        )
     except (OSError, ValueError, TypeError):
         return False
-
-
 def _folder_of(module: str) -> Path | None:
-    """Found without importing it. A folder that an uninstall left behind does not count."""
     spec = importlib.util.find_spec(module)
     return Path(spec.origin).parent if spec and spec.origin and spec.has_location else None
-
-
 def _inferred(named: list[str]) -> Expectation:
-    """Every installed framework must work, under each controller that Horovod has."""
     frameworks = named or [name for name in FRAMEWORKS if _folder_of(name)]
     return Expectation(frameworks=[], launchers=[], boxes={}).narrowed(frameworks, [])
-
-
 def _conda_packages(lock: Any) -> list[dict[str, Any]]:
     if lock:
-        # The lock also has the compiler, which stays out of an image.
         groups = [group for name, group in lock.get("conda", {}).items() if (_ROOT / name).is_dir()]
         found = [package for group in groups for package in group]
     else:
@@ -71,12 +54,10 @@ def _conda_packages(lock: Any) -> list[dict[str, Any]]:
     return [
         {key: each.get(key) for key in ("name", "version", "build", "sha256")} for each in found
     ]
-
-
 def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Result]:
     package = _folder_of("horovod")
     if not package or not expected.frameworks:
-        absent = "none of TensorFlow, torch and MXNet is" if package else "Horovod is not"
+        absent = f"none of {', '.join(FRAMEWORKS)} is" if package else "Horovod is not"
         remedy = "Install a framework and then Horovod, or name the interpreter that has them."
         return {"horovod": Result(f"{absent} installed for {sys.executable}", "build-env", remedy)}
     folders = filter(None, map(_folder_of, expected.frameworks))
@@ -85,11 +66,16 @@ def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Resu
         sandbox = Sandbox(Path(scratch), timeout, has_bytecode)
         with ThreadPoolExecutor(max(jobs, 1)) as pool:
             try:
-                return Examination(package, expected, sandbox).results(pool)
+                usable = {
+                    axis: pool.submit(
+                        judge_usable, axis, expected.distributions[axis], check, sandbox
+                    )
+                    for axis, check in expected.checks.items()
+                }
+                results = Examination(package, expected, sandbox).results(pool)
+                return {**results, **{f"package:{a}": each.result() for a, each in usable.items()}}
             finally:
                 sandbox.stopping = True
-
-
 def main(argv: list[str]) -> int:
     if argv[:1] == ["rank"]:
         return run_rank(*argv[1:])
@@ -105,17 +91,16 @@ def main(argv: list[str]) -> int:
         return 2
     expected = Expectation.from_json(document) if document else _inferred(options.framework)
     expected = expected.narrowed(options.framework, options.controller)
-
     print(f"proving Horovod with {', '.join(expected.frameworks) or 'no framework'}", flush=True)
     present = packages.installed(sys.path)
     results = {"packages": packages.judge_lock(lock, present)} if lock else {}
     for axis in expected.nightly:
-        results[f"nightly:{axis}"] = packages.judge_nightly(axis, present)
+        distribution = expected.distributions.get(axis, axis)
+        results[f"nightly:{axis}"] = packages.judge_nightly(axis, distribution, present)
     try:
         results.update(_examine(expected, options.jobs, options.timeout))
     except KeyboardInterrupt:
         return 130
-
     for check, result in results.items():
         print(result.line(check).encode("ascii", "backslashreplace").decode(), flush=True)
     for output in dict.fromkeys(result.output for result in results.values() if result.output):

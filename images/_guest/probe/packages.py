@@ -1,34 +1,16 @@
-"""The installed distributions, against the lock and against a promise of nightlies."""
-
 from __future__ import annotations
-
 import platform
 import re
 from pathlib import Path
 from typing import Any, Iterable, Mapping
-
-from .checks import FRAMEWORKS, Result
-
-_DISTRIBUTIONS = {
-    "tensorflow": r"(tensorflow|tf-nightly)(-cpu|-gpu|-rocm|-aarch64|-cpu-aws)?",
-    "keras": r"keras(-nightly)?",
-    "torch": r"torch(-nightly)?",
-    "torchvision": r"torchvision",
-    "lightning": r"(pytorch-)?lightning",
-    "mxnet": r"mxnet(-.+)?",
-    "spark": r"pyspark",
-}
+from ..frameworks import FRAMEWORKS
+from .checks import Result
 _NIGHTLY = re.compile(r"dev\d*|(a|b|rc)20\d{6}")
 _SPELLINGS = {"alpha": "a", "beta": "b", "c": "rc", "pre": "rc", "rev": "post", "r": "post"}
 _REBUILD = "Install nothing after the locked packages: add it to the cell's `pip`, and build again."
-
-
 def canonical(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
-
-
 def installed(folders: Iterable[str]) -> dict[str, list[str]]:
-    """Each name's versions in the first folder that has it; two are a broken upgrade."""
     found: dict[str, list[str]] = {}
     for folder in folders:
         here: dict[str, list[str]] = {}
@@ -40,24 +22,17 @@ def installed(folders: Iterable[str]) -> dict[str, list[str]]:
                     here.setdefault(canonical(fields["Name"]), []).append(fields["Version"])
         found = {**here, **found}
     return found
-
-
 def _comparable(version: str) -> str:
-    """A lock has the normal spelling of a version, and metadata has its author's."""
     public, _, local = version.lower().lstrip("v").partition("+")
     parts = re.findall(r"\d+|[a-z]+", public)
     text = ".".join(str(int(p)) if p.isdigit() else _SPELLINGS.get(p, p) for p in parts)
     return re.sub(r"(\.0)+(?=\.[a-z]|$)", "", text) + "+" + canonical(local)
-
-
 def judge_lock(lock: Mapping[str, Any], present: Mapping[str, list[str]]) -> Result:
     locked = {canonical(package["name"]): package["version"] for package in lock["packages"]}
-    # Of a checkout or git ref, setup.py says the version, and may take it from anywhere.
     locked["horovod"] = lock["horovod"].get("version") if "file" in lock["horovod"] else None
     faults = {}
     for name in sorted({*locked, *present}):
         have, want = present.get(name, []), locked.get(name)
-        # Horovod's build may add a local part.
         same = (
             [v.split("+")[0] for v in have] if name == "horovod" and "+" not in str(want) else have
         )
@@ -74,19 +49,18 @@ def judge_lock(lock: Mapping[str, Any], present: Mapping[str, list[str]]) -> Res
     if not faults:
         return Result(f"{len(locked)} packages, all as locked")
     detail = "; ".join(faults.values())
-    if any(re.fullmatch(_DISTRIBUTIONS[axis], name) for axis in FRAMEWORKS for name in faults):
+    if any(re.fullmatch(each.PROVIDERS, name) for each in FRAMEWORKS.values() for name in faults):
         return Result(detail, "stale-build")
     cause = next((name for name in ("numpy", "protobuf") if name in faults), "build-env")
     return Result(detail, cause, _REBUILD)
-
-
-def judge_nightly(axis: str, present: Mapping[str, list[str]]) -> Result:
-    """A release installed beside a nightly shares its files, so every provider must be one."""
+def judge_nightly(axis: str, distribution: str, present: Mapping[str, list[str]]) -> Result:
+    stem = re.escape(re.sub("-nightly$", "", distribution))
+    provides = FRAMEWORKS[axis].PROVIDERS if axis in FRAMEWORKS else f"{stem}(-nightly)?"
     providers = [
         (name, version)
         for name, versions in sorted(present.items())
         for version in versions
-        if re.fullmatch(_DISTRIBUTIONS[axis], name)
+        if re.fullmatch(provides, name)
     ]
     listed = ", ".join(f"{name} {version}" for name, version in providers) or "nothing"
     if providers and all(_NIGHTLY.search(version) for _, version in providers):

@@ -1,7 +1,4 @@
-"""Runs commands so that they write only to a scratch folder and leave no process behind."""
-
 from __future__ import annotations
-
 import contextlib
 import os
 import shutil
@@ -14,17 +11,11 @@ import time
 import uuid
 from pathlib import Path
 from typing import NamedTuple, Sequence
-
 _MARK = "HVD_CI_PROBE_LAUNCH"
 _OUTPUT_BYTES = 64 * 1024
-
-
 class Ended(NamedTuple):
-    # None after the time-out.
     code: int | None
     output: str
-
-
 class Sandbox:
     def __init__(self, folder: Path, timeout: float, has_bytecode: bool) -> None:
         self.folder = folder
@@ -35,7 +26,6 @@ class Sandbox:
         self._site = folder / "site"
         self._site.mkdir()
         shutil.copyfile(Path(__file__).with_name("shortcut.py"), self._site / "sitecustomize.py")
-
     def run(self, argv: Sequence[str], shortcut: str | None = None) -> Ended:
         if self.stopping:
             return Ended(None, "")
@@ -50,7 +40,7 @@ class Sandbox:
                 process = subprocess.Popen(
                     argv, env=env, cwd=self.folder, start_new_session=True,
                     stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-                )  # fmt: skip
+                )
             except OSError as error:
                 return Ended(127, f"cannot run {argv[0]}: {error}")
         deadline = time.monotonic() + self.timeout
@@ -62,10 +52,7 @@ class Sandbox:
         process.wait()
         text = log.read_bytes()[-_OUTPUT_BYTES:].decode(errors="replace")
         return Ended(128 - code if code and code < 0 else code, text)
-
-
 def _kill_marked(mark: str) -> None:
-    """Ranks start sessions of their own and outlive their parents, but keep their environment."""
     entry = f"{_MARK}={mark}".encode()
     for _ in range(50):
         found = False
@@ -77,8 +64,6 @@ def _kill_marked(mark: str) -> None:
         if not found:
             return
         time.sleep(0.02)
-
-
 def _environment(folder: Path, timeout: float, has_bytecode: bool) -> dict[str, str]:
     programs = [str(Path(sys.executable).parent), sysconfig.get_path("scripts")]
     programs += [os.environ.get("PATH", os.defpath), f"{site.getuserbase()}/bin"]
@@ -86,19 +71,15 @@ def _environment(folder: Path, timeout: float, has_bytecode: bool) -> dict[str, 
     env = {
         **os.environ,
         **dict.fromkeys(("HOME", "TMPDIR", "XDG_CACHE_HOME", "KERAS_HOME"), str(folder)),
-        # Thread pools would only compete with the other checks.
         **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
         "PATH": os.pathsep.join(programs),
         "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in modules),
         "PYTHONUSERBASE": site.getuserbase(),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONFAULTHANDLER": "1",
-        # No GPU is leased to the probe.
         "CUDA_VISIBLE_DEVICES": "",
-        # On a busy machine one rank's import can end long after the other's.
         "HOROVOD_GLOO_TIMEOUT_SECONDS": str(int(timeout) + 30),
     }
     if not has_bytecode and sys.version_info[:2] != (3, 7):
-        # Compile each module once for all the processes, and not into the environment.
         env.update(PYTHONPYCACHEPREFIX=str(folder / "bytecode"), PYTHONDONTWRITEBYTECODE="")
     return env

@@ -1,7 +1,4 @@
-"""One rank: imports one framework, runs an allreduce, and records each step before taking it."""
-
 from __future__ import annotations
-
 import importlib
 import json
 import os
@@ -9,60 +6,31 @@ import sys
 import traceback
 from pathlib import Path
 from typing import Any
-
+from ..frameworks import FRAMEWORKS
 from .elf import read_library
 from .linking import loaded_twice, unresolved
-
 STAGES = ("framework", "extension", "loaded", "init", "allreduce", "done")
 BUILT = {"MPI": "mpi", "Gloo": "gloo", "NCCL": "nccl", "DDL": "ddl", "CCL": "ccl"}
-
-
 def contribution(rank: int) -> list[float]:
-    """Exact in float32, and such that no rank alone, doubled or averaged gives the sum."""
     return [value * 10.0**rank for value in (1, 2, -3)]
-
-
-def _abi(name: str, framework: Any) -> int | None:
-    if name == "tensorflow":
-        return int("-D_GLIBCXX_USE_CXX11_ABI=1" in framework.sysconfig.get_compile_flags())
-    if name == "torch":
-        return int(framework.compiled_with_cxx11_abi())
-    stated = getattr(getattr(framework, "library", None), "compiled_with_gcc_cxx11_abi", None)
-    return int(stated()) if stated else None
-
-
 def _allreduce(name: str, framework: Any, hvd: Any) -> Any:
     values = contribution(hvd.rank())
-    # Older releases have `average` in place of `op`.
     has_op = "op" in hvd.allreduce.__code__.co_varnames[: hvd.allreduce.__code__.co_argcount]
     summed = {"op": hvd.Sum} if has_op else {"average": False}
-    if name == "torch":
-        return hvd.allreduce(framework.tensor(values), name="probe", **summed).tolist()
-    if name == "mxnet":
-        return hvd.allreduce(framework.nd.array(values), name="probe", **summed).asnumpy().tolist()
-    total = hvd.allreduce(framework.constant(values), **summed)
-    if framework.executing_eagerly():
-        return total.numpy().tolist()
-    with framework.compat.v1.Session() as session:
-        return session.run(total).tolist()
-
-
+    return FRAMEWORKS[name].allreduce(framework, hvd, values, **summed)
 def run_rank(name: str, extension: str, folder: str, launcher: str = "") -> int:
-    """With no launcher, stop once the extension has loaded."""
-    # The probe decides this: it may have sent bytecode to its scratch folder.
     sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
     facts: dict[str, Any] = {}
-
     def record(**more: Any) -> None:
         facts.update(more)
         partial = Path(folder, f"{os.getpid()}.partial")
         partial.write_text(json.dumps(facts))
         partial.replace(partial.with_suffix(".json"))
-
     try:
         record(stage="framework")
         framework = importlib.import_module(name)
-        record(stage="extension", version=str(framework.__version__), abi=_abi(name, framework))
+        abi = FRAMEWORKS[name].abi(framework)
+        record(stage="extension", version=str(framework.__version__), abi=abi)
         hvd = importlib.import_module(f"horovod.{name}")
         asks = {box: getattr(hvd, f"{part}_built", None) for box, part in BUILT.items()}
         built = {box: bool(ask()) for box, ask in asks.items() if ask}
@@ -82,7 +50,6 @@ def run_rank(name: str, extension: str, folder: str, launcher: str = "") -> int:
         found: dict[str, Any] = {}
         first: BaseException = error
         if facts["stage"] == "extension":
-            # Horovod wraps the loader's own words in a version mismatch.
             first = error.__cause__ or error
             found["missing"], found["undefined"] = unresolved(read_library(Path(extension)))
         record(error=f"{type(first).__name__}: {first}", **found)

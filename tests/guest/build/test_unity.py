@@ -12,7 +12,7 @@ def test_files_are_grouped_by_what_makes_them_change(bare_project):
         "third_party/gloo/gloo/mpi/context.cc": "",
     }.items():
         bare_project.write(name, text)
-    assert unity.groups(bare_project.root) == {
+    assert unity.groups(bare_project.root, ["torch"]) == {
         "horovod/common/ops/ops.cc": "controller",
         "horovod/common/timeline.cc": "core",
         "horovod/torch/adapter.cc": "adapter",

@@ -57,8 +57,8 @@ def test_a_table_that_is_cut_short_is_no_table(boxes, data):
 @given(any_boxes, any_boxes)
 def test_only_the_very_boxes_asked_for_pass(boxes, wanted):
     works = boxes["MPI"] or boxes["Gloo"]
-    assert judge_boxes(boxes, boxes, torch_extension=True).ok == works
-    assert judge_boxes(boxes, wanted, torch_extension=True).ok == (works and boxes == wanted)
+    assert judge_boxes(boxes, boxes, hollow=()).ok == works
+    assert judge_boxes(boxes, wanted, hollow=()).ok == (works and boxes == wanted)
 
 
 def test_a_controller_must_be_ticked_in_both_places():
@@ -79,14 +79,14 @@ def test_a_controller_must_be_ticked_in_both_places():
     ],
 )
 def test_each_wrong_box_has_its_cause(have, want, cause):
-    assert judge_boxes(ticked(*have.split()), ticked(*want.split()), False).cause == cause
+    assert judge_boxes(ticked(*have.split()), ticked(*want.split()), ()).cause == cause
 
 
 def test_pytorchs_tick_counts_only_with_its_extension():
     boxes = ticked("TensorFlow", "PyTorch", "Gloo")
-    assert judge_boxes(boxes, ticked("TensorFlow", "Gloo"), torch_extension=False).ok
-    assert judge_boxes(boxes, boxes, torch_extension=False).cause == "extension-not-built"
+    assert judge_boxes(boxes, ticked("TensorFlow", "Gloo"), hollow=["PyTorch"]).ok
+    assert judge_boxes(boxes, boxes, hollow=["PyTorch"]).cause == "extension-not-built"
 
 
 def test_with_nothing_asked_a_controller_is_still_needed():
-    assert judge_boxes(ticked("PyTorch"), {}, torch_extension=True).cause == "no-controller"
+    assert judge_boxes(ticked("PyTorch"), {}, hollow=()).cause == "no-controller"

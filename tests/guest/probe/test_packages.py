@@ -86,7 +86,11 @@ def test_the_interpreter_is_locked_too():
         ("torch", {"torch": "2.9.0rc1"}, False),
         ("mxnet", {"mxnet-cu112": "2.0.0b20220206"}, True),
         ("mxnet", {}, False),
+        ("keras", {"keras-nightly": "3.0.dev1", "keras-preprocessing": "1.1"}, True),
+        ("keras", {"keras-nightly": "3.0.dev1", "keras": "3.0"}, False),
     ],
 )
 def test_a_nightly_must_be_one(axis, present, ok):
-    assert judge_nightly(axis, {name: [version] for name, version in present.items()}).ok == ok
+    assert (
+        judge_nightly(axis, axis, {name: [version] for name, version in present.items()}).ok == ok
+    )

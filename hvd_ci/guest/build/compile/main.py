@@ -14,20 +14,23 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import ContextManager
 
+from ... import package_code
 from .. import leftout, settings
 from ..common import BUILD, PYTHON, ROOT, SOURCE, say
-from . import preload, unity
+from . import unity
 from .environment import TOOLCHAIN, compile_environment
 from .request import Request
 
 CMAKE = TOOLCHAIN / "bin/cmake"
 PATCHELF = TOOLCHAIN / "bin/patchelf"
-_CMAKE_TARGETS = {"tensorflow": "tensorflow", "torch": "pytorch", "mxnet": "mxnet"}
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser()
     parser.add_argument("frameworks", nargs="+")
+    parser.add_argument("--target", action="append", default=[], help="CMake's, for a framework")
+    parser.add_argument("--other-target", action="append", default=[], help="one that is off")
+    parser.add_argument("--merge", action="append", default=[], metavar="FRAMEWORK")
     parser.add_argument("--together", action="store_true", help="build as `pip install` does")
     parser.add_argument("--checkout", action="store_true", help="as its setup.py asked")
     parser.add_argument("--debug-info", action="store_true")
@@ -39,7 +42,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 class _CMake:
     def __init__(self, options: argparse.Namespace, name: str, work: Path, out: Path) -> None:
-        self._options, self._name, self._work = options, name, work
+        self._options, self._work = options, work
         given = SOURCE / f"for-{name}" if options.checkout else SOURCE
         # CMake writes copies of Gloo into the tree.
         shutil.copytree(given / "native", work / "source")
@@ -76,24 +79,23 @@ class _CMake:
         if not options.together:
             hook = "checkout.cmake" if options.checkout else "project.cmake"
             own.append(f"-DCMAKE_PROJECT_horovod_INCLUDE={Path(__file__).with_name(hook)}")
-        python: ContextManager[Path] = (
-            preload.python_with_torch(work / "python", self._env, bool(options.cuda))
-            if "torch" in options.frameworks
-            else nullcontext(PYTHON)
-        )
+        python: ContextManager[Path] = nullcontext(PYTHON)
+        for framework, own_code in package_code.having("compiling").items():
+            if framework in options.frameworks:
+                python = own_code.python_for_cmake(work / "python", self._env, bool(options.cuda))
         with python as program:
             self._run([self._program, *own, *self._request.configure(program, flags)])
         shutil.rmtree(work / "python", ignore_errors=True)
 
     def build_file_by_file(self) -> None:
         say(f"compiling {'the checkout' if self._options.checkout else 'Horovod'} file by file")
-        others = [t for name, t in _CMAKE_TARGETS.items() if name not in self._options.frameworks]
-        for arguments in self._request.builds(() if self._options.together else others):
+        others = () if self._options.together else self._options.other_target
+        for arguments in self._request.builds(others):
             self._run([*self._build, *arguments])
 
     def build_merged(self) -> None:
         # One target brings in only the Gloo that it links.
-        build = [*self._build, "--target", _CMAKE_TARGETS[self._name]]
+        build = [*self._build, "--target", *self._options.target]
         # Going on after an error finds every group that fails, and keeps the others' objects.
         merged = subprocess.run(
             [*build, "--", "-k0"], cwd=self._work / "objects", env=self._env, stdout=subprocess.PIPE
@@ -105,7 +107,7 @@ class _CMake:
         else:
             # Their errors may come from merging alone, so they are no verdict on the source.
             say(f"compiling file by file what did not compile merged: {', '.join(failed)}")
-            unity.write_groups(self._work, apart=failed)
+            unity.write_groups(self._work, self._options.merge, apart=failed)
             self.configure()
         if merged.returncode:
             self._run(build)
@@ -154,7 +156,7 @@ def main(arguments: list[str]) -> int:
 
     started = time.monotonic()
     if merge:
-        unity.write_groups(work)
+        unity.write_groups(work, options.merge)
     cmake.configure()
     configured = time.monotonic()
     if merge:

@@ -26,7 +26,7 @@ def _follows_controller(path: Path, seen: set[Path]) -> bool:
     )
 
 
-def groups(source: Path) -> dict[str, str]:
+def groups(source: Path, adapters: Collection[str]) -> dict[str, str]:
     """A group's name for each source file; a file that is left out is compiled alone."""
     found = {}
     for path in source.glob("third_party/gloo/gloo/**/*.cc"):
@@ -35,17 +35,16 @@ def groups(source: Path) -> dict[str, str]:
             found[path] = "gloo"
     for path in source.glob("horovod/common/**/*.cc"):
         found[path] = "controller" if _follows_controller(path, set()) else "core"
-    # TensorFlow's two files define the same names, so they stay apart.
-    for framework in ("torch", "mxnet"):
+    for framework in adapters:
         found.update(dict.fromkeys(source.glob(f"horovod/{framework}/*.cc"), "adapter"))
     return {str(path.relative_to(source)): group for path, group in sorted(found.items())}
 
 
-def write_groups(work: Path, apart: Collection[str] = ()) -> None:
+def write_groups(work: Path, adapters: Collection[str], apart: Collection[str] = ()) -> None:
     """Tell project.cmake the groups, less those in `apart`."""
     lines = [
         f"set([[HVD_CI_GROUP_{path}]] {group})\n"
-        for path, group in groups(work / "source").items()
+        for path, group in groups(work / "source", adapters).items()
         if group not in apart
     ]
     (work / "objects/groups.cmake").write_text("".join(lines))

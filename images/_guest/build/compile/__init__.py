@@ -1,1 +1,0 @@
-"""Compile one extension with Horovod's own CMake files."""

@@ -1,6 +1,3 @@
-# Included after a checkout's project(). Horovod declares a copy of Gloo and of its CUDA kernels for
-# each C++ ABI. This builds a copy only where the extension links it, and every other target as usual.
-
 function(hvd_ci_spare_copies directory)
   get_property(targets DIRECTORY "${directory}" PROPERTY BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
@@ -13,5 +10,4 @@ function(hvd_ci_spare_copies directory)
     hvd_ci_spare_copies("${child}")
   endforeach()
 endfunction()
-
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL hvd_ci_spare_copies "${CMAKE_SOURCE_DIR}")

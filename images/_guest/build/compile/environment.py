@@ -1,28 +1,15 @@
-"""The environment of a compile. Nothing in it comes from the machine that builds."""
-
 from __future__ import annotations
-
 import hashlib
 import os
 import platform
 import sysconfig
 from pathlib import Path
-
 from ..common import BUILD, ROOT
 from ..settings import INPUTS
-
 TOOLCHAIN = BUILD / "toolchain"
-# What Horovod picks on any x86-64 since 2013; left alone, it would follow the builder's CPU.
 _ARCHITECTURE_FLAGS = {"x86_64": "-mf16c -mavx -mfma", "aarch64": "-march=armv8-a"}
 _CUDA_TARGETS = {"x86_64": "x86_64-linux", "aarch64": "sbsa-linux"}
-
-
 def _ccache(out: Path, work: Path) -> dict[str, str]:
-    """Objects live in plain folders, as ccache's remote storage, so that they can travel.
-
-    The engine gives either a folder to use in place, or a seed to read; then every object that
-    this compile used goes out with the extension.
-    """
     in_place = os.environ.get("HVD_CI_CCACHE")
     storage = (
         f"file:{in_place}|update-mtime=true"
@@ -35,24 +22,17 @@ def _ccache(out: Path, work: Path) -> dict[str, str]:
         "CCACHE_RESHARE": "1",
         "CCACHE_BASEDIR": str(ROOT),
         "CCACHE_NOHASHDIR": "1",
-        # Unity files name their sources by absolute path, so only preprocessed text can match.
         "CCACHE_NODIRECT": "1",
         "CCACHE_COMPILERCHECK": "string:" + _toolchain_identity(),
         "CCACHE_STATSLOG": str(work / "ccache.log"),
     }
-
-
 def _toolchain_identity() -> str:
     records = [*TOOLCHAIN.glob("conda-meta/*_impl_*.json"), *ROOT.glob("cuda/conda-meta/*nvcc*")]
-    # A toolchain file may name a compiler or a wrapper among the project's own programs.
     own = [path for path in INPUTS.rglob("*") if path.is_file() and path.stat().st_mode & 0o100]
     digests = [hashlib.sha256(path.read_bytes()).hexdigest() for path in own]
     return ",".join(sorted([*(record.stem for record in records), *digests]))
-
-
 def _cuda(home: Path) -> dict[str, str]:
     target = home / "targets" / _CUDA_TARGETS[platform.machine()]
-    # torch's headers need cuBLAS, cuSPARSE and cuSOLVER's, which its own wheels bring.
     wheels = Path(sysconfig.get_paths()["platlib"], "nvidia")
     from_wheels = [wheels / name / "include" for name in ("cublas", "cusparse", "cusolver")]
     return {
@@ -63,8 +43,6 @@ def _cuda(home: Path) -> dict[str, str]:
         "CMAKE_PREFIX_PATH": str(target),
         "CPATH": ":".join(str(path) for path in [target / "include", *from_wheels]),
     }
-
-
 def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) -> dict[str, str]:
     triple = f"{platform.machine()}-conda-linux-gnu"
     programs = [TOOLCHAIN / "bin", ROOT / "mpi/bin", ROOT / "python/bin"]

@@ -1,7 +1,4 @@
-"""Compile an extension into build/extensions/NAME: its files, and an account of the work."""
-
 from __future__ import annotations
-
 import argparse
 import json
 import os
@@ -13,21 +10,20 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 from typing import ContextManager
-
+from ... import package_code
 from .. import leftout, settings
 from ..common import BUILD, PYTHON, ROOT, SOURCE, say
-from . import preload, unity
+from . import unity
 from .environment import TOOLCHAIN, compile_environment
 from .request import Request
-
 CMAKE = TOOLCHAIN / "bin/cmake"
 PATCHELF = TOOLCHAIN / "bin/patchelf"
-_CMAKE_TARGETS = {"tensorflow": "tensorflow", "torch": "pytorch", "mxnet": "mxnet"}
-
-
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser()
     parser.add_argument("frameworks", nargs="+")
+    parser.add_argument("--target", action="append", default=[], help="CMake's, for a framework")
+    parser.add_argument("--other-target", action="append", default=[], help="one that is off")
+    parser.add_argument("--merge", action="append", default=[], metavar="FRAMEWORK")
     parser.add_argument("--together", action="store_true", help="build as `pip install` does")
     parser.add_argument("--checkout", action="store_true", help="as its setup.py asked")
     parser.add_argument("--debug-info", action="store_true")
@@ -35,13 +31,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--oneccl", action="store_true")
     parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
     return parser.parse_args(arguments)
-
-
 class _CMake:
     def __init__(self, options: argparse.Namespace, name: str, work: Path, out: Path) -> None:
-        self._options, self._name, self._work = options, name, work
+        self._options, self._work = options, work
         given = SOURCE / f"for-{name}" if options.checkout else SOURCE
-        # CMake writes copies of Gloo into the tree.
         shutil.copytree(given / "native", work / "source")
         (work / "objects").mkdir()
         asked, self._left_out = None, []
@@ -58,17 +51,14 @@ class _CMake:
             sys.exit(f"error: HOROVOD_CMAKE is {self._program}, which is no program in this build")
         jobs = os.environ.get("JOBS") or "2"
         self._build = [self._program, "--build", ".", "--parallel", jobs]
-
     def _run(self, argv: list[str]) -> None:
         code, output = leftout.watch(argv, self._work / "objects", self._env)
         if code:
             leftout.end_if_missed(output, self._left_out)
             sys.exit(code)
-
     def configure(self) -> None:
         options, work = self._options, self._work
         flags = f"{'-g ' if options.debug_info else ''}-ffile-prefix-map={ROOT}=/opt/hvd"
-        # Python.h of 3.8 and before wants crypt.h, which lies beside it and not in the sysroot.
         flags += f" -idirafter {ROOT}/python/include"
         own = ["-GNinja", "-Wno-deprecated"]
         if not options.cuda:
@@ -76,25 +66,20 @@ class _CMake:
         if not options.together:
             hook = "checkout.cmake" if options.checkout else "project.cmake"
             own.append(f"-DCMAKE_PROJECT_horovod_INCLUDE={Path(__file__).with_name(hook)}")
-        python: ContextManager[Path] = (
-            preload.python_with_torch(work / "python", self._env, bool(options.cuda))
-            if "torch" in options.frameworks
-            else nullcontext(PYTHON)
-        )
+        python: ContextManager[Path] = nullcontext(PYTHON)
+        for framework, own_code in package_code.having("compiling").items():
+            if framework in options.frameworks:
+                python = own_code.python_for_cmake(work / "python", self._env, bool(options.cuda))
         with python as program:
             self._run([self._program, *own, *self._request.configure(program, flags)])
         shutil.rmtree(work / "python", ignore_errors=True)
-
     def build_file_by_file(self) -> None:
         say(f"compiling {'the checkout' if self._options.checkout else 'Horovod'} file by file")
-        others = [t for name, t in _CMAKE_TARGETS.items() if name not in self._options.frameworks]
-        for arguments in self._request.builds(() if self._options.together else others):
+        others = () if self._options.together else self._options.other_target
+        for arguments in self._request.builds(others):
             self._run([*self._build, *arguments])
-
     def build_merged(self) -> None:
-        # One target brings in only the Gloo that it links.
-        build = [*self._build, "--target", _CMAKE_TARGETS[self._name]]
-        # Going on after an error finds every group that fails, and keeps the others' objects.
+        build = [*self._build, "--target", *self._options.target]
         merged = subprocess.run(
             [*build, "--", "-k0"], cwd=self._work / "objects", env=self._env, stdout=subprocess.PIPE
         )
@@ -103,20 +88,14 @@ class _CMake:
         if not failed:
             say(output)
         else:
-            # Their errors may come from merging alone, so they are no verdict on the source.
             say(f"compiling file by file what did not compile merged: {', '.join(failed)}")
-            unity.write_groups(self._work, apart=failed)
+            unity.write_groups(self._work, self._options.merge, apart=failed)
             self.configure()
         if merged.returncode:
             self._run(build)
-
-
 def _make_relocatable(library: Path) -> None:
-    """Have it find its neighbours relative to itself, so that it serves any cell on any engine."""
-
     def patchelf(*words: str) -> str:
         return subprocess.check_output([str(PATCHELF), *words, str(library)], text=True).strip()
-
     installed = Path(sysconfig.get_paths()["platlib"], "horovod", library.parent.name)
     needed = [Path(name) for name in patchelf("--print-needed").split()]
     folders = [Path(folder) for folder in patchelf("--print-rpath").split(":") if folder]
@@ -124,7 +103,6 @@ def _make_relocatable(library: Path) -> None:
         if path.is_absolute():
             patchelf("--replace-needed", str(path), path.name)
             folders.append(path.parent)
-    # The image keeps the libraries that a cell's variables name.
     named = str(settings.INPUTS)
     folders = [Path(str(folder).replace(named, str(ROOT / "inputs"))) for folder in folders]
     searched = [
@@ -133,14 +111,10 @@ def _make_relocatable(library: Path) -> None:
         if BUILD not in folder.parents
     ]
     patchelf("--force-rpath", "--set-rpath", ":".join(dict.fromkeys(searched)))
-
-
 def _slowest(ninja_log: Path) -> dict[str, float]:
     rows = [line.split("\t") for line in ninja_log.read_text().splitlines()[1:]]
     seconds = {Path(row[3]).name: round((int(row[1]) - int(row[0])) / 1000, 1) for row in rows}
     return dict(sorted(seconds.items(), key=lambda item: -item[1])[:6])
-
-
 def main(arguments: list[str]) -> int:
     options = _parse(arguments)
     name = "together" if options.together else options.frameworks[0]
@@ -149,25 +123,21 @@ def main(arguments: list[str]) -> int:
     for folder in (work, out):
         shutil.rmtree(folder, ignore_errors=True)
     cmake = _CMake(options, name, work, out)
-    # Merging hides a missing include, or a name defined twice, which pip would meet in a checkout.
     merge = not (options.together or options.checkout)
-
     started = time.monotonic()
     if merge:
-        unity.write_groups(work)
+        unity.write_groups(work, options.merge)
     cmake.configure()
     configured = time.monotonic()
     if merge:
         cmake.build_merged()
     else:
         cmake.build_file_by_file()
-
     libraries = list((out / "files").rglob("*.so"))
     if len(libraries) != len(options.frameworks):
         sys.exit(f"error: CMake made {len(libraries)} of {len(options.frameworks)} extensions")
     for library in libraries:
         _make_relocatable(library)
-    # setup.py or a toolchain file may have switched ccache off.
     log = work / "ccache.log"
     outcomes = log.read_text().split() if log.exists() else []
     account = {

@@ -1,7 +1,3 @@
-# Included after Horovod's project(). Once all its targets exist, this merges their sources into
-# a few translation units, because most of a file's compile time goes into headers.
-# The groups are cut so that ccache can reuse them: see unity.py.
-
 function(hvd_ci_group_sources directory)
   get_property(targets DIRECTORY "${directory}" PROPERTY BUILDSYSTEM_TARGETS)
   foreach(target IN LISTS targets)
@@ -21,6 +17,5 @@ function(hvd_ci_group_sources directory)
     hvd_ci_group_sources("${child}")
   endforeach()
 endfunction()
-
 include("${CMAKE_BINARY_DIR}/groups.cmake")
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL hvd_ci_group_sources "${CMAKE_SOURCE_DIR}")

@@ -1,16 +1,11 @@
-"""How CMake is to be run: as a checkout's setup.py asked, or as every release's does."""
-
 from __future__ import annotations
-
 import json
 import re
 from pathlib import Path
 from typing import Any, Collection
-
 from .. import setuppy
 from ..common import PYTHON, ROOT
 from ..settings import ROOT_MARK
-
 _OF_A_RELEASE = {
     "source": "@HVD_CI_TREE@",
     "arguments": [
@@ -21,36 +16,29 @@ _OF_A_RELEASE = {
     "env": {},
     "builds": [[]],
 }
-# CMake's own, which a definition would replace. Horovod turns RelWithDebInfo's -O2 into -O3.
 _FLAGS = {
     "RELWITHDEBINFO": "-O2 -DNDEBUG",
     "RELEASE": "-O3 -DNDEBUG",
     "MINSIZEREL": "-Os -DNDEBUG",
     "DEBUG": "-g",
 }
-
-
 class Request:
     def __init__(self, asked: Path | None, tree: Path, output: Path) -> None:
         self._asked: dict[str, Any] = (
             json.loads(asked.read_text())["request"] if asked else _OF_A_RELEASE
         )
         self._places = {ROOT_MARK: ROOT, "@HVD_CI_TREE@": tree, "@HVD_CI_OUTPUT@": output}
-
     def _placed(self, text: str, python: Path = PYTHON) -> str:
         for mark, path in {**self._places, "@HVD_CI_PYTHON@": python}.items():
             text = text.replace(mark, str(path))
         return text
-
     def _defined(self, name: str) -> str | None:
         found = (re.fullmatch(rf"-D{name}(?::\w+)?=(.*)", w) for w in self._asked["arguments"])
         values = [match[1] for match in found if match]
         return self._placed(values[-1]) if values else None
-
     def environment(self, env: dict[str, str]) -> dict[str, str]:
         changed = {**env, **self._asked["env"]}
         return {name: self._placed(value) for name, value in changed.items() if value is not None}
-
     def configure(self, python: Path, more_flags: str) -> list[str]:
         words = [
             self._placed(w, python) for w in (self._asked["source"], *self._asked["arguments"])
@@ -59,9 +47,7 @@ class Request:
         own = self._defined(f"CMAKE_CXX_FLAGS_{kind}")
         flags = _FLAGS.get(kind, "") if own is None else own
         return [*words, f"-DCMAKE_CXX_FLAGS_{kind}={flags} {more_flags}"]
-
     def builds(self, switched_off: Collection[str]) -> list[list[str]]:
-        """The arguments of each `cmake --build`, less the targets of other extensions."""
         builds = []
         for words in self._asked["builds"]:
             kept = [self._placed(word) for word in words if word not in switched_off]

@@ -1,20 +1,9 @@
-"""Which sources are compiled as one translation unit.
-
-A group is recompiled whole, so each holds files that change for the same reason: Gloo never does,
-Horovod's core only with the compiler, its controller code with MPI or CUDA, and the adapter with
-the framework.
-"""
-
 from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Collection
-
 _INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
 _CONTROLLER_SWITCH = re.compile(r"\bHAVE_(MPI|GLOO|CCL)\b|mpi\.h|\"gloo/")
-
-
 def _follows_controller(path: Path, seen: set[Path]) -> bool:
     if path in seen or not path.is_file():
         return False
@@ -24,32 +13,22 @@ def _follows_controller(path: Path, seen: set[Path]) -> bool:
     return bool(_CONTROLLER_SWITCH.search(text)) or any(
         _follows_controller(header, seen) for header in included
     )
-
-
-def groups(source: Path) -> dict[str, str]:
-    """A group's name for each source file; a file that is left out is compiled alone."""
+def groups(source: Path, adapters: Collection[str]) -> dict[str, str]:
     found = {}
     for path in source.glob("third_party/gloo/gloo/**/*.cc"):
-        # The first follows the controller; a name in the second clashes with one in allreduce.cc.
         if path.parent.name != "mpi" and path.name != "allreduce_local.cc":
             found[path] = "gloo"
     for path in source.glob("horovod/common/**/*.cc"):
         found[path] = "controller" if _follows_controller(path, set()) else "core"
-    # TensorFlow's two files define the same names, so they stay apart.
-    for framework in ("torch", "mxnet"):
+    for framework in adapters:
         found.update(dict.fromkeys(source.glob(f"horovod/{framework}/*.cc"), "adapter"))
     return {str(path.relative_to(source)): group for path, group in sorted(found.items())}
-
-
-def write_groups(work: Path, apart: Collection[str] = ()) -> None:
-    """Tell project.cmake the groups, less those in `apart`."""
+def write_groups(work: Path, adapters: Collection[str], apart: Collection[str] = ()) -> None:
     lines = [
         f"set([[HVD_CI_GROUP_{path}]] {group})\n"
-        for path, group in groups(work / "source").items()
+        for path, group in groups(work / "source", adapters).items()
         if group not in apart
     ]
     (work / "objects/groups.cmake").write_text("".join(lines))
-
-
 def failed_groups(ninja_output: str) -> list[str]:
     return re.findall(r"^FAILED: .*/unity_(\w+)_cxx", ninja_output, re.MULTILINE)

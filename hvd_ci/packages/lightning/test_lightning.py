@@ -6,7 +6,7 @@ from typing import Any
 import horovod.torch as hvd
 import torch
 
-from .world import ON_GPU, RANKS, device, own_gpu, release  # noqa: F401 (device is a fixture)
+from hvd_ci.guest.suites.world import ON_GPU, RANKS, device, own_gpu, release  # noqa: F401 (device is a fixture)
 
 try:
     import pytorch_lightning as pl

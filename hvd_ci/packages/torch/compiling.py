@@ -75,7 +75,7 @@ def _end_if_it_dies(server: int, finished: threading.Event) -> None:
 
 
 @contextmanager
-def python_with_torch(folder: Path, env: Mapping[str, str], with_cuda: bool) -> Iterator[Path]:
+def python_for_cmake(folder: Path, env: Mapping[str, str], with_cuda: bool) -> Iterator[Path]:
     folder.mkdir()
     os.mkfifo(folder / "questions")
     os.mkfifo(folder / "answers")

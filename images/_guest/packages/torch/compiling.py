@@ -1,12 +1,4 @@
-"""A Python for CMake's questions that has torch loaded already.
-
-Horovod's CMake files start Python seven times to ask about torch. Here each question is answered
-by a fork of one process. It also hides a CUDA toolkit that happens to be on the machine, which
-torch would find and Horovod would then build against.
-"""
-
 from __future__ import annotations
-
 import json
 import os
 import shlex
@@ -17,8 +9,6 @@ import traceback
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator, Mapping
-
-# What CMake runs as Python: it passes a question about torch on, and runs any other itself.
 _CLIENT = """\
 import json, os, sys
 folder, python = sys.argv[1:3]
@@ -32,8 +22,6 @@ with open(folder + "/output") as output:
     sys.stdout.write(output.read())
 sys.exit(code)
 """
-
-
 def _answer(code: str, output: Path) -> int:
     child = os.fork()
     if child:
@@ -49,33 +37,25 @@ def _answer(code: str, output: Path) -> int:
         if sys.__stdout__:
             sys.__stdout__.flush()
         os._exit(status)
-
-
 def _serve(folder: Path, with_cuda: bool) -> None:
     try:
         from torch.utils import cpp_extension
-
         if not with_cuda:
             cpp_extension.CUDA_HOME = cpp_extension.ROCM_HOME = None
-    except Exception:  # Each question will meet it again, where CMake shows it.
+    except Exception:
         pass
     sys.stdout.flush()
     while True:
         code = json.loads((folder / "questions").read_text())
         (folder / "answers").write_text(str(_answer(code, folder / "output")))
-
-
 def _end_if_it_dies(server: int, finished: threading.Event) -> None:
-    """Otherwise CMake would wait for its answer for ever."""
     status = os.waitpid(server, 0)[1]
     if not finished.is_set():
         cause = signal.Signals(os.WTERMSIG(status)).name if os.WIFSIGNALED(status) else "an exit"
         print(f"error: importing torch ended in {cause}", file=sys.stderr, flush=True)
         os._exit(1)
-
-
 @contextmanager
-def python_with_torch(folder: Path, env: Mapping[str, str], with_cuda: bool) -> Iterator[Path]:
+def python_for_cmake(folder: Path, env: Mapping[str, str], with_cuda: bool) -> Iterator[Path]:
     folder.mkdir()
     os.mkfifo(folder / "questions")
     os.mkfifo(folder / "answers")

@@ -5,8 +5,8 @@ from typing import Any, Callable
 import horovod.mxnet as hvd
 import mxnet as mx
 
-from .collectives import LEARNING_RATE, STEPS, Collectives, Rows
-from .world import ON_GPU, device, own_gpu  # noqa: F401 (device is a fixture)
+from hvd_ci.guest.suites.collectives import LEARNING_RATE, STEPS, Collectives, Rows
+from hvd_ci.guest.suites.world import ON_GPU, device, own_gpu  # noqa: F401 (device is a fixture)
 
 
 class TestMXNet(Collectives):

@@ -7,8 +7,14 @@ import horovod.tensorflow as hvd
 import pytest
 import tensorflow as tf
 
-from .collectives import LEARNING_RATE, STEPS, CollectivesWithAdasum, Rows, first_weights
-from .world import ON_GPU, device, own_gpu, release  # noqa: F401 (device is a fixture)
+from hvd_ci.guest.suites.collectives import (
+    LEARNING_RATE,
+    STEPS,
+    CollectivesWithAdasum,
+    Rows,
+    first_weights,
+)
+from hvd_ci.guest.suites.world import ON_GPU, device, own_gpu, release  # noqa: F401 (device is a fixture)
 
 EAGER = tf.executing_eagerly()
 PLACE = "/gpu:0" if ON_GPU else "/cpu:0"

@@ -12,7 +12,7 @@ import horovod.spark
 import pyspark
 import pytest
 
-from .world import FRAMEWORKS, LAUNCHER, ON_GPU, RANKS, device  # noqa: F401 (device is a fixture)
+from hvd_ci.guest.suites.world import FRAMEWORKS, LAUNCHER, ON_GPU, RANKS, device  # noqa: F401 (device is a fixture)
 
 
 def test_run(tmp_path: Path) -> None:

@@ -1,0 +1,63 @@
+"""The keys of conditions, exclusions and rules."""
+
+from functools import cached_property
+from typing import Annotated
+
+from pydantic import PlainValidator, ValidationInfo
+
+from hvd_ci.matrix import values
+from hvd_ci.matrix.conditions import read_pattern
+from hvd_ci.matrix.fields import Choices, Listed, Name, Path, Prose, Requirements
+from hvd_ci.matrix.model import Condition
+from hvd_ci.matrix.section import Scalar, Section, described, key_of, read_by, reading_of
+
+
+def _pattern(value: object, info: ValidationInfo) -> str:
+    return read_pattern(reading_of(info).catalog, key_of(info.field_name or ""), value)
+
+
+Patterns = Choices[Annotated[str, PlainValidator(_pattern, json_schema_input_type=Scalar)]]
+
+
+class ConditionSection(Section):
+    """Every key must match: a value, a range, any, none, or a list of those."""
+
+    read_axis = read_pattern
+
+    horovod: Patterns = ()
+    device: Patterns = ()
+    controller: Patterns = ()
+    python: Patterns = ()
+    cuda: Patterns = ()
+    base: Patterns = ()
+    compile: Patterns = ()
+    as_of: Patterns = ()
+    tags: Patterns = ()
+
+    @cached_property
+    def condition(self) -> Condition:
+        given = (item for item in self.given.items() if item[0] != "reason")
+        fixed = ((key_of(field), patterns) for field, patterns in given)
+        return Condition((*fixed, *self.by_package.items()))
+
+
+class ExclusionSection(ConditionSection):
+    """Drops the cells that match every key."""
+
+    reason: Prose = described("Shown wherever a dropped cell is asked for.", "no reason given")
+
+
+class RuleSection(Section):
+    """A compatibility rule. It pins, patches, refuses or only leaves a note."""
+
+    required = ("id", "when", "reason")
+
+    id: Name = described("A rule with a built-in rule's id replaces it.", "")
+    when: Choices[ConditionSection] = described("A condition, or a list of which one must match.")
+    unless: Listed[ConditionSection] = described("Conditions under which the rule is left out.")
+    reason: Prose = described("What goes wrong without the rule.", "")
+    source: Prose = described("Where that can be read.", "")
+    pins: Requirements = described("Constraints on Python packages.")
+    conda: Listed[Annotated[str, read_by(values.conda)]] = described("Such as `openjdk 8.*`.")
+    patches: Listed[Path] = described("Built-in patches by name, or .patch files.")
+    refuse: Prose = described("Refuses the cell, and says the nearest thing that works.", "")

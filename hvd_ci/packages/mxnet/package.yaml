@@ -1,0 +1,33 @@
+order: 6
+always-named: true
+compose-argument: MXNET_PACKAGE
+check: none
+
+variants:
+  - {when: {device: "!=cpu"}, distribution: mxnet-cu112}
+rivals: mxnet(-cu\d+(mkl)?|-mkl|-native)?
+
+layers:
+  - {name: mxnet, order: 20}
+warm-up: {import: mxnet}
+extension: {switch: MXNET, target: mxnet, merge: true}
+
+rules:
+  - id: numpy-for-mxnet
+    when: {mxnet: "<2"}
+    pins: numpy<1.24
+    reason: MXNet uses np.bool, which numpy 1.24 removed.
+    source: https://github.com/horovod/horovod/blob/master/Dockerfile.test.cpu
+
+  - id: mxnet-too-old
+    when: {horovod: ">=0.24", mxnet: "<1.4.1"}
+    refuse: Use mxnet 1.4.1.
+    reason: Horovod does not compile against MXNet 1.4.0 or earlier from 0.24 on.
+    source: https://github.com/horovod/horovod/issues/3453
+
+  - id: mxnet-without-mkldnn-headers
+    when: {mxnet: [1.5.1, 1.6.0, 1.7.0, 1.7.0.post1]}
+    unless: {device: [gpu, mixed], mxnet: 1.7.0.post1}  # Horovod's own GPU tests used it
+    refuse: Use mxnet 1.5.1.post0 or 1.7.0.post2.
+    reason: This wheel lacks the MKL-DNN headers that Horovod includes.
+    source: https://github.com/horovod/horovod/issues/2555

@@ -1,0 +1,44 @@
+order: 3
+aliases: [pytorch]
+always-named: true
+compose-argument: PYTORCH_PACKAGE
+pytorch-index: true
+check: none
+
+layers:
+  - {name: torch-libraries, order: 30, holds: "nvidia-(?!tensorflow).*|(pytorch-)?triton|cuda-.*"}
+  - {name: torch, order: 40}
+warm-up: {import: torch}
+extension: {switch: PYTORCH, target: pytorch, merge: true}
+
+rules:
+  - id: numpy-1-for-torch
+    when: {torch: "<2.3"}
+    pins: numpy<2
+    reason: torch is built against numpy 1 before 2.3, and cannot exchange arrays with numpy 2.
+    source: https://github.com/pytorch/pytorch/issues/132179
+
+  - id: setuptools-for-torch
+    when: {torch: "<2.2"}
+    pins: setuptools<70
+    reason: torch's build helpers import what setuptools 70 removed, and Horovod blames CUDA.
+    source: https://github.com/horovod/horovod/issues/4051
+
+  - id: torch-too-old
+    when: {horovod: ">=0.24", torch: "<1.5"}
+    refuse: Use torch 1.5.0, or horovod 0.23.0.
+    reason: Horovod does not compile against torch before 1.5 from 0.24 on.
+    source: https://github.com/horovod/horovod/issues/3453
+
+  - id: torch-without-thc
+    when: {horovod: "<0.24", torch: ">=1.11"}
+    unless: {torch: +cpu}
+    refuse: Use horovod 0.24.0, or torch 1.10.2.
+    reason: With a CUDA build of torch, Horovod before 0.24 includes THC.h, which 1.11 removed.
+    source: https://github.com/horovod/horovod/issues/3425
+
+  - id: needs-torch
+    when: [{torch: none, lightning: any}, {torch: none, torchvision: any}]
+    refuse: Give the cell a torch, or set lightning and torchvision to none.
+    reason: Lightning and torchvision would bring in a torch that Horovod was not compiled for.
+    source: https://github.com/Lightning-AI/pytorch-lightning/issues/12314

@@ -1,0 +1,75 @@
+"""What Horovod's extensions are compiled after, and with, as the packages' descriptions have it."""
+
+from packaging.version import Version
+
+from hvd_ci.guest.build.settings import REACHES_COMPILER
+from hvd_ci.matrix.model import HOROVOD, Cell, Device
+from hvd_ci.matrix.package_format import Compile, HorovodExtension
+
+# The one extension of `compile: together`, which holds all of a cell's frameworks.
+TOGETHER = "together"
+
+
+def extension_names(cell: Cell) -> tuple[str, ...]:
+    return (TOGETHER,) if cell.compile == "together" else cell.frameworks
+
+
+def frameworks_in(cell: Cell, name: str) -> tuple[str, ...]:
+    return cell.frameworks if name == TOGETHER else (name,)
+
+
+def extension_folder(name: str) -> str:
+    return f"build/extensions/{name}"
+
+
+def _described(cell: Cell) -> Compile:
+    return cell.catalog.every_kind[HOROVOD].compile or Compile()
+
+
+def _extensions(cell: Cell) -> dict[str, HorovodExtension]:
+    return {name: kind.extension for name, kind in cell.catalog.kinds.items() if kind.extension}
+
+
+def compiled_after(cell: Cell) -> list[str]:
+    """The cell's packages that have to be installed first."""
+    wanted = {*_described(cell).after, *cell.frameworks}
+    return [axis for axis in cell.packages if axis in wanted]
+
+
+def compiled_against(cell: Cell, name: str) -> list[str]:
+    """Those of them that this extension has to be compiled again for. Other frameworks are not."""
+    others = set(cell.frameworks) - set(frameworks_in(cell, name))
+    return [axis for axis in compiled_after(cell) if axis not in others]
+
+
+def uses_mpi(cell: Cell) -> bool:
+    return "mpi" in _described(cell).after
+
+
+def targets(cell: Cell, name: str) -> list[str]:
+    """The compile step's options that say what it needs to know of each framework."""
+    options = []
+    for framework, extension in _extensions(cell).items():
+        built = framework in frameworks_in(cell, name)
+        options.append(f"--{'target' if built else 'other-target'}={extension.target}")
+        options += [f"--merge={framework}"] if built and extension.merge else []
+    return options
+
+
+def settings(cell: Cell, name: str = TOGETHER) -> list[str]:
+    """The compiler's variables, as NAME=VALUE."""
+    wanted = {
+        **{e.switch: each in frameworks_in(cell, name) for each, e in _extensions(cell).items()},
+        "MPI": cell.controller.has_mpi,
+        "GLOO": cell.controller.has_gloo,
+    }
+    env = {f"HOROVOD_{'WITH' if on else 'WITHOUT'}_{part}": "1" for part, on in wanted.items()}
+    env.update(_described(cell).env)
+    if cell.device is Device.GPU:
+        env.update(HOROVOD_GPU_OPERATIONS="NCCL", HOROVOD_NCCL_LINK="SHARED")
+    if cell.cuda:
+        # Turing, Ampere, and PTX of the newest for later GPUs; not whatever the toolkit knows.
+        hopper = Version(cell.cuda) >= Version("11.8")
+        env["HOROVOD_BUILD_CUDA_CC_LIST"] = "75,80,90" if hopper else "70,75,80"
+    env.update((key, value) for key, value in cell.env if REACHES_COMPILER.fullmatch(key))
+    return [f"{key}={value}" for key, value in env.items()]

@@ -1,0 +1,39 @@
+"""Which layer of an image each Python package goes into."""
+
+import re
+
+from hvd_ci.matrix.conditions import matches
+from hvd_ci.matrix.model import Cell, Platform
+from hvd_ci.matrix.package_format import COMMON_LAYER, COMMON_ORDER
+from hvd_ci.recipe.requirements import distribution_of
+
+
+def layers_of(cell: Cell) -> list[str]:
+    """From the bottom. A layer is shared between cells only if all below it are."""
+    own = [(layer.order, layer.name) for kind in cell.kinds.values() for layer in kind.layers]
+    return [name for _, name in sorted([*own, (COMMON_ORDER, COMMON_LAYER)])]
+
+
+def own_layer(cell: Cell, axis: str) -> str:
+    return axis if any(layer.name == axis for layer in cell.kinds[axis].layers) else COMMON_LAYER
+
+
+def layer_of(distribution: str, cell: Cell, platform: Platform) -> str:
+    for axis in cell.packages:
+        if distribution == distribution_of(cell, axis, platform):
+            return own_layer(cell, axis)
+    layers = (layer for kind in cell.kinds.values() for layer in kind.layers)
+    holding = (layer.name for layer in layers if re.fullmatch(layer.holds, distribution))
+    return next(holding, COMMON_LAYER)
+
+
+def warm_ups(cell: Cell, layer: str) -> list[str]:
+    """The modules to import once this layer is there. Each may need the common layer too."""
+    order = layers_of(cell).index
+    return [
+        kind.warm_up.import_
+        for axis, kind in cell.kinds.items()
+        if kind.warm_up
+        and layer == max(own_layer(cell, axis), COMMON_LAYER, key=order)
+        and (not kind.warm_up.when or matches(cell, kind.warm_up.when.condition))
+    ] + (["pytest"] if layer == COMMON_LAYER else [])

@@ -1,0 +1,46 @@
+from __future__ import annotations
+import csv
+import sys
+from pathlib import Path, PurePosixPath
+from typing import Iterable
+from .assess import failure
+from .checks import Result
+from .packages import canonical
+from .processes import Sandbox
+_STRAY = {"test", "tests", "testing", "doc", "docs", "examples", "benchmarks", "scripts", "setup"}
+def modules_of(distribution: str, folders: Iterable[str]) -> list[str]:
+    records = (
+        record
+        for folder in folders
+        for record in Path(folder).glob("*.dist-info/RECORD")
+        if canonical(record.parent.name.partition("-")[0]) == distribution
+    )
+    record = next(records, None)
+    rows = csv.reader(record.read_text("utf-8").splitlines() if record else ())
+    files = {PurePosixPath(row[0]) for row in rows if row and row[0].endswith((".py", ".so"))}
+    found = set()
+    for file in files:
+        packages = [up for up in file.parents if up / "__init__.py" in files]
+        parts = packages[-1].parts if packages else (*file.parts[:-1], file.name.partition(".")[0])
+        public = all(part.isidentifier() and not part.startswith("_") for part in parts)
+        if parts and public and parts[0] not in _STRAY:
+            found.add(".".join(parts))
+    return sorted([name for name in found if canonical(name) == distribution] or found)
+def judge_usable(axis: str, distribution: str, command: str | None, sandbox: Sandbox) -> Result:
+    if command:
+        doing, argv = "its check", ["bash", "-eo", "pipefail", "-c", command]
+    else:
+        modules = modules_of(distribution, sys.path)
+        if not modules:
+            return Result(f"{distribution} installs no module to import; give it a `check`")
+        doing = f"import {', '.join(modules)}"
+        argv = [sys.executable, "-c", doing]
+    ended = sandbox.run(argv)
+    if ended.code == 0:
+        return Result(f"{doing} passed")
+    result = failure(ended, doing, None, "build-env")
+    remedy = (
+        f"Give the cell another version of {axis}, add what it lacks under `pip` or `constraints`, "
+        "or correct its `check` under `packages`."
+    )
+    return result._replace(remedy=remedy) if result.cause == "build-env" else result

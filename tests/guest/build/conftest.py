@@ -1,0 +1,1 @@
+from tests.projects import bare_project  # noqa: F401
