@@ -17,12 +17,11 @@ from typing import Any
 
 import click
 import docker
-import requests
 
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.recipe.recipe import recipes_for
 from hvd_ci.recipe.releases import find_release
-from hvd_ci.support import capacity, settings
+from hvd_ci.support import capacity, settings, web
 
 HERE = Path(__file__).parent
 REPOSITORY = "hvd-ci-benchmark"
@@ -49,8 +48,8 @@ def make_project(project: Path) -> None:
     """Horovod's source package serves as the checkout."""
     release = find_release("horovod", "0.28.1")
     assert release
-    verify = settings.ca_bundle() or True
-    with requests.get(release.files[0].url, stream=True, verify=verify, timeout=60) as reply:
+    url = release.files[0].url
+    with web.session_for(url).get(url, stream=True) as reply:
         reply.raise_for_status()
         with tarfile.open(fileobj=reply.raw, mode="r|gz") as archive:
             archive.extractall(project, filter="data")

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from hvd_ci.ci.artifacts import fetch_results
 from hvd_ci.ci.github import GitHub, NoAnswer
+from hvd_ci.guest.build.retry import retried
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, ExitCode, Unavailable
 
@@ -108,7 +109,8 @@ def follow(github: GitHub, run_id: int, results: Path) -> FinishedRun:
 
 def _wait(github: GitHub, run_id: int) -> dict[str, Any]:
     path = f"/actions/runs/{run_id}"
-    run = _new_run(github, path)
+    # A run that has just been made can be "not found" for a moment.
+    run = retried(lambda: github.get(path), lambda error: isinstance(error, BadInput), attempts=4)
     progress.step("github", github.clean(run["html_url"]))
     shown: dict[int, str] = {}
     while True:
@@ -125,13 +127,3 @@ def _wait(github: GitHub, run_id: int) -> dict[str, Any]:
             return run
         time.sleep(POLL_SECONDS)
         run = github.get(path)
-
-
-def _new_run(github: GitHub, path: str) -> dict[str, Any]:
-    """A run that has just been made can be "not found" for a moment."""
-    for _ in range(3):
-        try:
-            return github.get(path)
-        except BadInput:
-            time.sleep(2)
-    return github.get(path)

@@ -1,6 +1,7 @@
 """GitHub's REST API for one repository: retries, rate limits, paging and downloads."""
 
 import hashlib
+import json
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,14 +10,15 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import requests
+from urllib3 import BaseHTTPResponse
 
+from hvd_ci.guest.build.retry import retried
 from hvd_ci.support import progress, web
 from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _ATTEMPTS = 6
-# A primary limit resets within the hour.
-_LONGEST_WAIT = 3700
+_THROTTLED = (403, 429)
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,56 @@ class NoAnswer(Unavailable):
     """GitHub may or may not have acted on the request."""
 
 
+class _RateLimits(web.Patience):
+    """A throttled request was not acted on, so even a POST is sent again."""
+
+    def is_retry(self, method: str, status_code: int, has_retry_after: bool = False) -> bool:
+        return status_code in _THROTTLED or super().is_retry(method, status_code)
+
+    def worth_waiting(self, response: BaseHTTPResponse) -> bool:
+        forbidden = response.status == 403 and self.get_retry_after(response) is None
+        return not forbidden and super().worth_waiting(response)
+
+    def get_retry_after(self, response: BaseHTTPResponse) -> float | None:
+        """None if the refusal is not a rate limit."""
+        if response.status not in _THROTTLED:
+            return None
+        if (asked := super().get_retry_after(response)) is not None:
+            return asked
+        reset = response.headers.get("x-ratelimit-reset", "")
+        if response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+            return max(0, int(reset) - time.time()) + 1
+        response.decode_content = True
+        limited = response.status == 429 or b"rate limit" in (response.data or b"").lower()
+        return 60 if limited else None
+
+    def sleep(self, response: BaseHTTPResponse | None = None) -> None:
+        if response is None:
+            problem, limit = "cannot be reached", None
+        else:
+            limit = self.get_retry_after(response)
+            problem = f"answers {response.status}" if limit is None else "limits requests"
+        wait = limit or self.get_backoff_time()
+        progress.step("github", f"{problem}; trying again in {wait:.0f} s")
+        time.sleep(wait)
+
+
+_PATIENCE = _RateLimits(
+    total=_ATTEMPTS - 1,
+    backoff_factor=1,
+    # A primary limit resets within the hour.
+    backoff_max=3700,
+    allowed_methods=("GET",),
+    status_forcelist=range(500, 600),
+    raise_on_status=False,
+)
+
+
 class GitHub:
     def __init__(self, target: Target) -> None:
         self.target = target
         self._root = f"{target.api_url}/repos/{target.repository}"
-        self._session = web.session_for(target.api_url)
+        self._session = web.session_for(target.api_url, _PATIENCE)
         self._seen: dict[str, requests.Response] = {}
 
     def get(self, path: str) -> dict[str, Any]:
@@ -57,21 +104,22 @@ class GitHub:
 
     def download(self, path: str, destination: Path) -> str:
         """Save a file and return its digest. requests keeps the token from a redirect's host."""
-        for attempt in range(_ATTEMPTS):
+
+        def save() -> str:
             digest = hashlib.sha256()
-            try:
-                with (
-                    self._send("GET", f"{self._root}{path}", stream=True) as response,
-                    destination.open("wb") as file,
-                ):
-                    for block in response.iter_content(2**20):
-                        digest.update(block)
-                        file.write(block)
-            except requests.RequestException:
-                time.sleep(2**attempt)
-            else:
-                return f"sha256:{digest.hexdigest()}"
-        raise Unavailable("a download from GitHub keeps breaking off", "Try later.")
+            with (
+                self._send("GET", f"{self._root}{path}", stream=True) as response,
+                destination.open("wb") as file,
+            ):
+                for block in response.iter_content(2**20):
+                    digest.update(block)
+                    file.write(block)
+            return f"sha256:{digest.hexdigest()}"
+
+        try:
+            return retried(save, web.broke_off, _ATTEMPTS)
+        except requests.RequestException:
+            raise Unavailable("a download from GitHub keeps breaking off", "Try later.") from None
 
     def clean(self, text: object) -> str:
         """A server's text, made fit to print."""
@@ -92,40 +140,33 @@ class GitHub:
     def _send(
         self, method: str, url: str, headers: dict[str, str] | None = None, **options: Any
     ) -> requests.Response:
-        for attempt in range(_ATTEMPTS):
-            limit = None
-            try:
-                response = self._session.request(
-                    method, url, headers=_HEADERS | (headers or {}),
-                    auth=web.Bearer(self.target.token), timeout=web.TIMEOUT, **options,
-                )  # fmt: skip
-            except requests.exceptions.SSLError:
-                raise Unavailable(
-                    f"no secure connection to {self.target.api_url}",
-                    "For a private authority, set REQUESTS_CA_BUNDLE.",
-                ) from None
-            except requests.RequestException as error:
-                # The error's own text can hold a signed download address.
-                problem = f"cannot be reached ({type(error).__name__})"
-            else:
-                if response.ok:
-                    return response
-                limit = _rate_limit_wait(response)
-                if limit is None and response.status_code < 500:
-                    raise self._refusal(response)
-                problem = f"answers {response.status_code}" if limit is None else "limits requests"
-            if limit is None and method == "POST":
-                raise NoAnswer(f"{self.target.api_url} {problem}", "Try later.")
-            wait = 2**attempt if limit is None else limit
-            if wait > _LONGEST_WAIT or attempt + 1 == _ATTEMPTS:
-                break
-            progress.step("github", f"{problem}; trying again in {wait:.0f} s")
-            time.sleep(wait)
-        raise Unavailable(f"{self.target.api_url} {problem}", "Try later.")
+        try:
+            response = self._session.request(
+                method, url, headers=_HEADERS | (headers or {}),
+                auth=web.Bearer(self.target.token), **options,
+            )  # fmt: skip
+        except requests.exceptions.SSLError:
+            raise Unavailable(
+                f"no secure connection to {self.target.api_url}", web.CERTIFICATE_REMEDY
+            ) from None
+        except requests.RequestException as error:
+            # The error's own text can hold a signed download address.
+            problem = f"cannot be reached ({type(error).__name__})"
+        else:
+            if response.ok:
+                return response
+            if _PATIENCE.get_retry_after(response.raw) is not None:
+                raise Unavailable(f"{self.target.api_url} limits requests", "Try later.")
+            if response.status_code < 500:
+                raise self._refusal(response)
+            problem = f"answers {response.status_code}"
+        kind = NoAnswer if method == "POST" else Unavailable
+        raise kind(f"{self.target.api_url} {problem}", "Try later.")
 
     def _refusal(self, response: requests.Response) -> HvdCiError:
         try:
-            message = self.clean(response.json()["message"])
+            # Looking for a rate limit has already read the body of a 403.
+            message = self.clean(json.loads(response.content or response.raw.data)["message"])
         except (ValueError, KeyError, TypeError):
             message = self.clean(response.reason)
         said = f"GitHub answers {response.status_code} for {self.target.repository}: {message}"
@@ -154,15 +195,3 @@ class GitHub:
                 f"{self.target.api_url} does not answer as GitHub's API does", "Check --api-url."
             )
         return document
-
-
-def _rate_limit_wait(response: requests.Response) -> float | None:
-    """How long to wait, or None if the refusal is not a rate limit."""
-    if response.status_code not in (403, 429):
-        return None
-    if (asked := web.retry_after(response)) is not None:
-        return asked
-    reset = response.headers.get("x-ratelimit-reset", "")
-    if response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
-        return max(0, int(reset) - time.time()) + 1
-    return 60 if response.status_code == 429 or "rate limit" in response.text.lower() else None

@@ -41,7 +41,8 @@ def solve(specs: list[str], platform: Platform) -> list[CondaPackage]:
         [settings.conda_channel() or "conda-forge"],
         specs,
         gateway=rattler.Gateway(
-            make_folder(cache_folder() / "downloads/repodata"), client=installer.client()
+            make_folder(cache_folder() / "downloads/repodata"),
+            client=installer.client(settings.ca_bundle()),
         ),
         platforms=[rattler.Subdir(CONDA_SUBDIRS[platform]), "noarch"],
         virtual_packages=system,
@@ -79,7 +80,9 @@ def interpreter(packages: list[CondaPackage]) -> Path:
             Downloads(cache_folder() / "downloads").check_conda(packages)
             try:
                 cache = cache_folder() / "downloads/conda"
-                installer.install(listed, prefix, settings.conda_channel(), cache)
+                installer.install(
+                    listed, prefix, settings.conda_channel(), cache, settings.ca_bundle()
+                )
             except Exception as error:
                 raise _unreachable(error) from error
             fingerprint.seal(prefix)

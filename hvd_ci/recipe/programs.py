@@ -10,7 +10,7 @@ FOLDER = "_guest"
 _SETUP_PY = ("leftout", "settings", "setuppy")
 _WHEEL = (*_SETUP_PY, "parts", "standin", "wheel")
 _ALSO_NEEDS = {
-    "build.source": ("parts",),
+    "build.source": ("parts", "retry"),
     "build.inputs": ("settings",),
     "build.sdist": _SETUP_PY,
     "build.ask": _WHEEL,

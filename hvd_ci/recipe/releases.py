@@ -8,9 +8,9 @@ from functools import cache
 import pypi_simple
 import requests
 from packaging.version import InvalidVersion, Version
-from requests.adapters import HTTPAdapter, Retry
+from requests.utils import get_netrc_auth
 
-from hvd_ci.support import settings
+from hvd_ci.support import settings, web
 from hvd_ci.support.errors import Unavailable
 
 
@@ -26,12 +26,10 @@ class PublishedRelease:
 @cache
 def releases(distribution: str, index: str | None = None) -> tuple[PublishedRelease, ...]:
     """Oldest first; none for a name that the index does not know."""
-    session = requests.Session()
-    retry = Retry(total=3, backoff_factor=0.5, status_forcelist=(429, 500, 502, 503, 504))
-    for scheme in ("http://", "https://"):
-        session.mount(scheme, HTTPAdapter(max_retries=retry))
-    session.verify = settings.ca_bundle() or True
     endpoint = index or settings.package_index() or pypi_simple.PYPI_SIMPLE_ENDPOINT
+    session = web.session_for(endpoint)
+    # On loopback, the session would not look there by itself.
+    session.auth = get_netrc_auth(endpoint)
     try:
         with pypi_simple.PyPISimple(endpoint, session=session) as client:
             files = client.get_project_page(distribution, timeout=60).packages

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from time import sleep
 from typing import Any
 
 import requests
@@ -32,9 +31,6 @@ _REFERENCE = re.compile(
 )
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _CHALLENGE_FIELD = re.compile(r'(\w+)=("[^"]*"|[^,\s]*)')
-_PASSING_FAULTS = (429, 500, 502, 503, 504)
-_ATTEMPTS = 4
-_LONGEST_WAIT = 120
 
 
 @dataclass(frozen=True)
@@ -150,34 +146,24 @@ class _Registry:
         return _Login(*(entry.get(key, "") for key in ("username", "password", "identitytoken")))
 
     def _send(self, method: str, url: str, **options: Any) -> requests.Response:
-        for attempt in range(_ATTEMPTS):
-            wait: float = 2**attempt / 2
-            try:
-                response = self.session.request(
-                    method, url, timeout=web.TIMEOUT, verify=self._authorities(url), **options
-                )
-            except requests.exceptions.SSLError as error:
-                raise Unavailable(
-                    f"no secure connection to the registry {self.host}: {error}",
-                    "For a private authority, set HVD_CI_CA_BUNDLE.",
-                ) from None
-            except requests.RequestException as error:
-                problem = f"cannot be reached ({type(error).__name__})"
-            else:
-                if response.status_code not in _PASSING_FAULTS:
-                    return response
-                problem = f"answers {response.status_code} {response.reason}"
-                wait = web.retry_after(response) or wait
-            if wait > _LONGEST_WAIT or attempt + 1 == _ATTEMPTS:
-                break
-            sleep(wait)
+        try:
+            response = self.session.request(method, url, verify=self._authority(url), **options)
+        except requests.exceptions.SSLError as error:
+            raise Unavailable(
+                f"no secure connection to the registry {self.host}: {error}", web.CERTIFICATE_REMEDY
+            ) from None
+        except requests.RequestException as error:
+            problem = f"cannot be reached ({type(error).__name__})"
+        else:
+            if response.status_code not in web.PASSING_FAULTS:
+                return response
+            problem = f"answers {response.status_code} {response.reason}"
         raise Unavailable(f"the registry {self.host} {problem}", "Check the name, or try later.")
 
-    def _authorities(self, url: str) -> str | bool:
-        dockers = Path("/etc/docker/certs.d", self.host, "ca.crt")
-        if url.startswith(f"{self.url}/") and os.access(dockers, os.R_OK):
-            return str(dockers)
-        return os.environ.get("HVD_CI_CA_BUNDLE") or True
+    def _authority(self, url: str) -> str | None:
+        """The one that Docker was given for this registry."""
+        path = Path("/etc/docker/certs.d", self.host, "ca.crt")
+        return str(path) if url.startswith(f"{self.url}/") and os.access(path, os.R_OK) else None
 
     def _refused(self) -> Unavailable:
         return Unavailable(

@@ -26,10 +26,10 @@ class Request:
 def serve():
     """Start a loopback server from `answer(request) -> (status, headers, body)`; gives its URL.
 
-    An answer of None drops the connection.
+    An answer of None drops the connection. `tls` is the server's SSL context.
     """
 
-    def start(answer):
+    def start(answer, tls=None):
         class Handler(BaseHTTPRequestHandler):
             def respond(self):
                 url = urlsplit(self.path)
@@ -53,9 +53,11 @@ def serve():
                 pass
 
         server = servers.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         servers.callback(server.shutdown)
-        return f"http://127.0.0.1:{server.server_port}"
+        return f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
 
     with contextlib.ExitStack() as servers:
         yield start

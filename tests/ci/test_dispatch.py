@@ -1,3 +1,4 @@
+import gzip
 import json
 import stat
 import time
@@ -83,6 +84,28 @@ def test_passing_faults_do_not_end_the_watch(dispatch, github):
     github.faults = [("/100", error(404, "Not Found")), ("/jobs", error(502, "")), ("/jobs", None)]
     assert dispatch()[0] == 0
     assert (github.faults, len(github.storage_requests)) == ([], 2)
+
+
+@pytest.mark.parametrize("fault", [None, error(502, ""), (200, {"Content-Length": 99}, b"{")])
+def test_a_dispatch_that_may_have_happened_is_not_repeated(dispatch, github, fault):
+    github.faults = [("/dispatches", fault)]
+    code, _, err = dispatch()
+    assert code == 3 and "looking whether the run started" in err
+    assert [request.method for request in github.requests].count("POST") == 1
+
+
+def test_a_limit_that_outlasts_the_hour_is_not_waited_for(dispatch, github, slept):
+    github.faults = [("/dispatches", error(429, "", retry_after=4000))]
+    code, _, err = dispatch()
+    assert (code, slept) == (3, []) and "limits requests" in err
+
+
+@pytest.mark.parametrize(("message", "code"), [("secondary rate limit", 0), ("Not for you", 3)])
+def test_a_compressed_refusal_is_read(dispatch, github, message, code):
+    body = gzip.compress(json.dumps({"message": message}).encode())
+    github.faults = [("/dispatches", (403, {"Content-Encoding": "gzip"}, body))]
+    exit_code, _, err = dispatch()
+    assert exit_code == code and (message if code else "trying again in 60 s") in err
 
 
 def test_an_outage_says_how_to_follow_the_run_again(dispatch, github):

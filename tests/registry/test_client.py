@@ -2,11 +2,11 @@ import base64
 import hashlib
 import json
 import os
+import time
 from urllib.parse import parse_qs
 
 import pytest
 
-from hvd_ci.registry import client as client
 from hvd_ci.registry.client import has_registry, remote_digest
 from hvd_ci.support.errors import BadInput, Unavailable
 from tests.registry_server import OCI_MANIFEST, PASSWORD, USER
@@ -18,7 +18,7 @@ FOUND = (200, {"Docker-Content-Digest": DIGEST}, b"")
 @pytest.fixture
 def waits(monkeypatch):
     waited = []
-    monkeypatch.setattr(client, "sleep", waited.append)
+    monkeypatch.setattr(time, "sleep", waited.append)
     return waited
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import docker
 
 from hvd_ci.engines.docker.containers import engine_errors
+from hvd_ci.guest.build.retry import retried
 from hvd_ci.registry.client import has_registry, remote_digest
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
@@ -20,13 +20,17 @@ if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
     from hvd_ci.recipe.recipe import Recipe
 
-ATTEMPTS = 3
 _DENIED = ("unauthorized", "denied", "no basic auth", "authentication required")
+
+
+class _Interrupted(Unavailable):
+    """The registry failed, and not for want of a login."""
 
 
 def _follow(action: str, start: Callable[[], Iterable[dict[str, Any]]], log: BuildLog) -> str:
     """Read a stream to its end, since the SDK leaves errors inside it. Returns any digest in it."""
-    for attempt in range(1, ATTEMPTS + 1):
+
+    def read() -> str:
         digest, error = "", ""
         with engine_errors():
             for event in start():
@@ -37,14 +41,13 @@ def _follow(action: str, start: Callable[[], Iterable[dict[str, Any]]], log: Bui
                     digest = next(word for word in status.split() if word.startswith("sha256:"))
                 if not event.get("progressDetail"):
                     log.write(f"{event.get('id', '')} {status or error}\n")
-        if not error:
-            return digest
-        denied = any(word in error.lower() for word in _DENIED)
-        if denied or attempt == ATTEMPTS:
-            remedy = "Run `docker login` for that registry." if denied else "Check the registry."
-            raise Unavailable(f"cannot {action}: {error}", remedy)
-        time.sleep(attempt)
-    raise AssertionError
+        if any(word in error.lower() for word in _DENIED):
+            raise Unavailable(f"cannot {action}: {error}", "Run `docker login` for that registry.")
+        if error:
+            raise _Interrupted(f"cannot {action}: {error}", "Check the registry.")
+        return digest
+
+    return retried(read, lambda error: isinstance(error, _Interrupted))
 
 
 def require_registry(repository: str) -> None:

@@ -6,6 +6,7 @@ import asyncio
 import os
 import shutil
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,32 @@ import rattler
 
 from .common import ROOT, downloads, load_secrets, open_to_group, read_layer, say
 
-
-def client() -> rattler.Client:
-    return rattler.Client([rattler.networking.RetryMiddleware()])
+_environment = threading.Lock()
 
 
-def install(packages: list[dict[str, Any]], prefix: Path, channel: str | None, cache: Path) -> None:
+def client(bundle: str | None = None) -> rattler.Client:
+    """rattler takes certificates only from the environment, as it is when a client is made."""
+    with _environment:
+        # Naming a file alone would shut out the system's authorities.
+        folder = os.environ.get("SSL_CERT_DIR") or "/etc/ssl/certs"
+        wanted = {"SSL_CERT_FILE": bundle, "SSL_CERT_DIR": folder} if bundle else {}
+        before = {name: os.environ[name] for name in wanted if name in os.environ}
+        os.environ.update(wanted)
+        try:
+            return rattler.Client([rattler.networking.RetryMiddleware()])
+        finally:
+            for name in wanted.keys() - before:
+                del os.environ[name]
+            os.environ.update(before)
+
+
+def install(
+    packages: list[dict[str, Any]],
+    prefix: Path,
+    channel: str | None,
+    cache: Path,
+    bundle: str | None = None,
+) -> None:
     base = rattler.Channel(channel or "conda-forge").base_url.rstrip("/")
     records = [
         rattler.RepoDataRecord(
@@ -38,7 +59,12 @@ def install(packages: list[dict[str, Any]], prefix: Path, channel: str | None, c
     ]
     asyncio.run(
         rattler.install(
-            records, prefix, cache, execute_link_scripts=False, show_progress=False, client=client()
+            records,
+            prefix,
+            cache,
+            execute_link_scripts=False,
+            show_progress=False,
+            client=client(bundle),
         )
     )
 

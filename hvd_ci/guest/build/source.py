@@ -7,7 +7,6 @@ import hashlib
 import os
 import shutil
 import sys
-import time
 from pathlib import Path, PurePosixPath
 
 import pypi_simple
@@ -15,8 +14,9 @@ import requests
 
 from . import parts
 from .common import BUILD, ROOT, SOURCE, downloads, load_secrets, read_layer, run, say, unpack
+from .retry import retried
 
-ATTEMPTS = 3
+_INDEX_FAULTS = (requests.RequestException, pypi_simple.NoSuchProjectError)
 
 
 def _download(name: str, sha256: str) -> Path:
@@ -25,19 +25,19 @@ def _download(name: str, sha256: str) -> Path:
         return archive
     partial = archive.with_name(f"{os.urandom(8).hex()}.partial")
     index = os.environ.get("UV_DEFAULT_INDEX") or pypi_simple.PYPI_SIMPLE_ENDPOINT
-    for attempt in range(1, ATTEMPTS + 1):
-        try:
-            with pypi_simple.PyPISimple(index) as client:
-                files = client.get_project_page("horovod", timeout=60).packages
-                found = [file for file in files if file.filename == name]
-                if not found:
-                    sys.exit(f"error: the index has no {name}")
-                client.download_package(found[0], partial, verify=False, timeout=60)
-            break
-        except (requests.RequestException, pypi_simple.NoSuchProjectError) as error:
-            if attempt == ATTEMPTS:
-                sys.exit(f"error: Failed to fetch {name}: {error}")
-            time.sleep(attempt)
+
+    def fetch() -> None:
+        with pypi_simple.PyPISimple(index) as client:
+            files = client.get_project_page("horovod", timeout=60).packages
+            found = [file for file in files if file.filename == name]
+            if not found:
+                sys.exit(f"error: the index has no {name}")
+            client.download_package(found[0], partial, verify=False, timeout=60)
+
+    try:
+        retried(fetch, lambda error: isinstance(error, _INDEX_FAULTS))
+    except _INDEX_FAULTS as error:
+        sys.exit(f"error: Failed to fetch {name}: {error}")
     if hashlib.sha256(partial.read_bytes()).hexdigest() != sha256:
         partial.unlink()
         sys.exit(f"error: Hash mismatch for {name}")
