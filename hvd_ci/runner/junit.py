@@ -1,44 +1,29 @@
 """Write one rank's cases as JUnit, named as pytest's own JUnit names them."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from lxml import etree
-
-from hvd_ci.results.model import CaseId
+from hvd_ci.results.junit_writer import JUnitSuite, junit_of
+from hvd_ci.results.model import CaseId, Run
 from hvd_ci.runner.cases import Case
 from hvd_ci.support.files import write_atomically
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped", "xfailed": "skipped"}
+_SKIP_TYPES = {"skipped": "pytest.skip", "xfailed": "pytest.xfail"}
 
 
 def write_junit(path: Path, cases: Sequence[Case], class_prefix: str = "") -> None:
-    counts = Counter(_ELEMENTS.get(case.outcome) for case in cases)
-    root = etree.Element("testsuites")
-    suite = etree.SubElement(
-        root,
-        "testsuite",
-        name="pytest",
-        tests=str(len(cases)),
-        failures=str(counts["failure"]),
-        errors=str(counts["error"]),
-        skipped=str(counts["skipped"]),
-        time=f"{sum(case.seconds for case in cases):.3f}",
-    )
+    runs, skip_types = [], {}
     for case in cases:
-        classname, name = case_id(case.test, class_prefix)
-        element = etree.SubElement(
-            suite, "testcase", classname=classname, name=name, time=f"{case.seconds:.3f}"
+        test = case_id(case.test, class_prefix)
+        runs.append(
+            Run(test, case.counts_as, case.seconds, case.message, case.text, flaky=case.flaky)
         )
-        if tag := "flakyFailure" if case.flaky else _ELEMENTS.get(case.outcome):
-            detail = etree.SubElement(element, tag, message=_clean(case.message))
-            detail.text = _clean(case.text)
-            if tag == "skipped":
-                detail.set("type", "pytest.xfail" if case.outcome == "xfailed" else "pytest.skip")
-    write_atomically(path, etree.tostring(root, encoding="utf-8", xml_declaration=True))
+        if case.outcome in _SKIP_TYPES:
+            skip_types[test] = _SKIP_TYPES[case.outcome]
+    suite = JUnitSuite("pytest", runs, skip_types=skip_types)
+    write_atomically(path, junit_of("pytest tests", [suite], _clean))
 
 
 def case_id(test: str, class_prefix: str = "") -> CaseId:
