@@ -1,11 +1,13 @@
 """Find the cause of a failure in a build or run log."""
 
-from dataclasses import dataclass
+import io
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
 from hvd_ci.diagnosis.causes import CAUSES
-from hvd_ci.diagnosis.log_reader import read_blocks
+from hvd_ci.diagnosis.launches import is_vague, sign_in
+from hvd_ci.diagnosis.log_reader import read_blocks, without_prefixes
 from hvd_ci.diagnosis.rules import Weight
 from hvd_ci.diagnosis.scan import Hit, scan
 from hvd_ci.diagnosis.symbols import MissingSymbol, missing_symbol
@@ -24,7 +26,7 @@ class Finding:
 def diagnose(path: Path | IO[bytes]) -> list[Finding]:
     """One finding for each cause that the log shows, likeliest first; a healthy log has none."""
     findings: dict[str, Finding] = {}
-    for hit in _likeliest_first(scan(read_blocks(path))):
+    for hit in _likeliest_first([_unguessed(hit) for hit in scan(read_blocks(path))]):
         cause = hit.rule.cause
         if cause is not None and cause not in findings:
             findings[cause] = _finding(cause, hit)
@@ -38,6 +40,29 @@ def first_error(path: Path | IO[bytes]) -> str | None:
         hits, key=lambda hit: (max(hit.rule.weight, Weight.ERROR), hit.line_number), default=None
     )
     return first.line if first else None
+
+
+def diagnose_launch(guess: str, evidence: str, output: str) -> tuple[str, str | None]:
+    """The cause of a check that the probe could only guess at, and any line that shows it."""
+    lines = evidence.splitlines()
+    sign = sign_in(lines)
+    cause, line = (sign.cause, lines[sign.position]) if sign else (guess, None)
+    if is_vague(cause) and (findings := diagnose(io.BytesIO(output.encode(errors="replace")))):
+        cause = findings[0].cause
+    return cause, line
+
+
+def _unguessed(hit: Hit) -> Hit:
+    """A check's guess yields to a sign in what it quotes, or else in its own line."""
+    guessed = hit.rule.weight is Weight.DECLARED and f"[{hit.rule.cause}?]:" in hit.line
+    sign = sign_in(hit.quoted or [hit.line]) if guessed else None
+    if not sign:
+        return hit
+    hit = replace(hit, rule=replace(hit.rule, cause=sign.cause))
+    if not hit.quoted:
+        return hit
+    line = without_prefixes(hit.quoted[sign.position].removeprefix("|"))
+    return replace(hit, line=line, line_number=hit.line_number + 1 + sign.position)
 
 
 def _likeliest_first(hits: list[Hit]) -> list[Hit]:

@@ -1,8 +1,6 @@
 """Any log as blocks of colourless UTF-8, in bounded memory, and its lines without prefixes."""
 
-import codecs
 import gzip
-import itertools
 import re
 import zlib
 from collections.abc import Iterator
@@ -10,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from hvd_ci.support.encoding import wide_encoding
+from hvd_ci.support.encoding import as_utf8
 from hvd_ci.support.errors import BadInput
 
 BLOCK_SIZE = 1 << 20
@@ -58,6 +56,10 @@ class Block:
         start, end = self.line_span(position)
         return without_prefixes(self.data[start:end].decode(errors="replace"))
 
+    def lines_after(self, position: int) -> Iterator[str]:
+        for line in self.data[position:].split(b"\n")[1:]:
+            yield without_prefixes(line.decode(errors="replace"))
+
 
 def without_prefixes(line: str) -> str:
     return _PREFIX.sub("", _UNPRINTABLE.sub(" ", line), count=1).strip()
@@ -80,7 +82,7 @@ def read_blocks(log: Path | IO[bytes]) -> Iterator[Block]:
 
 def _blocks(chunks: Iterator[bytes]) -> Iterator[Block]:
     data, line_number, start = b"", 1, 0
-    for chunk in _as_utf8(chunks):
+    for chunk in as_utf8(chunks):
         if len(data) > 4 * OVERLAP:
             yield Block(data, line_number, start, len(data) - OVERLAP)
             line_number += data.count(b"\n", 0, -2 * OVERLAP)
@@ -88,12 +90,3 @@ def _blocks(chunks: Iterator[bytes]) -> Iterator[Block]:
         # Joined first: a colour code or a CRLF may lie across two chunks.
         data = _COLOUR.sub(b"", data + chunk.replace(b"\0", b"")).replace(b"\r\n", b"\n")
     yield Block(data, line_number, start, len(data))
-
-
-def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    head = next(chunks, b"")
-    whole = itertools.chain([head], chunks)
-    encoding = wide_encoding(head)
-    if encoding is None:
-        return whole
-    return (text.encode() for text in codecs.iterdecode(whole, encoding, errors="replace"))

@@ -4,12 +4,10 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from pathlib import Path
 from typing import Any
 
-import yaml
-
 from hvd_ci.diagnosis.causes import CAUSES
+from hvd_ci.diagnosis.knowledge import read_knowledge
 
 
 class Weight(IntEnum):
@@ -45,10 +43,10 @@ class RuleBook:
 
 @functools.cache
 def rule_book() -> RuleBook:
-    data = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_bytes())
-    # hvd-ci's own checks name their cause.
+    data = read_knowledge("rules")
+    # hvd-ci's own checks name their cause, with a question mark where it is a guess.
     declared = (
-        Rule((rf"\bFAILED [^\n\[]+ \[{cause}\]:",), cause, Weight.DECLARED, warning=True)
+        Rule((rf"\bFAILED [^\n\[]+ \[{cause}\??\]:",), cause, Weight.DECLARED, warning=True)
         for cause in CAUSES
     )
     return RuleBook(

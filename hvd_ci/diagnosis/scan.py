@@ -5,6 +5,7 @@ patterns that a block matches are then looked at singly.
 """
 
 import functools
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +26,8 @@ class Hit:
     rule: Rule
     line: str
     line_number: int
+    # What a failed check quotes of its launch, on the lines that follow.
+    quoted: tuple[str, ...] = ()
 
 
 def scan(blocks: Iterable[Block]) -> list[Hit]:
@@ -38,7 +41,9 @@ def scan(blocks: Iterable[Block]) -> list[Hit]:
             if rule not in hits and (at := _first_match(block, rule, pattern)) is not None:
                 positions[rule] = min(at, positions.get(rule, at))
         for rule, at in positions.items():
-            hits[rule] = Hit(rule, block.line(at), block.line_number(at))
+            following = block.lines_after(at) if rule.weight is Weight.DECLARED else ()
+            quoted = itertools.takewhile(lambda line: line.startswith("|"), following)
+            hits[rule] = Hit(rule, block.line(at), block.line_number(at), tuple(quoted))
     book = rule_book()
     seen = {name for name, sign in book.signs.items() if sign in hits}
     return [

@@ -10,7 +10,7 @@ from itertools import islice
 import yaml
 
 from hvd_ci.matrix.problems import Problems, quoted
-from hvd_ci.support.encoding import wide_encoding
+from hvd_ci.support.encoding import decode
 from hvd_ci.support.errors import BadInput
 
 MAX_BYTES = 8 * 2**20
@@ -70,7 +70,7 @@ def _read_text(problems: Problems) -> str:
     if len(data) > MAX_BYTES:
         problems.stop(1, f"the file is over the limit of {MAX_BYTES // 2**20} MiB. Split it.")
     try:
-        text = _decode(data)
+        text = decode(data)
     except UnicodeError:
         problems.stop(1, "the file is not text, or is cut short. Save it as UTF-8.")
     # Ctrl-Z ends some DOS files; no-break spaces come with text copied from a web page.
@@ -81,15 +81,6 @@ def _read_text(problems: Problems) -> str:
         line = text.count("\n", 0, found.start()) + 1
         problems.stop(line, f"control character {found[0]!r}. Remove it, and save as UTF-8.")
     return text
-
-
-def _decode(data: bytes) -> str:
-    if wide := wide_encoding(data):
-        return data.decode(wide)
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")
 
 
 def _explain_syntax(error: yaml.MarkedYAMLError, lines: list[str], problems: Problems) -> None:

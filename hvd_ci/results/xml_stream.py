@@ -8,7 +8,7 @@ from functools import partial
 from typing import IO, Protocol, TypeVar
 from xml.parsers import expat
 
-from hvd_ci.support.encoding import wide_encoding
+from hvd_ci.support.encoding import encoding_of
 
 CHUNK_BYTES = 2**20
 
@@ -42,7 +42,9 @@ def chunks(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def parse(file: IO[bytes], new_target: Callable[[], _Target]) -> _Target:
-    text = partial(_text, file, *_encoding(file))
+    declared = _ENCODING.match(next(chunks(file), b""))
+    encoding = encoding_of(partial(chunks, file), declared[1].decode() if declared else None)
+    text = partial(_text, file, encoding)
     with suppress(expat.ExpatError):
         return _feed(text(), new_target())
     try:
@@ -52,31 +54,8 @@ def parse(file: IO[bytes], new_target: Callable[[], _Target]) -> _Target:
         raise Unreadable(_why_not(text(), error)) from error
 
 
-def _encoding(file: IO[bytes]) -> tuple[str, str]:
-    """Trust the bytes before the declaration, which saving in another encoding leaves stale."""
-    head = next(chunks(file), b"")
-    if wide := wide_encoding(head):
-        return wide, "replace"
-    declared = _ENCODING.match(head)
-    name = declared[1].decode().lower() if declared else "utf-8"
-    for encoding in ("utf-8-sig", "utf-8" if name.startswith("utf") else name):
-        with suppress(UnicodeError, LookupError):
-            "".encode(encoding)  # Refuses a codec that is not for text, such as zlib.
-            for _ in codecs.iterdecode(chunks(file), encoding):
-                pass
-            return encoding, "strict"
-    # Either UTF-8 with a test's binary output in it, or Windows' own encoding.
-    windows = all(piece.isascii() for piece in _valid_utf_8(file))
-    return "cp1252" if windows else "utf-8-sig", "replace"
-
-
-def _valid_utf_8(file: IO[bytes]) -> Iterator[str]:
-    pieces = codecs.iterdecode(chunks(file), "utf-8-sig", "replace")
-    return (piece.replace("\ufffd", "") for piece in pieces)
-
-
-def _text(file: IO[bytes], encoding: str, errors: str) -> Iterator[str]:
-    pieces = codecs.iterdecode(chunks(file), encoding, errors)
+def _text(file: IO[bytes], encoding: str) -> Iterator[str]:
+    pieces = codecs.iterdecode(chunks(file), encoding, "replace")
     yield _DECLARATION.sub(lambda found: "\n" * found[0].count("\n"), next(pieces, ""))
     yield from pieces
 

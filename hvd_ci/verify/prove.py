@@ -1,6 +1,7 @@
 """Run the probe in an image, and give each failed check its remedy."""
 
 import json
+import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,23 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from hvd_ci.diagnosis.causes import CAUSES
-from hvd_ci.diagnosis.findings import diagnose
+from hvd_ci.diagnosis.findings import diagnose_launch
 from hvd_ci.engines.protocol import Engine, Launch
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import GUEST
 from hvd_ci.verify.verdict import Check, CondaPackage, Inventory, Verdict
 
-# The probe falls back on these when a launch says nothing that it knows.
-_GUESSES = frozenset(
-    (
-        "build-env",
-        "extension-not-built",
-        "framework-api",
-        "mpi-missing",
-        "no-controller",
-        "segfault",
-    )
-)
 # Two tries at --check-build, and for each of three frameworks two launchers and a lone import.
 _MOST_LAUNCHES = 11
 _SHOWN_LINES = 25
@@ -67,7 +57,7 @@ def prove(engine: Engine, image: str, name: str, options: ProofOptions | None = 
             ) from None
         conda = tuple(CondaPackage(**package) for package in found["conda"])
         inventory = Inventory(found["pypi"], conda, tuple(found["patches"]))
-        return Verdict(name, tuple(_explained(check, folder) for check in checks), inventory)
+        return Verdict(name, tuple(map(_explained, checks)), inventory)
 
 
 def _launch(folder: Path, options: ProofOptions) -> Launch:
@@ -83,16 +73,17 @@ def _launch(folder: Path, options: ProofOptions) -> Launch:
     return Launch(tuple(argv), env=env, writable=(folder,), root=options.root)
 
 
-def _explained(check: Mapping[str, Any], folder: Path) -> Check:
+def _explained(check: Mapping[str, Any]) -> Check:
     if check["ok"]:
         return Check(check["check"], True, check["detail"])
-    cause, output = check["cause"], check.get("output", "")
-    if output and cause in _GUESSES:
-        log = folder / "launch.log"
-        log.write_text(output)
-        cause = next((finding.cause for finding in diagnose(log)), cause)
+    cause, detail, output = check["cause"], check["detail"], check.get("output", "")
+    if "evidence" in check:
+        cause, line = diagnose_launch(cause, check["evidence"], output)
+        ending = re.match(r".*? failed \(exit code \S+\): ", detail)
+        if line and ending and line not in detail:
+            detail = ending[0] + line[:500]
     remedy = check.get("remedy") or CAUSES[cause].remedy
-    return Check(check["check"], False, check["detail"], cause, remedy, _tail(output) or None)
+    return Check(check["check"], False, detail, cause, remedy, _tail(output) or None)
 
 
 def _tail(text: str) -> str:

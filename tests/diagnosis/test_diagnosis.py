@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hvd_ci.diagnosis.causes import CAUSES
+from hvd_ci.diagnosis.faults import fault_in, is_network_fault
 from hvd_ci.diagnosis.findings import diagnose, first_error
+from hvd_ci.diagnosis.knowledge import read_knowledge
 from hvd_ci.diagnosis.rules import rule_book
 
 CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_bytes())
@@ -54,6 +56,30 @@ def test_rules_refer_to_what_exists():
     for rule in book.rules:
         assert set(rule.explains) <= set(CAUSES)
         assert {*rule.if_seen, *rule.unless_seen} <= set(book.signs)
+    launches = read_knowledge("launches")
+    assert {*launches["signs"], *launches["vague"]} <= set(CAUSES)
+
+
+@pytest.mark.parametrize(
+    ("output", "words", "unavailable", "anywhere"),
+    [
+        ("Failed to fetch a: no space left on device", "disk is full", True, True),
+        ("rpc error: code = Unavailable", "engine went away", True, True),
+        ("Failed to fetch a: Hash mismatch", "hash in the lock", False, False),
+        ("pull access denied", "base image", True, False),
+        ("Temporary failure in name resolution", "download failed", True, False),
+        ("NewConnectionError", "download failed", True, False),
+    ],
+)
+def test_a_fault_that_is_not_the_cell_s(output, words, unavailable, anywhere):
+    fault = fault_in(output, downloading=True)
+    assert words in fault.meaning and fault.unavailable is unavailable
+    assert fault_in(output, downloading=False) == (fault if anywhere else None)
+
+
+def test_a_conflict_is_not_a_network_fault():
+    assert is_network_fault("Caused by: DNS error")
+    assert not is_network_fault("No solution found when resolving dependencies")
 
 
 def test_the_first_error_wins_and_each_cause_is_listed_once():

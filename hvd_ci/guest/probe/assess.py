@@ -13,25 +13,8 @@ from .linking import owner_of
 from .processes import Ended
 from .rank import STAGES, contribution
 
-# A build has no host side to diagnose for it, so the commonest messages are known here too.
-_SIGNS = (
-    (r"Unable to find address for|Name or service not known", "hostname"),
-    (r"run as root", "mpi-as-root"),
-    (r"not enough slots", "slots"),
-    (r"Bus error|/dev/shm.*space|space.*/dev/shm", "shm"),
-    (r"libnccl\S*: cannot open", "nccl-missing"),
-    (r"\blib(mpi|ccl|fabric|open-)\S*: cannot open|find an installed MPI", "mpi-missing"),
-    (r"\blib(cu(?!rl|ps)|nv|\w+_cuda)\S*: cannot open|CUDA driver version", "cuda-mismatch"),
-    (r"(GLIBCXX|CXXABI|GLIBC)_[\d.]+' not found", "compiler-version"),
-    (r"Descriptors cannot|cannot import .*protobuf|Protobuf Gencode", "protobuf"),
-    (r"module 'numpy' has no|numpy\S* (failed to import|size changed)|_ARRAY_API", "numpy"),
-    (r"Keras 3|'keras\S*' has no attribute|No module named '(tf_)?keras\.", "keras-3"),
-    (r"No module named", "build-env"),
-    (r"std::bad_alloc", "cxx-abi"),
-    (r"Segmentation fault|(code:?|status) 139|signal 11\b", "segfault"),
-    (r"(code:?|status) 137|signal 9\b", "oom-killed"),
-)
 _SHOWN_SYMBOLS = 5
+_EXIT_CODE = "failed (exit code"
 
 
 class Attempt(NamedTuple):
@@ -53,21 +36,26 @@ class Attempt(NamedTuple):
         return self.ended.code != 0 and self.facts.get("stage") in ("init", "allreduce")
 
 
-def _cause_in(text: str, otherwise: str) -> str:
-    return next((cause for sign, cause in _SIGNS if re.search(sign, text)), otherwise)
+class Guess(Result):
+    """A cause from how a launch ended. The host's diagnosis reads `evidence` for a better one."""
+
+    def line(self, check: str) -> str:
+        head = Result(self.detail, f"{self.cause}?").line(check)
+        evidence = (self.evidence or "").strip()
+        # A build's log is all that leaves it. Checks that this one blocks do not quote it again.
+        if _EXIT_CODE not in self.detail or evidence in self.detail:
+            return head
+        return "\n  | ".join([head, *evidence.splitlines()])
 
 
 def failure(ended: Ended, doing: str, error: str | None, otherwise: str) -> Result:
-    """A failure whose cause has to be read from how the process ended."""
+    """A failure of which only the way that the process ended is known."""
     if ended.code is None and not error:
         return Result(f"timed out in {doing}", "stall", output=ended.output)
-    # TensorFlow reports each optional library that it lacks as a dlerror.
-    lines = [line for line in ended.output.splitlines() if line.strip() and "dlerror" not in line]
-    signs = (line for sign, _ in _SIGNS for line in lines if re.search(sign, line))
-    said = error or next(signs, lines[-1] if lines else "no output")
-    by_code = {137: "oom-killed", 139: "segfault"}.get(ended.code or 0, otherwise)
-    detail = f"{doing} failed (exit code {ended.code}): {said[:500]}"
-    return Result(detail, _cause_in(said, by_code), output=ended.output)
+    said = error or ended.output.strip().rpartition("\n")[2] or "no output"
+    cause = {137: "oom-killed", 139: "segfault"}.get(ended.code or 0, otherwise)
+    detail = f"{doing} {_EXIT_CODE} {ended.code}): {said[:500]}"
+    return Guess(detail, cause, output=ended.output, evidence=error or ended.output)
 
 
 def judge_version(name: str, package: Path, version: str) -> Result:
@@ -99,8 +87,10 @@ def judge_load(name: str, library: Library, attempt: Attempt, known_cause: str |
     named = re.findall(r"undefined symbol: (\w+)", error or "")
     if facts.get("missing") and not named:
         missing = ", ".join(facts["missing"])
-        cause = known_cause or _cause_in(error or "", "stale-build")
-        return Result(f"the extension needs {missing}, which cannot be loaded: {error}", cause)
+        detail = f"the extension needs {missing}, which cannot be loaded: {error}"
+        if known_cause:
+            return Result(detail, known_cause)
+        return Guess(detail, "stale-build", evidence=error or "")
     if named:
         symbols = list(dict.fromkeys(named + facts["undefined"]))
         shown = [

@@ -43,6 +43,7 @@ class Result(NamedTuple):
     remedy: str | None = None
     # The end of a failed launch's output, when the cause was only inferred from how it ended.
     output: str | None = None
+    evidence: str | None = None  # Set only in a `Guess`.
 
     @property
     def ok(self) -> bool:

@@ -1,12 +1,12 @@
-import re
+import io
 
 import pytest
 
-from hvd_ci.diagnosis.causes import CAUSES
+from hvd_ci.diagnosis.findings import diagnose
 from hvd_ci.guest.probe.assess import Attempt, judge_allreduce, judge_load, judge_version
 from hvd_ci.guest.probe.elf import Library
 from hvd_ci.guest.probe.processes import Ended
-from hvd_ci.support.files import GUEST
+from hvd_ci.verify.prove import _explained
 
 LIBRARY = Library(["libmxnet.so"], [], [], [], [])
 BUILT = {"MPI": True, "Gloo": True}
@@ -23,6 +23,17 @@ def failed_load(error, **facts):
     report = {"stage": "extension", "version": "1", "missing": [], "undefined": [], **facts}
     # The other rank was killed before it got as far.
     return Attempt(Ended(1, ""), [{"stage": "framework"}, {**report, "error": error}])
+
+
+def cause_of(result):
+    """What `verify` makes of the result, which a build must also find in BuildKit's log."""
+    blocked = result.blocks("load")
+    printed = f"{result.line('load')}\n{blocked.line('abi')}".splitlines()
+    log = "".join(f"#9 1.25 {line}\n" for line in ["No module named 'earlier'", *printed])
+    found = diagnose(io.BytesIO(log.encode()))[0]
+    assert found.line in log.splitlines()[found.line_number - 1]
+    assert {_explained(each.to_json("load")).cause for each in (result, blocked)} == {found.cause}
+    return found.cause
 
 
 def test_two_ranks_with_the_right_sum_pass_and_claim_no_gpu():
@@ -51,7 +62,7 @@ def test_anything_less_fails(code, reports, words):
 
 def test_a_missing_mpirun_is_blamed_only_if_horovod_has_mpi():
     attempt = Attempt(Ended(1, "Exception: horovod does not find an installed MPI."), [])
-    assert judge_allreduce("mpi", BUILT, attempt, None).cause == "mpi-missing"
+    assert cause_of(judge_allreduce("mpi", BUILT, attempt, None)) == "mpi-missing"
     assert judge_allreduce("mpi", {"MPI": False}, attempt, None).cause == "no-controller"
 
 
@@ -67,8 +78,31 @@ def test_a_missing_mpirun_is_blamed_only_if_horovod_has_mpi():
 )
 def test_a_crash_in_init_has_its_cause(code, output, cause):
     result = judge_allreduce("gloo", BUILT, Attempt(Ended(code, output), [{"stage": "init"}]), None)
-    assert (result.cause, result.output) == (cause, output)
+    assert (cause_of(result), result.output) == (cause, output)
     assert "init()" in result.detail
+
+
+def test_the_telling_line_is_shown_however_long_the_backtrace_after_it():
+    said = "what():  std::bad_alloc"
+    ended = Ended(1, f"[0]<stderr>:{said}\n" + "[ 3] /lib/libc.so.6(abort+0x1)\n" * 200)
+    result = judge_allreduce("mpi", BUILT, Attempt(ended, [{"stage": "init"}]), None)
+    assert cause_of(result) == "cxx-abi"
+    assert said in result.line("allreduce")
+    assert said not in result.blocks("allreduce").line("other")
+    assert _explained(result.to_json("allreduce")).detail.endswith(said)
+
+
+def test_a_rank_s_own_error_counts_and_not_the_killing_of_the_other():
+    report = {"stage": "allreduce", "error": "TypeError: no such argument"}
+    attempt = Attempt(Ended(1, "rank 1 got signal 9\n"), [report])
+    assert cause_of(judge_allreduce("gloo", BUILT, attempt, None)) == "framework-api"
+
+
+def test_verify_looks_further_where_the_guess_is_vague():
+    ended = Ended(1, "ValueError: Gloo support has not been built.\n")
+    result = judge_allreduce("gloo", BUILT, Attempt(ended, [{"stage": "init"}]), None)
+    assert result.cause == "segfault"
+    assert _explained(result.to_json("allreduce")).cause == "no-controller"
 
 
 @pytest.mark.parametrize("known", [None, "stale-build"])
@@ -92,7 +126,7 @@ def test_an_undefined_symbol_is_demangled_and_yields_to_a_known_cause(known):
 def test_a_missing_library_has_its_cause(library, cause):
     attempt = failed_load(f"OSError: {library}: cannot open shared object file", missing=[library])
     result = judge_load("mxnet", LIBRARY, attempt, None)
-    assert result.cause == cause
+    assert cause_of(result) == cause
     assert f"needs {library}" in result.detail
 
 
@@ -102,7 +136,7 @@ def test_a_framework_that_does_not_import_is_not_blamed_on_horovod():
         "error": "AttributeError: module 'numpy' has no attribute 'bool'",
     }
     result = judge_load("mxnet", LIBRARY, Attempt(Ended(1, ""), [report]), None)
-    assert result.cause == "numpy"
+    assert cause_of(result) == "numpy"
     assert result.detail.startswith("import mxnet failed")
 
 
@@ -121,10 +155,3 @@ def test_the_compiled_for_version_must_be_exact(tmp_path, metadata, ok):
     if metadata:
         (tmp_path / "metadata.json").write_text(metadata)
     assert judge_version("torch", tmp_path, "2.0.0+cu117").cause == (None if ok else "stale-build")
-
-
-def test_the_probe_names_only_public_causes():
-    source = "".join(path.read_text() for path in (GUEST / "probe").glob("*.py"))
-    hyphenated = set(re.findall(r'"([a-z]+(?:-[a-z0-9]+)+)"', source))
-    assert "cxx-abi" in hyphenated
-    assert hyphenated - set(CAUSES) == {"check-build", "compiled-for", "utf-8"}
