@@ -22,7 +22,8 @@ def encoding_of(chunks: Chunks, declared: str | None = None) -> str:
     if fitting := _fitting(chunks, declared):
         return fitting
     # Either UTF-8 with a test's binary output in it, or Windows' own encoding.
-    windows = all(text.isascii() for text in codecs.iterdecode(chunks(), "utf-8-sig", "ignore"))
+    pieces = codecs.iterdecode(chunks(), "utf-8-sig", "replace")
+    windows = all(piece.replace("\ufffd", "").isascii() for piece in pieces)
     return _WINDOWS if windows else "utf-8-sig"
 
 
