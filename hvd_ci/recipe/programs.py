@@ -15,7 +15,7 @@ FOLDER = "_guest"
 _SETUP_PY = ("build/leftout.py", "build/settings.py", "build/setuppy.py")
 _WHEEL = (*_SETUP_PY, "build/parts.py", "build/standin.py", "build/wheel.py")
 _ALSO_NEEDS = {
-    "build.source": ("build/parts.py",),
+    "build.source": ("build/parts.py", "build/retry.py"),
     "build.inputs": ("build/settings.py",),
     "build.sdist": _SETUP_PY,
     "build.ask": _WHEEL,

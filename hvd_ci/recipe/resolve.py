@@ -16,6 +16,7 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from hvd_ci.diagnosis.causes import CAUSES
+from hvd_ci.diagnosis.faults import is_network_fault
 from hvd_ci.guest.build.setuppy import what_failed
 from hvd_ci.matrix.model import Cell, Index, Platform, Release
 from hvd_ci.recipe import requirements, snapshot
@@ -29,11 +30,6 @@ from hvd_ci.support.files import cache_folder, make_folder
 
 # Long enough for a release's companions to appear, and short enough to miss what breaks it.
 GRACE = timedelta(days=14)
-NETWORK_FAULT = re.compile(
-    r"Failed to fetch|error sending request|dns error|Request failed after|operation timed out"
-    r"|Temporary failure (in name resolution|resolving)|Could not connect to",
-    re.IGNORECASE,
-)
 
 
 def as_of(cell: Cell, platform: Platform) -> str | None:
@@ -135,7 +131,7 @@ def _run_uv(command: list[str], scratch: Path, date: str | None) -> None:
         child.close()
     if code:
         said = settings.redact((scratch / "uv.log").read_text(errors="replace").strip())
-        if NETWORK_FAULT.search(said):
+        if is_network_fault(said):
             raise Unavailable(
                 f"an index does not answer:\n{said}",
                 "Check the network, and your pip or uv index, proxy and certificate settings.",

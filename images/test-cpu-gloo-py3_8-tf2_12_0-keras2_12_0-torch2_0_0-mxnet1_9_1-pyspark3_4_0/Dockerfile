@@ -37,6 +37,7 @@ COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/source.py /build/source.py
 COPY _guest/build/parts.py /build/parts.py
+COPY _guest/build/retry.py /build/retry.py
 FROM scratch AS program-build.install
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py

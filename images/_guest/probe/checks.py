@@ -29,6 +29,7 @@ class Result(NamedTuple):
     cause: str | None = None
     remedy: str | None = None
     output: str | None = None
+    evidence: str | None = None
     @property
     def ok(self) -> bool:
         return self.cause is None
