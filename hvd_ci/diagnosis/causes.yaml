@@ -79,6 +79,12 @@ source-package:
     Add the file to `MANIFEST.in`, or its package to `packages` in `setup.py`. An old
     `*.egg-info/SOURCES.txt` can hide the fault from your own builds; hvd-ci ignores it.
 
+package-check:
+  meaning: A package that is an axis cannot be imported, or fails its `check`
+  remedy: >-
+    Give the cell another version of it, add what it lacks to the cell's `pip` or `constraints`, or
+    correct its `check` under `packages`.
+
 source-error:
   meaning: A file of a checkout does not compile or link
   remedy: >-

@@ -292,9 +292,6 @@ rules:
   - cause: setup-py
     weight: symptom
     match: ['Horovod.s setup\.py fails']
-  - cause: source-package
-    weight: symptom
-    match: ['the checkout has \S+, but its source package does not']
   - cause: source-error
     if_seen: [checkout]
     # What a missing #include looks like, also in a framework's adapter.

@@ -102,6 +102,8 @@ source-error:
   - |
     compiling the checkout file by file
     ../source/horovod/common/tensor_queue.cc:41:5: error: 'LOG' was not declared in this scope
+package-check:
+  - "FAILED package:timm [package-check]: import timm failed (exit code 1): ModuleNotFoundError: No module named 'torch.fx'"
 keras-3:
   - "AttributeError: 'Variable' object has no attribute 'ref'"
   - "ImportError: `keras.optimizers.legacy` is not supported in Keras 3."

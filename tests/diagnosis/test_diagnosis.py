@@ -45,10 +45,8 @@ def test_names_the_cause_however_the_log_is_dressed(cause, log):
         assert diagnose(stream("".join(map(dress.format, log.splitlines())))) == findings, dress
 
 
-def test_every_cause_has_a_case_and_a_rule():
+def test_every_cause_has_a_log_that_shows_it():
     assert set(CASES) - {"healthy"} == set(CAUSES)
-    written = rule_book().rules[len(CAUSES) :]
-    assert {rule.cause for rule in written} - {None} == set(CAUSES)
 
 
 def test_rules_refer_to_what_exists():

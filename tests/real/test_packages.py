@@ -13,7 +13,7 @@ def test_ray_runs_two_workers_and_a_declared_package_is_checked(project):
     """
     project.write("matrix.yaml", matrix.replace("CHECK", "python -c 'import six.gone'"))
     (cell,) = project.hvd_ci("build", expect=1)
-    assert "package:six" in cell["error"]
+    assert (cell["cause"], "package:six" in cell["error"]) == ("package-check", True)
 
     project.write("matrix.yaml", matrix.replace("CHECK", "python -c 'import six'"))
     (cell,) = project.hvd_ci("test")["cells"]

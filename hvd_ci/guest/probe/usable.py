@@ -37,7 +37,7 @@ def modules_of(distribution: str, folders: Iterable[str]) -> list[str]:
     return sorted([name for name in found if canonical(name) == distribution] or found)
 
 
-def judge_usable(axis: str, distribution: str, command: str | None, sandbox: Sandbox) -> Result:
+def judge_usable(distribution: str, command: str | None, sandbox: Sandbox) -> Result:
     if command:
         doing, argv = "its check", ["bash", "-eo", "pipefail", "-c", command]
     else:
@@ -49,9 +49,5 @@ def judge_usable(axis: str, distribution: str, command: str | None, sandbox: San
     ended = sandbox.run(argv)
     if ended.code == 0:
         return Result(f"{doing} passed")
-    result = failure(ended, doing, None, "build-env")
-    remedy = (
-        f"Give the cell another version of {axis}, add what it lacks under `pip` or `constraints`, "
-        "or correct its `check` under `packages`."
-    )
-    return result._replace(remedy=remedy) if result.cause == "build-env" else result
+    # The last line of a traceback says more than any guess at the cause would.
+    return Result(failure(ended, doing, None, "").detail, "package-check", output=ended.output)

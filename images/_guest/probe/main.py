@@ -67,9 +67,7 @@ def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Resu
         with ThreadPoolExecutor(max(jobs, 1)) as pool:
             try:
                 usable = {
-                    axis: pool.submit(
-                        judge_usable, axis, expected.distributions[axis], check, sandbox
-                    )
+                    axis: pool.submit(judge_usable, expected.distributions[axis], check, sandbox)
                     for axis, check in expected.checks.items()
                 }
                 results = Examination(package, expected, sandbox).results(pool)

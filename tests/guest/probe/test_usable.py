@@ -40,4 +40,4 @@ def test_a_package_is_imported_unless_it_has_a_check(tmp_path, monkeypatch, sour
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     monkeypatch.syspath_prepend(tmp_path / "site")
     (tmp_path / "box").mkdir()
-    assert judge_usable("ops", "ops", command, Sandbox(tmp_path / "box", 60, True)).ok == ok
+    assert judge_usable("ops", command, Sandbox(tmp_path / "box", 60, True)).ok == ok
