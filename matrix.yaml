@@ -17,6 +17,8 @@ baseline:
 cells:
   # From 1.13, torch on PyPI brings gigabytes of CUDA libraries; this one is a third of the size.
   - {tensorflow: none, keras: none, torch: 1.8.1, mxnet: none, spark: none, tags: [smoke]}
+  # What the smoke cell leaves out, as cheaply as it can be compiled: before 2.6 there is no XLA op.
+  - {tensorflow: 2.5.3, keras: none, torch: none, spark: none, controller: openmpi, tags: [small]}
   - {tags: [baseline]}
   - {controller: [openmpi, openmpi-gloo], tags: [openmpi]}
   - {spark: 3.3.2, tags: [spark]}
@@ -29,6 +31,7 @@ cells:
   - {tensorflow: 2.11.1, keras: 2.11.0, torch: 1.13.1, mxnet: 1.8.0.post0, tags: [old]}
   - {python: 3.7, tensorflow: 1.15.5, keras: none, torch: none, mxnet: none, spark: none, tags: [tf1]}
   - {<<: *torch-only, controller: gloo, torch: 1.8.1, lightning: 1.2.10, tags: [lightning]}
+  - {<<: *torch-only, controller: gloo, torch: 1.8.1, ray: 2.4.0, tags: [ray]}
 
   # Newer frameworks than Horovod's last release knew.
   - {tensorflow: 2.13.0, keras: 2.13.1, torch: 2.0.1, mxnet: none, spark: none, tags: [tf2.13]}

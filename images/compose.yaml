@@ -28,6 +28,12 @@ services:
     build:
       <<: *build
       dockerfile: "test-cpu-gloo-py3_8-torch1_8_1/Dockerfile"
+  "test-cpu-openmpi-py3_8-tf2_5_3-mxnet1_9_1":
+    <<: *service
+    image: "${HVD_CI_IMAGE:-hvd-ci}:test-cpu-openmpi-py3_8-tf2_5_3-mxnet1_9_1"
+    build:
+      <<: *build
+      dockerfile: "test-cpu-openmpi-py3_8-tf2_5_3-mxnet1_9_1/Dockerfile"
   "test-cpu-gloo-py3_8-tf2_12_0-keras2_12_0-torch2_0_0-mxnet1_9_1-pyspark3_4_0":
     <<: *service
     image: "${HVD_CI_IMAGE:-hvd-ci}:test-cpu-gloo-py3_8-tf2_12_0-keras2_12_0-torch2_0_0-mxnet1_9_1-pyspark3_4_0"
@@ -82,6 +88,12 @@ services:
     build:
       <<: *build
       dockerfile: "test-cpu-gloo-py3_8-torch1_8_1-lightning1_2_10/Dockerfile"
+  "test-cpu-gloo-py3_8-torch1_8_1-ray2_4_0":
+    <<: *service
+    image: "${HVD_CI_IMAGE:-hvd-ci}:test-cpu-gloo-py3_8-torch1_8_1-ray2_4_0"
+    build:
+      <<: *build
+      dockerfile: "test-cpu-gloo-py3_8-torch1_8_1-ray2_4_0/Dockerfile"
   "test-cpu-gloo-py3_8-tf2_13_0-keras2_13_1-torch2_0_1":
     <<: *service
     image: "${HVD_CI_IMAGE:-hvd-ci}:test-cpu-gloo-py3_8-tf2_13_0-keras2_13_1-torch2_0_1"

@@ -81,7 +81,7 @@ def test_the_copy_of_a_program_does_what_the_program_does():
 @pytest.mark.parametrize(
     ("old", "new", "same"),
     [
-        ("# Why.", "", True),
+        ("  # Why.", "", True),
         ("# A remark.", "# One.\n\n    # Two.", True),
         ("A module.", "Two\nlines.", True),
         ("# kept", "# changed", False),
