@@ -1,0 +1,2 @@
+<?xml version='1.0' encoding='utf-8'?>
+<testsuites><testsuite name="pytest" tests="3" failures="0" errors="0" skipped="0" time="0.009"><testcase classname="checks.test_mine" name="test_plain" time="0.006"/><testcase classname="checks.test_mine" name="test_feature[1]" time="0.001"/><testcase classname="checks.test_mine" name="test_feature[2]" time="0.001"/></testsuite></testsuites>
