@@ -15,7 +15,7 @@ import pytest
 
 from hvd_ci.build.builder import Builder
 from hvd_ci.build.result import BuildOptions
-from hvd_ci.engines.host import HostEngine
+from hvd_ci.engines.host.engine import HostEngine
 from hvd_ci.engines.protocol import Launch
 
 CELL = "baseline: {python: 3.8, torch: 2.0.0}"

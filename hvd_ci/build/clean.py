@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hvd_ci.build import history
 from hvd_ci.build.store import Store
-from hvd_ci.engines.protocol import Engine
+from hvd_ci.engines.protocol import ImageKeeper
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.recipe import downloads
 from hvd_ci.recipe.lock import Locker, this_platform
@@ -27,7 +27,7 @@ def _current_recipes(matrix: Matrix) -> list[Recipe]:
     return [make_recipe(matrix, cell, lock, locker) for cell, lock in locks if lock]
 
 
-def _remove_image(engine: Engine, note: history.Note, shared: bool) -> None:
+def _remove_image(engine: ImageKeeper, note: history.Note, shared: bool) -> None:
     if not shared:
         engine.remove(note.image)
         remove_tree(cache_folder() / f"logs/{note.key[:24]}-{engine.name}")
@@ -49,7 +49,7 @@ def _remove_folders(*folders: Path) -> None:
         remove_tree(folder)
 
 
-def removals(matrix: Matrix, engine: Engine, everything: bool) -> Iterator[Removal]:
+def removals(matrix: Matrix, engine: ImageKeeper, everything: bool) -> Iterator[Removal]:
     """What another project on this machine uses always stays."""
     project = str(matrix.path.resolve())
     recipes = [] if everything else _current_recipes(matrix)
@@ -77,7 +77,7 @@ def removals(matrix: Matrix, engine: Engine, everything: bool) -> Iterator[Remov
             yield Removal(f"cache {cache_folder() / name}", partial(_remove_folders, *folders))
 
 
-def clean(matrix: Matrix, engine: Engine, everything: bool, dry_run: bool) -> list[str]:
+def clean(matrix: Matrix, engine: ImageKeeper, everything: bool, dry_run: bool) -> list[str]:
     with cache_in_use(alone=not dry_run):
         found = list(removals(matrix, engine, everything))
         if not dry_run:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hvd_ci.build import history
-from hvd_ci.engines.protocol import Engine
+from hvd_ci.engines.protocol import ImageKeeper
 from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.support.errors import Unavailable
 
@@ -20,7 +20,7 @@ WORKING_SPACE = GB
 class DiskBudget:
     """Counts each download once, however many cells that are building or built share it."""
 
-    def __init__(self, engine: Engine, rebuild: bool = False) -> None:
+    def __init__(self, engine: ImageKeeper, rebuild: bool = False) -> None:
         self._engine = engine
         self._counted: set[tuple[str, str]] | None = set() if rebuild else None
         self._promised = 0

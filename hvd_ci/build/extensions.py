@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from hvd_ci.build.store import Store
 from hvd_ci.engines import ccache
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
-from hvd_ci.engines.protocol import Engine, Entry
+from hvd_ci.engines.protocol import Entry, ImageBuilder
 from hvd_ci.recipe.recipe import Extension, Recipe
 from hvd_ci.support import capacity
 from hvd_ci.support.files import remove_tree
@@ -34,7 +34,7 @@ class Obtained:
 class Extensions:
     def __init__(
         self,
-        engine: Engine,
+        engine: ImageBuilder,
         cores: capacity.Cores,
         cancellation: Cancellation,
         recipes: Sequence[Recipe],

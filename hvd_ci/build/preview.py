@@ -6,7 +6,7 @@ from typing import Literal
 
 from hvd_ci.build import history
 from hvd_ci.build.store import Store
-from hvd_ci.engines.protocol import Engine
+from hvd_ci.engines.protocol import ImageKeeper
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe import keys
 from hvd_ci.recipe.recipe import Extension, prepare
@@ -40,7 +40,7 @@ def _same_framework(extension: Extension, inputs: keys.Inputs) -> bool:
 
 
 def preview(
-    matrix: Matrix, cells: Sequence[Cell], engine: Engine, locked: bool, rebuild: bool = False
+    matrix: Matrix, cells: Sequence[Cell], engine: ImageKeeper, locked: bool, rebuild: bool = False
 ) -> list[Preview]:
     store = Store()
     stored = store.known_inputs()

@@ -10,7 +10,7 @@ from dataclasses import replace
 from hvd_ci.build.result import BuildOptions, BuildResult, exit_code
 from hvd_ci.diagnosis.causes import CAUSES
 from hvd_ci.engines.choose import choose_engine
-from hvd_ci.engines.protocol import Engine
+from hvd_ci.engines.protocol import CommandRunner, Engine
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
@@ -63,7 +63,7 @@ def prove_environment(python: str, options: ProofOptions) -> Verdict:
     return _announced(choose_engine("host"), os.path.abspath(found), python, options)  # noqa: PTH100
 
 
-def _announced(engine: Engine, image: str, name: str, options: ProofOptions) -> Verdict:
+def _announced(engine: CommandRunner, image: str, name: str, options: ProofOptions) -> Verdict:
     progress.step(name, "verifying")
     return prove(engine, image, name, options)
 

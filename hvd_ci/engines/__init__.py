@@ -1,1 +1,1 @@
-"""Docker and the host, behind one protocol."""
+"""Where cells are built and run. An engine is a module here that registers its name."""

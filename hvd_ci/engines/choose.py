@@ -1,26 +1,20 @@
 """Pick the engine, and say which."""
 
 from hvd_ci.engines.protocol import Engine
+from hvd_ci.engines.registration import candidates
 from hvd_ci.support import progress
 from hvd_ci.support.errors import Unavailable
 
 
 def choose_engine(name: str = "auto") -> Engine:
-    why = ""
-    if name != "host":
-        from hvd_ci.engines.docker.engine import DockerEngine
-
+    refusals: list[Unavailable] = []
+    for candidate in candidates(name):
         try:
-            engine = DockerEngine()
+            engine = candidate.connect()
         except Unavailable as error:
-            if name == "docker":
-                raise
-            why = f" ({error.message})"
+            refusals.append(error)
         else:
-            progress.say("engine: docker")
+            why = "; ".join(refusal.message for refusal in refusals)
+            progress.say(f"engine: {candidate.name}" + (f" ({why})" if why else ""))
             return engine
-
-    from hvd_ci.engines.host import HostEngine
-
-    progress.say(f"engine: host{why}")
-    return HostEngine()
+    raise refusals[-1]

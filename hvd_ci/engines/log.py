@@ -1,17 +1,22 @@
 """Running a build's commands: output to a file, a line of progress a step, and a way to stop."""
 
+from __future__ import annotations
+
 import subprocess
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import Timeout
 
-from hvd_ci.recipe.steps import Step
 from hvd_ci.support import processes, progress, settings
 from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import key_lock, make_room
+
+if TYPE_CHECKING:
+    from hvd_ci.recipe.steps import Step
 
 
 class Cancelled(Exception):
@@ -87,7 +92,7 @@ class BuildLog:
         self._said = said
         make_room(path).write_text("")
 
-    def beside(self, name: str) -> "BuildLog":
+    def beside(self, name: str) -> BuildLog:
         return BuildLog(self.path.with_stem(name), self._cell, self.cancellation, self._said)
 
     def say(self, text: str) -> None:

@@ -1,4 +1,7 @@
-"""What the rest of hvd-ci may ask of an engine."""
+"""What the rest of hvd-ci may ask of an engine.
+
+An image is named by a reference: a Docker image, or on the host an interpreter's path.
+"""
 
 from __future__ import annotations
 
@@ -54,10 +57,8 @@ class Process(Protocol):
         """End it and all that it started, and remove its container. Safe from any thread, twice."""
 
 
-class Engine(Protocol):
-    """An image is named by a reference: a Docker image, or on the host an interpreter's path."""
-
-    name: str
+class CommandRunner(Protocol):
+    """Runs a command in an image."""
 
     def start(self, image: str, launch: Launch, log: Path) -> Process:
         """Start a command whose output is appended to `log` as it comes."""
@@ -65,8 +66,9 @@ class Engine(Protocol):
     def interact(self, image: str, launch: Launch) -> int:
         """Run a command on this process's own standard streams."""
 
-    def find(self, recipe: Recipe) -> str | None:
-        """The verified image with this recipe's key, if the engine has it."""
+
+class ImageBuilder(Protocol):
+    """Builds an image from a recipe."""
 
     def check(self, recipe: Recipe) -> None:
         """Raise `Unavailable` if this engine cannot build the recipe here."""
@@ -85,11 +87,20 @@ class Engine(Protocol):
     def assemble(self, recipe: Recipe, extensions: Mapping[str, Entry], log: BuildLog) -> str:
         """Build and verify the image from stored extensions, and only then give it its names."""
 
-    def give_name(self, recipe: Recipe) -> None:
-        """Point the cell's name at the image with the recipe's key."""
-
     def discard(self, recipe: Recipe) -> None:
         """Drop what an unfinished build left, and the cell's name if it is on an older image."""
+
+
+class ImageKeeper(Protocol):
+    """Finds, names, moves and removes the images that were built."""
+
+    name: str
+
+    def find(self, recipe: Recipe) -> str | None:
+        """The verified image with this recipe's key, if the engine has it."""
+
+    def give_name(self, recipe: Recipe) -> None:
+        """Point the cell's name at the image with the recipe's key."""
 
     def pull(self, recipe: Recipe, log: BuildLog) -> str | None:
         """Fetch the recipe's image if only a registry has it, and return `repository@digest`."""
@@ -108,3 +119,7 @@ class Engine(Protocol):
 
     def tidy(self, everything: bool) -> None:
         """Remove by-products of builds; with `everything`, also the engine's download caches."""
+
+
+class Engine(CommandRunner, ImageBuilder, ImageKeeper, Protocol):
+    """For callers that need more than one of the three."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hvd_ci.engines.protocol import Engine
+from hvd_ci.engines.protocol import CommandRunner
 from hvd_ci.guest.harness.job import CoverageFolder, Exchange
 from hvd_ci.matrix.model import Matrix, Suite
 from hvd_ci.results import records
@@ -35,7 +35,12 @@ def gather(exchange: Exchange, ending: Ending, folder: CoverageFolder) -> None:
 
 
 def merge(
-    matrix: Matrix, unit: Unit, engine: Engine, image: str, folder: CoverageFolder, judged: bool
+    matrix: Matrix,
+    unit: Unit,
+    engine: CommandRunner,
+    image: str,
+    folder: CoverageFolder,
+    judged: bool,
 ) -> CoverageRecord:
     """In the cell, after the suite's set-up, where the measured files are as they were."""
     log, exchange = folder.path / records.UNIT_LOG, Exchange(folder.path)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hvd_ci.engines.protocol import Engine, Launch, Process
+from hvd_ci.engines.protocol import CommandRunner, Launch, Process
 from hvd_ci.guest.harness.job import Exchange, Job
 from hvd_ci.guest.harness.journal import describe_exit
 from hvd_ci.runner.ranks import Rank
@@ -46,7 +46,7 @@ class Ending:
 class Place:
     """Where a unit runs."""
 
-    engine: Engine
+    engine: CommandRunner
     image: str
     log: Path
     cancelled: threading.Event

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hvd_ci.build.result import BuildResult
+from hvd_ci.engines.registration import registered
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.results import records
 from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord
@@ -31,6 +32,7 @@ class Ledger:
     ) -> None:
         self._matrix = matrix
         self._engine = engine
+        self._isolates_network = engine in registered() and registered()[engine].isolates_network
         self._options = options
         self._selection = selection
         self._folder = folder
@@ -84,7 +86,7 @@ class Ledger:
             test=unit.test,
             ranks=unit.reporting_ranks,
             narrowed=self._options.narrowed,
-            offline=unit.suite.network == "none" and self._engine != "host",
+            offline=unit.suite.network == "none" and self._isolates_network,
             reproduce=unit_command(self._matrix, self._engine, unit, self._options),
             **fields,
         )

@@ -9,7 +9,7 @@ from typing import Any
 
 from hvd_ci.diagnosis.causes import CAUSES
 from hvd_ci.diagnosis.findings import diagnose
-from hvd_ci.engines.protocol import Engine, Launch
+from hvd_ci.engines.protocol import CommandRunner, Launch
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import GUEST
 from hvd_ci.verify.verdict import Check, CondaPackage, Inventory, Verdict
@@ -44,7 +44,9 @@ class ProofOptions:
     root: bool = False
 
 
-def prove(engine: Engine, image: str, name: str, options: ProofOptions | None = None) -> Verdict:
+def prove(
+    engine: CommandRunner, image: str, name: str, options: ProofOptions | None = None
+) -> Verdict:
     """Prove an image against its own expectation and lock, or else against what it has."""
     options = options or ProofOptions()
     with tempfile.TemporaryDirectory(prefix="hvd-ci-", ignore_cleanup_errors=True) as scratch:

@@ -16,10 +16,12 @@ def test_help_has_an_example(command, capsys):
     assert f"hvd-ci {command}" in capsys.readouterr().out.partition("Example")[2]
 
 
-def test_help_loads_no_heavy_library():
-    script = "import sys; from hvd_ci.cli.main import run; run(['--help']); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"pydantic", "docker", "requests", "jinja2", "rattler", "lxml", "yaml"} & set(loaded)
+@pytest.mark.parametrize("arguments", [["--help"], ["build", "--help"]])
+def test_help_loads_no_heavy_library(arguments):
+    script = f"import sys; from hvd_ci.cli.main import run; run({arguments}); print(*sys.modules)"
+    said = subprocess.check_output([sys.executable, "-c", script], text=True)
+    heavy = {"pydantic", "docker", "requests", "jinja2", "rattler", "lxml", "yaml", "rich"}
+    assert not heavy & set(said.splitlines()[-1].split())
 
 
 def test_version(capsys):

@@ -147,7 +147,7 @@ def test_the_way_follows_from_what_the_machine_allows(host, prefix, copies, tmp_
     (temporary := tmp_path / "t,a:b").mkdir()
     change = EDIT + "value; rm -r ${f%/*}; mkdir -p ${f%/*}/a/b; chmod 0 ${f%/*}/a"
     script = f"""
-from hvd_ci.engines.host import HostEngine
+from hvd_ci.engines.host.engine import HostEngine
 from hvd_ci.engines.protocol import Launch
 engine = HostEngine()
 for script in ({change!r}, "value"):

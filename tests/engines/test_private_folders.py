@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from hvd_ci.engines.host import HostEngine
+from hvd_ci.engines.host.engine import HostEngine
 
 FILL = "mkdir -p $TMPDIR/a/b ~/c; touch $TMPDIR/a/b/x ~/c/x; chmod 500 $TMPDIR/a/b ~/c; "
 # Root may remove anything, unless it gives that up.
@@ -49,7 +49,7 @@ def test_nothing_is_left_after_a_signal(host, temporary, number):
     flag = host.project.root / "started"
     script = f"""
 import signal
-from hvd_ci.engines.host import HostEngine
+from hvd_ci.engines.host.engine import HostEngine
 from hvd_ci.engines.protocol import Launch
 signal.signal(signal.SIGINT, signal.default_int_handler)
 launch = Launch(("sh", "-ec", {f"{FILL} touch '{flag}'; sleep 600"!r}))

@@ -1,4 +1,4 @@
-"""Both engines keep the protocol's promises. The base image has no Python, so these use sh."""
+"""All engines keep the protocol's promises. The base image has no Python, so these use sh."""
 
 import os
 import signal
@@ -9,16 +9,24 @@ import time
 import psutil
 import pytest
 
+from hvd_ci.engines import registration
 from hvd_ci.engines.choose import choose_engine
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.support import settings
+from hvd_ci.engines.registration import registered
 from hvd_ci.support.errors import BadInput, Unavailable
 
 
-@pytest.fixture(params=["host", pytest.param("docker", marks=pytest.mark.engine)])
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=[pytest.mark.engine] if name == "docker" else [])
+        for name in registered()
+    ]
+)
 def place(request, bare_project):
-    image = sys.executable if request.param == "host" else settings.base_image()
-    return choose_engine(request.param), image
+    try:
+        return choose_engine(request.param), registered()[request.param].plain_image()
+    except Unavailable as error:
+        pytest.skip(error.message)
 
 
 def wait_for(condition):
@@ -92,6 +100,10 @@ def test_an_unknown_image_is_bad_input(place, tmp_path):
 
 def test_auto_says_which_engine_it_took(bare_project, monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
+    known = registered()
+    monkeypatch.setattr(
+        registration, "registered", lambda: {n: known[n] for n in ("docker", "host")}
+    )
     assert choose_engine("auto").name == "host"
     assert "engine: host (no Docker engine answers)" in capsys.readouterr().err
     with pytest.raises(Unavailable, match="no Docker engine answers"):

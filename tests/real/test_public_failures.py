@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from hvd_ci.engines.host import HostEngine
+from hvd_ci.engines.host.engine import HostEngine
 
 pytestmark = pytest.mark.slow
 

@@ -14,7 +14,7 @@ from lxml import etree
 
 from hvd_ci.build.result import BuildResult
 from hvd_ci.cli.run_and_report import run_and_report
-from hvd_ci.engines.host import HostEngine
+from hvd_ci.engines.host.engine import HostEngine
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.runner import launch, run, shell
 from hvd_ci.runner.options import RunOptions

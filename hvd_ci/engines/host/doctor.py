@@ -1,0 +1,22 @@
+"""What this machine lacks for the host engine."""
+
+from hvd_ci.engines.host import launches, overlay
+from hvd_ci.support.readiness import Readiness
+
+
+def isolation() -> Readiness:
+    chosen = launches.isolation()
+    why = f"{launches.ISOLATION} is copy" if chosen == "copy" else overlay.refusal()
+    if not why:
+        return Readiness("isolation", "ok", "each launch on the host engine gets an overlay")
+    if chosen == "overlay":
+        return Readiness(
+            "isolation", "missing", f"no overlay ({why})", f"Unset {launches.ISOLATION}."
+        )
+    return Readiness(
+        "isolation",
+        "limited",
+        f"each launch on the host engine gets a copy of its image ({why})",
+        "Copies need more disk and time. An overlay needs the right to mount or to make a user "
+        "namespace, and a TMPDIR on a local disk.",
+    )

@@ -1,0 +1,40 @@
+"""An engine is a module or sub-package of `hvd_ci.engines` that sets `ENGINE = Registration(...)`.
+
+All of them are imported to learn their names, so each loads its libraries only when it is used.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from hvd_ci import engines
+from hvd_ci.engines.protocol import Engine
+from hvd_ci.support.readiness import Readiness
+
+
+@dataclass(frozen=True)
+class Registration:
+    name: str
+    # Raises `Unavailable` where the engine cannot be used.
+    connect: Callable[[], Engine]
+    # What `doctor` says of it, given whether the user asked for this very engine.
+    examine: Callable[[bool], Iterable[Readiness]]
+    # An image with `sh` that needs no build. The tests that all engines share run in it.
+    plain_image: Callable[[], str]
+    # `auto` takes the first in this order that connects.
+    order: int = 50
+    # Whether a launch with `network="none"` really has none.
+    isolates_network: bool = True
+
+
+def registered() -> dict[str, Registration]:
+    """By name, in the order that `auto` tries them."""
+    modules = pkgutil.iter_modules(engines.__path__, f"{engines.__name__}.")
+    declared = (getattr(importlib.import_module(each.name), "ENGINE", None) for each in modules)
+    return {each.name: each for each in sorted(filter(None, declared), key=lambda it: it.order)}
+
+
+def candidates(name: str) -> list[Registration]:
+    """The engines that a value of `--engine` allows."""
+    return list(registered().values()) if name == "auto" else [registered()[name]]
