@@ -29,6 +29,13 @@ def pytest_runtest_setup(item):
         pytest.skip(reason)
 
 
+@pytest.fixture(autouse=True)
+def outside_ci(monkeypatch):
+    """Progress looks different there."""
+    for name in ("CI", "GITHUB_ACTIONS", "BUILDKITE"):
+        monkeypatch.delenv(name, raising=False)
+
+
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="a skipped test fails")
     parser.addoption("--projects", type=int, default=30, help="how many to compare with pytest")

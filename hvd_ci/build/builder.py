@@ -133,7 +133,8 @@ def _announced(result: BuildResult) -> BuildResult:
     if result.error:
         log = f"\nlog: {result.log}" if result.log else ""
         detail = textwrap.indent(f"{result.error}{log}", "    ")
-        progress.step(result.cell.name, f"FAILED\n{detail}")
+        progress.step(result.cell.name, f"FAILED\n{detail}", failed=True)
+        progress.finish(result.cell.name, True, result.error.message)
     elif result.status == "built":
         compiled = ", ".join(result.compiled) or "nothing"
         text = f"built and verified in {result.seconds:.0f} s; compiled {compiled}"

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from hvd_ci.cli import options
+from hvd_ci.support import progress
 from hvd_ci.support.errors import ExitCode
 
 
@@ -48,10 +49,11 @@ def command(
     judge = Judge(matrix, choose_engine(engine_name), suites, jobs)
     if restart:
         judge.forget()
-    if cell and axis:
-        answer = along_axis(matrix, one_cell(matrix, cell), axis, (good, bad), pre, judge)
-    else:
-        answer = between_cells(matrix, one_cell(matrix, good), one_cell(matrix, bad), judge)
+    with progress.following():
+        if cell and axis:
+            answer = along_axis(matrix, one_cell(matrix, cell), axis, (good, bad), pre, judge)
+        else:
+            answer = between_cells(matrix, one_cell(matrix, good), one_cell(matrix, bad), judge)
     judge.forget()
 
     if as_json:

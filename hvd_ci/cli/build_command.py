@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hvd_ci.cli import options
+from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, ExitCode
 
 if TYPE_CHECKING:
@@ -60,8 +61,11 @@ def command(
         return _show_previews(preview(matrix, cells, engine, locked, rebuild), as_json)
 
     builder = Builder(matrix, engine, BuildOptions(locked, jobs, push, rebuild))
-    with closing(builder.build_all(cells)) as building:
-        by_name = {result.cell.name: result for result in building}
+    by_name = {}
+    with progress.following(c.name for c in cells), closing(builder.build_all(cells)) as building:
+        for result in building:
+            by_name[result.cell.name] = result
+            progress.finish(result.cell.name, result.status == "failed")
     results = [by_name[cell.name] for cell in cells]
     if as_json:
         options.print_json([_document(result) for result in results])

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import click
 
+from hvd_ci.support import progress
 from hvd_ci.support.errors import ExitCode, HvdCiError, Unavailable
 
 COMMANDS = (
@@ -51,7 +52,7 @@ def run(arguments: list[str] | None = None) -> int:
             remedy = "Allow it more (see `ulimit -v`), or give it fewer files or cells at a time."
             raise Unavailable("hvd-ci ran out of memory", remedy) from None
     except HvdCiError as error:
-        click.echo(f"error: {error}", err=True)
+        progress.say(f"error: {error}")
         return error.exit_code
     except click.ClickException as error:
         error.show()

@@ -29,7 +29,8 @@ def run_and_report(
         usable = folder.usable_base(base)
         before = read_base([usable]) if usable else None
         try:
-            result = run_tests(matrix, cells, engine, options)
+            with progress.following():
+                result = run_tests(matrix, cells, engine, options)
         except KeyboardInterrupt:
             progress.say(
                 f"What had finished is kept in {options.results}; `hvd-ci report` reads it."

@@ -35,7 +35,7 @@ def prove_cells(
 
     builder = Builder(matrix, engine, BuildOptions(locked=locked, jobs=options.jobs))
     verdicts = {}
-    with closing(builder.build_all(cells)) as results:
+    with progress.following(c.name for c in cells), closing(builder.build_all(cells)) as results:
         for result in results:
             name = result.cell.name
             if result.image and result.status != "failed":
@@ -49,7 +49,7 @@ def prove_image(reference: str, python: str | None, options: ProofOptions) -> Ve
     """As root, since an image may keep its Python where only root can read it."""
     command = (python,) if python else ("sh", "-c", _FIND_PYTHON, "sh")
     options = replace(options, python=command, root=True)
-    return _announced(choose_engine("docker"), reference, reference, options)
+    return _alone(choose_engine("docker"), reference, reference, options)
 
 
 def prove_environment(python: str, options: ProofOptions) -> Verdict:
@@ -60,12 +60,22 @@ def prove_environment(python: str, options: ProofOptions) -> Verdict:
     # The engine moves the home folder, and packages from `pip install --user` must stay in view.
     options = replace(options, env={"PYTHONUSERBASE": site.getuserbase()})
     # Links are not followed: a virtual environment's interpreter is one.
-    return _announced(choose_engine("host"), os.path.abspath(found), python, options)  # noqa: PTH100
+    return _alone(choose_engine("host"), os.path.abspath(found), python, options)  # noqa: PTH100
+
+
+def _alone(engine: CommandRunner, image: str, name: str, options: ProofOptions) -> Verdict:
+    with progress.following([name]):
+        return _announced(engine, image, name, options)
 
 
 def _announced(engine: CommandRunner, image: str, name: str, options: ProofOptions) -> Verdict:
     progress.step(name, "verifying")
-    return prove(engine, image, name, options)
+    verdict = prove(engine, image, name, options)
+    progress.count(
+        name, f"{sum(check.ok for check in verdict.checks)}/{len(verdict.checks)} checks"
+    )
+    progress.finish(name, not verdict.ok, "verified" if verdict.ok else "not verified")
+    return verdict
 
 
 def _failed_build(result: BuildResult) -> Verdict:

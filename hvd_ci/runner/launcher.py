@@ -41,5 +41,5 @@ class UnitLauncher:
         with self.place.log.open("a", encoding="utf-8", errors="replace") as log:
             log.write(f"\n==> {text}\n")
 
-    def say(self, text: str) -> None:
-        progress.step(self.unit.cell.name, f"{self.unit.title}: {text}")
+    def say(self, text: str, failed: bool = False) -> None:
+        progress.step(self.unit.cell.name, f"{self.unit.title}: {text}", failed)

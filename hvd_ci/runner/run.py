@@ -34,6 +34,7 @@ from hvd_ci.runner.selection import (
     require_matches,
     select_units,
 )
+from hvd_ci.runner.tally import Tally
 from hvd_ci.runner.timings import remember
 from hvd_ci.runner.units import Unit
 from hvd_ci.support import progress
@@ -101,6 +102,7 @@ class _Run:
         self._ledger = Ledger(matrix, engine.name, options, selection, folder)
         self._gpus = find_gpus() if any(unit.gpus for unit in selection.units) else ()
         self._sight = GpuSight()
+        self._tally = Tally()
         self._cancelled = threading.Event()
         self._builds: dict[str, BuildResult] = {}
         self._listings: dict[Unit, Listing] = {}
@@ -109,6 +111,8 @@ class _Run:
 
     def execute(self) -> RunResult:
         self._ledger.open()
+        for cell in self._selection.cells:
+            progress.add(cell.name)
         if self._selection.cells:
             self._build_and_test()
             self._require_named_units()
@@ -140,7 +144,10 @@ class _Run:
         self._builds[build.cell.name] = build
         self._ledger.write_build(build)
         runnable = []
-        for unit in (unit for unit in self._selection.units if unit.cell.name == build.cell.name):
+        units = [unit for unit in self._selection.units if unit.cell.name == build.cell.name]
+        if build.status != "failed":
+            self._tally.expect(build.cell.name, len(units))
+        for unit in units:
             if build.status == "failed":
                 self._ledger.write_unit(unit, status="not-run", reason="its cell was not built")
             elif unit.gpus > len(self._gpus):
@@ -156,7 +163,8 @@ class _Run:
         remedy = None if allowed else "Run it on a machine with GPUs, or pass --allow-not-run."
         fields = {"reason": reason, "allowed": allowed, "remedy": remedy}
         self._ledger.write_unit(unit, status="not-run", **fields)
-        progress.step(unit.cell.name, f"{unit.title}: not run, as {reason}")
+        progress.step(unit.cell.name, f"{unit.title}: not run, as {reason}", not allowed)
+        self._tally.end(unit.cell.name, "not-run", allowed)
 
     def _launcher(self, unit: Unit, gpus: tuple[str, ...]) -> UnitLauncher:
         log = self._folder.unit(unit) / records.UNIT_LOG
@@ -189,6 +197,7 @@ class _Run:
             group = records.Group(name=whole.title, units=len(chosen))
             self._groups.update(dict.fromkeys(chosen, group))
         self._ledger.expand(whole, list(chosen) if listing.complete else [], mine)
+        self._tally.expect(whole.cell.name, len(mine) - 1)
         to_launch = []
         for unit in mine:
             if (listed := chosen[unit]) and not listed.tests:  # The listing has shown all there is.
@@ -223,7 +232,10 @@ class _Run:
             fields |= {"status": "not-run", "reason": conclusion.empty, "allowed": True}
         else:
             fields["status"] = "skipped" if conclusion.all_skipped else "passed"
-        launcher.say(_summary(self._ledger.write_unit(unit, **fields), conclusion))
+        record = self._ledger.write_unit(unit, **fields)
+        launcher.say(_summary(record, conclusion), failed=record.status == "failed")
+        if not conclusion.cancelled:
+            self._tally.end(unit.cell.name, record.status, record.allowed)
 
     def _group_of(self, unit: Unit) -> records.Group:
         name = "" if self._options.picks_tests else unit.suite_label

@@ -44,6 +44,7 @@ class Judge:
         rules = tuple(rule for rule in cell.rules if not rule.refusal)
         # Under its own name it could take a real cell's tag.
         cell = replace(cell, rules=rules, name=f"trial-{cell.name.removeprefix('test-')}"[:128])
+        progress.add(cell.name)
         folder = self._folder / digests.of_json(repr(cell))[:16]
         matrix = replace(self._matrix, images=folder / "images", cells=(cell,))
         recipe = prepare(matrix, [cell], locked=False)[cell.name]
@@ -55,6 +56,7 @@ class Judge:
             key = digests.of_json([self._engine.name, recipe.key, self._tests(matrix, cell)])
             trial = self._recall(self._verdicts / key) or self._try(matrix, cell, folder)
             write_atomically(self._verdicts / key, json.dumps([trial.verdict, trial.detail]))
+        progress.finish(cell.name, trial.verdict == "bad")
         progress.step(cell.name, f"{trial.verdict.upper()} {trial.detail}".strip())
         return trial
 
