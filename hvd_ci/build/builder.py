@@ -74,7 +74,7 @@ class Builder:
             cell, "cached", key=recipe.key, packages=recipe.packages, lock=recipe.lock_path
         )
         try:
-            with cancellation.holding(recipe.short_key):
+            with extensions.expecting(recipe), cancellation.holding(recipe.short_key):
                 if self._options.rebuild:
                     with self._engine.replacing(recipe, open_log("image")):
                         result = self._make(recipe, result, extensions, open_log)

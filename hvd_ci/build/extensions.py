@@ -2,11 +2,10 @@
 
 import json
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from hvd_ci.build.store import Store
@@ -31,6 +30,11 @@ class Obtained:
     compiler_calls: int | None = None
 
 
+def _kinds(recipe: Recipe, extension: Extension) -> tuple[object, object]:
+    kind = (extension.framework, recipe.cell.device)
+    return kind, (kind, recipe.cell.controller)
+
+
 class Extensions:
     def __init__(
         self,
@@ -49,10 +53,23 @@ class Extensions:
         self._taken = {key: threading.Event() for key in self._first}
         # Those that must not come from the store, until this run has put them there.
         self._stale = set(self._first) if rebuild else set()
-        self._compiling: set[str] = set()
+        # By cell and key, what is being compiled or soon may be, and the gates that it must pass.
+        self._due: dict[tuple[str, str], tuple[object, object]] = {}
         self._opened: set[object] = set()
         self._failed: dict[str, StepFailed] = {}
         self._gates: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
+
+    @contextmanager
+    def expecting(self, recipe: Recipe) -> Iterator[None]:
+        """From the start of a cell's build, so that another's compile leaves cores for its own."""
+        for extension in recipe.extensions:
+            if extension.key in self._stale or not (self._store.folder / extension.key).exists():
+                self._due[recipe.cell.name, extension.key] = _kinds(recipe, extension)
+        try:
+            yield
+        finally:
+            for extension in recipe.extensions:
+                self._due.pop((recipe.cell.name, extension.key), None)
 
     def obtain(self, recipe: Recipe, open_log: Callable[[str], BuildLog]) -> dict[str, Obtained]:
         with ThreadPoolExecutor() as pool:
@@ -69,16 +86,17 @@ class Extensions:
             extension.key in self._stale or not self._store.peek(extension.key)
         ):
             self._taken[extension.key].wait(PRECEDENCE_SECONDS)
-        with self._cancellation.holding(extension.key):
+        with self._cancellation.holding(extension.key), ExitStack() as ending:
+            ending.callback(self._due.pop, (recipe.cell.name, extension.key), None)
             self._taken[extension.key].set()
             if extension.key not in self._stale and (entry := self._store.get(extension.key)):
                 return Obtained(entry)
             # Another cell has just failed to compile the very same thing.
             if extension.key in self._failed:
                 raise self._failed[extension.key]
-            kind = (extension.framework, recipe.cell.device)
+            kind, subkind = self._due[recipe.cell.name, extension.key] = _kinds(recipe, extension)
             try:
-                with self._after_first(kind), self._after_first((kind, recipe.cell.controller)):
+                with self._after_first(kind), self._after_first(subkind):
                     return self._compile(recipe, extension, open_log(extension.step))
             except StepFailed as error:
                 if error.step and error.step.phase == "compile":
@@ -90,17 +108,24 @@ class Extensions:
         """Compiles of a kind have most objects in common, so the first fills ccache alone."""
         with self._gates[kind]:
             if kind not in self._opened:
-                self._opened.add(kind)
-                yield
+                try:
+                    yield
+                finally:
+                    self._opened.add(kind)
                 return
         yield
 
+    def _side_by_side(self) -> int:
+        """How many compiles can run now. Of those at a closed gate, only one does."""
+        closed = (
+            next((kind for kind in kinds if kind not in self._opened), key)
+            for (_, key), kinds in self._due.copy().items()
+        )
+        return len(set(closed))
+
     def _compile(self, recipe: Recipe, extension: Extension, log: BuildLog) -> Obtained:
         out = self._store.staging(extension.key)
-        self._compiling.add(extension.key)
-        # Those that start together should see each other before they share out the cores.
-        time.sleep(0.1)
-        share = max(1, self._cores.total // len(self._compiling))
+        share = max(1, self._cores.total // self._side_by_side())
         wanted = share if recipe.cell.compile == "together" else min(share, USEFUL_JOBS)
         try:
             with self._memory.take(wanted, 1) as fit, self._cores.take(fit, 1) as jobs:
@@ -109,7 +134,6 @@ class Extensions:
             entry = self._store.put(extension.key, extension.inputs)
             self._stale.discard(extension.key)
         finally:
-            self._compiling.remove(extension.key)
             remove_tree(out.parent)
         ccache.trim()
         return Obtained(entry, account["compiler_calls"])

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import fcntl
+import os
 import subprocess
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from filelock import Timeout
+from typing import IO, TYPE_CHECKING
 
 from hvd_ci.support import processes, progress, settings
 from hvd_ci.support.errors import Failed
-from hvd_ci.support.files import key_lock, make_room
+from hvd_ci.support.files import lock_file, make_room
 
 if TYPE_CHECKING:
     from hvd_ci.recipe.steps import Step
@@ -25,19 +26,20 @@ class Cancelled(Exception):
 
 class Cancellation:
     def __init__(self) -> None:
-        self._cancelled = False
+        self._cancelled: Future[None] = Future()
         self._children: set[processes.Child] = set()
         self._guard = threading.Lock()
 
     def cancel(self) -> None:
         with self._guard:
-            self._cancelled = True
+            if not self._cancelled.done():
+                self._cancelled.set_result(None)
             running = list(self._children)
         for child in running:
             child.close()
 
     def check(self) -> None:
-        if self._cancelled:
+        if self._cancelled.done():
             raise Cancelled
 
     @contextmanager
@@ -59,15 +61,28 @@ class Cancellation:
     @contextmanager
     def holding(self, key: str) -> Iterator[None]:
         """Wait for whichever thread or process is making the same thing."""
-        lock = key_lock(key)
-        while not lock.is_locked:
-            self.check()
-            with suppress(Timeout):
-                lock.acquire(timeout=0.5)
-        try:
+        with lock_file(key).open("a") as file:
+            self.lock(file)
             yield
-        finally:
-            lock.release()
+
+    def lock(self, file: IO[str]) -> None:
+        """Wait for the file's lock, which is held until the file is closed."""
+        # Nothing can wake a thread in flock. After a cancellation it lets go as soon as it has it.
+        taken: Future[None] = Future()
+
+        def take(descriptor: int) -> None:
+            try:
+                with open(descriptor, "ab") as copy:
+                    fcntl.flock(copy, fcntl.LOCK_EX)
+            except OSError as error:
+                taken.set_exception(error)
+            else:
+                taken.set_result(None)
+
+        threading.Thread(target=take, args=(os.dup(file.fileno()),), daemon=True).start()
+        wait([taken, self._cancelled], return_when=FIRST_COMPLETED)
+        self.check()
+        taken.result()
 
 
 def _close_when_done(child: processes.Child) -> None:

@@ -13,6 +13,8 @@ from hvd_ci.guest.harness.job import Exchange, Job
 from hvd_ci.guest.harness.journal import describe_exit
 from hvd_ci.runner.ranks import Rank
 
+# The end of a launch is seen at once. Its journals are written in another container, which
+# sends no event, so they are read this often, and a cancellation is noticed then too.
 POLL_SECONDS = 0.1
 # How long the other ranks may go on after one has died, or has failed the test that they are in.
 AFTER_DEATH_SECONDS = 3.0

@@ -66,17 +66,20 @@ class Scheduler:
         """Start nothing more, and wait while the running units clean up."""
         self._cancelled.set()
         with self._changed:
+            self._changed.notify_all()
             self._changed.wait_for(lambda: not self._running)
 
     def _dispatch(self) -> None:
         try:
-            while not self._cancelled.is_set():
+            while True:
                 with self._changed:
-                    if self._complete and not self._waiting and not self._running:
+                    over = self._complete and not self._waiting and not self._running
+                    if over or self._cancelled.is_set():
                         break
                     unit = self._next()
                     if unit is None:
-                        self._changed.wait(_RETRY_SECONDS)
+                        lacks_gpus = any(waiting.gpus for waiting in self._waiting)
+                        self._changed.wait(_RETRY_SECONDS if lacks_gpus else None)
                         continue
                 self._start(unit)
         except Exception as error:

@@ -256,3 +256,12 @@ def test_a_step_ends_though_it_left_a_process_holding_its_output(project, tmp_pa
     with pytest.raises(StepFailed, match="exit code 3"):
         log.run(["/bin/sh", "-c", "sleep 60 & exit 3"], {}, tmp_path)
     assert time.monotonic() - started < 30
+
+
+def test_compiles_that_start_together_share_the_cores(project, monkeypatch):
+    monkeypatch.setattr("hvd_ci.support.capacity.available_memory", lambda: 2**40)
+    engine, together = RecordingEngine(), threading.Barrier(2, timeout=20)
+    engine.hook = lambda phase, *_: phase == "compile" and together.wait()
+    matrix = project.matrix("baseline: {python: 3.8, torch: 2.0.0, tensorflow: 2.12.0}")
+    build(matrix, engine, jobs=4)
+    assert [jobs for *_, jobs in engine.compiles] == [2, 2]

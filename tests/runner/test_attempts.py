@@ -123,6 +123,37 @@ def test_a_forked_crash_needs_no_new_launch_and_spares_the_parents_fixtures(proj
     assert "in test_aborts" in result.cases()["test_aborts"][2]
 
 
+def test_each_process_runs_only_the_finalizers_that_it_added(project):
+    result = project.test_file("""
+        import os, pytest
+        parent = os.getpid()
+
+        def note(what):
+            with open("ended", "a") as file:
+                print(what, "in", "parent" if os.getpid() == parent else "child", file=file)
+
+        @pytest.fixture(scope="session")
+        def early(request):
+            request.node.addfinalizer(lambda: note("node"))
+            yield
+            note("early")
+
+        @pytest.fixture(scope="session")
+        def late(early):
+            yield
+            note("late")
+
+        def test_first(early): pass
+        @pytest.mark.forked
+        def test_child(late): pass
+        def test_last(early): pass
+    """)
+
+    assert result.code == 0
+    ended = sorted((project.root / "ended").read_text().splitlines())
+    assert ended == ["early in parent", "late in child", "node in parent"]
+
+
 def test_a_rank_left_waiting_is_stopped_with_its_stack(project, monkeypatch):
     monkeypatch.setattr(launch, "AFTER_FAILURE_SECONDS", 0.2)
     result = project.test_file(

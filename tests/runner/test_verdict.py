@@ -13,7 +13,15 @@ FLAKY = """
 @pytest.mark.parametrize("forked", [False, True])
 @pytest.mark.parametrize(
     "target",
-    ["pathlib.Path.open", "json.dumps", "json.loads", "os.write", "os.fork", "pickle.dumps"],
+    [
+        "pathlib.Path.open",
+        "json.dumps",
+        "json.loads",
+        "os.write",
+        "os.fork",
+        "pickle.dumps",
+        "select.select",
+    ],
 )
 def test_a_mock_changes_no_result(project, target, forked):
     source = f"""

@@ -6,12 +6,11 @@ import re
 import shutil
 import sys
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import IO, TYPE_CHECKING, NoReturn
 
 from uv import find_uv_bin
 
@@ -98,12 +97,11 @@ class HostEngine:
                 stored.replace(fresh / "downloads", [recipe.lock for recipe in self._finished])
 
     def replacing(self, recipe: Recipe, log: BuildLog) -> AbstractContextManager[None]:
-        def wait() -> None:
-            log.cancellation.check()
+        def wait_for(lock: IO[str]) -> None:
             log.say("waiting for another hvd-ci that is running in this image")
-            time.sleep(0.2)
+            log.cancellation.lock(lock)
 
-        return images.set_aside(_root(recipe), wait)
+        return images.set_aside(_root(recipe), wait_for)
 
     def compile(
         self, recipe: Recipe, extension: Extension, jobs: int, out: Path, log: BuildLog

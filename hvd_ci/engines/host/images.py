@@ -108,14 +108,14 @@ def in_use(root: Path) -> Iterator[None]:
 
 
 @contextmanager
-def set_aside(root: Path, wait: Callable[[], None]) -> Iterator[None]:
+def set_aside(root: Path, wait_for: Callable[[IO[str]], None]) -> Iterator[None]:
     """Make room for a new image, which has to be built in place, since its path is written into it.
 
     The old one comes back unless the new one gets its tag.
     """
     with _use_lock(root) as lock:
-        while not _take_alone(lock):
-            wait()
+        if not _take_alone(lock):
+            wait_for(lock)
         _settle(root)
         try:
             if read_tag(root):

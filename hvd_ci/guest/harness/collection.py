@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, Generator
 
 import pytest
-from _pytest.reports import CollectReport
 
 from .job import Job
 from .journal import Journal
+from .pytest_names import CollectReport
 
 
 class Places:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import pytest
-from _pytest import runner
-from _pytest.reports import TestReport
 
 from .journal import describe_exit
 from .measuring import save_in_child
+from .ownership import Ownership
 from .processes import exit_code
+from .pytest_names import CallInfo, TestReport, pytest_runtest_teardown, runtestprotocol
 from .stacks import Stacks
 from .unmocked import real
 
@@ -23,6 +23,7 @@ class Forking:
     def __init__(self, stacks: Stacks, every_test: bool, channel: Path) -> None:
         self._channel = real.open_to_append(str(channel))
         self._stacks = stacks
+        self._ownership = Ownership()
         self._every_test = every_test
 
     @pytest.hookimpl(tryfirst=True)
@@ -34,6 +35,7 @@ class Forking:
     def pytest_configure(self, config: Any) -> None:
         if config.pluginmanager.hasplugin("pytest_forked"):
             config.pluginmanager.unregister(name="pytest_forked")
+        config.pluginmanager.register(self._ownership)
         config.addinivalue_line("markers", "forked: run this test in a child process")
 
     @pytest.hookimpl(tryfirst=True)
@@ -43,9 +45,7 @@ class Forking:
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         reports = self._run_forked(item)
         # Fixtures that earlier tests set up in this process may end with this test.
-        teardown = runner.CallInfo.from_call(
-            lambda: runner.pytest_runtest_teardown(item, nextitem), "teardown"
-        )
+        teardown = CallInfo.from_call(lambda: pytest_runtest_teardown(item, nextitem), "teardown")
         if teardown.excinfo is not None:
             reports.append(TestReport.from_item_and_call(item, teardown))
         for report in reports:
@@ -58,6 +58,7 @@ class Forking:
         _flush()
         child = real.fork()
         if child == 0:
+            self._ownership.disown_finalizers()
             _run_in_child(item, self._channel)
         faulthandler.disable()  # At a time-out, the stack that matters is the child's.
         code = exit_code(real.waitpid(child, 0)[1])
@@ -81,11 +82,10 @@ class Forking:
 def _run_in_child(item: Any, channel: int) -> NoReturn:
     code = 1
     try:
-        _disown_fixtures(item.session)
         config = item.config
         reports = [
             config.hook.pytest_report_to_serializable(config=config, report=report)
-            for report in runner.runtestprotocol(item, log=False, nextitem=None)
+            for report in runtestprotocol(item, log=False, nextitem=None)
         ]
         save_in_child()
         real.write_all(channel, real.pickle(reports))
@@ -97,20 +97,6 @@ def _run_in_child(item: Any, channel: int) -> NoReturn:
             _flush()
         finally:
             real.exit(code)
-
-
-def _disown_fixtures(session: Any) -> None:
-    """What the parent has set up is the parent's to tear down."""
-    # Older pytests schedule a fixture's teardown again each time that it is used.
-    for definitions in getattr(session._fixturemanager, "_arg2fixturedefs", {}).values():
-        for definition in definitions:
-            definition._finalizers.clear()
-    state = session._setupstate
-    if isinstance(state.stack, dict):
-        for finalizers, _ in state.stack.values():
-            finalizers.clear()
-    else:  # Before pytest 7.
-        state._finalizers.clear()
 
 
 def _flush() -> None:

@@ -10,16 +10,18 @@ from typing import Any, Callable, Generator
 
 import pytest
 
+from .doorbell import Doorbell
 from .job import Exchange, Job
 from .journal import Journal, Reader
 from .unmocked import real
 
 
 class Lockstep:
-    def __init__(self, exchange: Exchange, job: Job, journal: Journal) -> None:
+    def __init__(self, exchange: Exchange, job: Job, rank: int, journal: Journal) -> None:
         self._journal = journal
         self._ranks = [Reader(exchange.journal(each)) for each in range(job.ranks)]
         self._supervisor = real.getppid()
+        self._bell = Doorbell(exchange, job.ranks, rank, "worker")
         self._turn = 0
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -28,6 +30,7 @@ class Lockstep:
         outcome = yield
         if outcome.excinfo is None:
             self._journal.record("left")
+            self._bell.ring_others()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
@@ -53,7 +56,7 @@ class Lockstep:
 
     def _meet(self, arrived: Callable[[Reader], bool]) -> bool:
         """Wait for every rank; False if one will never come. After a crash the runner ends us."""
-        pause = 0.0005
+        self._bell.ring_others()
         for rank in self._ranks:
             while True:
                 gone = rank.has("left", "withheld", "done")
@@ -61,6 +64,5 @@ class Lockstep:
                     break
                 if gone or real.getppid() != self._supervisor:
                     return False
-                real.sleep(pause)
-                pause = min(pause * 2, 0.02)
+                self._bell.wait()
         return True

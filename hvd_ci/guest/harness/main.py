@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 from typing import NoReturn
 
+from .doorbell import remove_doorbells
 from .job import CoverageFolder, Exchange, Job
 from .journal import Journal
 from .processes import restore_signals
@@ -49,6 +50,7 @@ def main(arguments: list[str]) -> int:
     try:
         Supervisor(exchange, job, rank, journal, worker).watch()
     finally:
+        remove_doorbells(exchange, rank)
         shutil.rmtree(temporary, ignore_errors=True)
     # The journal has the verdict. Any other code would have the launcher kill the other ranks.
     return 0

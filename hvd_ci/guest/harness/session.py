@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-import itertools
 import os
 import sys
 from pathlib import Path
-from typing import IO, Any, Generator
+from typing import Any, Generator
 
-import _pytest.capture
 import pytest
 
 from .builtin import BuiltinModules
+from .captured import NamedCapture
 from .collection import Globs, Listing, Narrowing, Places
 from .forking import Forking
 from .job import Exchange, Job
@@ -40,12 +39,13 @@ def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, tempor
     stacks, places = Stacks(exchange.stack(rank)), Places()
     plugins = [
         stacks,
-        Settings(exchange, rank),
+        Settings(),
+        NamedCapture(exchange, rank),
         Forking(stacks, job.forked, temporary / "forked"),
         Recorder(journal, places),
         Measuring(journal, exchange.coverage(rank)),
         Narrowing(job, places),
-        Listing(journal, places) if job.listing else Lockstep(exchange, job, journal),
+        Listing(journal, places) if job.listing else Lockstep(exchange, job, rank, journal),
         *([Globs(job, places)] if job.globbed else []),
         *([Withholding(journal)] if job.will_retry else []),
         *([BuiltinModules()] if job.builtin else []),
@@ -71,22 +71,11 @@ def _become_python_m_pytest(arguments: list[str]) -> None:
 class Settings:
     """Overrides what would lose results, or have the ranks trip over each other."""
 
-    def __init__(self, exchange: Exchange, rank: int) -> None:
-        streams = itertools.count()
-
-        def named_file(*_arguments: object, **_options: object) -> IO[bytes]:
-            return exchange.output(rank, next(streams)).open("w+b", buffering=0)
-
-        # pytest captures into nameless files, which would take a crash's last words with them.
-        self._nameless_file = vars(_pytest.capture).get("TemporaryFile")
-        vars(_pytest.capture)["TemporaryFile"] = named_file
-
     def pytest_addoption(self, parser: Any) -> None:
         parser.addini("cache_dir", "hvd-ci sets it, even where the cache is turned off")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
-        vars(_pytest.capture)["TemporaryFile"] = self._nameless_file
         config.option.xmlpath = None
         if hasattr(config.option, "numprocesses"):  # pytest-xdist
             config.option.numprocesses = 0

@@ -5,17 +5,20 @@ from __future__ import annotations
 import codecs
 import contextlib
 import fcntl
+import math
 import os
 import signal
 import sys
 import time
+from typing import Callable
 
+from .doorbell import Doorbell
 from .job import Exchange, Job
 from .journal import Journal, Reader
 from .processes import exit_code
 
-_POLL_SECONDS = 0.02
 _PATIENCE_SECONDS = 3
+_STACK_SECONDS = 0.3
 
 
 class Supervisor:
@@ -28,6 +31,7 @@ class Supervisor:
         self._rank = rank
         self._worker = worker
         self._ranks = [Reader(exchange.journal(each)) for each in range(job.ranks)]
+        self._bell = Doorbell(exchange, job.ranks, rank, "supervisor")
         self._code: int | None = None
         self._echoed = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -36,44 +40,54 @@ class Supervisor:
         self._sees_runner = self._runner_holds_lock()
 
     def watch(self) -> None:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
             signal.signal(number, self._on_signal)
-        while not self._worker_ended() and not self._must_stop():
-            self._echo()
-            time.sleep(_POLL_SECONDS)
+        signal.set_wakeup_fd(self._bell.button, warn_on_full_buffer=False)
+        self._wait_until(lambda: self._worker_ended() or self._must_stop())
         stopped = self._code is None
         if stopped:
             self._dump_stack()
         self._signal(signal.SIGKILL)
-        while not self._worker_ended():
-            time.sleep(_POLL_SECONDS)
-        self._journal.record("exit", code=self._code, stopped=stopped)
+        self._wait_until(self._worker_ended)
+        self._announce("exit", code=self._code, stopped=stopped)
         self._echo()
         # MPI kills every rank when one leaves without finalizing, so leave together.
-        while not self._all_have("exit") and not self._must_stop():
-            time.sleep(_POLL_SECONDS)
+        self._wait_until(lambda: self._all_have("exit") or self._must_stop())
         self._await_all("exit")
 
     def _dump_stack(self) -> None:
         # Freeze all ranks first: the death of one would wake the others from where they hang.
         self._signal(signal.SIGSTOP)
-        self._journal.record("frozen")
+        self._announce("frozen")
         self._await_all("frozen", "exit")
         self._signal(signal.SIGABRT)
         self._signal(signal.SIGCONT)
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not self._worker_ended() and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
-        # The stack may come from a child of the worker, which cannot be waited for.
-        time.sleep(0.3)
+        self._wait_until(self._worker_ended, _PATIENCE_SECONDS)
+        # The stack may come from a child of the worker.
+        self._wait_until(self._group_ended, _STACK_SECONDS)
+
+    def _announce(self, event: str, **fields: object) -> None:
+        self._journal.record(event, **fields)
+        self._bell.ring_others()
+
+    def _wait_until(self, happened: Callable[[], bool], seconds: float = math.inf) -> None:
+        deadline = time.monotonic() + seconds
+        while not happened() and time.monotonic() < deadline:
+            self._echo()
+            self._bell.wait()
 
     def _all_have(self, *events: str) -> bool:
         return all(rank.has(*events) for rank in self._ranks)
 
     def _await_all(self, *events: str) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while not (self._terminated or self._all_have(*events)) and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
+        self._wait_until(lambda: self._terminated or self._all_have(*events), _PATIENCE_SECONDS)
+
+    def _group_ended(self) -> bool:
+        try:
+            os.killpg(self._worker, 0)
+        except OSError:
+            return True
+        return False
 
     def _worker_ended(self) -> bool:
         if self._code is None:
@@ -95,7 +109,8 @@ class Supervisor:
         return False
 
     def _on_signal(self, number: int, frame: object) -> None:
-        self._terminated = True
+        if number != signal.SIGCHLD:  # That one only has to ring the bell.
+            self._terminated = True
 
     def _signal(self, number: int) -> None:
         try:

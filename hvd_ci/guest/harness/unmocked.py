@@ -7,15 +7,16 @@ also replace the copies that they find in a module's globals.
 import json
 import os
 import pickle
+import select
 import time
 
 
 class _Unmocked:
     def __init__(self) -> None:
         self.open, self.close, self.write, self.pread = os.open, os.close, os.write, os.pread
-        self.fstat, self.ftruncate = os.fstat, os.ftruncate
+        self.fstat, self.ftruncate, self.read = os.fstat, os.ftruncate, os.read
         self.fork, self.waitpid, self.getppid, self.exit = os.fork, os.waitpid, os.getppid, os._exit
-        self.now, self.sleep = time.monotonic, time.sleep
+        self.now, self.select = time.monotonic, select.select
         self.to_json, self.from_json = json.JSONEncoder().encode, json.JSONDecoder().decode
         self.pickle, self.unpickle = pickle.dumps, pickle.loads
         self._append = os.O_RDWR | os.O_CREAT | os.O_APPEND

@@ -87,7 +87,7 @@ def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Resu
             try:
                 return Examination(package, expected, sandbox).results(pool)
             finally:
-                sandbox.stopping = True
+                sandbox.stop()
 
 
 def main(argv: list[str]) -> int:

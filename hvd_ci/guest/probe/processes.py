@@ -10,6 +10,7 @@ import site
 import subprocess
 import sys
 import sysconfig
+import threading
 import time
 import uuid
 from pathlib import Path
@@ -29,15 +30,22 @@ class Sandbox:
     def __init__(self, folder: Path, timeout: float, has_bytecode: bool) -> None:
         self.folder = folder
         self.timeout = timeout
-        self.stopping = False
+        self._stopping = False
+        self._changed = threading.Condition()
         self._env = _environment(folder, timeout, has_bytecode)
         self.horovodrun = shutil.which("horovodrun", path=self._env["PATH"])
         self._site = folder / "site"
         self._site.mkdir()
         shutil.copyfile(Path(__file__).with_name("shortcut.py"), self._site / "sitecustomize.py")
 
+    def stop(self) -> None:
+        """End what runs, and start nothing more."""
+        with self._changed:
+            self._stopping = True
+            self._changed.notify_all()
+
     def run(self, argv: Sequence[str], shortcut: str | None = None) -> Ended:
-        if self.stopping:
+        if self._stopping:
             return Ended(None, "")
         mark = uuid.uuid4().hex
         env = {**self._env, _MARK: mark}
@@ -53,15 +61,25 @@ class Sandbox:
                 )  # fmt: skip
             except OSError as error:
                 return Ended(127, f"cannot run {argv[0]}: {error}")
-        deadline = time.monotonic() + self.timeout
-        while process.poll() is None and time.monotonic() < deadline and not self.stopping:
-            time.sleep(0.02)
-        code = process.returncode
+        code = self._wait_for(process)
         process.kill()
         _kill_marked(mark)
         process.wait()
         text = log.read_bytes()[-_OUTPUT_BYTES:].decode(errors="replace")
         return Ended(128 - code if code and code < 0 else code, text)
+
+    def _wait_for(self, process: subprocess.Popen[bytes]) -> int | None:
+        def reap() -> None:
+            process.wait()
+            with self._changed:
+                self._changed.notify_all()
+
+        threading.Thread(target=reap, daemon=True).start()
+        with self._changed:
+            self._changed.wait_for(
+                lambda: process.returncode is not None or self._stopping, self.timeout
+            )
+        return process.returncode
 
 
 def _kill_marked(mark: str) -> None:
@@ -76,6 +94,7 @@ def _kill_marked(mark: str) -> None:
                     found = True
         if not found:
             return
+        # They are not our children, and Python has no pidfd before 3.9.
         time.sleep(0.02)
 
 

@@ -13,23 +13,23 @@ from typing import Any
 
 
 def _shorten(mode: str) -> None:
+    """horovodrun takes these public functions from `util` when it starts, which is after this."""
     util: Any = importlib.import_module("horovod.common.util")
-    ask = util._check_extension_lambda
-    others: dict[str, Any] = {}
+    if mode == "launch":
+        # A launch asks only what --check-build has answered, and what each rank reports again.
+        util.gloo_built = util.mpi_built = lambda verbose=False: True
+        return
+    ask, names = util.extension_available, util.EXTENSIONS
+    others: dict[str, bool] = {}
 
-    def ask_after_one_import(name: str, question: Any, about: str, verbose: bool) -> Any:
+    def ask_after_one_import(name: str, verbose: bool = False) -> Any:
         if not others:
             # These go first, so that no two frameworks ever share a process.
-            for other in util.EXTENSIONS:
-                if other != mode:
-                    others[other] = ask(other, lambda module: True, "built", verbose)
+            others.update({other: ask(other, verbose) for other in names if other != mode})
             importlib.import_module(f"horovod.{mode}")
-        if about == "built" and name in others:
-            return others[name]
-        return ask(name, question, about, verbose)
+        return others[name] if name in others else ask(name, verbose)
 
-    # A launch asks only what --check-build has answered, and what each rank reports again.
-    util._check_extension_lambda = (lambda *_: True) if mode == "launch" else ask_after_one_import
+    util.extension_available = ask_after_one_import
 
 
 if __name__ == "sitecustomize":

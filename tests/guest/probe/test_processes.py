@@ -1,4 +1,6 @@
 import sys
+import threading
+import time
 
 import psutil
 import pytest
@@ -26,6 +28,13 @@ def test_nothing_outlives_a_launch(tmp_path, lingers, timeout, code):
     ended = Sandbox(tmp_path, timeout, True).run([sys.executable, "-c", DAEMON, str(lingers)])
     assert ended.code == code
     assert not is_alive(int(ended.output))
+
+
+def test_stopping_ends_a_launch_at_once(tmp_path):
+    sandbox, started = Sandbox(tmp_path, 60, True), time.monotonic()
+    threading.Timer(0.3, sandbox.stop).start()
+    assert sandbox.run(["sleep", "60"]).code is None
+    assert time.monotonic() - started < 30
 
 
 def test_a_signal_and_a_missing_program_read_as_in_a_shell(tmp_path):
