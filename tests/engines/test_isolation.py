@@ -8,8 +8,7 @@ import zipfile
 
 import pytest
 
-from hvd_ci.cli import doctor
-from hvd_ci.engines.host import overlay
+from hvd_ci.engines.host import doctor, overlay
 from hvd_ci.engines.protocol import Launch
 from hvd_ci.support.errors import BadInput, Unavailable
 from hvd_ci.support.files import cache_folder
@@ -166,7 +165,7 @@ def test_an_overlay_that_was_asked_for_is_not_quietly_replaced(host, monkeypatch
 
     image = host.build().image
     monkeypatch.setattr(overlay.Overlay, "start", refuse)
-    assert doctor._isolation().status == "limited"
+    assert doctor.isolation().status == "limited"
     monkeypatch.setenv("HVD_CI_ISOLATION", "overlay")
     with pytest.raises(Unavailable, match="no overlay"):
         host.run(image, "true")
