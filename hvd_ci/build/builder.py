@@ -74,7 +74,7 @@ class Builder:
             cell, "cached", key=recipe.key, packages=recipe.packages, lock=recipe.lock_path
         )
         try:
-            with cancellation.holding(recipe.short_key):
+            with extensions.expecting(recipe), cancellation.holding(recipe.short_key):
                 if self._options.rebuild:
                     with self._engine.replacing(recipe, open_log("image")):
                         result = self._make(recipe, result, extensions, open_log)
@@ -133,7 +133,8 @@ def _announced(result: BuildResult) -> BuildResult:
     if result.error:
         log = f"\nlog: {result.log}" if result.log else ""
         detail = textwrap.indent(f"{result.error}{log}", "    ")
-        progress.step(result.cell.name, f"FAILED\n{detail}")
+        progress.step(result.cell.name, f"FAILED\n{detail}", failed=True)
+        progress.finish(result.cell.name, True, result.error.message)
     elif result.status == "built":
         compiled = ", ".join(result.compiled) or "nothing"
         text = f"built and verified in {result.seconds:.0f} s; compiled {compiled}"

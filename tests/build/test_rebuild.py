@@ -15,7 +15,7 @@ from hvd_ci.engines.log import StepFailed
 from hvd_ci.support.files import cache_folder, write_atomically
 from tests.host_images import CELL, SITE, root_of
 
-TWO = CELL + "\ncells: [{}, {pip: [six==1.16.0]}]"
+TWO = CELL + "\ncells: [{}, {name: other, pip: [six==1.16.0]}]"
 
 
 def command(host, capsys, *arguments):

@@ -96,7 +96,7 @@ def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Resu
                 results = Examination(package, expected, sandbox).results(pool)
                 return {**results, **{f"package:{a}": each.result() for a, each in usable.items()}}
             finally:
-                sandbox.stopping = True
+                sandbox.stop()
 
 
 def main(argv: list[str]) -> int:

@@ -5,18 +5,17 @@ import sys
 from typing import Any
 def _shorten(mode: str) -> None:
     util: Any = importlib.import_module("horovod.common.util")
-    ask = util._check_extension_lambda
-    others: dict[str, Any] = {}
-    def ask_after_one_import(name: str, question: Any, about: str, verbose: bool) -> Any:
+    if mode == "launch":
+        util.gloo_built = util.mpi_built = lambda verbose=False: True
+        return
+    ask, names = util.extension_available, util.EXTENSIONS
+    others: dict[str, bool] = {}
+    def ask_after_one_import(name: str, verbose: bool = False) -> Any:
         if not others:
-            for other in util.EXTENSIONS:
-                if other != mode:
-                    others[other] = ask(other, lambda module: True, "built", verbose)
+            others.update({other: ask(other, verbose) for other in names if other != mode})
             importlib.import_module(f"horovod.{mode}")
-        if about == "built" and name in others:
-            return others[name]
-        return ask(name, question, about, verbose)
-    util._check_extension_lambda = (lambda *_: True) if mode == "launch" else ask_after_one_import
+        return others[name] if name in others else ask(name, verbose)
+    util.extension_available = ask_after_one_import
 if __name__ == "sitecustomize":
     _folder, _, os.environ["PYTHONPATH"] = os.environ["PYTHONPATH"].partition(os.pathsep)
     sys.path.remove(_folder)
