@@ -102,7 +102,7 @@ class Downloads:
         # In one move, since a client takes half an entry for a whole one.
         aside = entry.with_name(f".{entry.name}.dropped")
         remove_tree(aside)
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, NotADirectoryError):
             entry.rename(aside)
         remove_tree(self._stamp(entry))
         remove_tree(aside)

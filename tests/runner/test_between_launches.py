@@ -99,6 +99,10 @@ def test_an_error_that_is_not_unicode_is_reported(project):
     assert (result.code, result.report["tests"]["errors"]) == (1, 1)
 
 
+def test_pytest_may_have_no_terminal(project):
+    assert project.test_file(PASSES, args=["-p", "no:terminal"]).code == 0
+
+
 def test_a_bare_cov_does_not_measure_the_harness(project):
     args = ["--cov", "--cov-fail-under=100"]
     assert run(project, {"tests/test_a.py": PASSES}, args=args, **COVERAGE).code == 0

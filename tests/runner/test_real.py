@@ -139,11 +139,10 @@ def test_a_builtin_test_shows_the_values_that_differed(real_project):
         import os
         if "HOROVOD_RANK" in os.environ:
             import sys
-            class Finder:
-                def find_spec(self, name, *_):
-                    if name.endswith("suites.collectives"):
-                        sys.modules["horovod.torch"].alltoall = lambda tensor: tensor * 0 + 41
-            sys.meta_path.insert(0, Finder())
+            def lie(event, details):
+                if event == "import" and details[0].endswith("suites.collectives"):
+                    sys.modules["horovod.torch"].alltoall = lambda tensor: tensor * 0 + 41
+            sys.addaudithook(lie)
         """,
     )
     env = {"PYTHONPATH": str(real_project.root / "lying")}

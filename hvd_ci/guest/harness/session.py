@@ -30,7 +30,7 @@ def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, tempor
         os.environ.pop("PYTEST_ADDOPTS", None)
         os.environ.pop("PYTEST_PLUGINS", None)
     arguments = [
-        "--collect-only" if job.listing else "-v",
+        *(["--collect-only"] if job.listing else []),
         "--continue-on-collection-errors",
         *("-o", f"cache_dir={temporary / 'cache'}"),
         f"--basetemp={temporary / 'tmp'}",
@@ -39,7 +39,7 @@ def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, tempor
     stacks, places = Stacks(exchange.stack(rank)), Places()
     plugins = [
         stacks,
-        Settings(),
+        Settings(verbose=not job.listing),
         NamedCapture(exchange, rank),
         Forking(stacks, job.forked, temporary / "forked"),
         Recorder(journal, places),
@@ -71,12 +71,17 @@ def _become_python_m_pytest(arguments: list[str]) -> None:
 class Settings:
     """Overrides what would lose results, or have the ranks trip over each other."""
 
+    def __init__(self, verbose: bool) -> None:
+        self._verbose = verbose
+
     def pytest_addoption(self, parser: Any) -> None:
         parser.addini("cache_dir", "hvd-ci sets it, even where the cache is turned off")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         config.option.xmlpath = None
+        if hasattr(config.option, "verbose"):  # Not under `-p no:terminal`, which would refuse -v.
+            config.option.verbose += self._verbose
         if hasattr(config.option, "numprocesses"):  # pytest-xdist
             config.option.numprocesses = 0
             config.option.dist = "no"
