@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=matrix.schema.json
-# Horovod's own matrix. docs/matrix.md has the format; docs/cells.md, how far each cell is proven.
+# Horovod's own matrix. docs/reference/matrix.md has the format, and docs/cells.md
+# says how far each cell is proven.
 version: 1
 image: hvd-ci
 platforms: [x86_64]

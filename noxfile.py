@@ -33,10 +33,11 @@ def test_matrix(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Check the style of all code, its layers, and that images/ is up to date."""
+    """Check the style of all code, its layers, and that docs/ and images/ are up to date."""
     run(session, "ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("lint-imports", "--no-cache")
+    session.run("cog", "--check", "-P", "-I", "docs", "docs/reference/*.md")
     session.run("hvd-ci", "render", "--check")
     session.run("hvd-ci", "lock", "--check")
 

@@ -1,5 +1,5 @@
 # Builds and tests the cells of matrix.yaml. A change to the matrix never changes this file.
-# Its variables and secret are described in hvd-ci's docs/ci.md.
+# Its variables and secret are described in hvd-ci's docs/how-to/ci.md.
 name: hvd-ci
 run-name: ${{ inputs.request && format('hvd-ci {0} [{1}]', inputs.selector, inputs.request) || '' }}
 

@@ -1,4 +1,4 @@
-# What tools print, and what it means. docs/causes.md explains the keys.
+# What tools print, and what it means. docs/how-to/extend.md explains the keys.
 # Patterns are RE2 over bytes, unanchored. `\W+` stands for a quote, which gcc may curl.
 # Where two rules of one weight match one line, the earlier rule wins.
 

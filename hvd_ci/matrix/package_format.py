@@ -48,8 +48,14 @@ class Layer(Section):
     required = ("name", "order")
 
     name: Word = described("Its name in locks and logs.", "")
-    order: Order = described("Low lies deep, and is shared most. Small packages are at 100.", 0)
-    holds: Expression = described("A pattern for other distributions that go into it.", "")
+    order: Order = described(
+        "Its place in the image. A low one lies deep, and is shared most. The small packages "
+        "are at 100.",
+        0,
+    )
+    holds: Expression = described(
+        "A regular expression for other distributions that go into it.", ""
+    )
 
 
 class WarmUp(Section):
@@ -57,7 +63,7 @@ class WarmUp(Section):
 
     required = ("import",)
 
-    import_: Annotated[str, read_by(values.module)] = described("The module.", "")
+    import_: Annotated[str, read_by(values.module)] = described("The module to import.", "")
     when: ConditionSection = described("Only in the cells that match.", None)
 
 
@@ -66,14 +72,18 @@ class CondaEnvironment(Section):
 
     required = ("specs",)
 
-    specs: Listed[Annotated[str, read_by(values.conda)]] = described("Such as `openjdk 11.*`.")
+    specs: Listed[Annotated[str, read_by(values.conda)]] = described(
+        "The conda-forge packages, such as `openjdk 11.*`."
+    )
     leave_out: Listed[Path] = described("Globs of files that no run needs.")
 
 
 class Compile(Section):
     """What a package is compiled after, and with."""
 
-    after: Listed[Word] = described("Packages, or mpi. Their versions count in its key.")
+    after: Listed[Word] = described(
+        "Packages, or `mpi`, that are installed first. Their versions count in its key."
+    )
     env: Env = described("Variables for the compiler.", {})
 
 
@@ -82,7 +92,9 @@ class HorovodExtension(Section):
 
     required = ("switch", "target")
 
-    switch: Annotated[str, read_by(values.variable)] = described("NAME in HOROVOD_WITH_NAME.", "")
+    switch: Annotated[str, read_by(values.variable)] = described(
+        "The `NAME` in `HOROVOD_WITH_NAME`.", ""
+    )
     target: Annotated[str, read_by(values.variable)] = described("Its CMake target.", "")
     merge: Flag = described("Whether its sources can be compiled as one file.", False)
 
@@ -90,38 +102,79 @@ class HorovodExtension(Section):
 class Tests(Section):
     """How the folder's test_NAME.py is run."""
 
-    starts_own_ranks: Flag = described("It runs as one process, and starts the ranks.", False)
-    controllers: Listed[Annotated[Any, one_of(("gloo", "mpi"))]] = described("Only with these.")
+    starts_own_ranks: Flag = described(
+        "The test runs as one process, and starts the ranks itself.", False
+    )
+    controllers: Listed[Annotated[Any, one_of(("gloo", "mpi"))]] = described(
+        "Run the test only under these controllers."
+    )
 
 
 class PackageKind(Section):
     """A package that is an axis of the matrix. A plain one needs no key at all."""
 
-    distribution: Distribution = described("Its name on the index. The default is the axis's.", "")
+    distribution: Distribution = described(
+        "Its name on the package index. The default is the axis's name.", ""
+    )
     check: Annotated[str | None, read_by(or_none(_check), str | None)] = described(
-        "A bash script that verification runs, or none. The default is to import the package.", ""
+        "A bash script that verification runs, or `none` for no check. The default is to import"
+        " the package.",
+        "",
     )
     rules: Listed[RuleSection] = described("Compatibility rules that come with it.")
     aliases: Listed[Word] = described("Other spellings of the axis.")
-    short_name: Word = described("What stands for it in a cell's name.", "")
-    always_named: Flag = described("Name it in every cell, not only where it varies.", False)
-    order: Order = described("Its place among the axes. The default is after the others.", 1000)
-    needs: Word = described("A package without which its absence is not named.", "")
-    moves_with: Word = described("A package that pins it, so that `outdated` moves both.", "")
+    short_name: Word = described(
+        "What stands for it in a cell's name. The default is the axis's name.", ""
+    )
+    always_named: Flag = described(
+        "Put it in the name of every cell that has it, not only where it differs from the "
+        "baseline.",
+        False,
+    )
+    order: Order = described(
+        "Its place among the axes, from 1 to 999. The default is after the others.", 1000
+    )
+    needs: Word = described(
+        "A package that it needs. A cell that lacks both does not mention this one's absence in"
+        " its name.",
+        "",
+    )
+    moves_with: Word = described(
+        "A package that pins its version, so that `outdated` moves the two together.", ""
+    )
     variants: Listed[Variant] = described("Other builds of it, for some cells.")
-    releases: Distribution = described("The distribution that has every variant's releases.", "")
-    rivals: Expression = described("A pattern for distributions that overwrite each other.", "")
-    pytorch_index: Flag = described("A version such as 2.0.0+cpu is on PyTorch's index.", False)
-    horovod_extra: Distribution = described("An extra of Horovod that it needs.", "")
-    layers: Listed[Layer] = described("Layers of its own, for a large package.")
+    releases: Distribution = described(
+        "The distribution whose releases `outdated` and `bisect` list, whichever variant a cell"
+        " has.",
+        "",
+    )
+    rivals: Expression = described(
+        "A regular expression for distributions that overwrite each other, and so cannot share "
+        "a cell.",
+        "",
+    )
+    pytorch_index: Flag = described(
+        "Take a version with a local part, such as `2.0.0+cpu`, from PyTorch's index.", False
+    )
+    horovod_extra: Distribution = described("An extra of Horovod to install with it.", "")
+    layers: Listed[Layer] = described("Image layers of its own, which suit a large package.")
     warm_up: WarmUp | None = described("An import while the image is built.", None)
     conda: Annotated[dict[Word, CondaEnvironment], BeforeValidator(as_mapping)] = described(
         "Programs that it needs from conda-forge, by the name of their folder.", {}
     )
-    env: Env = described("Variables of its cells. {root} stands for the image's folder.", {})
-    compile: Compile | None = described("For Horovod: what it is compiled after.", None)
-    extension: HorovodExtension | None = described("For a built-in framework.", None)
-    tests: Tests | None = described("For a built-in package with tests.", None)
+    env: Env = described(
+        "Environment variables of the cells that have it. `{root}` stands for the image's folder.",
+        {},
+    )
+    compile: Compile | None = described(
+        "For Horovod only: what it is compiled after, and with.", None
+    )
+    extension: HorovodExtension | None = described(
+        "For a built-in framework only: Horovod's extension for it.", None
+    )
+    tests: Tests | None = described("For a built-in package only: how its tests are run.", None)
     compose_argument: Annotated[str, read_by(values.variable)] = described(
-        "For a built-in package: its build argument in Horovod's compose file.", ""
+        "For a built-in package only: its build argument in Horovod's compose file, which "
+        "`import` reads.",
+        "",
     )

@@ -52,12 +52,21 @@ class RuleSection(Section):
 
     required = ("id", "when", "reason")
 
-    id: Name = described("A rule with a built-in rule's id replaces it.", "")
+    id: Name = described("Its name. A rule with a built-in rule's id replaces that rule.", "")
     when: Choices[ConditionSection] = described("A condition, or a list of which one must match.")
-    unless: Listed[ConditionSection] = described("Conditions under which the rule is left out.")
+    unless: Listed[ConditionSection] = described(
+        "A condition, or a list of them, under which the rule is left out."
+    )
     reason: Prose = described("What goes wrong without the rule.", "")
-    source: Prose = described("Where that can be read.", "")
+    source: Prose = described("Where the reason can be read.", "")
     pins: Requirements = described("Constraints on Python packages.")
-    conda: Listed[Annotated[str, read_by(values.conda)]] = described("Such as `openjdk 8.*`.")
-    patches: Listed[Path] = described("Built-in patches by name, or .patch files.")
-    refuse: Prose = described("Refuses the cell, and says the nearest thing that works.", "")
+    conda: Listed[Annotated[str, read_by(values.conda)]] = described(
+        "Another version of a conda-forge package that the cell uses, such as `openjdk 8.*`, or"
+        " of `gxx`, `cmake`, `openmpi` or `mpich`."
+    )
+    patches: Listed[Path] = described("Patches to Horovod's source, as in a cell.")
+    refuse: Prose = described(
+        "Stops the cell before any download, with exit code 2. Its text names the nearest thing"
+        " that works.",
+        "",
+    )

@@ -1,7 +1,7 @@
 """One folder a package: its package.yaml, with its patches, checks and built-in tests.
 
-docs/packages.md has the format. The folders are data: nothing imports them by name, and their
-Python files run inside a cell, on Python 3.7 or later.
+docs/reference/packages.md has the format. The folders are data: nothing imports them by name, and
+their Python files run inside a cell, on Python 3.7 or later.
 """
 
 from pathlib import Path

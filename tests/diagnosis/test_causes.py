@@ -2,28 +2,16 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.diagnosis_score import main, read_table, score
+from benchmarks.diagnosis_score import main, read_table
 from hvd_ci.diagnosis.causes import CAUSES
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/causes.md").read_text()
 TABLES = sorted((ROOT / "benchmarks").glob("diagnosis_round*.tsv"))
 
 
-def test_the_page_lists_each_cause_as_it_is():
-    table = PAGE.partition("| Id | Meaning | Remedy |\n|---|---|---|\n")[2].partition("\n\n")[0]
-    assert table.splitlines() == [
-        f"| `{cause.id}` | {cause.meaning} | {cause.remedy} |" for cause in CAUSES.values()
-    ]
-
-
 @pytest.mark.parametrize("table", TABLES, ids=lambda table: table.stem)
-def test_the_page_gives_each_table_s_score(table):
-    rows = read_table(table)
-    assert {row["label"] for row in rows} <= {*CAUSES, "none"}
-    (line,) = (line for line in PAGE.splitlines() if line.startswith(f"| `{table.name}`"))
-    with_cause = [row for row in rows if row["label"] != "none"]
-    assert line.endswith(f"| {score(rows)} | {score(with_cause)} |")
+def test_every_label_is_a_cause(table):
+    assert {row["label"] for row in read_table(table)} <= {*CAUSES, "none"}
 
 
 def test_no_report_is_scored_twice():

@@ -18,8 +18,8 @@ PROJECT = Path(__file__).resolve().parents[2]
 FILES = ["matrix.yaml", "hvd_ci/cli/starter_files/matrix.yaml"]
 FILES += [str(path.relative_to(PROJECT)) for path in PROJECT.glob("examples/*/matrix.yaml")]
 SHOWN = {
-    f"{page.name}-{number}": dedent(block)
-    for page in [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+    f"{page.relative_to(PROJECT)}-{number}": dedent(block)
+    for page in [PROJECT / "README.md", *sorted(PROJECT.glob("docs/**/*.md"))]
     for number, block in enumerate(re.findall(r"(?s)```ya?ml\n(.*?)```", page.read_text("utf-8")))
     if re.search(r"(?m)^ *baseline:", block)
 }

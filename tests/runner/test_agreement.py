@@ -1,4 +1,6 @@
-"""hvd-ci gives plain pytest's verdict, test ids and outcomes. docs/pytest.md has the exceptions.
+"""hvd-ci gives plain pytest's verdict, test ids and outcomes.
+
+docs/explanation/pytest.md has the exceptions.
 
 `--projects N` tries more projects, and `--cell-python PATH` another Python and pytest.
 """
