@@ -108,11 +108,16 @@ def builtin_packages() -> str:
     return _table(("Axis", "Distributions", "Other spellings", "Framework", "Built-in tests"), rows)
 
 
+def _either(patterns: Sequence[str]) -> str:
+    listed = ", ".join(pattern.removeprefix("==") for pattern in patterns)
+    return f"[{listed}]" if len(patterns) > 1 else listed
+
+
 def _conditions(sections: Iterable[ConditionSection]) -> str:
     def written(section: ConditionSection) -> str:
         fixed = {key_of(field): patterns for field, patterns in section.given.items()}
         terms = {**fixed, **section.by_package}.items()
-        return " and ".join(f"`{axis}: {', '.join(patterns)}`" for axis, patterns in terms)
+        return " and ".join(f"`{axis}: {_either(patterns)}`" for axis, patterns in terms)
 
     return "; or ".join(map(written, sections))
 
