@@ -9,7 +9,7 @@ from hvd_ci.runner.launch import Ending
 from hvd_ci.runner.ranks import Rank, Report, TestRun
 from hvd_ci.runner.units import Unit
 
-Outcome = Literal["passed", "skipped", "xfailed", "failed", "error"]
+CaseOutcome = Literal["passed", "skipped", "xfailed", "failed", "error"]
 
 _PYTEST_CODES = {2: "was interrupted", 3: "had an internal error", 4: "could not start"}
 _COUNTS_AS = {
@@ -26,7 +26,7 @@ _NEARLY_ALL = 0.95
 class Case:
     # A pytest id. What befalls no one test is filed under the unit's own id.
     test: str
-    outcome: Outcome
+    outcome: CaseOutcome
     message: str = ""
     text: str = ""
     seconds: float = 0
@@ -105,7 +105,7 @@ def cases_of(unit: Unit, ending: Ending) -> list[list[Case]]:
         if message := _own_failure(unit, ending, rank, explained):
             text = ending.last_words[rank.number] or ending.log_tail
             unlogged = bool(not command and ending.last_words[rank.number])
-            outcome: Outcome = "failed" if rank.died and command else "error"
+            outcome: CaseOutcome = "failed" if rank.died and command else "error"
             cases.append(Case(own_id(unit), outcome, message, text, _lifetime(rank), unlogged))
     if ending.code != 0 and not any(case.bad for cases in by_rank for case in cases):
         failure = Case(own_id(unit), "error", _launcher_fate(unit, ending), ending.log_tail)
@@ -147,7 +147,7 @@ def _from_reports(test: str, reports: list[Report], seconds: float, unlogged: bo
     if failures:
         in_call = all(report.when == "call" for report in failures)
         text = "\n\n".join(report.text for report in failures)
-        outcome: Outcome = "failed" if in_call else "error"
+        outcome: CaseOutcome = "failed" if in_call else "error"
         late = any(report.when == "teardown" for report in failures)
         return Case(test, outcome, failures[0].message, text, seconds, unlogged, in_teardown=late)
     for report in reports:
