@@ -1,5 +1,6 @@
 """The packages that a matrix knows: the built-in folders, and those that it declares."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 
@@ -20,7 +21,9 @@ Written = Mapping[str, tuple[Node, Problems, int]]
 MOST_DECLARED = 200
 # A rule may speak of any package, so these keys of all of them are read before the rest.
 _IDENTITY = ("distribution", "aliases")
-_RESERVED = {*CellSection.known(), "reason", "tag", "mpi", "all"} - {HOROVOD}
+# The keys of a cell, of an exclusion and of `list --json`, and words that stand where axes do.
+_RESERVED = {*CellSection.known(), "reason", "suites", "refused", "notes", "tag", "mpi", "all"}
+_RESERVED -= {HOROVOD}
 _BUILT_IN_ONLY = ("extension", "tests", "compose_argument")
 _OWN_FOLDERS = ("python", "toolchain", "mpi", "cuda", "apt", "build", "inputs", "source")
 
@@ -63,12 +66,18 @@ def read_catalog(declared: Node | None, problems: Problems) -> Catalog:
                 )
             if name in written:
                 raise ValueError(f"duplicate key: {quoted(typed)} is `{name}`. Keep one.")
+            if isinstance(node, Text) and not is_null(node):
+                problems.add(
+                    typed.line,
+                    f"packages: write `{name}: {{}}` and its version in `baseline` or `cells`.",
+                )
+                node = Table()
             written[name] = (node, problems, typed.line)
         except ValueError as error:
             problems.add(typed.line, f"packages: {error}")
     catalog = _extended(builtin.every_kind, written)
     for name, (_, _, line) in written.items():
-        for mistake in _mistakes_of_a_declaration(name, catalog.own[name], builtin):
+        for mistake in _mistakes_of_a_declaration(name, catalog.own[name]):
             problems.add(line, f"{name}: {mistake}")
     return catalog
 
@@ -117,7 +126,8 @@ def _conflicts(name: str, catalog: Catalog) -> Iterator[str]:
     for alias in taken.intersection(kind.aliases):
         yield f"the alias {alias} means something else already. Choose another."
     for other, each in others.items():
-        if canonicalize_name(each.distribution) == canonicalize_name(kind.distribution):
+        own = canonicalize_name(kind.distribution)
+        if own == canonicalize_name(each.distribution) or re.fullmatch(each.rivals, own):
             yield f"{kind.distribution} is the axis {other} already. Use that one."
     after = [each for each in (kind.compile.after if kind.compile else ()) if each != "mpi"]
     for named in filter(None, (kind.needs, kind.moves_with, *after)):
@@ -127,19 +137,24 @@ def _conflicts(name: str, catalog: Catalog) -> Iterator[str]:
     for layer in kind.layers:
         if layer.name in layers or layer.name.startswith("conda-"):
             yield f"the layer {layer.name} is taken. Choose another name."
+        elif layer.name != name and not layer.holds:
+            yield f"the layer {layer.name} would be empty. Call it {name}, or give it `holds`."
+        layers.add(layer.name)
+    if "PATH" in kind.env:
+        yield "`env` would replace the cell's PATH. Remove it; a `conda` folder is put on PATH."
     folders = {*_OWN_FOLDERS, *(folder for each in others.values() for folder in each.conda)}
     for folder in folders.intersection(kind.conda):
         yield f"the conda folder {folder} is taken. Choose another name."
 
 
-def _mistakes_of_a_declaration(name: str, own: PackageKind, builtin: Catalog) -> Iterator[str]:
+def _mistakes_of_a_declaration(name: str, own: PackageKind) -> Iterator[str]:
     given = [key for key in own.given if key != "rules"]
     if name == HOROVOD:
         unused = [key for key in given if key != "compile"]
     else:
-        unused = [key for key in given if key in _BUILT_IN_ONLY and name not in builtin.kinds]
+        unused = [key for key in given if key in _BUILT_IN_ONLY]
     for key in unused:
-        yield f"`{key.replace('_', '-')}` has no effect on this package. Remove it."
+        yield f"`{key.replace('_', '-')}` has no effect here. Remove it."
     if name != HOROVOD and own.compile:
         yield (
             "only Horovod can be compiled after other packages so far. Remove `compile`, and "

@@ -132,7 +132,9 @@ class Catalog:
         return {alias: name for name, kind in self.kinds.items() for alias in kind.aliases}
 
     def axis_named(self, word: str) -> str:
-        return self._by_alias.get(word, word)
+        # As in a distribution's name, a dot is a dash: ruamel.yaml is ruamel-yaml.
+        dashed = word.replace(".", "-")
+        return dashed if dashed in self.kinds else self._by_alias.get(word, word)
 
     def spellings(self, axis: str) -> tuple[str, ...]:
         """Its usual distribution, and then every other name that it goes by."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from hvd_ci.matrix import values
-from hvd_ci.matrix.fields import Env, Flag, Listed, Path, Platforms, as_mapping, or_none
+from hvd_ci.matrix.fields import Choices, Env, Flag, Listed, Path, Platforms, as_mapping, or_none
 from hvd_ci.matrix.rule_format import ConditionSection, RuleSection
 from hvd_ci.matrix.section import Section, described, one_of, read_by
 
@@ -22,7 +22,10 @@ def _expression(value: object) -> str:
 
 
 def _check(value: object) -> str:
-    return "" if values.script(value).strip() == "import" else values.script(value).strip()
+    script = values.script(value).strip()
+    if re.fullmatch(r"import [\w., ]+", script):
+        raise ValueError(f'is run by bash. Write python -c "{script}".')
+    return "" if script == "import" else script
 
 
 Word = Annotated[str, read_by(values.axis_name)]
@@ -72,7 +75,7 @@ class CondaEnvironment(Section):
 
     required = ("specs",)
 
-    specs: Listed[Annotated[str, read_by(values.conda)]] = described(
+    specs: Choices[Annotated[str, read_by(values.conda)]] = described(
         "The conda-forge packages, such as `openjdk 11.*`."
     )
     leave_out: Listed[Path] = described("Globs of files that no run needs.")

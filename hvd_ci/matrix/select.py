@@ -10,7 +10,7 @@ from hvd_ci.matrix.problems import quoted, suggest
 from hvd_ci.matrix.values import canonical
 from hvd_ci.support.errors import BadInput
 
-_COMPARISON = re.compile(r"([\w-]+)\s*(?:=(?!=)|(?=[<>=]|[!~]=))(.*)", re.DOTALL)
+_COMPARISON = re.compile(r"([\w.-]+)\s*(?:=(?!=)|(?=[<>=]|[!~]=))(.*)", re.DOTALL)
 
 
 def select(matrix: Matrix, selectors: Iterable[str] = ()) -> tuple[Cell, ...]:

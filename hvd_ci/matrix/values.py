@@ -113,7 +113,7 @@ _axis_name = shaped(
 
 
 def axis_name(value: object) -> str:
-    return _axis_name(canonical(text(value)))
+    return _axis_name(canonical(text(value)).replace(".", "-"))
 
 
 def boolean(value: object) -> bool:

@@ -5,6 +5,7 @@ from packaging.version import Version
 from hvd_ci.guest.build.settings import REACHES_COMPILER
 from hvd_ci.matrix.model import HOROVOD, Cell, Device
 from hvd_ci.matrix.package_format import Compile, HorovodExtension
+from hvd_ci.recipe import runtime
 
 # The one extension of `compile: together`, which holds all of a cell's frameworks.
 TOGETHER = "together"
@@ -56,6 +57,13 @@ def targets(cell: Cell, name: str) -> list[str]:
     return options
 
 
+def given_variables(cell: Cell) -> dict[str, str]:
+    """Those for the compiler that descriptions and the cell give. They may name files."""
+    given = runtime.given_variables(cell, runtime.IMAGE_ROOT)
+    reaching = {name: value for name, value in given.items() if REACHES_COMPILER.fullmatch(name)}
+    return {**_described(cell).env, **reaching}
+
+
 def settings(cell: Cell, name: str = TOGETHER) -> list[str]:
     """The compiler's variables, as NAME=VALUE."""
     wanted = {
@@ -64,12 +72,10 @@ def settings(cell: Cell, name: str = TOGETHER) -> list[str]:
         "GLOO": cell.controller.has_gloo,
     }
     env = {f"HOROVOD_{'WITH' if on else 'WITHOUT'}_{part}": "1" for part, on in wanted.items()}
-    env.update(_described(cell).env)
     if cell.device is Device.GPU:
         env.update(HOROVOD_GPU_OPERATIONS="NCCL", HOROVOD_NCCL_LINK="SHARED")
     if cell.cuda:
         # Turing, Ampere, and PTX of the newest for later GPUs; not whatever the toolkit knows.
         hopper = Version(cell.cuda) >= Version("11.8")
         env["HOROVOD_BUILD_CUDA_CC_LIST"] = "75,80,90" if hopper else "70,75,80"
-    env.update((key, value) for key, value in cell.env if REACHES_COMPILER.fullmatch(key))
-    return [f"{key}={value}" for key, value in env.items()]
+    return [f"{key}={value}" for key, value in {**env, **given_variables(cell)}.items()]

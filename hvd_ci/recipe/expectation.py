@@ -3,7 +3,7 @@
 from typing import Any
 
 from hvd_ci.matrix.model import Cell, Controller, Device
-from hvd_ci.recipe.requirements import distribution_of
+from hvd_ci.recipe.requirements import CONDA_SUBDIRS, distribution_of
 
 
 def expectation_for(cell: Cell) -> dict[str, Any]:
@@ -21,7 +21,10 @@ def expectation_for(cell: Cell) -> dict[str, Any]:
         },
         "nightly": [axis for axis, package in cell.packages.items() if package.nightly],
         "patches": list(cell.all_patches),
-        "distributions": {axis: distribution_of(cell, axis) for axis in cell.packages},
+        "distributions": {
+            platform: {axis: distribution_of(cell, axis, platform) for axis in cell.packages}
+            for platform in CONDA_SUBDIRS
+        },
         # A script for each package that is checked; an empty one stands for importing it.
         "checks": {axis: kind.check for axis, kind in cell.kinds.items() if kind.check is not None},
     }

@@ -83,6 +83,7 @@ def image_inputs(
         "horovod": lock.horovod.version,
         "Horovod's sources": f"#{all_sources}",
         "controller": cell.controller.value,
+        "compiled after": " ".join(compiling.compiled_after(cell)),
         **{package.name: _wheel(package) for package in lock.packages},
         **{f"conda {env}": _conda(lock, env) for env in lock.conda},
         "the Dockerfile or lock": f"#{digests.of_files(own)}",

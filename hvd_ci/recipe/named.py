@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hvd_ci.guest.build.settings import INDEX, ROOT_MARK
 from hvd_ci.matrix.model import Cell, Matrix, Release
-from hvd_ci.recipe import checkout, snapshot, variables
+from hvd_ci.recipe import checkout, compiling, runtime, snapshot, variables
 from hvd_ci.recipe.places import line_with
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
@@ -60,7 +60,7 @@ class _Reader:
 
     def _replace(self, path: str, required: bool) -> str:
         if variables.is_in_image_root(path):
-            return ROOT_MARK + path.removeprefix(str(variables.IMAGE_ROOT))
+            return ROOT_MARK + path.removeprefix(str(runtime.IMAGE_ROOT))
         of_image = self._own_system and variables.is_system(path)
         if not of_image and os.path.exists(self._matrix.root / path):  # noqa: PTH110 (never raises)
             if not variables.is_system(path) or self._within_limit(Path(path)):
@@ -168,6 +168,7 @@ class _Reader:
 
 def read(matrix: Matrix, cell: Cell, own_dockerfile: bool) -> Named:
     reader = _Reader(matrix, cell, own_dockerfile or variables.has_own_system(cell))
-    env = {name: new for name, old in cell.env if (new := reader.variable(name, old)) != old}
+    given = compiling.given_variables(cell).items()
+    env = {name: new for name, old in given if (new := reader.variable(name, old)) != old}
     index = snapshot.File(json.dumps({"env": env, "marked": reader.marked}).encode())
     return Named({**reader.files, INDEX: index}, tuple(reader.of_system))

@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from hvd_ci.matrix.model import Cell, Device, Matrix
-from hvd_ci.recipe import programs, requirements, runtime, variables
+from hvd_ci.recipe import programs, requirements, runtime
 from hvd_ci.recipe.compiling import extension_folder, extension_names
 from hvd_ci.recipe.expectation import checks_for, expectation_for
 from hvd_ci.recipe.lock import indexes_of
@@ -18,7 +18,7 @@ from hvd_ci.recipe.steps import steps_for
 from hvd_ci.support import settings, templating
 from hvd_ci.support.errors import BadInput
 
-ROOT = variables.IMAGE_ROOT
+ROOT = runtime.IMAGE_ROOT
 # Fixed here, not taken from the installed ones, so that images/ is the same on every machine.
 TOOLS = ("uv==0.13.15", "py-rattler==0.30.0", "pypi-simple==1.8.0")
 

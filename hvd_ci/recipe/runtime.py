@@ -1,9 +1,17 @@
 """The environment in which a cell's programs run."""
 
-from pathlib import PurePath
+from pathlib import PurePath, PurePosixPath
 
 from hvd_ci.matrix.model import Cell, Controller
 from hvd_ci.recipe.requirements import conda_folders
+
+IMAGE_ROOT = PurePosixPath("/opt/hvd")
+
+
+def given_variables(cell: Cell, root: PurePath) -> dict[str, str]:
+    """Those of the cell's packages, and over them its own."""
+    of_packages = (pair for kind in cell.kinds.values() for pair in kind.env.items())
+    return {**{k: v.replace("{root}", str(root)) for k, v in of_packages}, **dict(cell.env)}
 
 
 def environment(cell: Cell, root: PurePath) -> tuple[list[str], dict[str, str]]:
@@ -24,6 +32,7 @@ def environment(cell: Cell, root: PurePath) -> tuple[list[str], dict[str, str]]:
         env["OMPI_MCA_plm_rsh_agent"] = "ssh:false"
         env["OMPI_MCA_btl_vader_single_copy_mechanism"] = "none"
     folders += conda_folders(cell)
-    for kind in cell.kinds.values():
-        env.update((name, value.replace("{root}", str(root))) for name, value in kind.env.items())
-    return [str(root / folder / "bin") for folder in folders], {**env, **dict(cell.env)}
+    return [str(root / folder / "bin") for folder in folders], {
+        **env,
+        **given_variables(cell, root),
+    }

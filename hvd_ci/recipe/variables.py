@@ -8,12 +8,12 @@ from pathlib import PurePosixPath
 
 from hvd_ci.guest.build.settings import REACHES_COMPILER
 from hvd_ci.matrix.model import Cell
-from hvd_ci.recipe import digests, requirements
+from hvd_ci.recipe import compiling, digests, requirements
+from hvd_ci.recipe.runtime import IMAGE_ROOT
 
 # Given a path and whether it must exist, returns what is to stand in its place.
 Replace = Callable[[str, bool], str]
 
-IMAGE_ROOT = PurePosixPath("/opt/hvd")
 _SYSTEM = re.compile(r"/(usr|lib\w*|s?bin|etc|opt|dev|proc|sys)(/|$)")
 _FLAGS = re.compile(r".*(FLAGS|_ARGS|_OPTIONS)")
 _ONE_FILE = re.compile(r"CMAKE_TOOLCHAIN_FILE|HOROVOD_CMAKE")
@@ -81,7 +81,7 @@ def paths_of(cell: Cell) -> list[str]:
         found.append(path)
         return path
 
-    for name, value in cell.env:
+    for name, value in compiling.given_variables(cell).items():
         in_variable(name, value, note)
     return found
 

@@ -35,11 +35,13 @@ class Axis:
     # Kept from the cell, such as torch's "cpu".
     local: str | None
     published: tuple[PublishedRelease, ...]
+    # Kept from the cell too, as in "[socks]".
+    extras: str = ""
 
     def spell(self, version: Version) -> str:
         """The release as a matrix would have it."""
         text = f"{version}+{self.local}" if self.local and not version.local else str(version)
-        return f"{self.variant}=={text}" if self.variant else text
+        return f"{self.variant}{self.extras}=={text}" if self.variant else text
 
     def between(self, good: Version, bad: Version, pre: bool) -> list[Version]:
         """From good to bad, with both."""
@@ -85,4 +87,6 @@ def axis_of(matrix: Matrix, cell: Cell, name: str, variant: str | None = None) -
     urls = (i.url for i in matrix.indexes if distribution in map(canonicalize_name, i.packages))
     pinned = pinned_version(cell, name)
     published = releases(distribution, next(urls, None))
-    return Axis(name, variant, pinned.local if pinned else None, published)
+    extras = Requirement(package.text).extras if package and package.distribution else ()
+    kept = f"[{','.join(sorted(extras))}]" if extras else ""
+    return Axis(name, variant, pinned.local if pinned else None, published, kept)

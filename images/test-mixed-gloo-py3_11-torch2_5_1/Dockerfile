@@ -155,8 +155,8 @@ RUN --mount=from=program-build.compile,target=/hvd-ci \
      "--other-target=tensorflow", "--target=pytorch", "--merge=torch", "--other-target=mxnet", \
      "--cuda=cuda", "--env=HOROVOD_WITHOUT_TENSORFLOW=1", "--env=HOROVOD_WITH_PYTORCH=1", \
      "--env=HOROVOD_WITHOUT_MXNET=1", "--env=HOROVOD_WITHOUT_MPI=1", \
-     "--env=HOROVOD_WITH_GLOO=1", "--env=HOROVOD_WITHOUT_NVTX=1", \
-     "--env=HOROVOD_BUILD_CUDA_CC_LIST=75,80,90"]
+     "--env=HOROVOD_WITH_GLOO=1", "--env=HOROVOD_BUILD_CUDA_CC_LIST=75,80,90", \
+     "--env=HOROVOD_WITHOUT_NVTX=1"]
 FROM scratch AS extension-torch
 COPY --from=compile-torch /opt/hvd/build/extensions/torch /
 FROM ${TORCH_EXTENSION} AS chosen-torch

@@ -83,6 +83,11 @@ def test_a_built_in_name_changes_only_the_keys_that_it_gives(load):
     assert "java-for-spark-4" in [rule.id for rule in cell.rules]
 
 
+def test_a_name_may_have_a_dot(load):
+    matrix = load("packages: {ruamel.yaml: {}}\ncells: {ruamel.yaml: 0.17.21}")
+    assert tails(select(matrix, ["ruamel.yaml=any"])) == ["-ruamel_yaml0_17_21"]
+
+
 def test_a_package_that_no_cell_has_gets_a_warning(load):
     assert load("packages:\n  timm: {}").warnings == (
         f"{load.path}:2: no cell has the package timm",
@@ -95,7 +100,16 @@ def test_a_package_that_no_cell_has_gets_a_warning(load):
         ("pip: {}", "a key of a cell already"),
         ("2to3: {}", "not a name"),
         ("$(x): {}", "not a name"),
-        ("timm: 0.9.2", "expected `key: value`"),
+        ("notes: {}", "a key of a cell already"),
+        ("timm: 0.9.2", "its version in `baseline` or `cells`"),
+        ("timm: [a]", "expected `key: value`"),
+        ("timm: {check: import timm}", 'python -c "import timm"'),
+        ("tensorflow-cpu: {}", "is the axis tensorflow already"),
+        ("timm: {layers: [{name: timm, order: 5}, {name: timm, order: 6}]}", "is taken"),
+        ("timm: {layers: [{name: big, order: 5}]}", "would be empty"),
+        ("timm: {conda: {jq: {specs: []}}}", "the list is empty"),
+        ("timm: {env: {PATH: /x}}", "would replace"),
+        ("torch: {compose-argument: B}", "has no effect"),
         ("timm: {chek: x}", "Did you mean 'check'?"),
         ("timm: {distribution: Torch}", "is the axis torch already"),
         ("timm: {aliases: [tf]}", "means something else"),

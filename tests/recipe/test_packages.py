@@ -49,9 +49,25 @@ def test_horovod_can_be_compiled_after_a_declared_package(project):
     layer = "{layers: [{name: ops, order: 150}]}"
     first, second = (recipe_of(project, layer, version, after) for version in ("1.0", "2.0"))
     assert first.extensions[0].key != second.extensions[0].key
+    assert (
+        recipe_of(project, "{}", more="horovod: {compile: {after: [ops]}}").key
+        != recipe_of(project).key
+    )
     step = first.step("compile-torch")
     assert step.on == "install-ops"
     assert {"--env=OPS=1", "--env=HOROVOD_WITHOUT_NVTX=1"} <= set(step.command)
+
+
+@pytest.mark.parametrize(
+    ("description", "more"),
+    [("{env: {CXXFLAGS: -Iinc}}", ""), ("{}", "horovod: {compile: {env: {CXXFLAGS: -Iinc}}}")],
+)
+def test_a_file_that_a_description_names_for_the_compiler_counts(project, description, more):
+    project.write("inc/a.h", "one")
+    first = recipe_of(project, description, more=more)
+    assert "--env=CXXFLAGS=-Iinc" in first.step("compile-torch").command
+    project.write("inc/a.h", "two")
+    assert recipe_of(project, description, more=more).extensions != first.extensions
 
 
 SOURCE = '''"""A module."""

@@ -100,17 +100,19 @@ def test_an_unknown_release_is_bad_input(bisect, engine):
 def test_a_declared_package_is_searched_and_listed_as_outdated(
     bisect, engine, bare_project, index, capsys
 ):
+    index.add("speed", "1.0")
     for minor in range(1, 6):
-        index.add("torch_scatter", f"2.{minor}")
+        index.add("torch_scatter", f"2.{minor}", requires=["speed; extra == 'fast'"])
     bare_project.write(
         "matrix.yaml",
         f"""
         packages: {{scatter: {{distribution: torch-scatter}}}}
-        baseline: {{python: '{PYTHON}', torch: 2.3.0, scatter: 2.3, tags: [it]}}
+        baseline: {{python: '{PYTHON}', torch: 2.3.0, scatter: "torch-scatter[fast]==2.3"}}
         """,
     )
     fails_when(engine, lambda packages: packages["torch-scatter"] >= "2.4")
-    answer = bisect("it", "--axis", "scatter", "--good", "2.1", "--bad", "2.5")
+    answer = bisect("test-*", "--axis", "scatter", "--good", "2.1", "--bad", "2.5")
     assert (answer["good"], answer["bad"], len(engine.compiles)) == ("2.3", "2.4", 1)
+    assert all("speed" in packages for packages in engine.verified)
     assert run(["outdated", "--axis", "scatter", "--json", "-f", str(bare_project.path)]) == 0
     assert [row["version"] for row in json.loads(capsys.readouterr().out)] == ["2.4", "2.5"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..frameworks import FRAMEWORKS
@@ -19,9 +20,12 @@ class Expectation(NamedTuple):
     boxes: Mapping[str, bool]
     # The axes that must be nightlies.
     nightly: Sequence[str] = ()
-    # By axis. An image from before these were recorded has neither.
-    distributions: Mapping[str, str] = {}
+    # By platform and axis, and by axis. An image from before these were recorded has neither.
+    distributions: Mapping[str, Mapping[str, str]] = {}
     checks: Mapping[str, str] = {}
+
+    def distribution_of(self, axis: str) -> str:
+        return self.distributions.get(platform.machine(), {}).get(axis, axis)
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Expectation:

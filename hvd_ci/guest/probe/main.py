@@ -90,7 +90,7 @@ def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Resu
         with ThreadPoolExecutor(max(jobs, 1)) as pool:
             try:
                 usable = {
-                    axis: pool.submit(judge_usable, expected.distributions[axis], check, sandbox)
+                    axis: pool.submit(judge_usable, expected.distribution_of(axis), check, sandbox)
                     for axis, check in expected.checks.items()
                 }
                 results = Examination(package, expected, sandbox).results(pool)
@@ -119,7 +119,7 @@ def main(argv: list[str]) -> int:
     present = packages.installed(sys.path)
     results = {"packages": packages.judge_lock(lock, present)} if lock else {}
     for axis in expected.nightly:
-        distribution = expected.distributions.get(axis, axis)
+        distribution = expected.distribution_of(axis)
         results[f"nightly:{axis}"] = packages.judge_nightly(axis, distribution, present)
     try:
         results.update(_examine(expected, options.jobs, options.timeout))

@@ -9,7 +9,7 @@ from typing import Iterable
 
 from .assess import failure
 from .checks import Result
-from .packages import canonical
+from .packages import canonical, installed
 from .processes import Sandbox
 
 # Wheels ship these by mistake, and they seldom import.
@@ -42,6 +42,8 @@ def judge_usable(distribution: str, command: str | None, sandbox: Sandbox) -> Re
         doing, argv = "its check", ["bash", "-eo", "pipefail", "-c", command]
     else:
         modules = modules_of(distribution, sys.path)
+        if distribution not in installed(sys.path):
+            return Result(f"{distribution} is not installed", "package-check")
         if not modules:
             return Result(f"{distribution} installs no module to import; give it a `check`")
         doing = f"import {', '.join(modules)}"

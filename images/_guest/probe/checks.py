@@ -1,4 +1,5 @@
 from __future__ import annotations
+import platform
 from typing import Any, Mapping, NamedTuple, Sequence
 from ..frameworks import FRAMEWORKS
 FRAMEWORK_BOXES = {name: framework.BOX for name, framework in FRAMEWORKS.items()}
@@ -9,8 +10,10 @@ class Expectation(NamedTuple):
     launchers: Sequence[str]
     boxes: Mapping[str, bool]
     nightly: Sequence[str] = ()
-    distributions: Mapping[str, str] = {}
+    distributions: Mapping[str, Mapping[str, str]] = {}
     checks: Mapping[str, str] = {}
+    def distribution_of(self, axis: str) -> str:
+        return self.distributions.get(platform.machine(), {}).get(axis, axis)
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> Expectation:
         read = cls(**{field: document[field] for field in cls._fields if field in document})

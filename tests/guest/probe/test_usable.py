@@ -6,6 +6,7 @@ from hvd_ci.guest.probe.usable import judge_usable, modules_of
 
 def install(folder, distribution, files):
     files = {**files, f"{distribution}-1.0.dist-info/RECORD": "".join(f"{f},,\n" for f in files)}
+    files[f"{distribution}-1.0.dist-info/METADATA"] = f"Name: {distribution}\nVersion: 1.0\n"
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
@@ -41,3 +42,7 @@ def test_a_package_is_imported_unless_it_has_a_check(tmp_path, monkeypatch, sour
     monkeypatch.syspath_prepend(tmp_path / "site")
     (tmp_path / "box").mkdir()
     assert judge_usable("ops", command, Sandbox(tmp_path / "box", 60, True)).ok == ok
+
+
+def test_a_package_that_is_not_there_has_not_passed(tmp_path):
+    assert not judge_usable("no-such-package", "", Sandbox(tmp_path, 60, True)).ok
