@@ -62,7 +62,7 @@ def real(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def failures(session: nox.Session) -> None:
-    """Reproduce six public failures with the real packages, and check their causes."""
+    """Check the causes of six public failures and of a broken checkout, with real compiles."""
     run(session, "pytest", "-m", "slow")
 
 
