@@ -7,6 +7,8 @@ nox.options.default_venv_backend = "uv|virtualenv"
 
 # nox would kill a command half a second after Ctrl-C, before it has removed its containers.
 CLEAN_UP_SECONDS = 60
+# The tests of one file may share an image's name, so each file stays in one process.
+SIDE_BY_SIDE = ("--numprocesses=2", "--dist=loadfile")
 
 
 def run(session: nox.Session, *command: str, dev: bool = True) -> None:
@@ -51,13 +53,13 @@ def types(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests that compile nothing."""
-    run(session, "pytest")
+    run(session, "pytest", *SIDE_BY_SIDE)
 
 
 @nox.session(default=False)
 def real(session: nox.Session) -> None:
     """Run the tests that need real Horovod, on the smoke cell."""
-    run(session, "pytest", "-m", "real")
+    run(session, "pytest", "-m", "real", *SIDE_BY_SIDE)
 
 
 @nox.session(default=False)
