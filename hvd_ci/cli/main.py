@@ -1,5 +1,6 @@
 """The `hvd-ci` command. Subcommands load on demand, which keeps `--help` quick."""
 
+import gc
 import importlib
 import signal
 import sys
@@ -63,6 +64,8 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
+    # Starting up makes many objects and next to no garbage, so an early search only costs time.
+    gc.set_threshold(50_000)
     # Being told to stop is the same as Ctrl-C: `finally` blocks get to clean up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:

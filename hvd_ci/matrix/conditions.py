@@ -30,6 +30,7 @@ _KEYWORDS = {
     "compile": ("apart", "together"),
 }
 _NEWEST = 99999
+_specifiers = lru_cache(maxsize=4096)(SpecifierSet)
 
 
 def matches(cell: Cell, condition: Condition) -> bool:
@@ -129,7 +130,7 @@ def _in_range(version: Version, pattern: str) -> bool:
     # 2.1.0rc1 has the code of 2.1, so for a bound such as >=2.1 it counts as 2.1.
     if version.is_prerelease and re.fullmatch(r"[<>=,.\d]+", pattern) and "==" not in pattern:
         version = Version(version.base_version)
-    return SpecifierSet(pattern).contains(version, prereleases=True)
+    return _specifiers(pattern).contains(version, prereleases=True)
 
 
 def newest_allowed(package: Package) -> Version:
