@@ -78,6 +78,8 @@ def test_a_source_package_that_lacks_a_file(project, checkout, file, old, new, l
 
 @pytest.mark.real
 def test_a_file_that_does_not_compile_alone(project, checkout):
+    # Some frameworks bring this package, whose cmake must not be the one that setup.py finds.
+    project.write("matrix.yaml", CELL.replace("horovod:", "pip: [cmake], horovod:"))
     for name, text in TINY.items():
         project.write(f"hv/{name}", text)
     cause, error = failure(project)

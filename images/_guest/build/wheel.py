@@ -71,9 +71,7 @@ def build(
     shutil.copytree(SDIST / "tree", tree)
     job = {"tree": tree, "library": library, "copy_to": copy_to}
     program = _stand_in(home, {name: path and str(path) for name, path in job.items()})
-    env = setuppy.environment(home, settings)
-    if "HOROVOD_CMAKE" in env:
-        env["HOROVOD_CMAKE"] = str(program)
+    env = {**setuppy.environment(home, settings), "HOROVOD_CMAKE": str(program)}
     command = [UV, "build", "--wheel", "--no-build-isolation", "--no-config", "--no-cache"]
     command += ["--offline", "--python", str(PYTHON), "--out-dir", "../dist"]
     code, output = leftout.watch(command, tree, env)
