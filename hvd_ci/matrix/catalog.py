@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 
 from packaging.utils import canonicalize_name
 
@@ -10,7 +11,7 @@ from hvd_ci import packages
 from hvd_ci.matrix import values
 from hvd_ci.matrix.document import Node, Table, Text, is_null, read_document
 from hvd_ci.matrix.model import HOROVOD, Catalog
-from hvd_ci.matrix.package_format import COMMON_LAYER, Compile, PackageKind
+from hvd_ci.matrix.package_format import COMMON_LAYER, COMPILED_LAYER, Compile, PackageKind
 from hvd_ci.matrix.problems import Problems, quoted, suggest
 from hvd_ci.matrix.schema import CellSection
 from hvd_ci.matrix.section import Reading
@@ -25,7 +26,7 @@ _IDENTITY = ("distribution", "aliases")
 _RESERVED = {*CellSection.known(), "reason", "suites", "refused", "notes", "tag", "mpi", "all"}
 _RESERVED -= {HOROVOD}
 _BUILT_IN_ONLY = ("extension", "tests", "compose_argument")
-_OWN_FOLDERS = ("python", "toolchain", "mpi", "cuda", "apt", "build", "inputs", "source")
+_OWN_FOLDERS = "python toolchain mpi cuda conda apt build backend inputs source".split()  # noqa: SIM905
 
 
 @cache
@@ -77,7 +78,8 @@ def read_catalog(declared: Node | None, problems: Problems) -> Catalog:
             problems.add(typed.line, f"packages: {error}")
     catalog = _extended(builtin.every_kind, written)
     for name, (_, _, line) in written.items():
-        for mistake in _mistakes_of_a_declaration(name, catalog.own[name]):
+        of_keys = _mistakes_of_a_declaration(name, catalog.own[name])
+        for mistake in (*of_keys, *_mistakes_of_a_compile(name, catalog)):
             problems.add(line, f"{name}: {mistake}")
     return catalog
 
@@ -133,9 +135,12 @@ def _conflicts(name: str, catalog: Catalog) -> Iterator[str]:
     for named in filter(None, (kind.needs, kind.moves_with, *after)):
         if named not in others:
             yield f"there is no package {quoted(named)}. {suggest(named, others)}"
-    layers = {COMMON_LAYER, HOROVOD, *(one.name for each in others.values() for one in each.layers)}
+    layers = {COMMON_LAYER, COMPILED_LAYER, HOROVOD}
+    layers.update(one.name for each in others.values() for one in each.layers)
     for layer in kind.layers:
-        if layer.name in layers or layer.name.startswith("conda-"):
+        if layer.name in layers or layer.name.startswith(
+            ("conda-", "source-", "backend", "existing")
+        ):
             yield f"the layer {layer.name} is taken. Choose another name."
         elif layer.name != name and not layer.holds:
             yield f"the layer {layer.name} would be empty. Call it {name}, or give it `holds`."
@@ -152,11 +157,25 @@ def _mistakes_of_a_declaration(name: str, own: PackageKind) -> Iterator[str]:
     if name == HOROVOD:
         unused = [key for key in given if key != "compile"]
     else:
-        unused = [key for key in given if key in _BUILT_IN_ONLY]
+        of_wheels = ("layers", "warm_up") if own.compile else ()
+        unused = [key for key in given if key in (*_BUILT_IN_ONLY, *of_wheels)]
     for key in unused:
         yield f"`{key.replace('_', '-')}` has no effect here. Remove it."
-    if name != HOROVOD and own.compile:
-        yield (
-            "only Horovod can be compiled after other packages so far. Remove `compile`, and "
-            "give a version that has a wheel."
-        )
+
+
+def _mistakes_of_a_compile(name: str, catalog: Catalog) -> Iterator[str]:
+    kind = catalog.every_kind[name]
+    if not kind.compile:
+        return
+    if kind.extension:
+        yield "a framework of Horovod's is installed from its wheel. Remove `compile`."
+    elif name == "together" or name.startswith("git-"):
+        yield "that name is taken. Call the axis otherwise, and set `distribution`."
+    if HOROVOD in kind.compile.after and name != HOROVOD:
+        yield "Horovod is compiled last. Remove it from `after`."
+    before = {n: each.compile.after for n, each in catalog.every_kind.items() if each.compile}
+    try:
+        TopologicalSorter(before).prepare()
+    except CycleError as error:
+        if name in (circle := error.args[1]):
+            yield f"`after` leads in a circle: {', '.join(circle)}. Remove one."

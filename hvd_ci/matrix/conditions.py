@@ -12,6 +12,7 @@ from packaging.version import Version
 from hvd_ci.matrix import values
 from hvd_ci.matrix.document import is_null
 from hvd_ci.matrix.model import (
+    EXISTING,
     Catalog,
     Cell,
     Checkout,
@@ -21,6 +22,7 @@ from hvd_ci.matrix.model import (
     GitRef,
     Package,
     Release,
+    source_text,
 )
 from hvd_ci.matrix.problems import quoted
 
@@ -28,6 +30,7 @@ _KEYWORDS = {
     "device": tuple(device.value for device in Device),
     "controller": tuple(controller.value for controller in Controller),
     "compile": ("apart", "together"),
+    "resolution": ("highest", "lowest"),
 }
 _NEWEST = 99999
 _specifiers = lru_cache(maxsize=4096)(SpecifierSet)
@@ -35,6 +38,8 @@ _specifiers = lru_cache(maxsize=4096)(SpecifierSet)
 
 def matches(cell: Cell, condition: Condition) -> bool:
     for axis, patterns in condition.patterns:
+        if axis in cell.existing and EXISTING in patterns:
+            continue
         if not value_matches(axis, cell.value(axis), patterns):
             return False
     return True
@@ -58,9 +63,10 @@ def read_pattern(catalog: Catalog, axis: str, value: object) -> str:
         return negation + values.keyword(line.removeprefix(negation), _KEYWORDS[axis])
     if axis == "as-of":
         return str(values.as_of(line))
-    if axis in ("base", "tags") or (axis == "horovod" and line.startswith(("path:", "git:"))):
+    has_sources = axis in catalog.every_kind
+    if axis in ("base", "tags") or (has_sources and line.startswith(("path:", "git:"))):
         return line
-    if axis == "horovod" and word in ("release", "path", "git"):
+    if (has_sources and word in ("release", "path", "git")) or (axis, word) == ("python", EXISTING):
         return word
     if axis in catalog.kinds and re.fullmatch(r"\+[a-z0-9.]+", line):
         return line
@@ -98,12 +104,12 @@ def _matches(axis: str, value: object, pattern: str) -> bool:
         return _package_matches(value, pattern)
     if isinstance(value, Release):
         return pattern == "release" or _in_range(Version(value.version), pattern)
-    if isinstance(value, Checkout):
-        return pattern in ("path", f"path:{value.path}")
-    if isinstance(value, GitRef):
-        return pattern in ("git", f"git:{value.ref}")
+    if isinstance(value, Checkout | GitRef):
+        return pattern in (source_text(value), source_text(value).partition(":")[0])
     if isinstance(value, tuple):
         return pattern in value
+    if axis == "python" and value == EXISTING:
+        return pattern == EXISTING or _in_range(Version(f"3.{_NEWEST}"), pattern)
     if axis in ("python", "cuda"):
         return _in_range(Version(str(value)), pattern)
     if axis in _KEYWORDS:
@@ -114,6 +120,10 @@ def _matches(axis: str, value: object, pattern: str) -> bool:
 def _package_matches(package: Package, pattern: str) -> bool:
     if pattern in ("nightly", "none"):
         return pattern == "nightly" and package.nightly
+    if pattern == "release":
+        return not (package.source or package.nightly or package.text == EXISTING)
+    if pattern.partition(":")[0] in ("path", "git", EXISTING):
+        return pattern in (package.text, package.text.partition(":")[0])
     if pattern[0] == "+":
         return (package.version or "").endswith(pattern)
     if pattern[0] in "<>=!~":

@@ -10,6 +10,7 @@ from hvd_ci.matrix import pairwise
 from hvd_ci.matrix.conditions import matches, value_matches
 from hvd_ci.matrix.model import (
     DEFAULT_CUDA,
+    EXISTING,
     FIXED_AXES,
     Catalog,
     Cell,
@@ -19,11 +20,13 @@ from hvd_ci.matrix.model import (
 )
 from hvd_ci.matrix.names import name_of
 from hvd_ci.matrix.problems import Problems
+from hvd_ci.matrix.requested import RequestReader, with_listed_packages
 from hvd_ci.matrix.rule_format import ExclusionSection
 from hvd_ci.matrix.rules import rules_for
 from hvd_ci.matrix.schema import CellSection
 
 MAX_CELLS = 50_000
+_NOT_COMPARED = ("tags", "rules", "packages", "lines", "requested", "existing")
 
 _CPU_WITH_CUDA = (("device", ("cpu",)), ("cuda", ("any",)))
 _CPU_WITHOUT = (("device", ("cpu",)), ("cuda", ("none",)))
@@ -49,20 +52,27 @@ class CellMaker:
         settled = _as_fields(fields, {**axes, "cuda": cuda})
         cell = Cell(**settled)
         settled["name"] = cell.name or name_of(cell, self.baseline, self.default_cuda)
+        if cell.requested.plain or cell.requested.read:
+            settled["packages"] = with_listed_packages(cell)
+            cell = Cell(**settled)
         settled["rules"] = rules_for(cell, self.rules)
         return Cell(**settled)
 
 
 def _as_fields(fields: Mapping[str, Any], axes: Mapping[str, Any]) -> dict[str, Any]:
+    packages = {axis: axes[axis] for axis in fields["catalog"].kinds if axes[axis]}
+    existing = [axis for axis, package in packages.items() if package.text == EXISTING]
     return {
         **fields,
         **{field: axes[axis] for axis, field in FIXED_AXES.items()},
-        "packages": {axis: axes[axis] for axis in fields["catalog"].kinds if axes[axis]},
+        "packages": packages,
+        "existing": ("python", *existing) if axes["python"] == EXISTING else tuple(existing),
     }
 
 
 def axes_of(cell: Cell) -> dict[str, Any]:
-    return {axis: cell.value(axis) for axis in cell.catalog.axes}
+    listed = [axis for axis, package in cell.packages.items() if package.listed]
+    return {axis: cell.value(axis) for axis in cell.catalog.axes} | dict.fromkeys(listed)
 
 
 def choices_in(entry: CellSection) -> dict[str, tuple[Any, ...]]:
@@ -71,9 +81,13 @@ def choices_in(entry: CellSection) -> dict[str, tuple[Any, ...]]:
     return {axis: given for axis, given in {**fixed, **entry.by_package}.items() if given}
 
 
-def lacks_framework(cell: Cell) -> str:
-    *others, last = cell.catalog.frameworks
-    return f"{cell.name} has no framework. Give it {', '.join(others)} or {last}"
+def why_impossible(cell: Cell) -> str | None:
+    if cell.horovod and not cell.frameworks:
+        *others, last = cell.catalog.frameworks
+        return f"{cell.name} has no framework. Give it {', '.join(others)} or {last}"
+    if cell.existing and cell.python != EXISTING:
+        return f"an existing {cell.existing[0]} belongs to its own Python. Set `python: existing`"
+    return None
 
 
 @dataclass
@@ -95,13 +109,16 @@ def expand(
     problems: Problems,
 ) -> Expansion:
     blank = Cell(name="", python="", catalog=catalog)
-    start = _fields(vars(blank), baseline)
+    requests = RequestReader(problems)
+    start = _fields(vars(blank), baseline, requests)
     axes = {axis: choices[0] for axis, choices in _choices(axes_of(blank), baseline).items()}
     maker = CellMaker(Cell(**_as_fields(start, axes)), axes["cuda"] or DEFAULT_CUDA, rules)
     expansion = Expansion(maker.make(start, axes), maker.default_cuda)
     conditions = [exclusion.condition for exclusion in exclusions]
-    inherited = {**start, "name": ""} if entries else start
-    plans = _plan(inherited, axes, entries or [baseline], conditions, maker.default_cuda, problems)
+    inherited = {**start, "name": ""}
+    varied = [(each, _fields(inherited, each, requests)) for each in entries if not each.flawed]
+    varied = varied if entries else [(baseline, start)]
+    plans = _plan(axes, varied, conditions, maker.default_cuda, problems)
 
     found: dict[str, tuple[Cell, int]] = {}
     for entry, fields, rows in plans:
@@ -119,14 +136,19 @@ def expand(
     return expansion
 
 
-def _fields(inherited: Mapping[str, Any], entry: CellSection) -> dict[str, Any]:
+def _fields(
+    inherited: Mapping[str, Any], entry: CellSection, requests: RequestReader
+) -> dict[str, Any]:
     elsewhere = (*FIXED_AXES.values(), "cover")
     own = {key: value for key, value in entry.given.items() if key not in elsewhere}
-    return {
+    fields = {
         **inherited,
         **own,
+        "extra_pip": (*inherited["extra_pip"], *entry.extra_pip),
+        "lines": {**inherited["lines"], **entry.lines},
         "env": tuple(sorted({**dict(inherited["env"]), **entry.env}.items())),
     }
+    return {**fields, "requested": requests.read(fields)}
 
 
 def _choices(inherited: Mapping[str, Any], entry: CellSection) -> dict[str, tuple[Any, ...]]:
@@ -135,9 +157,8 @@ def _choices(inherited: Mapping[str, Any], entry: CellSection) -> dict[str, tupl
 
 
 def _plan(
-    inherited: Mapping[str, Any],
     axes: Mapping[str, Any],
-    entries: Sequence[CellSection],
+    entries: Sequence[tuple[CellSection, dict[str, Any]]],
     conditions: Sequence[Condition],
     default_cuda: str,
     problems: Problems,
@@ -145,8 +166,7 @@ def _plan(
     """Each entry's rows of axis values, counted before any cell is made."""
     plans = []
     total = 0
-    for entry in (entry for entry in entries if not entry.flawed):
-        fields = _fields(inherited, entry)
+    for entry, fields in entries:
         columns = _choices(axes, entry)
         rows: Iterator[tuple[Any, ...]] = product(*columns.values())
         count = prod(map(len, columns.values()))
@@ -219,8 +239,8 @@ def _region(
 
 def _add(cell: Cell, entry: CellSection, found: dict[str, tuple[Cell, int]]) -> str | None:
     """Add a cell, or say why it cannot be added."""
-    if not cell.frameworks:
-        return f"{lacks_framework(cell)}, or exclude it."
+    if why := why_impossible(cell):
+        return f"{why}, or exclude it."
     # Names become folders, and some file systems ignore case.
     key = cell.name.lower()
     if key == "compose.yaml":
@@ -233,7 +253,7 @@ def _add(cell: Cell, entry: CellSection, found: dict[str, tuple[Cell, int]]) -> 
     differing += [
         name.replace("_", "-")
         for name, value in vars(cell).items()
-        if name not in ("tags", "rules", "packages") and value != getattr(other, name)
+        if name not in _NOT_COMPARED and value != getattr(other, name)
     ]
     if differing:
         remedy = "A `name` fits one cell only." if entry.name else "Give one its own `name`."

@@ -39,6 +39,7 @@ Size = Annotated[int | None, read_by(values.size, str | int)]
 Gpus = Annotated[int | None, read_by(values.whole_number(0, 1024), int)]
 Label = Annotated[str, read_by(values.label)]
 Requirements = Listed[Annotated[str, read_by(values.requirement)]]
+Entries = Listed[Annotated[str, read_by(values.entry)]]
 Env = Annotated[
     dict[
         Annotated[str, read_by(values.variable)],

@@ -15,7 +15,7 @@ from hvd_ci.support.errors import BadInput
 
 _PATTERN = "A version, a range, nightly, any or none."
 _AXIS_VALUES = {
-    CellSection: "A release, nightly, none, or a whole requirement.",
+    CellSection: "A release, nightly, none, existing, a whole requirement, or a path or git ref.",
     ConditionSection: _PATTERN,
     ExclusionSection: _PATTERN,
 }
@@ -66,7 +66,7 @@ def _within(**keys: JsonSchemaValue) -> JsonSchemaValue:
 def json_schema(catalog: Catalog | None = None) -> dict[str, Any]:
     """With a matrix's `catalog` it knows just that matrix's packages. Otherwise it fits any."""
     schema = MatrixSection.model_json_schema(schema_generator=_AsPeopleWrite)
-    value = _one_or_several({"type": ["string", "number", "null"]})
+    value = _one_or_several({"type": ["string", "number", "object", "null"]})
     closed = {}
     for section, description in _AXIS_VALUES.items():
         definition = schema["$defs"][section.__name__]
@@ -85,7 +85,7 @@ def json_schema(catalog: Catalog | None = None) -> dict[str, Any]:
             baseline=cell,
             cells=cell,
             exclude=closed[ExclusionSection],
-            suites=_within(when=condition),
+            suites=_within(when=condition, unless=condition),
             rules=_within(when=condition, unless=condition),
         )
     return {"$schema": _AsPeopleWrite.schema_dialect, "title": "hvd-ci matrix", **schema}

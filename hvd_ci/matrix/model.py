@@ -16,11 +16,13 @@ if TYPE_CHECKING:
 HOROVOD = "horovod"
 # The packages' axes stand between these two.
 _FIRST_AXES = (HOROVOD, "device", "controller", "python")
-_LAST_AXES = ("cuda", "base", "compile", "as-of")
+_LAST_AXES = ("cuda", "base", "compile", "as-of", "resolution")
 # Each of those by its field of a `Cell`.
 FIXED_AXES = {axis: axis.replace("-", "_") for axis in (*_FIRST_AXES, *_LAST_AXES)}
 BUILTIN_RANKS = 2
 DEFAULT_CUDA = "12.4"
+# As a value of `python` or of a package: the one that the base image or the machine has.
+EXISTING = "existing"
 
 Platform = Literal["x86_64", "aarch64"]
 Launcher = Literal["gloo", "mpi"]
@@ -59,7 +61,7 @@ class Controller(str, Enum):
 
 @dataclass(frozen=True)
 class Package:
-    """The value of a package axis: a release, `nightly`, or a whole requirement."""
+    """The value of a package axis: a release, `nightly`, a whole requirement, or a source."""
 
     text: str
     # The exact release with any local part; None for a nightly or a range.
@@ -67,6 +69,9 @@ class Package:
     # The distribution that a whole requirement names; None leaves the choice to the recipe.
     distribution: str | None = None
     nightly: bool = False
+    source: Checkout | GitRef | None = None
+    # The cell does not set this axis, but has the package among its requirements.
+    listed: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,61 @@ class GitRef:
 
 
 HorovodSource = Release | Checkout | GitRef
+# The keys of a cell that take requirements.
+Role = Literal["pip", "constraints", "overrides", "build-constraints"]
+
+
+def source_text(source: HorovodSource) -> str:
+    if isinstance(source, Release):
+        return source.version
+    return f"path:{source.path}" if isinstance(source, Checkout) else f"git:{source.ref}"
+
+
+@dataclass(frozen=True)
+class RequirementFile:
+    # Relative to the matrix file.
+    path: str
+    role: Role
+    digest: str
+    # As uv is to read them: blank where the file has an option, a folder or a git address.
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Project:
+    """A folder that is installed when a suite starts. Its dependencies are in the image."""
+
+    path: str
+    extras: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class GitRequirement:
+    distribution: str
+    source: GitRef
+    extras: tuple[str, ...] = ()
+    subdirectory: str = ""
+    # Whether it takes the place of what another package declares.
+    overrides: bool = False
+
+
+@dataclass(frozen=True)
+class Requested:
+    """What a cell's `pip`, `constraints`, `overrides` and `build-constraints` come to."""
+
+    # Those that stand in the matrix itself.
+    plain: tuple[tuple[Role, str], ...] = ()
+    files: tuple[RequirementFile, ...] = ()
+    projects: tuple[Project, ...] = ()
+    git: tuple[GitRequirement, ...] = ()
+    # The requirements in those files and projects, as far as they can be read without a build.
+    read: tuple[tuple[Role, str], ...] = ()
+
+    def written(self, role: Role) -> list[str]:
+        return [text for each, text in self.plain if each == role]
+
+    def all_of(self, role: Role) -> list[str]:
+        return [text for each, text in (*self.plain, *self.read) if each == role]
 
 
 @dataclass(frozen=True)
@@ -146,7 +206,7 @@ class Cell:
     name: str
     python: str
     catalog: Catalog = field(compare=False, repr=False)
-    horovod: HorovodSource = Release("0.28.1")
+    horovod: HorovodSource | None = Release("0.28.1")
     device: Device = Device.CPU
     controller: Controller = Controller.GLOO
     # Those that the cell has, in the order of their axes.
@@ -155,17 +215,27 @@ class Cell:
     base: str | None = None
     compile: Literal["apart", "together"] = "apart"
     as_of: date | Literal["auto", "none"] = "auto"
+    resolution: Literal["highest", "lowest"] = "highest"
+    # The axes whose value is `existing`. They stay here once a lock has given them versions.
+    existing: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     allow_failure: bool = False
     pip: tuple[str, ...] = ()
+    extra_pip: tuple[str, ...] = ()
     apt: tuple[str, ...] = ()
+    conda: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    build_constraints: tuple[str, ...] = ()
+    requested: Requested = Requested()
     patches: tuple[str, ...] = ()
     env: Pairs = ()
     debug_info: bool = False
     ignore_rules: tuple[str, ...] = ()
     # The rules that apply, less those that `ignore_rules` names.
     rules: tuple[Rule, ...] = ()
+    # The line of the matrix that gives it each key, and under "" the line of its entry.
+    lines: Mapping[str, int] = field(default_factory=dict, compare=False, repr=False)
 
     def value(self, axis: str) -> object:
         if axis in FIXED_AXES:
@@ -187,6 +257,11 @@ class Cell:
         return tuple(axis for axis in self.catalog.frameworks if axis in self.packages)
 
     @property
+    def launchers(self) -> tuple[Launcher, ...]:
+        """Without Horovod, `mpi` is a plain mpirun, and `gloo` is hvd-ci's own launcher."""
+        return self.controller.launchers if self.horovod else self.controller.launchers[-1:]
+
+    @property
     def nightly(self) -> bool:
         return any(package.nightly for package in self.packages.values())
 
@@ -197,20 +272,13 @@ class Cell:
     @property
     def all_patches(self) -> tuple[str, ...]:
         by_rule = [patch for rule in self.rules for patch in rule.patches]
-        return tuple(dict.fromkeys([*by_rule, *self.patches]))
+        return tuple(dict.fromkeys([*by_rule, *self.patches])) if self.horovod else ()
 
     @property
     def axes(self) -> dict[str, str | None]:
         """Every axis as text under its key in the matrix; None where it is absent."""
-        match self.horovod:
-            case Release(version):
-                horovod = version
-            case Checkout(path):
-                horovod = f"path:{path}"
-            case GitRef(_, ref):
-                horovod = f"git:{ref}"
         return {
-            "horovod": horovod,
+            "horovod": source_text(self.horovod) if self.horovod else None,
             "device": self.device.value,
             "controller": self.controller.value,
             "python": self.python,
@@ -220,6 +288,7 @@ class Cell:
             "base": self.base,
             "compile": self.compile,
             "as-of": None if self.as_of == "auto" else str(self.as_of),
+            "resolution": self.resolution,
         }
 
 
@@ -237,6 +306,17 @@ class ConditionalRule:
     rule: Rule
     when: tuple[Condition, ...]
     unless: tuple[Condition, ...] = ()
+
+
+@dataclass(frozen=True)
+class Data:
+    """What a suite finds, read-only, at `path`: a download with its hash, or a folder."""
+
+    path: str
+    url: str = ""
+    sha256: str = ""
+    folder: str = ""
+    line: int = field(default=1, compare=False)
 
 
 @dataclass(frozen=True)
@@ -261,6 +341,7 @@ class Suite:
     timeout_seconds: float = 900
     retries: int = 0
     when: Condition = Condition()
+    unless: tuple[Condition, ...] = ()
     # GPUs that a unit needs. None is one a rank in a GPU or mixed cell, and none in a CPU cell.
     gpus: int | None = None
     memory_bytes: int | None = None
@@ -273,6 +354,11 @@ class Suite:
     root: bool = False
     # How many CI jobs share the suite; None lets `plan` decide.
     shards: int | None = None
+    data: tuple[Data, ...] = ()
+    # The names of the machine's variables that it is handed.
+    pass_env: tuple[str, ...] = ()
+    # The line of the matrix that gives it each key, and under "" the line of its entry.
+    lines: Mapping[str, int] = field(default_factory=dict, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -321,3 +407,8 @@ class Matrix:
     @property
     def root(self) -> Path:
         return self.path.parent
+
+    def place(self, cell: Cell, *keys: str) -> str:
+        """FILE:LINE of the first of these keys that the cell is given, or else of its entry."""
+        line = next((cell.lines[key] for key in (*keys, "") if key in cell.lines), 1)
+        return f"{self.path.name}:{line}"

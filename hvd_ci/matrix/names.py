@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from hvd_ci.matrix.model import Cell, Checkout, GitRef, HorovodSource, Package
+from hvd_ci.matrix.model import EXISTING, Cell, Checkout, GitRef, HorovodSource, Package
 from hvd_ci.matrix.values import MAX_NAME
 
 _OPERATORS = {">=": "ge", "<=": "le", "!=": "ne", "~=": "about", "==": "eq", ">": "gt", "<": "lt"}
@@ -11,7 +11,8 @@ _OPERATORS = {">=": "ge", "<=": "le", "!=": "ne", "~=": "about", "==": "eq", ">"
 
 def name_of(cell: Cell, baseline: Cell, default_cuda: str) -> str:
     """Depends on the cell and the baseline only, so adding a cell renames no other."""
-    parts = ["test", cell.device.value, cell.controller.value, f"py{_slug(cell.python)}"]
+    python = "_" * (cell.python == EXISTING) + _slug(cell.python)
+    parts = ["test", cell.device.value, cell.controller.value, f"py{python}"]
     varied = []
     for axis, kind in cell.catalog.kinds.items():
         package, usual = cell.packages.get(axis), baseline.packages.get(axis)
@@ -23,7 +24,7 @@ def name_of(cell: Cell, baseline: Cell, default_cuda: str) -> str:
             varied += [] if unsaid else [_part(kind.short_name or axis, package)]
     parts += varied
     if cell.horovod != baseline.horovod:
-        parts.append(f"hvd{_horovod(cell.horovod)}")
+        parts.append(f"hvd{_source(cell.horovod)}")
     if cell.cuda and cell.cuda != default_cuda:
         parts.append(f"cuda{_slug(cell.cuda)}")
     if cell.base != baseline.base:
@@ -32,6 +33,10 @@ def name_of(cell: Cell, baseline: Cell, default_cuda: str) -> str:
         parts.append(cell.compile)
     if cell.as_of != baseline.as_of:
         parts.append(f"asof_{_slug(str(cell.as_of))}")
+    if cell.resolution != baseline.resolution:
+        parts.append(cell.resolution)
+    if added := [each for each in cell.extra_pip if each not in baseline.extra_pip]:
+        parts.append(f"with_{'_'.join(map(_entry, added))}")
     name = "-".join(parts)
     if len(name) <= MAX_NAME:
         return name
@@ -51,6 +56,10 @@ def _slug(text: str) -> str:
 def _version(package: Package | None) -> str:
     if package is None:
         return "_none"
+    if package.source:
+        return _source(package.source)
+    if package.text == EXISTING:
+        return f"_{EXISTING}"
     if package.nightly:
         return "head"
     if package.version:
@@ -59,7 +68,16 @@ def _version(package: Package | None) -> str:
     return "".join(f"_{_OPERATORS[sign]}{_slug(bound)}" for sign, bound in clauses) or "latest"
 
 
-def _horovod(source: HorovodSource) -> str:
+def _entry(text: str) -> str:
+    """numpy<2 is numpy_lt2, and a git requirement is its name and ref."""
+    text = re.sub(r"git\+\S*/[^@#]*|^-\S+ ", "", text)
+    spelt = re.sub(r"\s*([<>=!~]+)\s*", lambda sign: f"_{_OPERATORS.get(sign[1], '')}", text)
+    return _slug(spelt) or "project"
+
+
+def _source(source: HorovodSource | None) -> str:
+    if source is None:
+        return "_none"
     if isinstance(source, Checkout):
         return f"_{_slug(source.path) or 'checkout'}"
     if isinstance(source, GitRef):

@@ -12,6 +12,8 @@ from hvd_ci.matrix.section import Section, described, one_of, read_by
 
 # The layer of every package that names none of its own.
 COMMON_LAYER, COMMON_ORDER = "dependencies", 100
+# In a lock, the layer of a package that is built from its source.
+COMPILED_LAYER = "compiled"
 
 
 def _expression(value: object) -> str:
@@ -166,11 +168,12 @@ class PackageKind(Section):
         "Programs that it needs from conda-forge, by the name of their folder.", {}
     )
     env: Env = described(
-        "Environment variables of the cells that have it. `{root}` stands for the image's folder.",
+        "Environment variables of the cells that have it. `{root}` stands for the image's folder,"
+        " and `{site}` for its site-packages.",
         {},
     )
     compile: Compile | None = described(
-        "For Horovod only: what it is compiled after, and with.", None
+        "Build it from its source, after these packages and with these variables.", None
     )
     extension: HorovodExtension | None = described(
         "For a built-in framework only: Horovod's extension for it.", None

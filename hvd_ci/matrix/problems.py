@@ -14,6 +14,8 @@ class Problems:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.found: list[tuple[int, str]] = []
+        # In the files that this one names.
+        self._elsewhere: dict[str, None] = {}
 
     def at(self, line: int, message: str) -> str:
         return f"{self.path}:{line}: {message}"
@@ -23,17 +25,23 @@ class Problems:
         if len(self.found) > 10 * MOST_SHOWN:
             raise self._error()
 
+    def add_elsewhere(self, path: Path, line: int, message: str) -> None:
+        self._elsewhere[f"{path}:{line}: {message}"] = None
+        if len(self._elsewhere) > 10 * MOST_SHOWN:
+            raise self._error()
+
     def stop(self, line: int, message: str) -> NoReturn:
         """Give up at a mistake after which nothing more can be read."""
         self.found.append((line, message))
         raise self._error()
 
     def raise_if_any(self) -> None:
-        if self.found:
+        if self.found or self._elsewhere:
             raise self._error()
 
     def _error(self) -> BadInput:
         lines = [self.at(line, message) for line, message in sorted(set(self.found))]
+        lines += self._elsewhere
         if len(lines) == 1:
             return BadInput(lines[0])
         shown = [*lines[:MOST_SHOWN], *(["and more"] if len(lines) > MOST_SHOWN else [])]

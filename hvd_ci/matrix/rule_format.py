@@ -32,6 +32,7 @@ class ConditionSection(Section):
     base: Patterns = ()
     compile: Patterns = ()
     as_of: Patterns = ()
+    resolution: Patterns = ()
     tags: Patterns = ()
 
     @cached_property
@@ -61,8 +62,8 @@ class RuleSection(Section):
     source: Prose = described("Where the reason can be read.", "")
     pins: Requirements = described("Constraints on Python packages.")
     conda: Listed[Annotated[str, read_by(values.conda)]] = described(
-        "Another version of a conda-forge package that the cell uses, such as `openjdk 8.*`, or"
-        " of `gxx`, `cmake`, `openmpi` or `mpich`."
+        "A conda-forge package to add, or another version of one that cells use, such as"
+        " `openjdk 8.*`, `gxx`, `cmake`, `openmpi` or `mpich`."
     )
     patches: Listed[Path] = described("Patches to Horovod's source, as in a cell.")
     refuse: Prose = described(

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.matrix.conditions import matches
-from hvd_ci.matrix.model import Cell, ConditionalRule, Rule
+from hvd_ci.matrix.model import EXISTING, Cell, ConditionalRule, Rule
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.matrix.rule_format import RuleSection
 from hvd_ci.support.errors import BadInput
@@ -47,7 +47,10 @@ def with_builtin(own: Iterable[ConditionalRule]) -> tuple[ConditionalRule, ...]:
 
 def rules_for(cell: Cell, known: Sequence[ConditionalRule]) -> tuple[Rule, ...]:
     found = []
+    unknown = cell.existing if cell.python == EXISTING else ()
     for each in known:
+        if unknown and _needs_a_version(each, unknown):
+            continue
         for condition in each.when:
             if matches(cell, condition):
                 excepted = any(matches(cell, exception) for exception in each.unless)
@@ -55,6 +58,15 @@ def rules_for(cell: Cell, known: Sequence[ConditionalRule]) -> tuple[Rule, ...]:
                     found.append(each.rule)
                 break
     return tuple(found)
+
+
+def _needs_a_version(rule: ConditionalRule, axes: Sequence[str]) -> bool:
+    """Such a rule waits until the cell's lock says which versions exist."""
+    return any(
+        axis in axes and not {*patterns} <= {"any", "none", EXISTING}
+        for condition in (*rule.when, *rule.unless)
+        for axis, patterns in condition.patterns
+    )
 
 
 def note(rule: Rule) -> str:

@@ -27,7 +27,7 @@ from hvd_ci.matrix.problems import Problems, quoted, suggest
 SectionT = TypeVar("SectionT", bound="Section")
 # What an editor sees: to its YAML reader an unquoted 3.10 is a number.
 Scalar = str | float | None
-_HIDDEN = ("line", "flawed", "by_package")
+_HIDDEN = ("line", "lines", "flawed", "by_package")
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,8 @@ class Section(BaseModel):
     read_axis: ClassVar[Callable[[Catalog, str, object], object] | None] = None
 
     line: int = 1
+    # The line of each key, and under "" the section's own.
+    lines: dict[str, int] = {}
     # A flawed section has defaults in place of its bad values, so no more is concluded from it.
     flawed: bool = False
     by_package: dict[str, tuple[Any, ...]] = {}
@@ -119,9 +121,10 @@ class Section(BaseModel):
             for key in cls.required:
                 if key not in given:
                     problems.add(line, f"`{key}` is missing. Add it.")
+        lines = {"": line, **{key: value.line for key, value in given.items()}}
         axes = [key for key in given if cls.read_axis and key in reading.catalog.kinds]
         by_package = {axis: cls._read_choices(axis, given.pop(axis), reading) for axis in axes}
-        section = handler({**given, "line": line, "by-package": by_package})
+        section = handler({**given, "line": line, "lines": lines, "by-package": by_package})
         if len(problems.found) == before:
             return section
         return section.model_copy(update={"flawed": True})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hvd_ci import packages
 from hvd_ci.matrix.model import BUILTIN_RANKS, Suite
 from hvd_ci.matrix.problems import Problems, quoted
-from hvd_ci.matrix.schema import SuiteSection
+from hvd_ci.matrix.suite_format import SuiteSection
 
 # A suite's default name has these in this order, and is plain `builtin` if it has them all.
 _IN_FORMAT_1 = ("tensorflow", "torch", "mxnet", "spark", "lightning")
@@ -36,6 +36,7 @@ def _suite(section: SuiteSection) -> Suite:
     fields["env"] = tuple(sorted(section.env.items()))
     fields["launchers"] = tuple(dict.fromkeys(section.controllers))
     fields["run"] = (section.run or "").strip() or None
+    fields["lines"] = section.lines
     if section.when:
         fields["when"] = section.when.condition
     if section.builtin:

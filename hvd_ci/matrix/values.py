@@ -12,8 +12,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from hvd_ci.matrix.document import is_null
-from hvd_ci.matrix.model import Checkout, GitRef, HorovodSource, Package, Release
+from hvd_ci.matrix.document import Text, is_null
+from hvd_ci.matrix.model import EXISTING, Checkout, GitRef, HorovodSource, Package, Release
 from hvd_ci.matrix.problems import quoted, suggest
 
 MAX_NAME = 128
@@ -83,7 +83,7 @@ name = shaped(
     rf"[A-Za-z0-9][\w.-]{{0,{MAX_NAME - 1}}}",
     f"a name. Use up to {MAX_NAME} letters, digits and `_.-`, starting with a letter or digit",
 )
-python = shaped(r"[23]\.\d{1,2}(\.\d{1,2})?", "a Python version. Write one such as 3.10")
+_python = shaped(r"[23]\.\d{1,2}(\.\d{1,2})?", "a Python version. Write one such as 3.10")
 cuda = shaped(r"\d{1,2}\.\d{1,2}(\.\d{1,2})?", "a CUDA version. Write one such as 12.4")
 repository = shaped(
     rf"(?=.{{1,255}}$){_REPOSITORY}",
@@ -97,9 +97,9 @@ apt = shaped(
     r"[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=\w[\w.+:~-]*)?",
     "a Debian package. Write one NAME or NAME=VERSION in each item",
 )
-conda = shaped(
-    r"[a-z0-9_][a-z0-9_.-]* [\w.*<>=!,|]+( [\w.*]+)?",
-    "a conda package and version. Write one such as `openjdk 8.*`",
+_conda = shaped(
+    r"[a-z0-9_][a-z0-9_.-]*( [\w.*<>=!~,|]+( [\w.*]+)?)?",
+    "a package of conda-forge. Write one such as `ucx` or `openjdk 8.*`",
 )
 distribution = shaped(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", "a package name, such as torch")
 label = shaped(r"\w[\w .:/=@+-]*", "a label. Use letters, digits and `_.:/=@+-`")
@@ -114,6 +114,20 @@ _axis_name = shaped(
 
 def axis_name(value: object) -> str:
     return _axis_name(canonical(text(value)).replace(".", "-"))
+
+
+def python(value: object) -> str:
+    return EXISTING if text(value).lower() == EXISTING else _python(value)
+
+
+def conda(value: object) -> str:
+    """As NAME VERSION, from that or from the spelling of `conda install`."""
+    line = text(value).removeprefix("conda-forge::")
+    name, rest = re.split(r"(?=[ <>=!~])|$", line, maxsplit=1)
+    version = re.sub(r"(?<=[<>=,]) +| +(?=,)", "", rest.strip())
+    if rest.startswith("=") and (loose := re.fullmatch(r"=([\w.]*\w)(\.?\*)?(=.+)?", version)):
+        version = f"{loose[1]}.* {(loose[3] or '')[1:]}"
+    return _conda(f"{name.lower()} {version}")
 
 
 def boolean(value: object) -> bool:
@@ -173,12 +187,29 @@ def release(line: str) -> str | None:
 
 def _no_url(line: str) -> str:
     if "@" in line or "://" in line:
-        raise ValueError("a requirement cannot hold a URL. Name its index under `indexes`.")
+        raise ValueError(
+            "this requirement cannot hold a URL. Name its index under `indexes`, or write "
+            "NAME @ git+URL@REF under `pip`."
+        )
+    return line
+
+
+def entry(value: object) -> str:
+    """One line for pip. matrix/requested.py reads it, and has its line for any mistake."""
+    line = Text(text(value))
+    line.line = getattr(value, "line", 1)
+    if not re.match(r"[-./]|[^;]*(git\+|\./)", line):
+        requirement(line)
     return line
 
 
 def requirement(value: object) -> str:
     line = _no_url(text(value))
+    if line.lower().endswith((".txt", ".in")):
+        raise ValueError(
+            f"{quoted(line)} looks like a file. Write `-r {line[:130]}` under `pip`, or "
+            f"`-c {line[:130]}` under `constraints`."
+        )
     try:
         if "===" not in line and not release(Requirement(line).name):
             return line
@@ -199,6 +230,8 @@ def package(spellings: tuple[str, ...], value: object) -> Package | None:
 def _package(spellings: tuple[str, ...], line: str) -> Package:
     if line.lower() in ("nightly", "head"):
         return Package("nightly", nightly=True)
+    if line.lower() == EXISTING:
+        return Package(EXISTING)
     if version := release(line.removeprefix("==")):
         return Package(version, version)
     usual = spellings[0]
@@ -223,13 +256,17 @@ def _package(spellings: tuple[str, ...], line: str) -> Package:
 def horovod(value: object) -> HorovodSource:
     if isinstance(value, str) and (version := release(text(value))):
         return Release(version)
+    return source(value)
+
+
+def source(value: object) -> Checkout | GitRef:
     if isinstance(value, dict):
         given = {canonical(key): item for key, item in value.items()}
         if set(given) == {"path"}:
             return Checkout(_no_option(text(given["path"])))
         if set(given) == {"git", "ref"}:
             return GitRef(git_url(given["git"]), git_ref(given["ref"]))
-    raise ValueError("write a release such as 0.28.1, {path: DIR} or {git: URL, ref: REF}.")
+    raise ValueError("write a release, {path: DIR}, {git: URL, ref: REF} or none.")
 
 
 def _no_option(line: str) -> str:

@@ -1,0 +1,98 @@
+"""The keys of a suite."""
+
+import shlex
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, PlainValidator, ValidationInfo
+
+from hvd_ci import packages
+from hvd_ci.matrix import values
+from hvd_ci.matrix.fields import Choices, Env, Flag, Gpus, Listed, Name, Path, Script, Size, or_none
+from hvd_ci.matrix.rule_format import ConditionSection
+from hvd_ci.matrix.section import Section, described, one_of, read_by, reading_of
+
+
+def _words(value: object) -> object:
+    return value if isinstance(value, list) else shlex.split(values.script(value))
+
+
+_BUILTIN_SUITES = ("all", *packages.with_tests())
+
+
+def _builtin_suite(value: object, info: ValidationInfo) -> str:
+    word = reading_of(info).catalog.axis_named(values.canonical(values.text(value)))
+    return word if word in _BUILTIN_SUITES else values.keyword(value, _BUILTIN_SUITES)
+
+
+BuiltinSuite = Annotated[
+    str, PlainValidator(_builtin_suite, json_schema_input_type=Literal[_BUILTIN_SUITES])
+]
+
+
+class SuiteSection(Section):
+    """Tests to run in each cell. Give one of builtin, pytest and run."""
+
+    name: Name = described(
+        "The name in reports and for `--suite`. With `builtin: all` the default is `builtin`.", ""
+    )
+    builtin: Choices[BuiltinSuite] = described(
+        "hvd-ci's own tests: `all`, or some of the built-in packages that have tests."
+    )
+    pytest: Listed[Path] = described("Files, folders, globs or test ids, relative to `workdir`.")
+    run: Script = described("A script for `bash -eo pipefail`. Every rank runs it.", None)
+    args: Annotated[
+        tuple[Annotated[str, read_by(values.verbatim, str | float)], ...], BeforeValidator(_words)
+    ] = described("More arguments for pytest, as a list or as one line.")
+    ranks: Annotated[int | None, read_by(or_none(values.whole_number(1, 1024)), int | None)] = (
+        described(
+            "The number of processes under `horovodrun`. The default is 2 for `builtin`, and "
+            "otherwise one plain process.",
+            None,
+        )
+    )
+    controllers: Listed[Annotated[Any, one_of(("gloo", "mpi"))]] = described(
+        "Launch with `gloo`, `mpi` or both. The default is each that the cell has."
+    )
+    split: Annotated[Any, one_of(("file", "test", "none"))] = described(
+        "The unit of work of a `pytest` suite: each `file` (the default), each `test`, or "
+        "`none` for one pytest session.",
+        "file",
+    )
+    forked: Flag = described(
+        "Run each test in a child process. The `forked` marker does so for one test.", False
+    )
+    timeout: Annotated[float, read_by(values.seconds, str | float)] = described(
+        "The time for one launch, set-up included: `90s`, `15m` (the default), `1h30m`, or a "
+        "number of seconds.",
+        0,
+    )
+    retries: Annotated[int, read_by(values.whole_number(0, 100), int)] = described(
+        "How often to rerun what failed. The default is 0.", 0
+    )
+    when: ConditionSection = described("Run only in the cells that match this condition.", None)
+    gpus: Gpus = described(
+        "The GPUs that a unit needs. The default is one for each rank in `gpu` and `mixed` cells.",
+        None,
+    )
+    memory: Size = described(
+        "What a unit is expected to use, such as `4gb`, in powers of 1,024. It is not a limit. "
+        "The default is 1 GiB for each rank.",
+        None,
+    )
+    workdir: Annotated[str, read_by(values.folder)] = described(
+        "The folder to run in, inside the matrix's folder. The default is that folder itself.", "."
+    )
+    env: Env = described("Environment variables.", {})
+    setup: Script = described(
+        "A script like `run`, which runs before each launch and in the same container. What it "
+        "exports is kept.",
+        None,
+    )
+    shm: Size = described("The size of `/dev/shm`. The default is `1gb`.", None)
+    network: Annotated[Any, one_of(("none", "bridge", "host"))] = described(
+        "The container's network: `none` (the default), `bridge` or `host`.", "none"
+    )
+    root: Flag = described("Run as root in the container.", False)
+    shards: Annotated[int | None, read_by(values.whole_number(1, 256), int)] = described(
+        "How many CI jobs share the suite. By default `plan` decides.", None
+    )

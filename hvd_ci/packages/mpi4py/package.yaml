@@ -1,0 +1,10 @@
+compile: {after: [mpi]}
+check: python -c "from mpi4py import MPI; print(MPI.Get_library_version())"
+
+rules:
+  - id: mpi-for-mpi4py
+    when: {mpi4py: any, controller: gloo}
+    unless: {mpi4py: existing}
+    refuse: Use the controller openmpi-gloo, openmpi or mpich, or set mpi4py to none.
+    reason: mpi4py is compiled against an MPI, and a cell with Gloo alone has none.
+    source: https://github.com/mpi4py/mpi4py/blob/master/INSTALL.rst
