@@ -11,10 +11,10 @@ import pytest
 from hvd_ci.engines.log import StepFailed
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.recipe import requirements
+from hvd_ci.recipe.layers import layer_of
 from hvd_ci.recipe.lock import Locker
 from hvd_ci.recipe.lockfile import GENERATOR, CondaPackage, Lock, LockedHorovod, LockedPackage
 from hvd_ci.recipe.recipe import recipes_for
-from hvd_ci.recipe.resolve import layer_of
 
 
 def sha(*parts):
@@ -127,6 +127,7 @@ class RecordingEngine:
         self.compiles = []
         self.discarded = []
         self.removed = []
+        self.surveyed = ""
         # Called with (phase, recipe, log) before each compile and each assembly.
         self.hook = lambda *_: None
         self._guard = threading.Lock()
@@ -134,9 +135,9 @@ class RecordingEngine:
     def find(self, recipe):
         return recipe.reference if recipe.reference in self.images else None
 
-    def compile(self, recipe, extension, jobs, out, log):
+    def compile(self, recipe, extension, jobs, out, log, earlier):
         with self._guard:
-            self.compiles.append((recipe.cell.name, extension.framework, jobs))
+            self.compiles.append((recipe.cell.name, extension.name, jobs))
         self.hook("compile", recipe, log)
         out.mkdir()
         (out / "library.so").write_text(extension.key)
@@ -157,6 +158,9 @@ class RecordingEngine:
 
     def storage(self):
         return Path.cwd()
+
+    def survey(self, base):
+        return self.surveyed
 
     def check(self, recipe):
         pass

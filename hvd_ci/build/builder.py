@@ -14,6 +14,7 @@ from hvd_ci.build.result import BuildOptions, BuildResult
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.recipe.compiling import frameworks_in
 from hvd_ci.recipe.recipe import Recipe, prepare
 from hvd_ci.support import progress
 from hvd_ci.support.capacity import Cores
@@ -41,8 +42,9 @@ class Builder:
             yield from self._build_all(cells)
 
     def _build_all(self, cells: Sequence[Cell]) -> Generator[BuildResult, None, None]:
-        prepared = prepare(self._matrix, cells, self._options.locked)
+        prepared = prepare(self._matrix, cells, self._options.locked, surveyor=self._engine.survey)
         recipes = [recipe for recipe in prepared.values() if isinstance(recipe, Recipe)]
+        as_given = {cell.name: cell for cell in cells}
         cancellation = Cancellation()
         extensions = Extensions(
             self._engine, self.cores, cancellation, recipes, self._options.rebuild
@@ -55,7 +57,9 @@ class Builder:
                 if isinstance(error := prepared[cell.name], HvdCiError):
                     yield _announced(BuildResult(cell, "failed", failed_at="lock", error=error))
             for future in as_completed(futures):
-                yield _announced(future.result())
+                # A recipe's cell has the versions that `existing` stands for.
+                result = future.result()
+                yield _announced(replace(result, cell=as_given[result.cell.name]))
         finally:
             cancellation.cancel()
             pool.shutdown(cancel_futures=True)
@@ -123,7 +127,7 @@ class Builder:
             result,
             status="built",
             image=image,
-            compiled=recipe.cell.frameworks if "together" in fresh else tuple(fresh),
+            compiled=tuple(each for name in fresh for each in frameworks_in(recipe.cell, name)),
             compiler_calls=sum(got.compiler_calls or 0 for got in obtained.values()),
             log=log.path,
         )

@@ -3,8 +3,8 @@
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from hvd_ci.engines import ccache
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.engines.protocol import Entry, ImageBuilder
 from hvd_ci.recipe.recipe import Extension, Recipe
-from hvd_ci.support import capacity
+from hvd_ci.support import capacity, progress
 from hvd_ci.support.files import remove_tree
 
 COMPILER_MEMORY = 2 * 2**30
@@ -31,7 +31,7 @@ class Obtained:
 
 
 def _kinds(recipe: Recipe, extension: Extension) -> tuple[object, object]:
-    kind = (extension.framework, recipe.cell.device)
+    kind = (extension.name, recipe.cell.device)
     return kind, (kind, recipe.cell.controller)
 
 
@@ -72,15 +72,24 @@ class Extensions:
                 self._due.pop((recipe.cell.name, extension.key), None)
 
     def obtain(self, recipe: Recipe, open_log: Callable[[str], BuildLog]) -> dict[str, Obtained]:
-        with ThreadPoolExecutor() as pool:
-            futures = {
-                extension.framework: pool.submit(self._obtain, recipe, extension, open_log)
-                for extension in recipe.extensions
-            }
-        return {name: future.result() for name, future in futures.items()}
+        futures: dict[str, Future[Obtained]] = {}
+
+        def after_earlier(extension: Extension) -> Obtained:
+            earlier = {name: futures[name].result() for name in recipe.compiled_before(extension)}
+            entries = {name: obtained.entry for name, obtained in earlier.items()}
+            return self._obtain(recipe, extension, open_log, entries)
+
+        with ThreadPoolExecutor(len(recipe.extensions) or 1) as pool:
+            for each in sorted(recipe.extensions, key=lambda e: len(recipe.compiled_before(e))):
+                futures[each.name] = pool.submit(after_earlier, each)
+        return {each.name: futures[each.name].result() for each in recipe.extensions}
 
     def _obtain(
-        self, recipe: Recipe, extension: Extension, open_log: Callable[[str], BuildLog]
+        self,
+        recipe: Recipe,
+        extension: Extension,
+        open_log: Callable[[str], BuildLog],
+        earlier: Mapping[str, Entry],
     ) -> Obtained:
         if self._first[extension.key] != recipe.key and (
             extension.key in self._stale or not self._store.peek(extension.key)
@@ -97,7 +106,7 @@ class Extensions:
             kind, subkind = self._due[recipe.cell.name, extension.key] = _kinds(recipe, extension)
             try:
                 with self._after_first(kind), self._after_first(subkind):
-                    return self._compile(recipe, extension, open_log(extension.step))
+                    return self._compile(recipe, extension, open_log(extension.step), earlier)
             except StepFailed as error:
                 if error.step and error.step.phase == "compile":
                     self._failed[extension.key] = error
@@ -123,17 +132,24 @@ class Extensions:
         )
         return len(set(closed))
 
-    def _compile(self, recipe: Recipe, extension: Extension, log: BuildLog) -> Obtained:
+    def _compile(
+        self, recipe: Recipe, extension: Extension, log: BuildLog, earlier: Mapping[str, Entry]
+    ) -> Obtained:
         out = self._store.staging(extension.key)
         share = max(1, self._cores.total // self._side_by_side())
         wanted = share if recipe.cell.compile == "together" else min(share, USEFUL_JOBS)
         try:
             with self._memory.take(wanted, 1) as fit, self._cores.take(fit, 1) as jobs:
-                self._engine.compile(recipe, extension, jobs, out, log)
+                self._engine.compile(recipe, extension, jobs, out, log, earlier)
             account = json.loads((out / "account.json").read_text())
             entry = self._store.put(extension.key, extension.inputs)
             self._stale.discard(extension.key)
         finally:
             remove_tree(out.parent)
         ccache.trim()
+        if account.get("for_this_cpu"):
+            progress.warn(
+                f"{extension.name} compiles with -march=native, so it may not run on another CPU. "
+                "There, use `hvd-ci build --rebuild`."
+            )
         return Obtained(entry, account["compiler_calls"])

@@ -6,7 +6,7 @@ from typing import Literal
 
 from hvd_ci.build import history
 from hvd_ci.build.store import Store
-from hvd_ci.engines.protocol import ImageKeeper
+from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe import keys
 from hvd_ci.recipe.recipe import Extension, prepare
@@ -35,19 +35,19 @@ def _why(inputs: keys.Inputs, known: Iterable[keys.Inputs]) -> list[str]:
     return [reason for reason in reasons if "->" in reason] or reasons or ["it was removed"]
 
 
-def _same_framework(extension: Extension, inputs: keys.Inputs) -> bool:
-    return inputs.get("extension") == extension.framework
+def _same_name(extension: Extension, inputs: keys.Inputs) -> bool:
+    return inputs.get("extension") == extension.name
 
 
 def preview(
-    matrix: Matrix, cells: Sequence[Cell], engine: ImageKeeper, locked: bool, rebuild: bool = False
+    matrix: Matrix, cells: Sequence[Cell], engine: Engine, locked: bool, rebuild: bool = False
 ) -> list[Preview]:
     store = Store()
     stored = store.known_inputs()
     built = [note.inputs for note in history.notes() if note.engine == engine.name]
     planned: set[str] = set()
     previews = []
-    for name, recipe in prepare(matrix, cells, locked, write=False).items():
+    for name, recipe in prepare(matrix, cells, locked, False, engine.survey).items():
         if isinstance(recipe, HvdCiError):
             previews.append(
                 Preview(name, "failed", why=[recipe.message], exit_code=recipe.exit_code)
@@ -55,7 +55,7 @@ def preview(
         elif rebuild:
             fresh = [extension for extension in recipe.extensions if extension.key not in planned]
             planned.update(extension.key for extension in fresh)
-            compiles = {extension.framework: [_ASKED] for extension in fresh}
+            compiles = {extension.name: [_ASKED] for extension in fresh}
             previews.append(Preview(name, "would-build", None, [_ASKED], compiles))
         elif image := engine.find(recipe):
             previews.append(Preview(name, "cached", image))
@@ -65,9 +65,7 @@ def preview(
             ]
             planned.update(extension.key for extension in missing)
             compiles = {
-                e.framework: _why(
-                    e.inputs, (known for known in stored if _same_framework(e, known))
-                )
+                e.name: _why(e.inputs, (known for known in stored if _same_name(e, known)))
                 for e in missing
             }
             previews.append(

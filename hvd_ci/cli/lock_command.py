@@ -12,11 +12,19 @@ from hvd_ci.support.errors import ExitCode
 @options.matrix_file
 @click.option("--check", is_flag=True, help="Write nothing; fail if a lock is out of date.")
 @click.option("--upgrade", is_flag=True, help="Resolve again, even where a lock is current.")
+@options.engine
 @options.as_json
 def command(
-    selectors: tuple[str, ...], matrix_file: Path, check: bool, upgrade: bool, as_json: bool
+    selectors: tuple[str, ...],
+    matrix_file: Path,
+    check: bool,
+    upgrade: bool,
+    engine_name: str,
+    as_json: bool,
 ) -> ExitCode:
     """Resolve cells into images/, and print the packages that changed.
+
+    Only a cell with `existing` needs an engine, to see what is there.
 
     \b
     Example:
@@ -27,8 +35,13 @@ def command(
     if check and upgrade:
         raise click.UsageError("--check writes nothing, so it cannot --upgrade")
     matrix, cells = options.load(matrix_file, selectors)
+    surveyor = None
+    if any(cell.existing for cell in cells):
+        from hvd_ci.engines.choose import choose_engine
+
+        surveyor = choose_engine(engine_name).survey
     documents, codes = [], []
-    for locked in lock_cells(matrix, cells, check, upgrade):
+    for locked in lock_cells(matrix, cells, check, upgrade, surveyor):
         if not as_json:
             click.echo(f"{locked.status:8}  {locked.name}  {locked.platform}")
             for detail in [*locked.changes, *([locked.error] if locked.error else [])]:

@@ -21,12 +21,12 @@ def command(selectors: tuple[str, ...], matrix_file: Path, check: bool, as_json:
       hvd-ci render --check
     """
     from hvd_ci.recipe import folder
-    from hvd_ci.recipe.upkeep import stage_sources
+    from hvd_ci.recipe.upkeep import stage_all
 
     matrix, cells = options.load(matrix_file, selectors)
     outdated = folder.differences(matrix) if check else folder.update(matrix)
     if not check:
-        stage_sources(matrix, cells)
+        stage_all(matrix, cells)
     kept, gone = ("outdated", "unneeded") if check else ("written", "removed")
     files = [{"path": n, "status": gone if c is None else kept} for n, c in outdated.items()]
     if as_json:

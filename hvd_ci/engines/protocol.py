@@ -79,10 +79,19 @@ class ImageBuilder(Protocol):
     def replacing(self, recipe: Recipe, log: BuildLog) -> AbstractContextManager[None]:
         """The recipe's image is built again in this block. If that fails, the old one stays."""
 
+    def survey(self, base: str | None) -> str:
+        """What guest/survey.py prints under the `python3` that a cell on this base would find."""
+
     def compile(
-        self, recipe: Recipe, extension: Extension, jobs: int, out: Path, log: BuildLog
+        self,
+        recipe: Recipe,
+        extension: Extension,
+        jobs: int,
+        out: Path,
+        log: BuildLog,
+        earlier: Mapping[str, Entry],
     ) -> None:
-        """Compile one extension into the folder `out`."""
+        """Compile one extension into the folder `out`, with the `earlier` ones installed."""
 
     def assemble(self, recipe: Recipe, extensions: Mapping[str, Entry], log: BuildLog) -> str:
         """Build and verify the image from stored extensions, and only then give it its names."""

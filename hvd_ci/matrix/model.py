@@ -158,12 +158,14 @@ class Rule:
     source: str
     # Constraints on PyPI packages, such as "numpy<1.24".
     pins: tuple[str, ...] = ()
-    # conda-forge specs, such as "openjdk 8.*"; each replaces the recipe's spec for that package.
+    # conda-forge specs, such as "openjdk 8.*"; each replaces the recipe's spec, or is added.
     conda: tuple[str, ...] = ()
     # Built-in patches by name, or a user's patch files relative to the matrix.
     patches: tuple[str, ...] = ()
     # Set when the rule refuses the cell: the nearest thing that works.
     refusal: str | None = None
+    overrides: tuple[str, ...] = ()
+    build_constraints: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

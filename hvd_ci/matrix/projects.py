@@ -85,7 +85,8 @@ def declared_requirements(folder: Path, extras: Sequence[str]) -> list[str]:
     groups = {str(canonicalize_name(name)): listed for name, listed in optional.items()}
     waiting = _requirements(static.get("dependencies", []), "dependencies")
     waiting += [f"{static['name']}[{extra}]" for extra in extras]
-    found, taken = [], set()
+    found = []
+    taken: set[str] = set()
     for text in waiting:
         wanted = Requirement(text)
         if canonicalize_name(wanted.name) != canonicalize_name(static["name"]):

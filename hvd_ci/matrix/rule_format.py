@@ -61,6 +61,8 @@ class RuleSection(Section):
     reason: Prose = described("What goes wrong without the rule.", "")
     source: Prose = described("Where the reason can be read.", "")
     pins: Requirements = described("Constraints on Python packages.")
+    overrides: Requirements = described("Requirements that replace what packages declare.")
+    build_constraints: Requirements = described("Limits on the tools that build source packages.")
     conda: Listed[Annotated[str, read_by(values.conda)]] = described(
         "A conda-forge package to add, or another version of one that cells use, such as"
         " `openjdk 8.*`, `gxx`, `cmake`, `openmpi` or `mpich`."

@@ -33,6 +33,8 @@ def read_rules(sections: Iterable[RuleSection], problems: Problems) -> tuple[Con
                 conda=each.conda,
                 patches=each.patches,
                 refusal=each.refuse or None,
+                overrides=each.overrides,
+                build_constraints=each.build_constraints,
             ),
             when=tuple(section.condition for section in each.when),
             unless=tuple(section.condition for section in each.unless),
@@ -71,11 +73,9 @@ def _needs_a_version(rule: ConditionalRule, axes: Sequence[str]) -> bool:
 
 def note(rule: Rule) -> str:
     """One line that says what a rule does, and why."""
-    effects = [
-        f"{verb} {', '.join(items)}"
-        for verb, items in (("pins", rule.pins), ("uses", rule.conda), ("applies", rule.patches))
-        if items
-    ]
+    does = {"pins": rule.pins, "overrides": rule.overrides, "builds with": rule.build_constraints}
+    does |= {"uses": rule.conda, "applies": rule.patches}
+    effects = [f"{verb} {', '.join(items)}" for verb, items in does.items() if items]
     if rule.refusal:
         effects.append("refuses the cell")
     parts = [

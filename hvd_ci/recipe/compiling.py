@@ -12,6 +12,8 @@ TOGETHER = "together"
 
 
 def extension_names(cell: Cell) -> tuple[str, ...]:
+    if not cell.horovod:
+        return ()
     return (TOGETHER,) if cell.compile == "together" else cell.frameworks
 
 
@@ -57,11 +59,13 @@ def targets(cell: Cell, name: str) -> list[str]:
     return options
 
 
-def given_variables(cell: Cell) -> dict[str, str]:
+def given_variables(cell: Cell, for_horovod: bool = True) -> dict[str, str]:
     """Those for the compiler that descriptions and the cell give. They may name files."""
     given = runtime.given_variables(cell, runtime.IMAGE_ROOT)
     reaching = {name: value for name, value in given.items() if REACHES_COMPILER.fullmatch(name)}
-    return {**_described(cell).env, **reaching}
+    if for_horovod and cell.horovod:
+        return {**_described(cell).env, **reaching}
+    return {name: value for name, value in reaching.items() if not name.startswith("HOROVOD_")}
 
 
 def settings(cell: Cell, name: str = TOGETHER) -> list[str]:

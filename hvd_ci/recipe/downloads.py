@@ -40,7 +40,8 @@ class Downloads:
 
     def _wheels(self, lock: Lock) -> list[Path]:
         """Those that a build of this lock may use. A wheel that has lost its name may be any."""
-        wanted = {canonicalize_name(package.name) for package in lock.packages}
+        tools = (package for backend in lock.backends.values() for package in backend)
+        wanted = {canonicalize_name(package.name) for package in (*lock.packages, *tools)}
         found = []
         for wheel in self.folder.glob(_WHEELS):
             names = {canonicalize_name(name.rpartition("-")[0]) for name in _releases(wheel)}

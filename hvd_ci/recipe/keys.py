@@ -3,15 +3,18 @@
 Each input has a name, so that two keys that differ can say why.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from hvd_ci.matrix.model import Cell, Controller, Release
 from hvd_ci.recipe import compiling, digests, programs, requirements, variables
+from hvd_ci.recipe.from_source import FromSource
 from hvd_ci.recipe.lockfile import Lock, LockedPackage
 from hvd_ci.recipe.named import Named
 from hvd_ci.recipe.steps import Step
 
 Inputs = dict[str, str]
+# These pack what was compiled, and change none of it.
+_PACKERS = ("pip", "setuptools", "wheel", "packaging")
 # These supply headers to a CUDA build.
 _CUDA_HEADERS = ("nvidia-cublas", "nvidia-cusparse", "nvidia-cusolver")
 
@@ -28,38 +31,94 @@ def _conda(lock: Lock, environment: str, only: str = "") -> str:
     return f"{' '.join(leading)} #{digests.of_json([package.sha256 for package in packages])}"
 
 
-def extension_inputs(
-    cell: Cell, step: Step, lock: Lock, native_sources: str, files: Mapping[str, bytes]
+def _against(
+    cell: Cell, lock: Lock, axes: Collection[str], earlier: Mapping[str, str], more: Collection[str]
 ) -> Inputs:
-    """`files` is the cell's part of images/; `native_sources` digests what the compiler reads."""
+    """The packages whose headers and libraries a compile may read."""
+    platform = lock.inputs["platform"]
+    named = {*more, *(requirements.distribution_of(cell, axis, platform) for axis in axes)}
+
+    def counts(name: str) -> bool:
+        oneccl = cell.controller is Controller.ONECCL and name.startswith(("oneccl", "impi"))
+        return name in named or oneccl or bool(cell.cuda and name.startswith(_CUDA_HEADERS))
+
+    found = lock.existing.packages if lock.existing else ()
+    return {
+        **{p.name: f"{p.version} #{p.digest}" for p in found if counts(p.name)},
+        **{p.name: _wheel(p) for p in lock.packages if p.layer in axes or counts(p.name)},
+        **{f"the build of {axis}": f"#{earlier[axis]}" for axis in axes if axis in earlier},
+    }
+
+
+def _tools(cell: Cell, lock: Lock, environments: Collection[str]) -> Inputs:
+    python = _conda(lock, "python", only="python")
+    if found := lock.existing:
+        where = [found.program, found.sites, requirements.base_of(cell)]
+        python = f"python {found.python} #{digests.of_json(where)}"
+    return {
+        "python": python,
+        **{env: _conda(lock, env) for env in environments if env in lock.conda},
+        **({"CUDA's image": base} if cell.cuda and (base := requirements.base_of(cell)) else {}),
+    }
+
+
+def _how(cell: Cell, step: Step, used: list[str]) -> Inputs:
+    used = [*used, "build.inputs"] if variables.staged_path(cell) else used
+    builder = {path: text for program in used for path, text in programs.files_of(program).items()}
+    return {
+        "flags": f"#{digests.of_json(step.command)}",
+        "hvd-ci's compile step": f"#{digests.of_files(builder)}",
+    }
+
+
+def extension_inputs(
+    cell: Cell,
+    step: Step,
+    lock: Lock,
+    native_sources: str,
+    files: Mapping[str, bytes],
+    earlier: Mapping[str, str],
+) -> Inputs:
+    """`files` is the cell's part of images/; `native_sources` digests what the compiler reads.
+
+    `earlier` has the keys of the packages that the cell compiles before this.
+    """
     name = step.id.removeprefix("compile-")
-    against = compiling.compiled_against(cell, name)
-    named = {requirements.distribution_of(cell, axis, lock.inputs["platform"]) for axis in against}
-    wheels = [
-        package
-        for package in lock.packages
-        if package.layer in against
-        or package.name in named
-        or (cell.controller is Controller.ONECCL and package.name.startswith(("oneccl", "impi")))
-        or (cell.cuda and package.name.startswith(_CUDA_HEADERS))
-    ]
     patches = [digests.of_bytes(text) for path, text in files.items() if path.endswith(".patch")]
     used = ["build.source", "build.compile"]
     used += [] if isinstance(cell.horovod, Release) else ["build.sdist", "build.ask"]
-    used += ["build.inputs"] if variables.staged_path(cell) else []
-    builder = {path: text for program in used for path, text in programs.files_of(program).items()}
     return {
         "extension": name,
         "platform": lock.inputs["platform"],
         "Horovod's native sources": f"#{native_sources}",
         "patches": f"{' '.join(cell.all_patches) or 'none'} #{digests.of_json(patches)}",
-        **{package.name: _wheel(package) for package in wheels},
-        "python": _conda(lock, "python", only="python"),
-        **{env: _conda(lock, env) for env in ("toolchain", "mpi", "cuda") if env in lock.conda},
-        **({"CUDA's image": base} if cell.cuda and (base := requirements.base_of(cell)) else {}),
+        **_against(cell, lock, compiling.compiled_against(cell, name), earlier, ()),
+        **_tools(cell, lock, ("toolchain", "mpi", "cuda")),
         "controller": cell.controller.value,
-        "flags": f"#{digests.of_json(step.command)}",
-        "hvd-ci's compile step": f"#{digests.of_files(builder)}",
+        **_how(cell, step, used),
+    }
+
+
+def package_inputs(
+    cell: Cell, package: FromSource, step: Step, lock: Lock, source: str, earlier: Mapping[str, str]
+) -> Inputs:
+    """`source` digests a folder or git ref, and is empty for a release."""
+    (locked,) = (each for each in lock.packages if each.name == package.distribution)
+    about = lock.sources.get(package.name)
+    lent = {*(about.built_with if about else ())} - {*_PACKERS}
+    backend = [p for p in lock.backends.get(package.name, ()) if p.name not in _PACKERS]
+    environments = ("toolchain", "cuda", requirements.OWN_CONDA, *["mpi"] * package.uses_mpi)
+    system = [requirements.base_of(cell), cell.apt]
+    return {
+        "extension": package.name,
+        "platform": lock.inputs["platform"],
+        "its source": f"#{source}" if source else _wheel(locked),
+        **_against(cell, lock, package.after, earlier, lent),
+        **{f"{each.name} for its build": _wheel(each) for each in backend},
+        **_tools(cell, lock, environments),
+        **({"the system": f"#{digests.of_json(system)}"} if any(system) else {}),
+        "build-constraints": " ".join(lock.inputs.get("build_constraints", ())) or "none",
+        **_how(cell, step, ["build.fetch", "build.native"]),
     }
 
 
@@ -80,7 +139,7 @@ def image_inputs(
     return {
         "platform": lock.inputs["platform"],
         "base": base,
-        "horovod": lock.horovod.version,
+        "horovod": lock.horovod.version if lock.horovod else "none",
         "Horovod's sources": f"#{all_sources}",
         "controller": cell.controller.value,
         "compiled after": " ".join(compiling.compiled_after(cell)),

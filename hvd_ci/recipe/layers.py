@@ -10,12 +10,13 @@ from hvd_ci.recipe.requirements import distribution_of
 
 def layers_of(cell: Cell) -> list[str]:
     """From the bottom. A layer is shared between cells only if all below it are."""
-    own = [(layer.order, layer.name) for kind in cell.kinds.values() for layer in kind.layers]
+    kinds = [kind for axis, kind in cell.kinds.items() if axis not in cell.existing]
+    own = [(layer.order, layer.name) for kind in kinds for layer in kind.layers]
     return [name for _, name in sorted([*own, (COMMON_ORDER, COMMON_LAYER)])]
 
 
 def own_layer(cell: Cell, axis: str) -> str:
-    return axis if any(layer.name == axis for layer in cell.kinds[axis].layers) else COMMON_LAYER
+    return axis if cell.kinds[axis].layers and axis in layers_of(cell) else COMMON_LAYER
 
 
 def layer_of(distribution: str, cell: Cell, platform: Platform) -> str:
@@ -24,7 +25,7 @@ def layer_of(distribution: str, cell: Cell, platform: Platform) -> str:
             return own_layer(cell, axis)
     layers = (layer for kind in cell.kinds.values() for layer in kind.layers)
     holding = (layer.name for layer in layers if re.fullmatch(layer.holds, distribution))
-    return next(holding, COMMON_LAYER)
+    return next((name for name in holding if name in layers_of(cell)), COMMON_LAYER)
 
 
 def warm_ups(cell: Cell, layer: str) -> list[str]:
@@ -34,6 +35,7 @@ def warm_ups(cell: Cell, layer: str) -> list[str]:
         kind.warm_up.import_
         for axis, kind in cell.kinds.items()
         if kind.warm_up
+        and not (kind.compile or axis in cell.existing)
         and layer == max(own_layer(cell, axis), COMMON_LAYER, key=order)
         and (not kind.warm_up.when or matches(cell, kind.warm_up.when.condition))
     ] + (["pytest"] if layer == COMMON_LAYER else [])

@@ -4,26 +4,32 @@ import platform as host
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
-from hvd_ci.matrix.model import Cell, Checkout, GitRef, Index, Matrix, Platform, Release
-from hvd_ci.recipe import checkout, digests, requirements, sources
+from hvd_ci.matrix import projects
+from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix, Platform, Release
+from hvd_ci.matrix.rules import refuse
+from hvd_ci.recipe import existing, lock_inputs, requirements, sources, trees
+from hvd_ci.recipe.downloads import Downloads
+from hvd_ci.recipe.from_source import FromSource, from_source
 from hvd_ci.recipe.lockfile import (
     GENERATOR,
+    PROJECTS,
     CondaPackage,
+    Existing,
     Lock,
     LockedHorovod,
+    LockedSource,
     lock_name,
     read_lock,
 )
 from hvd_ci.recipe.sources import Tree
+from hvd_ci.recipe.trees import SourceTree
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
-from hvd_ci.support.files import write_atomically
+from hvd_ci.support.files import cache_folder, write_atomically
 
 
 def this_platform() -> Platform:
@@ -49,8 +55,9 @@ class Change:
 def changes(before: Lock, after: Lock) -> list[Change]:
     def versions(lock: Lock) -> dict[str, str]:
         conda = {f"{env}/{p.name}": p.version for env, listed in lock.conda.items() for p in listed}
-        commit = {"horovod commit": lock.horovod.commit[:12]} if lock.horovod.commit else {}
-        return {**lock.versions, **commit, **conda}
+        origins = {"horovod": lock.horovod, **lock.sources}.items()
+        commits = {f"{name} commit": it.commit[:12] for name, it in origins if it and it.commit}
+        return {**lock.versions, **commits, **conda}
 
     old, new = versions(before), versions(after)
     names = sorted(old.keys() | new.keys())
@@ -60,7 +67,13 @@ def changes(before: Lock, after: Lock) -> list[Change]:
 class Locker:
     """Reads each checkout and solves each conda environment once, however many cells share it."""
 
-    def __init__(self, matrix: Matrix, upgrade: bool = False) -> None:
+    def __init__(
+        self, matrix: Matrix, upgrade: bool = False, surveyor: existing.Surveyor | None = None
+    ) -> None:
+        """With no `surveyor`, what a lock says of an existing environment is taken on trust."""
+        self._surveyor = surveyor
+        self._surveys: dict[str | None, Existing] = {}
+        self._sources: dict[object, SourceTree] = {}
         self._matrix = matrix
         self._upgrade = upgrade
         self._trees: dict[object, Tree] = {}
@@ -78,50 +91,54 @@ class Locker:
                 if source not in self._trees:
                     self._trees[source] = sources.read_tree(self._matrix.root / source.path)
                 return self._trees[source]
-            if isinstance(source, GitRef) and lock:
+            if isinstance(source, GitRef) and lock and lock.horovod:
                 commit = lock.horovod.commit
                 if commit not in self._trees:
                     self._trees[commit] = sources.fetch(source, self._matrix.root, commit)[1]
                 return self._trees[commit]
         return None
 
+    def source(self, cell: Cell, package: FromSource, lock: Lock | None = None) -> SourceTree:
+        """The files of a folder or git ref. With no lock, a ref is what it names now."""
+        source = package.source
+        commit = lock.sources[package.name].commit if lock else ""
+        with self._fetching, lock_inputs.blaming(self._matrix, cell, package.name):
+            if (source, commit) not in self._sources:
+                if isinstance(source, GitRef):
+                    tree = trees.fetch(self._matrix, source, commit)
+                else:
+                    assert source
+                    tree = SourceTree(
+                        trees.read_folder(self._matrix, self._matrix.root / source.path)
+                    )
+                self._sources[source, commit] = self._sources[source, tree.commit] = tree
+            return self._sources[source, commit]
+
     def inputs(self, cell: Cell, platform: Platform) -> dict[str, Any]:
-        match cell.horovod:
-            case Release(version):
-                horovod = version
-            case GitRef(url, ref):
-                horovod = f"{ref} of repository {digests.of_json(url)[:12]}"
-            case Checkout():
-                tree = self.tree(cell)
-                assert tree
-                setup = digests.of_bytes(tree.files["setup.py"])[:12]
-                horovod = f"{tree.version} with setup.py {setup}"
-                if listed := checkout.requirement_files(tree.files):
-                    horovod += f" and {', '.join(sorted(listed))} {digests.of_files(listed)[:12]}"
-        wanted = requirements.requirements(cell, platform)
-        indexes = indexes_of(self._matrix, cell)
-        # What a built-in description says of these never changes, and is left out.
-        declared = {
-            axis: [kind.horovod_extra, [[layer.name, layer.holds] for layer in kind.layers]]
-            for axis, kind in cell.catalog.own.items()
-            if axis in cell.packages and (kind.horovod_extra or kind.layers)
-        }
-        return {
-            "platform": platform,
-            "horovod": horovod,
-            "requirements": wanted,
-            "constraints": requirements.constraints(cell),
-            "as_of": str(cell.as_of),
-            "indexes": {i.name: digests.of_json([i.url, i.packages])[:12] for i in indexes},
-            "conda": requirements.conda_specs(cell, platform),
-            **({"declared": declared} if declared else {}),
-        }
+        return lock_inputs.of(self._matrix, cell, platform, self.tree(cell))
+
+    def _survey(self, cell: Cell) -> Existing:
+        if not self._surveyor:
+            raise Unavailable(f"{cell.name} has no current lock", "Run `hvd-ci lock`.")
+        if (base := requirements.base_of(cell)) not in self._surveys:
+            self._surveys[base] = existing.survey(self._matrix, cell, self._surveyor)
+        return self._surveys[base]
 
     def current(self, cell: Cell, platform: Platform) -> Lock | None:
         lock = read_lock(self.path(cell, platform))
-        return lock if lock and lock.inputs == self.inputs(cell, platform) else None
+        if not lock or bool(cell.existing) != bool(lock.existing):
+            return None
+        can_look = self._surveyor and platform == this_platform()
+        if (
+            lock.existing
+            and can_look
+            and lock.existing.model_dump() != self._survey(cell).model_dump()
+        ):
+            return None
+        settled = existing.settled(self._matrix, cell, lock.existing)
+        return lock if lock.inputs == self.inputs(settled, platform) else None
 
-    def existing(self, platform: Platform) -> dict[str, Lock]:
+    def stored(self, platform: Platform) -> dict[str, Lock]:
         """Every readable lock of the project, by the name of its cell."""
         found = {}
         for images in dict.fromkeys((self._matrix.root / "images", self._matrix.images)):
@@ -138,33 +155,83 @@ class Locker:
         return lock
 
     def resolve(self, cell: Cell, platform: Platform) -> Lock:
-        from hvd_ci.recipe import conda, resolve
+        from hvd_ci.recipe import backends, conda, dating, resolve
 
         if host.system() != "Linux":
             raise Unavailable(
                 "locking runs the cell's own Python, which needs Linux",
                 "Run `hvd-ci lock` on Linux or in a container, and commit images/.",
             )
+        found = self._usable(cell, platform) if cell.existing else None
+        cell = existing.settled(self._matrix, cell, found)
+        refuse([cell])
         inputs = self.inputs(cell, platform)
         horovod, tree = self._horovod(cell)
         solved = {name: self._solve(specs, platform) for name, specs in inputs["conda"].items()}
-        python = conda.interpreter(self._solve(inputs["conda"]["python"], this_platform()))
-        date = resolve.as_of(cell, platform)
-        indexes = indexes_of(self._matrix, cell)
-        return Lock(
+        specs = inputs["conda"]["python"]
+        specs = requirements.python_specs(cell.python.rpartition(".")[0]) if found else specs
+        built = from_source(cell)
+        downloads = Downloads(cache_folder() / "downloads")
+        downloads.check_conda(())
+        own = {each.name: self.source(cell, each) for each in built if each.source}
+        with lock_inputs.blaming(self._matrix, cell):
+            described = [own[e.name].pyproject(e.subdirectory) for e in built if e.source]
+            needed = [text for each in described for text in projects.build_requirements(each)]
+            commits = [date.fromisoformat(each.date) for each in own.values() if each.date]
+            given = resolve.Resolution(
+                self._matrix,
+                cell,
+                platform,
+                lock_inputs.indexes_of(self._matrix, cell),
+                dating.as_of(cell, platform, needed, commits),
+                conda.interpreter(self._solve(specs, this_platform())),
+                tree,
+                own,
+                found,
+            )
+            packages = resolve.resolve(given)
+            present = {p.name: p.version for p in (*(found.packages if found else ()), *packages)}
+            by_name = {package.name: package for package in packages}
+            tools = {
+                each.name: backends.of_package(given, each, by_name[each.distribution], present)
+                for each in built
+            }
+            added = {name: packages for name, (packages, _) in tools.items()}
+            if cell.requested.projects:
+                added[PROJECTS] = backends.of_projects(given, present)
+        lock = Lock(
             version=1,
             generator=GENERATOR,
             inputs=inputs,
-            as_of=date,
+            as_of=given.date,
             horovod=horovod,
-            packages=resolve.resolve(cell, platform, indexes, date, python, tree),
+            packages=packages,
             conda=solved,
+            sources={name: _source(own.get(name), lent) for name, (_, lent) in tools.items()},
+            backends={name: packages for name, packages in added.items() if packages},
+            existing=found,
         )
+        # A setup.py may have needed torch, which a build should then not fetch again.
+        if built:
+            downloads.stamp_new(lock, ())
+        return lock
 
-    def _horovod(self, cell: Cell) -> tuple[LockedHorovod, Tree | None]:
+    def _usable(self, cell: Cell, platform: Platform) -> Existing:
+        if platform != this_platform():
+            raise Unavailable(
+                f"what exists on {platform} can be seen only there",
+                f"Lock this cell on {platform}.",
+            )
+        found = self._survey(cell)
+        existing.require_usable(self._matrix, cell, found, requirements.compiles(cell))
+        return found
+
+    def _horovod(self, cell: Cell) -> tuple[LockedHorovod | None, Tree | None]:
         from hvd_ci.recipe.releases import find_release
 
         source = cell.horovod
+        if source is None:
+            return None, None
         if isinstance(source, Release):
             release = find_release("horovod", source.version)
             files = [f for f in release.files if f.package_type == "sdist"] if release else []
@@ -192,7 +259,7 @@ class Locker:
         if self._solved is None:
             self._solved = {}
             for known in () if self._upgrade else {*self._matrix.platforms, this_platform()}:
-                for lock in self.existing(known).values():
+                for lock in self.stored(known).values():
                     for name, listed in lock.inputs["conda"].items():
                         self._solved.setdefault(repr((listed, known)), lock.conda[name])
         key = repr((specs, platform))
@@ -201,8 +268,11 @@ class Locker:
         return self._solved[key]
 
 
-def indexes_of(matrix: Matrix, cell: Cell) -> tuple[Index, ...]:
-    """The named indexes that hold a package which this cell asks for."""
-    wanted = requirements.requirements(cell, "x86_64") + requirements.requirements(cell, "aarch64")
-    names = {canonicalize_name(Requirement(requirement).name) for requirement in wanted}
-    return tuple(i for i in matrix.indexes if names & {canonicalize_name(p) for p in i.packages})
+def _source(tree: SourceTree | None, built_with: list[str]) -> LockedSource:
+    if not tree:
+        return LockedSource(built_with=built_with)
+    # A folder's files are read at each build, so that editing them needs no new lock.
+    digest = tree.digest if tree.commit else ""
+    return LockedSource(
+        commit=tree.commit, digest=digest, described=tree.described, built_with=built_with
+    )

@@ -4,13 +4,14 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hvd_ci.matrix.model import Platform
 from hvd_ci.support.errors import BadInput
 
 FORMAT = 1
 GENERATOR = "hvd-ci lock"
+PROJECTS = "_projects"
 
 
 class Frozen(BaseModel):
@@ -50,19 +51,59 @@ class LockedHorovod(Frozen):
     covers_packaging: bool = False
 
 
+class LockedSource(Frozen):
+    """More about a package that is built from its source."""
+
+    # Of a git ref: the commit, and the digest of its files.
+    commit: str = ""
+    digest: str = ""
+    # Of a folder or git ref: the version that a backend would ask git for.
+    described: str = ""
+    # The cell's own packages that it names as build requirements.
+    built_with: list[str] = []
+
+
+class ExistingPackage(Frozen):
+    name: str
+    version: str
+    # Of its list of files, which tells two builds of one version apart.
+    digest: str
+    # What its extras require. Only a resolution needs that.
+    extras: list[str] = Field(default=[], exclude=True)
+
+
+class Existing(Frozen):
+    """The Python that a cell finds in its base image, or on the machine."""
+
+    python: str
+    program: str
+    # Where its packages lie.
+    sites: list[str]
+    headers: bool
+    # The N in the newest GLIBCXX_3.4.N of its libstdc++.
+    glibcxx: int
+    packages: list[ExistingPackage]
+
+
 class Lock(Frozen):
     version: Literal[1]
     generator: str
     # Everything that the resolution depended on, so that `--check` needs no network.
     inputs: dict[str, Any]
     as_of: str | None
-    horovod: LockedHorovod
+    horovod: LockedHorovod | None
     packages: list[LockedPackage]
     conda: dict[str, list[CondaPackage]]
+    sources: dict[str, LockedSource] = {}
+    # What builds each of those, and under PROJECTS what builds the projects.
+    backends: dict[str, list[LockedPackage]] = {}
+    existing: Existing | None = None
 
     @property
     def versions(self) -> dict[str, str]:
-        return {"horovod": self.horovod.version, **{p.name: p.version for p in self.packages}}
+        horovod = {"horovod": self.horovod.version} if self.horovod else {}
+        found = {p.name: p.version for p in self.existing.packages} if self.existing else {}
+        return {**found, **horovod, **{p.name: p.version for p in self.packages}}
 
     def text(self) -> str:
         """JSON with one package a line, so that a diff reads well."""

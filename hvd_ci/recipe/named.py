@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from hvd_ci.guest.build.settings import INDEX, ROOT_MARK
-from hvd_ci.matrix.model import Cell, Matrix, Release
+from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix
 from hvd_ci.recipe import checkout, compiling, runtime, snapshot, variables
 from hvd_ci.recipe.places import line_with
 from hvd_ci.support import progress
@@ -74,7 +74,7 @@ class _Reader:
         if path.startswith("/"):
             self.of_system.append(path)
         # CMake also looks for a toolchain file in Horovod's source.
-        in_source = not isinstance(self._cell.horovod, Release) or self._cell.patches
+        in_source = isinstance(self._cell.horovod, Checkout | GitRef) or self._cell.patches
         if required and not path.startswith("/") and not in_source:
             raise BadInput(
                 f"{self._at(path)}, which is not in {self._matrix.root}",

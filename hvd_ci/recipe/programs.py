@@ -14,14 +14,20 @@ from hvd_ci.support.files import GUEST, PACKAGES
 FOLDER = "_guest"
 _SETUP_PY = ("build/leftout.py", "build/settings.py", "build/setuppy.py")
 _WHEEL = (*_SETUP_PY, "build/parts.py", "build/standin.py", "build/wheel.py")
+_DOWNLOAD = ("build/download.py", "build/retry.py")
+_COMPILER = ("build/settings.py", "build/environment.py", "build/relocate.py")
 _ALSO_NEEDS = {
-    "build.source": ("build/parts.py", "build/retry.py"),
+    "build.source": ("build/parts.py", *_DOWNLOAD),
+    "build.fetch": _DOWNLOAD,
+    "build.adopt": ("distributions.py",),
+    "build.native": (*_COMPILER, "build/leftout.py", "distributions.py"),
+    "build.place": ("build/settings.py",),
     "build.inputs": ("build/settings.py",),
     "build.sdist": _SETUP_PY,
     "build.ask": _WHEEL,
-    "build.compile": (*_SETUP_PY, "package_code.py"),
-    "build.package": _WHEEL,
-    "probe": ("frameworks.py", "package_code.py"),
+    "build.compile": (*_SETUP_PY, *_COMPILER[1:], "package_code.py"),
+    "build.package": (*_WHEEL, "build/records.py"),
+    "probe": ("distributions.py", "frameworks.py", "package_code.py"),
 }
 # The file of each package's folder that a program loads.
 _LOADS = {"build.compile": "compiling.py", "probe": "checks.py"}

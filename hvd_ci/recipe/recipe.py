@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from hvd_ci.matrix.model import Cell, Checkout, Matrix, Release
+from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix
 from hvd_ci.matrix.rules import refuse
 from hvd_ci.recipe import (
     digests,
+    existing,
     folder,
     keys,
     named,
@@ -20,10 +21,13 @@ from hvd_ci.recipe import (
     variables,
 )
 from hvd_ci.recipe.compiling import extension_folder, extension_names
-from hvd_ci.recipe.lock import Locker, indexes_of, this_platform
+from hvd_ci.recipe.from_source import FromSource, from_source
+from hvd_ci.recipe.lock import Locker, this_platform
+from hvd_ci.recipe.lock_inputs import indexes_of
 from hvd_ci.recipe.lockfile import Lock, lock_name
 from hvd_ci.recipe.sources import Tree, staged_path
 from hvd_ci.recipe.steps import Step, steps_for
+from hvd_ci.recipe.trees import SourceTree
 from hvd_ci.support import settings
 from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
 from hvd_ci.support.files import write_atomically
@@ -31,8 +35,10 @@ from hvd_ci.support.files import write_atomically
 
 @dataclass(frozen=True)
 class Extension:
+    """What one compile makes: Horovod's extension for a framework, or another package's wheel."""
+
     # "together" stands for all of a cell's frameworks at once.
-    framework: str
+    name: str
     inputs: keys.Inputs
 
     @cached_property
@@ -41,11 +47,11 @@ class Extension:
 
     @property
     def step(self) -> str:
-        return f"compile-{self.framework}"
+        return f"compile-{self.name}"
 
     @property
     def folder(self) -> str:
-        return extension_folder(self.framework)
+        return extension_folder(self.name)
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,8 @@ class Recipe:
     template: Path | None = None
     own_files: snapshot.Snapshot = field(default_factory=dict)
     named_files: named.Named | None = None
+    # By path in images/, the folders and git refs of its other packages.
+    sources: Mapping[str, Callable[[], SourceTree]] = field(default_factory=dict)
 
     @cached_property
     def key(self) -> str:
@@ -98,6 +106,17 @@ class Recipe:
                 needs.update(step.needs)
         return tuple(reversed(needed))
 
+    def compiled_before(self, extension: Extension) -> list[str]:
+        """The extensions that have to be installed to compile this one."""
+        steps = self.needed_for(self.step(extension.step))
+        return [step.id.removeprefix("compile-") for step in steps if step.phase == "compile"]
+
+    @property
+    def last_download(self) -> str:
+        """The last step of the image that needs nothing compiled."""
+        steps = (step for step in self.steps if step.in_image)
+        return next(s for s in steps if any(p.step.startswith("compile-") for p in s.uses)).on
+
     def environment(self, root: Path, inherited_path: str) -> dict[str, str]:
         path, env = runtime.environment(self.cell, root)
         return {"PATH": ":".join([*path, inherited_path]), **env}
@@ -118,22 +137,46 @@ class Recipe:
         files = dict(self.files)
         if self.named_files and (staged := variables.staged_path(self.cell)):
             files[staged] = snapshot.archive(self.named_files.files)
-        if not isinstance(self.cell.horovod, Release) and (tree := self.tree()):
+        files.update((staged, tree().archive()) for staged, tree in self.sources.items())
+        if isinstance(self.cell.horovod, Checkout | GitRef) and (tree := self.tree()):
             files[staged_path(self.cell.horovod)] = tree.archive
         for name, content in files.items():
             (images / name).parent.mkdir(parents=True, exist_ok=True)
             (images / name).write_bytes(content)
 
 
-def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recipe:
-    platform = lock.inputs["platform"]
-    native, whole = (
-        lock.horovod.sha256 or own for own in (lock.horovod.native, lock.horovod.whole)
-    )
-    if lock.horovod.commit and not lock.horovod.covers_packaging:
-        native = lock.horovod.commit
+def sources_of(
+    cell: Cell, lock: Lock | None, locker: Locker
+) -> dict[str, Callable[[], SourceTree]]:
+    """With no lock there are only the folders, since a git ref has no commit."""
+    return {
+        package.staged_path: partial(locker.source, cell, package, lock)
+        for package in from_source(cell)
+        if package.staged_path and (lock or isinstance(package.source, Checkout))
+    }
+
+
+def _horovod_digests(cell: Cell, lock: Lock, locker: Locker) -> tuple[str, str]:
+    """Of what the compiler reads, and of all its files."""
     if isinstance(cell.horovod, Checkout) and (tree := locker.tree(cell)):
-        native, whole = tree.native, tree.whole
+        return tree.native, tree.whole
+    if not (locked := lock.horovod):
+        return "", ""
+    native = locked.native if locked.covers_packaging else locked.commit
+    return locked.sha256 or native, locked.sha256 or locked.whole
+
+
+def _source_digest(cell: Cell, package: FromSource, lock: Lock, locker: Locker) -> str:
+    if isinstance(package.source, Checkout):
+        return locker.source(cell, package).digest
+    locked = lock.sources.get(package.name)
+    return digests.of_json([locked.digest, locked.described]) if locked and locked.commit else ""
+
+
+def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recipe:
+    cell = existing.settled(matrix, cell, lock.existing)
+    platform = lock.inputs["platform"]
+    native, whole = _horovod_digests(cell, lock, locker)
     files = render.cell_files(matrix, cell)
     files[f"{cell.name}/{lock_name(platform)}"] = lock.text().encode()
     steps = steps_for(cell, indexes_of(matrix, cell))
@@ -151,26 +194,36 @@ def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recip
         by_template = {"files that the template reads": f"#{snapshot.digest(own_files)}"}
     by_env = named.read(matrix, cell, own_dockerfile=bool(template))
     by_name = keys.named_inputs(cell, by_env, base, made)
+    others: list[Extension] = []
+    built: dict[str, str] = {}
+    for package in from_source(cell):
+        step, source = by_id[f"compile-{package.name}"], _source_digest(cell, package, lock, locker)
+        inputs = keys.package_inputs(cell, package, step, lock, source, built) | by_name
+        others.append(Extension(package.name, inputs))
+        built[package.name] = others[-1].key
+    of_horovod = (
+        Extension(
+            name,
+            keys.extension_inputs(cell, by_id[f"compile-{name}"], lock, native, files, built)
+            | by_name,
+        )
+        for name in extension_names(cell)
+    )
+    by_build = {f"the build of {name}": f"#{key}" for name, key in built.items()}
     return Recipe(
         cell=cell,
         repository=matrix.image,
         lock=lock,
         lock_path=locker.path(cell, platform),
         steps=steps,
-        extensions=tuple(
-            Extension(
-                name,
-                keys.extension_inputs(cell, by_id[f"compile-{name}"], lock, native, files)
-                | by_name,
-            )
-            for name in extension_names(cell)
-        ),
-        inputs=keys.image_inputs(cell, lock, whole, files, base) | by_name | by_template,
+        extensions=(*of_horovod, *others),
+        inputs=keys.image_inputs(cell, lock, whole, files, base) | by_name | by_template | by_build,
         files=files,
         tree=lambda: locker.tree(cell, lock),
         template=template,
         own_files=own_files,
         named_files=by_env,
+        sources=sources_of(cell, lock, locker),
     )
 
 
@@ -184,8 +237,13 @@ def _stage(path: Path, digest: str, archive: Callable[[], bytes]) -> None:
 
 def stage(matrix: Matrix, cell: Cell, tree: Tree | None) -> None:
     """Put a checkout or git ref where a plain `docker compose build` looks for it."""
-    if tree and not isinstance(cell.horovod, Release):
+    if tree and isinstance(cell.horovod, Checkout | GitRef):
         _stage(matrix.images / staged_path(cell.horovod), tree.whole, lambda: tree.archive)
+
+
+def stage_sources(matrix: Matrix, sources: Mapping[str, Callable[[], SourceTree]]) -> None:
+    for staged, read in sources.items():
+        _stage(matrix.images / staged, read().digest, read().archive)
 
 
 def stage_named(matrix: Matrix, cell: Cell, read: named.Named | None = None) -> None:
@@ -212,11 +270,15 @@ def _require_current(matrix: Matrix, cells: Sequence[Cell], locker: Locker) -> N
 
 
 def prepare(
-    matrix: Matrix, cells: Sequence[Cell], locked: bool, write: bool = True
+    matrix: Matrix,
+    cells: Sequence[Cell],
+    locked: bool,
+    write: bool = True,
+    surveyor: existing.Surveyor | None = None,
 ) -> dict[str, Recipe | HvdCiError]:
     """Each cell's recipe by name, or why it cannot be locked. One such cell stops no other."""
     refuse(cells)
-    locker, platform = Locker(matrix), this_platform()
+    locker, platform = Locker(matrix, surveyor=surveyor), this_platform()
     if locked:
         _require_current(matrix, cells, locker)
     prepared: dict[str, Recipe | HvdCiError] = {}
@@ -228,6 +290,7 @@ def prepare(
             prepared[cell.name] = recipe = make_recipe(matrix, cell, lock, locker)
             if write:
                 stage_named(matrix, cell, recipe.named_files)
+                stage_sources(matrix, sources_of(cell, None, locker))
             if write and isinstance(cell.horovod, Checkout):
                 stage(matrix, cell, locker.tree(cell))
         except BadInput:

@@ -8,11 +8,11 @@ from pathlib import Path
 import jinja2
 
 from hvd_ci.matrix.model import Cell, Device, Matrix
-from hvd_ci.recipe import programs, requirements, runtime
-from hvd_ci.recipe.compiling import extension_folder, extension_names
+from hvd_ci.recipe import existing, programs, requirements, runtime
+from hvd_ci.recipe.compiling import extension_folder
 from hvd_ci.recipe.expectation import checks_for, expectation_for
-from hvd_ci.recipe.lock import indexes_of
-from hvd_ci.recipe.lockfile import lock_name
+from hvd_ci.recipe.lock_inputs import indexes_of
+from hvd_ci.recipe.lockfile import lock_name, read_lock
 from hvd_ci.recipe.patching import PATCHES, patch_name, read_patch
 from hvd_ci.recipe.steps import steps_for
 from hvd_ci.support import settings, templating
@@ -64,6 +64,18 @@ def _render(matrix: Matrix, template: str, **values: object) -> bytes:
     return f"{header(matrix)}\n{text}".encode()
 
 
+def extension_argument(name: str) -> str:
+    """The build argument that names a stored extension's image."""
+    return f"{name.upper().replace('-', '_')}_EXTENSION"
+
+
+def _as_locked(matrix: Matrix, cell: Cell) -> Cell:
+    """Patches follow the versions that an `existing` cell was found to have."""
+    paths = (matrix.images / cell.name / lock_name(each) for each in requirements.CONDA_SUBDIRS)
+    lock = next(filter(None, map(read_lock, paths)), None) if cell.existing else None
+    return existing.settled(matrix, cell, lock.existing) if lock else cell
+
+
 def _labels(cell: Cell) -> dict[str, str]:
     return {
         "hvd-ci.cell": cell.name,
@@ -90,8 +102,12 @@ def cell_files(matrix: Matrix, cell: Cell) -> dict[str, bytes]:
         programs={program: programs.paths_of(program) for program in used},
         steps=steps,
         extensions={
-            f"compile-{name}": {"name": name, "folder": extension_folder(name)}
-            for name in extension_names(cell)
+            f"compile-{name}": {
+                "name": name,
+                "folder": extension_folder(name),
+                "argument": extension_argument(name),
+            }
+            for name in (s.id.removeprefix("compile-") for s in steps if s.phase == "compile")
         },
         path=":".join(path),
         env=env,
@@ -109,7 +125,7 @@ def cell_files(matrix: Matrix, cell: Cell) -> dict[str, bytes]:
 def all_files(matrix: Matrix) -> dict[str, bytes]:
     files = {}
     for cell in matrix.cells:
-        files.update(cell_files(matrix, cell))
+        files.update(cell_files(matrix, _as_locked(matrix, cell)))
     services = [{"name": c.name, "gpu": c.device is not Device.CPU} for c in matrix.cells]
     files["compose.yaml"] = _render(
         matrix,

@@ -1,174 +1,202 @@
-"""Resolving all of a cell's Python packages at once, with uv."""
+"""Resolving all of a cell's Python packages at once."""
 
-import json
-import os
+import gzip
 import re
 from collections.abc import Mapping
-from datetime import timedelta
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote, urlsplit
 
-import tomli
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
-from uv import find_uv_bin
 
-from hvd_ci.diagnosis.causes import CAUSES
-from hvd_ci.diagnosis.faults import is_network_fault
-from hvd_ci.guest.build.setuppy import what_failed
-from hvd_ci.matrix.model import Cell, Index, Platform, Release
-from hvd_ci.recipe import requirements, snapshot
+from hvd_ci.matrix import projects, values
+from hvd_ci.matrix.model import Cell, Index, Matrix, Platform, Release
+from hvd_ci.matrix.package_format import COMPILED_LAYER
+from hvd_ci.recipe import existing, requirements, snapshot, unresolved
+from hvd_ci.recipe.from_source import FromSource, compiled_axes, from_source
 from hvd_ci.recipe.layers import layer_of
-from hvd_ci.recipe.lockfile import LockedPackage
-from hvd_ci.recipe.releases import find_release
+from hvd_ci.recipe.lockfile import Existing, LockedPackage
 from hvd_ci.recipe.sources import Tree
-from hvd_ci.support import processes, settings
-from hvd_ci.support.errors import BadInput, Failed, Unavailable
-from hvd_ci.support.files import cache_folder, make_folder
-
-# Long enough for a release's companions to appear, and short enough to miss what breaks it.
-GRACE = timedelta(days=14)
-
-
-def as_of(cell: Cell, platform: Platform) -> str | None:
-    """The last moment whose releases the cell may use."""
-    if cell.as_of != "auto":
-        return None if cell.as_of == "none" else f"{cell.as_of}T23:59:59Z"
-    if not all(package.version for package in cell.packages.values()):
-        return None
-    pins = requirements.exact_pins(
-        requirements.requirements(cell, platform) + requirements.constraints(cell)
-    )
-    if isinstance(cell.horovod, Release):
-        pins["horovod"] = cell.horovod.version
-    found = (find_release(name, version) for name, version in pins.items())
-    dates = [release.uploaded for release in found if release and release.uploaded]
-    return f"{(max(dates) + GRACE).date()}T23:59:59Z" if dates else None
+from hvd_ci.recipe.trees import SourceTree
+from hvd_ci.recipe.uv import Question, Resolved, Unresolved, toml
+from hvd_ci.support import processes
+from hvd_ci.support.errors import Failed, Unavailable
+from hvd_ci.support.files import make_folder
 
 
-def _project(wanted: list[str], indexes: tuple[Index, ...]) -> str:
-    """Only a pyproject.toml can tie one package to one index. JSON strings are TOML strings."""
-    named = {canonicalize_name(Requirement(requirement).name) for requirement in wanted}
-    lines = [
-        '[project]\nname = "cell"\nversion = "0"',
-        f"dependencies = {json.dumps(wanted, ensure_ascii=False)}",
-        "[tool.uv.sources]",
-    ]
-    for index in indexes:
-        for package in named.intersection(map(canonicalize_name, index.packages)):
-            lines.append(f"{json.dumps(package)} = {{index = {json.dumps(index.name)}}}")
-    for index in indexes:
-        name, url = json.dumps(index.name), json.dumps(index.url)
-        lines.append(f"[[tool.uv.index]]\nname = {name}\nurl = {url}\nexplicit = true")
-    return "\n".join(lines)
+@dataclass(frozen=True)
+class Resolution:
+    """What is known of a cell before uv is asked."""
+
+    matrix: Matrix
+    cell: Cell
+    platform: Platform
+    indexes: tuple[Index, ...]
+    date: str | None
+    python: Path
+    horovod: Tree | None
+    # By name, those of `from_source` that are no release.
+    trees: Mapping[str, SourceTree]
+    found: Existing | None
+
+    def question(self, scratch: Path) -> Question:
+        return Question(scratch, self.python, self.platform, self.indexes)
 
 
-def _horovod(cell: Cell, tree: Tree | None, scratch: Path) -> str:
-    name = requirements.horovod(cell)
-    if isinstance(cell.horovod, Release):
-        return f"{name}=={cell.horovod.version}"
-    files = tree.files.items() if tree else ()
-    snapshot.write({path: snapshot.File(content) for path, content in files}, scratch / "horovod")
-    return f"{name} @ {(scratch / 'horovod').as_uri()}"
-
-
-def resolve(
-    cell: Cell,
-    platform: Platform,
-    indexes: tuple[Index, ...],
-    date: str | None,
-    python: Path,
-    tree: Tree | None,
-) -> list[LockedPackage]:
-    wanted = requirements.requirements(cell, platform)
-    index_of = {str(canonicalize_name(p)): index.name for index in indexes for p in index.packages}
-    command = [find_uv_bin(), "pip", "compile", "pyproject.toml", "--constraints", "limits.txt"]
-    command += ["--quiet", "--color=never", "--no-config", "--output-file", "pylock.toml"]
-    command += ["--python", str(python), "--python-platform", f"{platform}-manylinux_2_28"]
-    cache = make_folder(cache_folder() / "downloads/uv")
-    command += ["--no-emit-package", "horovod", "--cache-dir", str(cache)]
-    theirs = [kind.distribution for kind in cell.catalog.kinds.values() if kind.pytorch_index]
-    backend = requirements.pytorch_backend(cell)
-    if backend and theirs[0] not in index_of:
-        command += ["--torch-backend", backend]
-        index_of.update(dict.fromkeys(theirs, f"pytorch:{backend}"))
-    if cell.nightly:
-        command.append("--refresh")
-    for axis in (axis for axis, package in cell.packages.items() if package.nightly):
-        name = requirements.distribution_of(cell, axis, platform)
-        command.append(f"--prerelease-package={name}=allow")
-    if date:
-        command += ["--exclude-newer", date]
-        # Few indexes but PyPI say when a file was uploaded.
-        command += [f"--exclude-newer-package={name}=false" for name in index_of]
-
+def resolve(given: Resolution) -> list[LockedPackage]:
+    cell = given.cell
     with processes.scratch() as scratch:
-        project = _project([*wanted, _horovod(cell, tree, scratch)], indexes)
-        (scratch / "pyproject.toml").write_text(project, encoding="utf-8")
-        (scratch / "limits.txt").write_text("\n".join(requirements.constraints(cell)))
-        _run_uv(command, scratch, date)
-        resolved = tomli.loads((scratch / "pylock.toml").read_text())["packages"]
-    locked = [_locked(package, cell, platform, index_of) for package in resolved]
-    _require_nightlies(cell, platform, locked)
-    _require_one_provider(cell, locked)
+        question = given.question(scratch)
+        _add_requirements(question, given)
+        _add_horovod(question, given)
+        _add_projects(question, given)
+        _add_sources(question, given)
+        for there in existing.kept(cell, given.found) if given.found else ():
+            question.add(
+                "constraints", [question.stand_in(there.name, there.version, there.extras)]
+            )
+        _choose_builds(question, given)
+        question.until(given.date)
+        try:
+            resolved = question.ask()
+        except Unresolved as error:
+            raise unresolved.explained(given.matrix, cell, error.message, given.date) from None
+        each_locked = (_locked(package, question, given) for package in resolved)
+        locked = list(filter(None, each_locked))
+    _require_nightlies(cell, given.platform, locked)
+    _require_one_provider(given, locked)
+    _require_nothing_left_to_compile(given, locked)
     return locked
 
 
-def _run_uv(command: list[str], scratch: Path, date: str | None) -> None:
-    env = {
-        "PATH": os.environ.get("PATH", ""),
-        "HOME": str(scratch),
-        **settings.network_environment(),
-        "TMPDIR": str(scratch),
-    }
-    with (scratch / "uv.log").open("wb") as log:
-        child = processes.Child(command, env, scratch, log)
-    try:
-        code = child.wait()
-    finally:
-        child.close()
-    if code:
-        said = settings.redact((scratch / "uv.log").read_text(errors="replace").strip())
-        if is_network_fault(said):
-            raise Unavailable(
-                f"an index does not answer:\n{said}",
-                "Check the network, and your pip or uv index, proxy and certificate settings.",
-            )
-        if re.search(r"Failed to build `horovod @ file:", said):
-            raise Failed(
-                f"Horovod's setup.py fails [setup-py]\n{what_failed(said)}",
-                CAUSES["setup-py"].remedy,
-            )
-        dated = (
-            f" Only releases up to {date[:10]} were considered; `as-of` moves that." if date else ""
-        )
-        raise Failed(
-            f"its packages do not resolve:\n{said}", f"Change the versions that conflict.{dated}"
-        )
+def _add_requirements(question: Question, given: Resolution) -> None:
+    cell = given.cell
+    wanted = requirements.requirements(cell, given.platform)
+    if cell.resolution == "lowest":
+        # hvd-ci's own tools are not what the cell is there to try.
+        tools = requirements.tools(cell)
+        for tool in tools:
+            wanted.remove(tool)
+        wanted.append(question.stand_in("hvd-ci-tools", "0", tools))
+        question.options.append("--resolution=lowest-direct")
+    read = (text for role, text in cell.requested.read if role == "pip")
+    question.wanted += [*wanted, *(t for t in read if requirements.name_in(t) in question.index_of)]
+    question.add("constraints", requirements.constraints(cell))
+    question.add("overrides", requirements.overrides(cell))
+    question.add("build-constraints", requirements.build_constraints(cell))
+    for file in cell.requested.files:
+        question.add(file.role, file.lines, file.path)
 
 
-def _locked(
-    package: dict[str, Any], cell: Cell, platform: Platform, index_of: Mapping[str, str]
-) -> LockedPackage:
+def _add_horovod(question: Question, given: Resolution) -> None:
+    cell, folder = given.cell, question.scratch / "horovod"
+    if not cell.horovod:
+        return
+    question.hide("horovod")
+    name = requirements.horovod(cell)
+    if isinstance(cell.horovod, Release):
+        question.wanted.append(f"{name}=={cell.horovod.version}")
+        return
+    assert given.horovod
+    if cell.resolution == "lowest":
+        # uv would count what a folder requires among the direct requirements.
+        folder = folder.with_suffix(".tar.gz")
+        folder.write_bytes(gzip.compress(given.horovod.archive, 1))
+    else:
+        files = given.horovod.files.items()
+        snapshot.write({path: snapshot.File(content) for path, content in files}, folder)
+    question.wanted.append(f"{name} @ {folder.as_uri()}")
+
+
+def _add_projects(question: Question, given: Resolution) -> None:
+    for number, project in enumerate(given.cell.requested.projects):
+        folder = given.matrix.root / project.path
+        pyproject = projects.read_pyproject(folder)
+        if static := projects.static_metadata(pyproject):
+            # Nothing has to be built then. A version that a build would find counts as the newest.
+            version = values.release(str(pyproject["project"].get("version"))) or "99999"
+            folder = make_folder(question.scratch / f"project-{number}")
+            table = toml({**static, "version": version})
+            (folder / "pyproject.toml").write_text(f"project = {table}", encoding="utf-8")
+        else:
+            # uv does not know which files a setup.py reads.
+            question.options.append("--refresh")
+        question.add("pip", [requirements.with_extras(folder.as_uri(), project.extras)])
+
+
+def _to_read_metadata(given: Resolution, package: FromSource) -> list[str]:
+    """What its setup.py may import. A build that no index has is stood in for by its release."""
+    cell, needed = given.cell, []
+    for axis in (axis for axis in package.after if axis not in compiled_axes(cell)):
+        name = requirements.distribution_of(cell, axis, given.platform)
+        version = cell.packages[axis].version
+        if version and (axis in cell.existing or Version(version).local):
+            needed.append(f"{name}=={'.'.join(map(str, Version(version).release[:2]))}.*")
+        else:
+            needed.append(requirements.requirement(cell, axis, given.platform))
+    pins = [pin for rule in cell.rules for pin in rule.pins]
+    return [*needed, *(pin for pin in pins if requirements.name_in(pin) == "setuptools")]
+
+
+def _add_sources(question: Question, given: Resolution) -> None:
+    git = {each.distribution: each for each in given.cell.requested.git}
+    needs, variables = {}, {}
+    for package in from_source(given.cell):
+        name, env = package.distribution, dict(package.env)
+        if tree := given.trees.get(package.name):
+            folder = question.scratch / "sources" / package.name
+            snapshot.write(tree.files, folder)
+            named = requirements.with_extras(name, git[name].extras if name in git else ())
+            wanted = f"{named} @ {(folder / package.subdirectory).as_uri()}"
+            question.wanted.append(wanted)
+            question.add("overrides", [wanted] if name in git and git[name].overrides else [])
+            env.setdefault("SETUPTOOLS_SCM_PRETEND_VERSION", tree.described)
+        else:
+            question.options.append(f"--no-binary={name}")
+        # torch's build helpers import these, and not every release of it says so.
+        more = ["setuptools", "numpy", "packaging"] if package.after else []
+        needs[name], variables[name] = [*_to_read_metadata(given, package), *more], env
+    if needs:
+        question.settings["extra-build-dependencies"] = needs
+        question.settings["extra-build-variables"] = variables
+
+
+def _choose_builds(question: Question, given: Resolution) -> None:
+    cell = given.cell
+    theirs = [kind.distribution for kind in cell.catalog.kinds.values() if kind.pytorch_index]
+    backend = requirements.pytorch_backend(cell)
+    if backend and theirs[0] not in question.index_of:
+        question.options += ["--torch-backend", backend]
+        question.index_of.update(dict.fromkeys(theirs, f"pytorch:{backend}"))
+    if cell.nightly:
+        question.options.append("--refresh")
+    for axis in (axis for axis, package in cell.packages.items() if package.nightly):
+        name = requirements.distribution_of(cell, axis, given.platform)
+        question.options.append(f"--prerelease-package={name}=allow")
+
+
+def _locked(package: Resolved, question: Question, given: Resolution) -> LockedPackage | None:
     name = package["name"]
-    files = package.get("wheels") or ([package["sdist"]] if "sdist" in package else [])
-    hashes = sorted({file["hashes"]["sha256"] for file in files if "sha256" in file["hashes"]})
-    if not hashes:
-        raise BadInput(
-            f"{name} does not come from an index with hashes, and a lock holds no URL",
-            "Publish it on an index, and name that under `indexes`.",
-        )
-    return LockedPackage(
-        name=name,
-        version=package["version"],
-        layer=layer_of(name, cell, platform),
-        file=files[0].get("name") or unquote(urlsplit(files[0]["url"]).path.rpartition("/")[2]),
-        sha256=hashes,
-        size=files[0].get("size", 0),
-        index=index_of.get(name, ""),
-    )
+    built = {each.distribution: each for each in from_source(given.cell)}
+    if name in built and built[name].source:
+        version = package.get("version") or _version_of(built[name], question, given)
+        return LockedPackage(name=name, version=version, layer=COMPILED_LAYER, file="", sha256=[])
+    if name in built:
+        return question.locked({**package, "wheels": None}, COMPILED_LAYER)
+    if "directory" in package and given.cell.requested.projects:
+        return None
+    return question.locked(package, layer_of(name, given.cell, given.platform))
+
+
+def _version_of(package: FromSource, question: Question, given: Resolution) -> str:
+    """uv's answer has no version for a folder, but reading its metadata may have left one there."""
+    tree = given.trees[package.name]
+    said = tree.pyproject(package.subdirectory).get("project", {}).get("version", "")
+    for left in (question.scratch / "sources" / package.name).glob("**/*.egg-info/PKG-INFO"):
+        head = dict(re.findall(r"(?m)^(Name|Version): (\S+)", left.read_text(errors="replace"))[:2])
+        if canonicalize_name(head.get("Name", "")) == package.distribution:
+            said = head.get("Version", "")
+    return values.release(str(said)) or tree.described
 
 
 def _require_nightlies(cell: Cell, platform: Platform, locked: list[LockedPackage]) -> None:
@@ -182,12 +210,27 @@ def _require_nightlies(cell: Cell, platform: Platform, locked: list[LockedPackag
             )
 
 
-def _require_one_provider(cell: Cell, locked: list[LockedPackage]) -> None:
+def _require_one_provider(given: Resolution, locked: list[LockedPackage]) -> None:
     """The second would overwrite the framework that an extension's key names."""
+    cell = given.cell
     for axis, kind in cell.catalog.kinds.items():
         names = [package.name for package in locked if re.fullmatch(kind.rivals, package.name)]
+        if axis in cell.existing:
+            names.append(requirements.distribution_of(cell, axis, given.platform))
         if len(names) > 1:
             raise Failed(
                 f"its packages do not resolve:\n{' and '.join(names)} would overwrite each other",
-                f"Name the one that your packages need, as in `{axis}: {names[0]}==VERSION`.",
+                f"At {given.matrix.place(cell, axis)}, name the one that your packages need, "
+                f"as in `{axis}: {names[0]}==VERSION`.",
             )
+
+
+def _require_nothing_left_to_compile(given: Resolution, locked: list[LockedPackage]) -> None:
+    """A source package that something else brings in would be built before what it needs."""
+    cell = given.cell
+    kinds = cell.catalog.every_kind.items()
+    axes = {canonicalize_name(kind.distribution): axis for axis, kind in kinds if kind.compile}
+    for package in locked:
+        axis = axes.get(canonicalize_name(package.name))
+        if axis and package.layer != COMPILED_LAYER and not package.file.endswith(".whl"):
+            raise unresolved.needs_its_axis(given.matrix, cell, axis, package.version)

@@ -10,8 +10,15 @@ IMAGE_ROOT = PurePosixPath("/opt/hvd")
 
 def given_variables(cell: Cell, root: PurePath) -> dict[str, str]:
     """Those of the cell's packages, and over them its own."""
-    of_packages = (pair for kind in cell.kinds.values() for pair in kind.env.items())
-    return {**{k: v.replace("{root}", str(root)) for k, v in of_packages}, **dict(cell.env)}
+    site = f"{{root}}/python/lib/python{'.'.join(cell.python.split('.')[:2])}/site-packages"
+    of_packages = {
+        name: value.replace("{site}", site).replace("{root}", str(root))
+        for axis, kind in cell.kinds.items()
+        for name, value in kind.env.items()
+        # An existing package lies elsewhere.
+        if not (axis in cell.existing and "{site}" in value)
+    }
+    return {**of_packages, **dict(cell.env)}
 
 
 def environment(cell: Cell, root: PurePath) -> tuple[list[str], dict[str, str]]:

@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -70,9 +72,9 @@ def staged_path(source: Checkout | GitRef) -> str:
     return f".staged/{digests.of_json(named)[:12]}.tar"
 
 
-def _git(folder: Path, *arguments: str) -> str:
+def git(folder: Path, *arguments: str) -> str:
     if not shutil.which("git"):
-        raise Unavailable("a git ref of Horovod needs git", "Install git.")
+        raise Unavailable("a git ref needs git", "Install git.")
     # In a git hook these name the user's own repository, and would win over -C.
     env = {
         name: value for name, value in os.environ.items() if not _REPOSITORY_SETTING.fullmatch(name)
@@ -88,15 +90,18 @@ def _git(folder: Path, *arguments: str) -> str:
         kind = BadInput if re.search("remote ref|not our ref", done.stderr) else Unavailable
         raise kind(
             f"git {arguments[0]} failed: {settings.redact(done.stderr.strip())}",
-            "Check the `git` and `ref` of `horovod` in the matrix; a commit needs its full hash.",
+            "Check the repository and the ref in the matrix; a commit needs its full hash.",
         )
     return done.stdout.strip()
 
 
-def fetch(source: GitRef, project: Path, commit: str = "") -> tuple[str, Tree]:
-    """The tree at `commit`, or else at whatever the ref names now."""
+@contextmanager
+def checked_out(
+    source: GitRef, project: Path, commit: str = "", history: bool = False
+) -> Iterator[tuple[str, Path]]:
+    """The commit, or else whatever the ref names now, and a folder that holds it."""
     url = str((project / source.url).resolve()) if source.url.startswith(".") else source.url
-    clone = cache_folder() / "git" / digests.of_json(url)[:16]
+    clone = cache_folder() / "git" / digests.of_json([url] if history else url)[:16]
     done = clone / ".git/hvd-ci-commit"
     with key_lock(f"git-{clone.name}"):
         if not (done.is_file() and fingerprint.is_sealed(clone)):
@@ -105,13 +110,23 @@ def fetch(source: GitRef, project: Path, commit: str = "") -> tuple[str, Tree]:
             make_folder(clone)
         if not commit or not done.exists() or done.read_text() != commit:
             done.unlink(missing_ok=True)
-            _git(clone, "init", "--quiet")
+            git(clone, "init", "--quiet")
             # Relative submodule addresses are read against it.
-            _git(clone, "config", "remote.origin.url", url)
-            _git(clone, "fetch", "--quiet", "--depth=1", "--", "origin", commit or source.ref)
-            _git(clone, "checkout", "--quiet", "--force", "FETCH_HEAD")
-            _git(clone, "submodule", "update", "--quiet", "--init", "--recursive", "--force")
-            _git(clone, "clean", "-qffdx")
-            done.write_text(_git(clone, "rev-parse", "HEAD"))
+            git(clone, "config", "remote.origin.url", url)
+            wanted, fetched = commit or source.ref, "FETCH_HEAD"
+            if history and re.fullmatch(r"[0-9a-f]{7,39}", wanted):
+                # No server knows a commit by the start of its hash.
+                wanted, fetched = "+refs/heads/*:refs/remotes/origin/*", wanted
+            depth = ("--tags", "--force") if history else ("--depth=1",)
+            git(clone, "fetch", "--quiet", *depth, "--", "origin", wanted)
+            git(clone, "checkout", "--quiet", "--force", fetched, "--")
+            git(clone, "submodule", "update", "--quiet", "--init", "--recursive", "--force")
+            git(clone, "clean", "-qffdx")
+            done.write_text(git(clone, "rev-parse", "HEAD"))
             fingerprint.seal(clone)
-        return done.read_text(), read_tree(clone)
+        yield done.read_text(), clone
+
+
+def fetch(source: GitRef, project: Path, commit: str = "") -> tuple[str, Tree]:
+    with checked_out(source, project, commit) as (found, clone):
+        return found, read_tree(clone)

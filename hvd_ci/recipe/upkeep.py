@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from hvd_ci.matrix.model import Cell, Matrix, Platform, Release
+from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix, Platform
 from hvd_ci.matrix.rules import refuse
+from hvd_ci.recipe.existing import Surveyor
 from hvd_ci.recipe.lock import Change, Locker, changes, this_platform
 from hvd_ci.recipe.lockfile import Lock
-from hvd_ci.recipe.recipe import stage, stage_named
+from hvd_ci.recipe.recipe import sources_of, stage, stage_named, stage_sources
 from hvd_ci.support.errors import BadInput, HvdCiError
 
 
@@ -29,33 +30,39 @@ def _changes(cell: Cell, lock: Lock, before: dict[str, Lock], names: set[str]) -
 
 
 def lock_cells(
-    matrix: Matrix, cells: Sequence[Cell], check: bool, upgrade: bool
+    matrix: Matrix,
+    cells: Sequence[Cell],
+    check: bool,
+    upgrade: bool,
+    surveyor: Surveyor | None = None,
 ) -> Iterator[Locked]:
     refuse(cells)
-    locker = Locker(matrix, upgrade)
+    locker = Locker(matrix, upgrade, surveyor)
     names = {cell.name for cell in matrix.cells}
     for platform in matrix.platforms or (this_platform(),):
-        before = {} if check else locker.existing(platform)
+        before = {} if check else locker.stored(platform)
         for cell in cells:
-            if check and cell.nightly:
-                yield Locked(cell.name, platform, "nightly")
-            elif not (upgrade or cell.nightly) and locker.current(cell, platform):
-                yield Locked(cell.name, platform, "current")
-            elif check:
-                yield Locked(cell.name, platform, "outdated")
-            else:
-                try:
+            try:
+                if check and cell.nightly:
+                    yield Locked(cell.name, platform, "nightly")
+                elif not (upgrade or cell.nightly) and locker.current(cell, platform):
+                    yield Locked(cell.name, platform, "current")
+                elif check:
+                    yield Locked(cell.name, platform, "outdated")
+                else:
                     lock = locker.write(cell, platform)
                     yield Locked(cell.name, platform, "locked", _changes(cell, lock, before, names))
-                except BadInput:
-                    raise
-                except HvdCiError as error:
-                    yield Locked(cell.name, platform, "failed", error=error)
+            except BadInput:
+                raise
+            except HvdCiError as error:
+                yield Locked(cell.name, platform, "failed", error=error)
 
 
-def stage_sources(matrix: Matrix, cells: Sequence[Cell]) -> None:
+def stage_all(matrix: Matrix, cells: Sequence[Cell]) -> None:
     locker = Locker(matrix)
     for cell in cells:
         stage_named(matrix, cell)
-        if not isinstance(cell.horovod, Release):
-            stage(matrix, cell, locker.tree(cell, locker.current(cell, this_platform())))
+        lock = locker.current(cell, this_platform())
+        stage_sources(matrix, sources_of(cell, lock, locker))
+        if isinstance(cell.horovod, Checkout | GitRef):
+            stage(matrix, cell, locker.tree(cell, lock))

@@ -97,7 +97,8 @@ def staged_path(cell: Cell) -> str | None:
         for path in paths_of(cell)
         if not (has_own_system(cell) and is_system(path)) or is_in_image_root(path)
     ]
-    return f".staged/env-{digests.of_json(cell.name)[:12]}.tar" if paths else None
+    compiles = requirements.compiles(cell)
+    return f".staged/env-{digests.of_json(cell.name)[:12]}.tar" if paths and compiles else None
 
 
 def is_in_image_root(path: str) -> bool:

@@ -4,9 +4,10 @@
 ARG HVD_CI_BASE=debian:bookworm-slim
 # hvd-ci names small images here, so that nothing in its store is compiled again.
 ARG TENSORFLOW_EXTENSION=extension-tensorflow
-ARG CCACHE_SEED=program-build.compile
+ARG CCACHE_SEED=program-build.layers
 
 FROM ${HVD_CI_BASE} AS tools
+USER 0
 RUN ["sh", "-ec", \
      "apt-get -o Acquire::Retries=3 update; DEBIAN_FRONTEND=noninteractive apt-get -o Acquire::Retries=3 install -y --no-install-recommends \"$@\"; rm -rf /var/lib/apt/lists/*", \
      "apt", "ca-certificates", "python3", "python3-venv"]
@@ -19,6 +20,7 @@ RUN --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount
 WORKDIR /opt/hvd
 
 FROM ${HVD_CI_BASE} AS base
+USER 0
 WORKDIR /opt/hvd
 
 # Each step sees only its own program, so that a change in one leaves the others cached.
@@ -35,6 +37,7 @@ COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/source.py /build/source.py
 COPY _guest/build/parts.py /build/parts.py
+COPY _guest/build/download.py /build/download.py
 COPY _guest/build/retry.py /build/retry.py
 FROM scratch AS program-build.install
 COPY _guest/run.py /run.py
@@ -47,6 +50,8 @@ COPY _guest/build/compile /build/compile
 COPY _guest/build/leftout.py /build/leftout.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/setuppy.py /build/setuppy.py
+COPY _guest/build/environment.py /build/environment.py
+COPY _guest/build/relocate.py /build/relocate.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
 FROM scratch AS program-build.package
@@ -59,9 +64,11 @@ COPY _guest/build/setuppy.py /build/setuppy.py
 COPY _guest/build/parts.py /build/parts.py
 COPY _guest/build/standin.py /build/standin.py
 COPY _guest/build/wheel.py /build/wheel.py
+COPY _guest/build/records.py /build/records.py
 FROM scratch AS program-probe
 COPY _guest/run.py /run.py
 COPY _guest/probe /probe
+COPY _guest/distributions.py /distributions.py
 COPY _guest/frameworks.py /frameworks.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/mxnet/checks.py /packages/mxnet/checks.py
@@ -164,6 +171,10 @@ LABEL hvd-ci.cell="test-cpu-gloo-py3_12-tfhead" \
       hvd-ci.python="3.12" \
       hvd-ci.tensorflow="nightly" \
       hvd-ci.compile="apart" \
+      hvd-ci.resolution="highest" \
       hvd-ci.patches="xla-gpu-only" \
       hvd-ci.verified="packages,nightly:tensorflow,extension:tensorflow,compiled-for:tensorflow,abi:tensorflow,load:tensorflow,check-build,allreduce:tensorflow:gloo"
+# hvd-ci gives the base image's own user here.
+ARG HVD_CI_USER=0
+USER ${HVD_CI_USER}
 CMD ["bash"]

@@ -6,9 +6,10 @@ ARG HVD_CI_BASE=debian:bookworm-slim
 ARG TENSORFLOW_EXTENSION=extension-tensorflow
 ARG TORCH_EXTENSION=extension-torch
 ARG MXNET_EXTENSION=extension-mxnet
-ARG CCACHE_SEED=program-build.compile
+ARG CCACHE_SEED=program-build.layers
 
 FROM ${HVD_CI_BASE} AS tools
+USER 0
 RUN ["sh", "-ec", \
      "apt-get -o Acquire::Retries=3 update; DEBIAN_FRONTEND=noninteractive apt-get -o Acquire::Retries=3 install -y --no-install-recommends \"$@\"; rm -rf /var/lib/apt/lists/*", \
      "apt", "ca-certificates", "python3", "python3-venv"]
@@ -21,6 +22,7 @@ RUN --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount
 WORKDIR /opt/hvd
 
 FROM ${HVD_CI_BASE} AS base
+USER 0
 WORKDIR /opt/hvd
 
 # Each step sees only its own program, so that a change in one leaves the others cached.
@@ -37,6 +39,7 @@ COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/source.py /build/source.py
 COPY _guest/build/parts.py /build/parts.py
+COPY _guest/build/download.py /build/download.py
 COPY _guest/build/retry.py /build/retry.py
 FROM scratch AS program-build.install
 COPY _guest/run.py /run.py
@@ -49,6 +52,8 @@ COPY _guest/build/compile /build/compile
 COPY _guest/build/leftout.py /build/leftout.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/setuppy.py /build/setuppy.py
+COPY _guest/build/environment.py /build/environment.py
+COPY _guest/build/relocate.py /build/relocate.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
 FROM scratch AS program-build.package
@@ -61,9 +66,11 @@ COPY _guest/build/setuppy.py /build/setuppy.py
 COPY _guest/build/parts.py /build/parts.py
 COPY _guest/build/standin.py /build/standin.py
 COPY _guest/build/wheel.py /build/wheel.py
+COPY _guest/build/records.py /build/records.py
 FROM scratch AS program-probe
 COPY _guest/run.py /run.py
 COPY _guest/probe /probe
+COPY _guest/distributions.py /distributions.py
 COPY _guest/frameworks.py /frameworks.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/mxnet/checks.py /packages/mxnet/checks.py
@@ -263,6 +270,7 @@ ENV PATH=/opt/hvd/python/bin:/opt/hvd/mpi/bin:/opt/hvd/java/bin:$PATH
 ENV LANG="C.UTF-8"
 ENV OMPI_MCA_plm_rsh_agent="ssh:false"
 ENV OMPI_MCA_btl_vader_single_copy_mechanism="none"
+ENV SPARK_HOME="/opt/hvd/python/lib/python3.8/site-packages/pyspark"
 ENV SPARK_LOCAL_IP="127.0.0.1"
 ENV PYSPARK_PYTHON="/opt/hvd/python/bin/python"
 RUN --mount=from=program-probe,target=/hvd-ci \
@@ -279,6 +287,10 @@ LABEL hvd-ci.cell="test-cpu-openmpi-gloo-py3_8-tf2_12_0-keras2_12_0-torch2_0_0-m
       hvd-ci.mxnet="1.9.1" \
       hvd-ci.spark="3.4.0" \
       hvd-ci.compile="apart" \
+      hvd-ci.resolution="highest" \
       hvd-ci.patches="" \
       hvd-ci.verified="packages,extension:tensorflow,compiled-for:tensorflow,abi:tensorflow,load:tensorflow,extension:torch,compiled-for:torch,abi:torch,load:torch,extension:mxnet,compiled-for:mxnet,abi:mxnet,load:mxnet,check-build,allreduce:tensorflow:gloo,allreduce:tensorflow:mpi,allreduce:torch:gloo,allreduce:torch:mpi,allreduce:mxnet:gloo,allreduce:mxnet:mpi"
+# hvd-ci gives the base image's own user here.
+ARG HVD_CI_USER=0
+USER ${HVD_CI_USER}
 CMD ["bash"]

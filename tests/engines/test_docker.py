@@ -185,9 +185,9 @@ def test_a_rebuild_is_given_no_objects(engine, tiny, log, tmp_path):
     ]
     recipe = tiny()
     recipe = replace(recipe, files={f"{recipe.cell.name}/Dockerfile": "\n".join(lines).encode()})
-    engine.compile(recipe, recipe.extensions[0], 1, tmp_path / "usual", log)
+    engine.compile(recipe, recipe.extensions[0], 1, tmp_path / "usual", log, {})
     with engine.afresh():
-        engine.compile(recipe, recipe.extensions[0], 1, tmp_path / "afresh", log)
+        engine.compile(recipe, recipe.extensions[0], 1, tmp_path / "afresh", log, {})
     assert [path.parent.name for path in tmp_path.glob("*/ab")] == ["usual"]
 
 
@@ -212,7 +212,7 @@ def test_a_compile_writes_the_other_layers_and_leaves_no_image(engine, tiny, log
     lines += ["FROM scratch AS extension-torch", "COPY . /compiled"]
     recipe = replace(recipe, files={f"{recipe.cell.name}/Dockerfile": "\n".join(lines).encode()})
     before = set(engine.client.api.images(quiet=True))
-    engine.compile(recipe, recipe.extensions[0], 2, tmp_path / "out", log)
+    engine.compile(recipe, recipe.extensions[0], 2, tmp_path / "out", log, {})
     assert (tmp_path / "out/compiled").is_dir()
     assert ("writing image sha256:" in (tmp_path / "layers.log").read_text()) == (not fault)
     assert set(engine.client.api.images(quiet=True)) == before

@@ -10,7 +10,7 @@ BASE = {"python": "3.8", "tensorflow": "2.12.0", "torch": "2.0.0", "spark": "3.4
 def keys_of(project, rules="", **changes):
     fields = ", ".join(f"{k.replace('_', '-')}: {v}" for k, v in {**BASE, **changes}.items())
     (recipe,) = project.recipes(f"baseline: {{{fields}}}\n{rules}")
-    return {"image": recipe.key, **{e.framework: e.key for e in recipe.extensions}}
+    return {"image": recipe.key, **{e.name: e.key for e in recipe.extensions}}
 
 
 def changed(before, after):

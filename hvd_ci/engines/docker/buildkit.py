@@ -22,10 +22,6 @@ _OUTPUT = re.compile(r"#(\d+) (\d+\.\d+ |ERROR)")
 _OWN_STEP = re.compile(r" /hvd-ci/run\.py |/run/secrets/hvd-ci-mirrors")
 
 
-def extension_argument(name: str) -> str:
-    return f"{name.upper()}_EXTENSION"
-
-
 def _environment() -> dict[str, str]:
     return {**os.environ, "DOCKER_BUILDKIT": "1"}
 

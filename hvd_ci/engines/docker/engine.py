@@ -16,14 +16,17 @@ from typing import TYPE_CHECKING, Any
 import docker
 from docker.errors import APIError, NotFound
 from docker.models.images import Image
+from docker.types import Mount
 
 from hvd_ci.engines import ccache
 from hvd_ci.engines.docker import buildkit, containers, transfer
 from hvd_ci.engines.docker.containers import engine_errors
 from hvd_ci.engines.protocol import Entry, Launch, Process
+from hvd_ci.recipe.render import extension_argument
 from hvd_ci.registry.client import has_registry
 from hvd_ci.support import processes, settings
 from hvd_ci.support.errors import Unavailable
+from hvd_ci.support.files import GUEST
 
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
@@ -98,8 +101,43 @@ class DockerEngine:
         """This also gives the build empty cache mounts, which hold downloads and objects."""
         return ["--no-cache"] if self._afresh else []
 
+    def _base(self, reference: str) -> Image:
+        with engine_errors():
+            return self._image(reference) or self.client.images.pull(reference)
+
+    def survey(self, base: str | None) -> str:
+        """As the image's own user, who may have packages in a home folder."""
+        image = self._base(base or settings.base_image())
+        with engine_errors():
+            container = self.client.containers.create(
+                image,
+                ["-c", 'python3 -B "$0" survey', str(GUEST / "run.py")],
+                entrypoint=["sh"],
+                mounts=[Mount(str(GUEST), str(GUEST), type="bind", read_only=True)],
+                network_mode="none",
+                labels={containers.OWNER_LABEL: processes.owner()},
+            )
+            try:
+                container.start()
+                container.wait()
+                return str(container.logs().decode(errors="replace"))
+            finally:
+                containers.remove(container)
+
+    def _carried(self, extensions: Mapping[str, Entry]) -> dict[str, str]:
+        return {
+            extension_argument(name): self._import(entry.files, entry.digest[:32])
+            for name, entry in extensions.items()
+        }
+
     def compile(
-        self, recipe: Recipe, extension: Extension, jobs: int, out: Path, log: BuildLog
+        self,
+        recipe: Recipe,
+        extension: Extension,
+        jobs: int,
+        out: Path,
+        log: BuildLog,
+        earlier: Mapping[str, Entry],
     ) -> None:
         seeding = nullcontext("") if self._afresh else self._carrier(ccache.folder())
         with ThreadPoolExecutor(1) as aside, seeding as seed:
@@ -108,9 +146,10 @@ class DockerEngine:
                 self._written_ahead.add(recipe.key)
                 aside.submit(self._write_ahead, recipe, log.beside("layers"))
             arguments = {"JOBS": str(jobs), **({"CCACHE_SEED": seed} if seed else {})}
+            arguments |= self._carried(earlier)
             # Docker reads this option as a row of CSV.
             destination = 'type=local,"dest={}"'.format(str(out).replace('"', '""'))
-            output = ["--target", f"extension-{extension.framework}", "--output", destination]
+            output = ["--target", f"extension-{extension.name}", "--output", destination]
             buildkit.build(recipe, arguments, [*output, *self._caching()], log)
         ccache.absorb(out / "ccache")
 
@@ -118,16 +157,17 @@ class DockerEngine:
         """Have the gigabytes under Horovod hashed now. `assemble` meets any fault again."""
         with processes.scratch() as scratch:
             id_file = scratch / "id"
-            output = ["--target", recipe.step("install-horovod").on, "--iidfile", str(id_file)]
+            output = ["--target", recipe.last_download, "--iidfile", str(id_file)]
             output += ["--label", f"{containers.OWNER_LABEL}={processes.owner()}"]
             buildkit.build(recipe, {}, output, log, exporting="writing the layers under Horovod")
             self.client.api.remove_image(id_file.read_text())
 
     def assemble(self, recipe: Recipe, extensions: Mapping[str, Entry], log: BuildLog) -> str:
-        arguments = {
-            buildkit.extension_argument(name): self._import(entry.files, entry.digest[:32])
-            for name, entry in extensions.items()
-        }
+        arguments = self._carried(extensions)
+        # The steps run as root, and a Dockerfile cannot ask whom its base image had.
+        base = self._base(recipe.base) if recipe.base else self._image(settings.base_image())
+        if user := base and base.attrs["Config"].get("User"):
+            arguments["HVD_CI_USER"] = user
         with processes.scratch() as scratch:
             id_file = scratch / "id"
             output = ["--label", f"hvd-ci.key={recipe.key}", "--iidfile", str(id_file)]

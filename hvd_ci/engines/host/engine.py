@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
+import subprocess
 import sys
 import threading
 from collections import defaultdict
@@ -73,10 +75,7 @@ class HostEngine:
             )
         for key, needed in (("apt", recipe.cell.apt), ("base", recipe.base)):
             if needed:
-                raise Unavailable(
-                    f"the host engine cannot give this cell its `{key}`",
-                    "Use --engine docker; `hvd-ci doctor` says how to get an engine.",
-                )
+                raise _needs_docker(key)
 
     def storage(self) -> Path | None:
         return cache_folder()
@@ -103,23 +102,44 @@ class HostEngine:
 
         return images.set_aside(_root(recipe), wait_for)
 
+    def survey(self, base: str | None) -> str:
+        if base:
+            raise _needs_docker("base")
+        # nox puts its own Python first, which is not the one that the user means.
+        path = [folder for folder in os.get_exec_path() if ".nox" not in Path(folder).parts]
+        if not (python := shutil.which("python3", path=os.pathsep.join(path))):
+            return "there is none"
+        argv = [python, "-B", str(GUEST / "run.py"), "survey"]
+        done = subprocess.run(argv, capture_output=True, check=False)
+        return (done.stdout + done.stderr).decode(errors="replace")
+
+    def _place(self, recipe: Recipe, extensions: Mapping[str, Entry]) -> None:
+        with self._preparing[recipe.key]:
+            for extension in (each for each in recipe.extensions if each.name in extensions):
+                folder = _root(recipe) / extension.folder
+                remove_tree(folder)
+                shutil.copytree(extensions[extension.name].files, folder)
+
     def compile(
-        self, recipe: Recipe, extension: Extension, jobs: int, out: Path, log: BuildLog
+        self,
+        recipe: Recipe,
+        extension: Extension,
+        jobs: int,
+        out: Path,
+        log: BuildLog,
+        earlier: Mapping[str, Entry],
     ) -> None:
         step = recipe.step(extension.step)
-        self._run_once(recipe, recipe.needed_for(step), log)
+        self._place(recipe, earlier)
+        self._run_once(recipe, recipe.needed_for(step, compiling=False), log)
         objects = make_folder(self._fresh / "ccache") if self._fresh else ccache.folder()
         self._run(recipe, step, log, JOBS=str(jobs), HVD_CI_CCACHE=str(objects))
         shutil.move(_root(recipe) / extension.folder, out)
 
     def assemble(self, recipe: Recipe, extensions: Mapping[str, Entry], log: BuildLog) -> str:
-        root = _root(recipe)
-        horovod, verify = recipe.step("install-horovod"), recipe.step("verify")
-        self._run_once(recipe, recipe.needed_for(horovod, compiling=False), log)
-        for extension in recipe.extensions:
-            remove_tree(root / extension.folder)
-            shutil.copytree(extensions[extension.framework].files, root / extension.folder)
-        self._run(recipe, horovod, log)
+        root, verify = _root(recipe), recipe.step("verify")
+        self._place(recipe, extensions)
+        self._run_once(recipe, recipe.needed_for(verify, compiling=False), log)
         self._run(recipe, verify, log, **recipe.environment(root, SYSTEM_PATH))
         remove_tree(root / "build")
         images.write_tag(root, recipe.cell.name, recipe.environment(root, ""))
@@ -177,7 +197,11 @@ class HostEngine:
 
     def _run(self, recipe: Recipe, step: Step, log: BuildLog, **extra: str) -> None:
         root = _root(recipe)
-        python = sys.executable if step.on == "tools" else str(root / images.PYTHON)
+        own = step.on == "tools" or step.adopts_python
+        python = sys.executable if own else str(root / images.PYTHON)
+        if recipe.cell.existing and "LD_LIBRARY_PATH" in os.environ:
+            # A cluster's Python often finds its libraries no other way.
+            extra.setdefault("LD_LIBRARY_PATH", os.environ["LD_LIBRARY_PATH"])
         log.announce(step)
         with processes.private_folders() as private:
             env = {
@@ -190,6 +214,13 @@ class HostEngine:
                 **extra,
             }
             log.run([python, str(GUEST / "run.py"), *step.command], env, root)
+
+
+def _needs_docker(key: str) -> Unavailable:
+    return Unavailable(
+        f"the host engine cannot give this cell its `{key}`",
+        "Use --engine docker; `hvd-ci doctor` says how to get an engine.",
+    )
 
 
 def _root(recipe: Recipe) -> Path:

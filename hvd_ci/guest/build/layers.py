@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
+import argparse
 import json
 import platform
 import shutil
 import sys
+from typing import Any
 
 from .common import BUILD, say
 
 
+def _layer(lock: Any, packages: list[Any]) -> dict[str, Any]:
+    # Only a source package's build tools need these; elsewhere they would spoil sharing.
+    if not any(package["file"].endswith((".tar.gz", ".zip")) for package in packages):
+        return {"packages": packages, "as_of": None}
+    limits = lock["inputs"].get("build_constraints", [])
+    return {"packages": packages, "as_of": lock["as_of"], "build_constraints": limits}
+
+
 def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("layers", nargs="*")
+    parser.add_argument("--source", action="append", default=[], metavar="NAME=DISTRIBUTION")
+    options = parser.parse_args(arguments)
     cell = BUILD / "context/cell"
     path = cell / f"lock.{platform.machine()}.json"
     if not path.exists():
@@ -19,11 +33,16 @@ def main(arguments: list[str]) -> int:
     lock = json.loads(path.read_text())
     layers = {f"conda-{name}": packages for name, packages in lock["conda"].items()}
     layers["horovod"] = lock["horovod"]
-    for name in arguments:
-        packages = [package for package in lock["packages"] if package["layer"] == name]
-        # Only a source package's build tools need the date; elsewhere it would spoil sharing.
-        from_source = any(package["file"].endswith((".tar.gz", ".zip")) for package in packages)
-        layers[name] = {"packages": packages, "as_of": lock["as_of"] if from_source else None}
+    found = lock.get("existing", {})
+    layers["existing"] = {key: found.get(key) for key in ("program", "sites")}
+    for name in options.layers:
+        layers[name] = _layer(lock, [each for each in lock["packages"] if each["layer"] == name])
+    sources = dict(each.split("=") for each in options.source)
+    for name, distribution in sources.items():
+        (package,) = (each for each in lock["packages"] if each["name"] == distribution)
+        layers[f"source-{name}"] = {**package, **lock.get("sources", {}).get(name, {})}
+    for name in (*sources, "_projects"):
+        layers[f"backend-{name}"] = _layer(lock, lock.get("backends", {}).get(name, []))
 
     (BUILD / "layers").mkdir(exist_ok=True)
     for name, content in layers.items():

@@ -74,6 +74,18 @@ def judge_version(name: str, package: Path, version: str) -> Result:
     return Result(f"compiled for {name} {compiled}, but {version} is installed", "stale-build")
 
 
+def undefined_symbols(named: Sequence[str], library: Library) -> str:
+    symbols = list(dict.fromkeys(named))
+    shown = [
+        f"undefined symbol {demangle(symbol)}, which {owner_of(symbol, library)} should have"
+        + (f" ({symbol})" if symbol.startswith("_Z") else "")
+        for symbol in symbols[:_SHOWN_SYMBOLS]
+    ]
+    if len(symbols) > len(shown):
+        shown.append(f"and {len(symbols) - len(shown)} more")
+    return "; ".join(shown)
+
+
 def judge_load(name: str, library: Library, attempt: Attempt, known_cause: str | None) -> Result:
     """`known_cause` is a stale build or a mixed ABI, of which a failed load is only a symptom."""
     facts, error = attempt.facts, attempt.facts.get("error")
@@ -93,15 +105,8 @@ def judge_load(name: str, library: Library, attempt: Attempt, known_cause: str |
             return Result(detail, known_cause)
         return Guess(detail, "stale-build", evidence=error or "")
     if named:
-        symbols = list(dict.fromkeys(named + facts["undefined"]))
-        shown = [
-            f"undefined symbol {demangle(symbol)}, which {owner_of(symbol, library)} should have"
-            + (f" ({symbol})" if symbol.startswith("_Z") else "")
-            for symbol in symbols[:_SHOWN_SYMBOLS]
-        ]
-        if len(symbols) > len(shown):
-            shown.append(f"and {len(symbols) - len(shown)} more")
-        return Result("; ".join(shown), known_cause or "undefined-symbol")
+        symbols = undefined_symbols(named + facts["undefined"], library)
+        return Result(symbols, known_cause or "undefined-symbol")
     result = failure(attempt.ended, f"import horovod.{name}", error, "framework-api")
     return Result(result.detail, known_cause) if known_cause else result
 

@@ -23,6 +23,9 @@ class Expectation(NamedTuple):
     # By platform and axis, and by axis. An image from before these were recorded has neither.
     distributions: Mapping[str, Mapping[str, str]] = {}
     checks: Mapping[str, str] = {}
+    # The distribution of each package that was built from its source, by its name.
+    compiled: Mapping[str, str] = {}
+    horovod: bool = True
 
     def distribution_of(self, axis: str) -> str:
         return self.distributions.get(platform.machine(), {}).get(axis, axis)

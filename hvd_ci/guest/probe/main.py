@@ -6,20 +6,23 @@ import argparse
 import importlib.util
 import json
 import os
+import platform
 import signal
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from ..distributions import installed
 from ..frameworks import FRAMEWORKS
-from . import packages
+from . import compiled, packages
 from .checks import LAUNCHER_BOXES, Expectation, Result
 from .examine import Examination
 from .processes import Sandbox
 from .rank import run_rank
 from .usable import judge_usable
+from .world import judge_world
 
 _ROOT = Path(sys.prefix).parent
 _SHOWN_LINES = 40
@@ -78,8 +81,8 @@ def _conda_packages(lock: Any) -> list[dict[str, Any]]:
 
 
 def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Result]:
-    package = _folder_of("horovod")
-    if not package or not expected.frameworks:
+    package = _folder_of("horovod") if expected.horovod else None
+    if expected.horovod and not (package and expected.frameworks):
         absent = f"none of {', '.join(FRAMEWORKS)} is" if package else "Horovod is not"
         remedy = "Install a framework and then Horovod, or name the interpreter that has them."
         return {"horovod": Result(f"{absent} installed for {sys.executable}", "build-env", remedy)}
@@ -89,19 +92,34 @@ def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Resu
         sandbox = Sandbox(Path(scratch), timeout, has_bytecode)
         with ThreadPoolExecutor(max(jobs, 1)) as pool:
             try:
-                usable = {
-                    axis: pool.submit(judge_usable, expected.distribution_of(axis), check, sandbox)
-                    for axis, check in expected.checks.items()
-                }
-                results = Examination(package, expected, sandbox).results(pool)
-                return {**results, **{f"package:{a}": each.result() for a, each in usable.items()}}
+                others = _start_other_checks(expected, sandbox, pool)
+                results = Examination(package, expected, sandbox).results(pool) if package else {}
+                return {**results, **{check: each.result() for check, each in others.items()}}
             finally:
                 sandbox.stop()
+
+
+def _start_other_checks(
+    expected: Expectation, sandbox: Sandbox, pool: Executor
+) -> dict[str, Future[Result]]:
+    started = {}
+    for name, distribution in expected.compiled.items():
+        started[f"compiled-for:{name}"] = pool.submit(compiled.judge_versions, distribution)
+        started[f"load:{name}"] = pool.submit(compiled.judge_loading, distribution, sandbox)
+    for axis, check in expected.checks.items():
+        distribution = expected.distribution_of(axis)
+        started[f"package:{axis}"] = pool.submit(judge_usable, distribution, check, sandbox)
+    axes = list(expected.distributions.get(platform.machine(), ()))
+    for launcher in () if expected.horovod else expected.launchers:
+        started[f"world:{launcher}"] = pool.submit(judge_world, launcher, axes, sandbox)
+    return started
 
 
 def main(argv: list[str]) -> int:
     if argv[:1] == ["rank"]:
         return run_rank(*argv[1:])
+    if argv[:1] == ["load"]:
+        return compiled.load_libraries(*argv[1:])
     options = _arguments(argv)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not options.expected and _is_cell():
@@ -115,8 +133,9 @@ def main(argv: list[str]) -> int:
     expected = Expectation.from_json(document) if document else _inferred(options.framework)
     expected = expected.narrowed(options.framework, options.controller)
 
-    print(f"proving Horovod with {', '.join(expected.frameworks) or 'no framework'}", flush=True)
-    present = packages.installed(sys.path)
+    frameworks = ", ".join(expected.frameworks) or "no framework"
+    print(f"proving {f'Horovod with {frameworks}' if expected.horovod else 'the cell'}", flush=True)
+    present = installed(sys.path)
     results = {"packages": packages.judge_lock(lock, present)} if lock else {}
     for axis in expected.nightly:
         distribution = expected.distribution_of(axis)

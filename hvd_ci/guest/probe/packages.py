@@ -4,34 +4,15 @@ from __future__ import annotations
 
 import platform
 import re
-from pathlib import Path
-from typing import Any, Iterable, Mapping
+from typing import Any, Mapping
 
+from ..distributions import canonical
 from ..frameworks import FRAMEWORKS
 from .checks import Result
 
 _NIGHTLY = re.compile(r"dev\d*|(a|b|rc)20\d{6}")
 _SPELLINGS = {"alpha": "a", "beta": "b", "c": "rc", "pre": "rc", "rev": "post", "r": "post"}
 _REBUILD = "Install nothing after the locked packages: add it to the cell's `pip`, and build again."
-
-
-def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
-def installed(folders: Iterable[str]) -> dict[str, list[str]]:
-    """Each name's versions in the first folder that has it; two are a broken upgrade."""
-    found: dict[str, list[str]] = {}
-    for folder in folders:
-        here: dict[str, list[str]] = {}
-        for pattern in ("*.dist-info/METADATA", "*.egg-info/PKG-INFO", "*.egg-info"):
-            for path in sorted(filter(Path.is_file, Path(folder).glob(pattern))):
-                head = path.read_text("utf-8", "replace").split("\n\n")[0]
-                fields = dict(re.findall(r"^(Name|Version): *(\S+)", head, re.MULTILINE))
-                if len(fields) == 2:
-                    here.setdefault(canonical(fields["Name"]), []).append(fields["Version"])
-        found = {**here, **found}
-    return found
 
 
 def _comparable(version: str) -> str:
@@ -43,23 +24,27 @@ def _comparable(version: str) -> str:
 
 
 def judge_lock(lock: Mapping[str, Any], present: Mapping[str, list[str]]) -> Result:
-    locked = {canonical(package["name"]): package["version"] for package in lock["packages"]}
-    # Of a checkout or git ref, setup.py says the version, and may take it from anywhere.
-    locked["horovod"] = lock["horovod"].get("version") if "file" in lock["horovod"] else None
+    found = {each["name"]: each["version"] for each in lock.get("existing", {}).get("packages", ())}
+    locked = {**found, **{canonical(each["name"]): each["version"] for each in lock["packages"]}}
+    built = {each["name"]: each for each in lock["packages"] if each.get("layer") == "compiled"}
+    built.update({"horovod": lock["horovod"]} if lock["horovod"] else {})
+    for name, package in built.items():
+        # Of a folder or git ref, setup.py says the version, and may take it from anywhere.
+        locked[name] = package["version"].split("+")[0] if package.get("file") else None
     faults = {}
     for name in sorted({*locked, *present}):
         have, want = present.get(name, []), locked.get(name)
-        # Horovod's build may add a local part.
-        same = (
-            [v.split("+")[0] for v in have] if name == "horovod" and "+" not in str(want) else have
-        )
+        # A build may add a local part. What was found may have been a broken upgrade already.
+        same = [v.split("+")[0] for v in have] if name in built else have
+        same = [want] if want in have and want == found.get(name) else same
         if name not in locked:
             faults[name] = f"{name} {have[0]} is installed but not locked"
         elif not have:
             faults[name] = f"{name} {want or ''} is locked but not installed"
         elif want and {_comparable(version) for version in same} != {_comparable(want)}:
             faults[name] = f"{name} is {' and '.join(have)}, but the lock has {want}"
-    for package in lock.get("conda", {}).get("python", ()):
+    own = [{"name": "python", "version": lock["existing"]["python"]}] if "existing" in lock else []
+    for package in own or lock.get("conda", {}).get("python", ()):
         running, want = platform.python_version(), package["version"]
         if package["name"] == "python" and _comparable(want) != _comparable(running):
             faults["python"] = f"Python is {running}, but the lock has {want}"

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path, PurePosixPath
 from typing import Iterable
 
+from ..distributions import built_for, canonical, installed
 from .assess import failure
 from .checks import Result
-from .packages import canonical, installed
 from .processes import Sandbox
 
 # Wheels ship these by mistake, and they seldom import.
@@ -46,7 +46,10 @@ def judge_usable(distribution: str, command: str | None, sandbox: Sandbox) -> Re
             return Result(f"{distribution} is not installed", "package-check")
         if not modules:
             return Result(f"{distribution} installs no module to import; give it a `check`")
-        doing = f"import {', '.join(modules)}"
+        # An operator finds torch's libraries only once torch is imported.
+        against = built_for(distribution, sys.path) or ()
+        first = [module for name in against for module in modules_of(name, sys.path)]
+        doing = f"import {', '.join([*first, *modules])}"
         argv = [sys.executable, "-c", doing]
     ended = sandbox.run(argv)
     if ended.code == 0:

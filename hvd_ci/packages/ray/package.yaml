@@ -1,4 +1,6 @@
-check: python -c "import horovod.ray"
+check: |
+  python -c "import importlib.util, ray
+  if importlib.util.find_spec('horovod'): import horovod.ray"
 
 layers:
   - {name: ray, order: 120}

@@ -17,6 +17,7 @@ conda:
     leave-out: ["**/src.zip", lib/jvm/jmods, include, lib/*.a, share/cups, share/doc, share/gir-*,
                 share/locale, share/man]
 env:
+  SPARK_HOME: "{site}/pyspark"
   SPARK_LOCAL_IP: 127.0.0.1
   PYSPARK_PYTHON: "{root}/python/bin/python"
 tests: {starts-own-ranks: true}

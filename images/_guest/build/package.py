@@ -8,7 +8,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 from typing import Any
-from . import leftout, settings, setuppy, wheel
+from . import leftout, records, settings, setuppy, wheel
 from .common import BUILD, PYTHON, ROOT, SOURCE, UV, open_to_group, run, say
 def _gather(names: list[str], library: Path) -> None:
     metadata = {}
@@ -66,7 +66,6 @@ def main(arguments: list[str]) -> int:
             _install_release(Path(scratch), library)
     installed = Path(sysconfig.get_paths()["platlib"], "horovod")
     run([PYTHON, "-W", "ignore", "-m", "compileall", "-q", installed])
-    for record in (BUILD / "records").iterdir():
-        shutil.copyfile(record, ROOT / record.name)
+    records.main([])
     open_to_group(PYTHON.parent.parent)
     return 0

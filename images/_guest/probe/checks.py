@@ -12,6 +12,8 @@ class Expectation(NamedTuple):
     nightly: Sequence[str] = ()
     distributions: Mapping[str, Mapping[str, str]] = {}
     checks: Mapping[str, str] = {}
+    compiled: Mapping[str, str] = {}
+    horovod: bool = True
     def distribution_of(self, axis: str) -> str:
         return self.distributions.get(platform.machine(), {}).get(axis, axis)
     @classmethod

@@ -2,7 +2,8 @@ import platform
 
 import pytest
 
-from hvd_ci.guest.probe.packages import installed, judge_lock, judge_nightly
+from hvd_ci.guest.distributions import installed
+from hvd_ci.guest.probe.packages import judge_lock, judge_nightly
 
 PRESENT = {"horovod": ["0.28.1"], "torch": ["2.0.0"], "numpy": ["1.23.5"], "six": ["1.16.0"]}
 

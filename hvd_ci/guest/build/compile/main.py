@@ -8,7 +8,6 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import time
 from contextlib import nullcontext
 from pathlib import Path
@@ -17,12 +16,12 @@ from typing import ContextManager
 from ... import package_code
 from .. import leftout, settings
 from ..common import BUILD, PYTHON, ROOT, SOURCE, say
+from ..environment import TOOLCHAIN, compile_environment, header_flags
+from ..relocate import make_relocatable
 from . import unity
-from .environment import TOOLCHAIN, compile_environment
 from .request import Request
 
 CMAKE = TOOLCHAIN / "bin/cmake"
-PATCHELF = TOOLCHAIN / "bin/patchelf"
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -71,8 +70,7 @@ class _CMake:
     def configure(self) -> None:
         options, work = self._options, self._work
         flags = f"{'-g ' if options.debug_info else ''}-ffile-prefix-map={ROOT}=/opt/hvd"
-        # Python.h of 3.8 and before wants crypt.h, which lies beside it and not in the sysroot.
-        flags += f" -idirafter {ROOT}/python/include"
+        flags += f" {' '.join(header_flags())}"
         own = ["-GNinja", "-Wno-deprecated"]
         if not options.cuda:
             own += ["-DCMAKE_CUDA_COMPILER=NOTFOUND", "-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON"]
@@ -113,30 +111,6 @@ class _CMake:
             self._run(build)
 
 
-def _make_relocatable(library: Path) -> None:
-    """Have it find its neighbours relative to itself, so that it serves any cell on any engine."""
-
-    def patchelf(*words: str) -> str:
-        return subprocess.check_output([str(PATCHELF), *words, str(library)], text=True).strip()
-
-    installed = Path(sysconfig.get_paths()["platlib"], "horovod", library.parent.name)
-    needed = [Path(name) for name in patchelf("--print-needed").split()]
-    folders = [Path(folder) for folder in patchelf("--print-rpath").split(":") if folder]
-    for path in needed:
-        if path.is_absolute():
-            patchelf("--replace-needed", str(path), path.name)
-            folders.append(path.parent)
-    # The image keeps the libraries that a cell's variables name.
-    named = str(settings.INPUTS)
-    folders = [Path(str(folder).replace(named, str(ROOT / "inputs"))) for folder in folders]
-    searched = [
-        f"$ORIGIN/{os.path.relpath(folder, installed)}" if ROOT in folder.parents else str(folder)
-        for folder in [*folders, ROOT / "python/lib"]
-        if BUILD not in folder.parents
-    ]
-    patchelf("--force-rpath", "--set-rpath", ":".join(dict.fromkeys(searched)))
-
-
 def _slowest(ninja_log: Path) -> dict[str, float]:
     rows = [line.split("\t") for line in ninja_log.read_text().splitlines()[1:]]
     seconds = {Path(row[3]).name: round((int(row[1]) - int(row[0])) / 1000, 1) for row in rows}
@@ -168,7 +142,7 @@ def main(arguments: list[str]) -> int:
     if len(libraries) != len(options.frameworks):
         sys.exit(f"error: CMake made {len(libraries)} of {len(options.frameworks)} extensions")
     for library in libraries:
-        _make_relocatable(library)
+        make_relocatable(library, Path("horovod", library.parent.name))
     # setup.py or a toolchain file may have switched ccache off.
     log = work / "ccache.log"
     outcomes = log.read_text().split() if log.exists() else []

@@ -5,11 +5,12 @@ from __future__ import annotations
 import hashlib
 import os
 import platform
+import sys
 import sysconfig
 from pathlib import Path
 
-from ..common import BUILD, ROOT
-from ..settings import INPUTS
+from .common import BUILD, ROOT
+from .settings import INPUTS
 
 TOOLCHAIN = BUILD / "toolchain"
 # What Horovod picks on any x86-64 since 2013; left alone, it would follow the builder's CPU.
@@ -65,6 +66,12 @@ def _cuda(home: Path) -> dict[str, str]:
     }
 
 
+def header_flags() -> list[str]:
+    """Where Python.h finds what it includes and the sysroot lacks."""
+    # Before 3.9 that is crypt.h, and for a Linux distribution's own Python its pyconfig.h.
+    return ["-idirafter", f"{sys.base_prefix}/include"]
+
+
 def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) -> dict[str, str]:
     triple = f"{platform.machine()}-conda-linux-gnu"
     programs = [TOOLCHAIN / "bin", ROOT / "mpi/bin", ROOT / "python/bin"]
@@ -79,6 +86,8 @@ def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) 
         "HOROVOD_BUILD_ARCH_FLAGS": _ARCHITECTURE_FLAGS[platform.machine()],
         **_ccache(out, work),
     }
+    if (ROOT / "python/pyvenv.cfg").exists() and "LD_LIBRARY_PATH" in os.environ:
+        env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]  # An existing Python may need it.
     if oneccl:
         env.update(CCL_ROOT=str(ROOT / "python"), I_MPI_ROOT=str(ROOT / "python"))
         env["CCL_CONFIGURATION"] = "cpu"

@@ -2,10 +2,11 @@ from __future__ import annotations
 import hashlib
 import os
 import platform
+import sys
 import sysconfig
 from pathlib import Path
-from ..common import BUILD, ROOT
-from ..settings import INPUTS
+from .common import BUILD, ROOT
+from .settings import INPUTS
 TOOLCHAIN = BUILD / "toolchain"
 _ARCHITECTURE_FLAGS = {"x86_64": "-mf16c -mavx -mfma", "aarch64": "-march=armv8-a"}
 _CUDA_TARGETS = {"x86_64": "x86_64-linux", "aarch64": "sbsa-linux"}
@@ -43,6 +44,8 @@ def _cuda(home: Path) -> dict[str, str]:
         "CMAKE_PREFIX_PATH": str(target),
         "CPATH": ":".join(str(path) for path in [target / "include", *from_wheels]),
     }
+def header_flags() -> list[str]:
+    return ["-idirafter", f"{sys.base_prefix}/include"]
 def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) -> dict[str, str]:
     triple = f"{platform.machine()}-conda-linux-gnu"
     programs = [TOOLCHAIN / "bin", ROOT / "mpi/bin", ROOT / "python/bin"]
@@ -57,6 +60,8 @@ def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) 
         "HOROVOD_BUILD_ARCH_FLAGS": _ARCHITECTURE_FLAGS[platform.machine()],
         **_ccache(out, work),
     }
+    if (ROOT / "python/pyvenv.cfg").exists() and "LD_LIBRARY_PATH" in os.environ:
+        env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
     if oneccl:
         env.update(CCL_ROOT=str(ROOT / "python"), I_MPI_ROOT=str(ROOT / "python"))
         env["CCL_CONFIGURATION"] = "cpu"

@@ -1,0 +1,18 @@
+"""Let the cell's Python find the libraries that its `conda` adds.
+
+LD_LIBRARY_PATH would also put them in front of the system's own, for every program.
+"""
+
+from __future__ import annotations
+
+import os
+
+from .common import ROOT
+
+
+def main(arguments: list[str]) -> int:
+    for library in ROOT.glob("conda/lib/*.so*"):
+        link = ROOT / "python/lib" / library.name
+        if not os.path.lexists(link):
+            link.symlink_to(f"../../conda/lib/{library.name}")
+    return 0

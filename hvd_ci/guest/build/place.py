@@ -1,0 +1,29 @@
+"""Install a package that was built from its source."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from .common import BUILD, PYTHON, ROOT, UV, open_to_group, run, say
+from .settings import ROOT_MARK
+
+
+def main(arguments: list[str]) -> int:
+    (name,) = arguments
+    built = BUILD / "extensions" / name
+    say(f"installing {name}")
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = Path(scratch, "wheel")
+        shutil.copytree(built / "wheel", tree)
+        for marked in json.loads((built / "account.json").read_text())["marked"]:
+            path = tree / marked
+            path.write_bytes(path.read_bytes().replace(ROOT_MARK.encode(), os.fsencode(ROOT)))
+        run([PYTHON, "-I", "-W", "ignore", "-m", "wheel", "pack", "--dest-dir", scratch, tree])
+        install = ["pip", "install", "--no-config", "--no-cache", "--no-deps", "--no-index"]
+        run([UV, *install, "--reinstall", "--python", PYTHON, *Path(scratch).glob("*.whl")])
+    open_to_group(PYTHON.parent.parent)
+    return 0

@@ -1,0 +1,40 @@
+"""Making a compiled library independent of the image in which it was compiled."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+from typing import Sequence
+
+from .common import BUILD, ROOT
+from .environment import TOOLCHAIN
+from .settings import INPUTS
+
+
+def make_relocatable(library: Path, place: Path, more: Sequence[Path] = ()) -> None:
+    """Have it find its neighbours relative to itself, so that it serves any cell on any engine.
+
+    `place` is the folder of site-packages that will hold it.
+    """
+
+    def patchelf(*words: str) -> str:
+        command = [str(TOOLCHAIN / "bin/patchelf"), *words, str(library)]
+        return subprocess.check_output(command, text=True).strip()
+
+    installed = sysconfig.get_paths()["platlib"] / place
+    needed = [Path(name) for name in patchelf("--print-needed").split()]
+    folders = [Path(folder) for folder in patchelf("--print-rpath").split(":") if folder]
+    for path in needed:
+        if path.is_absolute():
+            patchelf("--replace-needed", str(path), path.name)
+            folders.append(path.parent)
+    # The image keeps the libraries that a cell's variables name.
+    folders = [Path(str(folder).replace(str(INPUTS), str(ROOT / "inputs"))) for folder in folders]
+    searched = [
+        f"$ORIGIN/{os.path.relpath(folder, installed)}" if ROOT in folder.parents else str(folder)
+        for folder in [*folders, ROOT / "python/lib", *more]
+        if BUILD not in folder.parents
+    ]
+    patchelf("--force-rpath", "--set-rpath", ":".join(dict.fromkeys(searched)))

@@ -1,0 +1,115 @@
+"""Resolving what builds a package or a project. It is kept apart from the cell's own packages."""
+
+import hashlib
+import io
+import tarfile
+import zipfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import requests
+from packaging.requirements import Requirement
+
+from hvd_ci.matrix import projects
+from hvd_ci.matrix.requested import applies
+from hvd_ci.recipe import requirements
+from hvd_ci.recipe.from_source import FromSource
+from hvd_ci.recipe.lockfile import LockedPackage
+from hvd_ci.recipe.releases import releases
+from hvd_ci.recipe.resolve import Resolution
+from hvd_ci.recipe.uv import Unresolved
+from hvd_ci.support import processes, settings, web
+from hvd_ci.support.errors import Failed, Unavailable
+
+
+def _download(given: Resolution, package: LockedPackage) -> bytes:
+    index = next((each.url for each in given.indexes if each.name == package.index), None)
+    files = (file for release in releases(package.name, index) for file in release.files)
+    url = next((file.url for file in files if file.filename == package.file), "")
+    try:
+        reply = web.session_for(url).get(url)
+        reply.raise_for_status()
+    except requests.RequestException as error:
+        raise Unavailable(
+            f"cannot fetch {package.file}: {settings.redact(str(error))}",
+            "Check the network, and your pip or uv index, proxy and certificate settings.",
+        ) from error
+    if hashlib.sha256(reply.content).hexdigest() not in package.sha256:
+        raise Unavailable(f"{package.file} does not have the hash that its index gives")
+    return reply.content
+
+
+def _pyproject_of_release(given: Resolution, package: LockedPackage) -> dict[str, Any]:
+    packed = io.BytesIO(_download(given, package))
+
+    def is_it(name: str) -> bool:
+        return name.partition("/")[2] == "pyproject.toml"
+
+    if zipfile.is_zipfile(packed):
+        with zipfile.ZipFile(packed) as archive:
+            found = [archive.read(name) for name in archive.namelist() if is_it(name)]
+    else:
+        packed.seek(0)
+        with tarfile.open(fileobj=packed) as tar:
+            opened = (tar.extractfile(member) for member in tar if is_it(member.name))
+            found = [file.read() for file in opened if file]
+    return projects.parse_pyproject(found[0], package.file) if found else {}
+
+
+def of_package(
+    given: Resolution, package: FromSource, locked: LockedPackage, present: Mapping[str, str]
+) -> tuple[list[LockedPackage], list[str]]:
+    """What has to be added to build it, and the cell's own packages that serve for that."""
+    tree = given.trees.get(package.name)
+    pyproject = (
+        tree.pyproject(package.subdirectory) if tree else _pyproject_of_release(given, locked)
+    )
+    wanted = projects.build_requirements(pyproject)
+    limits = [*wanted, *requirements.build_constraints(given.cell, with_files=True)]
+    limits = [each for each in limits if applies(Requirement(each), given.cell.python)]
+    candidates = {*map(requirements.name_in, wanted), "setuptools"} & present.keys()
+    own = {name for name in candidates if requirements.allow(limits, name, present[name])}
+    own |= candidates & _axes(given)
+    added = _resolve(given, wanted, {name: present[name] for name in own}, given.date, package.name)
+    return added, sorted(own)
+
+
+def of_projects(given: Resolution, present: Mapping[str, str]) -> list[LockedPackage]:
+    folders = (given.matrix.root / project.path for project in given.cell.requested.projects)
+    described = [projects.read_pyproject(folder) for folder in folders]
+    wanted = [text for each in described for text in projects.build_requirements(each)]
+    # Today's pyproject.toml may need today's backend. Any other has just been run by one of `date`.
+    modern = all(map(projects.static_metadata, described))
+    date = None if modern and given.cell.as_of == "auto" else given.date
+    own = {name: present[name] for name in _axes(given) if name in present}
+    # setuptools before 70.1 asks for `wheel` only once it runs.
+    return _resolve(given, [*wanted, "wheel"], own, date, "the project")
+
+
+def _axes(given: Resolution) -> set[str]:
+    """A build gets the cell's version of these, whichever it asks for."""
+    return {
+        requirements.distribution_of(given.cell, a, given.platform) for a in given.cell.packages
+    }
+
+
+def _resolve(
+    given: Resolution, wanted: Sequence[str], own: Mapping[str, str], date: str | None, what: str
+) -> list[LockedPackage]:
+    cell = given.cell
+    if not (wanted := [text for text in wanted if requirements.name_in(text) not in own]):
+        return []
+    with processes.scratch() as scratch:
+        question = given.question(scratch)
+        question.wanted += wanted
+        question.add("constraints", requirements.build_constraints(cell, with_files=True))
+        question.add("overrides", [question.stand_in(*each, ()) for each in own.items()])
+        question.until(date)
+        try:
+            return [question.locked(package, "backend") for package in question.ask()]
+        except Unresolved as error:
+            place = given.matrix.place(cell, "build-constraints", what, "pip")
+            raise Failed(
+                f"what builds {what} does not resolve:\n{error.message}",
+                f"Change its build-system.requires, or `build-constraints` or `as-of` at {place}.",
+            ) from None

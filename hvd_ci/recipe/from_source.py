@@ -1,0 +1,53 @@
+"""The packages that a cell builds from their source: axes with `compile`, and git requirements."""
+
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+
+from hvd_ci.matrix.model import Cell, Checkout, GitRef, Pairs
+from hvd_ci.recipe import digests
+from hvd_ci.recipe.requirements import distribution_of
+
+
+@dataclass(frozen=True)
+class FromSource:
+    # Its axis, or git-DISTRIBUTION.
+    name: str
+    distribution: str
+    # None for a release.
+    source: Checkout | GitRef | None
+    # The cell's axes that it is compiled against.
+    after: tuple[str, ...] = ()
+    uses_mpi: bool = False
+    env: Pairs = ()
+    subdirectory: str = "."
+
+    @property
+    def staged_path(self) -> str | None:
+        """Where images/ holds its source for a plain `docker compose build`."""
+        named = self.source and digests.of_json(vars(self.source))[:12]
+        return f".staged/source-{named}.tar" if named else None
+
+
+def compiled_axes(cell: Cell) -> list[str]:
+    return [a for a, kind in cell.kinds.items() if kind.compile and a not in cell.existing]
+
+
+def from_source(cell: Cell) -> list[FromSource]:
+    """Each comes after those that it is compiled against."""
+    found = {}
+    for git in cell.requested.git:
+        name = f"git-{git.distribution}"
+        found[name] = FromSource(name, git.distribution, git.source, subdirectory=git.subdirectory)
+    for axis in compiled_axes(cell):
+        described = cell.kinds[axis].compile
+        assert described
+        found[axis] = FromSource(
+            axis,
+            distribution_of(cell, axis),
+            cell.packages[axis].source,
+            tuple(other for other in cell.packages if other in described.after),
+            "mpi" in described.after and cell.controller.has_mpi,
+            tuple(described.env.items()),
+        )
+    graph = {name: [a for a in each.after if a in found] for name, each in found.items()}
+    return [found[name] for name in TopologicalSorter(graph).static_order()]

@@ -1,0 +1,7 @@
+from __future__ import annotations
+import shutil
+from .common import BUILD, ROOT
+def main(arguments: list[str]) -> int:
+    for record in (BUILD / "records").iterdir():
+        shutil.copyfile(record, ROOT / record.name)
+    return 0

@@ -1,0 +1,36 @@
+from __future__ import annotations
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Iterable, Iterator, NamedTuple
+BUILT_FOR = "hvd-ci-built-for.json"
+class Distribution(NamedTuple):
+    name: str
+    version: str
+    metadata: Path
+    head: str
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+def distributions(folders: Iterable[str]) -> Iterator[Distribution]:
+    homes: dict[str, int] = {}
+    patterns = ("*.dist-info/METADATA", "*.egg-info/PKG-INFO", "*.egg-info", "EGG-INFO/PKG-INFO")
+    for at, folder in enumerate(folders):
+        for pattern in patterns:
+            for path in sorted(filter(Path.is_file, Path(folder).glob(pattern))):
+                head = path.read_text("utf-8", "replace").split("\n\n")[0]
+                fields = dict(re.findall(r"^(Name|Version): *(\S+)", head, re.MULTILINE))
+                if len(fields) == 2 and homes.setdefault(canonical(fields["Name"]), at) == at:
+                    yield Distribution(canonical(fields["Name"]), fields["Version"], path, head)
+def installed(folders: Iterable[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for each in distributions(folders):
+        found.setdefault(each.name, []).append(each.version)
+    return found
+def info_folder(name: str, folders: Iterable[str]) -> Path | None:
+    return next((it.metadata.parent for it in distributions(folders) if it.name == name), None)
+def built_for(name: str, folders: Iterable[str]) -> dict[str, str] | None:
+    info = info_folder(name, folders)
+    with suppress(OSError, ValueError):
+        return dict(json.loads((info / BUILT_FOR).read_text())) if info else None
+    return None
