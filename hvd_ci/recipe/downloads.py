@@ -66,8 +66,9 @@ class Downloads:
     def _check(self, entries: Iterable[Path]) -> None:
         damaged = 0
         with self._guard, key_lock("downloads"):
-            for name in FOLDERS:
-                make_folder(self.folder / name)
+            buckets = self.folder.glob("uv/*-v[0-9]*")
+            for folder in (*(self.folder / name for name in FOLDERS), *buckets):
+                make_folder(folder)
             if self._older is None:
                 self._older = {*self.folder.glob(_WHEELS), *self.folder.glob("conda/*")}
             for entry in entries:

@@ -164,12 +164,12 @@ def test_compilers_overlap_within_cores_and_memory(
     monkeypatch.setattr(capacity, "available_memory", lambda: memory_gib * 2**30)
     running, peak, compile_ = [], [], engine.compile
 
-    def counted(recipe, extension, jobs, out, log):
+    def counted(recipe, extension, jobs, *rest):
         running.append(jobs)
         peak.append(sum(running))
         time.sleep(0.2)
         running.remove(jobs)
-        compile_(recipe, extension, jobs, out, log)
+        compile_(recipe, extension, jobs, *rest)
 
     engine.compile = counted
     text = "baseline: {python: 3.8, torch: 2.0.0, mxnet: 1.9.1, tensorflow: 2.12.0}"

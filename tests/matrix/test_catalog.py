@@ -118,7 +118,7 @@ def test_a_package_that_no_cell_has_gets_a_warning(load):
         ("timm: {layers: [{name: torch, order: 5}]}", "layer torch is taken"),
         ("timm: {conda: {mpi: {specs: [ucx 1.*]}}}", "folder mpi is taken"),
         ("timm: {tests: {}}", "`tests` has no effect"),
-        ("timm: {compile: {after: [torch]}}", "only Horovod can be compiled"),
+        ("timm: {compile: {after: [horovod]}}", "Horovod is compiled last"),
         ("horovod: {check: x}", "`check` has no effect"),
     ],
 )

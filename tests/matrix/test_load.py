@@ -16,6 +16,7 @@ from hvd_ci.matrix.model import (
     GitRef,
     Index,
     Package,
+    Requested,
     Runner,
     Suite,
 )
@@ -66,7 +67,7 @@ def test_every_field_of_a_cell(load):
         rules: {id: own, when: {}, reason: none}
     """).cells
 
-    assert dataclasses.replace(cell, rules=()) == Cell(
+    assert dataclasses.replace(cell, rules=(), requested=Requested()) == Cell(
         name="mine",
         horovod=GitRef("https://example.com/horovod.git", "release/1"),
         device=Device.MIXED,
@@ -215,10 +216,10 @@ def test_all_mistakes_come_at_once_in_order(mistakes):
         ("cells: {name: compose.yaml}", "taken by the compose file"),
         ("cells: {name: one, python: [3.9, 3.10]}", "fits one cell only"),
         ("cells: [{name: A}, {name: a}]", "two cells are named"),
-        ("cells: {pip: --pre}", "not a requirement"),
+        ("cells: {pip: --pre}", "cannot be held in a lock"),
         ("cells: {pip: 'a @ https://example.com/a.whl'}", "cannot hold a URL"),
         ("cells: {pip: [numpy>=1,<2]}", "in quotes if it has a comma"),
-        ("cells: {constraints: -r x}", "not a requirement"),
+        ("cells: {constraints: -r x}", "there is no file"),
         ("cells: {apt: -y}", "not a Debian package"),
         ("cells: {apt: git curl}", "not a Debian package"),
         ("cells: {base: --platform=x}", "not an image"),

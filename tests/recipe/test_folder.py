@@ -84,7 +84,7 @@ def test_a_project_overrides_one_block(project):
         '{% extends "builtin/Dockerfile.j2" %}{% block base %}ENV OURS=1\n{% endblock %}',
     )
     recipe, _ = project.recipes(TWO)
-    assert b"AS base\nENV OURS=1\n" in recipe.files[f"{CPU}/Dockerfile"]
+    assert b"AS base\nUSER 0\nENV OURS=1\n" in recipe.files[f"{CPU}/Dockerfile"]
 
 
 def test_a_broken_template_names_its_line_and_leaves_the_old_files(project):

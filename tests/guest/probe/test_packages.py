@@ -66,7 +66,7 @@ def test_versions_are_compared_by_meaning(locked, written, same):
 
 def test_horovod_may_add_a_local_part_or_have_no_locked_version():
     assert judge_lock(lock(), {**PRESENT, "horovod": ["0.28.1+abc"]}).ok
-    assert judge_lock(lock(horovod=None), PRESENT).ok
+    assert judge_lock({**lock(), "horovod": {"version": "0.1"}}, PRESENT).ok
     assert judge_lock({**lock(), "horovod": {"version": "0.1", "commit": "abc"}}, PRESENT).ok
 
 
