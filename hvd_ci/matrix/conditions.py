@@ -144,9 +144,16 @@ def _in_range(version: Version, pattern: str) -> bool:
 
 
 def newest_allowed(package: Package) -> Version:
-    """What a package counts as with no network: a nightly or a range is as new as it can be."""
+    """What a package counts as with no network: a nightly or a range is as new as it can be.
+
+    Under `resolution: lowest` a range is as old as it can be.
+    """
     if package.version:
         return Version(package.version)
+    if package.oldest:
+        clauses = Requirement(package.text).specifier
+        lower = (each.version for each in clauses if each.operator in (">", ">=", "==", "~="))
+        return max((Version(each.removesuffix(".*")) for each in lower), default=Version("0"))
     bounds: list[tuple[int, ...]] = [(_NEWEST,)]
     for clause in Requirement(package.text).specifier if package.distribution else ():
         parts = Version(clause.version.removesuffix(".*")).release

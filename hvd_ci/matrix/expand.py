@@ -61,6 +61,9 @@ class CellMaker:
 
 def _as_fields(fields: Mapping[str, Any], axes: Mapping[str, Any]) -> dict[str, Any]:
     packages = {axis: axes[axis] for axis in fields["catalog"].kinds if axes[axis]}
+    for axis, package in packages.items():
+        if package.is_range:
+            packages[axis] = replace(package, oldest=axes["resolution"] == "lowest")
     existing = [axis for axis, package in packages.items() if package.text == EXISTING]
     return {
         **fields,

@@ -72,6 +72,14 @@ class Package:
     source: Checkout | GitRef | None = None
     # The cell does not set this axis, but has the package among its requirements.
     listed: bool = False
+    # It is a range of which the oldest release is wanted.
+    oldest: bool = False
+    # It is a range, and `version` is what its lock has.
+    settled: bool = False
+
+    @property
+    def is_range(self) -> bool:
+        return self.settled or bool(self.distribution and not (self.version or self.nightly))
 
 
 @dataclass(frozen=True)
@@ -262,6 +270,13 @@ class Cell:
     def launchers(self) -> tuple[Launcher, ...]:
         """Without Horovod, `mpi` is a plain mpirun, and `gloo` is hvd-ci's own launcher."""
         return self.controller.launchers if self.horovod else self.controller.launchers[-1:]
+
+    @property
+    def unsettled(self) -> tuple[str, ...]:
+        """The axes whose versions its rules have to learn from its lock."""
+        if self.python == EXISTING:
+            return (*self.existing, *(a for a, each in self.packages.items() if each.oldest))
+        return tuple(a for a, each in self.packages.items() if each.oldest and not each.version)
 
     @property
     def nightly(self) -> bool:

@@ -49,7 +49,7 @@ def with_builtin(own: Iterable[ConditionalRule]) -> tuple[ConditionalRule, ...]:
 
 def rules_for(cell: Cell, known: Sequence[ConditionalRule]) -> tuple[Rule, ...]:
     found = []
-    unknown = cell.existing if cell.python == EXISTING else ()
+    unknown = cell.unsettled
     for each in known:
         if unknown and _needs_a_version(each, unknown):
             continue
@@ -63,7 +63,7 @@ def rules_for(cell: Cell, known: Sequence[ConditionalRule]) -> tuple[Rule, ...]:
 
 
 def _needs_a_version(rule: ConditionalRule, axes: Sequence[str]) -> bool:
-    """Such a rule waits until the cell's lock says which versions exist."""
+    """Such a rule waits until the cell's lock says which versions it has."""
     return any(
         axis in axes and not {*patterns} <= {"any", "none", EXISTING}
         for condition in (*rule.when, *rule.unless)

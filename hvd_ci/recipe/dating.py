@@ -38,11 +38,14 @@ def as_of(
     if cell.as_of != "auto":
         return None if cell.as_of == "none" else f"{cell.as_of}T23:59:59Z"
     released = [each for each in cell.packages.values() if not (each.source or each.listed)]
-    if cell.existing or not all(package.version for package in released):
+    if cell.existing or not all(p.version and (p.oldest or not p.is_range) for p in released):
         return None
     limits = [*requirements.constraints(cell, with_files=True), *requirements.overrides(cell, True)]
     asked = [*cell.requested.all_of("pip"), *requirements.overrides(cell, True), *also_needed]
     pins = requirements.exact_pins([*requirements.requirements(cell, platform), *asked, *limits])
+    for axis, package in cell.packages.items():
+        if package.oldest and package.version:
+            pins[requirements.distribution_of(cell, axis, platform)] = package.version
     if isinstance(cell.horovod, Release):
         pins["horovod"] = cell.horovod.version
     if not (released or cell.horovod) or not pins:

@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from hvd_ci.matrix import values
-from hvd_ci.matrix.model import Cell, Matrix, Package, Rule
-from hvd_ci.matrix.rules import rules_for
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe import requirements
 from hvd_ci.recipe.lockfile import Existing, ExistingPackage
 from hvd_ci.support.errors import Failed, Unavailable
@@ -17,8 +14,6 @@ from hvd_ci.support.errors import Failed, Unavailable
 # Given a cell's base image, if it names one, returns what guest/survey.py printed there.
 Surveyor = Callable[[str | None], str]
 _ANSWER = re.compile(r"^hvd-ci survey: (.*)", re.MULTILINE)
-# The newest gcc whose code runs on a libstdc++ with GLIBCXX_3.4.N.
-_GCC_FOR = {30: 12, 29: 11, 28: 10, 26: 9, 0: 8}
 # A rule may need another version of these for a build, and a cell can have its own in front.
 _BUILD_TOOLS = ("pip", "setuptools", "wheel")
 
@@ -35,7 +30,7 @@ def survey(matrix: Matrix, cell: Cell, surveyor: Surveyor) -> Existing:
     return Existing.model_validate_json(answer[1])
 
 
-def _provider(cell: Cell, axis: str, found: Existing) -> ExistingPackage | None:
+def provider(cell: Cell, axis: str, found: Existing) -> ExistingPackage | None:
     kind = cell.kinds[axis]
     names = {*map(canonicalize_name, (kind.distribution, *(v.distribution for v in kind.variants)))}
     named = (p for p in found.packages if p.name in names or re.fullmatch(kind.rivals, p.name))
@@ -44,7 +39,7 @@ def _provider(cell: Cell, axis: str, found: Existing) -> ExistingPackage | None:
 
 def require_usable(matrix: Matrix, cell: Cell, found: Existing, compiles: bool) -> None:
     for axis in cell.existing:
-        if axis != "python" and not _provider(cell, axis, found):
+        if axis != "python" and not provider(cell, axis, found):
             raise Failed(
                 f"{found.program} has no {cell.kinds[axis].distribution}",
                 f"At {matrix.place(cell, axis)}, give {axis} a version, or use an environment "
@@ -55,22 +50,6 @@ def require_usable(matrix: Matrix, cell: Cell, found: Existing, compiles: bool) 
             f"{found.program} has no Python.h to compile against",
             f"Install its headers, or add `apt: [python3-dev]` at {matrix.place(cell)}.",
         )
-
-
-def settled(matrix: Matrix, cell: Cell, found: Existing | None) -> Cell:
-    """The cell with the versions that were found, and the rules that those bring."""
-    if not (cell.existing and found):
-        return cell
-    packages = dict(cell.packages)
-    for axis in packages.keys() & cell.existing:
-        if there := _provider(cell, axis, found):
-            version = str(Version(there.version))
-            packages[axis] = Package(f"{there.name}=={version}", version, there.name)
-    known = replace(cell, python=found.python, packages=packages)
-    gcc = next(gcc for least, gcc in _GCC_FOR.items() if found.glibcxx >= least)
-    reason = "Code from a newer compiler would not load beside the existing libstdc++."
-    older = [Rule("compiler-for-existing", reason, "", conda=(f"gxx {gcc}.*",))] if gcc < 12 else []
-    return replace(known, rules=(*older, *rules_for(known, matrix.rules)))
 
 
 def kept(cell: Cell, found: Existing) -> list[ExistingPackage]:

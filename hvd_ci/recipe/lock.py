@@ -11,7 +11,7 @@ from typing import Any
 from hvd_ci.matrix import projects
 from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix, Platform, Release
 from hvd_ci.matrix.rules import refuse
-from hvd_ci.recipe import existing, lock_inputs, requirements, sources, trees
+from hvd_ci.recipe import existing, lock_inputs, requirements, settling, sources, trees
 from hvd_ci.recipe.downloads import Downloads
 from hvd_ci.recipe.from_source import FromSource, from_source
 from hvd_ci.recipe.lockfile import (
@@ -30,6 +30,8 @@ from hvd_ci.recipe.trees import SourceTree
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import cache_folder, write_atomically
+
+_MOST_RESOLUTIONS = 4
 
 
 def this_platform() -> Platform:
@@ -135,7 +137,7 @@ class Locker:
             and lock.existing.model_dump() != self._survey(cell).model_dump()
         ):
             return None
-        settled = existing.settled(self._matrix, cell, lock.existing)
+        settled = settling.as_locked(self._matrix, cell, lock)
         return lock if lock.inputs == self.inputs(settled, platform) else None
 
     def stored(self, platform: Platform) -> dict[str, Lock]:
@@ -155,15 +157,27 @@ class Locker:
         return lock
 
     def resolve(self, cell: Cell, platform: Platform) -> Lock:
-        from hvd_ci.recipe import backends, conda, dating, resolve
-
         if host.system() != "Linux":
             raise Unavailable(
                 "locking runs the cell's own Python, which needs Linux",
                 "Run `hvd-ci lock` on Linux or in a container, and commit images/.",
             )
         found = self._usable(cell, platform) if cell.existing else None
-        cell = existing.settled(self._matrix, cell, found)
+        known = settling.settled(self._matrix, cell, found)
+        # The rules for the versions that one resolution takes can change the next.
+        for _ in range(_MOST_RESOLUTIONS):
+            lock = self._resolve(known, platform, found)
+            known, before = settling.as_locked(self._matrix, cell, lock), known
+            if known.rules == before.rules and not before.unsettled:
+                return lock
+        raise Failed(
+            "its rules keep changing the versions that it resolves to",
+            f"At {self._matrix.place(cell)}, give one release in place of a range.",
+        )
+
+    def _resolve(self, cell: Cell, platform: Platform, found: Existing | None) -> Lock:
+        from hvd_ci.recipe import backends, conda, dating, resolve
+
         refuse([cell])
         inputs = self.inputs(cell, platform)
         horovod, tree = self._horovod(cell)
@@ -210,6 +224,7 @@ class Locker:
             sources={name: _source(own.get(name), lent) for name, (_, lent) in tools.items()},
             backends={name: packages for name, packages in added.items() if packages},
             existing=found,
+            settles=settling.depends_on_lock(cell),
         )
         # A setup.py may have needed torch, which a build should then not fetch again.
         if built:

@@ -98,6 +98,8 @@ class Lock(Frozen):
     # What builds each of those, and under PROJECTS what builds the projects.
     backends: dict[str, list[LockedPackage]] = {}
     existing: Existing | None = None
+    # Whether the cell's rules follow the versions here. Without it a range counts as its newest.
+    settles: bool = False
 
     @property
     def versions(self) -> dict[str, str]:

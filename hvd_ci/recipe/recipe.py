@@ -17,6 +17,7 @@ from hvd_ci.recipe import (
     render,
     requirements,
     runtime,
+    settling,
     snapshot,
     variables,
 )
@@ -174,7 +175,7 @@ def _source_digest(cell: Cell, package: FromSource, lock: Lock, locker: Locker) 
 
 
 def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recipe:
-    cell = existing.settled(matrix, cell, lock.existing)
+    cell = settling.as_locked(matrix, cell, lock)
     platform = lock.inputs["platform"]
     native, whole = _horovod_digests(cell, lock, locker)
     files = render.cell_files(matrix, cell)

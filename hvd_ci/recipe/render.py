@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from hvd_ci.matrix.model import Cell, Device, Matrix
-from hvd_ci.recipe import existing, programs, requirements, runtime
+from hvd_ci.recipe import programs, requirements, runtime, settling
 from hvd_ci.recipe.compiling import extension_folder
 from hvd_ci.recipe.expectation import checks_for, expectation_for
 from hvd_ci.recipe.lock_inputs import indexes_of
@@ -70,10 +70,11 @@ def extension_argument(name: str) -> str:
 
 
 def _as_locked(matrix: Matrix, cell: Cell) -> Cell:
-    """Patches follow the versions that an `existing` cell was found to have."""
+    """Patches follow the versions that it was locked to."""
     paths = (matrix.images / cell.name / lock_name(each) for each in requirements.CONDA_SUBDIRS)
-    lock = next(filter(None, map(read_lock, paths)), None) if cell.existing else None
-    return existing.settled(matrix, cell, lock.existing) if lock else cell
+    if not settling.depends_on_lock(cell):
+        return cell
+    return settling.as_locked(matrix, cell, next(filter(None, map(read_lock, paths)), None))
 
 
 def _labels(cell: Cell) -> dict[str, str]:

@@ -124,7 +124,7 @@ def pytorch_backend(cell: Cell) -> str | None:
     """`cpu` for a version such as 2.0.0+cpu, which only PyTorch's own index has."""
     theirs = (a for a, kind in cell.kinds.items() if kind.pytorch_index and a not in cell.existing)
     first = next((cell.packages[axis] for axis in theirs), None)
-    return Version(first.version).local if first and first.version else None
+    return Version(first.version).local if first and first.version and not first.is_range else None
 
 
 def conda_folders(cell: Cell) -> dict[str, CondaEnvironment]:

@@ -96,6 +96,8 @@ def _add_horovod(question: Question, given: Resolution) -> None:
     name = requirements.horovod(cell)
     if isinstance(cell.horovod, Release):
         question.wanted.append(f"{name}=={cell.horovod.version}")
+        # Today's Horovod can be tried with the packages of an earlier day.
+        question.options.append("--exclude-newer-package=horovod=false")
         return
     assert given.horovod
     if cell.resolution == "lowest":
@@ -134,8 +136,8 @@ def _to_read_metadata(given: Resolution, package: FromSource) -> list[str]:
             needed.append(f"{name}=={'.'.join(map(str, Version(version).release[:2]))}.*")
         else:
             needed.append(requirements.requirement(cell, axis, given.platform))
-    pins = [pin for rule in cell.rules for pin in rule.pins]
-    return [*needed, *(pin for pin in pins if requirements.name_in(pin) == "setuptools")]
+    # torch's build helpers import these, and not every release of it says so.
+    return [*needed, "setuptools", "numpy", "packaging"] if needed else []
 
 
 def _add_sources(question: Question, given: Resolution) -> None:
@@ -153,9 +155,10 @@ def _add_sources(question: Question, given: Resolution) -> None:
             env.setdefault("SETUPTOOLS_SCM_PRETEND_VERSION", tree.described)
         else:
             question.options.append(f"--no-binary={name}")
-        # torch's build helpers import these, and not every release of it says so.
-        more = ["setuptools", "numpy", "packaging"] if package.after else []
-        needs[name], variables[name] = [*_to_read_metadata(given, package), *more], env
+        needs[name], variables[name] = _to_read_metadata(given, package), env
+    if any(needs.values()):
+        pins = [pin for rule in given.cell.rules for pin in rule.pins]
+        question.add("build-constraints", pins)
     if needs:
         question.settings["extra-build-dependencies"] = needs
         question.settings["extra-build-variables"] = variables

@@ -69,6 +69,8 @@ class Question:
         lines += [f"Requires-Dist: {each}" for each in requires]
         with zipfile.ZipFile(path, "w") as wheel:
             wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(lines) + "\n")
+            wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\n")
+            wheel.writestr(f"{stem}.dist-info/RECORD", "")
         self.hide(name)
         return f"{name} @ {path.as_uri()}"
 
