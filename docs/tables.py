@@ -123,7 +123,8 @@ def _conditions(sections: Iterable[ConditionSection]) -> str:
 
 
 def _effect(rule: RuleSection) -> str:
-    lists = {"Pins": rule.pins, "Takes": rule.conda, "Applies": rule.patches}
+    lists = {"Pins": rule.pins, "Overrides": rule.overrides, "Takes": rule.conda}
+    lists |= {"Builds with": rule.build_constraints, "Applies": rule.patches}
     effects = [f"{verb} {_code(items)}." for verb, items in lists.items() if items]
     effects += [f"Refuses the cell. {rule.refuse}"] if rule.refuse else []
     return " ".join(effects) or "Only leaves a note."

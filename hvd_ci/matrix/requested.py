@@ -74,15 +74,16 @@ class RequestReader:
         self._found = _Found()
 
     def read(self, fields: Mapping[str, Any]) -> Requested:
-        entries = tuple((role, text) for name, role in _FIELDS.items() for text in fields[name])
+        entries = tuple((name, text) for name in _FIELDS for text in fields[name])
         if entries not in self._known:
             self._found = found = _Found()
-            for role, text in entries:
+            for name, text in entries:
+                role, key = _FIELDS[name], name.replace("_", "-")
                 try:
                     if (plain := self._entry(role, text, "")) is not None:
                         found.plain.append((role, values.requirement(plain)))
                 except ValueError as error:
-                    self._problems.add(text.line, f"{role}: {error}")
+                    self._problems.add(text.line, f"{key}: {error}")
             self._known[entries] = Requested(
                 tuple(found.plain),
                 tuple(filter(None, found.files.values())),
@@ -114,7 +115,7 @@ class RequestReader:
                 raise ValueError(f"the option {quoted(name)} cannot be held in a lock. {instead}")
         elif git := _GIT.fullmatch(text):
             self._git(role, git)
-        elif local := _FOLDER.fullmatch(text):
+        elif (local := _FOLDER.fullmatch(text)) and not text.lower().endswith((".txt", ".in")):
             self._project(role, local)
         else:
             return text

@@ -146,6 +146,10 @@ def _add_sources(question: Question, given: Resolution) -> None:
     for package in from_source(given.cell):
         name, env = package.distribution, dict(package.env)
         if tree := given.trees.get(package.name):
+            called = str(tree.pyproject(package.subdirectory).get("project", {}).get("name", name))
+            if canonicalize_name(called) != name:
+                remedy = unresolved.for_another_name(given.matrix, given.cell, package.name, called)
+                raise Failed(f"the source of {name} calls itself {called}", remedy)
             folder = question.scratch / "sources" / package.name
             snapshot.write(tree.files, folder)
             named = requirements.with_extras(name, git[name].extras if name in git else ())

@@ -30,12 +30,16 @@ def explained(matrix: Matrix, cell: Cell, said: str, date: str | None) -> Failed
     return Failed(f"its packages do not resolve:\n{_STAND_IN.sub('', said)}", remedy)
 
 
+def for_another_name(matrix: Matrix, cell: Cell, name: str, called: str) -> str:
+    if name not in cell.packages:
+        return f"At {matrix.place(cell, 'pip')}, call it {called}."
+    return f"At {_declaration(matrix, name)}, give {name} `distribution: {called}`."
+
+
 def _for_a_build(matrix: Matrix, cell: Cell, said: str) -> str | None:
     built = {each.distribution: each.name for each in from_source(cell)}
     if (other := _OTHER_NAME.search(said)) and other[2] in built:
-        if (axis := built[other[2]]) not in cell.packages:
-            return f"At {matrix.place(cell, 'pip')}, call it {other[1]}."
-        return f"At {_declaration(matrix, axis)}, give {axis} `distribution: {other[1]}`."
+        return for_another_name(matrix, cell, built[other[2]], other[1])
     if not (failed := _BUILDING.search(said)):
         return None
     name = canonicalize_name(failed[1])
