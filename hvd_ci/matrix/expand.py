@@ -90,6 +90,9 @@ def why_impossible(cell: Cell) -> str | None:
         return f"{cell.name} has no framework. Give it {', '.join(others)} or {last}"
     if cell.existing and cell.python != EXISTING:
         return f"an existing {cell.existing[0]} belongs to its own Python. Set `python: existing`"
+    for git in cell.requested.git:
+        if (axis := cell.catalog.compiled_axis(git.distribution)) in cell.packages:
+            return f"{cell.name} has {axis} both as an axis and from git. Keep one"
     return None
 
 

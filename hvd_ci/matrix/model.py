@@ -10,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from packaging.utils import canonicalize_name
+
 if TYPE_CHECKING:
     from hvd_ci.matrix.package_format import PackageKind
 
@@ -205,6 +207,13 @@ class Catalog:
         # As in a distribution's name, a dot is a dash: ruamel.yaml is ruamel-yaml.
         dashed = word.replace(".", "-")
         return dashed if dashed in self.kinds else self._by_alias.get(word, word)
+
+    def compiled_axis(self, distribution: str) -> str | None:
+        """The axis with `compile` that stands for this distribution."""
+        kinds = (item for item in self.every_kind.items() if item[1].compile)
+        return next(
+            (a for a, k in kinds if canonicalize_name(k.distribution) == distribution), None
+        )
 
     def spellings(self, axis: str) -> tuple[str, ...]:
         """Its usual distribution, and then every other name that it goes by."""

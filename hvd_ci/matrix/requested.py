@@ -268,6 +268,8 @@ def with_listed_packages(cell: Cell) -> dict[str, Package]:
         if "mpi" in kind.compile.after and not cell.controller.has_mpi:
             continue
         name = canonicalize_name(kind.distribution)
+        if any(git.distribution == name for git in cell.requested.git):
+            continue
         for text in cell.requested.all_of("pip"):
             if canonicalize_name(re.split(r"[^\w.-]", text)[0]) != name:
                 continue

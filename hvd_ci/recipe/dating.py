@@ -42,7 +42,8 @@ def as_of(
         return None
     limits = [*requirements.constraints(cell, with_files=True), *requirements.overrides(cell, True)]
     asked = [*cell.requested.all_of("pip"), *requirements.overrides(cell, True), *also_needed]
-    pins = requirements.exact_pins([*requirements.requirements(cell, platform), *asked, *limits])
+    every = [*requirements.requirements(cell, platform), *asked, *limits]
+    pins = requirements.exact_pins([t for t in every if applies(Requirement(t), cell.python)])
     for axis, package in cell.packages.items():
         if package.oldest and package.version:
             pins[requirements.distribution_of(cell, axis, platform)] = package.version

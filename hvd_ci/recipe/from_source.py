@@ -1,6 +1,6 @@
 """The packages that a cell builds from their source: axes with `compile`, and git requirements."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
 from hvd_ci.matrix.model import Cell, Checkout, GitRef, Pairs
@@ -32,22 +32,27 @@ def compiled_axes(cell: Cell) -> list[str]:
     return [a for a, kind in cell.kinds.items() if kind.compile and a not in cell.existing]
 
 
+def _described(cell: Cell, axis: str | None, package: FromSource) -> FromSource:
+    described = cell.catalog.kinds[axis].compile if axis else None
+    if not described:
+        return package
+    return replace(
+        package,
+        after=tuple(other for other in cell.packages if other in described.after),
+        uses_mpi="mpi" in described.after and cell.controller.has_mpi,
+        env=tuple(described.env.items()),
+    )
+
+
 def from_source(cell: Cell) -> list[FromSource]:
     """Each comes after those that it is compiled against."""
     found = {}
     for git in cell.requested.git:
         name = f"git-{git.distribution}"
-        found[name] = FromSource(name, git.distribution, git.source, subdirectory=git.subdirectory)
+        plain = FromSource(name, git.distribution, git.source, subdirectory=git.subdirectory)
+        found[name] = _described(cell, cell.catalog.compiled_axis(git.distribution), plain)
     for axis in compiled_axes(cell):
-        described = cell.kinds[axis].compile
-        assert described
-        found[axis] = FromSource(
-            axis,
-            distribution_of(cell, axis),
-            cell.packages[axis].source,
-            tuple(other for other in cell.packages if other in described.after),
-            "mpi" in described.after and cell.controller.has_mpi,
-            tuple(described.env.items()),
-        )
+        plain = FromSource(axis, distribution_of(cell, axis), cell.packages[axis].source)
+        found[axis] = _described(cell, axis, plain)
     graph = {name: [a for a in each.after if a in found] for name, each in found.items()}
     return [found[name] for name in TopologicalSorter(graph).static_order()]

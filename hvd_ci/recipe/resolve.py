@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from hvd_ci.matrix import projects, values
 from hvd_ci.matrix.model import Cell, Index, Matrix, Platform, Release
 from hvd_ci.matrix.package_format import COMPILED_LAYER
+from hvd_ci.matrix.requested import applies
 from hvd_ci.recipe import existing, requirements, snapshot, unresolved
 from hvd_ci.recipe.from_source import FromSource, compiled_axes, from_source
 from hvd_ci.recipe.layers import layer_of
@@ -66,7 +68,7 @@ def resolve(given: Resolution) -> list[LockedPackage]:
     _require_nightlies(cell, given.platform, locked)
     _require_one_provider(given, locked)
     _require_nothing_left_to_compile(given, locked)
-    return locked
+    return _held_to_given_hashes(cell, locked)
 
 
 def _add_requirements(question: Question, given: Resolution) -> None:
@@ -234,10 +236,24 @@ def _require_one_provider(given: Resolution, locked: list[LockedPackage]) -> Non
 
 def _require_nothing_left_to_compile(given: Resolution, locked: list[LockedPackage]) -> None:
     """A source package that something else brings in would be built before what it needs."""
-    cell = given.cell
-    kinds = cell.catalog.every_kind.items()
-    axes = {canonicalize_name(kind.distribution): axis for axis, kind in kinds if kind.compile}
     for package in locked:
-        axis = axes.get(canonicalize_name(package.name))
+        axis = given.cell.catalog.compiled_axis(package.name)
         if axis and package.layer != COMPILED_LAYER and not package.file.endswith(".whl"):
-            raise unresolved.needs_its_axis(given.matrix, cell, axis, package.version)
+            raise unresolved.needs_its_axis(given.matrix, given.cell, axis, package.version)
+
+
+def _held_to_given_hashes(cell: Cell, locked: list[LockedPackage]) -> list[LockedPackage]:
+    """A file's --hash limits what may be installed, as it does for pip. uv only reads past it."""
+    by_name = {package.name: package for package in locked}
+    for file in cell.requested.files:
+        for number, line in enumerate(file.lines, 1):
+            given = re.findall(r"--hash[= ]sha256:(\w+)", line.lower())
+            package = by_name.get(requirements.name_in(line)) if given else None
+            if package and applies(Requirement(line.partition(" --")[0]), cell.python):
+                if not (allowed := [each for each in package.sha256 if each in given]):
+                    raise Failed(
+                        f"{file.path}:{number}: no --hash there is that of {package.file}",
+                        "Add the hashes of the files for this Python and platform.",
+                    )
+                by_name[package.name] = package.model_copy(update={"sha256": allowed})
+    return list(by_name.values())

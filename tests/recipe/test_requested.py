@@ -61,6 +61,15 @@ def test_files_are_read_as_pip_reads_them_and_an_edit_makes_the_lock_stale(proje
     assert project.recipes()[0].packages["deep"] == "2.0"
 
 
+def test_a_files_hashes_are_held_to(project, index):
+    right = index.pages["lib"][0]["hashes"]["sha256"]
+    project.write("r.txt", f"lib==1.0 \\\n  --hash=sha256:{right}\n")
+    assert project.recipes(cell("pip: [-r r.txt]"))[0].packages["lib"] == "1.0"
+    project.write("r.txt", f"\nlib==2.0 --hash=sha256:{right}\n")
+    with pytest.raises(Failed, match=r"r\.txt:2: no --hash"):
+        project.recipes()
+
+
 def test_a_conflict_names_its_line_and_an_override_ends_it(project):
     text = cell("\n  pip: [other, deep>=2]")
     with pytest.raises(Failed, match=r"conflict, at matrix\.yaml:2"):
