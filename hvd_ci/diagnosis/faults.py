@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from hvd_ci.diagnosis.causes import Case, cases_in
 from hvd_ci.diagnosis.knowledge import read_knowledge
 
 
@@ -13,11 +14,12 @@ class Fault:
     remedy: str
     downloading: bool = False
     unavailable: bool = False
+    matrix: tuple[Case, ...] = ()
 
 
 def fault_in(output: str, downloading: bool) -> Fault | None:
     for entry in read_knowledge("faults").values():
-        fault = Fault(**entry)
+        fault = Fault(**{**entry, "matrix": cases_in(entry.get("matrix", ()))})
         if (downloading or not fault.downloading) and re.search(fault.match, output):
             return fault
     return None

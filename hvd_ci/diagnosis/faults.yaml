@@ -1,6 +1,7 @@
 # Faults of a build that are not the cell's, and so have no cause's id. The first that matches wins.
 # Patterns are Python's. `downloading` counts only in a step that downloads. `unavailable` blames
-# the machine or a service, which has an exit code of its own.
+# the machine or a service, which has an exit code of its own. A case under `matrix` that fits
+# the cell replaces the remedy.
 
 disk:
   match: '(?i)No space left on device|Disk quota exceeded'
@@ -28,6 +29,15 @@ base-image:
   remedy: |-
     Set HVD_CI_BASE to a Debian 12 image that you have, or make one with
     `scripts/start-engine --local-base`.
+  matrix:
+    - when: [base]
+      keys: [base]
+      remedy: Correct `base`, or log in to its registry, or give the engine an image of that name.
+    - when: [gpu]
+      keys: [cuda]
+      remedy: >-
+        Name an image that you have under `base`. Without one, a `cuda` before 12 starts from
+        NVIDIA's image, and a later one from HVD_CI_BASE.
 
 network: &network
   match: '(?i)Failed to fetch|error sending request|dns error|Request failed after|operation timed out|Temporary failure (in name resolution|resolving)|Could not connect to'

@@ -1,0 +1,84 @@
+"""What a remedy has to know of a cell. Results keep it, since a report may have no matrix."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from packaging.utils import canonicalize_name
+from pydantic import BaseModel, ConfigDict
+
+from hvd_ci.matrix.catalog import builtin_catalog
+from hvd_ci.matrix.model import HOROVOD, Catalog, Cell, Matrix, Suite
+
+SUITE = "suite."
+DECLARATION = "packages."
+REQUIREMENT = "pip."
+
+
+class Member(BaseModel):
+    """A package that is an axis, and that the cell has."""
+
+    distribution: str
+    framework: bool = False
+    compiled: bool = False
+    listed: bool = False
+
+
+class Origin(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    file: str = "matrix.yaml"
+    # By a key of the cell, `suite.KEY`, `packages.AXIS` or `pip.DISTRIBUTION`. "" is the cell's
+    # entry and "suite." the suite's. Results of earlier releases have none.
+    lines: dict[str, int] = {}
+    axes: dict[str, str | None] = {}
+    packages: dict[str, Member] = {}
+
+    @classmethod
+    def of(cls, matrix: Matrix, cell: Cell, suite: Suite | None = None) -> Origin:
+        lines = dict(cell.lines)
+        for entry in (*cell.pip, *cell.extra_pip, *cell.overrides):
+            if (name := re.match(r"\w[\w.-]*", entry)) and hasattr(entry, "line"):
+                lines[REQUIREMENT + canonicalize_name(name[0])] = entry.line
+        for axis, kind in matrix.catalog.own.items():
+            if axis in cell.packages:
+                lines[DECLARATION + axis] = kind.lines.get("compile", kind.line)
+        packages = _members(cell.catalog, cell.axes)
+        for axis, package in cell.packages.items():
+            packages[axis].listed = package.listed
+        origin = cls(file=matrix.path.name, lines=lines, axes=cell.axes, packages=packages)
+        return origin.in_suite(suite.lines) if suite else origin
+
+    @classmethod
+    def from_axes(cls, axes: Mapping[str, str | None]) -> Origin:
+        return cls(axes=dict(axes), packages=_members(builtin_catalog(), axes))
+
+    def in_suite(self, lines: Mapping[str, int]) -> Origin:
+        more = {SUITE + key: line for key, line in lines.items()}
+        return self.model_copy(update={"lines": {**self.lines, **more}})
+
+    @property
+    def has_horovod(self) -> bool:
+        return self.axes.get(HOROVOD, "") is not None
+
+    def axis_of(self, distribution: str) -> str | None:
+        wanted = canonicalize_name(distribution)
+        return next((a for a, each in self.packages.items() if each.distribution == wanted), None)
+
+    def place(self, *keys: str) -> str:
+        """FILE:LINE of the first of these keys that is given, or else of the cell's entry."""
+        line = next((self.lines[key] for key in (*keys, "") if key in self.lines), None)
+        return f"{self.file}:{line}" if line else self.file
+
+
+def _members(catalog: Catalog, axes: Mapping[str, str | None]) -> dict[str, Member]:
+    return {
+        axis: Member(
+            distribution=canonicalize_name(kind.distribution),
+            framework=bool(kind.extension),
+            compiled=bool(kind.compile and not kind.extension),
+        )
+        for axis, kind in catalog.kinds.items()
+        if axes.get(axis)
+    }
