@@ -1,26 +1,82 @@
-"""Turning the log of a failed step into an error that says what to do."""
+"""Turning the log of a failed step into an error that says what to change in the matrix."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
 
 from hvd_ci.diagnosis.faults import fault_in
 from hvd_ci.diagnosis.findings import diagnose, first_error
+from hvd_ci.diagnosis.log_reader import without_prefixes
+from hvd_ci.diagnosis.origin import Origin
+from hvd_ci.diagnosis.remedies import Mishap, is_unbuilt, remedy_among, remedy_for
 from hvd_ci.engines.log import StepFailed
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.support.errors import Failed, HvdCiError, Unavailable
 
 # Only the end counts: an earlier fault may have passed when it was tried again.
-_TAIL_BYTES = 2**13
+_FAULT_CHARACTERS = 2**13
+# uv names the package that it could not build before all of that build's output.
+_TAIL_BYTES = 2**20
+_FAILED_CHECK = re.compile(r"FAILED (?P<check>\S+) \[(?P<cause>[\w-]+)\??\]: (?!not run, because)")
 
 
-def explain(failure: StepFailed) -> tuple[HvdCiError, str | None]:
+def explain(failure: StepFailed, matrix: Matrix, cell: Cell) -> tuple[HvdCiError, str | None]:
     """The error, and its cause's id if it has one."""
-    with failure.log.open("rb") as log:
-        log.seek(max(0, failure.log.stat().st_size - _TAIL_BYTES))
-        tail = log.read().decode(errors="replace")
+    origin, tail, step = Origin.of(matrix, cell), _tail(failure.log), failure.step
     line = first_error(failure.log)
     said = f"\n{line}" if line else ""
-    if fault := fault_in(tail, downloading=not failure.step or failure.step.phase == "install"):
+    if fault := fault_in(tail[-_FAULT_CHARACTERS:], not step or step.phase == "install"):
         kind = Unavailable if fault.unavailable else Failed
-        return kind(f"{failure.message}: {fault.meaning}{said}", fault.remedy), None
-    findings = diagnose(failure.log)
-    if findings:
-        found = findings[0]
-        return Failed(f"{failure.message} [{found.cause}]\n{found.line}", found.remedy), found.cause
-    return Failed(f"{failure.message}{said}"), None
+        remedy = remedy_among(fault.matrix, origin) or fault.remedy
+        return kind(f"{failure.message}: {fault.meaning}{said}", remedy), None
+    mishap = Mishap(evidence=line or "", step=step.id if step else "")
+    head, lines = failure.message, [line] if line else []
+    if findings := diagnose(failure.log):
+        mishap = replace(mishap, cause=findings[0].cause, evidence=findings[0].line)
+        head, lines = f"{head} [{mishap.cause}]", [mishap.evidence]
+    if not findings or is_unbuilt(tail):
+        mishap = replace(mishap, evidence=f"{mishap.evidence}\n{tail}")
+    mishaps = [mishap]
+    if checks := _failed_checks(tail):
+        # A guess yields to the line that it quotes, which has no check's name in it.
+        first = next((check for check, each in checks.items() if each.evidence in lines), None)
+        first = first or next(iter(checks))
+        lines += [each.evidence for each in checks.values() if each.evidence not in lines]
+        others = (each for check, each in checks.items() if _is_of_a_package(check, first, origin))
+        mishaps = [replace(mishap, check=first), *others]
+    remedies = dict.fromkeys(remedy_for(each, origin) or "" for each in mishaps)
+    return Failed("\n".join([head, *lines]), "\n".join(remedies)), mishap.cause
+
+
+def explain_lock(error: HvdCiError, matrix: Matrix, cell: Cell) -> HvdCiError:
+    """The error of a cell that could not be locked, with the line to change."""
+    origin = Origin.of(matrix, cell)
+    if isinstance(error, Unavailable) or re.search(rf"{re.escape(origin.file)}:\d", str(error)):
+        return error
+    named = re.search(r"\[([\w-]+)\]$", error.message.partition("\n")[0])
+    if named or is_unbuilt(error.message):
+        remedy = remedy_for(Mishap(named and named[1], error.message, step="lock"), origin)
+    else:
+        remedy = f"{origin.place()}: {error.remedy or 'This entry gives the cell.'}"
+    return type(error)(error.message, remedy or "")
+
+
+def _tail(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
+        return file.read().decode(errors="replace")
+
+
+def _failed_checks(output: str) -> dict[str, Mishap]:
+    """Each once, though BuildKit prints the end of a failed step again."""
+    found: dict[str, Mishap] = {}
+    for line in (without_prefixes(line) for line in output.splitlines() if "FAILED" in line):
+        if failed := _FAILED_CHECK.match(line):
+            found.setdefault(failed["check"], Mishap(failed["cause"], line, check=failed["check"]))
+    return found
+
+
+def _is_of_a_package(check: str, first: str, origin: Origin) -> bool:
+    """Packages fail each for its own reason. Horovod's checks mostly fail for one."""
+    member = origin.packages.get(check.partition(":")[2])
+    return check != first and member is not None and not member.framework

@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from hvd_ci.build.result import BuildOptions, BuildResult, exit_code
-from hvd_ci.diagnosis.causes import CAUSES
+from hvd_ci.diagnosis.origin import Origin
 from hvd_ci.engines.choose import choose_engine
 from hvd_ci.engines.protocol import CommandRunner, Engine
 from hvd_ci.matrix.model import Cell, Matrix
@@ -39,7 +39,8 @@ def prove_cells(
         for result in results:
             name = result.cell.name
             if result.image and result.status != "failed":
-                verdicts[name] = _announced(engine, result.image, name, options)
+                in_cell = replace(options, origin=Origin.of(matrix, result.cell))
+                verdicts[name] = _announced(engine, result.image, name, in_cell)
             else:
                 verdicts[name] = replace(_failed_build(result), exit_code=exit_code([result]))
     return [replace(verdicts[cell.name], allow_failure=cell.allow_failure) for cell in cells]
@@ -79,8 +80,7 @@ def _announced(engine: CommandRunner, image: str, name: str, options: ProofOptio
 
 
 def _failed_build(result: BuildResult) -> Verdict:
-    known = CAUSES.get(result.cause or "")
     detail = result.error.message if result.error else "the build failed"
-    remedy = (result.error and result.error.remedy) or (known.remedy if known else None)
+    remedy = (result.error and result.error.remedy) or None
     where = f" (log: {result.log})" if result.log else ""
     return Verdict(result.cell.name, (Check("build", False, detail + where, result.cause, remedy),))

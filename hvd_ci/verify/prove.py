@@ -4,12 +4,14 @@ import json
 import re
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from hvd_ci.diagnosis.causes import CAUSES
 from hvd_ci.diagnosis.findings import diagnose_launch
+from hvd_ci.diagnosis.origin import Origin
+from hvd_ci.diagnosis.remedies import Mishap, remedy_for
 from hvd_ci.engines.protocol import CommandRunner, Launch
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import GUEST
@@ -32,6 +34,8 @@ class ProofOptions:
     python: tuple[str, ...] = ("python",)
     env: Mapping[str, str] = field(default_factory=dict)
     root: bool = False
+    # Set for a cell of a matrix, whose remedies then name its lines.
+    origin: Origin | None = None
 
 
 def prove(
@@ -59,7 +63,10 @@ def prove(
             ) from None
         conda = tuple(CondaPackage(**package) for package in found["conda"])
         inventory = Inventory(found["pypi"], conda, tuple(found["patches"]))
-        return Verdict(name, tuple(map(_explained, checks)), inventory)
+        explained = [_explained(check) for check in checks]
+        if options.origin:
+            explained = _in_matrix(explained, options.origin)
+        return Verdict(name, tuple(explained), inventory)
 
 
 def _launch(folder: Path, options: ProofOptions) -> Launch:
@@ -86,6 +93,18 @@ def _explained(check: Mapping[str, Any]) -> Check:
             detail = ending[0] + line[:500]
     remedy = check.get("remedy") or CAUSES[cause].remedy
     return Check(check["check"], False, detail, cause, remedy, _tail(output) or None)
+
+
+def _in_matrix(checks: list[Check], origin: Origin) -> list[Check]:
+    details = {check.check: check.detail for check in checks}
+
+    def remedy(check: Check) -> str | None:
+        # A check that another one blocks has that one's remedy.
+        blocked = re.fullmatch(r"not run, because (\S+) failed", check.detail)
+        name = blocked[1] if blocked else check.check
+        return remedy_for(Mishap(check.cause, details.get(name, ""), check=name), origin)
+
+    return [check if check.ok else replace(check, remedy=remedy(check)) for check in checks]
 
 
 def _tail(text: str) -> str:

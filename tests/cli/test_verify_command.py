@@ -3,6 +3,8 @@ import venv
 
 import pytest
 
+from hvd_ci.build.builder import Builder
+from hvd_ci.build.result import BuildResult
 from hvd_ci.cli.main import run
 from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.matrix.model import Cell, Package
@@ -56,6 +58,16 @@ def test_a_cell_is_held_to_its_own_lock(environment, capsys, tmp_path):
     assert "torch 2.0.0 is locked but not installed" in packages["detail"]
     assert (nightly["check"], nightly["ok"]) == ("nightly:torch", False)
     assert [each["name"] for each in json.loads(sbom.read_text())["components"]] == ["zlib"]
+
+
+def test_a_cell_gets_the_line_of_its_matrix(environment, capsys, tmp_path, monkeypatch):
+    def build_all(self, cells):
+        yield from (BuildResult(cell, "cached", str(environment / "bin/python")) for cell in cells)
+
+    monkeypatch.setattr(Builder, "build_all", build_all)
+    (tmp_path / "matrix.yaml").write_text("baseline:\n  python: 3.9\n  torch: 2.0.0\n")
+    _, verdict = verify(capsys, "-f", tmp_path, "--engine", "host")
+    assert [check["remedy"].split()[0] for check in verdict["checks"]] == ["matrix.yaml:3:"]
 
 
 def test_the_text_names_the_cause_and_the_remedy(environment, capsys):
