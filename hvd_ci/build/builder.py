@@ -55,6 +55,9 @@ class Builder:
             futures = [pool.submit(self._build, r, extensions, cancellation) for r in recipes]
             for cell in cells:
                 if isinstance(error := prepared[cell.name], HvdCiError):
+                    from hvd_ci.build.failures import explain_lock
+
+                    error = explain_lock(error, self._matrix, cell)
                     yield _announced(BuildResult(cell, "failed", failed_at="lock", error=error))
             for future in as_completed(futures):
                 # A recipe's cell has the versions that `existing` stands for.
@@ -94,7 +97,7 @@ class Builder:
         except StepFailed as failure:
             from hvd_ci.build.failures import explain
 
-            error, cause = explain(failure)
+            error, cause = explain(failure, self._matrix, cell)
             phase = failure.step.phase if failure.step else "install"
             result = replace(result, error=error, cause=cause, log=failure.log, failed_at=phase)
         except (HvdCiError, OSError) as fault:
