@@ -81,6 +81,7 @@ def _failure(failure: Failure) -> dict[str, object]:
             "allowed": occurrence.allowed,
             "cause": occurrence.cause,
             "remedy": occurrence.remedy,
+            "place": occurrence.place,
             "reproduce": occurrence.reproduce,
             "output": occurrence.output,
         }

@@ -45,7 +45,9 @@ def _findings(overview: Overview) -> Iterator[tuple[bool, str, dict[str, str]]]:
     for alike in overview.problems:
         first = alike[0]
         cells = "\n".join(dict.fromkeys(problem.cell for problem in alike))
-        message = _lines(first.message, cells, first.cause, first.remedy, first.reproduce)
+        message = _lines(
+            first.message, cells, first.cause, first.remedy or first.place, first.reproduce
+        )
         yield first.allowed, message, {"title": f"{first.subject}: {PROBLEM_WORDS[first.kind]}"}
     for failure in report.failures:
         seen = failure.occurrences[0]
@@ -57,7 +59,9 @@ def _findings(overview: Overview) -> Iterator[tuple[bool, str, dict[str, str]]]:
             if seen.run.line:
                 properties["line"] = str(seen.run.line)
         cells = "\n".join(failure.cells)
-        message = _lines(seen.run.message, cells, seen.cause, seen.remedy, seen.reproduce)
+        message = _lines(
+            seen.run.message, cells, seen.cause, seen.remedy or seen.place, seen.reproduce
+        )
         yield failure.allowed, message or "failed", properties
     for group in overview.changes.get("newly skipped", ()):
         message = _lines(group.reason, *group.cells, ", ".join(group.versions))

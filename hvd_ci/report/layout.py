@@ -120,7 +120,10 @@ class Page:
             problems = [problem for problem in all_problems if problem.suite == suite]
             kinds = {problem.kind for problem in problems}
             remark = "unit failed" if "unit" in kinds else "not run" if "not-run" in kinds else ""
-            state = state_from(tests, problems, row.cell.allow_failure)
+            skips_fail = any(
+                t in outcomes for t in self._report.failing_skips.get(row.cell.name, ())
+            )
+            state = state_from(tests, problems, row.cell.allow_failure, skips_fail)
             counted = str(tests).split(", ") if tests.total or not remark else []
             squares[suite] = Square(suite, state, tuple(filter(None, (remark, *counted))))
         return [squares.get(suite) for suite in self.suites]

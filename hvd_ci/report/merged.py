@@ -22,7 +22,7 @@ def to_junit(report: Report) -> bytes:
 
 
 def _as_run(problem: Problem) -> Run:
-    advice = (problem.cause, problem.remedy, problem.reproduce)
+    advice = (problem.cause, problem.remedy or problem.place, problem.reproduce)
     return Run(
         CaseId(problem.cell or "hvd-ci", problem.subject),
         Outcome.SKIPPED if problem.allowed else Outcome.ERROR,

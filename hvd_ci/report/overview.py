@@ -32,9 +32,12 @@ PROBLEM_WORDS = {
 }
 
 
-def state_from(tests: Counts, problems: Sequence[Problem], allow_failure: bool) -> State:
-    if tests.bad or any(problem.kind != "not-run" or not problem.allowed for problem in problems):
-        blocking = (tests.bad and not allow_failure) or any(not p.allowed for p in problems)
+def state_from(
+    tests: Counts, problems: Sequence[Problem], allow_failure: bool, skips_fail: bool
+) -> State:
+    bad = tests.bad or skips_fail
+    if bad or any(problem.kind != "not-run" or not problem.allowed for problem in problems):
+        blocking = (bad and not allow_failure) or any(not p.allowed for p in problems)
         return "failed" if blocking else "allowed"
     if not tests.passed:
         return "not-run"
@@ -42,7 +45,8 @@ def state_from(tests: Counts, problems: Sequence[Problem], allow_failure: bool) 
 
 
 def state_of(report: Report, cell: CellResult) -> State:
-    state = state_from(cell.tests, report.problems_by_cell.get(cell.name, ()), cell.allow_failure)
+    problems = report.problems_by_cell.get(cell.name, ())
+    state = state_from(cell.tests, problems, cell.allow_failure, cell.name in report.failing_skips)
     return "partial" if state == "passed" and cell.gpu_unused else state
 
 

@@ -3,7 +3,7 @@
 import traceback
 from pathlib import Path
 
-from hvd_ci.report import layout
+from hvd_ci.report import layout, prose
 from hvd_ci.report.overview import PROBLEM_WORDS, Overview
 from hvd_ci.support import text
 from hvd_ci.support.errors import BadInput
@@ -32,6 +32,8 @@ def _render(name: str, overview: Overview, project: Path | None, **context: obje
     templates.filters.update(
         md=text.markdown,
         fenced=text.fenced,
+        prose=prose.as_html,
+        md_prose=prose.as_markdown,
         shorten=text.shorten,
         gist=text.gist,
         one_line=text.one_line,

@@ -15,6 +15,7 @@ from hvd_ci.support.text import gist, one_line, printable
 
 _ENTRIES = 15
 _TESTS = 5
+_PARAGRAPH = 1000
 _STATES = {
     "passed": ("ok", "green"),
     "partial": ("part", "yellow"),
@@ -52,9 +53,11 @@ class _Page:
         self.report = overview.report
         self.width = width
 
-    def wrap(self, text: object, lead: str = "", colour: str | None = None) -> Iterator[str]:
+    def wrap(
+        self, text: object, lead: str = "", colour: str | None = None, limit: int = 600
+    ) -> Iterator[str]:
         lines = textwrap.wrap(
-            one_line(text, 600), max(self.width - len(lead), 20), break_on_hyphens=False,
+            one_line(text, limit), max(self.width - len(lead), 20), break_on_hyphens=False,
             break_long_words=False,
         )  # fmt: skip
         for number, line in enumerate(lines):
@@ -62,6 +65,13 @@ class _Page:
             shown = "\\" + line if line.startswith("::") else line
             start = " " * len(lead) if number else lead
             yield _dim(start) + (click.style(shown, fg=colour) if colour else shown)
+
+    def paragraphs(self, text: str, lead: str) -> Iterator[str]:
+        """A build has a line, and a remedy, for each check that failed."""
+        lines = [line for line in text.split("\n") if line.strip()]
+        for number, line in enumerate(lines[:_ENTRIES]):
+            yield from self.wrap(line, " " * len(lead) if number else lead, limit=_PARAGRAPH)
+        yield from self.more(lines, _ENTRIES, len(lead))
 
     def more(self, items: Sequence[object], shown: int, indent: int = 2) -> Iterator[str]:
         if len(items) > shown:
@@ -96,7 +106,9 @@ class _Page:
 
     def advice(self, item: Problem | Occurrence, log: object) -> Iterator[str]:
         yield from self.wrap(item.cause or "", "    cause  ")
-        yield from self.wrap(item.remedy or "", "    remedy ")
+        yield from self.paragraphs(item.remedy or "", "    remedy ")
+        if not item.remedy:
+            yield from self.wrap(item.place or "", "    cell   ")
         # Neither is wrapped, so that they can be copied.
         if log:
             yield _dim("    log    ") + printable(log).replace("\n", "\\n")
@@ -113,7 +125,7 @@ class _Page:
             yield from self.wrap(title, "  ", "yellow" if first.allowed else "red")
             cells = dict.fromkeys(problem.cell for problem in alike)
             yield from self.wrap(self.overview.places(cells), "    in     ")
-            yield from self.wrap(first.message, "    why    ")
+            yield from self.paragraphs(first.message, "    why    ")
             yield from self.advice(first, first.log)
         yield from self.more(groups, _ENTRIES)
 

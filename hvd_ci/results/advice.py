@@ -1,30 +1,40 @@
 """What to show beside a failure, so that it can be acted on."""
 
-import re
 import shlex
 
+from hvd_ci.diagnosis.causes import CAUSES
+from hvd_ci.diagnosis.origin import Origin
+from hvd_ci.diagnosis.remedies import Mishap, remedy_for
 from hvd_ci.results.model import Run
-from hvd_ci.results.records import UnitRecord
+from hvd_ci.results.records import CellRecord, UnitRecord
 from hvd_ci.support.text import printable
 
 _LAST_LINES = 10
 _WIDEST = 200
-_NO_NETWORK = re.compile(
-    r"name resolution|name or service not known|network is unreachable|could not resolve"
-    r"|couldn't resolve|unable to resolve|UnknownHostException|EAI_AGAIN|gaierror|dns error"
-    r"|no address associated with hostname|failed to establish a new connection",
-    re.IGNORECASE,
-)
-_OFFLINE = (
-    "The cause may be `network: none`, which is a suite's default. "
-    "If it has to download, give it `network: bridge` or `network: host`."
-)
 
 
-def with_network_hint(remedy: str | None, record: UnitRecord, run: Run) -> str | None:
-    if record.offline and _NO_NETWORK.search(f"{run.message}\n{run.detail}"):
-        return " ".join(filter(None, (_OFFLINE, remedy)))
-    return remedy
+def origin_of(cell: CellRecord | None) -> Origin:
+    return (cell.origin or Origin.from_axes(cell.axes)) if cell else Origin()
+
+
+def place_of(origin: Origin) -> str | None:
+    """FILE:LINE of the cell's entry, which results of earlier releases do not have."""
+    return origin.place() if "" in origin.lines else None
+
+
+def build_remedy(cell: CellRecord) -> str | None:
+    # An earlier release recorded the remedy for an environment that was made by hand.
+    if cell.cause in CAUSES and not (cell.origin and cell.remedy):
+        return remedy_for(Mishap(cell.cause, cell.error or ""), origin_of(cell))
+    return cell.remedy
+
+
+def unit_remedy(record: UnitRecord, origin: Origin, cause: str | None, said: str) -> str | None:
+    if record.remedy and record.cause not in CAUSES:
+        return record.remedy
+    evidence = f"{record.evidence}\n{said}" if cause and cause == record.cause else said
+    mishap = Mishap(cause, evidence, suite=True, offline=record.offline)
+    return remedy_for(mishap, origin.in_suite(record.lines))
 
 
 def command_for(record: UnitRecord, run: Run) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.results.model import CaseId, CellResult, Change, Comparison, Outcome, Pair, Snapshot
+from hvd_ci.results.names import comparable
 from hvd_ci.results.old_ids import with_present_ids
 from hvd_ci.support.text import natural
 
@@ -85,9 +86,12 @@ def pair_cells(cells: Sequence[Snapshot], base: Sequence[Snapshot]) -> dict[str,
         for cell in sorted(left, key=lambda cell: natural(cell.name)):
             kinds[_kind(cell)][side].append(cell)
     for new, old in kinds.values():
+        axes, old_axes = (
+            {cell.name: comparable(cell.axes) for cell in side} for side in (new, old)
+        )
         # Among equally near cells, the oldest goes with the oldest.
         candidates = sorted(
-            (len(_changed(cell.axes, other.axes)), abs(here - there), here, there)
+            (len(_changed(axes[cell.name], old_axes[other.name])), abs(here - there), here, there)
             for here, cell in enumerate(new)
             for there, other in enumerate(old)
         )
@@ -104,7 +108,10 @@ def _kind(cell: Snapshot) -> object:
     kinds = builtin_catalog().kinds.items()
     served = [axis for axis, kind in kinds if kind.extension or kind.horovod_extra]
     present = [cell.axes.get(axis) is not None for axis in served]
-    return (cell.axes.get("device"), cell.axes.get("controller"), *present)
+    # Axes that were read from a service's name do not have Horovod's, though the cell has it.
+    present.append(cell.axes.get("horovod", "") is not None)
+    axes = comparable(cell.axes)
+    return (axes.get("device"), axes.get("controller"), axes["resolution"], *present)
 
 
 def _changed(
@@ -117,5 +124,5 @@ def _changed(
 def _versions(cell: Snapshot, old: Snapshot) -> dict[str, tuple[str | None, str | None]]:
     """Axes first, since they are the likeliest cause."""
     packages = _changed(cell.packages, old.packages) if cell.packages and old.packages else {}
-    axes = _changed(cell.axes, old.axes) if cell.axes and old.axes else {}
+    axes = _changed(comparable(cell.axes), comparable(old.axes)) if cell.axes and old.axes else {}
     return {**axes, **{name: packages[name] for name in packages if name in cell.axes}, **packages}

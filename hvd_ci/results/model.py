@@ -168,6 +168,8 @@ class Problem:
     remedy: str | None = None
     reproduce: str = ""
     log: Path | None = None
+    # FILE:LINE of its cell in the matrix.
+    place: str | None = None
 
 
 @dataclass(frozen=True)
@@ -183,6 +185,8 @@ class Occurrence:
     reproduce: str = ""
     # The last lines of a command, or of a session that failed outside its tests.
     output: tuple[str, ...] = ()
+    # FILE:LINE of its cell in the matrix.
+    place: str | None = None
 
 
 @dataclass(frozen=True)
@@ -253,6 +257,8 @@ class Report:
     # Whether new skips are among those reasons.
     skips_fail: bool
     coverage: tuple[Coverage, ...] = ()
+    # By cell, the new skips that --fail-on-new-skips counts as failures.
+    failing_skips: Mapping[str, Collection[CaseId]] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:

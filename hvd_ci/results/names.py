@@ -34,8 +34,22 @@ def axes_in(name: str) -> Axes:
     return axes
 
 
+def comparable(axes: Axes) -> Axes:
+    """With one spelling for each value, and the default of an axis that older results lack."""
+    if not axes:
+        return axes
+    plain = {
+        axis: value and re.sub(rf"^{re.escape(axis)}==(?=[\w.+!]+$)", "", value)
+        for axis, value in axes.items()
+    }
+    return {**plain, "resolution": axes.get("resolution") or "highest"}
+
+
 def describe(axis: str, value: str | None) -> str:
-    return f"no {axis}" if value is None else f"{axis} {value}"
+    if value is None:
+        return f"no {axis}"
+    # A whole requirement has the name in it already.
+    return value if re.match(rf"{re.escape(axis)}\s*([<>=!~;\[]|$)", value) else f"{axis} {value}"
 
 
 def label_cells(cells: Sequence[Snapshot]) -> tuple[Snapshot | None, dict[str, str]]:
@@ -44,9 +58,10 @@ def label_cells(cells: Sequence[Snapshot]) -> tuple[Snapshot | None, dict[str, s
     typed = [cell for cell in cells if cell.axes]
     if len(typed) < 2 or all(len(cell.name) <= _SHORT for cell in typed):
         return None, labels
-    common = Counter(item for cell in typed for item in cell.axes.items())
-    reference = max(typed, key=lambda cell: sum(common[item] for item in cell.axes.items()))
-    short = {cell.name: _difference(cell.axes, reference.axes) for cell in typed}
+    axes = {cell.name: comparable(cell.axes) for cell in typed}
+    common = Counter(item for each in axes.values() for item in each.items())
+    reference = max(typed, key=lambda cell: sum(common[item] for item in axes[cell.name].items()))
+    short = {name: _difference(each, axes[reference.name]) for name, each in axes.items()}
     short[reference.name] = REFERENCE
     uses = Counter(short.values())
     for name, label in short.items():

@@ -7,7 +7,7 @@ from itertools import combinations
 from packaging.version import InvalidVersion, Version
 
 from hvd_ci.results.model import Axes, CaseId, CellResult, Failure, Outcome, Pattern
-from hvd_ci.results.names import describe
+from hvd_ci.results.names import comparable, describe
 
 
 def find_patterns(cells: Sequence[CellResult], failures: Sequence[Failure]) -> tuple[Pattern, ...]:
@@ -35,6 +35,7 @@ def explain(failing: Sequence[Axes], passing: Sequence[Axes]) -> str | None:
     """The simplest condition that holds for all failing cells and for no passing one."""
     if not failing or not passing:
         return None
+    failing, passing = list(map(comparable, failing)), list(map(comparable, passing))
     axes = list(dict.fromkeys(axis for cell in (*failing, *passing) for axis in cell))
     shared = {
         axis: failing[0].get(axis)

@@ -19,6 +19,8 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from hvd_ci.diagnosis.origin import Origin
+
 CELLS = "cells"
 CELL_FILE = "cell.json"
 UNIT_FILE = "unit.json"
@@ -56,6 +58,8 @@ class CellRecord(Record):
     packages: dict[str, str] = {}
     patches: list[str] = []
     compiled: list[str] = []
+    # Where the matrix gives it each thing. Earlier releases did not record that.
+    origin: Origin | None = None
     error: str | None = None
     cause: str | None = None
     remedy: str | None = None
@@ -103,7 +107,11 @@ class UnitRecord(Record):
     own_test: str | None = None
     # The device ids that it held.
     gpus: list[str] = []
+    # The line of the matrix that gives its suite each key.
+    lines: dict[str, int] = {}
     cause: str | None = None
+    # The line of its log that shows the cause.
+    evidence: str = ""
     remedy: str | None = None
     reproduce: str = ""
     started: float = 0

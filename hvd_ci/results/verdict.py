@@ -2,13 +2,20 @@
 
 import io
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from hvd_ci.diagnosis.causes import CAUSES
 from hvd_ci.diagnosis.findings import diagnose
+from hvd_ci.diagnosis.origin import Origin
 from hvd_ci.results import records
-from hvd_ci.results.advice import command_for, last_output, with_network_hint
+from hvd_ci.results.advice import (
+    build_remedy,
+    command_for,
+    last_output,
+    origin_of,
+    place_of,
+    unit_remedy,
+)
 from hvd_ci.results.collect import Collection
 from hvd_ci.results.compare import compare, overall
 from hvd_ci.results.coverage import Coverage, merge_coverage
@@ -29,7 +36,7 @@ from hvd_ci.results.model import (
 )
 from hvd_ci.results.names import axes_in
 from hvd_ci.results.patterns import find_patterns
-from hvd_ci.results.records import CellRecord, UnitRecord
+from hvd_ci.results.records import CellRecord
 from hvd_ci.results.shards import missing_shards
 from hvd_ci.support.text import gist, natural, plural
 
@@ -54,7 +61,8 @@ def judge(
     """A `shard` need not prove anything by itself; the report that merges it must."""
     cells = cells_of(found)
     tolerant = {cell.name for cell in cells if cell.allow_failure}
-    failures = _failures(cells)
+    origins = {cell.name: origin_of(cell.record) for cell in cells}
+    failures = _failures(cells, origins)
     coverage = tuple(merge_coverage(found.coverage, shard))
     problems = [
         replace(problem, allowed=True) if problem.cell in tolerant else problem
@@ -63,7 +71,7 @@ def judge(
             *(missing_results(plan, found) if plan else ()),
             *(() if shard else missing_shards(found.runs, found.units)),
             *found.problems,
-            *filter(None, map(_unit_problem, found.units)),
+            *filter(None, (_unit_problem(unit, origins[unit.cell]) for unit in found.units)),
             *_too_little(coverage),
         )
     ]
@@ -74,6 +82,10 @@ def judge(
     comparison = None if base is None else compare(cells, base)
     changes = comparison.newly_skipped if comparison and fail_on_new_skips else ()
     skips = sum(not tolerant.issuperset(change.cells) for change in changes)
+    failing_skips = defaultdict(set)
+    for change in changes:
+        for name in change.cells:
+            failing_skips[name].add(change.test)
     reasons = tuple(_reasons(failures, problems, skips))
     if not reasons and not shard and _only_skipped(cells):
         reasons = ("every test was skipped",)
@@ -90,6 +102,7 @@ def judge(
         coverage=coverage,
         reasons=reasons,
         skips_fail=skips > 0,
+        failing_skips=dict(failing_skips),
     )
 
 
@@ -124,16 +137,11 @@ def _cell(name: str, record: CellRecord | None, units: list[Unit]) -> CellResult
     )
 
 
-def _remedy(record: CellRecord | UnitRecord) -> str | None:
-    known = CAUSES.get(record.cause or "")
-    return record.remedy or (known.remedy if known else None)
-
-
-def _failures(cells: Sequence[CellResult]) -> tuple[Failure, ...]:
+def _failures(cells: Sequence[CellResult], origins: Mapping[str, Origin]) -> tuple[Failure, ...]:
     found: dict[CaseId, list[Occurrence]] = defaultdict(list)
     for cell in cells:
         for unit in cell.units if cell.tests.bad else ():
-            for occurrence in _occurrences(unit, cell.allow_failure):
+            for occurrence in _occurrences(unit, cell.allow_failure, origins[cell.name]):
                 found[occurrence.run.test].append(occurrence)
     failures = (
         Failure(test, tuple(sorted(occurrences, key=lambda occurrence: occurrence.allowed)))
@@ -142,7 +150,7 @@ def _failures(cells: Sequence[CellResult]) -> tuple[Failure, ...]:
     return tuple(sorted(failures, key=lambda failure: (failure.allowed, failure.test)))
 
 
-def _occurrences(unit: Unit, allowed: bool) -> Iterator[Occurrence]:
+def _occurrences(unit: Unit, allowed: bool, origin: Origin) -> Iterator[Occurrence]:
     failed: dict[CaseId, list[tuple[int | None, Run]]] = defaultdict(list)
     for source in unit.sources:
         for run in source.runs:
@@ -152,25 +160,26 @@ def _occurrences(unit: Unit, allowed: bool) -> Iterator[Occurrence]:
         ranks = tuple(sorted({rank for rank, _ in runs if rank is not None}))
         occurrence = Occurrence(unit, _as_one(runs), ranks, allowed)
         if record := unit.record:
-            cause, remedy = record.cause, _remedy(record)
+            cause = record.cause
+            said = "".join(f"{run.message}\n{run.detail}\n" for _, run in runs)
             # The unit's cause comes from its whole log, which may tell of another test.
             if cause and (len(failed) > 1 or unit.flaky):
-                cause, remedy = _own_cause(run for _, run in runs)
+                cause = _cause_in(said)
             run = occurrence.run
             occurrence = replace(
                 occurrence,
                 cause=cause,
-                remedy=with_network_hint(remedy, record, run),
+                remedy=unit_remedy(record, origin, cause, said),
+                place=place_of(origin),
                 reproduce=command_for(record, run),
                 output=last_output(record, run),
             )
         yield occurrence
 
 
-def _own_cause(runs: Iterable[Run]) -> tuple[str | None, str | None]:
-    text = "".join(f"{run.message}\n{run.detail}\n" for run in runs)
+def _cause_in(text: str) -> str | None:
     findings = diagnose(io.BytesIO(text.encode(errors="replace")))
-    return (findings[0].cause, findings[0].remedy) if findings else (None, None)
+    return findings[0].cause if findings else None
 
 
 def _as_one(runs: list[tuple[int | None, Run]]) -> Run:
@@ -211,13 +220,14 @@ def _failed_builds(found: Collection) -> Iterator[Problem]:
             cell.error or "the build failed",
             cell.name,
             cause=cell.cause,
-            remedy=_remedy(cell),
+            remedy=build_remedy(cell),
+            place=place_of(origin_of(cell)),
             reproduce=cell.reproduce,
             log=log if log.is_file() else None,
         )
 
 
-def _unit_problem(unit: Unit) -> Problem | None:
+def _unit_problem(unit: Unit, origin: Origin) -> Problem | None:
     record = unit.record
     if record is None:
         return None
@@ -240,7 +250,8 @@ def _unit_problem(unit: Unit) -> Problem | None:
         unit.suite,
         allowed=record.status == "not-run" and record.allowed,
         cause=record.cause,
-        remedy=_remedy(record),
+        remedy=unit_remedy(record, origin, record.cause, message),
+        place=place_of(origin),
         reproduce=record.reproduce,
         log=unit.log if unit.log and unit.log.stat().st_size else None,
     )

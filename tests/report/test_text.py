@@ -9,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from hvd_ci.report import document, github, pages, terminal
+from hvd_ci.report import document, github, pages, prose, terminal
 from hvd_ci.report.merged import to_junit
 from hvd_ci.report.overview import Overview
 from hvd_ci.results.collect import Collection
@@ -52,7 +52,9 @@ def overview_with(value):
 
 
 def shape(html):
-    return [(node.tag, sorted(node.attrib)) for node in lxml.html.fromstring(html).iter()]
+    """Less plain code spans, which backticks make in a remedy or a message."""
+    nodes = ((node.tag, sorted(node.attrib)) for node in lxml.html.fromstring(html).iter())
+    return [node for node in nodes if node != ("code", [])]
 
 
 @seeded(40)
@@ -82,3 +84,14 @@ def test_markdown_shows_the_value_itself(value):
     assert (len(item), item.text or "") == (0, text.one_line(value))
     (block,) = commonmark.parse(text.fenced(value))
     assert block.content == text.printable(value).strip("\n") + "\n"
+
+
+@seeded(200)
+@given(awkward)
+def test_prose_loses_only_the_backticks_around_code(value):
+    said = text.one_line(f"x {value} x")
+    for page in (commonmark.render(prose.as_markdown(said)), f"<p>{prose.as_html(said)}</p>"):
+        paragraph = lxml.html.fromstring(page)
+        assert {node.tag for node in paragraph.iterdescendants()} <= {"code"}
+        spans = "".join(f"`{node.text}`{node.tail}" for node in paragraph)
+        assert paragraph.text + spans == said

@@ -1,7 +1,5 @@
 import pytest
 
-from hvd_ci.diagnosis.causes import CAUSES
-
 TROUBLES = {
     "1 test failed": lambda now, **cell: now.cell(**cell).unit({"a": "error"}),
     "1 build failed": lambda now, **cell: now.cell(status="failed", **cell),
@@ -65,13 +63,12 @@ def test_a_gpu_cell_says_when_nothing_ran_on_a_gpu(report, now, tmp_path, device
 
 
 def test_every_output_shows_how_to_reproduce_and_remedy(report, now, tmp_path):
-    now.cell(patches=["cxx17"]).unit({"a": "error"}, cause="shm", remedy="Ask", reproduce="again 1")
+    now.cell(patches=["cxx17"]).unit({"a": "error"}, cause="shm", reproduce="again 1")
     now.cell(torch="2.1.2", status="failed", cause="cxx-standard", reproduce="again 2")
     texts = [report(now, "--results", ".").words]
     texts += [(tmp_path / f"report.{kind}").read_text("utf-8") for kind in ("md", "html", "json")]
-    known = " ".join(CAUSES["cxx-standard"].remedy.split()[:2])
     for text in texts:
-        for part in ("cxx17", "shm", "Ask", "again 1", "cxx-standard", known, "again 2"):
+        for part in ("cxx17", "shm", "8gb", "again 1", "cxx-standard", "older", "again 2"):
             assert part in text
 
 
