@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hvd_ci.build.result import BuildResult
+from hvd_ci.diagnosis.origin import Origin
 from hvd_ci.engines.registration import registered
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.results import records
@@ -88,6 +89,7 @@ class Ledger:
             file=unit.file,
             test=unit.test,
             ranks=unit.reporting_ranks,
+            lines=dict(unit.suite.lines),
             narrowed=self._options.narrowed,
             offline=unit.suite.network == "none" and self._isolates_network,
             reproduce=unit_command(self._matrix, self._engine, unit, self._options),
@@ -111,6 +113,7 @@ class Ledger:
         record = CellRecord(
             name=cell.name,
             axes=cell.axes,
+            origin=Origin.of(self._matrix, cell),
             engine=self._engine,
             allow_failure=cell.allow_failure,
             patches=list(cell.all_patches),

@@ -226,7 +226,7 @@ class _Run:
             fields |= {"status": "failed", "reason": conclusion.reason}
             fields["own_test"] = str(case_id(own_id(unit), unit.class_prefix))
             if findings := diagnose(launcher.place.log):
-                fields |= {"cause": findings[0].cause, "remedy": findings[0].remedy}
+                fields |= {"cause": findings[0].cause, "evidence": findings[0].line}
         elif conclusion.empty:
             fields["empty_in"] = self._groups.get(unit) or self._group_of(unit)
             fields |= {"status": "not-run", "reason": conclusion.empty, "allowed": True}

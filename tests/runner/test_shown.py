@@ -179,3 +179,20 @@ def test_a_failed_command_shows_its_output_and_a_missing_network(
     shown = " ".join(capsys.readouterr().out.split())
     assert "| 99 | 100 | curl: (6) Could not resolve host" in shown
     assert ("may be `network: none`" in shown) == hinted
+
+
+def test_a_failure_names_lines_of_a_matrix_that_has_gone(project, capsys):
+    project.write("test_it.py", "import absent_module")
+    script = "echo \"AttributeError: module 'numpy' has no attribute 'bool'\"; exit 1"
+    suites = {"name": "a", "pytest": ["test_it.py"]}, {"name": "b", "run": script}
+    matrix = project.matrix(*suites, pip=["six"], constraints=["attrs"])
+    result = project.test(matrix)
+    lines = matrix.path.read_text().splitlines()
+    matrix.path.unlink()
+    capsys.readouterr()
+    hvd_ci(["report", str(result.folder)])
+
+    shown = " ".join(capsys.readouterr().out.split())
+    pip, constraints = (lines.index(f"  - {entry}") + 1 for entry in ("six", "attrs"))
+    assert f"matrix.yaml:{pip}: Add the package that provides `absent_module` to `pip`" in shown
+    assert f"matrix.yaml:{constraints}: Write `constraints: [numpy<1.24]`" in shown
