@@ -23,7 +23,7 @@ def command(
       hvd-ci outdated smoke --axis torch
     """
     from hvd_ci.upgrade.axis import axis_named
-    from hvd_ci.upgrade.outdated import Survey
+    from hvd_ci.upgrade.outdated import Survey, not_followed
 
     matrix, cells = options.load(matrix_file, selectors)
     wanted = [axis_named(matrix, axis) for axis in axes]
@@ -44,4 +44,7 @@ def command(
             said.update([move, *newer.notes])
         if not said:
             click.echo("  nothing newer")
+        if left := not_followed(cell, wanted):
+            named = ", ".join(f"{axis} ({value})" for axis, value in left.items())
+            click.echo(f"  not pinned to a release, and so left out: {named}")
     return ExitCode.OK

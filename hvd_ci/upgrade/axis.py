@@ -1,6 +1,7 @@
 """The published releases along one axis of a cell."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -9,6 +10,7 @@ from packaging.version import InvalidVersion, Version
 from hvd_ci.matrix import values
 from hvd_ci.matrix.model import Cell, Matrix, Package, Release
 from hvd_ci.matrix.problems import suggest
+from hvd_ci.matrix.vary import vary
 from hvd_ci.recipe.releases import PublishedRelease, releases
 from hvd_ci.recipe.requirements import distribution_of, exact_pins
 from hvd_ci.support.errors import BadInput
@@ -25,6 +27,16 @@ def pinned_version(cell: Cell, axis: str) -> Version | None:
     value = cell.value(axis)
     version = value.version if isinstance(value, Release | Package) else None
     return Version(version) if version else None
+
+
+def moved(matrix: Matrix, cell: Cell, changes: Mapping[str, str]) -> Cell:
+    """With other releases, which also win over a pin in a file or project that `pip` names."""
+    listed = [axis for axis in changes if axis in cell.packages and cell.packages[axis].listed]
+    # vary() drops those that stand in the matrix itself.
+    elsewhere = [a for a in listed if cell.packages[a].text not in cell.requested.written("pip")]
+    varied = vary(matrix, cell, changes)
+    plain = (*varied.requested.plain, *(("overrides", changes[axis]) for axis in elsewhere))
+    return replace(varied, requested=replace(varied.requested, plain=plain))
 
 
 @dataclass(frozen=True)
@@ -80,6 +92,11 @@ def read_end(text: str) -> tuple[str | None, Version]:
 
 
 def axis_of(matrix: Matrix, cell: Cell, name: str, variant: str | None = None) -> Axis:
+    if name in cell.existing:
+        raise BadInput(
+            f"{name} is `existing` in {cell.name}, so hvd-ci does not install its releases",
+            f"{matrix.place(cell, name)}: Give it a version, or compare two bases as cells.",
+        )
     package: Package | None = cell.packages.get(name)
     variant = variant or (package.distribution if package else None)
     usual = cell.catalog.every_kind[name].releases or distribution_of(cell, name)

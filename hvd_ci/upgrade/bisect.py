@@ -4,15 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.matrix.problems import Problems
+from hvd_ci.matrix.requested import RequestReader
 from hvd_ci.matrix.select import select
 from hvd_ci.matrix.vary import vary
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
-from hvd_ci.upgrade.axis import axis_named, axis_of, read_end
+from hvd_ci.upgrade.axis import axis_named, axis_of, moved, read_end
 from hvd_ci.upgrade.search import Trial, find_edge, smallest_failing
 
 # Settings that can break a cell as an axis can.
-_SETTINGS = ("pip", "apt", "constraints", "patches", "env")
+_SETTINGS = (
+    "pip", "extra_pip", "apt", "conda", "constraints", "overrides", "build_constraints", "patches",
+    "env",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ def along_axis(
     axis = replace(axis, local=good.local or bad.local or axis.local)
     versions = axis.between(good, bad, pre)
     progress.say(f"{len(versions)} releases of {axis.variant or axis.name} from {good} to {bad}")
-    found = find_edge(versions, lambda v: judge(vary(matrix, cell, {axis.name: axis.spell(v)})))
+    found = find_edge(versions, lambda v: judge(moved(matrix, cell, {axis.name: axis.spell(v)})))
     change = f"broke in {found.bad}" if found.good < found.bad else f"was fixed in {found.good}"
     if found.skipped:
         change += f", or in one that could not be tried: {', '.join(map(str, found.skipped))}"
@@ -61,21 +66,29 @@ def along_axis(
     )
 
 
+def _set_axes(cell: Cell) -> dict[str, str | None]:
+    """A package that is only listed comes and goes with `pip`."""
+    listed = [axis for axis, package in cell.packages.items() if package.listed]
+    return {**cell.axes, **dict.fromkeys(listed)}
+
+
 def between_cells(matrix: Matrix, good: Cell, bad: Cell, judge: Callable[[Cell], Trial]) -> Answer:
-    before, after = good.axes, bad.axes
-    moved = {
+    before, after = _set_axes(good), _set_axes(bad)
+    changes = {
         axis: f"{axis} {before[axis] or 'none'} -> {after[axis] or 'none'}"
         for axis in before
         if before[axis] != after[axis]
     }
-    moved.update(
-        {key: f"{key} changed" for key in _SETTINGS if getattr(good, key) != getattr(bad, key)}
-    )
-    if not moved:
+    settings = (key for key in _SETTINGS if getattr(good, key) != getattr(bad, key))
+    changes.update({key: f"{key.replace('_', '-')} changed" for key in settings})
+    if not changes:
         raise BadInput(f"{good.name} and {bad.name} do not differ")
 
     def mixed(keys: tuple[str, ...]) -> Cell:
         start = replace(good, **{key: getattr(bad, key) for key in keys if key in _SETTINGS})
+        problems = Problems(matrix.path)
+        start = replace(start, requested=RequestReader(problems).read(vars(start)))
+        problems.raise_if_any()
         return vary(matrix, start, {key: after[key] for key in keys if key in after})
 
     def try_changes(keys: tuple[str, ...]) -> Trial:
@@ -86,14 +99,14 @@ def between_cells(matrix: Matrix, good: Cell, bad: Cell, judge: Callable[[Cell],
         return judge(cell)
 
     def spell(keys: tuple[str, ...]) -> str:
-        return ", ".join(moved[key] for key in keys) or "no change"
+        return ", ".join(changes[key] for key in keys) or "no change"
 
-    found = smallest_failing(list(moved), try_changes)
+    found = smallest_failing(list(changes), try_changes)
     return Answer(
         good.name,
         bad.name,
         [(spell(keys), trial) for keys, trial in found.steps],
         [spell(keys) for keys in found.skipped],
         f"the smallest set of changes that fails: {spell(found.bad)}",
-        [moved[key] for key in found.bad],
+        [changes[key] for key in found.bad],
     )

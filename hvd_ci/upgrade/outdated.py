@@ -10,15 +10,14 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 from pypi_simple import DistributionPackage
 
-from hvd_ci.matrix.model import HOROVOD, Cell, Matrix, Platform
+from hvd_ci.matrix.model import EXISTING, HOROVOD, Cell, Matrix, Platform
 from hvd_ci.matrix.rules import note
-from hvd_ci.matrix.vary import vary
 from hvd_ci.recipe import digests
 from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.releases import PublishedRelease
 from hvd_ci.recipe.requirements import distribution_of
 from hvd_ci.support.errors import Failed
-from hvd_ci.upgrade.axis import axis_of, pinned_version
+from hvd_ci.upgrade.axis import axis_of, moved, pinned_version
 
 
 @dataclass(frozen=True)
@@ -64,6 +63,18 @@ def _newer_than(
     return newer if every else list({r.version.release[:2]: r for r in newer}.values())
 
 
+def _no_older(cell: Cell, axis: str) -> str:
+    """With no lower bound, `resolution: lowest` would go back to a release that pins nothing."""
+    current = pinned_version(cell, axis)
+    return f"{cell.kinds[axis].distribution}>={current.public if current else 0}"
+
+
+def not_followed(cell: Cell, axes: Sequence[str]) -> dict[str, str]:
+    """The axes that have no one release to be newer than, each with its value."""
+    names = axes or ([HOROVOD] if cell.horovod else []) + list(cell.packages)
+    return {name: cell.axes[name] or "none" for name in names if not pinned_version(cell, name)}
+
+
 class Survey:
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
@@ -78,14 +89,15 @@ class Survey:
                 continue
             axis = axis_of(self._matrix, cell, name)
             # Its releases pin these, so they can only move together.
-            companions = {a: kind for a, kind in cell.kinds.items() if kind.moves_with == name}
-            unpinned = {a: f"{kind.distribution}>=0" for a, kind in companions.items()}
+            companions = [a for a, kind in cell.kinds.items() if kind.moves_with == name]
+            companions = [a for a in companions if a not in cell.existing]
+            unpinned = {each: _no_older(cell, each) for each in companions}
             for release in _newer_than(current, axis.published, every):
-                trial = vary(self._matrix, cell, {name: axis.spell(release.version), **unpinned})
-                if any(fits(file, cell.python, self._platform) for file in release.files):
-                    resolves, detail = self._resolve(trial, list(companions))
+                trial = moved(self._matrix, cell, {name: axis.spell(release.version), **unpinned})
+                if lack := self._lack(cell, name, release):
+                    resolves, detail = False, lack
                 else:
-                    resolves, detail = False, f"it has no build for Python {cell.python}"
+                    resolves, detail = self._resolve(trial, companions)
                 rules = [rule for rule in trial.rules if rule not in cell.rules]
                 refused = any(rule.refusal for rule in rules)
                 notes = [note(rule) for rule in rules]
@@ -93,6 +105,17 @@ class Survey:
                 yield Newer(
                     cell.name, name, str(current), version, resolves, detail, refused, notes
                 )
+
+    def _lack(self, cell: Cell, axis: str, release: PublishedRelease) -> str | None:
+        files: Sequence[DistributionPackage] = release.files
+        if axis != HOROVOD and cell.kinds[axis].compile:
+            files = [file for file in files if file.package_type == "sdist"]
+            if not files:
+                return "it has no source package to compile"
+        # Only the lock knows which Python an existing one is.
+        if cell.python == EXISTING or any(fits(f, cell.python, self._platform) for f in files):
+            return None
+        return f"it has no build for Python {cell.python}"
 
     def _resolve(self, cell: Cell, companions: list[str]) -> tuple[bool, str]:
         inputs = self._locker.inputs(cell, self._platform)
