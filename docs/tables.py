@@ -90,8 +90,10 @@ def nested_keys(**sections: str) -> str:
 
 
 def causes() -> str:
-    rows = ((f"`{cause.id}`", cause.meaning, cause.remedy) for cause in CAUSES.values())
-    return _table(("Id", "Meaning", "Remedy"), rows)
+    rows = (
+        (f"`{each.id}`", each.meaning, _code(each.keys), each.remedy) for each in CAUSES.values()
+    )
+    return _table(("Id", "Meaning", "Keys in a matrix", "Remedy outside a matrix"), rows)
 
 
 def builtin_packages() -> str:
