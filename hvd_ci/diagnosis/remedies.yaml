@@ -124,6 +124,9 @@ last:
     match: '(?i)\bhunk|does not apply'
     keys: [patches, horovod]
     remedy: Remove from `patches` what does not apply to this `horovod`${@horovod}.
+  - when: [installing, package]
+    keys: [PACKAGE]
+    remedy: "`$name` could not be installed. Add what it lacks to `pip`${@pip}, or $move."
   - when: [installing]
     keys: [pip, extra-pip]
     remedy: >-
