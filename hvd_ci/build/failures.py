@@ -8,7 +8,7 @@ from hvd_ci.diagnosis.faults import fault_in
 from hvd_ci.diagnosis.findings import diagnose, first_error
 from hvd_ci.diagnosis.log_reader import without_prefixes
 from hvd_ci.diagnosis.origin import Origin
-from hvd_ci.diagnosis.remedies import Mishap, is_unbuilt, remedy_among, remedy_for
+from hvd_ci.diagnosis.remedies import GIT, Mishap, is_unbuilt, remedy_among, remedy_for
 from hvd_ci.engines.log import StepFailed
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.support.errors import Failed, HvdCiError, Unavailable
@@ -53,9 +53,8 @@ def explain_lock(error: HvdCiError, matrix: Matrix, cell: Cell) -> HvdCiError:
     origin = Origin.of(matrix, cell)
     if isinstance(error, Unavailable) or re.search(rf"{re.escape(origin.file)}:\d", str(error)):
         return error
-    named = re.search(r"\[([\w-]+)\]$", error.message.partition("\n")[0])
-    if named or is_unbuilt(error.message):
-        remedy = remedy_for(Mishap(named and named[1], error.message, step="lock"), origin)
+    if cause := re.search(r"\[([\w-]+)\]$", error.message.partition("\n")[0]):
+        remedy = remedy_for(Mishap(cause[1], error.message), origin)
     else:
         remedy = f"{origin.place()}: {error.remedy or 'This entry gives the cell.'}"
     return type(error)(error.message, remedy or "")
@@ -78,5 +77,6 @@ def _failed_checks(output: str) -> dict[str, Mishap]:
 
 def _is_of_a_package(check: str, first: str, origin: Origin) -> bool:
     """Packages fail each for its own reason. Horovod's checks mostly fail for one."""
-    member = origin.packages.get(check.partition(":")[2])
-    return check != first and member is not None and not member.framework
+    name = check.partition(":")[2]
+    member = origin.packages.get(name)
+    return check != first and (not member.framework if member else name.startswith(GIT))

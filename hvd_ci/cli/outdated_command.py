@@ -12,9 +12,15 @@ from hvd_ci.support.errors import ExitCode
 @options.matrix_file
 @click.option("--axis", "axes", multiple=True, help="Only this axis; may be repeated.")
 @click.option("--all", "every", is_flag=True, help="Every release, not the last of each series.")
+@options.engine
 @options.as_json
 def command(
-    selectors: tuple[str, ...], matrix_file: Path, axes: tuple[str, ...], every: bool, as_json: bool
+    selectors: tuple[str, ...],
+    matrix_file: Path,
+    axes: tuple[str, ...],
+    every: bool,
+    engine_name: str,
+    as_json: bool,
 ) -> ExitCode:
     """List newer releases, whether they resolve in each cell, and what the rules say.
 
@@ -22,12 +28,14 @@ def command(
     Example:
       hvd-ci outdated smoke --axis torch
     """
+    from hvd_ci.engines.choose import choose_engine
     from hvd_ci.upgrade.axis import axis_named
     from hvd_ci.upgrade.outdated import Survey, not_followed
 
     matrix, cells = options.load(matrix_file, selectors)
     wanted = [axis_named(matrix, axis) for axis in axes]
-    survey = Survey(matrix)
+    # Only a cell with `existing` needs an engine, to see what is there.
+    survey = Survey(matrix, lambda base: choose_engine(engine_name).survey(base))
     if as_json:
         options.print_json([vars(n) for cell in cells for n in survey.newer(cell, wanted, every)])
         return ExitCode.OK

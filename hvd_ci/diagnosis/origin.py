@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ConfigDict
 
 from hvd_ci.matrix.catalog import builtin_catalog
-from hvd_ci.matrix.model import HOROVOD, Catalog, Cell, Matrix, Suite
+from hvd_ci.matrix.model import EXISTING, HOROVOD, Catalog, Cell, Matrix, Suite
 
 SUITE = "suite."
 DECLARATION = "packages."
@@ -47,7 +47,9 @@ class Origin(BaseModel):
         packages = _members(cell.catalog, cell.axes)
         for axis, package in cell.packages.items():
             packages[axis].listed = package.listed
-        origin = cls(file=matrix.path.name, lines=lines, axes=cell.axes, packages=packages)
+        # A recipe's cell has the versions that were found, which the matrix cannot change.
+        axes = {**cell.axes, **dict.fromkeys(cell.existing, EXISTING)}
+        origin = cls(file=matrix.path.name, lines=lines, axes=axes, packages=packages)
         return origin.in_suite(suite.lines) if suite else origin
 
     @classmethod

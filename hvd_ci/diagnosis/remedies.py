@@ -15,7 +15,8 @@ from hvd_ci.diagnosis.symbols import missing_symbol
 from hvd_ci.matrix.model import EXISTING, HOROVOD
 
 _STEP = re.compile(r"(?:(?:fetch|backend|compile|add-wheel|install|ask)-)?(.+)")
-_GIT = "git-"
+# What a git requirement's steps and checks have before its name.
+GIT = "git-"
 # uv's words for a source package that it could not make a wheel of.
 _UNBUILT = re.compile(r"Failed to (?:download and )?build:?\s+`(?!horovod=)([\w.-]+)==([^`\s]+)`")
 _REQUIREMENTS = ("pip", "extra-pip", "overrides")
@@ -72,7 +73,7 @@ class _Scene:
         self._mishap = mishap
         self._origin = origin
         self._frameworks = [axis for axis, each in origin.packages.items() if each.framework]
-        installing = mishap.step.startswith("install-") or mishap.step == "lock"
+        installing = mishap.step.startswith("install-")
         self._unbuilt = _UNBUILT.search(mishap.evidence) if installing else None
         self._name = self._subject()
         self._facts = {fact for fact, holds in self._judge().items() if holds}
@@ -94,8 +95,8 @@ class _Scene:
             return self._origin.axis_of(self._unbuilt[1]) or canonicalize_name(self._unbuilt[1])
         step = _STEP.fullmatch(mishap.step)
         for named in (step[1] if step else "", *mishap.check.split(":")[1:2]):
-            if named in packages or named.startswith(_GIT):
-                return named if named in packages else named.removeprefix(_GIT)
+            if named in packages or named.startswith(GIT):
+                return named if named in packages else named.removeprefix(GIT)
         for axis, each in packages.items():
             names = "|".join(re.escape(n.replace("-", "_")) for n in (axis, each.distribution))
             if each.compiled and re.search(rf"/({names})([/._][^\s:]*)?\.so\b", mishap.evidence):

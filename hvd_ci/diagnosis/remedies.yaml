@@ -103,11 +103,16 @@ last:
     keys: [suite.timeout]
     remedy: "If the suite is only slow, give it more time, as in `timeout: 1h`."
 
+  - when: [compiled, checkout]
+    keys: [PACKAGE]
+    remedy: >-
+      Correct the source that `$name` names. If its build lacks a package or a setting, add that to
+      `after` or `env` in $compile.
   - when: [compiled]
     keys: [PACKAGE]
     remedy: >-
-      `$name` is what failed. Name all that it needs under `after`, and its build's settings under
-      `env`, in $compile; or $move.
+      Either $move, or add the package or setting that its build lacks to `after` or `env` in
+      $compile.
   - when: [git]
     keys: [PACKAGE]
     remedy: >-

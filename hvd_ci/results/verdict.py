@@ -251,7 +251,7 @@ def _unit_problem(unit: Unit, origin: Origin) -> Problem | None:
         allowed=record.status == "not-run" and record.allowed,
         cause=record.cause,
         remedy=unit_remedy(record, origin, record.cause, message),
-        place=place_of(origin),
+        place=None if record.status == "not-run" else place_of(origin),
         reproduce=record.reproduce,
         log=unit.log if unit.log and unit.log.stat().st_size else None,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import compatible_tags, cpython_tags
@@ -13,9 +13,10 @@ from pypi_simple import DistributionPackage
 from hvd_ci.matrix.model import EXISTING, HOROVOD, Cell, Matrix, Platform
 from hvd_ci.matrix.rules import note
 from hvd_ci.recipe import digests
+from hvd_ci.recipe.existing import Surveyor
 from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.releases import PublishedRelease
-from hvd_ci.recipe.requirements import distribution_of
+from hvd_ci.recipe.requirements import base_of, distribution_of
 from hvd_ci.support.errors import Failed
 from hvd_ci.upgrade.axis import axis_of, moved, pinned_version
 
@@ -76,9 +77,9 @@ def not_followed(cell: Cell, axes: Sequence[str]) -> dict[str, str]:
 
 
 class Survey:
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: Matrix, surveyor: Surveyor) -> None:
         self._matrix = matrix
-        self._locker = Locker(matrix)
+        self._locker = Locker(matrix, surveyor=surveyor)
         self._platform = this_platform()
         self._resolved: dict[str, tuple[bool, str]] = {}
 
@@ -118,14 +119,19 @@ class Survey:
         return f"it has no build for Python {cell.python}"
 
     def _resolve(self, cell: Cell, companions: list[str]) -> tuple[bool, str]:
+        # Whether it would resolve is worth knowing even where a rule refuses it.
+        cell = replace(cell, rules=tuple(rule for rule in cell.rules if not rule.refusal))
         inputs = self._locker.inputs(cell, self._platform)
         # Cells that differ only in controller resolve alike.
-        key = digests.of_json({**inputs, "conda": cell.python})
+        key = digests.of_json(
+            {**inputs, "conda": cell.python, "base": cell.existing and base_of(cell)}
+        )
         if key not in self._resolved:
             try:
                 versions = self._locker.resolve(cell, self._platform).versions
                 taken = [f"{each} {versions[distribution_of(cell, each)]}" for each in companions]
                 self._resolved[key] = True, f"with {' and '.join(taken)}" if taken else ""
             except Failed as error:
-                self._resolved[key] = False, " ".join(error.message.partition("\n")[2].split())
+                why = error.message.partition("\n")[2] or error.message
+                self._resolved[key] = False, " ".join(why.split())
         return self._resolved[key]

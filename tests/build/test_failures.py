@@ -68,7 +68,6 @@ def test_every_failing_package_check_is_named_once(project):
 @pytest.mark.parametrize(
     ("error", "remedy"),
     [
-        (Failed(UNBUILT, "Change it."), "matrix.yaml:7: `torch-scatter` 2.1.2 has no wheel"),
         (Failed("it fails [setup-py]\nx", "pip install"), "matrix.yaml:3: This release's"),
         (Failed("a conflict", "Change it."), "matrix.yaml:3: Change it."),
         (Failed("a conflict", "Change matrix.yaml:5."), "Change matrix.yaml:5."),

@@ -1,12 +1,17 @@
 """`outdated` and `bisect` in cells whose axes are not plain releases."""
 
+import json
+import platform
+
 import pytest
 
 from hvd_ci.cli.main import run
+from hvd_ci.engines import choose
 from hvd_ci.support.errors import BadInput
 from hvd_ci.upgrade.bisect import along_axis, between_cells
 from hvd_ci.upgrade.search import Trial
 from tests.index_server import PYTHON
+from tests.projects import RecordingEngine, fail_step
 
 
 def failing(condition):
@@ -91,3 +96,34 @@ def test_a_companion_does_not_go_back_under_the_lowest_resolution(bare_project, 
         """
     )
     assert "2.4.0 resolves with torchvision 0.19.0" in outdated(bare_project, capsys)
+
+
+def test_an_axis_beside_existing_packages_is_listed_and_searched(
+    bare_project, index, capsys, monkeypatch
+):
+    found = {
+        "program": "/usr/bin/python3", "python": platform.python_version(), "headers": True,
+        "sites": [], "glibcxx": 30,
+        "packages": [{"name": "torch", "version": "2.3.0", "digest": "0"}],
+    }  # fmt: skip
+    engine = RecordingEngine()
+    engine.survey = lambda base: f"hvd-ci survey: {json.dumps(found)}"
+    monkeypatch.setattr(choose, "choose_engine", lambda name: engine)
+    index.add("torch", "2.4.0")
+    for version, torch in (("1.0", "2"), ("1.1", "2"), ("1.2", "2"), ("2.0", "2.4")):
+        index.add("timm", version, requires=[f"torch>={torch}"])
+    bare_project.matrix(
+        """
+        packages: {timm: {}}
+        baseline: {horovod: none, python: existing, torch: existing, timm: 1.0}
+        """
+    )
+    said = outdated(bare_project, capsys)
+    assert "timm 1.0 -> 1.2 resolves timm 1.0 -> 2.0 no " in said
+
+    engine.hook = lambda _, recipe, log: (
+        recipe.packages["timm"] > "1.0" and fail_step(recipe, log, "verify", "error: no")
+    )
+    ends = ("--good", "1.0", "--bad", "1.2")
+    assert run(["bisect", "*", "--axis", "timm", *ends, "-f", str(bare_project.path)]) == 0
+    assert "it broke in 1.1" in capsys.readouterr().out
