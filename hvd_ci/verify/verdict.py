@@ -72,5 +72,5 @@ class Verdict:
         for output in dict.fromkeys(check.output for check in failed if check.output):
             lines += ["", *(f"  | {line}" for line in output.splitlines())]
         for remedy in dict.fromkeys(check.remedy for check in failed if check.remedy):
-            lines += ["", f"  Remedy: {remedy}"]
+            lines += ["", *(f"  Remedy: {line}" for line in remedy.splitlines())]
         return "\n".join(lines)
