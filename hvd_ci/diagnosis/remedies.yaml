@@ -54,9 +54,10 @@ first:
     unless: [compiled]
     keys: [PACKAGE]
     remedy: >-
-      `$name` $version has no wheel for this cell, and its source does not build without more. For a
-      compiler and the cell's packages, $declare; or $take_wheel. If its build tools are too new,
-      limit them, as in `build-constraints: [setuptools<70]`.
+      `$name` $version has no wheel for this cell, and its source did not build. To give it a
+      compiler and the cell's packages, $declare; or $take_wheel. Add any headers that it lacks
+      under `apt` or `conda`. If its build tools are too new, limit them, as in
+      `build-constraints: [setuptools<70]`.
   - when: [compiled]
     match: *wants-framework
     keys: [PACKAGE]

@@ -29,6 +29,13 @@ def pinned_version(cell: Cell, axis: str) -> Version | None:
     return Version(version) if version else None
 
 
+def unrefused(matrix: Matrix, cell: Cell) -> Cell:
+    """To see what really happens. Locking works the rules out again, so they are ignored too."""
+    refusing = (each.rule.id for each in matrix.rules if each.rule.refusal)
+    rules = tuple(rule for rule in cell.rules if not rule.refusal)
+    return replace(cell, rules=rules, ignore_rules=(*cell.ignore_rules, *refusing))
+
+
 def moved(matrix: Matrix, cell: Cell, changes: Mapping[str, str]) -> Cell:
     """With other releases, which also win over a pin in a file or project that `pip` names."""
     listed = [axis for axis in changes if axis in cell.packages and cell.packages[axis].listed]

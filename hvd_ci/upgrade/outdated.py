@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import compatible_tags, cpython_tags
@@ -18,7 +18,7 @@ from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.releases import PublishedRelease
 from hvd_ci.recipe.requirements import base_of, distribution_of
 from hvd_ci.support.errors import Failed
-from hvd_ci.upgrade.axis import axis_of, moved, pinned_version
+from hvd_ci.upgrade.axis import axis_of, moved, pinned_version, unrefused
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,7 @@ class Survey:
         return f"it has no build for Python {cell.python}"
 
     def _resolve(self, cell: Cell, companions: list[str]) -> tuple[bool, str]:
-        # Whether it would resolve is worth knowing even where a rule refuses it.
-        cell = replace(cell, rules=tuple(rule for rule in cell.rules if not rule.refusal))
+        cell = unrefused(self._matrix, cell)
         inputs = self._locker.inputs(cell, self._platform)
         # Cells that differ only in controller resolve alike.
         key = digests.of_json(

@@ -17,6 +17,7 @@ from hvd_ci.runner.units import units_for
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, Failed, HvdCiError, Unavailable
 from hvd_ci.support.files import cache_folder, write_atomically
+from hvd_ci.upgrade.axis import unrefused
 from hvd_ci.upgrade.search import Trial
 
 
@@ -40,10 +41,9 @@ class Judge:
         shutil.rmtree(self._verdicts, ignore_errors=True)
 
     def __call__(self, cell: Cell) -> Trial:
-        # A search wants to see what really happens, so no rule refuses a release here.
-        rules = tuple(rule for rule in cell.rules if not rule.refusal)
+        cell = unrefused(self._matrix, cell)
         # Under its own name it could take a real cell's tag.
-        cell = replace(cell, rules=rules, name=f"trial-{cell.name.removeprefix('test-')}"[:128])
+        cell = replace(cell, name=f"trial-{cell.name.removeprefix('test-')}"[:128])
         progress.add(cell.name)
         folder = self._folder / digests.of_json(repr(cell))[:16]
         matrix = replace(self._matrix, images=folder / "images", cells=(cell,))
