@@ -127,3 +127,21 @@ def test_an_axis_beside_existing_packages_is_listed_and_searched(
     ends = ("--good", "1.0", "--bad", "1.2")
     assert run(["bisect", "*", "--axis", "timm", *ends, "-f", str(bare_project.path)]) == 0
     assert "it broke in 1.1" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("entry", ["mpi4py==3.1.4", "-r pins.txt"])
+def test_a_listed_pin_gives_way_to_the_release_that_is_tried(bare_project, index, entry):
+    for version in ("3.1.4", "3.1.5", "3.1.6"):
+        index.add_source("mpi4py", version)
+    bare_project.write("pins.txt", "mpi4py==3.1.4\n")
+    matrix = bare_project.matrix(
+        f"baseline: {{python: 3.9, horovod: none, controller: mpich, pip: [{entry}]}}"
+    )
+
+    def judge(cell):
+        tried, requested = cell.packages["mpi4py"].text, cell.requested
+        assert {*(requested.all_of("overrides") or requested.all_of("pip"))} <= {tried}
+        return Trial("good" if tried == "mpi4py==3.1.4" else "bad")
+
+    answer = along_axis(matrix, matrix.baseline, "mpi4py", ("3.1.4", "3.1.6"), False, judge)
+    assert answer.bad == "3.1.5"
