@@ -17,7 +17,7 @@ from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import lock_file, make_room
 
 if TYPE_CHECKING:
-    from hvd_ci.recipe.steps import Step
+    from hvd_ci.recipe.step import Step
 
 
 class Cancelled(Exception):

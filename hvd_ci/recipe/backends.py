@@ -13,10 +13,11 @@ from packaging.requirements import Requirement
 from hvd_ci.matrix import projects
 from hvd_ci.matrix.requested import applies
 from hvd_ci.recipe import requirements
-from hvd_ci.recipe.from_source import FromSource
-from hvd_ci.recipe.lockfile import LockedPackage
+from hvd_ci.recipe.from_source import FromSource, from_source
+from hvd_ci.recipe.lockfile import PROJECTS, LockedPackage, LockedSource
 from hvd_ci.recipe.releases import releases
 from hvd_ci.recipe.resolve import Resolution
+from hvd_ci.recipe.trees import SourceTree
 from hvd_ci.recipe.uv import Unresolved
 from hvd_ci.support import processes, settings, web
 from hvd_ci.support.errors import Failed, Unavailable
@@ -56,7 +57,34 @@ def _pyproject_of_release(given: Resolution, package: LockedPackage) -> dict[str
     return projects.parse_pyproject(found[0], package.file) if found else {}
 
 
-def of_package(
+def of_cell(
+    given: Resolution, packages: Sequence[LockedPackage]
+) -> tuple[dict[str, LockedSource], dict[str, list[LockedPackage]]]:
+    """The `sources` and the `backends` of its lock."""
+    present = {
+        p.name: p.version for p in (*(given.found.packages if given.found else ()), *packages)
+    }
+    by_name = {package.name: package for package in packages}
+    sources, added = {}, {}
+    for each in from_source(given.cell):
+        added[each.name], lent = _of_package(given, each, by_name[each.distribution], present)
+        sources[each.name] = _source(given.trees.get(each.name), lent)
+    if given.cell.requested.projects:
+        added[PROJECTS] = _of_projects(given, present)
+    return sources, {name: listed for name, listed in added.items() if listed}
+
+
+def _source(tree: SourceTree | None, built_with: list[str]) -> LockedSource:
+    if not tree:
+        return LockedSource(built_with=built_with)
+    # A folder's files are read at each build, so that editing them needs no new lock.
+    digest = tree.digest if tree.commit else ""
+    return LockedSource(
+        commit=tree.commit, digest=digest, described=tree.described, built_with=built_with
+    )
+
+
+def _of_package(
     given: Resolution, package: FromSource, locked: LockedPackage, present: Mapping[str, str]
 ) -> tuple[list[LockedPackage], list[str]]:
     """What has to be added to build it, and the cell's own packages that serve for that."""
@@ -74,7 +102,7 @@ def of_package(
     return added, sorted(own)
 
 
-def of_projects(given: Resolution, present: Mapping[str, str]) -> list[LockedPackage]:
+def _of_projects(given: Resolution, present: Mapping[str, str]) -> list[LockedPackage]:
     folders = (given.matrix.root / project.path for project in given.cell.requested.projects)
     described = [projects.read_pyproject(folder) for folder in folders]
     wanted = [text for each in described for text in projects.build_requirements(each)]

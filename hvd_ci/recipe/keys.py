@@ -10,7 +10,7 @@ from hvd_ci.recipe import compiling, digests, programs, requirements, variables
 from hvd_ci.recipe.from_source import FromSource
 from hvd_ci.recipe.lockfile import Lock, LockedPackage
 from hvd_ci.recipe.named import Named
-from hvd_ci.recipe.steps import Step
+from hvd_ci.recipe.step import Step
 
 Inputs = dict[str, str]
 # These pack what was compiled, and change none of it.

@@ -16,12 +16,10 @@ from hvd_ci.recipe.downloads import Downloads
 from hvd_ci.recipe.from_source import FromSource, from_source
 from hvd_ci.recipe.lockfile import (
     GENERATOR,
-    PROJECTS,
     CondaPackage,
     Existing,
     Lock,
     LockedHorovod,
-    LockedSource,
     lock_name,
     read_lock,
 )
@@ -204,15 +202,7 @@ class Locker:
                 found,
             )
             packages = resolve.resolve(given)
-            present = {p.name: p.version for p in (*(found.packages if found else ()), *packages)}
-            by_name = {package.name: package for package in packages}
-            tools = {
-                each.name: backends.of_package(given, each, by_name[each.distribution], present)
-                for each in built
-            }
-            added = {name: packages for name, (packages, _) in tools.items()}
-            if cell.requested.projects:
-                added[PROJECTS] = backends.of_projects(given, present)
+            built_from, builders = backends.of_cell(given, packages)
         lock = Lock(
             version=1,
             generator=GENERATOR,
@@ -221,8 +211,8 @@ class Locker:
             horovod=horovod,
             packages=packages,
             conda=solved,
-            sources={name: _source(own.get(name), lent) for name, (_, lent) in tools.items()},
-            backends={name: packages for name, packages in added.items() if packages},
+            sources=built_from,
+            backends=builders,
             existing=found,
             settles=settling.depends_on_lock(cell),
         )
@@ -281,13 +271,3 @@ class Locker:
         if key not in self._solved:
             self._solved[key] = conda.solve(specs, platform)
         return self._solved[key]
-
-
-def _source(tree: SourceTree | None, built_with: list[str]) -> LockedSource:
-    if not tree:
-        return LockedSource(built_with=built_with)
-    # A folder's files are read at each build, so that editing them needs no new lock.
-    digest = tree.digest if tree.commit else ""
-    return LockedSource(
-        commit=tree.commit, digest=digest, described=tree.described, built_with=built_with
-    )

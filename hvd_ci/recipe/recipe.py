@@ -27,11 +27,12 @@ from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.lock_inputs import indexes_of
 from hvd_ci.recipe.lockfile import Lock, lock_name
 from hvd_ci.recipe.sources import Tree, staged_path
-from hvd_ci.recipe.steps import Step, steps_for
+from hvd_ci.recipe.staging import stage, stage_named, stage_sources
+from hvd_ci.recipe.step import Step
+from hvd_ci.recipe.steps import steps_for
 from hvd_ci.recipe.trees import SourceTree
 from hvd_ci.support import settings
 from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
-from hvd_ci.support.files import write_atomically
 
 
 @dataclass(frozen=True)
@@ -226,32 +227,6 @@ def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recip
         named_files=by_env,
         sources=sources_of(cell, lock, locker),
     )
-
-
-def _stage(path: Path, digest: str, archive: Callable[[], bytes]) -> None:
-    stamp = path.with_suffix(".digest")
-    if not (path.exists() and stamp.exists() and stamp.read_bytes() == digest.encode()):
-        stamp.unlink(missing_ok=True)
-        write_atomically(path, archive())
-        write_atomically(stamp, digest)
-
-
-def stage(matrix: Matrix, cell: Cell, tree: Tree | None) -> None:
-    """Put a checkout or git ref where a plain `docker compose build` looks for it."""
-    if tree and isinstance(cell.horovod, Checkout | GitRef):
-        _stage(matrix.images / staged_path(cell.horovod), tree.whole, lambda: tree.archive)
-
-
-def stage_sources(matrix: Matrix, sources: Mapping[str, Callable[[], SourceTree]]) -> None:
-    for staged, read in sources.items():
-        _stage(matrix.images / staged, read().digest, read().archive)
-
-
-def stage_named(matrix: Matrix, cell: Cell, read: named.Named | None = None) -> None:
-    """Likewise the files that the cell's `env` names."""
-    if staged := variables.staged_path(cell):
-        found = read or named.read(matrix, cell, bool(override.template_of(matrix)))
-        _stage(matrix.images / staged, found.digest, lambda: snapshot.archive(found.files))
 
 
 def _require_current(matrix: Matrix, cells: Sequence[Cell], locker: Locker) -> None:

@@ -5,7 +5,6 @@ import re
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from hvd_ci.diagnosis.causes import CAUSES
 from hvd_ci.guest.build.setuppy import what_failed
 from hvd_ci.matrix.model import HOROVOD, Cell, Matrix, Role
 from hvd_ci.recipe import requirements
@@ -20,7 +19,8 @@ _STAND_IN = re.compile(r" ?(@ |\(from )?file://\S+/stand-ins/\S+\.whl\)?")
 def explained(matrix: Matrix, cell: Cell, said: str, date: str | None) -> Failed:
     if re.search(r"Failed to build `horovod @ file:", said):
         return Failed(
-            f"Horovod's setup.py fails [setup-py]\n{what_failed(said)}", CAUSES["setup-py"].remedy
+            f"Horovod's setup.py fails [setup-py]\n{what_failed(said)}",
+            f"Correct setup.py in the source that {matrix.place(cell, HOROVOD)} names.",
         )
     remedy = _for_a_build(matrix, cell, said) or _for_a_conflict(matrix, cell, said)
     # uv's hints about a build speak of its own settings.

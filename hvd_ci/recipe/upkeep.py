@@ -8,7 +8,8 @@ from hvd_ci.matrix.rules import refuse
 from hvd_ci.recipe.existing import Surveyor
 from hvd_ci.recipe.lock import Change, Locker, changes, this_platform
 from hvd_ci.recipe.lockfile import Lock
-from hvd_ci.recipe.recipe import sources_of, stage, stage_named, stage_sources
+from hvd_ci.recipe.recipe import sources_of
+from hvd_ci.recipe.staging import stage, stage_named, stage_sources
 from hvd_ci.support.errors import BadInput, HvdCiError
 
 

@@ -28,7 +28,7 @@ from hvd_ci.support.files import GUEST, cache_folder, keyed_folders, make_folder
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
     from hvd_ci.recipe.recipe import Extension, Recipe
-    from hvd_ci.recipe.steps import Step
+    from hvd_ci.recipe.step import Step
 
 
 class HostEngine:

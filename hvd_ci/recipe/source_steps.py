@@ -1,0 +1,66 @@
+"""The steps that fetch and compile any other package that is built from its source."""
+
+from collections.abc import Iterator, Sequence
+
+from hvd_ci.matrix.model import Cell, Index
+from hvd_ci.recipe import compiling, requirements, variables
+from hvd_ci.recipe.from_source import FromSource
+from hvd_ci.recipe.step import (
+    Product,
+    Step,
+    conda_product,
+    index_options,
+    locked_layer,
+    named_files,
+    once_there,
+    toolkit_options,
+    with_python,
+)
+
+
+def compile_package(
+    cell: Cell, package: FromSource, conda: list[str], indexes: Sequence[Index]
+) -> Iterator[Step]:
+    name, staged = package.name, package.staged_path
+    about = locked_layer(f"source-{name}")
+    yield Step(
+        f"fetch-{name}",
+        f"fetching the source of {name}",
+        ("build.fetch", name, *(["--staged"] if staged else index_options(indexes))),
+        on="tools",
+        reads=((staged, f"source-{name}.tar"),) if staged else (),
+        uses=(about,),
+        downloads=True,
+    )
+    backend = Product(f"backend-{name}", f"build/backends/{name}")
+    yield Step(
+        backend.step,
+        f"installing what builds {name}",
+        ("build.install", backend.step, f"--target={backend.path}", *index_options(indexes)),
+        on=with_python(cell),
+        uses=(locked_layer(backend.step),),
+        downloads=True,
+    )
+    against = {
+        requirements.distribution_of(cell, axis, platform)
+        for axis in package.after
+        for platform in requirements.CONDA_SUBDIRS
+    }
+    of_cell = compiling.given_variables(cell, for_horovod=False).items()
+    command = ["build.native", name, f"--subdirectory={package.subdirectory}"]
+    command += [*toolkit_options(cell, conda), *(f"--against={each}" for each in sorted(against))]
+    command += ["--mpi"] if package.uses_mpi else []
+    command += ["--system"] if cell.existing or variables.has_own_system(cell) else []
+    command += [f"--cell-env={key}={value}" for key, value in of_cell]
+    command += [f"--env={key}={value}" for key, value in package.env]
+    wanted = ("toolchain", *(["mpi"] if package.uses_mpi else []), "cuda")
+    tools = [conda_product(env) for env in wanted if env in conda]
+    source = Product(f"fetch-{name}", f"build/fetched/{name}")
+    yield Step(
+        f"compile-{name}",
+        f"compiling {name}",
+        tuple(command),
+        on=once_there(cell, package.after),
+        uses=(about, source, backend, *tools, *named_files(cell)),
+        phase="compile",
+    )
