@@ -1,1 +1,1 @@
-"""From Horovod's docker-compose.test.yml to a matrix."""
+"""From the files that a project already has to a matrix."""

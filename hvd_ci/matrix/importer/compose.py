@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hvd_ci.matrix.document import MAX_BYTES, MAX_DEPTH, Items, Node, Table, Text, read_document
+from hvd_ci.matrix.document import MAX_DEPTH, Items, Node, Table, Text, read_document
+from hvd_ci.matrix.importer.dockerfile import Instruction, argument_defaults, read_instructions
+from hvd_ci.matrix.importer.omissions import Place
 from hvd_ci.matrix.problems import Problems, quoted, suggest
 
 # Arguments that Horovod's compose files leave to its Dockerfiles, which may not be at hand.
@@ -14,7 +16,7 @@ _DEFAULT_ARGUMENTS = {"MPI_KIND": "OpenMPI"}
 @dataclass(frozen=True)
 class Service:
     name: str
-    line: int
+    place: Place
     arguments: dict[str, str] = field(default_factory=dict)
     # None marks a variable that is passed through from outside.
     environment: dict[str, str | None] = field(default_factory=dict)
@@ -23,6 +25,10 @@ class Service:
     # Every other key, such as `privileged`, with its value where that is one word.
     others: dict[str, str] = field(default_factory=dict)
     extended: bool = False
+    # Where each argument, variable and other key is given.
+    places: dict[str, Place] = field(default_factory=dict)
+    # None if the Dockerfile cannot be read.
+    instructions: list[Instruction] | None = None
 
 
 def read_services(path: Path, remarks: list[str]) -> list[Service]:
@@ -34,11 +40,7 @@ def read_services(path: Path, remarks: list[str]) -> list[Service]:
     if not found:
         problems.stop(services.line, "`services` is empty, so there is nothing to import.")
     return [
-        replace(
-            service,
-            arguments={**_DEFAULT_ARGUMENTS, **_dockerfile_defaults(service), **service.arguments},
-            extended=(path.resolve(), service.name) in files.parents,
-        )
+        replace(_with_dockerfile(service), extended=(path.resolve(), service.name) in files.parents)
         for service in found
     ]
 
@@ -68,7 +70,8 @@ class _Files:
         if here in chain or len(chain) > MAX_DEPTH:
             problems.stop(name.line, f"`extends` goes round in a circle at {quoted(name)}.")
         body = services[name]
-        inherited = Service(name, name.line, context=path.parent)
+        place = Place(path, name.line)
+        inherited = Service(name, place, context=path.parent)
         if extends := _get(body, "extends"):
             parent = _get(extends, "service") or extends
             file = _get(extends, "file")
@@ -80,20 +83,21 @@ class _Files:
             else:
                 hint = suggest(str(parent), known)
                 problems.add(extends.line, f"`extends` names no service of {other.name}. {hint}")
-        return _merge(replace(inherited, name=str(name), line=name.line), body, path.parent)
+        return _merge(replace(inherited, name=str(name), place=place), body, path)
 
 
 def _get(node: Node | None, key: str) -> Node | None:
     return node.get(Text(key)) if isinstance(node, Table) else None
 
 
-def _merge(service: Service, body: Node, folder: Path) -> Service:
+def _merge(service: Service, body: Node, path: Path) -> Service:
     build = _get(body, "build")
     context = build if isinstance(build, Text) else _get(build, "context")
     dockerfile = _get(build, "dockerfile")
-    arguments = {key: value for key, value in _pairs(_get(build, "args")) if value is not None}
-    others = {
-        str(key): str(value) if isinstance(value, Text) else ""
+    arguments = [(k, v, at) for k, v, at in _pairs(_get(build, "args"), path) if v is not None]
+    environment = _pairs(_get(body, "environment"), path)
+    others = [
+        (str(key), str(value) if isinstance(value, Text) else "", Place(path, key.line))
         for table, carried in (
             (body, ("build", "extends", "environment")),
             (build, ("context", "dockerfile", "args")),
@@ -101,24 +105,26 @@ def _merge(service: Service, body: Node, folder: Path) -> Service:
         if isinstance(table, Table)
         for key, value in table.items()
         if key not in carried
-    }
+    ]
+    places = {key: place for key, _, place in (*others, *environment, *arguments)}
     return replace(
         service,
-        arguments={**service.arguments, **arguments},
-        environment={**service.environment, **dict(_pairs(_get(body, "environment")))},
-        context=folder / context if isinstance(context, Text) else service.context,
+        arguments={**service.arguments, **{key: value for key, value, _ in arguments}},
+        environment={**service.environment, **{key: value for key, value, _ in environment}},
+        context=path.parent / context if isinstance(context, Text) else service.context,
         dockerfile=str(dockerfile) if isinstance(dockerfile, Text) else service.dockerfile,
-        others={**service.others, **others},
+        others={**service.others, **{key: value for key, value, _ in others}},
+        places={**service.places, **places},
     )
 
 
-def _pairs(node: Node | None) -> list[tuple[str, str | None]]:
+def _pairs(node: Node | None, path: Path) -> list[tuple[str, str | None, Place]]:
     """Compose takes either a mapping or a list of NAME=VALUE."""
     if isinstance(node, Table):
-        return [(str(key), _interpolate(str(value))) for key, value in node.items()]
+        return [(str(k), _interpolate(str(v)), Place(path, k.line)) for k, v in node.items()]
     items = node if isinstance(node, Items) else [node] if node else []
-    split = (str(item).partition("=") for item in items)
-    return [(key, _interpolate(value) if equals else None) for key, equals, value in split]
+    split = ((Place(path, item.line), *str(item).partition("=")) for item in items)
+    return [(key, _interpolate(value) if equals else None, at) for at, key, equals, value in split]
 
 
 def _interpolate(value: str) -> str:
@@ -126,12 +132,13 @@ def _interpolate(value: str) -> str:
     return re.sub(r"\$\$|\$\{\w+:?-([^${}]*)\}", lambda m: "$" if m[1] is None else m[1], value)
 
 
-def _dockerfile_defaults(service: Service) -> dict[str, str]:
-    path = service.context / service.dockerfile
-    try:
-        if not path.is_file() or path.stat().st_size > MAX_BYTES:
-            return {}
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except (OSError, ValueError):
-        return {}
-    return {key: value.strip("\"' ") for key, value in re.findall(r"(?m)^ARG (\w+)=(.*)$", text)}
+def _with_dockerfile(service: Service) -> Service:
+    instructions = read_instructions(service.context / service.dockerfile)
+    defaults = argument_defaults(instructions or [])
+    values = {key: value for key, (value, _) in defaults.items()}
+    return replace(
+        service,
+        instructions=instructions,
+        arguments={**_DEFAULT_ARGUMENTS, **values, **service.arguments},
+        places={**{key: place for key, (_, place) in defaults.items()}, **service.places},
+    )

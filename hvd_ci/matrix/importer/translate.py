@@ -1,4 +1,4 @@
-"""What one service's build arguments mean as axes, and what has no place in a matrix."""
+"""What one service's arguments and image mean for a cell, and what has no place in a matrix."""
 
 import re
 from dataclasses import dataclass, field
@@ -7,9 +7,13 @@ from hvd_ci.matrix import values
 from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.matrix.conditions import value_matches
 from hvd_ci.matrix.importer.compose import Service
+from hvd_ci.matrix.importer.distributions import axis_of
+from hvd_ci.matrix.importer.image import Image
+from hvd_ci.matrix.importer.omissions import NO_PLACE, Omission
 from hvd_ci.matrix.model import Device
 from hvd_ci.matrix.package_format import PackageKind
 from hvd_ci.matrix.problems import quoted
+from hvd_ci.matrix.requested import applies
 
 _INSTEAD = {
     "UBUNTU_VERSION": "CPU cells start from hvd-ci's base image; set `base` to change it",
@@ -22,7 +26,6 @@ _INSTEAD = {
     "runtime": "gpu and mixed cells get their GPUs by themselves",
     "shm_size": "set `shm` on the suites that need it",
 }
-_NO_PLACE = "a matrix has no place for it"
 
 
 @dataclass
@@ -33,8 +36,9 @@ class Translation:
     pypi_torch: bool
     axes: dict[str, str] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
-    # What was not carried over: its key, its value, and what happens instead.
-    dropped: list[tuple[str, str, str]] = field(default_factory=list)
+    # A cell's `pip`, `overrides` and `conda`.
+    lists: dict[str, list[str]] = field(default_factory=dict)
+    dropped: list[Omission] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._unread = {key: value.strip() for key, value in self.service.arguments.items()}
@@ -51,14 +55,42 @@ class Translation:
                 self.axes[axis] = self._package(axis, kind)
         if all(self.axes[axis] == "none" for axis in builtin_catalog().frameworks):
             raise ValueError("it has no framework")
+        self._image()
         self.axes.update(cuda="none", base="none")
         if cuda_image:
             self.axes["cuda"] = values.cuda(".".join(re.split(r"[.-]", cuda_image)[:2]))
             self.axes["base"] = values.image(f"nvidia/cuda:{cuda_image}")
         self._environment()
         for key, value in (*self._unread.items(), *self.service.others.items()):
-            self.dropped.append((key, value, _INSTEAD.get(key, _NO_PLACE)))
-        self.dropped += [("HOROVOD_BUILD_FLAGS", flag, _NO_PLACE) for flag in self._flags]
+            self._drop(key, value, _INSTEAD.get(key, NO_PLACE))
+        for flag in self._flags:
+            self._drop("HOROVOD_BUILD_FLAGS", flag, NO_PLACE)
+
+    def _drop(self, key: str, value: str, instead: str) -> None:
+        given = value if key == "environment" else key.split()[-1]
+        place = self.service.places.get(given, self.service.place)
+        self.dropped.append(Omission(place, key, value, instead))
+
+    def _image(self) -> None:
+        kinds = builtin_catalog().kinds
+        self.axes.update({axis: "none" for axis in kinds if axis not in self.axes})
+        extras = [kind.horovod_extra for axis, kind in kinds.items() if self.axes[axis] != "none"]
+        image = Image(self.service, extras)
+        self.lists = {"pip": [], "overrides": [], "conda": []}
+        for name, wanted in image.requirements.items():
+            axis = axis_of(name)
+            if axis is None:
+                overrides = name in image.pinned_last
+                self.lists["pip"].append(name if overrides else str(wanted))
+                self.lists["overrides"] += [str(wanted)] if overrides else []
+            elif self.axes[axis] == "none" and applies(wanted, self.axes["python"]):
+                wanted.marker = None
+                self.axes[axis] = self._version(axis, kinds[axis], str(wanted))
+        self.lists["conda"] += [f"openjdk {image.java}.*"] if image.java else []
+        self.dropped += image.omissions
+        if self.service.instructions is None:
+            instead = "it cannot be read, so Ray, mpi4py, Java and its pins are missing"
+            self._drop("dockerfile", str(self.service.context / self.service.dockerfile), instead)
 
     def _take_flag(self, *spellings: str) -> bool:
         rest = [flag for flag in self._flags if flag not in spellings]
@@ -84,7 +116,7 @@ class Translation:
         # Older files build Gloo everywhere, and say only in the name whether it is tested.
         if mpi == "openmpi" and not re.search(r"-openmpi-(?!gloo)", self.service.name):
             return "openmpi-gloo"
-        self.dropped.append(("Gloo beside MPI_KIND", kind, "these cells are built with MPI only"))
+        self._drop("Gloo beside MPI_KIND", kind, "these cells are built with MPI only")
         return mpi
 
     def _package(self, axis: str, kind: PackageKind) -> str:
@@ -92,10 +124,13 @@ class Translation:
         text = self._unread.pop(argument, "none")
         if nightly := re.fullmatch(r"\w+-nightly(-\w+)?", text):
             if nightly[1]:
-                self.dropped.append((argument, text, "the device and CUDA choose the nightly"))
+                self._drop(argument, text, "the device and CUDA choose the nightly")
             return "nightly"
         if text == axis and kind.pytorch_index and self.axes.get(kind.moves_with) == "nightly":
             return "nightly"
+        return self._version(axis, kind, text)
+
+    def _version(self, axis: str, kind: PackageKind, text: str) -> str:
         package = values.package(builtin_catalog().spellings(axis), text)
         if package is None:
             return "none"
@@ -104,7 +139,7 @@ class Translation:
             return package.text
         version, _, local = package.version.partition("+")
         if local and self.pypi_torch and kind.pytorch_index:
-            self.dropped.append((argument, f"+{local}", "--pypi-torch takes PyPI's build"))
+            self._drop(kind.compose_argument, f"+{local}", "--pypi-torch takes PyPI's build")
             return version
         return package.version
 
@@ -120,9 +155,9 @@ class Translation:
     def _environment(self) -> None:
         for key, value in self.service.environment.items():
             if key.endswith("_VISIBLE_DEVICES"):
-                self.dropped.append(("environment", key, "hvd-ci leases GPUs to each test"))
+                self._drop("environment", key, "hvd-ci leases GPUs to each test")
             elif not value or "$" in value:
-                self.dropped.append(("environment", key, "a cell takes nothing from outside"))
+                self._drop("environment", key, "a cell takes nothing from outside")
             else:
                 try:
                     self.env[values.variable(key)] = values.verbatim(value)

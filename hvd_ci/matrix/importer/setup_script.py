@@ -1,0 +1,69 @@
+"""The arguments of a setup.py's call of `setup`, as far as they can be read without running it."""
+
+import ast
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+from hvd_ci.matrix.document import MAX_BYTES, MAX_ITEMS
+
+
+def read_setup_arguments(folder: Path) -> dict[str, Any]:
+    """A value that is computed is None. There are none if the file cannot be read."""
+    path = folder / "setup.py"
+    try:
+        if not os.path.isfile(path) or path.stat().st_size > MAX_BYTES:  # noqa: PTH113
+            return {}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return _arguments(ast.parse(path.read_bytes()))
+    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+        return {}
+
+
+def _arguments(module: ast.Module) -> dict[str, Any]:
+    names: dict[str, Any] = {}
+    for statement in module.body:
+        match statement:
+            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
+                names[name] = _value(value, names)
+            case ast.Assign([ast.Subscript(ast.Name(name), ast.Constant(key))], value):
+                if isinstance(names.get(name), dict):
+                    names[name][key] = _value(value, names)
+    for node in ast.walk(module):
+        match node:
+            case ast.Call(ast.Name("setup") | ast.Attribute(_, "setup"), _, keywords):
+                return _keywords(keywords, names)
+    return {}
+
+
+def _keywords(keywords: list[ast.keyword], names: dict[str, Any]) -> dict[str, Any]:
+    found = {}
+    for keyword in keywords:
+        value = _value(keyword.value, names)
+        if keyword.arg:
+            found[keyword.arg] = value
+        elif isinstance(value, dict):
+            found.update(value)
+    return found
+
+
+def _value(node: ast.expr | None, names: dict[str, Any]) -> Any:
+    match node:
+        case ast.Constant(str(text)):
+            return text
+        case ast.Name(name):
+            return names.get(name)
+        case ast.List(items) | ast.Tuple(items):
+            return [_value(item, names) for item in items]
+        case ast.Dict(keys, items):
+            pairs = zip(keys, items, strict=True)
+            return {k.value: _value(v, names) for k, v in pairs if isinstance(k, ast.Constant)}
+        case ast.Call(ast.Name("dict"), [], keywords):
+            return _keywords(keywords, names)
+        case ast.BinOp(left, ast.Add(), right):
+            first, second = _value(left, names), _value(right, names)
+            if isinstance(first, list) and isinstance(second, list):
+                return first + second if len(first) + len(second) <= MAX_ITEMS else None
+    return None

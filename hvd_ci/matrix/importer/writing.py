@@ -1,0 +1,47 @@
+"""YAML as a person would write it: on one line where that fits, and quoted only where needed."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from hvd_ci.matrix.document import parse
+from hvd_ci.matrix.load import read_matrix
+from hvd_ci.matrix.model import Matrix
+from hvd_ci.matrix.problems import Problems
+
+_WIDTH = 100
+Value = str | list[str] | dict[str, str]
+Entry = dict[str, Value]
+
+
+def read_back(lines: list[str]) -> Matrix:
+    problems = Problems(Path("the imported matrix"))
+    return read_matrix(parse("\n".join(lines), problems), problems)
+
+
+def item(entry: Entry) -> list[str]:
+    """One element of a list under a top-level key."""
+    if len(line := f"  - {flow(entry)}") <= _WIDTH:
+        return [line]
+    return [f"  {' ' if at else '-'} {line}" for at, line in enumerate(block(entry))]
+
+
+def block(entry: Mapping[str, Value]) -> list[str]:
+    lines = []
+    for key, value in entry.items():
+        line = f"{key}: {flow(value)}"
+        if isinstance(value, list) and len(line) > _WIDTH - 4:
+            lines += [f"{key}:", *(f"  - {flow(each)}" for each in value)]
+        else:
+            lines.append(line)
+    return lines
+
+
+def flow(value: Value | Entry) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {flow(each)}' for key, each in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(flow, value))}]"
+    plain = re.fullmatch(r"(-[rc] )?[\w.][\w.+=/<>!~-]*(:[\w.-]+)?", value)
+    return value if plain else json.dumps(value, ensure_ascii=False)
