@@ -99,6 +99,8 @@ class Image:
                 self._option(option, value, place)
             elif word.startswith("-") or is_null(word):
                 continue
+            elif re.split(r"[^\w.-]", word)[0] in _INSTALLERS:
+                self._omit(place, "pip install", word, "the lock and its rules choose these tools")
             elif not certain:
                 instead = "its condition cannot be decided; add it to `pip` if tests need it"
                 self._omit(place, "pip install", word, instead)
@@ -138,9 +140,6 @@ class Image:
             self._omit(place, "pip install", text, "it is not a plain requirement")
             return None
         name = canonicalize_name(wanted.name)
-        if name in _INSTALLERS:
-            self._omit(place, "pip install", text, "the lock and its rules choose these tools")
-            return None
         if wanted.specifier or name not in self.requirements:
             self.requirements[name] = wanted
         return wanted

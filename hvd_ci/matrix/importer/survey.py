@@ -178,4 +178,4 @@ def _requirement_files(folder: Path) -> Iterator[tuple[str, str]]:
         compiled = path.suffix == ".in" and path.with_suffix(".txt").exists()
         if re.fullmatch(r"\w[\w./-]*\.(txt|in)", name) and path.is_file() and not compiled:
             words = dict.fromkeys(re.split(r"[-_./]", name.lower())[:-1])
-            yield name, "-".join(word for word in words if word != "requirements")
+            yield name, "-".join(word for word in words if word not in ("", "requirements"))
