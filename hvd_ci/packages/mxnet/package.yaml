@@ -19,6 +19,12 @@ rules:
     reason: MXNet uses np.bool, which numpy 1.24 removed.
     source: https://github.com/horovod/horovod/blob/master/Dockerfile.test.cpu
 
+  - id: numpy-for-mxnet-1.4
+    when: {mxnet: "<1.5", tensorflow: ">=1.15,<2.4"}
+    overrides: "numpy>=1.16,<1.19"
+    reason: MXNet 1.4 declares numpy<1.15, and this TensorFlow needs 1.16. Horovod's images have both.
+    source: https://github.com/horovod/horovod/blob/v0.28.1/docker-compose.test.yml
+
   - id: mxnet-too-old
     when: {horovod: ">=0.24", mxnet: "<1.4.1"}
     refuse: Use mxnet 1.4.1.

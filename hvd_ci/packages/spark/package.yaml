@@ -36,6 +36,12 @@ rules:
     reason: PySpark 2 runs on Java 8 only, and cannot load what cloudpickle 1.4 writes.
     source: https://github.com/horovod/horovod/blob/master/Dockerfile.test.cpu
 
+  - id: pypandoc-for-spark-2
+    when: {spark: "<3"}
+    build-constraints: pypandoc<1.8
+    reason: PySpark 2's setup.py calls pypandoc.convert, which pypandoc 1.8 removed.
+    source: https://github.com/apache/spark/blob/v2.4.8/python/setup.py
+
   - id: python-for-spark-2
     when: {spark: "<3", python: ">=3.8"}
     refuse: Use python 3.7, or spark 3.0.0.
