@@ -3,14 +3,14 @@
 import platform as host
 import threading
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 from hvd_ci.matrix import projects
 from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix, Platform, Release
-from hvd_ci.matrix.rules import refuse
+from hvd_ci.matrix.rules import builtin_rules, refuse
 from hvd_ci.recipe import existing, lock_inputs, requirements, settling, sources, trees
 from hvd_ci.recipe.downloads import Downloads
 from hvd_ci.recipe.from_source import FromSource, from_source
@@ -136,7 +136,14 @@ class Locker:
         ):
             return None
         settled = settling.as_locked(self._matrix, cell, lock)
-        return lock if lock.inputs == self.inputs(settled, platform) else None
+        if lock.inputs == self.inputs(settled, platform):
+            return lock
+        # A dated lock that resolved without the built-in limits on build tools is older than the
+        # releases that they keep out, and is built with the tools of its date.
+        builtin = {each.rule for each in builtin_rules()}
+        rules = (replace(r, build_constraints=()) if r in builtin else r for r in settled.rules)
+        unlimited = replace(settled, rules=tuple(rules))
+        return lock if lock.as_of and lock.inputs == self.inputs(unlimited, platform) else None
 
     def stored(self, platform: Platform) -> dict[str, Lock]:
         """Every readable lock of the project, by the name of its cell."""
