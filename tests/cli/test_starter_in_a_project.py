@@ -153,3 +153,26 @@ def test_a_horovod_checkout_is_built_and_not_installed(init):
     cell = init({"setup.py": setup, "horovod/__init__.py": ""}).baseline
 
     assert (cell.horovod, cell.pip) == (Checkout("."), ("mock",))
+
+
+@pytest.mark.parametrize(
+    ("files", "limits"),
+    [
+        ({"setup.py": "setup()", "requirements.txt": "torch==1.8.*"}, ()),
+        ({"setup.py": "setup()", "requirements.txt": "torch>=1.8.*"}, ("setuptools<66", "wheel<0.39")),
+        ({"requirements.txt": "torch>=1.8.*"}, ()),
+        ({"setup.py": "from pkg_resources import parse_requirements"}, ("setuptools<81",)),
+    ],
+)
+def test_an_old_setup_script_gets_a_setuptools_that_runs_it(init, files, limits):
+    assert init(files).baseline.build_constraints == limits
+
+
+def test_a_project_that_compiles_is_told_where_to_say_so(init, capsys):
+    init({"setup.py": "setup(ext_modules=extensions())"})
+
+    assert "under `packages` with a `compile`" in capsys.readouterr().out
+
+
+def test_the_old_name_of_scikit_learn_is_kept_installable(init):
+    assert init({"requirements.txt": "sklearn"}).baseline.constraints == ("sklearn==0.0",)

@@ -38,6 +38,7 @@ def adopt_project(folder: Path) -> Adopted | None:
         *_axes(survey, baseline),
         *_requirements(survey, "pip"),
         *_requirements(survey, "constraints"),
+        *_requirements(survey, "build-constraints"),
         "",
         "# Each entry varies the baseline, and its lists multiply.",
         "cells:",
@@ -58,6 +59,11 @@ def adopt_project(folder: Path) -> Adopted | None:
         *([f"left  in a comment {', '.join(unused)}, which tests may not need"] if unused else []),
         *(f"note  {each}." for each in baseline.doubts),
     ]
+    if survey.compiles:
+        remarks.append(
+            "note  setup.py compiles extensions. If they need a framework or MPI, declare the "
+            "project under `packages` with a `compile`, in place of `.` under `pip`."
+        )
     if survey.is_horovod and (folder / "docker-compose.test.yml").is_file():
         remarks.append("note  `hvd-ci import docker-compose.test.yml` prints Horovod's own cells.")
     return Adopted("\n".join([*lines, ""]), remarks)

@@ -26,6 +26,7 @@ class Metadata:
     # Lists of requirements that are not part of the package, so that no extra can name them.
     groups: dict[str, list[str]] = field(default_factory=dict)
     test_paths: list[str] = field(default_factory=list)
+    has_extensions: bool = False
 
 
 def read_metadata(folder: Path) -> Metadata:
@@ -79,6 +80,7 @@ def read_metadata(folder: Path) -> Metadata:
         ),
         extras={canonicalize_name(str(name)): _texts(each) for name, each in extras.items()},
         groups=groups,
+        has_extensions="ext_modules" in script,
         test_paths=_texts(
             _table(pytest, "ini_options").get("testpaths"),
             pytest.get("testpaths"),

@@ -15,7 +15,8 @@ from hvd_ci.matrix.importer.baseline import Needs
 from hvd_ci.matrix.importer.metadata import Metadata, read_metadata
 from hvd_ci.matrix.model import HOROVOD, Requested
 from hvd_ci.matrix.problems import Problems, quoted
-from hvd_ci.matrix.requested import RequestReader
+from hvd_ci.matrix.requested import MAX_BYTES, RequestReader
+from hvd_ci.support.encoding import decode
 from hvd_ci.support.errors import BadInput
 
 # What is left of a file's path without the word "requirements", or the name of an extra.
@@ -24,12 +25,13 @@ _TEST = ("test", "tests", "testing")
 _DEVELOPMENT = ("dev", "devel", "develop", "development")
 _CONSTRAINTS = ("constraints",)
 OPTIONAL = "Add any of these that the tests need."
+_OPEN_BOUND = r"([<>]=?\s*[\d.]*\d)\.\*"
 _PATTERNS = ("*requirements*", "constraints.*", "requirements/*", "test*/*requirements*")
 
 
 @dataclass(frozen=True)
 class Line:
-    """An entry for a cell's `pip` or `constraints`."""
+    """An entry for a cell's `pip`, `constraints` or `build-constraints`."""
 
     key: str
     text: str
@@ -71,18 +73,25 @@ class Survey:
             if name in wanted:
                 self._list(f"the dependency group {name} of pyproject.toml", listed)
         self._tests()
+        if any(each.name == "sklearn" and not each.specifier for each in self._requirements("pip")):
+            said = "a requirement on sklearn, whose later releases refuse to install"
+            self._add("constraints", "sklearn==0.0", said)
+        if self._metadata.file:
+            self._old_setup_script(files)
+
+    @property
+    def compiles(self) -> bool:
+        return self._metadata.has_extensions and not self.is_horovod
 
     @property
     def needs(self) -> Needs:
         about = self._metadata
         try:
-            python = SpecifierSet(re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", about.requires_python))
+            python = SpecifierSet(re.sub(_OPEN_BOUND, r"\1", about.requires_python))
         except InvalidSpecifier:
             python = SpecifierSet()
         usual = re.findall(r"Python :: (3\.\d+)", "\n".join(about.classifiers))
-        with suppress(OSError, ValueError):
-            if (path := self.folder / ".python-version").is_file():
-                usual = re.findall(r"3\.\d+", path.read_text(encoding="utf-8"))[:1] or usual
+        usual = re.findall(r"3\.\d+", _text(self.folder / ".python-version"))[:1] or usual
         asked = (self._requirements(role) for role in ("pip", "constraints"))
         return Needs(python, usual, *asked)
 
@@ -113,6 +122,19 @@ class Survey:
             else:
                 self.lines.append(Line("pip", f"-r {path}", OPTIONAL))
 
+    def _old_setup_script(self, files: Iterable[str]) -> None:
+        if not (script := _text(self.folder / "setup.py")):
+            return
+        # A setup.py may read any of the requirement files.
+        read = "\n".join([script, *(_text(self.folder / path) for path in files)])
+        if re.search(_OPEN_BOUND, read):
+            said = "a bound such as >=1.8.*, which needs an older setuptools"
+            self._add("build-constraints", "setuptools<66", said)
+            self._add("build-constraints", "wheel<0.39", "")
+        elif re.search(r"(?m)^(from|import) pkg_resources", script):
+            said = "pkg_resources in setup.py, which needs an older setuptools"
+            self._add("build-constraints", "setuptools<81", said)
+
     def _list(self, origin: str, requirements: list[str]) -> None:
         self.found += [origin] if requirements else []
         for text in dict.fromkeys(requirements):
@@ -138,8 +160,8 @@ class Survey:
     def _read(self, lines: list[Line]) -> tuple[Requested, str]:
         problems = Problems(self.folder / "matrix.yaml")
         fields = {
-            key: [values.entry(each.text) for each in lines if each.key == key]
-            for key in ("pip", "extra_pip", "constraints", "overrides", "build_constraints")
+            key.replace("-", "_"): [values.entry(each.text) for each in lines if each.key == key]
+            for key in ("pip", "extra-pip", "constraints", "overrides", "build-constraints")
         }
         requested = Requested()
         try:
@@ -164,6 +186,13 @@ class Survey:
                 if re.fullmatch(r"\w[\w-]*(/\w[\w-]*)*/?", name) and _has_tests(self.folder / name)
             ]
         self.found += [f"tests in {name}" for name in self.tests]
+
+
+def _text(path: Path) -> str:
+    with suppress(OSError, UnicodeError):
+        if path.is_file() and path.stat().st_size <= MAX_BYTES:
+            return decode(path.read_bytes())
+    return ""
 
 
 def _has_tests(folder: Path) -> bool:
