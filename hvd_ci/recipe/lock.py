@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hvd_ci.matrix import projects
+from hvd_ci.matrix.importer.setup_script import plain_requirements
 from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix, Platform, Release
 from hvd_ci.matrix.rules import builtin_rules, refuse
 from hvd_ci.recipe import existing, lock_inputs, requirements, settling, sources, trees
@@ -196,6 +197,9 @@ class Locker:
         with lock_inputs.blaming(self._matrix, cell):
             described = [own[e.name].pyproject(e.subdirectory) for e in built if e.source]
             needed = [text for each in described for text in projects.build_requirements(each)]
+            if tree:
+                extras = (kind.horovod_extra for kind in cell.kinds.values())
+                needed += plain_requirements(tree.files["setup.py"], extras)
             commits = [date.fromisoformat(each.date) for each in own.values() if each.date]
             given = resolve.Resolution(
                 self._matrix,

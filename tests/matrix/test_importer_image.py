@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from hvd_ci.matrix.importer.convert import import_compose
+from hvd_ci.matrix.importer.setup_script import plain_requirements
 from hvd_ci.matrix.importer.shell import commands
 
 COMPOSE = """\
@@ -94,6 +95,12 @@ def test_a_cell_can_lack_a_pin_of_the_baseline(checkout, load):
 
     assert {*plain.pip} - {*mpi.pip} == {"gloo-only", "protobuf~=3.20"}
     assert (plain.overrides, mpi.overrides) == ((), ("protobuf~=3.20",))
+
+
+def test_a_setup_script_is_read_without_running_it():
+    script = SETUP.replace("setup(", "setup(install_requires=['six', f(), 'not one'], ").encode()
+
+    assert plain_requirements(script, ["ray", "computed", ""]) == ["six", "ray", "aioredis<2"]
 
 
 def test_a_missing_dockerfile_is_named():

@@ -3,9 +3,12 @@
 import ast
 import os
 import warnings
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from hvd_ci.matrix import values
 from hvd_ci.matrix.document import MAX_BYTES, MAX_ITEMS
 
 
@@ -15,10 +18,30 @@ def read_setup_arguments(folder: Path) -> dict[str, Any]:
     try:
         if not os.path.isfile(path) or path.stat().st_size > MAX_BYTES:  # noqa: PTH113
             return {}
+        return _parse(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+
+
+def plain_requirements(script: bytes, extras: Iterable[str]) -> list[str]:
+    """Those of the package and of these extras that are written out, and valid."""
+    arguments = _parse(script)
+    optional = arguments.get("extras_require")
+    lists = [optional.get(extra) for extra in extras] if isinstance(optional, dict) else []
+    found = []
+    for listed in (arguments.get("install_requires"), *lists):
+        for text in listed if isinstance(listed, list) else ():
+            with suppress(ValueError):
+                found.append(values.requirement(text))
+    return found
+
+
+def _parse(script: bytes) -> dict[str, Any]:
+    try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return _arguments(ast.parse(path.read_bytes()))
-    except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
+            return _arguments(ast.parse(script))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return {}
 
 
