@@ -159,7 +159,10 @@ def test_a_horovod_checkout_is_built_and_not_installed(init):
     ("files", "limits"),
     [
         ({"setup.py": "setup()", "requirements.txt": "torch==1.8.*"}, ()),
-        ({"setup.py": "setup()", "requirements.txt": "torch>=1.8.*"}, ("setuptools<66", "wheel<0.39")),
+        (
+            {"setup.py": "setup()", "requirements.txt": "torch>=1.8.*"},
+            ("setuptools<66", "wheel<0.39"),
+        ),
         ({"requirements.txt": "torch>=1.8.*"}, ()),
         ({"setup.py": "from pkg_resources import parse_requirements"}, ("setuptools<81",)),
     ],
