@@ -81,6 +81,7 @@ def test_other_layouts(init, files, pip):
         ("horovod[pytorch]==0.26.0", {"horovod": "0.26.0", "torch": "1.13.1"}),
         ("torch<2.1\ntensorflow; sys_platform=='darwin'", {"torch": "2.0.1", "tensorflow": None}),
         ("mpi4py==3.1.4", {"controller": "openmpi-gloo", "mpi4py": "mpi4py==3.1.4"}),
+        ("mxnet\nsix; python_version~='x'", {"mxnet": "mxnet==1.9.1"}),
         ("torch>=99", {"torch": "torch>=99"}),
     ],
 )

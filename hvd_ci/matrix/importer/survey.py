@@ -15,7 +15,7 @@ from hvd_ci.matrix.importer.baseline import Needs
 from hvd_ci.matrix.importer.metadata import Metadata, read_metadata
 from hvd_ci.matrix.model import HOROVOD, Requested
 from hvd_ci.matrix.problems import Problems, quoted
-from hvd_ci.matrix.requested import MAX_BYTES, RequestReader
+from hvd_ci.matrix.requested import MAX_BYTES, RequestReader, applies
 from hvd_ci.support.encoding import decode
 from hvd_ci.support.errors import BadInput
 
@@ -99,7 +99,9 @@ class Survey:
         found = []
         for text in (text for each, text in self._asked if each == role):
             with suppress(ValueError):
-                found.append(Requirement(values.requirement(text)))
+                wanted = Requirement(values.requirement(text))
+                applies(wanted, "3.10")  # Raises for a marker that means nothing.
+                found.append(wanted)
         return found
 
     def _project(self, wanted: Iterable[str]) -> None:
