@@ -196,6 +196,7 @@ jobs:
         with: { pattern: digests-*, merge-multiple: true, path: "${{ runner.temp }}/plan/digests" }
       - *restore
       - name: Test
+        # Give this step an `env` with each secret that a suite names under `pass-env`.
         run: |
           [ ! -d "$RUNNER_TEMP/plan/locks" ] || cp -R "$RUNNER_TEMP/plan/locks/." .
           [ "$PUSHED" != true ] || export HVD_CI_DIGESTS="$RUNNER_TEMP/plan/digests"

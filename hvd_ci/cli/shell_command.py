@@ -10,8 +10,12 @@ from hvd_ci.cli import options
 @click.argument("argv", nargs=-1, metavar="[-- COMMAND...]")
 @options.matrix_file
 @click.option(
+    "--suite", metavar="NAME",
+    help="Take this suite's variables, folder, data, container and GPUs, and run its set-up.",
+)  # fmt: skip
+@click.option(
     "--gpus", type=click.IntRange(min=0),
-    help="GPUs to lease. [default: up to 2 in a GPU cell]",
+    help="GPUs to lease. [default: the suite's, or up to 2 in a GPU cell]",
 )  # fmt: skip
 @options.jobs
 @options.engine
@@ -20,6 +24,7 @@ def command(
     cell: str,
     argv: tuple[str, ...],
     matrix_file: Path,
+    suite: str | None,
     gpus: int | None,
     jobs: int | None,
     engine_name: str,
@@ -33,6 +38,7 @@ def command(
     Examples:
       hvd-ci shell smoke
       hvd-ci shell smoke -- horovodrun -np 2 python train.py
+      hvd-ci shell smoke --suite mnist
     """
     from hvd_ci.build.result import BuildOptions
     from hvd_ci.engines.choose import choose_engine
@@ -40,4 +46,5 @@ def command(
 
     matrix, cells = options.load(matrix_file, (cell,))
     build = BuildOptions(locked=locked, jobs=jobs)
-    return open_shell(matrix, only_cell(cells), choose_engine(engine_name), argv, build, gpus)
+    chosen = only_cell(cells)
+    return open_shell(matrix, chosen, choose_engine(engine_name), argv, build, gpus, suite)

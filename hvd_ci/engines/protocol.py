@@ -11,9 +11,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
+from hvd_ci.support.errors import BadInput
+
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
     from hvd_ci.recipe.recipe import Extension, Recipe
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A file or folder that a launch sees, read-only, at another path. Both are resolved."""
+
+    source: Path
+    target: Path
+
+
+class CannotMount(BadInput):
+    """Something stands at a mount's target, or nothing can."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +43,7 @@ class Launch:
 
     argv: tuple[str, ...]
     workdir: Path | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
     writable: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()
     # Device ids. The command sees these GPUs and no others.
@@ -38,6 +52,10 @@ class Launch:
     network: Literal["none", "bridge", "host"] = "none"
     # A container runs as the calling user, unless this is set.
     root: bool = False
+    # What stands at their targets is covered. Nothing is left there afterwards.
+    mounts: tuple[Mount, ...] = ()
+    # Variables that it must not inherit from this process, on an engine where it inherits any.
+    withheld: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def select(matrix: Matrix, selectors: Iterable[str] = ()) -> tuple[Cell, ...]:
 
 
 def suites_for(matrix: Matrix, cell: Cell, names: Iterable[str] = ()) -> tuple[Suite, ...]:
-    """The suites whose `when` the cell matches, of those named. No name means all."""
+    """The suites that apply to the cell, of those named. No name means all."""
     wanted = tuple(names)
     known = [suite.name for suite in matrix.suites]
     for name in wanted:
@@ -41,8 +41,12 @@ def suites_for(matrix: Matrix, cell: Cell, names: Iterable[str] = ()) -> tuple[S
     return tuple(
         suite
         for suite in matrix.suites
-        if (not wanted or suite.name in wanted) and matches(cell, suite.when)
+        if (not wanted or suite.name in wanted) and _applies(suite, cell)
     )
+
+
+def _applies(suite: Suite, cell: Cell) -> bool:
+    return matches(cell, suite.when) and not any(matches(cell, each) for each in suite.unless)
 
 
 def launchers_for(cell: Cell, suite: Suite) -> list[Launcher]:
@@ -59,9 +63,11 @@ def builtin_tests(cell: Cell, suite: Suite, launcher: Launcher) -> list[str]:
 
 def why_idle(suite: Suite, cells: Sequence[Cell]) -> str | None:
     """Why the suite can run in none of these cells, if that is so."""
-    wanted = [cell for cell in cells if matches(cell, suite.when)]
-    if not wanted:
+    if not any(matches(cell, suite.when) for cell in cells):
         return "its `when` matches no cell"
+    wanted = [cell for cell in cells if _applies(suite, cell)]
+    if not wanted:
+        return "its `unless` leaves no cell"
     launched = [cell for cell in wanted if launchers_for(cell, suite)]
     if not launched:
         return f"it needs the controller {' or '.join(suite.launchers)}"

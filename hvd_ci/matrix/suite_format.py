@@ -1,13 +1,16 @@
 """The keys of a suite."""
 
+import re
 import shlex
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, PlainValidator, ValidationInfo
 
 from hvd_ci import packages
 from hvd_ci.matrix import values
 from hvd_ci.matrix.fields import Choices, Env, Flag, Gpus, Listed, Name, Path, Script, Size, or_none
+from hvd_ci.matrix.problems import quoted
 from hvd_ci.matrix.rule_format import ConditionSection
 from hvd_ci.matrix.section import Section, described, one_of, read_by, reading_of
 
@@ -29,6 +32,58 @@ BuiltinSuite = Annotated[
 ]
 
 
+# The machine's own would lead a cell away from its programs, or the harness astray.
+_NOT_PASSED = re.compile(
+    r"PATH|HOME|TMPDIR|PYTHON(PATH|HOME)|CUDA_VISIBLE_DEVICES"
+    r"|HVD_CI_(CELL|FRAMEWORKS|RANKS?|LAUNCHER|DEVICE|PROJECT|STARTED_BY)"
+)
+_sha256 = values.shaped(
+    r"(sha256:)?[0-9a-fA-F]{64}", "a hash. Write the 64 characters that `sha256sum FILE` prints"
+)
+
+
+def _passed_name(value: object) -> str:
+    if "=" in values.text(value):  # Not quoted back: the rest may be a secret.
+        raise ValueError("takes only names. A value that may be committed belongs under `env`.")
+    if _NOT_PASSED.fullmatch(name := values.variable(value)):
+        raise ValueError(f"a cell has a {name} of its own. Remove it here.")
+    return name
+
+
+def _data_url(value: object) -> str:
+    if not re.fullmatch(r"(https?://[\w\[]|file:///)\S*", url := values.text(value)):
+        raise ValueError("is not a URL. Write one such as https://example.com/mnist.npz")
+    if "@" in urlsplit(url).netloc:
+        raise ValueError("cannot hold credentials, which would be committed. Use ~/.netrc.")
+    return url
+
+
+def _data_path(value: object) -> str:
+    if (path := values.text(value)).startswith(("/", "~")):
+        raise ValueError(
+            f"{quoted(path)} is outside the project. Write it relative to the suite's `workdir`, "
+            "as in data/mnist.npz."
+        )
+    return path
+
+
+class DataSection(Section):
+    """A download or a folder that the suite reads. Give `url` and `sha256`, or `folder`."""
+
+    required = ("path",)
+
+    path: Annotated[str, read_by(_data_path)] = described(
+        "Where it appears, relative to the suite's `workdir`.", ""
+    )
+    url: Annotated[str, read_by(_data_url)] = described("A file to fetch, once.", "")
+    sha256: Annotated[str, read_by(lambda value: _sha256(value)[-64:].lower())] = described(
+        "The hash of that file.", ""
+    )
+    folder: Annotated[str, read_by(values.text)] = described(
+        "A folder of the machine: absolute, under `~`, or relative to the matrix file.", ""
+    )
+
+
 class SuiteSection(Section):
     """Tests to run in each cell. Give one of builtin, pytest and run."""
 
@@ -45,8 +100,8 @@ class SuiteSection(Section):
     ] = described("More arguments for pytest, as a list or as one line.")
     ranks: Annotated[int | None, read_by(or_none(values.whole_number(1, 1024)), int | None)] = (
         described(
-            "The number of processes under `horovodrun`. The default is 2 for `builtin`, and "
-            "otherwise one plain process.",
+            "The number of processes under the cell's launcher. The default is 2 for `builtin`, "
+            "and otherwise one plain process.",
             None,
         )
     )
@@ -70,6 +125,9 @@ class SuiteSection(Section):
         "How often to rerun what failed. The default is 0.", 0
     )
     when: ConditionSection = described("Run only in the cells that match this condition.", None)
+    unless: Listed[ConditionSection] = described(
+        "A condition, or a list of them. The suite does not run in a cell that matches one."
+    )
     gpus: Gpus = described(
         "The GPUs that a unit needs. The default is one for each rank in `gpu` and `mixed` cells.",
         None,
@@ -83,6 +141,13 @@ class SuiteSection(Section):
         "The folder to run in, inside the matrix's folder. The default is that folder itself.", "."
     )
     env: Env = described("Environment variables.", {})
+    pass_env: Listed[Annotated[str, read_by(_passed_name)]] = described(
+        "The names of variables to hand over from the machine. Logs and reports hide their values."
+    )
+    data: Listed[DataSection] = described(
+        "Downloads and folders that appear read-only in the project: `{url, sha256, path}` or "
+        "`{folder, path}`."
+    )
     setup: Script = described(
         "A script like `run`, which runs before each launch and in the same container. What it "
         "exports is kept.",

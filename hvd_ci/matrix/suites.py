@@ -1,9 +1,11 @@
 """From the `suites` of a matrix file to typed suites."""
 
+import posixpath
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from hvd_ci import packages
-from hvd_ci.matrix.model import BUILTIN_RANKS, Suite
+from hvd_ci.matrix.model import BUILTIN_RANKS, Data, Suite
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.matrix.suite_format import SuiteSection
 
@@ -27,6 +29,11 @@ def read_suites(sections: Sequence[SuiteSection], problems: Problems) -> tuple[S
             problems.add(section.line, mistake)
         elif suite.name.lower() in suites:
             problems.add(section.line, f"two suites are named {quoted(suite.name)}. Rename one.")
+        for at, data in enumerate(suite.data):
+            if mistake := _data_mistake(suite.workdir, data, suite.data[:at]):
+                problems.add(data.line, f"data: {mistake}")
+        for each in (each for each in section.unless if not each.condition.patterns):
+            problems.add(each.line, "this `unless` names no axis. Add one, as in torch: none.")
         suites[suite.name.lower()] = suite
     return tuple(suites.values()) or (BUILTIN,)
 
@@ -37,6 +44,9 @@ def _suite(section: SuiteSection) -> Suite:
     fields["launchers"] = tuple(dict.fromkeys(section.controllers))
     fields["run"] = (section.run or "").strip() or None
     fields["lines"] = section.lines
+    fields["unless"] = tuple(each.condition for each in section.unless)
+    fields["pass_env"] = tuple(dict.fromkeys(section.pass_env))
+    fields["data"] = tuple(Data(**each.given, line=each.line) for each in section.data)
     if section.when:
         fields["when"] = section.when.condition
     if section.builtin:
@@ -57,4 +67,27 @@ def _mistake(suite: Suite) -> str | None:
         return "`forked` is for pytest suites. Remove it."
     if suite.split != "file" and not suite.pytest:
         return "`split` is for suites with `pytest`. Remove it."
+    if suite.builtin and suite.data:
+        return "the built-in tests read no `data`. Remove it."
+    return None
+
+
+def _data_mistake(workdir: str, data: Data, earlier: Sequence[Data]) -> str | None:
+    def place(each: Data) -> PurePosixPath:
+        return PurePosixPath(posixpath.normpath(f"{workdir}/{each.path}"))
+
+    if bool(data.url) == bool(data.folder):
+        return "give exactly one of `url` and `folder`."
+    if data.url and not data.sha256:
+        return "a `url` needs its `sha256`. Add what `sha256sum FILE` prints."
+    if data.folder and data.sha256:
+        return "a `folder` is not hashed. Remove `sha256`."
+    if ".." in place(data).parts or PurePosixPath(workdir).is_relative_to(place(data)):
+        return (
+            f"the path {quoted(data.path)} must be inside the project, and must not cover the "
+            "suite's `workdir`. Write one such as data/images."
+        )
+    for other in earlier:
+        if place(data).is_relative_to(place(other)) or place(other).is_relative_to(place(data)):
+            return f"the path {quoted(data.path)} overlaps that of line {other.line}. Move one."
     return None

@@ -17,6 +17,8 @@ from hvd_ci.results.records import CoverageRecord
 from hvd_ci.runner.environment import HARNESS, launch_for
 from hvd_ci.runner.launch import Ending, tail, wait_for
 from hvd_ci.runner.options import RunOptions
+from hvd_ci.runner.passed import mask_for, start_masked
+from hvd_ci.runner.supplies import Supplies
 from hvd_ci.runner.units import Unit
 from hvd_ci.support.files import write_atomically
 
@@ -32,7 +34,7 @@ def gather(exchange: Exchange, ending: Ending, folder: CoverageFolder) -> None:
         write_atomically(folder.settings, json.dumps(settings))
         for part in exchange.coverage_parts():
             if not part.name.endswith("-journal"):
-                part.rename(folder.parts / f"{folder.data.name}.{uuid.uuid4().hex}")
+                shutil.move(part, folder.parts / f"{folder.data.name}.{uuid.uuid4().hex}")
 
 
 def merge(
@@ -42,14 +44,16 @@ def merge(
     image: str,
     folder: CoverageFolder,
     options: RunOptions,
+    supplies: Supplies,
 ) -> CoverageRecord:
     """In the cell, after the suite's set-up, where the measured files are as they were."""
     log, exchange = folder.path / records.UNIT_LOG, Exchange(folder.path)
 
     def launch(suite: Suite) -> int | None:
         argv = (*HARNESS, "coverage", str(folder.path))
-        merging = launch_for(matrix, replace(unit, suite=suite, launcher=None), exchange, (), argv)
-        with closing(engine.start(image, merging, log)) as process:
+        alone = replace(unit, suite=suite, launcher=None)
+        merging = launch_for(matrix, alone, exchange, (), supplies, argv)
+        with closing(start_masked(engine, image, merging, log, mask_for(suite))) as process:
             return wait_for(process, suite.timeout_seconds, threading.Event())
 
     code = launch(unit.suite)

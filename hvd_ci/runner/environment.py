@@ -3,14 +3,17 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hvd_ci import packages
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.guest.harness.job import Exchange, Job
+from hvd_ci.guest.harness.job import HOLDER_VARIABLE, Exchange, Job
 from hvd_ci.guest.harness.startup.sitecustomize import PROJECT_VARIABLE
-from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.matrix.model import Matrix
 from hvd_ci.runner.discovery import workdir_of
+from hvd_ci.runner.passed import passed_to, withheld_in
+from hvd_ci.runner.supplies import Supplies
 from hvd_ci.runner.units import Unit
 from hvd_ci.support.files import GUEST
 
@@ -43,6 +46,9 @@ eval "${hvd_ci[0]}"; hvd_ci_code=$?
 [ -n "$(trap -p EXIT)" ] || exec "${hvd_ci[@]:4}"
 "${hvd_ci[@]:4}"
 """
+# Under Gloo, horovodrun writes every variable that it has into each rank's command line. So it is
+# not given the passed ones, and the ranks read them from this shell, which stays.
+_HOLDING = f'{HOLDER_VARIABLE}=$$ "$@"; exit $?'
 # These write into the project's build/ folder, where two at once would spoil each other's work.
 _BUILDS = re.compile(r"\b(pip3?|uv|setup\.py|build|c?make|poetry)\b")
 
@@ -64,6 +70,7 @@ def job_for(matrix: Matrix, unit: Unit, keyword: str | None) -> Job:
         own_arguments=[*options, *_as_arguments(_own_targets(unit))],
         forked=suite.forked,
         builtin=bool(suite.builtin),
+        passed=list(suite.pass_env),
     )
 
 
@@ -84,21 +91,60 @@ def launch_for(
     unit: Unit,
     exchange: Exchange,
     gpus: tuple[str, ...],
+    supplies: Supplies,
     argv: tuple[str, ...] = (),
 ) -> Launch:
     """With no `argv`, it starts the unit's ranks."""
-    suite, root = unit.suite, matrix.root.resolve()
-    argv = argv or (*HARNESS, "rank", str(exchange.folder))
-    if unit.launcher and not unit.starts_own_ranks:
-        hosts = ("-np", str(unit.ranks), "-H", f"localhost:{unit.ranks}")
-        argv = ("horovodrun", *hosts, f"--{unit.launcher}", "--disable-cache", *argv)
+    suite = unit.suite
+    argv = _under_launcher(unit, argv or (*HARNESS, "rank", str(exchange.folder)))
     if suite.setup:
         # The project comes before installed packages in the set-up and the tests, and a module
         # of its own must not take the place of one that the launcher needs.
         argv = ("env", "-u", PROJECT_VARIABLE, *argv)
+    launch = _suite_launch(matrix, unit, gpus, supplies, argv, exchange.setup_done)
+    if suite.builtin and not suite.setup:
+        return replace(launch, workdir=exchange.folder, writable=(exchange.folder,))
+    env = {k: v for k, v in launch.env.items() if suite.setup or k != PROJECT_VARIABLE}
+    return replace(launch, env=env, writable=_outermost([exchange.folder, *launch.writable]))
+
+
+def shell_launch(
+    matrix: Matrix, unit: Unit, argv: tuple[str, ...], gpus: tuple[str, ...], supplies: Supplies
+) -> Launch:
+    """A unit whose suite has no name stands for the cell alone."""
+    argv = argv or ("bash",)
+    if unit.suite.name:
+        return _suite_launch(matrix, unit, gpus, supplies, argv, Path(os.devnull))
+    root, cell = matrix.root.resolve(), unit.cell
+    env = {"PYTHONDONTWRITEBYTECODE": "1", "HVD_CI_CELL": cell.name, **dict(cell.env)}
+    env |= _project_variables(root, env)
+    return Launch(argv=argv, workdir=root, env=env, writable=(root,), gpus=gpus)
+
+
+def _under_launcher(unit: Unit, argv: tuple[str, ...]) -> tuple[str, ...]:
+    if not unit.launcher or unit.starts_own_ranks:
+        return argv
+    hosts = ("-np", str(unit.ranks), "-H", f"localhost:{unit.ranks}")
+    argv = ("horovodrun", *hosts, f"--{unit.launcher}", "--disable-cache", *argv)
+    if unit.launcher == "gloo" and unit.suite.pass_env:
+        unset = (word for name in unit.suite.pass_env for word in ("-u", name))
+        argv = ("bash", "-c", _HOLDING, "holder", "env", *unset, *argv)
+    return argv
+
+
+def _suite_launch(
+    matrix: Matrix,
+    unit: Unit,
+    gpus: tuple[str, ...],
+    supplies: Supplies,
+    argv: tuple[str, ...],
+    setup_done: Path,
+) -> Launch:
+    suite, root = unit.suite, matrix.root.resolve()
+    if suite.setup:
         locked = str(root) if _BUILDS.search(suite.setup) else ""
         startup = "" if suite.builtin else str(_STARTUP)
-        argv = (suite.setup, str(exchange.setup_done), locked, startup, *argv)
+        argv = (suite.setup, str(setup_done), locked, startup, *argv)
         argv = ("bash", "-eo", "pipefail", "-c", _AFTER_SETUP, "setup", *argv)
     env = {
         **_DEFAULTS,
@@ -106,20 +152,17 @@ def launch_for(
         **({"PYTHONHASHSEED": "1"} if suite.split == "test" or suite.retries else {}),
         **dict(unit.cell.env),
         **dict(suite.env),
+        **passed_to(suite),
         "HVD_CI_CELL": unit.cell.name,
         "HVD_CI_FRAMEWORKS": ",".join(unit.cell.frameworks),
         "HVD_CI_RANKS": str(unit.ranks),
         "HVD_CI_LAUNCHER": unit.launcher or "",
         "HVD_CI_DEVICE": "gpu" if gpus else "cpu",
     }
-    if suite.builtin:
-        workdir = root if suite.setup else exchange.folder
-    else:
-        workdir = workdir_of(matrix, suite)
+    workdir = root if suite.builtin else workdir_of(matrix, suite)
+    if not suite.builtin:
         env |= _project_variables(root, env)
-        if not suite.setup:
-            del env[PROJECT_VARIABLE]
-    folders = [exchange.folder, *([root, workdir] if workdir != exchange.folder else [])]
+    folders = [root, workdir]
     for path in unit.targets.paths:
         target = (workdir / path.partition("::")[0]).resolve()
         folders.append(target if target.is_dir() else target.parent)
@@ -134,16 +177,9 @@ def launch_for(
         shm_bytes=suite.shm_bytes,
         network=suite.network,
         root=suite.root,
+        mounts=supplies.mounts,
+        withheld=withheld_in(matrix),
     )
-
-
-def shell_launch(
-    matrix: Matrix, cell: Cell, argv: tuple[str, ...], gpus: tuple[str, ...]
-) -> Launch:
-    root = matrix.root.resolve()
-    env = {"PYTHONDONTWRITEBYTECODE": "1", "HVD_CI_CELL": cell.name, **dict(cell.env)}
-    env |= _project_variables(root, env)
-    return Launch(argv=argv or ("bash",), workdir=root, env=env, writable=(root,), gpus=gpus)
 
 
 def _project_variables(root: Path, env: Mapping[str, str]) -> dict[str, str]:

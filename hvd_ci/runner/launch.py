@@ -11,6 +11,8 @@ from typing import Literal
 from hvd_ci.engines.protocol import CommandRunner, Launch, Process
 from hvd_ci.guest.harness.job import Exchange, Job
 from hvd_ci.guest.harness.journal import describe_exit
+from hvd_ci.guest.harness.masking import Mask
+from hvd_ci.runner.passed import start_masked
 from hvd_ci.runner.ranks import Rank
 
 # The end of a launch is seen at once. Its journals are written in another container, which
@@ -54,13 +56,15 @@ class Place:
     cancelled: threading.Event
 
 
-def run_launch(place: Place, launch: Launch, exchange: Exchange, job: Job, limit: float) -> Ending:
+def run_launch(
+    place: Place, launch: Launch, exchange: Exchange, job: Job, limit: float, mask: Mask
+) -> Ending:
     exchange.write_job(job)
-    ranks = [Rank(exchange, number, job.command is None) for number in range(job.ranks)]
+    ranks = [Rank(exchange, number, job.command is None, mask) for number in range(job.ranks)]
     log_start = place.log.stat().st_size
     with exchange.runner_lock.open("wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        process = place.engine.start(place.image, launch, place.log)
+        process = start_masked(place.engine, place.image, launch, place.log, mask)
         try:
             stop = _watch(process, ranks, limit, place.cancelled)
             if stop and any(rank.began for rank in ranks):
@@ -75,6 +79,7 @@ def run_launch(place: Place, launch: Launch, exchange: Exchange, job: Job, limit
         "\n".join(filter(None, map(tail, [*exchange.outputs(number), exchange.stack(number)])))
         for number in range(job.ranks)
     ]
+    last_words = list(map(mask, last_words))
     setup_done = exchange.setup_done.exists()
     return Ending(ranks, code, stop, setup_done, last_words, tail(place.log, log_start))
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from hvd_ci.guest.harness.job import Exchange
 from hvd_ci.guest.harness.journal import Reader
+from hvd_ci.guest.harness.masking import Mask
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class TestRun:
 
 
 class Rank:
-    def __init__(self, exchange: Exchange, number: int, runs_pytest: bool) -> None:
+    def __init__(self, exchange: Exchange, number: int, runs_pytest: bool, mask: Mask) -> None:
+        self._mask = mask
         self.number = number
         self._reader = Reader(exchange.journal(number))
         self._runs_pytest = runs_pytest
@@ -87,6 +89,7 @@ class Rank:
                     self.tests.setdefault(event["test"], TestRun(time)).ended = None
                     self._in_protocol = True
                 case "report":
+                    event |= {key: self._mask(event[key]) for key in ("message", "text")}
                     self._take(Report(**event), time)
                 case "end":
                     self.tests[event["test"]].ended = time

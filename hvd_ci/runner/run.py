@@ -4,13 +4,13 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hvd_ci.build.builder import Builder
 from hvd_ci.build.result import BuildResult, exit_code
 from hvd_ci.diagnosis.findings import diagnose
-from hvd_ci.engines.protocol import Engine
+from hvd_ci.engines.protocol import CannotMount, Engine
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.results import records
 from hvd_ci.results.records import UnitRecord
@@ -19,7 +19,7 @@ from hvd_ci.runner.attempts import Attempts, Conclusion
 from hvd_ci.runner.cases import own_id
 from hvd_ci.runner.folder import ResultsFolder
 from hvd_ci.runner.gpu_sight import GpuSight
-from hvd_ci.runner.gpus import find_gpus
+from hvd_ci.runner.gpus import Gpu, find_gpus
 from hvd_ci.runner.junit import case_id
 from hvd_ci.runner.launch import Place
 from hvd_ci.runner.launcher import UnitLauncher
@@ -34,6 +34,7 @@ from hvd_ci.runner.selection import (
     require_matches,
     select_units,
 )
+from hvd_ci.runner.supplies import Supplier, Supplies, Unsupplied
 from hvd_ci.runner.tally import Tally
 from hvd_ci.runner.timings import remember
 from hvd_ci.runner.units import Unit
@@ -76,10 +77,12 @@ def run_tests(
     matrix: Matrix, cells: Sequence[Cell], engine: Engine, options: RunOptions
 ) -> RunResult:
     selection = select_units(matrix, cells, options)
+    gpus = find_gpus() if any(unit.gpus for unit in selection.units) else ()
+    supplier = Supplier(matrix, (unit.suite for unit in selection.units if unit.gpus <= len(gpus)))
     results = ResultsFolder(options.results)
     with results.held(), results.renewed() as folder:
         try:
-            return _Run(matrix, engine, options, selection, folder).execute()
+            return _Run(matrix, engine, options, selection, folder, gpus, supplier).execute()
         except NoSuchUnit:
             folder.discard()
             raise
@@ -93,6 +96,8 @@ class _Run:
         options: RunOptions,
         selection: Selection,
         folder: ResultsFolder,
+        gpus: Sequence[Gpu],
+        supplier: Supplier,
     ) -> None:
         self._matrix = matrix
         self._engine = engine
@@ -100,7 +105,9 @@ class _Run:
         self._selection = selection
         self._folder = folder
         self._ledger = Ledger(matrix, engine.name, options, selection, folder)
-        self._gpus = find_gpus() if any(unit.gpus for unit in selection.units) else ()
+        self._gpus = gpus
+        self._supplier = supplier
+        self._supplied: dict[tuple[str, str], Supplies] = {}
         self._sight = GpuSight()
         self._tally = Tally()
         self._cancelled = threading.Event()
@@ -174,6 +181,17 @@ class _Run:
 
     def _work(self, unit: Unit, gpus: tuple[str, ...]) -> None:
         launcher, started = self._launcher(unit, gpus), time.time()
+        try:
+            supplies = self._supplier.supplies_for(unit, launcher.place)
+            self._supplied[unit.cell.name, unit.suite.name] = supplies
+            self._list_or_attempt(replace(launcher, supplies=supplies), started)
+        except (Unsupplied, CannotMount) as error:
+            launcher.log(str(error))
+            lacking = Conclusion(reason=error.message, cancelled=self._cancelled.is_set())
+            self._conclude(launcher, lacking, started, error.remedy)
+
+    def _list_or_attempt(self, launcher: UnitLauncher, started: float) -> None:
+        unit, gpus = launcher.unit, launcher.gpus
         launcher.say("listing its tests" if unit.unlisted else "running")
         if blind := self._sight.problem(unit, launcher.place, gpus):
             self._conclude(
@@ -210,7 +228,9 @@ class _Run:
         listed = self._listed.get(launcher.unit)
         self._conclude(launcher, Attempts(launcher, listed, self._options.tests).run(), started)
 
-    def _conclude(self, launcher: UnitLauncher, conclusion: Conclusion, started: float) -> None:
+    def _conclude(
+        self, launcher: UnitLauncher, conclusion: Conclusion, started: float, remedy: str = ""
+    ) -> None:
         unit = launcher.unit
         fields: dict[str, Any] = {
             "gpus": list(launcher.gpus),
@@ -225,7 +245,9 @@ class _Run:
         elif conclusion.failures or conclusion.reason:
             fields |= {"status": "failed", "reason": conclusion.reason}
             fields["own_test"] = str(case_id(own_id(unit), unit.class_prefix))
-            if findings := diagnose(launcher.place.log):
+            if remedy:
+                fields["remedy"] = remedy
+            elif findings := diagnose(launcher.place.log):
                 fields |= {"cause": findings[0].cause, "evidence": findings[0].line}
         elif conclusion.empty:
             fields["empty_in"] = self._groups.get(unit) or self._group_of(unit)
@@ -259,7 +281,10 @@ class _Run:
             if folder.parts.exists():
                 progress.step(unit.cell.name, f"{unit.suite.name}: merging coverage")
                 image = str(self._builds[unit.cell.name].image)
-                coverage.merge(self._matrix, unit, self._engine, image, folder, self._options)
+                supplies = self._supplied[unit.cell.name, unit.suite.name]
+                coverage.merge(
+                    self._matrix, unit, self._engine, image, folder, self._options, supplies
+                )
 
     def _remember_timings(self) -> None:
         ran = self._ledger.units.items()

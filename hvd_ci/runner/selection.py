@@ -37,7 +37,8 @@ def select_units(matrix: Matrix, cells: Sequence[Cell], options: RunOptions) -> 
     if not units:
         raise BadInput(
             f"no {'pytest ' if options.picks_tests else ''}suite applies to the selected cells",
-            "Check the suites' `when` and `controllers`. `hvd-ci build` builds with no tests.",
+            "Check the suites' `when`, `unless` and `controllers`. "
+            "`hvd-ci build` builds with no tests.",
         )
     if not any(unit.unlisted for unit in units):
         require_matches(options.units, units)

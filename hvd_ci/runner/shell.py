@@ -1,15 +1,20 @@
 """Open one cell."""
 
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 
 from hvd_ci.build.builder import Builder
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.matrix.model import Cell, Device, Matrix
+from hvd_ci.matrix.model import Cell, Device, Matrix, Suite
+from hvd_ci.matrix.select import suites_for, why_idle
 from hvd_ci.runner.environment import shell_launch
 from hvd_ci.runner.gpus import find_gpus, try_lease
-from hvd_ci.support import progress
+from hvd_ci.runner.launch import Place
+from hvd_ci.runner.supplies import Supplier
+from hvd_ci.runner.units import shell_unit
+from hvd_ci.support import processes, progress
 from hvd_ci.support.errors import BadInput, ExitCode, Unavailable
 
 
@@ -29,14 +34,19 @@ def open_shell(
     argv: tuple[str, ...],
     options: BuildOptions,
     gpus: int | None,
+    suite_name: str | None = None,
 ) -> int:
-    """Run a command, or bash, in the project folder. `gpus` of None takes up to two if it can."""
+    """Run a command, or bash. `gpus` of None takes the suite's, or up to two, if they are free."""
+    unit = shell_unit(matrix, cell, _suite(matrix, cell, suite_name))
+    supplier = Supplier(matrix, [unit.suite])
     build = Builder(matrix, engine, options).build(cell)
     if build.status == "failed" or build.image is None:
         return build.error.exit_code if build.error else ExitCode.FAILED
-    wanted = gpus if gpus is not None else 0 if cell.device is Device.CPU else 2
+    wanted = unit.gpus if gpus is None else gpus
     present = find_gpus() if wanted else ()
     with ExitStack() as held:
+        log = held.enter_context(processes.scratch()) / "output.log"
+        supplies = supplier.supplies_for(unit, Place(engine, build.image, log, threading.Event()))
         for count in range(wanted, -1, -1) if gpus is None else (wanted,):
             ids = held.enter_context(try_lease(present, count))
             if ids is not None:
@@ -48,4 +58,16 @@ def open_shell(
             )
         if wanted and not ids:
             progress.warn("no GPU is free, so this shell has none")
-        return engine.interact(build.image, shell_launch(matrix, cell, argv, ids))
+        elif suite_name and len(ids) < wanted:
+            progress.warn(f"this shell has only {len(ids)} of the suite's {wanted} GPUs")
+        return engine.interact(build.image, shell_launch(matrix, unit, argv, ids, supplies))
+
+
+def _suite(matrix: Matrix, cell: Cell, name: str | None) -> Suite:
+    if name is None:
+        return Suite("", gpus=0 if cell.device is Device.CPU else 2)
+    suites_for(matrix, cell, [name])  # It raises for a name that no suite has.
+    suite = next(each for each in matrix.suites if each.name == name)
+    if why_idle(suite, [cell]):
+        progress.warn(f"`test` does not run the suite {name} in {cell.name}")
+    return suite

@@ -96,6 +96,14 @@ def units_for(matrix: Matrix, cell: Cell, suite_names: Sequence[str] = ()) -> tu
     return tuple(units)
 
 
+def shell_unit(matrix: Matrix, cell: Cell, suite: Suite) -> Unit:
+    """All of a suite, under the first of its launchers, whether or not it applies to the cell."""
+    ranks = suite.ranks or 1
+    launcher = next(iter(launchers_for(cell, suite)), None) if suite.ranks else None
+    gpus = 0 if suite.builtin and cell.device is Device.CPU else _gpus(cell, suite, ranks)
+    return Unit(cell, suite, launcher, ranks, gpus, targets=find_targets(matrix, suite))
+
+
 def _builtin_units(cell: Cell, suite: Suite, launchers: Sequence[Launcher]) -> Iterator[Unit]:
     ranks = suite.ranks or BUILTIN_RANKS
     gpus = 0 if cell.device is Device.CPU else _gpus(cell, suite, ranks)

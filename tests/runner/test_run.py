@@ -276,6 +276,21 @@ def test_shell_runs_in_the_project_with_the_commands_exit_code(project, command_
     assert command_line(["shell", "test-*", "--", "true"]) == 2
 
 
+def test_shell_takes_a_suites_settings(project, command_line, monkeypatch):
+    monkeypatch.setenv("TOKEN", "from the machine")
+    project.write("sets/one", "data")
+    project.write("sub/keep")
+    settings = {"workdir": "sub", "env": {"A": "env"}, "setup": "export B=set-up", "ranks": 2}
+    data = {"data": [{"folder": "sets", "path": "in"}], "pass-env": ["TOKEN"]}
+    project.matrix({"name": "it", "run": "false", **settings, **data})
+    script = 'echo "$A, $B, $TOKEN, $(cat in/one)" >seen; exit 7'
+
+    assert command_line(["shell", "test-*", "--suite", "it", "--", "sh", "-c", script]) == 7
+    assert (project.root / "sub/seen").read_text() == "env, set-up, from the machine, data\n"
+    assert not (project.root / "sub/in").exists()
+    assert command_line(["shell", "test-*", "--suite", "other", "--", "true"]) == 2
+
+
 @pytest.mark.parametrize(
     ("retries", "causes"),
     [(0, {"test_crashes": "segfault", "test_fails": None}), (1, {"test_fails": None})],

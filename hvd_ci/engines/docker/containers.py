@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from docker.errors import APIError, DockerException, ImageNotFound
 from docker.models.containers import Container
 from docker.types import DeviceRequest, Mount
 
+from hvd_ci.engines import mount_points
 from hvd_ci.engines.protocol import Launch
 from hvd_ci.support import processes
 from hvd_ci.support.errors import BadInput, Unavailable
@@ -77,9 +78,11 @@ def _passwd() -> Path:
 def create(client: docker.DockerClient, image: str, launch: Launch, **streams: bool) -> Container:
     read_only = dict.fromkeys((GUEST, PACKAGES, *launch.readable), True)
     read_only.update(dict.fromkeys(launch.writable, False))
+    binds = {path.absolute(): (path.absolute(), flag) for path, flag in read_only.items()}
+    binds.update({mount.target: (mount.source, True) for mount in launch.mounts})
     mounts = [
-        Mount(str(path.absolute()), str(path.absolute()), type="bind", read_only=flag)
-        for path, flag in read_only.items()
+        Mount(str(target), str(source), type="bind", read_only=flag)
+        for target, (source, flag) in binds.items()
     ]
     as_root = launch.root or os.getuid() == 0 or _is_rootless(client)
     if not as_root:
@@ -116,8 +119,19 @@ def remove(container: Container) -> None:
         container.remove(force=True, v=True)
 
 
+def start(client: docker.DockerClient, image: str, launch: Launch, log: Path) -> ContainerProcess:
+    with ExitStack() as held:
+        # Docker would make them itself, as root, and leave them.
+        held.enter_context(mount_points.held(launch.mounts))
+        process = ContainerProcess(create(client, image, launch), log)
+        process.held.push(held.pop_all())
+        return process
+
+
 class ContainerProcess:
     def __init__(self, container: Container, log: Path) -> None:
+        # Let go once the container is gone.
+        self.held = ExitStack()
         self._container = container
         self._code: int | None = None
         self._fault: Unavailable | None = None
@@ -154,3 +168,4 @@ class ContainerProcess:
         self._closed = True
         remove(self._container)
         self._following.join(10)
+        self.held.pop_all().close()

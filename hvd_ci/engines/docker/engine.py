@@ -18,7 +18,7 @@ from docker.errors import APIError, NotFound
 from docker.models.images import Image
 from docker.types import Mount
 
-from hvd_ci.engines import ccache
+from hvd_ci.engines import ccache, mount_points
 from hvd_ci.engines.docker import buildkit, containers, transfer
 from hvd_ci.engines.docker.containers import engine_errors
 from hvd_ci.engines.protocol import Entry, Launch, Process
@@ -50,16 +50,17 @@ class DockerEngine:
         self._afresh = False
 
     def start(self, image: str, launch: Launch, log: Path) -> Process:
-        return containers.ContainerProcess(containers.create(self.client, image, launch), log)
+        return containers.start(self.client, image, launch, log)
 
     def interact(self, image: str, launch: Launch) -> int:
         terminal = sys.stdin.isatty() and sys.stdout.isatty()
-        container = containers.create(self.client, image, launch, stdin_open=True, tty=terminal)
-        try:
-            argv = ["docker", "start", "--attach", "--interactive", str(container.id)]
-            return processes.Child(argv, os.environ).wait() or 0
-        finally:
-            containers.remove(container)
+        with mount_points.held(launch.mounts):
+            container = containers.create(self.client, image, launch, stdin_open=True, tty=terminal)
+            try:
+                argv = ["docker", "start", "--attach", "--interactive", str(container.id)]
+                return processes.Child(argv, os.environ).wait() or 0
+            finally:
+                containers.remove(container)
 
     def _image(self, reference: str) -> Image | None:
         with engine_errors(), suppress(NotFound):

@@ -1,8 +1,9 @@
 """A program that enters a mount namespace of its own, lays an overlay on an image, and becomes a
 command. It runs before every launch, so it imports little.
 
-    enter.py STATUS_FD IMAGE LAYER [READ_ONLY_FOLDER...] -- COMMAND...
+    enter.py STATUS_FD IMAGE LAYER [SOURCE TARGET]... -- COMMAND...
 
+Each SOURCE appears read-only at its TARGET. With an empty IMAGE that is all.
 It writes to STATUS_FD why there can be no overlay, or else READY and, if the command does not
 start, the error's number.
 """
@@ -41,8 +42,8 @@ def _unshare(image: str) -> None:
         # In a user namespace root would lose its rights over the files of other users.
         _call("unshare", _NEW_MOUNTS)
         return
-    owner = os.stat(image)
-    if (owner.st_uid, owner.st_gid) != (user, group):
+    owner = os.stat(image) if image else None
+    if owner and (owner.st_uid, owner.st_gid) != (user, group):
         raise OSError("the image belongs to another user or group")
     _call("unshare", _NEW_MOUNTS | _NEW_USERS)
     maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
@@ -61,14 +62,23 @@ def _attribute_options(work: str) -> str:
     return ""
 
 
-def _lay_over(image: str, layer: str, read_only: list[str]) -> None:
+def _enter(image: str, layer: str, read_only: list[str]) -> None:
     _unshare(image)
     _mount("", "/", _RECURSIVE | _SLAVE)
-    for folder in read_only:
-        _mount(folder, folder, _BIND | _RECURSIVE)
+    # All are opened first, since one's target may cover another's source.
+    sources = [f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path in read_only[::2]]
+    for source, target in zip(sources, read_only[1::2], strict=True):
+        _mount(source, target, _BIND | _RECURSIVE)
         # A user namespace may not lift what the machine has set.
-        kept = os.statvfs(folder).f_flag & _RESTRICTIONS
-        _mount("", folder, _BIND | _REMOUNT | _READ_ONLY | kept)
+        kept = os.statvfs(target).f_flag & _RESTRICTIONS
+        _mount("", target, _BIND | _REMOUNT | _READ_ONLY | kept)
+    if image:
+        _lay_over(image, layer)
+    # The working folder may be one that was just covered.
+    os.chdir(os.getcwd())
+
+
+def _lay_over(image: str, layer: str) -> None:
     folders = {"lowerdir": image, "upperdir": f"{layer}/upper", "workdir": f"{layer}/work"}
     os.mkdir(folders["upperdir"])
     os.mkdir(folders["workdir"])
@@ -82,8 +92,6 @@ def _lay_over(image: str, layer: str, read_only: list[str]) -> None:
         _mount("overlay", image, 0, "overlay", options)
     if os.statvfs(image).f_flag & os.ST_RDONLY:
         raise OSError("the overlay cannot be written")
-    # The working folder may be one that was just covered.
-    os.chdir(os.getcwd())
 
 
 def main(arguments: list[str]) -> int:
@@ -92,7 +100,7 @@ def main(arguments: list[str]) -> int:
     status = int(descriptor)
     os.set_inheritable(status, False)
     try:
-        _lay_over(image, layer, read_only)
+        _enter(image, layer, read_only)
     except OSError as error:
         os.write(status, os.fsencode(error.strerror or str(error)))
         return 1

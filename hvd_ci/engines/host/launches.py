@@ -2,13 +2,14 @@
 
 import os
 import threading
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from hvd_ci.engines import mount_points
 from hvd_ci.engines.host import copies, images
 from hvd_ci.engines.host.overlay import Overlay, Refused
-from hvd_ci.engines.protocol import Launch
+from hvd_ci.engines.protocol import Launch, Mount
 from hvd_ci.support import processes, progress
 from hvd_ci.support.errors import BadInput, Unavailable
 from hvd_ci.support.files import cache_folder
@@ -24,7 +25,7 @@ _NOT_INHERITED = (
     *("PIP_USER", "PIP_REQUIRE_VIRTUALENV", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
 )
 # What images are made from. The rest of the cache may hold results, or a user's own files.
-_PROTECTED = ("host", "work", "downloads", "extensions", "ccache", "git")
+_PROTECTED = ("host", "work", "downloads", "extensions", "ccache", "git", "data")
 
 
 def isolation() -> str:
@@ -51,6 +52,7 @@ class HostProcess:
 class Isolator:
     def __init__(self) -> None:
         self._refused: set[Path] = set()
+        self._linked: set[Mount] = set()
 
     def start(self, image: str, launch: Launch, output: int | None) -> HostProcess:
         with ExitStack() as held:
@@ -70,27 +72,50 @@ class Isolator:
             raise BadInput(f"{python} is not a program", "Give the path of a Python interpreter.")
         private = held.enter_context(processes.private_folders())
         last = {"CUDA_VISIBLE_DEVICES": ",".join(launch.gpus), **launch.env}
+        inherited = {k: v for k, v in os.environ.items() if k not in launch.withheld}
         if not root:
             # Someone else's environment may rely on anything that the caller has set.
-            env = {**os.environ, **private, "PATH": _path(str(python.parent)), **last}
-            return processes.Child(_argv(launch, python), env, launch.workdir, output)
+            env = {**inherited, **private, "PATH": _path(str(python.parent)), **last}
+            return self._without_overlay(python, launch, env, output, held)
 
         tag = images.read_tag(root)
         if not tag:
             raise Unavailable(f"the image {root} is damaged", "`hvd-ci build` makes it again.")
         if isolation() != "copy" and root not in self._refused:
-            overlay = Overlay(root, held.enter_context(processes.scratch()), _protected(launch))
-            env = {**_environment(private, tag.env), **last}
+            mounts = [*_protected(launch), *launch.mounts]
+            overlay = Overlay(root, held.enter_context(processes.scratch()), mounts)
+            env = {**_environment(inherited, private, tag.env), **last}
             try:
-                return overlay.start(_argv(launch, python), env, launch.workdir, output)
+                return _enter(overlay, python, launch, env, output, held)
             except Refused as refusal:
                 self._fall_back(root, refusal)
         copy, lock = held.enter_context(copies.leased(root, tag))
         own = {name: value.replace(str(root), str(copy)) for name, value in tag.env.items()}
-        env = {**_environment(private, own), **last}
+        env = {**_environment(inherited, private, own), **last}
         # With the lock, a launch that outlives hvd-ci still keeps others out of its copy.
-        argv = _argv(launch, copy / images.PYTHON)
-        return processes.Child(argv, env, launch.workdir, output, (lock,))
+        return self._without_overlay(copy / images.PYTHON, launch, env, output, held, (lock,))
+
+    def _without_overlay(
+        self,
+        python: Path,
+        launch: Launch,
+        env: Mapping[str, str],
+        output: int | None,
+        held: ExitStack,
+        pass_fds: Sequence[int] = (),
+    ) -> processes.Child:
+        if launch.mounts and isolation() != "copy" and not self._linked:
+            # A machine that allows no overlay may still allow a plain mount.
+            with suppress(Refused):
+                mounts = Overlay(None, None, launch.mounts)
+                return _enter(mounts, python, launch, env, output, held, pass_fds)
+        held.enter_context(mount_points.held(launch.mounts, as_links=True))
+        for mount in set(launch.mounts) - self._linked:
+            self._linked.add(mount)
+            progress.warn(
+                f"{mount.target} is not read-only: without a mount, a suite can write there"
+            )
+        return processes.Child(_argv(launch, python), env, launch.workdir, output, pass_fds)
 
     def _fall_back(self, root: Path, refusal: Refused) -> None:
         if isolation() == "overlay":
@@ -103,6 +128,22 @@ class Isolator:
         self._refused.add(root)
 
 
+def _enter(
+    overlay: Overlay,
+    python: Path,
+    launch: Launch,
+    env: Mapping[str, str],
+    output: int | None,
+    held: ExitStack,
+    pass_fds: Sequence[int] = (),
+) -> processes.Child:
+    with ExitStack() as points:
+        points.enter_context(mount_points.held(launch.mounts))
+        child = overlay.start(_argv(launch, python), env, launch.workdir, output, pass_fds)
+        held.push(points.pop_all())
+        return child
+
+
 def _argv(launch: Launch, python: Path) -> list[str]:
     program, *arguments = launch.argv
     return [str(python) if program == "python" else program, *arguments]
@@ -112,12 +153,15 @@ def _path(first: str) -> str:
     return f"{first.rstrip(':')}:{os.environ.get('PATH', SYSTEM_PATH)}"
 
 
-def _environment(private: Mapping[str, str], own: Mapping[str, str]) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
-    return {**inherited, **private, **own, "PATH": _path(own.get("PATH", SYSTEM_PATH))}
+def _environment(
+    inherited: Mapping[str, str], private: Mapping[str, str], own: Mapping[str, str]
+) -> dict[str, str]:
+    kept = {name: value for name, value in inherited.items() if name not in _NOT_INHERITED}
+    return {**kept, **private, **own, "PATH": _path(own.get("PATH", SYSTEM_PATH))}
 
 
-def _protected(launch: Launch) -> list[Path]:
+def _protected(launch: Launch) -> list[Mount]:
     folders = (cache_folder() / name for name in _PROTECTED)
     wanted = [path.resolve() for path in launch.writable]
-    return [f for f in folders if f.is_dir() and not any(w.is_relative_to(f) for w in wanted)]
+    unwanted = (f for f in folders if f.is_dir() and not any(w.is_relative_to(f) for w in wanted))
+    return [Mount(folder, folder) for folder in unwanted]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hvd_ci.engines.host import enter
+from hvd_ci.engines.protocol import Mount
 from hvd_ci.support import processes
 
 
@@ -16,15 +17,22 @@ class Refused(Exception):
 
 @dataclass(frozen=True)
 class Overlay:
-    image: Path
+    # With none, the command gets only the mounts.
+    image: Path | None
     # An empty folder, which takes the changes.
-    layer: Path
-    read_only: Sequence[Path] = ()
+    layer: Path | None
+    mounts: Sequence[Mount] = ()
 
     def start(
-        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path | None, output: int | None
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path | None,
+        output: int | None,
+        pass_fds: Sequence[int] = (),
     ) -> processes.Child:
-        folders = map(str, (self.image, self.layer, *self.read_only))
+        pairs = (path for mount in self.mounts for path in (mount.source, mount.target))
+        folders = map(str, (self.image or "", self.layer or "", *pairs))
         inside = {enter.PREFIX + name: value for name, value in env.items()}
         outside = {
             k: v for k, v in os.environ.items() if k in ("LD_LIBRARY_PATH", "LANG", "LC_ALL")
@@ -33,8 +41,9 @@ class Overlay:
         with os.fdopen(reading, "rb") as status:
             try:
                 entering = [sys.executable, "-I", "-S", enter.__file__, str(writing), *folders]
+                kept = (writing, *pass_fds)
                 child = processes.Child(
-                    [*entering, "--", *argv], {**outside, **inside}, cwd, output, (writing,)
+                    [*entering, "--", *argv], {**outside, **inside}, cwd, output, kept
                 )
             finally:
                 os.close(writing)

@@ -6,6 +6,9 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+# The id of a process that has the variables of `pass-env`, where the launcher was not given them.
+HOLDER_VARIABLE = "HVD_CI_HOLDER"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -32,6 +35,8 @@ class Job:
     will_retry: bool = False
     forked: bool = False
     builtin: bool = False
+    # The names under `pass-env`.
+    passed: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

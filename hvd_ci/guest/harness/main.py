@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .doorbell import remove_doorbells
-from .job import CoverageFolder, Exchange, Job
+from .job import HOLDER_VARIABLE, CoverageFolder, Exchange, Job
 from .journal import Journal
 from .processes import restore_signals
 from .startup.sitecustomize import PROJECT_VARIABLE, add_project
@@ -67,6 +67,7 @@ def _rank(job: Job) -> int:
 
 def _work(exchange: Exchange, job: Job, rank: int, journal: Journal, temporary: Path) -> int:
     os.environ["HVD_CI_RANK"] = str(rank)
+    _take_passed(job.passed)
     if job.project:
         os.environ[PROJECT_VARIABLE] = job.project
     if job.command is not None:
@@ -78,6 +79,14 @@ def _work(exchange: Exchange, job: Job, rank: int, journal: Journal, temporary: 
     from .session import run_pytest
 
     return run_pytest(exchange, job, rank, journal, temporary)
+
+
+def _take_passed(names: list[str]) -> None:
+    holder = os.environ.pop(HOLDER_VARIABLE, None)
+    for entry in Path(f"/proc/{holder}/environ").read_bytes().split(b"\0") if holder else ():
+        name, _, value = os.fsdecode(entry).partition("=")
+        if name in names:
+            os.environ[name] = value
 
 
 def _execute(command: str, log: Path) -> NoReturn:

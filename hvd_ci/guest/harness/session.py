@@ -18,6 +18,8 @@ from .forking import Forking
 from .job import Exchange, Job
 from .journal import Journal
 from .lockstep import Lockstep
+from .masked_ids import MaskedIds
+from .masking import Mask
 from .measuring import Measuring
 from .recorder import Recorder
 from .stacks import Stacks
@@ -37,6 +39,7 @@ def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, tempor
         *job.pytest_arguments,
     ]
     stacks, places = Stacks(exchange.stack(rank)), Places()
+    mask = Mask(os.environ.get(name, "") for name in job.passed)
     plugins = [
         stacks,
         Settings(verbose=not job.listing),
@@ -49,6 +52,7 @@ def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, tempor
         *([Globs(job, places)] if job.globbed else []),
         *([Withholding(journal)] if job.will_retry else []),
         *([BuiltinModules()] if job.builtin else []),
+        *([MaskedIds(mask)] if mask else []),
     ]
     _become_python_m_pytest(job.own_arguments)
     code = int(pytest.main(arguments, plugins=plugins))

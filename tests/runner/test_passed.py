@@ -1,0 +1,77 @@
+import base64
+
+import pytest
+
+from hvd_ci.guest.harness.masking import Mask
+from tests.runner.conftest import HOROVODRUN
+
+SECRET = "hf_Zq81mWx0'Lk4<Pv7&Rt2 Yb9cNd5sGh3jXe6uAo"
+TELLS = """
+    import os, signal, pytest
+    TOKEN = os.environ["TOKEN"]
+
+    def test_prints():
+        print(TOKEN, TOKEN.encode())
+        assert TOKEN == "something else"
+
+    @pytest.mark.parametrize("value", [TOKEN, TOKEN[1:]])
+    def test_named(value):
+        assert value == TOKEN
+
+    def test_skips():
+        pytest.skip(TOKEN)
+
+    def test_crashes():
+        print(TOKEN, flush=True)
+        os.kill(os.getpid(), signal.SIGSEGV)
+"""
+
+
+def shows_a_part(text):
+    return any(SECRET[at : at + 8] in text for at in range(len(SECRET) - 7))
+
+
+@pytest.mark.parametrize("keys", [{"ranks": 2, "retries": 1}, {"split": "test"}])
+def test_a_value_reaches_the_tests_and_no_file_or_terminal(project, monkeypatch, capfd, keys):
+    monkeypatch.setenv("TOKEN", SECRET)
+    setup = 'echo "set-up has $TOKEN"'
+    result = project.test_file(TELLS, setup=setup, **{"pass-env": ["TOKEN"]}, **keys)
+
+    outcomes = result.outcomes()
+    assert (outcomes["test_named[***]"], outcomes["test_named[***-2]"]) == ("passed", "failure")
+    assert "set-up has ***\n" in result.log
+    assert not shows_a_part("".join(capfd.readouterr()))
+    for path in project.root.parent.rglob("*"):
+        text = path.read_text(errors="replace") if path.is_file() else ""
+        assert not shows_a_part(f"{path} {text}"), path
+
+
+def test_the_launcher_and_other_suites_are_not_given_it(project, monkeypatch, program):
+    monkeypatch.setenv("TOKEN", SECRET)
+    program("horovodrun", HOROVODRUN.replace("ranks=$2", "ranks=$2; env >launcher"))
+    asks = {"name": "a", "run": 'printf %s "$TOKEN" >got', "ranks": 2, "pass-env": ["TOKEN"]}
+
+    assert project.test(project.matrix(asks, {"name": "b", "run": "env >other"})).code == 0
+    assert (project.root / "got").read_text() == SECRET
+    assert not shows_a_part("".join((project.root / n).read_text() for n in ("launcher", "other")))
+
+
+def test_an_unset_one_is_named_and_env_is_its_default(project, monkeypatch, capsys):
+    monkeypatch.delenv("TOKEN", raising=False)
+    monkeypatch.setenv("LEVEL", "2")
+    suite = {"name": "a", "run": '[ "$TOKEN $LEVEL" = "none 2" ]', "pass-env": ["TOKEN", "LEVEL"]}
+
+    assert project.test(project.matrix({**suite, "env": {"TOKEN": "none", "LEVEL": 1}})).code == 0
+    said = capsys.readouterr().err
+    assert "TOKEN is not set" in said
+    assert "LEVEL is too short to be hidden" in said
+
+
+def test_a_mask_knows_parts_lines_and_encodings():
+    mask = Mask([SECRET, "first line\nlast", "1"])
+    header = base64.b64encode(f"user:{SECRET}".encode()).decode()
+
+    assert mask(f"a {SECRET[:12]}...{SECRET[-13:]} b") == "a ***...*** b"
+    assert mask("[0] first line\n[0] last\n1 stays") == "[0] ***\n[0] ***\n1 stays"
+    assert mask(SECRET) == "***"
+    assert len(mask(header)) < 20
