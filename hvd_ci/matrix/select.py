@@ -50,13 +50,15 @@ def _applies(suite: Suite, cell: Cell) -> bool:
 
 
 def launchers_for(cell: Cell, suite: Suite) -> list[Launcher]:
-    return [each for each in cell.controller.launchers if each in (suite.launchers or (each,))]
+    return [each for each in cell.launchers if each in (suite.launchers or (each,))]
 
 
 def builtin_tests(cell: Cell, suite: Suite, launcher: Launcher) -> list[str]:
     """The packages whose built-in tests the suite runs in the cell, under this launcher."""
     kinds = cell.kinds
     wanted = {axis: kinds[axis].tests for axis in suite.builtin if axis in kinds}
+    if not cell.horovod:
+        wanted = {axis: tests for axis, tests in wanted.items() if tests and tests.without_horovod}
     only = {axis: tests.controllers for axis, tests in wanted.items() if tests}
     return [axis for axis in wanted if launcher in (only.get(axis) or (launcher,))]
 
@@ -75,7 +77,8 @@ def why_idle(suite: Suite, cells: Sequence[Cell]) -> str | None:
         return f"it needs {' or '.join(suite.builtin)}"
     tests = (builtin_tests(c, suite, each) for c in launched for each in launchers_for(c, suite))
     if suite.builtin and not any(tests):
-        return "its tests need another controller"
+        some = any(cell.horovod for cell in launched)
+        return f"its tests need {'another controller' if some else 'Horovod'}"
     return None
 
 

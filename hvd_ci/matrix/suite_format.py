@@ -35,7 +35,7 @@ BuiltinSuite = Annotated[
 # The machine's own would lead a cell away from its programs, or the harness astray.
 _NOT_PASSED = re.compile(
     r"PATH|HOME|TMPDIR|PYTHON(PATH|HOME)|CUDA_VISIBLE_DEVICES"
-    r"|HVD_CI_(CELL|FRAMEWORKS|RANKS?|LAUNCHER|DEVICE|PROJECT|STARTED_BY)"
+    r"|HVD_CI_(CELL|FRAMEWORKS|HOROVOD|RANKS?|LAUNCHER|DEVICE|PROJECT|STARTED_BY)"
 )
 _sha256 = values.shaped(
     r"(sha256:)?[0-9a-fA-F]{64}", "a hash. Write the 64 characters that `sha256sum FILE` prints"

@@ -10,6 +10,7 @@ from hvd_ci import packages
 from hvd_ci.engines.protocol import Launch
 from hvd_ci.guest.harness.job import HOLDER_VARIABLE, Exchange, Job
 from hvd_ci.guest.harness.startup.sitecustomize import PROJECT_VARIABLE
+from hvd_ci.guest.ranks import MEETING
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.runner.discovery import workdir_of
 from hvd_ci.runner.passed import passed_to, withheld_in
@@ -17,7 +18,8 @@ from hvd_ci.runner.supplies import Supplies
 from hvd_ci.runner.units import Unit
 from hvd_ci.support.files import GUEST
 
-HARNESS = ("python", str(GUEST / "run.py"), "harness")
+_GUEST_PROGRAM = ("python", str(GUEST / "run.py"))
+HARNESS = (*_GUEST_PROGRAM, "harness")
 _SUITES = GUEST / "suites"
 
 # A rank is given one core. The matrix may set any of these otherwise.
@@ -60,9 +62,10 @@ def job_for(matrix: Matrix, unit: Unit, keyword: str | None) -> Job:
         tests = packages.tests_of(unit.builtin)
         options += ["-c", str(_SUITES / "pytest.ini"), f"--confcutdir={tests.parent}"]
         options += [f"--rootdir={tests.parent}", str(tests)]
+    launcher = unit.launcher if unit.cell.horovod else unit.launcher and "plain"
     return Job(
         ranks=unit.reporting_ranks,
-        launcher=None if unit.starts_own_ranks else unit.launcher,
+        launcher=None if unit.starts_own_ranks else launcher,
         command=suite.run,
         project=None if suite.builtin else str(matrix.root.resolve()),
         pytest_arguments=[*options, *_as_arguments(unit.targets.paths)],
@@ -124,6 +127,8 @@ def shell_launch(
 def _under_launcher(unit: Unit, argv: tuple[str, ...]) -> tuple[str, ...]:
     if not unit.launcher or unit.starts_own_ranks:
         return argv
+    if not unit.cell.horovod:
+        return (*_GUEST_PROGRAM, "ranks", unit.launcher, str(unit.ranks), *argv)
     hosts = ("-np", str(unit.ranks), "-H", f"localhost:{unit.ranks}")
     argv = ("horovodrun", *hosts, f"--{unit.launcher}", "--disable-cache", *argv)
     if unit.launcher == "gloo" and unit.suite.pass_env:
@@ -155,6 +160,7 @@ def _suite_launch(
         **passed_to(suite),
         "HVD_CI_CELL": unit.cell.name,
         "HVD_CI_FRAMEWORKS": ",".join(unit.cell.frameworks),
+        "HVD_CI_HOROVOD": unit.cell.axes["horovod"] or "none",
         "HVD_CI_RANKS": str(unit.ranks),
         "HVD_CI_LAUNCHER": unit.launcher or "",
         "HVD_CI_DEVICE": "gpu" if gpus else "cpu",
@@ -178,7 +184,7 @@ def _suite_launch(
         network=suite.network,
         root=suite.root,
         mounts=supplies.mounts,
-        withheld=withheld_in(matrix),
+        withheld=(*withheld_in(matrix), *(() if unit.cell.horovod else MEETING)),
     )
 
 

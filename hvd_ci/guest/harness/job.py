@@ -13,7 +13,7 @@ HOLDER_VARIABLE = "HVD_CI_HOLDER"
 @dataclass(frozen=True)
 class Job:
     ranks: int
-    # "gloo" or "mpi" when `horovodrun` starts the ranks.
+    # "gloo" or "mpi" when `horovodrun` starts the ranks, and "plain" when ranks.py does.
     launcher: str | None
     # A shell command. Without one, pytest runs.
     command: str | None

@@ -23,6 +23,7 @@ from .supervisor import Supervisor
 _RANK_VARIABLES = {
     "gloo": ("HOROVOD_RANK",),
     "mpi": ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"),
+    "plain": ("RANK",),
 }
 
 

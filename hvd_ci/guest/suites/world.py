@@ -12,6 +12,7 @@ RANKS = int(os.environ.get("HVD_CI_RANKS", "2"))
 LAUNCHER = os.environ.get("HVD_CI_LAUNCHER", "gloo")
 DEVICE = os.environ.get("HVD_CI_DEVICE", "cpu")
 FRAMEWORKS = os.environ.get("HVD_CI_FRAMEWORKS", "").split(",")
+HOROVOD = os.environ.get("HVD_CI_HOROVOD") != "none"
 ON_GPU = DEVICE == "gpu"
 
 
@@ -21,12 +22,13 @@ def device() -> None:
 
 
 def own_gpu(hvd: Any, framework: str, visible: int) -> int:
+    """`hvd` is None in a cell that has no Horovod."""
     if not visible:
         pytest.fail(
             f"no GPU is visible to {framework}, though one was leased: "
             "is it a CPU build, or one for another CUDA than the driver's?"
         )
-    return int(hvd.local_rank()) % visible
+    return int(hvd.local_rank() if hvd else os.environ["LOCAL_RANK"]) % visible
 
 
 def release(version: str) -> tuple[int, ...]:
