@@ -113,6 +113,7 @@ class Tests(Section):
     controllers: Listed[Annotated[Any, one_of(("gloo", "mpi"))]] = described(
         "Run the test only under these controllers."
     )
+    without_horovod: Flag = described("The test also runs in a cell that has no Horovod.", False)
 
 
 class PackageKind(Section):

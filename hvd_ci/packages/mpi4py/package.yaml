@@ -1,6 +1,6 @@
 compile: {after: [mpi]}
 check: python -c "from mpi4py import MPI; print(MPI.Get_library_version())"
-tests: {controllers: [mpi]}
+tests: {controllers: [mpi], without-horovod: true}
 
 rules:
   - id: mpi-for-mpi4py

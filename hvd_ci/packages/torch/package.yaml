@@ -10,6 +10,7 @@ layers:
   - {name: torch, order: 40}
 warm-up: {import: torch}
 extension: {switch: PYTORCH, target: pytorch, merge: true}
+tests: {without-horovod: true}
 
 rules:
   - id: numpy-1-for-torch
