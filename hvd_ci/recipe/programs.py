@@ -27,10 +27,10 @@ _ALSO_NEEDS = {
     "build.ask": _WHEEL,
     "build.compile": (*_SETUP_PY, *_COMPILER[1:], "package_code.py"),
     "build.package": (*_WHEEL, "build/records.py"),
-    "probe": ("distributions.py", "frameworks.py", "package_code.py"),
+    "probe": ("distributions.py", "frameworks.py", "package_code.py", "ranks.py"),
 }
-# The file of each package's folder that a program loads.
-_LOADS = {"build.compile": "compiling.py", "probe": "checks.py"}
+# The files of each package's folder that a program loads.
+_LOADS = {"build.compile": ("compiling.py",), "probe": ("checks.py", "world.py")}
 _DEFINITIONS = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
@@ -40,7 +40,7 @@ def paths_of(program: str) -> tuple[str, ...]:
     own = program.replace(".", "/")
     shared = ("build/common.py",) if program.startswith("build.") else ()
     own = own if (GUEST / own).is_dir() else f"{own}.py"
-    loaded = sorted(PACKAGES.glob(f"*/{_LOADS[program]}")) if program in _LOADS else ()
+    loaded = sorted(path for name in _LOADS.get(program, ()) for path in PACKAGES.glob(f"*/{name}"))
     of_packages = (str(path.relative_to(PACKAGES.parent)) for path in loaded)
     return ("run.py", *shared, own, *_ALSO_NEEDS.get(program, ()), *of_packages)
 
