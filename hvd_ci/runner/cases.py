@@ -237,6 +237,7 @@ def _phase(rank: Rank) -> str:
 
 def _launcher_fate(unit: Unit, ending: Ending) -> str:
     who = "the set-up command" if unit.suite.setup and not ending.setup_done else "the launcher"
+    who = "pip, installing the project," if ending.installing else who
     if ending.stop and ending.stop.kind == "timeout":
         return f"{who} {ending.stop.reason}"
     return f"{who} {'was stopped' if ending.code is None else describe_exit(ending.code)}"

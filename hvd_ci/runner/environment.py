@@ -12,6 +12,7 @@ from hvd_ci.guest.harness.job import HOLDER_VARIABLE, Exchange, Job
 from hvd_ci.guest.harness.startup.sitecustomize import PROJECT_VARIABLE
 from hvd_ci.guest.ranks import MEETING
 from hvd_ci.matrix.model import Matrix
+from hvd_ci.runner import projects
 from hvd_ci.runner.discovery import workdir_of
 from hvd_ci.runner.passed import passed_to, withheld_in
 from hvd_ci.runner.supplies import Supplies
@@ -104,7 +105,7 @@ def launch_for(
         # The project comes before installed packages in the set-up and the tests, and a module
         # of its own must not take the place of one that the launcher needs.
         argv = ("env", "-u", PROJECT_VARIABLE, *argv)
-    launch = _suite_launch(matrix, unit, gpus, supplies, argv, exchange.setup_done)
+    launch = _suite_launch(matrix, unit, gpus, supplies, argv, exchange)
     if suite.builtin and not suite.setup:
         return replace(launch, workdir=exchange.folder, writable=(exchange.folder,))
     env = {k: v for k, v in launch.env.items() if suite.setup or k != PROJECT_VARIABLE}
@@ -117,11 +118,24 @@ def shell_launch(
     """A unit whose suite has no name stands for the cell alone."""
     argv = argv or ("bash",)
     if unit.suite.name:
-        return _suite_launch(matrix, unit, gpus, supplies, argv, Path(os.devnull))
+        return _suite_launch(matrix, unit, gpus, supplies, argv, None)
     root, cell = matrix.root.resolve(), unit.cell
     env = {"PYTHONDONTWRITEBYTECODE": "1", "HVD_CI_CELL": cell.name, **dict(cell.env)}
     env |= _project_variables(root, env)
-    return Launch(argv=argv, workdir=root, env=env, writable=(root,), gpus=gpus)
+    launch = Launch(argv=argv, workdir=root, env=env, writable=(root,), gpus=gpus)
+    return _after_installing(launch, supplies, None)
+
+
+def _after_installing(launch: Launch, supplies: Supplies, exchange: Exchange | None) -> Launch:
+    if not supplies.wheels:
+        return launch
+    wheels, mark = supplies.wheels.folder, str(exchange.installing) if exchange else ""
+    return replace(
+        launch,
+        argv=(*projects.PROGRAM, "install", str(wheels), mark, *launch.argv),
+        readable=(wheels,),
+        writable=_outermost([*launch.writable, *supplies.projects]),
+    )
 
 
 def _under_launcher(unit: Unit, argv: tuple[str, ...]) -> tuple[str, ...]:
@@ -143,12 +157,13 @@ def _suite_launch(
     gpus: tuple[str, ...],
     supplies: Supplies,
     argv: tuple[str, ...],
-    setup_done: Path,
+    exchange: Exchange | None,
 ) -> Launch:
     suite, root = unit.suite, matrix.root.resolve()
     if suite.setup:
         locked = str(root) if _BUILDS.search(suite.setup) else ""
         startup = "" if suite.builtin else str(_STARTUP)
+        setup_done = exchange.setup_done if exchange else os.devnull
         argv = (suite.setup, str(setup_done), locked, startup, *argv)
         argv = ("bash", "-eo", "pipefail", "-c", _AFTER_SETUP, "setup", *argv)
     env = {
@@ -174,7 +189,7 @@ def _suite_launch(
         folders.append(target if target.is_dir() else target.parent)
     if suite.pytest and (workdir / unit.file).is_file():
         folders.append((workdir / unit.file).resolve().parent)
-    return Launch(
+    launch = Launch(
         argv=argv,
         workdir=workdir,
         env=env,
@@ -186,6 +201,7 @@ def _suite_launch(
         mounts=supplies.mounts,
         withheld=(*withheld_in(matrix), *(() if unit.cell.horovod else MEETING)),
     )
+    return _after_installing(launch, supplies, exchange)
 
 
 def _project_variables(root: Path, env: Mapping[str, str]) -> dict[str, str]:

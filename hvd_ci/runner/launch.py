@@ -44,6 +44,8 @@ class Ending:
     # For each rank, its stack and the output that no report holds.
     last_words: Sequence[str]
     log_tail: str
+    # It ended while the project was being installed.
+    installing: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,8 @@ def run_launch(
         for number in range(job.ranks)
     ]
     last_words = list(map(mask, last_words))
-    setup_done = exchange.setup_done.exists()
-    return Ending(ranks, code, stop, setup_done, last_words, tail(place.log, log_start))
+    setup_done, installing = exchange.setup_done.exists(), exchange.installing.exists()
+    return Ending(ranks, code, stop, setup_done, last_words, tail(place.log, log_start), installing)
 
 
 def wait_for(process: Process, seconds: float, cancelled: threading.Event) -> int | None:

@@ -78,9 +78,10 @@ def run_tests(
 ) -> RunResult:
     selection = select_units(matrix, cells, options)
     gpus = find_gpus() if any(unit.gpus for unit in selection.units) else ()
-    supplier = Supplier(matrix, (unit.suite for unit in selection.units if unit.gpus <= len(gpus)))
+    suites = (unit.suite for unit in selection.units if unit.gpus <= len(gpus))
+    supplier = Supplier(matrix, suites, options.results)
     results = ResultsFolder(options.results)
-    with results.held(), results.renewed() as folder:
+    with closing(supplier), results.held(), results.renewed() as folder:
         try:
             return _Run(matrix, engine, options, selection, folder, gpus, supplier).execute()
         except NoSuchUnit:
@@ -186,7 +187,8 @@ class _Run:
             self._supplied[unit.cell.name, unit.suite.name] = supplies
             self._list_or_attempt(replace(launcher, supplies=supplies), started)
         except (Unsupplied, CannotMount) as error:
-            launcher.log(str(error))
+            output = error.output if isinstance(error, Unsupplied) else ""
+            launcher.log(f"{error.message}\n{output}")
             lacking = Conclusion(reason=error.message, cancelled=self._cancelled.is_set())
             self._conclude(launcher, lacking, started, error.remedy)
 

@@ -1,8 +1,10 @@
 """Open one cell."""
 
+import os
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from pathlib import Path
 
 from hvd_ci.build.builder import Builder
 from hvd_ci.build.result import BuildOptions
@@ -12,9 +14,9 @@ from hvd_ci.matrix.select import suites_for, why_idle
 from hvd_ci.runner.environment import shell_launch
 from hvd_ci.runner.gpus import find_gpus, try_lease
 from hvd_ci.runner.launch import Place
-from hvd_ci.runner.supplies import Supplier
-from hvd_ci.runner.units import shell_unit
-from hvd_ci.support import processes, progress
+from hvd_ci.runner.supplies import Supplier, Supplies, Unsupplied
+from hvd_ci.runner.units import Unit, shell_unit
+from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, ExitCode, Unavailable
 
 
@@ -38,15 +40,15 @@ def open_shell(
 ) -> int:
     """Run a command, or bash. `gpus` of None takes the suite's, or up to two, if they are free."""
     unit = shell_unit(matrix, cell, _suite(matrix, cell, suite_name))
-    supplier = Supplier(matrix, [unit.suite])
+    supplier = Supplier(matrix, [unit.suite], None)
     build = Builder(matrix, engine, options).build(cell)
     if build.status == "failed" or build.image is None:
         return build.error.exit_code if build.error else ExitCode.FAILED
     wanted = unit.gpus if gpus is None else gpus
     present = find_gpus() if wanted else ()
-    with ExitStack() as held:
-        log = held.enter_context(processes.scratch()) / "output.log"
-        supplies = supplier.supplies_for(unit, Place(engine, build.image, log, threading.Event()))
+    with closing(supplier), ExitStack() as held:
+        place = Place(engine, build.image, Path(os.devnull), threading.Event())
+        supplies = _supplies(supplier, unit, place, to_look_around=not argv)
         for count in range(wanted, -1, -1) if gpus is None else (wanted,):
             ids = held.enter_context(try_lease(present, count))
             if ids is not None:
@@ -61,6 +63,19 @@ def open_shell(
         elif suite_name and len(ids) < wanted:
             progress.warn(f"this shell has only {len(ids)} of the suite's {wanted} GPUs")
         return engine.interact(build.image, shell_launch(matrix, unit, argv, ids, supplies))
+
+
+def _supplies(supplier: Supplier, unit: Unit, place: Place, to_look_around: bool) -> Supplies:
+    try:
+        return supplier.supplies_for(unit, place)
+    except Unsupplied as error:
+        if error.output:
+            progress.say(error.output)
+        if unit.suite.name or not to_look_around:
+            raise
+        # A shell is where one finds out why.
+        progress.warn(f"{error.message}; this shell opens without it")
+        return Supplies()
 
 
 def _suite(matrix: Matrix, cell: Cell, name: str | None) -> Suite:

@@ -62,6 +62,11 @@ class Exchange:
         return self.folder / "runner.lock"
 
     @property
+    def installing(self) -> Path:
+        """There while the project is being installed, and after that has failed."""
+        return self.folder / "installing"
+
+    @property
     def setup_done(self) -> Path:
         return self.folder / "setup-done"
 

@@ -1,7 +1,8 @@
 """Runs at the start of every Python process of a project's suite, by way of PYTHONPATH.
 
 It puts the project before installed packages, except for a `horovod` folder in it: a checkout's
-sources have no compiled extensions, and the cell's own Horovod is what is being tested.
+sources have no compiled extensions, and the cell's own Horovod is what is being tested. What
+only the project's build makes still comes from the installed project.
 """
 
 from __future__ import annotations
@@ -13,6 +14,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
 
 PROJECT_VARIABLE = "HVD_CI_PROJECT"
+# The file in which harness/project.py says what that is.
+BUILT_VARIABLE = "HVD_CI_BUILT"
 
 
 class InstalledHorovod:
@@ -21,6 +24,32 @@ class InstalledHorovod:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         return PathFinder.find_spec(name, self._folders) if name == "horovod" else None
+
+
+class BuiltModules:
+    def __init__(self, layout: str, folders: list[str]) -> None:
+        import json
+
+        with open(layout, encoding="ascii") as file:  # noqa: PTH123
+            found = json.load(file)
+        self._generated, self._whole = set(found["generated"]), found["whole"]
+        self._folders = folders
+
+    def find_spec(
+        self, name: str, path: list[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
+        top, *below = parts = name.split(".")
+        if top not in self._whole and name not in self._generated:
+            return None
+        built = PathFinder.find_spec(name, ["/".join([f, *parts[:-1]]) for f in self._folders])
+        if not built or not built.submodule_search_locations:
+            return built
+        if top in self._whole and built.origin:
+            # It may look for its libraries and data beside its `__file__`. Tests that the wheel
+            # leaves out are still found.
+            built.submodule_search_locations.append("/".join([self._whole[top], *below]))
+            return built
+        return None if PathFinder.find_spec(name, path) else built
 
 
 def add_project(project: str) -> None:
@@ -35,6 +64,8 @@ def _start() -> None:
     added = {os.path.realpath(entry) for entry in os.getenv("PYTHONPATH", "").split(os.pathsep)}
     installed = [entry for entry in sys.path if os.path.realpath(entry) not in added]
     sys.meta_path.insert(0, InstalledHorovod(installed))
+    if os.getenv(BUILT_VARIABLE):
+        sys.meta_path.insert(1, BuiltModules(os.environ[BUILT_VARIABLE], installed))
 
     here = os.path.dirname(__file__)  # noqa: PTH120 (pathlib is slow to import)
     sys.path[:] = [entry for entry in sys.path if entry != here]

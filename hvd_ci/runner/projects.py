@@ -1,0 +1,82 @@
+"""The projects that a cell's `pip` names: a wheel of each, built once for a run."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from hvd_ci.engines.protocol import Launch
+from hvd_ci.guest.harness.project import Wheels
+from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.runner.launch import Place, tail, wait_for
+from hvd_ci.runner.passed import withheld_in
+from hvd_ci.runner.project_copy import copy_project
+from hvd_ci.support import progress
+from hvd_ci.support.errors import Failed
+from hvd_ci.support.files import GUEST, cache_folder, remove_tree
+
+PROGRAM = ("python", str(GUEST / "run.py"), "harness.project")
+# pip ends with lines of its own, which only point to what the backend or the compiler said.
+_REASON = re.compile(r"(?m)^\s*(\S*(?:Error|Exception)\b:.*|.*(?:error|ERROR): .*)$")
+_NO_REASON = re.compile(r"subprocess-exited|metadata-generation|Failed (to )?build|wheel-build")
+
+
+class NotInstallable(Failed):
+    def __init__(self, message: str, remedy: str, output: str) -> None:
+        super().__init__(message, remedy)
+        self.output = output
+
+
+def folders_of(matrix: Matrix, cell: Cell) -> list[Path]:
+    return [(matrix.root / project.path).resolve() for project in cell.requested.projects]
+
+
+def build_wheels(
+    matrix: Matrix, cell: Cell, place: Place, folder: Path, seconds: float, results: Sequence[Path]
+) -> Wheels:
+    """`folder` is an empty one that lasts for the run."""
+    wheels, work = Wheels(folder / "wheels"), folder / "work"
+    wheels.folder.mkdir()
+    data = (Path(d.folder).expanduser() for s in matrix.suites for d in s.data if d.folder)
+    not_source = {*((matrix.root / each).resolve() for each in data), *results, cache_folder()}
+    try:
+        for at, source in enumerate(folders_of(matrix, cell)):
+            named = cell.requested.projects[at].path
+            progress.step(cell.name, f"building the project {named}")
+            copy = copy_project(source, matrix.root, work / str(at), {*not_source, folder})
+            request = [str(source), str(copy.folder), str(copy.top), copy.archival]
+            launch = Launch(
+                argv=(*PROGRAM, "build", str(wheels.folder), json.dumps(request)),
+                workdir=folder,
+                env=dict(cell.env),
+                writable=(folder,),
+                readable=copy.needs,
+                withheld=withheld_in(matrix),
+            )
+            if failure := _run(launch, replace(place, log=folder / f"{at}.log"), seconds):
+                where = matrix.place(cell, "pip", "extra-pip")
+                raise NotInstallable(
+                    f"{where}: pip cannot install the project {named}: {failure}",
+                    "It is built with no network, by what its `build-system.requires` names. "
+                    "Correct the project, or add what it lacks to the cell's `pip` or `apt`.",
+                    tail(folder / f"{at}.log").replace(str(copy.folder), str(source)),
+                )
+    finally:
+        remove_tree(work)
+    return wheels
+
+
+def _run(launch: Launch, place: Place, seconds: float) -> str | None:
+    """Why it failed, if it did."""
+    with closing(place.engine.start(place.image, launch, place.log)) as process:
+        code = wait_for(process, seconds, place.cancelled)
+    if code is None:
+        return f"its build timed out after {seconds:g} s"
+    return reason_in(tail(place.log)) if code else None
+
+
+def reason_in(output: str) -> str:
+    said = [line for line in _REASON.findall(output) if not _NO_REASON.search(line)]
+    return str(said[-1] if said else output.rpartition("\n")[2]).strip()
