@@ -20,7 +20,9 @@ from hvd_ci.support.files import GUEST, cache_folder, remove_tree
 PROGRAM = ("python", str(GUEST / "run.py"), "harness.project")
 # pip ends with lines of its own, which only point to what the backend or the compiler said.
 _REASON = re.compile(r"(?m)^\s*(\S*(?:Error|Exception)\b:.*|.*(?:error|ERROR): .*)$")
-_NO_REASON = re.compile(r"subprocess-exited|metadata-generation|Failed (to )?build|wheel-build")
+_NO_REASON = re.compile(
+    r"subprocess-exited|metadata-generation|Failed (to )?build|wheel-build|failed with exit"
+)
 
 
 class NotInstallable(Failed):

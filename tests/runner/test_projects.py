@@ -1,0 +1,158 @@
+"""The project itself, built and installed by the real pip."""
+
+import json
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from hvd_ci.build.result import BuildOptions
+from hvd_ci.runner.project_copy import copy_project
+from hvd_ci.runner.projects import reason_in
+
+PYPROJECT = """
+    [build-system]
+    requires = []
+    build-backend = "packer"
+    [project]
+    name = "demo"
+    version = "1.2"
+"""
+# A build backend that is found only in the image's backend folder.
+PACKER = """
+import os, pathlib, runpy, zipfile
+
+def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
+    with open(os.environ["BUILDS"], "a") as builds:
+        builds.write(".")
+    runpy.run_path("generate.py")
+    info = {
+        "METADATA": "Metadata-Version: 2.1\\nName: demo\\nVersion: 1.2\\n",
+        "WHEEL": "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n",
+        "entry_points.txt": "[console_scripts]\\ndemo = demo:main\\n",
+        "RECORD": "",
+    }
+    with zipfile.ZipFile(f"{wheel_directory}/demo-1.2-py3-none-any.whl", "w") as wheel:
+        for path in pathlib.Path("demo").glob("*.*"):
+            wheel.write(path)
+        for name, text in info.items():
+            wheel.writestr(f"demo-1.2.dist-info/{name}", text)
+    return "demo-1.2-py3-none-any.whl"
+"""
+LIBRARY = """
+    from ._version import VERSION
+
+    def main():
+        print(VERSION)
+"""
+WRITES_VERSION = "open('demo/_version.py', 'w').write('VERSION = 12')\n"
+TEST = """
+    import importlib.metadata, os, demo
+
+    def test_it():
+        demo.main()
+        assert (demo.VERSION, importlib.metadata.version("demo")) == (12, "1.2")
+"""
+
+
+@pytest.fixture
+def demo(project, tmp_path):
+    """Its image is an environment that sees this one's packages, and installs into its own."""
+    prefix = tmp_path / "image/python"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", prefix], check=True)
+    (site,) = prefix.glob("lib/*/site-packages")
+    (site / "outer.pth").write_text(sysconfig.get_path("purelib"))
+    project.image = str(prefix / "bin/python")
+    project.write("../image/backend/packer.py", PACKER)
+    project.write("pyproject.toml", PYPROJECT)
+    project.write("demo/__init__.py", LIBRARY)
+    project.write("generate.py", WRITES_VERSION)
+    project.builds = tmp_path / "builds"
+
+    def run(*suites):
+        env = {"BUILDS": str(project.builds)}
+        matrix = project.matrix(*suites, horovod="none", pip=["."], env=env)
+        # This image has no overlay, so its launches take turns.
+        return project.test(matrix, build=BuildOptions(jobs=1))
+
+    project.run = run
+    return project
+
+
+def test_it_is_built_once_and_installed_before_each_set_up(demo):
+    demo.write("demo/_version.py", "VERSION = 'of an earlier build'")
+    demo.write("tests/test_it.py", TEST)
+    before = {path: path.read_bytes() for path in demo.root.rglob("*.*")}
+
+    result = demo.run(
+        {"name": "a", "pytest": ["tests"]},
+        {"name": "b", "setup": "export SAID=$(demo)", "run": '[ "$SAID" = 12 ]', "ranks": 2},
+    )
+
+    assert result.code == 0, result.log
+    assert demo.builds.read_text() == "."
+    (demo.root / "matrix.yaml").unlink()
+    assert {path: path.read_bytes() for path in demo.root.rglob("*.*")} == before
+
+
+def test_a_package_finds_what_was_built_beside_it_and_is_still_measured(demo):
+    demo.write("generate.py", WRITES_VERSION + "open('demo/kernel.bin', 'w')")
+    demo.write("demo/tests/__init__.py")
+    beside = "assert os.path.exists(os.path.dirname(demo.__file__) + '/kernel.bin')"
+    demo.write("demo/tests/test_it.py", f"{TEST}        {beside}")
+    measured = {"args": "--cov=demo", "env": {"PYTEST_PLUGINS": "pytest_cov.plugin"}}
+
+    result = demo.run({"name": "a", "pytest": ["demo/tests/test_it.py"], **measured})
+
+    assert result.code == 0, result.log
+    (lines,) = result.folder.rglob("lines.json")
+    own = json.loads(lines.read_text())["files"]["demo/__init__.py"]
+    assert own["summary"]["percent_covered"] == 100
+
+
+def test_a_project_that_pip_fails_on_is_red_with_its_reason(demo):
+    demo.write("generate.py", "raise RuntimeError('README.md is missing')")
+
+    result = demo.run({"name": "a", "run": "true"}, {"name": "b", "run": "true"})
+
+    assert result.code == 1
+    assert demo.builds.read_text() == "."
+    for unit in result.units:
+        assert unit["reason"].endswith("the project .: RuntimeError: README.md is missing")
+
+
+def test_the_reason_is_the_compilers_where_there_is_one():
+    output = """
+      op.c:3:1: error: unknown type name 'flaot'
+      error: command '/usr/bin/gcc' failed with exit code 1
+  ERROR: Failed building wheel for demo
+ERROR: Failed to build one or more wheels"""
+    assert reason_in(output) == "op.c:3:1: error: unknown type name 'flaot'"
+
+
+def test_a_copy_has_the_history_and_nothing_of_an_earlier_build(project, tmp_path):
+    def git(folder, *words):
+        who = ["-c", "user.name=x", "-c", "user.email=x@example.com"]
+        return subprocess.check_output(["git", *who, *words], cwd=folder, text=True).strip()
+
+    for name in ("README", "py/a.py", "py/build/helper.py"):
+        project.write(name, "tracked")
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "x"], ["tag", "v1.2"]):
+        git(project.root, *words)
+    for name in ("build/lib/gone.py", "a.egg-info/SOURCES.txt", "env/pyvenv.cfg", "new.py"):
+        project.write(f"py/{name}")
+    index = (project.root / ".git/index").read_bytes()
+
+    copy = copy_project(project.root / "py", project.root, tmp_path / "one", ())
+
+    files = {str(path.relative_to(copy.folder)) for path in copy.folder.rglob("*.*")}
+    assert files == {"a.py", "new.py", "build/helper.py"}
+    assert (copy.folder / "../README").read_text() == "tracked"
+    assert git(copy.folder, "describe", "--tags", "--dirty") == "v1.2"
+    assert "describe-name: v1.2-0-g" in copy.archival
+    assert (project.root / ".git/index").read_bytes() == index
+
+    project.write("py/a.py", "edited")
+    edited = copy_project(project.root / "py", project.root, tmp_path / "two", ())
+    assert git(edited.folder, "describe", "--tags", "--dirty") == "v1.2-dirty"
