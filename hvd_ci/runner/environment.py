@@ -1,5 +1,6 @@
 """What a unit, or a shell, runs with inside a cell."""
 
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -127,14 +128,16 @@ def shell_launch(
 
 
 def _after_installing(launch: Launch, supplies: Supplies, exchange: Exchange | None) -> Launch:
-    if not supplies.wheels:
+    wheels, sources = supplies.projects.wheels, supplies.projects.sources
+    if not sources:
         return launch
-    wheels, mark = supplies.wheels.folder, str(exchange.installing) if exchange else ""
+    mark = str(exchange.installing) if exchange else ""
+    request = (str(wheels or ""), json.dumps(sources, default=str), mark)
     return replace(
         launch,
-        argv=(*projects.PROGRAM, "install", str(wheels), mark, *launch.argv),
-        readable=(wheels,),
-        writable=_outermost([*launch.writable, *supplies.projects]),
+        argv=(*projects.PROGRAM, "install", *request, *launch.argv),
+        readable=(wheels,) if wheels else (),
+        writable=_outermost([*launch.writable, *sources.values()]),
     )
 
 

@@ -1,15 +1,14 @@
 """The projects that a cell's `pip` names: a wheel of each, built once for a run."""
 
-import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.guest.harness.project import Wheels
-from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.matrix.model import Cell, Checkout, Matrix
+from hvd_ci.recipe.from_source import from_source
 from hvd_ci.runner.launch import Place, tail, wait_for
 from hvd_ci.runner.passed import withheld_in
 from hvd_ci.runner.project_copy import copy_project
@@ -31,26 +30,37 @@ class NotInstallable(Failed):
         self.output = output
 
 
-def folders_of(matrix: Matrix, cell: Cell) -> list[Path]:
-    return [(matrix.root / project.path).resolve() for project in cell.requested.projects]
+@dataclass(frozen=True)
+class Projects:
+    # The folder of the wheels that each launch installs.
+    wheels: Path | None = None
+    # The source of each of those, and of each package that was compiled from a folder.
+    sources: Mapping[str, Path] = field(default_factory=dict)
 
 
-def build_wheels(
+def prepare(
     matrix: Matrix, cell: Cell, place: Place, folder: Path, seconds: float, results: Sequence[Path]
-) -> Wheels:
+) -> Projects:
     """`folder` is an empty one that lasts for the run."""
-    wheels, work = Wheels(folder / "wheels"), folder / "work"
-    wheels.folder.mkdir()
+    wheels, work = folder / "wheels", folder / "work"
+    wheels.mkdir()
+    sources = {
+        each.distribution: (matrix.root / each.source.path).resolve()
+        for each in from_source(cell)
+        if isinstance(each.source, Checkout)
+    }
     data = (Path(d.folder).expanduser() for s in matrix.suites for d in s.data if d.folder)
     not_source = {*((matrix.root / each).resolve() for each in data), *results, cache_folder()}
     try:
-        for at, source in enumerate(folders_of(matrix, cell)):
-            named = cell.requested.projects[at].path
+        for at, named in enumerate(project.path for project in cell.requested.projects):
+            if (source := (matrix.root / named).resolve()) in sources.values():
+                continue  # It is in the image already.
+            before = set(wheels.iterdir())
             progress.step(cell.name, f"building the project {named}")
             copy = copy_project(source, matrix.root, work / str(at), {*not_source, folder})
-            request = [str(source), str(copy.folder), str(copy.top), copy.archival]
+            request = (str(wheels), str(copy.folder), str(copy.top), copy.archival)
             launch = Launch(
-                argv=(*PROGRAM, "build", str(wheels.folder), json.dumps(request)),
+                argv=(*PROGRAM, "build", *request),
                 workdir=folder,
                 env=dict(cell.env),
                 writable=(folder,),
@@ -65,9 +75,11 @@ def build_wheels(
                     "Correct the project, or add what it lacks to the cell's `pip` or `apt`.",
                     tail(folder / f"{at}.log").replace(str(copy.folder), str(source)),
                 )
+            for wheel in set(wheels.iterdir()) - before:
+                sources[wheel.name.partition("-")[0]] = source
     finally:
         remove_tree(work)
-    return wheels
+    return Projects(wheels if any(wheels.iterdir()) else None, sources)
 
 
 def _run(launch: Launch, place: Place, seconds: float) -> str | None:

@@ -4,16 +4,16 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from hvd_ci.engines import mount_points
 from hvd_ci.engines.protocol import Mount
-from hvd_ci.guest.harness.project import Wheels
 from hvd_ci.matrix.model import Cell, Matrix, Suite
-from hvd_ci.runner import data, passed, projects
+from hvd_ci.runner import data, passed
 from hvd_ci.runner.launch import Place
+from hvd_ci.runner.projects import NotInstallable, Projects, prepare
 from hvd_ci.runner.units import Unit
 from hvd_ci.support import processes
 from hvd_ci.support.errors import HvdCiError
@@ -22,9 +22,7 @@ from hvd_ci.support.errors import HvdCiError
 @dataclass(frozen=True)
 class Supplies:
     mounts: tuple[Mount, ...] = ()
-    # Of the cell's projects, and the folders of those.
-    wheels: Wheels | None = None
-    projects: tuple[Path, ...] = ()
+    projects: Projects = field(default_factory=Projects)
 
 
 class Unsupplied(HvdCiError):
@@ -33,7 +31,7 @@ class Unsupplied(HvdCiError):
     def __init__(self, cause: HvdCiError) -> None:
         super().__init__(cause.message, cause.remedy)
         self.exit_code = cause.exit_code
-        self.output = cause.output if isinstance(cause, projects.NotInstallable) else ""
+        self.output = cause.output if isinstance(cause, NotInstallable) else ""
 
 
 class Supplier:
@@ -44,7 +42,7 @@ class Supplier:
         self._turns: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
         self._failures: dict[Hashable, HvdCiError] = {}
         self._mounts: dict[Suite, tuple[Mount, ...]] = {}
-        self._wheels: dict[str, Wheels] = {}
+        self._projects: dict[str, Projects] = {}
         self._held = ExitStack()
         mount_points.remove_unused()
         for suite in dict.fromkeys(suites):
@@ -60,17 +58,16 @@ class Supplier:
             if each.url:
                 fetch = partial(data.fetch, self._matrix, each, place.cancelled)
                 self._unless_it_failed((each.url, each.sha256), fetch)
-        if unit.suite.builtin or not cell.requested.projects:
+        if unit.suite.builtin:
             return Supplies(mounts)
-        self._unless_it_failed(cell.name, partial(self._build_wheels, cell, place))
-        folders = tuple(projects.folders_of(self._matrix, cell))
-        return Supplies(mounts, self._wheels[cell.name], folders)
+        self._unless_it_failed(cell.name, partial(self._prepare, cell, place))
+        return Supplies(mounts, self._projects[cell.name])
 
-    def _build_wheels(self, cell: Cell, place: Place) -> None:
-        if cell.name not in self._wheels:
+    def _prepare(self, cell: Cell, place: Place) -> None:
+        if cell.name not in self._projects:
             folder = self._held.enter_context(processes.scratch()).resolve()
             seconds = max(Suite.timeout_seconds, *(s.timeout_seconds for s in self._matrix.suites))
-            self._wheels[cell.name] = projects.build_wheels(
+            self._projects[cell.name] = prepare(
                 self._matrix, cell, place, folder, seconds, self._results
             )
 

@@ -13,8 +13,12 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
 
+TYPE_CHECKING = False  # `typing` is slow to import.
+if TYPE_CHECKING:
+    from typing import Sequence
+
 PROJECT_VARIABLE = "HVD_CI_PROJECT"
-# The file in which harness/project.py says what that is.
+# The file in which harness/beside.py says what that is.
 BUILT_VARIABLE = "HVD_CI_BUILT"
 
 
@@ -36,7 +40,7 @@ class BuiltModules:
         self._folders = folders
 
     def find_spec(
-        self, name: str, path: list[str] | None = None, target: object = None
+        self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
         top, *below = parts = name.split(".")
         if top not in self._whole and name not in self._generated:
