@@ -75,6 +75,7 @@ def _mpirun(ranks: int) -> list[str]:
     # Other units run beside this one, so no rank is bound to a core.
     version = subprocess.run(["mpirun", "--version"], capture_output=True, check=False).stdout
     if b"Open MPI" in version or b"OpenRTE" in version:
+        os.environ.setdefault("OMPI_MCA_btl", "^openib")  # On one machine it only warns.
         options = ["--allow-run-as-root", "--tag-output", "--bind-to", "none"]
         options += ["-H", f"localhost:{ranks}"]
     else:

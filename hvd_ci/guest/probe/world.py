@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import socket
 import sys
 import tempfile
@@ -46,6 +47,11 @@ def judge_world(launcher: str, packages: Sequence[str], sandbox: Sandbox) -> Res
             return Result(detail, "mpi-missing", _REMEDY, ended.output)
         if len(answers) < RANKS:
             error = next((rank["error"] for rank in ranks if "error" in rank), None)
+            # An MPI that meets a foreign mpirun may abort, and mpirun then has the last word.
+            refusal = re.search(r".*(\bPMI|MPI_Init).*", ended.output)
+            if refusal and not error:
+                detail = f"{name} cannot join the world of this mpirun: {refusal[0]}"
+                return Result(detail, "mpi-missing", _REMEDY, ended.output)
             if name in names:
                 return failure(ended, f"a sum with {name}", error, "package-check")
             cause = "mpi-missing" if launcher == "mpi" else "hostname"

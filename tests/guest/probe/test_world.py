@@ -56,9 +56,10 @@ def test_ranks_with_no_package_that_can_sum_still_meet(judge):
         (MPI.format("PMI", [11, 22, -33]), None, "summed with a socket, mpi4py"),
         (MPI.format("OMPI_COMM_WORLD", []), "mpi-missing", "rank 0 of 1 and rank 0 of 1"),
         (MPI.format("PMI", []), "package-check", "and not [11.0, 22.0, -33.0]"),
+        ("raise SystemExit('PMI_Init returned -1')", "mpi-missing", "this mpirun: PMI_Init"),
         ("raise OSError('no libmpi')", "package-check", "OSError: no libmpi"),
     ],
-    ids=["one world", "a foreign mpirun", "no sum", "broken"],
+    ids=["one world", "a foreign mpirun", "no sum", "aborts", "broken"],
 )
 def test_a_package_must_see_one_world_and_sum_in_it(judge, mpi, cause, said):
     result = judge("mpi", mpi)
