@@ -32,7 +32,7 @@ def select(matrix: Matrix, selectors: Iterable[str] = ()) -> tuple[Cell, ...]:
 
 
 def suites_for(matrix: Matrix, cell: Cell, names: Iterable[str] = ()) -> tuple[Suite, ...]:
-    """The suites whose `when` the cell matches, of those named. No name means all."""
+    """The suites that apply to the cell, of those named. No name means all."""
     wanted = tuple(names)
     known = [suite.name for suite in matrix.suites]
     for name in wanted:
@@ -41,27 +41,35 @@ def suites_for(matrix: Matrix, cell: Cell, names: Iterable[str] = ()) -> tuple[S
     return tuple(
         suite
         for suite in matrix.suites
-        if (not wanted or suite.name in wanted) and matches(cell, suite.when)
+        if (not wanted or suite.name in wanted) and _applies(suite, cell)
     )
 
 
+def _applies(suite: Suite, cell: Cell) -> bool:
+    return matches(cell, suite.when) and not any(matches(cell, each) for each in suite.unless)
+
+
 def launchers_for(cell: Cell, suite: Suite) -> list[Launcher]:
-    return [each for each in cell.controller.launchers if each in (suite.launchers or (each,))]
+    return [each for each in cell.launchers if each in (suite.launchers or (each,))]
 
 
 def builtin_tests(cell: Cell, suite: Suite, launcher: Launcher) -> list[str]:
     """The packages whose built-in tests the suite runs in the cell, under this launcher."""
     kinds = cell.kinds
     wanted = {axis: kinds[axis].tests for axis in suite.builtin if axis in kinds}
+    if not cell.horovod:
+        wanted = {axis: tests for axis, tests in wanted.items() if tests and tests.without_horovod}
     only = {axis: tests.controllers for axis, tests in wanted.items() if tests}
     return [axis for axis in wanted if launcher in (only.get(axis) or (launcher,))]
 
 
 def why_idle(suite: Suite, cells: Sequence[Cell]) -> str | None:
     """Why the suite can run in none of these cells, if that is so."""
-    wanted = [cell for cell in cells if matches(cell, suite.when)]
-    if not wanted:
+    if not any(matches(cell, suite.when) for cell in cells):
         return "its `when` matches no cell"
+    wanted = [cell for cell in cells if _applies(suite, cell)]
+    if not wanted:
+        return "its `unless` leaves no cell"
     launched = [cell for cell in wanted if launchers_for(cell, suite)]
     if not launched:
         return f"it needs the controller {' or '.join(suite.launchers)}"
@@ -69,7 +77,8 @@ def why_idle(suite: Suite, cells: Sequence[Cell]) -> str | None:
         return f"it needs {' or '.join(suite.builtin)}"
     tests = (builtin_tests(c, suite, each) for c in launched for each in launchers_for(c, suite))
     if suite.builtin and not any(tests):
-        return "its tests need another controller"
+        some = any(cell.horovod for cell in launched)
+        return f"its tests need {'another controller' if some else 'Horovod'}"
     return None
 
 

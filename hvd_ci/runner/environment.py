@@ -1,20 +1,27 @@
 """What a unit, or a shell, runs with inside a cell."""
 
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hvd_ci import packages
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.guest.harness.job import Exchange, Job
+from hvd_ci.guest.harness.job import HOLDER_VARIABLE, Exchange, Job
 from hvd_ci.guest.harness.startup.sitecustomize import PROJECT_VARIABLE
-from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.guest.ranks import MEETING
+from hvd_ci.matrix.model import Matrix
+from hvd_ci.runner import projects
 from hvd_ci.runner.discovery import workdir_of
+from hvd_ci.runner.passed import passed_to, withheld_in
+from hvd_ci.runner.supplies import Supplies
 from hvd_ci.runner.units import Unit
 from hvd_ci.support.files import GUEST
 
-HARNESS = ("python", str(GUEST / "run.py"), "harness")
+_GUEST_PROGRAM = ("python", str(GUEST / "run.py"))
+HARNESS = (*_GUEST_PROGRAM, "harness")
 _SUITES = GUEST / "suites"
 
 # A rank is given one core. The matrix may set any of these otherwise.
@@ -43,6 +50,9 @@ eval "${hvd_ci[0]}"; hvd_ci_code=$?
 [ -n "$(trap -p EXIT)" ] || exec "${hvd_ci[@]:4}"
 "${hvd_ci[@]:4}"
 """
+# Under Gloo, horovodrun writes every variable that it has into each rank's command line. So it is
+# not given the passed ones, and the ranks read them from this shell, which stays.
+_HOLDING = f'{HOLDER_VARIABLE}=$$ "$@"; exit $?'
 # These write into the project's build/ folder, where two at once would spoil each other's work.
 _BUILDS = re.compile(r"\b(pip3?|uv|setup\.py|build|c?make|poetry)\b")
 
@@ -54,9 +64,10 @@ def job_for(matrix: Matrix, unit: Unit, keyword: str | None) -> Job:
         tests = packages.tests_of(unit.builtin)
         options += ["-c", str(_SUITES / "pytest.ini"), f"--confcutdir={tests.parent}"]
         options += [f"--rootdir={tests.parent}", str(tests)]
+    launcher = unit.launcher if unit.cell.horovod else unit.launcher and "plain"
     return Job(
         ranks=unit.reporting_ranks,
-        launcher=None if unit.starts_own_ranks else unit.launcher,
+        launcher=None if unit.starts_own_ranks else launcher,
         command=suite.run,
         project=None if suite.builtin else str(matrix.root.resolve()),
         pytest_arguments=[*options, *_as_arguments(unit.targets.paths)],
@@ -64,6 +75,7 @@ def job_for(matrix: Matrix, unit: Unit, keyword: str | None) -> Job:
         own_arguments=[*options, *_as_arguments(_own_targets(unit))],
         forked=suite.forked,
         builtin=bool(suite.builtin),
+        passed=list(suite.pass_env),
     )
 
 
@@ -84,21 +96,78 @@ def launch_for(
     unit: Unit,
     exchange: Exchange,
     gpus: tuple[str, ...],
+    supplies: Supplies,
     argv: tuple[str, ...] = (),
 ) -> Launch:
     """With no `argv`, it starts the unit's ranks."""
-    suite, root = unit.suite, matrix.root.resolve()
-    argv = argv or (*HARNESS, "rank", str(exchange.folder))
-    if unit.launcher and not unit.starts_own_ranks:
-        hosts = ("-np", str(unit.ranks), "-H", f"localhost:{unit.ranks}")
-        argv = ("horovodrun", *hosts, f"--{unit.launcher}", "--disable-cache", *argv)
+    suite = unit.suite
+    argv = _under_launcher(unit, argv or (*HARNESS, "rank", str(exchange.folder)))
     if suite.setup:
         # The project comes before installed packages in the set-up and the tests, and a module
         # of its own must not take the place of one that the launcher needs.
         argv = ("env", "-u", PROJECT_VARIABLE, *argv)
+    launch = _suite_launch(matrix, unit, gpus, supplies, argv, exchange)
+    if suite.builtin and not suite.setup:
+        return replace(launch, workdir=exchange.folder, writable=(exchange.folder,))
+    env = {k: v for k, v in launch.env.items() if suite.setup or k != PROJECT_VARIABLE}
+    return replace(launch, env=env, writable=_outermost([exchange.folder, *launch.writable]))
+
+
+def shell_launch(
+    matrix: Matrix, unit: Unit, argv: tuple[str, ...], gpus: tuple[str, ...], supplies: Supplies
+) -> Launch:
+    """A unit whose suite has no name stands for the cell alone."""
+    argv = argv or ("bash",)
+    if unit.suite.name:
+        return _suite_launch(matrix, unit, gpus, supplies, argv, None)
+    root, cell = matrix.root.resolve(), unit.cell
+    env = {"PYTHONDONTWRITEBYTECODE": "1", "HVD_CI_CELL": cell.name, **dict(cell.env)}
+    env |= _project_variables(root, env)
+    launch = Launch(argv=argv, workdir=root, env=env, writable=(root,), gpus=gpus)
+    return _after_installing(launch, supplies, None)
+
+
+def _after_installing(launch: Launch, supplies: Supplies, exchange: Exchange | None) -> Launch:
+    wheels, sources = supplies.projects.wheels, supplies.projects.sources
+    if not sources:
+        return launch
+    mark = str(exchange.installing) if exchange else ""
+    request = (str(wheels or ""), json.dumps(sources, default=str), mark)
+    return replace(
+        launch,
+        argv=(*projects.PROGRAM, "install", *request, *launch.argv),
+        readable=(wheels,) if wheels else (),
+        writable=_outermost([*launch.writable, *sources.values()]),
+    )
+
+
+def _under_launcher(unit: Unit, argv: tuple[str, ...]) -> tuple[str, ...]:
+    if not unit.launcher or unit.starts_own_ranks:
+        return argv
+    if not unit.cell.horovod:
+        return (*_GUEST_PROGRAM, "ranks", unit.launcher, str(unit.ranks), *argv)
+    hosts = ("-np", str(unit.ranks), "-H", f"localhost:{unit.ranks}")
+    argv = ("horovodrun", *hosts, f"--{unit.launcher}", "--disable-cache", *argv)
+    if unit.launcher == "gloo" and unit.suite.pass_env:
+        unset = (word for name in unit.suite.pass_env for word in ("-u", name))
+        argv = ("bash", "-c", _HOLDING, "holder", "env", *unset, *argv)
+    return argv
+
+
+def _suite_launch(
+    matrix: Matrix,
+    unit: Unit,
+    gpus: tuple[str, ...],
+    supplies: Supplies,
+    argv: tuple[str, ...],
+    exchange: Exchange | None,
+) -> Launch:
+    suite, root = unit.suite, matrix.root.resolve()
+    if suite.setup:
         locked = str(root) if _BUILDS.search(suite.setup) else ""
         startup = "" if suite.builtin else str(_STARTUP)
-        argv = (suite.setup, str(exchange.setup_done), locked, startup, *argv)
+        setup_done = exchange.setup_done if exchange else os.devnull
+        argv = (suite.setup, str(setup_done), locked, startup, *argv)
         argv = ("bash", "-eo", "pipefail", "-c", _AFTER_SETUP, "setup", *argv)
     env = {
         **_DEFAULTS,
@@ -106,26 +175,24 @@ def launch_for(
         **({"PYTHONHASHSEED": "1"} if suite.split == "test" or suite.retries else {}),
         **dict(unit.cell.env),
         **dict(suite.env),
+        **passed_to(suite),
         "HVD_CI_CELL": unit.cell.name,
         "HVD_CI_FRAMEWORKS": ",".join(unit.cell.frameworks),
+        "HVD_CI_HOROVOD": unit.cell.axes["horovod"] or "none",
         "HVD_CI_RANKS": str(unit.ranks),
         "HVD_CI_LAUNCHER": unit.launcher or "",
         "HVD_CI_DEVICE": "gpu" if gpus else "cpu",
     }
-    if suite.builtin:
-        workdir = root if suite.setup else exchange.folder
-    else:
-        workdir = workdir_of(matrix, suite)
+    workdir = root if suite.builtin else workdir_of(matrix, suite)
+    if not suite.builtin:
         env |= _project_variables(root, env)
-        if not suite.setup:
-            del env[PROJECT_VARIABLE]
-    folders = [exchange.folder, *([root, workdir] if workdir != exchange.folder else [])]
+    folders = [root, workdir]
     for path in unit.targets.paths:
         target = (workdir / path.partition("::")[0]).resolve()
         folders.append(target if target.is_dir() else target.parent)
     if suite.pytest and (workdir / unit.file).is_file():
         folders.append((workdir / unit.file).resolve().parent)
-    return Launch(
+    launch = Launch(
         argv=argv,
         workdir=workdir,
         env=env,
@@ -134,16 +201,10 @@ def launch_for(
         shm_bytes=suite.shm_bytes,
         network=suite.network,
         root=suite.root,
+        mounts=supplies.mounts,
+        withheld=(*withheld_in(matrix), *(() if unit.cell.horovod else MEETING)),
     )
-
-
-def shell_launch(
-    matrix: Matrix, cell: Cell, argv: tuple[str, ...], gpus: tuple[str, ...]
-) -> Launch:
-    root = matrix.root.resolve()
-    env = {"PYTHONDONTWRITEBYTECODE": "1", "HVD_CI_CELL": cell.name, **dict(cell.env)}
-    env |= _project_variables(root, env)
-    return Launch(argv=argv or ("bash",), workdir=root, env=env, writable=(root,), gpus=gpus)
+    return _after_installing(launch, supplies, exchange)
 
 
 def _project_variables(root: Path, env: Mapping[str, str]) -> dict[str, str]:

@@ -6,11 +6,14 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+# The id of a process that has the variables of `pass-env`, where the launcher was not given them.
+HOLDER_VARIABLE = "HVD_CI_HOLDER"
+
 
 @dataclass(frozen=True)
 class Job:
     ranks: int
-    # "gloo" or "mpi" when `horovodrun` starts the ranks.
+    # "gloo" or "mpi" when `horovodrun` starts the ranks, and "plain" when ranks.py does.
     launcher: str | None
     # A shell command. Without one, pytest runs.
     command: str | None
@@ -32,6 +35,8 @@ class Job:
     will_retry: bool = False
     forked: bool = False
     builtin: bool = False
+    # The names under `pass-env`.
+    passed: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,11 @@ class Exchange:
     def runner_lock(self) -> Path:
         """Locked for as long as the runner lives."""
         return self.folder / "runner.lock"
+
+    @property
+    def installing(self) -> Path:
+        """There while the project is being installed, and after that has failed."""
+        return self.folder / "installing"
 
     @property
     def setup_done(self) -> Path:
