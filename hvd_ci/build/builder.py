@@ -60,9 +60,10 @@ class Builder:
                     error = explain_lock(error, self._matrix, cell)
                     yield _announced(BuildResult(cell, "failed", failed_at="lock", error=error))
             for future in as_completed(futures):
-                # A recipe's cell has the versions that `existing` stands for.
+                # Of a recipe's cell, whose versions are its lock's, only the rules are news.
                 result = future.result()
-                yield _announced(replace(result, cell=as_given[result.cell.name]))
+                cell = replace(as_given[result.cell.name], rules=result.cell.rules)
+                yield _announced(replace(result, cell=cell))
         finally:
             cancellation.cancel()
             pool.shutdown(cancel_futures=True)

@@ -2,7 +2,8 @@
 
 import gzip
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from hvd_ci.recipe.trees import SourceTree
 from hvd_ci.recipe.uv import Question, Resolved, Unresolved, toml
 from hvd_ci.support import processes
 from hvd_ci.support.errors import Failed, Unavailable
-from hvd_ci.support.files import make_folder
+from hvd_ci.support.files import make_folder, remove_tree
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Resolution:
 
 def resolve(given: Resolution) -> list[LockedPackage]:
     cell = given.cell
-    with processes.scratch() as scratch:
+    with processes.scratch() as scratch, _leaving_projects_clean(given):
         question = given.question(scratch)
         _add_requirements(question, given)
         _add_horovod(question, given)
@@ -69,6 +70,22 @@ def resolve(given: Resolution) -> list[LockedPackage]:
     _require_one_provider(given, locked)
     _require_nothing_left_to_compile(given, locked)
     return _held_to_given_hashes(cell, locked)
+
+
+@contextmanager
+def _leaving_projects_clean(given: Resolution) -> Iterator[None]:
+    """setuptools writes its answer into the project, where it would hide the installed one."""
+    folders = [given.matrix.root / project.path for project in given.cell.requested.projects]
+
+    def answers() -> set[Path]:
+        return {p for f in folders for glob in ("*.egg-info", "*/*.egg-info") for p in f.glob(glob)}
+
+    before = answers()
+    try:
+        yield
+    finally:
+        for path in answers() - before:
+            remove_tree(path)
 
 
 def _add_requirements(question: Question, given: Resolution) -> None:

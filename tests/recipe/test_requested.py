@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from hvd_ci.build.builder import Builder
+from hvd_ci.build.result import BuildOptions
 from hvd_ci.cli.main import run
 from hvd_ci.recipe import requirements
 from hvd_ci.recipe.lock import Locker, this_platform
@@ -14,6 +16,7 @@ from hvd_ci.recipe.recipe import prepare
 from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import GUEST
 from tests.index_server import PYTHON
+from tests.projects import RecordingEngine
 
 STATIC = """
     [build-system]
@@ -24,6 +27,17 @@ STATIC = """
     version = "1"
     dependencies = ["lib>=1"]
     optional-dependencies = {{test = ["other"]}}
+"""
+BACKEND = """
+    from pathlib import Path
+
+    def prepare_metadata_for_build_wheel(folder, config_settings=None):
+        Path("mine.egg-info").mkdir()
+        Path(folder, "mine-1.dist-info").mkdir()
+        fields = ["Metadata-Version: 2.1", "Name: mine", "Version: 1"]
+        fields.append(f"Requires-Dist: {Path('requirements.txt').read_text()}")
+        Path(folder, "mine-1.dist-info/METADATA").write_text("\\n".join(fields))
+        return "mine-1.dist-info"
 """
 
 
@@ -91,6 +105,9 @@ def test_lowest_is_for_direct_requirements_and_rules_follow_it(project):
     assert [lowest.packages[name] for name in names] == ["2.0.0", "1.0", "2.0", "1.0"]
     assert ("cxx17" in highest.cell.all_patches, "cxx17" in lowest.cell.all_patches) == (1, 0)
     assert "cxx20" not in highest.cell.all_patches
+    matrix = project.matrix()
+    built = Builder(matrix, RecordingEngine(), BuildOptions()).build(matrix.cells[0])
+    assert built.cell.all_patches == highest.cell.all_patches
     assert is_current(project)
     assert run(["render", "--check", "-f", str(project.path)]) == 0
 
@@ -106,6 +123,16 @@ def test_a_project_gives_its_dependencies_and_editing_it_changes_no_key(project)
     assert project.recipes()[0].key == recipe.key
     project.write("pyproject.toml", STATIC.format(name="mine").replace("lib>=1", "lib<2"))
     assert not is_current(project)
+
+
+def test_a_project_that_computes_its_dependencies_is_asked_and_left_clean(project):
+    backend = "{requires = [], build-backend = 'own', backend-path = ['.']}"
+    project.write("pyproject.toml", f"build-system = {backend}")
+    project.write("own.py", BACKEND)
+    for name in ("lib", "other"):
+        project.write("requirements.txt", name)
+        assert name in project.recipes(cell("pip: [.]"))[0].packages
+    assert not list(project.root.glob("*.egg-info"))
 
 
 def test_a_folder_is_compiled_again_exactly_when_it_or_its_torch_changes(project):
