@@ -73,9 +73,12 @@ COPY _guest/probe /probe
 COPY _guest/distributions.py /distributions.py
 COPY _guest/frameworks.py /frameworks.py
 COPY _guest/package_code.py /package_code.py
+COPY _guest/ranks.py /ranks.py
+COPY _guest/packages/mpi4py/world.py /packages/mpi4py/world.py
 COPY _guest/packages/mxnet/checks.py /packages/mxnet/checks.py
 COPY _guest/packages/tensorflow/checks.py /packages/tensorflow/checks.py
 COPY _guest/packages/torch/checks.py /packages/torch/checks.py
+COPY _guest/packages/torch/world.py /packages/torch/world.py
 FROM ${CCACHE_SEED} AS ccache-seed
 
 # Reading the lock

@@ -59,8 +59,13 @@ def test_a_matrix_in_the_docs_loads(load, block):
 
 
 @pytest.mark.parametrize("file", sorted(FILES))
-def test_a_matrix_in_the_project_loads_and_is_not_refused(file):
-    matrix = load_matrix(PROJECT / file)
+def test_a_matrix_in_the_project_loads_and_is_not_refused(file, tmp_path):
+    # An example for someone else's checkout names that checkout's files.
+    text = (PROJECT / file).read_text("utf-8")
+    for name in ("matrix.yaml", *re.findall(r"-r ([\w/.]+)", text)):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text if name == "matrix.yaml" else "")
+    matrix = load_matrix(tmp_path)
 
     assert not matrix.warnings
     refuse(matrix.cells)

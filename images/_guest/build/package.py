@@ -45,6 +45,7 @@ def _install_checkout(options: argparse.Namespace, scratch: Path, library: Path)
         _require_same(name, request, scratch / name)
     install = ["install", "--no-index", "--no-cache-dir", "--no-compile", "--pre"]
     install += ["--no-warn-conflicts", "--find-links", str(scratch / "wheel/dist")]
+    install += ["--no-deps"] if options.no_deps else []
     env = {**setuppy.environment(scratch, {}), "PIP_CONFIG_FILE": os.devnull}
     code, output = leftout.watch([PYTHON, "-I", "-m", "pip", *install, options.checkout], ROOT, env)
     if code:
@@ -54,6 +55,7 @@ def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="+")
     parser.add_argument("--checkout", metavar="REQUIREMENT", help="such as horovod[spark]")
+    parser.add_argument("--no-deps", action="store_true", help="the lock departs from metadata")
     parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
     options = parser.parse_args(arguments)
     say(f"packaging Horovod with {', '.join(options.names)}")

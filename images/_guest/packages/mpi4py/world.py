@@ -1,0 +1,8 @@
+from __future__ import annotations
+from array import array
+LAUNCHERS = ("mpi",)
+def summed(values: list[float]) -> tuple[int, int, list[float]]:
+    from mpi4py import MPI
+    world, total = MPI.COMM_WORLD, array("d", values)
+    world.Allreduce(MPI.IN_PLACE, total, MPI.SUM)
+    return world.Get_rank(), world.Get_size(), total.tolist()
