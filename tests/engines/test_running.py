@@ -57,6 +57,16 @@ def test_output_exit_code_folder_and_environment(place, bare_project, tmp_path):
     assert (bare_project.root / "made").read_text() == text
 
 
+def test_last_words_with_no_newline_are_kept(place, tmp_path):
+    engine, image = place
+    for attempt in "12345":
+        launch = Launch(("sh", "-c", f"sleep 0.0{attempt}; printf {attempt}"))
+        process = engine.start(image, launch, tmp_path / "log")
+        assert process.wait(60) == 0
+        process.close()
+    assert (tmp_path / "log").read_text() == "12345"
+
+
 @pytest.mark.parametrize("detach", ["setsid", "env -i", "env -i setsid"])
 def test_close_ends_a_process_with_its_own_session_or_environment(place, tmp_path, detach):
     engine, image = place

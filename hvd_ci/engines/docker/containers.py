@@ -139,6 +139,8 @@ class ContainerProcess:
         self._following = threading.Thread(target=self._follow, args=(log,), daemon=True)
         try:
             with engine_errors():
+                # Following the log instead can miss the last words, if they end in no newline.
+                self._output = container.attach(stream=True)
                 container.start()
             self._following.start()
         except BaseException:
@@ -148,7 +150,7 @@ class ContainerProcess:
     def _follow(self, log: Path) -> None:
         try:
             with engine_errors(), log.open("ab", buffering=0) as output:
-                for chunk in self._container.logs(stream=True, follow=True):
+                for chunk in self._output:
                     output.write(chunk)
                 self._code = self._container.wait()["StatusCode"]
         except Unavailable as error:
@@ -168,4 +170,6 @@ class ContainerProcess:
         self._closed = True
         remove(self._container)
         self._following.join(10)
+        with suppress(OSError, AttributeError, *ENGINE_FAULTS):  # It may be closed already.
+            self._output.close()
         self.held.pop_all().close()
