@@ -6,6 +6,8 @@ from itertools import product
 from math import prod
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from hvd_ci.matrix import pairwise
 from hvd_ci.matrix.conditions import matches, value_matches
 from hvd_ci.matrix.model import (
@@ -17,6 +19,7 @@ from hvd_ci.matrix.model import (
     Condition,
     ConditionalRule,
     Device,
+    Package,
 )
 from hvd_ci.matrix.names import name_of
 from hvd_ci.matrix.problems import Problems
@@ -53,22 +56,24 @@ class CellMaker:
         cell = Cell(**settled)
         settled["name"] = cell.name or name_of(cell, self.baseline, self.default_cuda)
         if cell.requested.plain or cell.requested.read:
-            settled["packages"] = with_listed_packages(cell)
+            settled["packages"] = _resolving(with_listed_packages(cell), cell.resolution)
             cell = Cell(**settled)
         settled["rules"] = rules_for(cell, self.rules)
         return Cell(**settled)
 
 
+def _resolving(packages: dict[str, Package], resolution: str) -> dict[str, Package]:
+    ranges = (axis for axis, package in packages.items() if package.is_range)
+    return packages | {a: replace(packages[a], oldest=resolution == "lowest") for a in ranges}
+
+
 def _as_fields(fields: Mapping[str, Any], axes: Mapping[str, Any]) -> dict[str, Any]:
     packages = {axis: axes[axis] for axis in fields["catalog"].kinds if axes[axis]}
-    for axis, package in packages.items():
-        if package.is_range:
-            packages[axis] = replace(package, oldest=axes["resolution"] == "lowest")
     existing = [axis for axis, package in packages.items() if package.text == EXISTING]
     return {
         **fields,
         **{field: axes[axis] for axis, field in FIXED_AXES.items()},
-        "packages": packages,
+        "packages": _resolving(packages, axes["resolution"]),
         "existing": ("python", *existing) if axes["python"] == EXISTING else tuple(existing),
     }
 
@@ -91,8 +96,12 @@ def why_impossible(cell: Cell) -> str | None:
     if cell.existing and cell.python != EXISTING:
         return f"an existing {cell.existing[0]} belongs to its own Python. Set `python: existing`"
     for git in cell.requested.git:
-        if (axis := cell.catalog.compiled_axis(git.distribution)) in cell.packages:
-            return f"{cell.name} has {axis} both as an axis and from git. Keep one"
+        for axis, package in cell.packages.items():
+            if (
+                canonicalize_name(package.distribution or cell.kinds[axis].distribution)
+                == git.distribution
+            ):
+                return f"{cell.name} has {axis} both as an axis and from git. Keep one"
     return None
 
 

@@ -164,7 +164,10 @@ def _warnings(
         if why := why_idle(suite, expansion.cells):
             unused.append((section.line, f"the suite {suite.name} will never run: {why}"))
     declared = expansion.baseline.catalog.own
-    for name in declared.keys() - {HOROVOD}:
+    from_git = {git.distribution for cell in expansion.cells for git in cell.requested.git}
+    used = {HOROVOD, *map(expansion.baseline.catalog.compiled_axis, from_git)}
+    used.update(axis for kind in declared.values() if kind.compile for axis in kind.compile.after)
+    for name in (name for name in declared if name not in used):
         if not any(name in cell.packages for cell in expansion.cells):
             unused.append((declared[name].line, f"no cell has the package {name}"))
     for sections in (rule.when for rule in file.rules):

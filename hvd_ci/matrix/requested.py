@@ -81,7 +81,7 @@ class RequestReader:
                 role, key = _FIELDS[name], name.replace("_", "-")
                 try:
                     if (plain := self._entry(role, text, "")) is not None:
-                        found.plain.append((role, values.requirement(plain)))
+                        found.plain.append((role, _evaluable(plain)))
                 except ValueError as error:
                     self._problems.add(text.line, f"{key}: {error}")
             self._known[entries] = Requested(
@@ -155,7 +155,7 @@ class RequestReader:
                 name = re.split(r"[\s=]", other[0])[0]
                 raise ValueError(f"the option {quoted(name)} cannot be held in a lock. Remove it.")
             if "===" not in wanted:
-                self._found.read.append((role, values.requirement(wanted)))
+                self._found.read.append((role, _evaluable(wanted)))
         return text
 
     def _git(self, role: Role, found: re.Match[str]) -> None:
@@ -195,6 +195,17 @@ class RequestReader:
                 self._git("overrides", git)
             elif "@" not in text:
                 self._found.read.append((role, text))
+
+
+def _evaluable(text: str) -> str:
+    if ";" in (text := values.requirement(text)):
+        try:
+            applies(Requirement(text), "3.10")
+        except ValueError:
+            raise ValueError(
+                f"the marker of {quoted(text)} compares what it cannot. Correct it."
+            ) from None
+    return text
 
 
 def _one_word(text: str) -> str:
@@ -259,21 +270,29 @@ def applies(requirement: Requirement, python: str) -> bool:
     return not requirement.marker or requirement.marker.evaluate(environment)
 
 
+def _listed(cell: Cell, axis: str) -> Package | None:
+    name = canonicalize_name(cell.catalog.kinds[axis].distribution)
+    if any(git.distribution == name for git in cell.requested.git):
+        return None
+    for text in cell.requested.all_of("pip"):
+        named = canonicalize_name(re.split(r"[^\w.-]", text)[0]) == name
+        if named and applies(wanted := Requirement(text), cell.python):
+            exact = (values.release(s.version) for s in wanted.specifier if s.operator == "==")
+            return Package(text, next(exact, None), wanted.name, listed=True)
+    return None
+
+
 def with_listed_packages(cell: Cell) -> dict[str, Package]:
-    """Its packages, and each that has to be compiled and is only among its requirements."""
-    found = dict(cell.packages)
-    for axis, kind in cell.catalog.kinds.items():
-        if not kind.compile or axis in found:
-            continue
-        if "mpi" in kind.compile.after and not cell.controller.has_mpi:
-            continue
-        name = canonicalize_name(kind.distribution)
-        if any(git.distribution == name for git in cell.requested.git):
-            continue
-        for text in cell.requested.all_of("pip"):
-            if canonicalize_name(re.split(r"[^\w.-]", text)[0]) != name:
-                continue
-            if applies(wanted := Requirement(text), cell.python):
-                exact = (values.release(s.version) for s in wanted.specifier if s.operator == "==")
-                found[axis] = Package(text, next(exact, None), wanted.name, listed=True)
-    return {axis: found[axis] for axis in cell.catalog.kinds if axis in found}
+    """Its packages, and those among its requirements that are compiled, or compiled against."""
+    kinds, found = cell.catalog.kinds, dict(cell.packages)
+    compiled = {axis: kind.compile for axis, kind in kinds.items() if kind.compile}
+    for axis, described in compiled.items():
+        can_compile = cell.controller.has_mpi or "mpi" not in described.after
+        if axis not in found and can_compile and (package := _listed(cell, axis)):
+            found[axis] = package
+    from_git = (cell.catalog.compiled_axis(git.distribution) for git in cell.requested.git)
+    for built in compiled.keys() & {*found, *from_git}:
+        for axis in (kinds.keys() - found.keys()) & {*compiled[built].after}:
+            if axis not in compiled and (package := _listed(cell, axis)):
+                found[axis] = package
+    return {axis: found[axis] for axis in kinds if axis in found}

@@ -1,26 +1,28 @@
 """Resolving what builds a package or a project. It is kept apart from the cell's own packages."""
 
 import hashlib
-import io
-import tarfile
+import json
+import shutil
 import zipfile
 from collections.abc import Mapping, Sequence
-from typing import Any
+from pathlib import Path
 
 import requests
 from packaging.requirements import Requirement
 
+from hvd_ci.guest.build.common import unpack
 from hvd_ci.matrix import projects
 from hvd_ci.matrix.requested import applies
-from hvd_ci.recipe import requirements
+from hvd_ci.recipe import requirements, snapshot
 from hvd_ci.recipe.from_source import FromSource, from_source
 from hvd_ci.recipe.lockfile import PROJECTS, LockedPackage, LockedSource
 from hvd_ci.recipe.releases import releases
-from hvd_ci.recipe.resolve import Resolution
+from hvd_ci.recipe.resolve import Resolution, to_read_metadata, variables_of
 from hvd_ci.recipe.trees import SourceTree
-from hvd_ci.recipe.uv import Unresolved
+from hvd_ci.recipe.uv import Question, Resolved, Unresolved, toml
 from hvd_ci.support import processes, settings, web
 from hvd_ci.support.errors import Failed, Unavailable
+from hvd_ci.support.files import make_folder
 
 
 def _download(given: Resolution, package: LockedPackage) -> bytes:
@@ -40,21 +42,55 @@ def _download(given: Resolution, package: LockedPackage) -> bytes:
     return reply.content
 
 
-def _pyproject_of_release(given: Resolution, package: LockedPackage) -> dict[str, Any]:
-    packed = io.BytesIO(_download(given, package))
-
-    def is_it(name: str) -> bool:
-        return name.partition("/")[2] == "pyproject.toml"
-
-    if zipfile.is_zipfile(packed):
-        with zipfile.ZipFile(packed) as archive:
-            found = [archive.read(name) for name in archive.namelist() if is_it(name)]
+def _unpacked(given: Resolution, package: FromSource, locked: LockedPackage, scratch: Path) -> Path:
+    folder = scratch / "source"
+    if tree := given.trees.get(package.name):
+        snapshot.write(tree.files, folder)
+        return folder / package.subdirectory
+    archive = scratch / Path(locked.file).name
+    archive.write_bytes(_download(given, locked))
+    if zipfile.is_zipfile(archive):
+        shutil.unpack_archive(archive, folder, "zip")
     else:
-        packed.seek(0)
-        with tarfile.open(fileobj=packed) as tar:
-            opened = (tar.extractfile(member) for member in tar if is_it(member.name))
-            found = [file.read() for file in opened if file]
-    return projects.parse_pyproject(found[0], package.file) if found else {}
+        unpack(archive, folder)
+    return next(folder.iterdir())
+
+
+def _may_need_more(folder: Path, backend: str) -> bool:
+    """Asking runs setup.py again, which may import torch. setuptools has one way to need more."""
+    if not backend.startswith("setuptools.build_meta"):
+        return True
+    files = (folder / name for name in ("setup.py", "setup.cfg"))
+    return any(file.is_file() and b"setup_requires" in file.read_bytes() for file in files)
+
+
+def _build_requirements(given: Resolution, package: FromSource, locked: LockedPackage) -> list[str]:
+    """Those that it lists, and those that its backend names only when it is asked."""
+    with processes.scratch() as scratch:
+        folder = _unpacked(given, package, locked, scratch)
+        pyproject = projects.read_pyproject(folder)
+        listed, system = projects.build_requirements(pyproject), pyproject.get("build-system", {})
+        backend = str(system.get("build-backend", "setuptools.build_meta:__legacy__"))
+        if not _may_need_more(folder, backend):
+            return listed
+        asking = make_folder(scratch / "asking")
+        shutil.copy(Path(__file__).with_name("asking_backend.py"), asking)
+        asked = {"source": str(folder), "backend": backend, "path": system.get("backend-path", [])}
+        (asking / "question.json").write_text(json.dumps(asked))
+        own = [text for text in listed if requirements.name_in(text) not in _axes(given)]
+        needs = [*own, *to_read_metadata(given, package)]
+        table = {"requires": needs, "build-backend": "asking_backend", "backend-path": ["."]}
+        (asking / "pyproject.toml").write_text(f"build-system = {toml(table)}", encoding="utf-8")
+        question = given.question(scratch)
+        question.wanted.append(f"asking @ {asking.as_uri()}")
+        question.env = variables_of(given, package)
+        pins = [pin for rule in given.cell.rules for pin in rule.pins if package.after]
+        question.add(
+            "build-constraints", [*requirements.build_constraints(given.cell, True), *pins]
+        )
+        question.until(given.date)
+        _ask(question, given, package.name)
+        return [*listed, *json.loads((asking / "answer.json").read_text())]
 
 
 def of_cell(
@@ -88,11 +124,7 @@ def _of_package(
     given: Resolution, package: FromSource, locked: LockedPackage, present: Mapping[str, str]
 ) -> tuple[list[LockedPackage], list[str]]:
     """What has to be added to build it, and the cell's own packages that serve for that."""
-    tree = given.trees.get(package.name)
-    pyproject = (
-        tree.pyproject(package.subdirectory) if tree else _pyproject_of_release(given, locked)
-    )
-    wanted = projects.build_requirements(pyproject)
+    wanted = _build_requirements(given, package, locked)
     limits = [*wanted, *requirements.build_constraints(given.cell, with_files=True)]
     limits = [each for each in limits if applies(Requirement(each), given.cell.python)]
     candidates = {*map(requirements.name_in, wanted), "setuptools"} & present.keys()
@@ -133,11 +165,15 @@ def _resolve(
         question.add("constraints", requirements.build_constraints(cell, with_files=True))
         question.add("overrides", [question.stand_in(*each, ()) for each in own.items()])
         question.until(date)
-        try:
-            return [question.locked(package, "backend") for package in question.ask()]
-        except Unresolved as error:
-            place = given.matrix.place(cell, "build-constraints", what, "pip")
-            raise Failed(
-                f"what builds {what} does not resolve:\n{error.message}",
-                f"Change its build-system.requires, or `build-constraints` or `as-of` at {place}.",
-            ) from None
+        return [question.locked(package, "backend") for package in _ask(question, given, what)]
+
+
+def _ask(question: Question, given: Resolution, what: str) -> list[Resolved]:
+    try:
+        return question.ask()
+    except Unresolved as error:
+        place = given.matrix.place(given.cell, "build-constraints", what, "pip")
+        raise Failed(
+            f"what builds {what} does not resolve:\n{error.message}",
+            f"Change its build-system.requires, or `build-constraints` or `as-of` at {place}.",
+        ) from None

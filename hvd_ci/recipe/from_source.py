@@ -17,6 +17,10 @@ class FromSource:
     source: Checkout | GitRef | None
     # The cell's axes that it is compiled against.
     after: tuple[str, ...] = ()
+    # All that its description names, since the cell may have one that is no axis of its own.
+    against: tuple[str, ...] = ()
+    # The packages that are built before it, by name.
+    built_after: tuple[str, ...] = ()
     uses_mpi: bool = False
     env: Pairs = ()
     subdirectory: str = "."
@@ -36,8 +40,13 @@ def _described(cell: Cell, axis: str | None, package: FromSource) -> FromSource:
     described = cell.catalog.kinds[axis].compile if axis else None
     if not described:
         return package
+    against = tuple(other for other in cell.catalog.kinds if other in described.after)
+    named = {distribution_of(cell, other) for other in against}
+    git = [f"git-{each.distribution}" for each in cell.requested.git if each.distribution in named]
     return replace(
         package,
+        against=against,
+        built_after=(*(other for other in compiled_axes(cell) if other in against), *git),
         after=tuple(other for other in cell.packages if other in described.after),
         uses_mpi="mpi" in described.after and cell.controller.has_mpi,
         env=tuple(described.env.items()),
@@ -54,5 +63,5 @@ def from_source(cell: Cell) -> list[FromSource]:
     for axis in compiled_axes(cell):
         plain = FromSource(axis, distribution_of(cell, axis), cell.packages[axis].source)
         found[axis] = _described(cell, axis, plain)
-    graph = {name: [a for a in each.after if a in found] for name, each in found.items()}
+    graph = {name: each.built_after for name, each in found.items()}
     return [found[name] for name in TopologicalSorter(graph).static_order()]

@@ -113,7 +113,8 @@ def package_inputs(
         "extension": package.name,
         "platform": lock.inputs["platform"],
         "its source": f"#{source}" if source else _wheel(locked),
-        **_against(cell, lock, package.after, earlier, lent),
+        **_against(cell, lock, package.against, {}, lent),
+        **{f"the build of {name}": f"#{earlier[name]}" for name in package.built_after},
         **{f"{each.name} for its build": _wheel(each) for each in backend},
         **_tools(cell, lock, environments),
         **({"the system": f"#{digests.of_json(system)}"} if any(system) else {}),
@@ -157,5 +158,6 @@ def explain(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
         old, new = before.get(name, "none"), after.get(name, "none")
         if old != new:
             old, new = (value.partition("#")[0].strip() for value in (old, new))
-            reasons.append(f"{name} {old} -> {new}" if old != new else f"{name} changed")
+            told = old != new and old and new
+            reasons.append(f"{name} {old} -> {new}" if told else f"{name} changed")
     return reasons

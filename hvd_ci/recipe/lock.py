@@ -27,7 +27,7 @@ from hvd_ci.recipe.lockfile import (
 from hvd_ci.recipe.sources import Tree
 from hvd_ci.recipe.trees import SourceTree
 from hvd_ci.support import progress
-from hvd_ci.support.errors import BadInput, Failed, Unavailable
+from hvd_ci.support.errors import BadInput, Failed, HvdCiError, Unavailable
 from hvd_ci.support.files import cache_folder, write_atomically
 
 _MOST_RESOLUTIONS = 4
@@ -106,7 +106,11 @@ class Locker:
         with self._fetching, lock_inputs.blaming(self._matrix, cell, package.name):
             if (source, commit) not in self._sources:
                 if isinstance(source, GitRef):
-                    tree = trees.fetch(self._matrix, source, commit)
+                    try:
+                        tree = trees.fetch(self._matrix, source, commit)
+                    except HvdCiError as error:
+                        place = self._matrix.place(cell, package.name, "pip")
+                        raise type(error)(f"{place}: {error.message}", error.remedy) from error
                 else:
                     assert source
                     tree = SourceTree(
@@ -140,11 +144,13 @@ class Locker:
         if lock.inputs == self.inputs(settled, platform):
             return lock
         # A dated lock that resolved without the built-in limits on build tools is older than the
-        # releases that they keep out, and is built with the tools of its date.
+        # releases that they keep out. One from before a package was compiled has its wheel.
+        if not (lock.as_of or (from_source(settled) and not lock.sources)):
+            return None
         builtin = {each.rule for each in builtin_rules()}
         rules = (replace(r, build_constraints=()) if r in builtin else r for r in settled.rules)
         unlimited = replace(settled, rules=tuple(rules))
-        return lock if lock.as_of and lock.inputs == self.inputs(unlimited, platform) else None
+        return lock if lock.inputs == self.inputs(unlimited, platform) else None
 
     def stored(self, platform: Platform) -> dict[str, Lock]:
         """Every readable lock of the project, by the name of its cell."""

@@ -23,8 +23,10 @@ from hvd_ci.recipe.sources import Tree
 from hvd_ci.recipe.trees import SourceTree
 from hvd_ci.recipe.uv import Question, Resolved, Unresolved, toml
 from hvd_ci.support import processes
-from hvd_ci.support.errors import Failed, Unavailable
+from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import make_folder, remove_tree
+
+_NO_SUCH_EXTRA = re.compile(r"`(\S+) @ file:\S+` does not have an extra named `(.+?)`")
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,11 @@ def resolve(given: Resolution) -> list[LockedPackage]:
             resolved = question.ask()
         except Unresolved as error:
             raise unresolved.explained(given.matrix, cell, error.message, given.date) from None
+        if unknown := _NO_SUCH_EXTRA.search(question.said):
+            raise BadInput(
+                f"{given.matrix.place(cell, 'pip')}: {unknown[1]} has no extra {unknown[2]}",
+                "Correct its name.",
+            )
         each_locked = (_locked(package, question, given) for package in resolved)
         locked = list(filter(None, each_locked))
     _require_nightlies(cell, given.platform, locked)
@@ -102,6 +109,16 @@ def _add_requirements(question: Question, given: Resolution) -> None:
     question.wanted += [*wanted, *(t for t in read if requirements.name_in(t) in question.index_of)]
     question.add("constraints", requirements.constraints(cell))
     question.add("overrides", requirements.overrides(cell))
+    # An override would set an axis aside too, and the cell would not be what its name says.
+    overridden = {*map(requirements.name_in, requirements.overrides(cell, with_files=True))}
+    of_axes = [
+        requirements.requirement(cell, axis, given.platform)
+        for axis, package in cell.packages.items()
+        if not (package.listed or package.source)
+    ]
+    question.add(
+        "overrides", [each for each in of_axes if requirements.name_in(each) in overridden]
+    )
     question.add("build-constraints", requirements.build_constraints(cell))
     for file in cell.requested.files:
         question.add(file.role, file.lines, file.path)
@@ -145,7 +162,7 @@ def _add_projects(question: Question, given: Resolution) -> None:
         question.add("pip", [requirements.with_extras(folder.as_uri(), project.extras)])
 
 
-def _to_read_metadata(given: Resolution, package: FromSource) -> list[str]:
+def to_read_metadata(given: Resolution, package: FromSource) -> list[str]:
     """What its setup.py may import. A build that no index has is stood in for by its release."""
     cell, needed = given.cell, []
     for axis in (axis for axis in package.after if axis not in compiled_axes(cell)):
@@ -159,11 +176,19 @@ def _to_read_metadata(given: Resolution, package: FromSource) -> list[str]:
     return [*needed, "setuptools", "numpy", "packaging"] if needed else []
 
 
+def variables_of(given: Resolution, package: FromSource) -> dict[str, str]:
+    tree = given.trees.get(package.name)
+    version = {"SETUPTOOLS_SCM_PRETEND_VERSION": tree.described} if tree else {}
+    return {**version, **dict(package.env)}
+
+
 def _add_sources(question: Question, given: Resolution) -> None:
     git = {each.distribution: each for each in given.cell.requested.git}
+    overridden = {name for name, each in git.items() if each.overrides}
+    overridden.update(map(requirements.name_in, requirements.overrides(given.cell, True)))
     needs, variables = {}, {}
     for package in from_source(given.cell):
-        name, env = package.distribution, dict(package.env)
+        name = package.distribution
         if tree := given.trees.get(package.name):
             called = str(tree.pyproject(package.subdirectory).get("project", {}).get("name", name))
             if canonicalize_name(called) != name:
@@ -171,14 +196,22 @@ def _add_sources(question: Question, given: Resolution) -> None:
                 raise Failed(f"the source of {name} calls itself {called}", remedy)
             folder = question.scratch / "sources" / package.name
             snapshot.write(tree.files, folder)
+            if not projects.is_project(folder / package.subdirectory):
+                place = given.matrix.place(given.cell, package.name, "pip")
+                raise Failed(
+                    f"{name} has no pyproject.toml or setup.py in {package.subdirectory}",
+                    f"Correct its folder or ref at {place}.",
+                )
             named = requirements.with_extras(name, git[name].extras if name in git else ())
             wanted = f"{named} @ {(folder / package.subdirectory).as_uri()}"
             question.wanted.append(wanted)
-            question.add("overrides", [wanted] if name in git and git[name].overrides else [])
-            env.setdefault("SETUPTOOLS_SCM_PRETEND_VERSION", tree.described)
+            question.add("overrides", [wanted] if name in overridden else [])
         else:
             question.options.append(f"--no-binary={name}")
-        needs[name], variables[name] = _to_read_metadata(given, package), env
+        needs[name], variables[name] = (
+            to_read_metadata(given, package),
+            variables_of(given, package),
+        )
     if any(needs.values()):
         pins = [pin for rule in given.cell.rules for pin in rule.pins]
         question.add("build-constraints", pins)

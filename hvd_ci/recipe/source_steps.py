@@ -43,7 +43,7 @@ def compile_package(
     )
     against = {
         requirements.distribution_of(cell, axis, platform)
-        for axis in package.after
+        for axis in package.against
         for platform in requirements.CONDA_SUBDIRS
     }
     of_cell = compiling.given_variables(cell, for_horovod=False).items()
@@ -60,7 +60,7 @@ def compile_package(
         f"compile-{name}",
         f"compiling {name}",
         tuple(command),
-        on=once_there(cell, package.after),
+        on=once_there(cell, (*package.after, *package.built_after)),
         uses=(about, source, backend, *tools, *named_files(cell)),
         phase="compile",
     )

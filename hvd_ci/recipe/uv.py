@@ -47,6 +47,8 @@ class Question:
         # For what builds a source package to read its metadata.
         self.env: dict[str, str] = {}
         self.index_of = {str(canonicalize_name(p)): i.name for i in indexes for p in i.packages}
+        # What uv printed, warnings included.
+        self.said = ""
         self._indexes = indexes
         self._shown: dict[str, str] = {}
 
@@ -98,7 +100,7 @@ class Question:
         config = "".join(f"{key} = {toml(value)}\n" for key, value in self.settings.items())
         (scratch / "settings.toml").write_text(config, encoding="utf-8")
         command = [find_uv_bin(), "pip", "compile", "pyproject.toml", *self.options]
-        command += ["--quiet", "--color=never", "--config-file=settings.toml"]
+        command += ["--no-progress", "--color=never", "--config-file=settings.toml"]
         command += ["--cache-dir", str(make_folder(cache_folder() / "downloads/uv"))]
         env = {"PATH": os.environ.get("PATH", ""), "HOME": str(scratch), **self.env}
         env |= {**settings.network_environment(), "TMPDIR": str(scratch)}
@@ -108,9 +110,10 @@ class Question:
             code = child.wait()
         finally:
             child.close()
+        self.said = settings.redact((scratch / "uv.log").read_text(errors="replace").strip())
         if not code:
             return list(tomli.loads((scratch / "pylock.toml").read_text()).get("packages", ()))
-        said = settings.redact((scratch / "uv.log").read_text(errors="replace").strip())
+        said = re.sub(r"(?ms)\A.*?^(?=error)", "", self.said)
         said = re.sub(r"lines-\d+\.txt", lambda name: self._shown.get(name[0], name[0]), said)
         if is_network_fault(said):
             raise Unavailable(

@@ -13,7 +13,7 @@ from hvd_ci.recipe import requirements
 from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.lockfile import PROJECTS
 from hvd_ci.recipe.recipe import prepare
-from hvd_ci.support.errors import Failed
+from hvd_ci.support.errors import BadInput, Failed
 from hvd_ci.support.files import GUEST
 from tests.index_server import PYTHON
 from tests.projects import RecordingEngine
@@ -50,6 +50,7 @@ def project(bare_project, index):
         index.add("deep", version)
     index.add("other", "1.0", requires=["deep<2"])
     index.add("backend", "1.0")
+    index.add("numpy", "1.0")
     index.add("pytest", "0.1")
     return bare_project
 
@@ -89,6 +90,31 @@ def test_a_conflict_names_its_line_and_an_override_ends_it(project):
     with pytest.raises(Failed, match=r"conflict, at matrix\.yaml:2"):
         project.recipes(text)
     assert project.recipes(cell("pip: [other], overrides: [deep==2]"))[0].packages["deep"] == "2.0"
+
+
+def test_an_override_does_not_set_an_axis_aside(project):
+    assert project.recipes(cell("overrides: [torch>=2]", "2.0.0"))[0].packages["torch"] == "2.0.0"
+    with pytest.raises(Failed, match="do not resolve"):
+        project.recipes(cell("overrides: [torch==2.3.0]", "2.0.0"))
+
+
+def test_what_a_package_comes_after_counts_however_the_cell_has_it(project):
+    def key(entries):
+        top = "packages: {deep: {}, ops: {compile: {after: [deep]}}}"
+        (recipe,) = project.recipes(cell(f"ops: {{path: csrc}}, {entries}", top=top))
+        assert "--against=deep" in recipe.step("compile-ops").command
+        return next(each.key for each in recipe.extensions if each.name == "ops")
+
+    project.write("csrc/pyproject.toml", STATIC.format(name="ops"))
+    assert key("deep: 1.0") == key("pip: [deep==1.0]") == key("constraints: [deep<2]") != key("")
+
+
+def test_a_backend_is_asked_what_else_it_needs(project):
+    own = STATIC.format(name="ops").replace('["backend"]', '[]\n    backend-path = ["."]')
+    project.write("csrc/pyproject.toml", own)
+    project.write("csrc/backend.py", "def get_requires_for_build_wheel(*_): return ['other']")
+    (recipe,) = project.recipes(cell("ops: {path: csrc}", top="packages: {ops: {compile: {}}}"))
+    assert "other" in [package.name for package in recipe.lock.backends["ops"]]
 
 
 def test_a_newer_requirement_moves_the_date(project, index):
@@ -133,6 +159,8 @@ def test_a_project_that_computes_its_dependencies_is_asked_and_left_clean(projec
         project.write("requirements.txt", name)
         assert name in project.recipes(cell("pip: [.]"))[0].packages
     assert not list(project.root.glob("*.egg-info"))
+    with pytest.raises(BadInput, match=r"matrix\.yaml:1: mine has no extra tset"):
+        project.recipes(cell("pip: ['.[tset]']"))
 
 
 def test_a_folder_is_compiled_again_exactly_when_it_or_its_torch_changes(project):

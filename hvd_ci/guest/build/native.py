@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 import platform
+import re
 import shlex
 import shutil
 import sys
@@ -90,6 +91,9 @@ def _environment(options: argparse.Namespace, work: Path, out: Path) -> dict[str
     env.update(PYTHONPATH=str(backend), TMPDIR=str(work), PIP_CONFIG_FILE=os.devnull)
     # A GPU of the machine that builds must not decide what is built.
     env.update(PYTHONDONTWRITEBYTECODE="1", CUDA_VISIBLE_DEVICES="")
+    prefixes = (f"{ROOT}/conda", env.get("CMAKE_PREFIX_PATH"))
+    env["CMAKE_PREFIX_PATH"] = ":".join(filter(None, prefixes))
+    env["PKG_CONFIG_PATH"] = f"{ROOT}/conda/lib/pkgconfig:{ROOT}/conda/share/pkgconfig"
     if cuda:
         env["TORCH_CUDA_ARCH_LIST"] = "7.5;8.0+PTX"
     described = read_layer(f"source-{options.name}").get("described")
@@ -103,11 +107,22 @@ def _pairs(words: list[str]) -> dict[str, str]:
     return dict(word.split("=", 1) for word in words)
 
 
+def _list_files_for_scm(folder: Path) -> None:
+    """setuptools-scm packs whatever git tracks, and here there is no git to ask."""
+    files = [folder / name for name in ("pyproject.toml", "setup.py", "setup.cfg")]
+    if any(f.is_file() and re.search(rb"setuptools[-_]scm", f.read_bytes()) for f in files):
+        manifest = folder / "MANIFEST.in"
+        own = manifest.read_bytes() if manifest.is_file() else b""
+        manifest.write_bytes(b"global-include *\n" + own)
+
+
 def _build(options: argparse.Namespace, work: Path, out: Path) -> Path:
     source = next(Path(BUILD, "fetched", options.name).iterdir())
     if source.is_file():
         return source
     shutil.copytree(source, work / "source", symlinks=True)
+    if read_layer(f"source-{options.name}").get("described"):
+        _list_files_for_scm(work / "source" / options.subdirectory)
     command = [UV, "build", "--wheel", "--no-build-isolation", "--no-config", "--no-cache"]
     command += ["--offline", "--python", str(PYTHON), f"--out-dir={work / 'dist'}"]
     command.append(str(work / "source" / options.subdirectory))
