@@ -21,8 +21,8 @@ def prepare_metadata_for_build_wheel(folder: str, config_settings: object = None
     module, _, inside = asked["backend"].partition(":")
     backend = importlib.import_module(module)
     backend = attrgetter(inside)(backend) if inside else backend
-    needed = getattr(backend, "get_requires_for_build_wheel", list)()
-    (_HERE / "answer.json").write_text(json.dumps(list(needed)))
+    needed: object = getattr(backend, "get_requires_for_build_wheel", list)()
+    (_HERE / "answer.json").write_text(json.dumps(needed))
     info = Path(folder, "asking-0.dist-info")
     info.mkdir()
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: asking\nVersion: 0\n")

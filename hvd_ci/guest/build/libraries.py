@@ -10,9 +10,13 @@ import os
 from .common import ROOT
 
 
-def main(arguments: list[str]) -> int:
-    for library in ROOT.glob("conda/lib/*.so*"):
+def show_to_python(folder: str) -> None:
+    for library in ROOT.glob(f"{folder}/lib/*.so*"):
         link = ROOT / "python/lib" / library.name
         if not os.path.lexists(link):
-            link.symlink_to(f"../../conda/lib/{library.name}")
+            link.symlink_to(f"../../{folder}/lib/{library.name}")
+
+
+def main(arguments: list[str]) -> int:
+    show_to_python("conda")
     return 0

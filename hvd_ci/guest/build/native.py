@@ -84,8 +84,10 @@ def _environment(options: argparse.Namespace, work: Path, out: Path) -> dict[str
     programs, backend = _wrap_compilers(options, env, work), BUILD / "backends" / options.name
     path = [str(programs), f"{backend}/bin", *env["PATH"].split(":"), f"{ROOT}/conda/bin"]
     env["PATH"] = ":".join(each for each in path if options.mpi or each != f"{ROOT}/mpi/bin")
-    for prefix in ("", "OMPI_", "MPICH_", "I_MPI_"):
-        env.update({f"{prefix}CC": f"{programs}/gcc", f"{prefix}CXX": f"{programs}/g++"})
+    env.update(CC=f"{programs}/gcc", CXX=f"{programs}/g++")
+    for prefix in ("OMPI", "MPICH", "I_MPI"):
+        # With no folder, since ccache takes these into its keys.
+        env.update({f"{prefix}_CC": "gcc", f"{prefix}_CXX": "g++"})
     jobs = os.environ.get("JOBS") or "2"
     env.update(MAX_JOBS=jobs, CMAKE_BUILD_PARALLEL_LEVEL=jobs, MAKEFLAGS=f"-j{jobs}")
     env.update(PYTHONPATH=str(backend), TMPDIR=str(work), PIP_CONFIG_FILE=os.devnull)
@@ -171,6 +173,7 @@ def main(arguments: list[str]) -> int:
         "compile_seconds": round(time.monotonic() - started, 1),
         "for_this_cpu": (work / "for-this-cpu").exists(),
         "marked": marked,
+        "prebuilt": not (work / "source").exists(),
     }
     say(json.dumps(account))
     (out / "account.json").write_text(json.dumps(account))

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from .common import BUILD, PYTHON, ROOT, UV, open_to_group, run, say
+from .libraries import show_to_python
 from .settings import ROOT_MARK
 
 
@@ -16,10 +17,14 @@ def main(arguments: list[str]) -> int:
     (name,) = arguments
     built = BUILD / "extensions" / name
     say(f"installing {name}")
+    account = json.loads((built / "account.json").read_text())
+    if account["prebuilt"]:
+        # Such a wheel was linked against no MPI of ours, and looks for one beside Python.
+        show_to_python("mpi")
     with tempfile.TemporaryDirectory() as scratch:
         tree = Path(scratch, "wheel")
         shutil.copytree(built / "wheel", tree)
-        for marked in json.loads((built / "account.json").read_text())["marked"]:
+        for marked in account["marked"]:
             path = tree / marked
             path.write_bytes(path.read_bytes().replace(ROOT_MARK.encode(), os.fsencode(ROOT)))
         run([PYTHON, "-I", "-W", "ignore", "-m", "wheel", "pack", "--dest-dir", scratch, tree])
