@@ -10,6 +10,8 @@ from typing import Iterable, Iterator, NamedTuple
 
 # In the .dist-info of a package that hvd-ci compiled: the versions that it was compiled against.
 BUILT_FOR = "hvd-ci-built-for.json"
+# Beside it, where the lock had a ready-made wheel.
+PREBUILT = "hvd-ci-prebuilt"
 
 
 class Distribution(NamedTuple):

@@ -21,7 +21,7 @@ _ALSO_NEEDS = {
     "build.fetch": _DOWNLOAD,
     "build.adopt": ("distributions.py",),
     "build.native": (*_COMPILER, "build/leftout.py", "distributions.py"),
-    "build.place": ("build/settings.py", "build/libraries.py"),
+    "build.place": ("build/settings.py", "build/libraries.py", "distributions.py"),
     "build.inputs": ("build/settings.py",),
     "build.sdist": _SETUP_PY,
     "build.ask": _WHEEL,

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Iterable, Iterator, NamedTuple
 BUILT_FOR = "hvd-ci-built-for.json"
+PREBUILT = "hvd-ci-prebuilt"
 class Distribution(NamedTuple):
     name: str
     version: str

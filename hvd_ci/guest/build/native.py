@@ -15,7 +15,7 @@ import zipfile
 from pathlib import Path
 from typing import Sequence
 
-from ..distributions import BUILT_FOR, installed
+from ..distributions import BUILT_FOR, PREBUILT, installed
 from . import leftout, settings
 from .common import BUILD, PYTHON, ROOT, UV, read_layer, say
 from .environment import TOOLCHAIN, compile_environment, header_flags
@@ -165,6 +165,8 @@ def main(arguments: list[str]) -> int:
     against = {name: present[name][0] for name in options.against if name in present}
     (info,) = out.glob("wheel/*.dist-info")
     (info / BUILT_FOR).write_text(json.dumps(against))
+    if not (work / "source").exists():
+        (info / PREBUILT).touch()
     log = work / "ccache.log"
     outcomes = log.read_text().split() if log.exists() else []
     account = {
@@ -173,7 +175,6 @@ def main(arguments: list[str]) -> int:
         "compile_seconds": round(time.monotonic() - started, 1),
         "for_this_cpu": (work / "for-this-cpu").exists(),
         "marked": marked,
-        "prebuilt": not (work / "source").exists(),
     }
     say(json.dumps(account))
     (out / "account.json").write_text(json.dumps(account))

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from ..distributions import PREBUILT
 from .common import BUILD, PYTHON, ROOT, UV, open_to_group, run, say
 from .libraries import show_to_python
 from .settings import ROOT_MARK
@@ -18,7 +19,7 @@ def main(arguments: list[str]) -> int:
     built = BUILD / "extensions" / name
     say(f"installing {name}")
     account = json.loads((built / "account.json").read_text())
-    if account["prebuilt"]:
+    if any(built.glob(f"wheel/*.dist-info/{PREBUILT}")):
         # Such a wheel was linked against no MPI of ours, and looks for one beside Python.
         show_to_python("mpi")
     with tempfile.TemporaryDirectory() as scratch:

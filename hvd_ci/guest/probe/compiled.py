@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..distributions import built_for, info_folder, installed
+from ..distributions import PREBUILT, built_for, info_folder, installed
 from .assess import failure, undefined_symbols
 from .checks import Result
 from .elf import read_library
@@ -22,12 +22,15 @@ from .linking import unresolved
 from .processes import Sandbox
 from .usable import modules_of
 
+# A GPU's driver is not there while an image is built.
+_DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so[.\d]*: cannot open")
 _RUN = Path(__file__).resolve().parent.parent / "run.py"
 
 
 def _libraries(distribution: str) -> list[Path]:
     info = info_folder(distribution, sys.path)
-    if not (info and (info / "RECORD").is_file()):
+    # A ready-made wheel may hold a library for each MPI, of which only one can load.
+    if not (info and (info / "RECORD").is_file()) or (info / PREBUILT).exists():
         return []
     rows = csv.reader((info / "RECORD").read_text("utf-8").splitlines())
     return [info.parent / row[0] for row in rows if row and re.search(r"\.so(\.\d+)*$", row[0])]
@@ -49,6 +52,8 @@ def _fault_of(path: Path) -> dict[str, Any]:
     try:
         ctypes.CDLL(str(path), os.RTLD_NOW)
     except OSError as error:
+        if _DRIVER.search(str(error)):
+            return {}
         found: dict[str, Any] = {"file": str(path), "error": str(error), "undefined": []}
         with suppress(OSError, ValueError):
             found["undefined"] = unresolved(read_library(path))[1]
@@ -79,7 +84,7 @@ def load_libraries(distribution: str, answer: str) -> int:
 def judge_loading(distribution: str, sandbox: Sandbox) -> Result:
     count = len(_libraries(distribution))
     if not count:
-        return Result(f"{distribution} has no compiled library")
+        return Result(f"{distribution} has no library that hvd-ci compiled")
     answer = sandbox.folder / f"{uuid.uuid4().hex}.json"
     ended = sandbox.run([sys.executable, str(_RUN), "probe", "load", distribution, str(answer)])
     if ended.code == 0:
