@@ -140,7 +140,7 @@ def test_a_builtin_test_shows_the_values_that_differed(real_project):
         if "HOROVOD_RANK" in os.environ:
             import sys
             def lie(event, details):
-                if event == "import" and details[0].endswith("suites.collectives"):
+                if event == "open" and hasattr(sys.modules.get("horovod.torch"), "alltoall"):
                     sys.modules["horovod.torch"].alltoall = lambda tensor: tensor * 0 + 41
             sys.addaudithook(lie)
         """,
