@@ -13,6 +13,7 @@ import numpy as np
 
 SIZES = {"train": 4096, "t10k": 512}
 SIDE = 28
+SPARK_PARTS = 4
 
 
 def make_up(rng: np.random.Generator, shapes: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
@@ -55,9 +56,13 @@ def main() -> None:
                 file = raw / f"{name}-{kind}-idx{array.ndim}-ubyte"
                 file.write_bytes(as_idx(array))
                 archive.write(file, file.name)
-    # Spark
-    with bz2.open(folder / "mnist.bz2", "wt") as lines:
-        lines.writelines(map(as_libsvm, x_train, y_train))
+    # Spark reads a folder as it does a file. One small file would be one partition, and each
+    # rank needs its own.
+    (folder / "mnist.bz2").mkdir(exist_ok=True)
+    for part in range(SPARK_PARTS):
+        rows = slice(part, None, SPARK_PARTS)
+        with bz2.open(folder / "mnist.bz2" / f"part-{part}.bz2", "wt") as lines:
+            lines.writelines(map(as_libsvm, x_train[rows], y_train[rows]))
 
 
 if __name__ == "__main__":

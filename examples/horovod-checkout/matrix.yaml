@@ -46,6 +46,8 @@ x-tests: &tests
   env: &env
     SPARK_DRIVER_MEM: 512m
     RAY_USAGE_STATS_ENABLED: 0
+    # Without it, PyPI's torch aborts a process that has imported TensorFlow (PyTorch issue 101152).
+    LD_PRELOAD: libstdc++.so.6
 
 x-parallel: &parallel
   <<: *tests
@@ -74,7 +76,7 @@ x-example: &example
     export CHECKOUT=$PWD MNIST=$PWD/data/mnist
     # The examples write beside themselves, so they run in a copy, shortened as the test image's are.
     cd "$(mktemp -d)"
-    cp -rL "$CHECKOUT/examples" .
+    cp -r "$CHECKOUT/examples" .
     sed -n '/^RUN sed -i/{s/^RUN //; s| /horovod/examples/| examples/|p}' "$CHECKOUT/Dockerfile.test.cpu" | bash -e
     # Put the data where each example looks before it downloads.
     mkdir -p ~/.keras/datasets data-0 data-1
@@ -111,7 +113,7 @@ suites:
   # One process. The tests change global state, so each is forked.
   - <<: *single
     name: single
-    pytest: [test_*.py]
+    pytest: [.]
     args: --ignore-glob=*/test_ray*
     when: {tensorflow: any}
   - <<: *single
