@@ -74,9 +74,14 @@ def test_a_matrix_in_the_project_loads_and_is_not_refused(file, tmp_path):
 
 def test_the_checkout_example_gives_each_cell_the_suites_that_it_can_run():
     matrix = load_matrix(PROJECT / "examples/horovod-checkout")
-    (smoke,), (ssh,) = select(matrix, ["smoke"]), select(matrix, ["ssh"])
 
-    names = [suite.name for suite in suites_for(matrix, smoke)]
-    assert names == ["builtin", "parallel-torch", "single", "interactive"]
-    assert suites_for(matrix, ssh) == matrix.suites
+    def suites(selector):
+        (cell,) = select(matrix, [selector])
+        return {suite.name for suite in suites_for(matrix, cell)}
+
+    kinds = {"parallel-mxnet", "single", "static-run", "spark", "ray", "elastic-spark-torch"}
+    assert kinds <= suites("baseline")
+    assert kinds & suites("controller=mpich") == kinds - {"spark", "elastic-spark-torch"}
+    assert kinds & suites("smoke") == {"static-run"}
+    assert suites("build-only") == {"builtin"}
     assert not any(cell.all_patches for cell in matrix.cells)
