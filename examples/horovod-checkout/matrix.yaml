@@ -114,7 +114,7 @@ suites:
   - <<: *single
     name: single
     pytest: [.]
-    args: --ignore-glob=*/test_ray*
+    args: --ignore-glob=test_ray*
     when: {tensorflow: any}
   - <<: *single
     name: ray
@@ -162,6 +162,10 @@ suites:
     pytest: [test_elastic_spark_torch.py]
     timeout: 1h
     memory: 6gb
+    # The tests hand sys.path to Spark's workers, which would import the checkout's uncompiled horovod.
+    setup: |
+      export CHECKOUT=$(realpath ../..) SPARK_CONF_DIR=$(mktemp -d)
+      echo 'PYTHONPATH=$(tr : "\n" <<<"$PYTHONPATH" | grep -vxF "$CHECKOUT" | paste -sd:)' >"$SPARK_CONF_DIR/spark-env.sh"
     when: {tags: elastic-spark, tensorflow: ">=2"}
   - <<: *elastic-spark
     name: elastic-spark-tensorflow
