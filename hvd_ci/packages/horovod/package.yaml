@@ -48,3 +48,22 @@ rules:
     refuse: Use python 3.7.
     reason: The checks and test harness that hvd-ci runs in a cell need Python 3.7.
     source: https://github.com/python/peps/blob/main/peps/pep-0563.rst
+
+  - id: torch-too-old
+    when: {horovod: ">=0.24", torch: "<1.5"}
+    refuse: Use torch 1.5.0, or horovod 0.23.0.
+    reason: Horovod does not compile against torch before 1.5 from 0.24 on.
+    source: https://github.com/horovod/horovod/issues/3453
+
+  - id: torch-without-thc
+    when: {horovod: "<0.24", torch: ">=1.11"}
+    unless: {torch: +cpu}
+    refuse: Use horovod 0.24.0, or torch 1.10.2.
+    reason: With a CUDA build of torch, Horovod before 0.24 includes THC.h, which 1.11 removed.
+    source: https://github.com/horovod/horovod/issues/3425
+
+  - id: mxnet-too-old
+    when: {horovod: ">=0.24", mxnet: "<1.4.1"}
+    refuse: Use mxnet 1.4.1.
+    reason: Horovod does not compile against MXNet 1.4.0 or earlier from 0.24 on.
+    source: https://github.com/horovod/horovod/issues/3453

@@ -25,12 +25,6 @@ rules:
     reason: MXNet 1.4 declares numpy<1.15, and this TensorFlow needs 1.16. Horovod's images have both.
     source: https://github.com/horovod/horovod/blob/v0.28.1/docker-compose.test.yml
 
-  - id: mxnet-too-old
-    when: {horovod: ">=0.24", mxnet: "<1.4.1"}
-    refuse: Use mxnet 1.4.1.
-    reason: Horovod does not compile against MXNet 1.4.0 or earlier from 0.24 on.
-    source: https://github.com/horovod/horovod/issues/3453
-
   - id: mxnet-without-mkldnn-headers
     when: {mxnet: [1.5.1, 1.6.0, 1.7.0, 1.7.0.post1]}
     unless: {device: [gpu, mixed], mxnet: 1.7.0.post1}  # Horovod's own GPU tests used it

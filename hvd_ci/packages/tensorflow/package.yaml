@@ -42,16 +42,6 @@ rules:
     reason: Old TensorFlow sets no upper limit on protobuf, and cannot be imported with protobuf 4.
     source: https://github.com/horovod/horovod/blob/master/Dockerfile.test.cpu
 
-  - id: keras-3
-    when: {horovod: "<=0.28.1", tensorflow: ">=2.16"}
-    reason: TensorFlow brings Keras 3 from 2.16, which breaks Horovod's Keras optimizer.
-    source: https://github.com/horovod/horovod/issues/4290
-
-  - id: keras-2.11-optimizers
-    when: {horovod: "<0.28", tensorflow: ">=2.11"}
-    reason: Horovod before 0.28 wraps only the legacy optimizers of Keras 2.11 and later.
-    source: https://github.com/horovod/horovod/issues/3860
-
   - id: python-for-tensorflow-1
     when: {tensorflow: "<2", python: ">=3.8"}
     unless: {tensorflow: nvidia-tensorflow}

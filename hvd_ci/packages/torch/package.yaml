@@ -25,19 +25,6 @@ rules:
     reason: torch's build helpers import what setuptools 70 removed, and Horovod blames CUDA.
     source: https://github.com/horovod/horovod/issues/4051
 
-  - id: torch-too-old
-    when: {horovod: ">=0.24", torch: "<1.5"}
-    refuse: Use torch 1.5.0, or horovod 0.23.0.
-    reason: Horovod does not compile against torch before 1.5 from 0.24 on.
-    source: https://github.com/horovod/horovod/issues/3453
-
-  - id: torch-without-thc
-    when: {horovod: "<0.24", torch: ">=1.11"}
-    unless: {torch: +cpu}
-    refuse: Use horovod 0.24.0, or torch 1.10.2.
-    reason: With a CUDA build of torch, Horovod before 0.24 includes THC.h, which 1.11 removed.
-    source: https://github.com/horovod/horovod/issues/3425
-
   - id: needs-torch
     when: [{torch: none, lightning: any}, {torch: none, torchvision: any}]
     refuse: Give the cell a torch, or set lightning and torchvision to none.
