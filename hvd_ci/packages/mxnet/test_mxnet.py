@@ -6,10 +6,11 @@ import horovod.mxnet as hvd
 import mxnet as mx
 
 from hvd_ci.guest.suites.collectives import LEARNING_RATE, STEPS, Collectives, Rows
+from hvd_ci.guest.suites.fusion import Fusion
 from hvd_ci.guest.suites.world import ON_GPU, device, own_gpu  # noqa: F401 (device is a fixture)
 
 
-class TestMXNet(Collectives):
+class TestMXNet(Collectives, Fusion):
     hvd = hvd
     place = mx.cpu()
 
@@ -20,10 +21,15 @@ class TestMXNet(Collectives):
             cls.place = mx.gpu(own_gpu(hvd, "mxnet", mx.context.num_gpus()))
 
     def apply(self, operation: Callable[[Any], Any], rows: Rows, dtype: str) -> Rows:
-        tensor = mx.nd.array(rows, ctx=self.place, dtype=dtype)
-        result = operation(tensor)
-        values = result.asnumpy()
-        assert (values.dtype.name, result.context) == (dtype, self.place)
+        return self._values(operation(mx.nd.array(rows, ctx=self.place, dtype=dtype)), dtype)
+
+    def apply_to_many(self, operation: Callable[[Any], Any], vectors: Rows, dtype: str) -> Rows:
+        tensors = [mx.nd.array(vector, ctx=self.place, dtype=dtype) for vector in vectors]
+        return [self._values(result, dtype) for result in operation(tensors)]
+
+    def _values(self, tensor: Any, dtype: str) -> list[Any]:
+        values = tensor.asnumpy()
+        assert (values.dtype.name, tensor.context) == (dtype, self.place)
         return list(values.tolist())
 
     def allreduce(self, tensor: Any, reduction: str) -> Any:

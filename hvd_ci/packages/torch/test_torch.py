@@ -10,6 +10,7 @@ import torch.distributed as dist
 
 from hvd_ci.guest.suites import collectives
 from hvd_ci.guest.suites.collectives import DTYPES, LEARNING_RATE, STEPS, Rows, flat, rows_of
+from hvd_ci.guest.suites.fusion import Fusion
 from hvd_ci.guest.suites.world import HOROVOD, ON_GPU, RANKS, device, own_gpu  # noqa: F401
 
 hvd: Any = importlib.import_module("horovod.torch") if HOROVOD else None
@@ -39,7 +40,7 @@ def take_steps(model: Any, optimizer: Any, inputs: list[float], target: float) -
     return list(weight[0].tolist())
 
 
-class TestTorch(collectives.CollectivesWithAdasum):
+class TestTorch(collectives.CollectivesWithAdasum, Fusion):
     __test__ = HOROVOD
     hvd = hvd
     place: Any
@@ -50,10 +51,22 @@ class TestTorch(collectives.CollectivesWithAdasum):
         cls.place = own_place()
 
     def apply(self, operation: Callable[[Any], Any], rows: Rows, dtype: str) -> Rows:
-        tensor = torch.tensor(rows, dtype=torch.float64).to(self.place, getattr(torch, dtype))
-        result = operation(tensor)
-        assert (result.dtype, result.device) == (tensor.dtype, tensor.device)
-        return list(result.double().tolist())
+        return self._values(operation(self._tensor(rows, dtype)), dtype)
+
+    def apply_to_many(self, operation: Callable[[Any], Any], vectors: Rows, dtype: str) -> Rows:
+        results = operation([self._tensor(vector, dtype) for vector in vectors])
+        return [self._values(result, dtype) for result in results]
+
+    def allreduce_at_once(self, tensors: Any, **options: Any) -> Any:
+        handles = [hvd.allreduce_async(tensor, **options) for tensor in tensors]
+        return [hvd.synchronize(handle) for handle in handles]
+
+    def _tensor(self, values: Any, dtype: str) -> Any:
+        return torch.tensor(values, dtype=torch.float64).to(self.place, getattr(torch, dtype))
+
+    def _values(self, tensor: Any, dtype: str) -> list[Any]:
+        assert (tensor.dtype, tensor.device) == (getattr(torch, dtype), torch.device(self.place))
+        return list(tensor.double().tolist())
 
     def train(self, weights: list[float], inputs: list[float], target: float) -> list[float]:
         model = linear(weights, self.place)
