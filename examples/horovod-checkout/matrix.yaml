@@ -154,6 +154,10 @@ suites:
     pytest: [test_spark*.py]
     timeout: 1h
     memory: 4gb
+    # Two tests start Spark with an empty environment, and count on java and python3 in /usr/bin.
+    setup: |
+      mkdir -p "$SPARK_HOME/conf"
+      declare -p PATH >"$SPARK_HOME/conf/spark-env.sh"
     when: {spark: any, device: cpu, controller: &spark-controllers [gloo, openmpi, openmpi-gloo]}
   # Each of these tests starts a Spark cluster, so only some cells run them.
   - &elastic-spark
