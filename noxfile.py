@@ -69,6 +69,12 @@ def failures(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def sweep(session: nox.Session) -> None:
+    """Build, verify and test a pairwise cover of Horovod's releases; see docs/cells.md."""
+    run(session, "python", "-m", "benchmarks.sweep")
+
+
+@nox.session(default=False)
 def benchmark(session: nox.Session) -> None:
     """Measure `-- builds`, `-- listing` or `-- reporting`; see docs/performance.md."""
     name, *arguments = session.posargs or ["builds"]

@@ -178,7 +178,7 @@ class Locker:
         known = settling.settled(self._matrix, cell, found)
         # The rules for the versions that one resolution takes can change the next.
         for _ in range(_MOST_RESOLUTIONS):
-            lock = self._resolve(known, platform, found)
+            lock = self._resolve_or_advise(known, platform, found)
             known, before = settling.as_locked(self._matrix, cell, lock), known
             if known.rules == before.rules and not before.unsettled:
                 return lock
@@ -186,6 +186,19 @@ class Locker:
             "its rules keep changing the versions that it resolves to",
             f"At {self._matrix.place(cell)}, give one release in place of a range.",
         )
+
+    def _resolve_or_advise(self, cell: Cell, platform: Platform, found: Existing | None) -> Lock:
+        from hvd_ci.recipe import nearest
+
+        try:
+            return self._resolve(cell, platform, found)
+        except Failed as error:
+            in_conda = error.message.startswith("conda-forge")
+            missing = nearest.missing_python if in_conda else nearest.missing_release
+            with suppress(Unavailable):
+                if impossible := missing(self._matrix, cell, platform):
+                    raise impossible from error
+            raise
 
     def _resolve(self, cell: Cell, platform: Platform, found: Existing | None) -> Lock:
         from hvd_ci.recipe import backends, conda, dating, resolve

@@ -15,7 +15,7 @@ FOLDER = "_guest"
 _SETUP_PY = ("build/leftout.py", "build/settings.py", "build/setuppy.py")
 _WHEEL = (*_SETUP_PY, "build/parts.py", "build/standin.py", "build/wheel.py")
 _DOWNLOAD = ("build/download.py", "build/retry.py")
-_COMPILER = ("build/settings.py", "build/environment.py", "build/relocate.py")
+_COMPILER = ("build/settings.py", "build/environment.py", "build/headers.py", "build/relocate.py")
 _ALSO_NEEDS = {
     "build.source": ("build/parts.py", *_DOWNLOAD),
     "build.fetch": _DOWNLOAD,

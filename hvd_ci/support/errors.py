@@ -28,6 +28,12 @@ class Failed(HvdCiError):
     """A build, check or test failed."""
 
 
+class Impossible(Failed):
+    """A cell asks for what does not exist. Unlike BadInput, it stops no other cell."""
+
+    exit_code = ExitCode.BAD_INPUT
+
+
 class BadInput(HvdCiError):
     """A file or argument is wrong."""
 

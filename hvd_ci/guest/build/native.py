@@ -18,7 +18,8 @@ from typing import Sequence
 from ..distributions import BUILT_FOR, PREBUILT, installed
 from . import leftout, settings
 from .common import BUILD, PYTHON, ROOT, UV, read_layer, say
-from .environment import TOOLCHAIN, compile_environment, header_flags
+from .environment import TOOLCHAIN, compile_environment
+from .headers import header_flags
 from .relocate import make_relocatable
 
 _COMPILERS = {"gcc": "CC", "cc": "CC", "g++": "CXX", "c++": "CXX"}
@@ -52,13 +53,14 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 def _wrap_compilers(options: argparse.Namespace, env: dict[str, str], work: Path) -> Path:
     """Build systems disagree on CFLAGS and on launchers, but all of them call `gcc`."""
     compiling = [f"-ffile-prefix-map={ROOT}=/opt/hvd", "-g" if options.debug_info else "-g0"]
-    compiling += ["-idirafter", f"{ROOT}/conda/include", *header_flags()]
+    compiling += ["-idirafter", f"{ROOT}/conda/include"]
     libraries = [f"{ROOT}/conda/lib"]
     if options.system:
         own = f"{platform.machine()}-linux-gnu"
         for headers in ("/usr/local/include", "/usr/include", f"/usr/include/{own}"):
             compiling += ["-idirafter", headers]
         libraries += ["/usr/local/lib", f"/usr/lib/{own}", "/usr/lib64"]
+    compiling += header_flags(work)
     (work / "bin").mkdir()
     for name, variable in _COMPILERS.items():
         words: dict[str, Sequence[str | Path]] = {

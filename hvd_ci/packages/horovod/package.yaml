@@ -13,14 +13,20 @@ rules:
     reason: Horovod looks for oneCCL in lib/cpu and include/cpu, where this release's wheel has it.
     source: https://github.com/horovod/horovod/blob/v0.28.1/CMakeLists.txt
 
+  - id: cxx17-before-0.24
+    when: {horovod: "<0.24", torch: ">=2.1"}
+    patches: cxx17-before-0.24
+    reason: torch needs C++17 from 2.1, and Horovod's release compiles as C++14.
+    source: https://github.com/horovod/horovod/issues/3996
+
   - id: cxx17
-    when: {horovod: 0.28.*, torch: ">=2.1"}
+    when: {horovod: ">=0.24,<0.29", torch: ">=2.1"}
     patches: cxx17
     reason: torch needs C++17 from 2.1, and Horovod's release compiles as C++14.
     source: https://github.com/horovod/horovod/issues/3996
 
   - id: cxx20
-    when: {horovod: 0.28.*, torch: ">=2.14"}
+    when: {horovod: "<0.29", torch: ">=2.14"}
     patches: cxx20
     reason: torch's headers stop any compiler below C++20 from 2.14.
     source: https://github.com/pytorch/pytorch/blob/main/torch/csrc/api/include/torch/all.h
@@ -32,16 +38,53 @@ rules:
     source: https://github.com/horovod/horovod/issues/4314
 
   - id: distutils
-    when: {horovod: 0.28.*, python: ">=3.12", torch: any}
+    when: {horovod: "<0.29", python: ">=3.12", torch: any}
     patches: distutils
     reason: The build imports distutils, which Python 3.12 removed.
     source: https://github.com/horovod/horovod/blob/v0.28.1/horovod/torch/CMakeLists.txt
 
   - id: mpich-hydra
-    when: {horovod: 0.28.*, controller: mpich}
+    when: {horovod: "<0.29", controller: mpich}
     patches: mpich-hydra
     reason: horovodrun does not recognise MPICH's launcher by what its --version prints.
     source: https://github.com/horovod/horovod/blob/v0.28.1/horovod/runner/mpi_run.py
+
+  - id: mpich-flags
+    when: {horovod: "<0.23", controller: mpich}
+    patches: mpich-flags
+    reason: horovodrun gives MPICH's launcher the flags of Open MPI before 0.23.
+    source: https://github.com/horovod/horovod/blob/v0.22.1/horovod/runner/mpi_run.py
+
+  - id: gloo-array
+    when: {horovod: "<0.28.1", controller: [gloo, openmpi-gloo]}
+    patches: gloo-array
+    reason: The Gloo in this release lacks an include that gcc 12 needs.
+    source: https://github.com/horovod/horovod/pull/3925
+
+  - id: wait-without-gil
+    when: {horovod: "<0.24", torch: ">=1.10"}
+    patches: wait-without-gil
+    reason: With torch 1.10 or later, a rank can deadlock while it waits for a collective.
+    source: https://github.com/horovod/horovod/pull/3353
+
+  - id: h5py-for-horovod-spark
+    when: {horovod: ">=0.21,<0.24", spark: any, tensorflow: ">=2.5,<2.7"}
+    overrides: h5py~=3.1.0
+    reason: Horovod's spark extra declares h5py<3, which only older TensorFlow needs. This one needs 3.1.
+    source: https://github.com/horovod/horovod/pull/3301
+
+  - id: h5py-3-for-horovod-spark
+    when: {horovod: ">=0.21,<0.24", spark: any, python: ">=3.9"}
+    unless: {tensorflow: "<2.7"}
+    overrides: h5py>=3.1
+    reason: Horovod's spark extra declares h5py<3, which has no wheels for Python 3.9 or later.
+    source: https://github.com/horovod/horovod/pull/3301
+
+  - id: horovod-too-old
+    when: {horovod: "<0.20"}
+    refuse: Use horovod 0.20.0, which takes the same frameworks from TensorFlow 1.15, torch 1.2 and MXNet 1.4 on.
+    reason: hvd-ci builds Horovod through CMake, which it uses from 0.20.
+    source: https://github.com/horovod/horovod/blob/v0.19.5/setup.py
 
   - id: python-too-old
     when: {python: "<3.7"}
@@ -56,10 +99,9 @@ rules:
     source: https://github.com/horovod/horovod/issues/3453
 
   - id: torch-without-thc
-    when: {horovod: "<0.24", torch: ">=1.11"}
-    unless: {torch: +cpu}
+    when: {horovod: "<0.24", torch: ">=1.11", device: "!=cpu"}
     refuse: Use horovod 0.24.0, or torch 1.10.2.
-    reason: With a CUDA build of torch, Horovod before 0.24 includes THC.h, which 1.11 removed.
+    reason: A GPU build of Horovod before 0.24 includes THC.h, which 1.11 removed.
     source: https://github.com/horovod/horovod/issues/3425
 
   - id: mxnet-too-old
@@ -67,3 +109,34 @@ rules:
     refuse: Use mxnet 1.4.1.
     reason: Horovod does not compile against MXNet 1.4.0 or earlier from 0.24 on.
     source: https://github.com/horovod/horovod/issues/3453
+
+  # Each of these names the first Horovod that takes the cell's TensorFlow.
+  - id: tensorflow-2.6-too-new
+    when: {horovod: "<0.22.1", tensorflow: ">=2.6,<2.9"}
+    refuse: Use horovod 0.22.1, or tensorflow 2.5.3.
+    reason: Horovod before 0.22.1 uses PersistentTensor, which TensorFlow 2.6 removed.
+    source: https://github.com/horovod/horovod/pull/2932
+
+  - id: tensorflow-2.9-too-new
+    when: {horovod: "<0.25", tensorflow: ">=2.9,<2.12"}
+    refuse: Use horovod 0.25.0, or tensorflow 2.8.4 with horovod 0.22.1 or later.
+    reason: Horovod before 0.25 calls tensorflow_gpu_device_info, which TensorFlow 2.9 renamed.
+    source: https://github.com/horovod/horovod/pull/3513
+
+  - id: tensorflow-2.12-too-new
+    when: {horovod: "<0.27", tensorflow: 2.12.*}
+    refuse: Use horovod 0.27.0, or tensorflow 2.11.1 with horovod 0.25.0 or later.
+    reason: Horovod before 0.27 does not link the library into which TensorFlow 2.12 moved its code.
+    source: https://github.com/horovod/horovod/pull/3755
+
+  - id: tensorflow-2.13-too-new
+    when: {horovod: "<0.28", tensorflow: ">=2.13"}
+    refuse: Use horovod 0.28.1, or tensorflow 2.12.1 with horovod 0.27.0.
+    reason: Horovod before 0.28 does not compile against the status codes of TensorFlow 2.13.
+    source: https://github.com/horovod/horovod/pull/3864
+
+  - id: horovod-too-old-for-oneccl
+    when: {horovod: "<0.21.2", controller: oneccl}
+    refuse: Use horovod 0.21.2, or the controller openmpi.
+    reason: oneCCL runs on Intel MPI, which horovodrun knows from 0.21.2.
+    source: https://github.com/horovod/horovod/blob/v0.21.2/horovod/runner/mpi_run.py

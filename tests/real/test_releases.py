@@ -1,0 +1,74 @@
+"""The built-in patches against the source package of every release that hvd-ci builds."""
+
+import io
+import subprocess
+import tarfile
+from dataclasses import replace
+from functools import cache
+from itertools import product
+
+import pytest
+from packaging.version import Version
+
+from hvd_ci import packages
+from hvd_ci.matrix.load import load_matrix
+from hvd_ci.recipe.patch_advice import lacking
+from hvd_ci.recipe.releases import find_release, releases
+from hvd_ci.recipe.sources import Tree
+from hvd_ci.support import web
+
+pytestmark = pytest.mark.real
+
+# Between them, these meet every rule that patches.
+FRAMEWORKS = ["torch: 1.10.2", "torch: 2.16.0", "tensorflow: 2.16.2", "tensorflow: 2.22.0"]
+OTHERS = ["controller: gloo", "controller: mpich", "device: gpu"]
+
+
+@cache
+def touched():
+    texts = (path.read_text() for path in packages.patches().values())
+    lines = (line for text in texts for line in text.splitlines())
+    return {line.split()[1][2:] for line in lines if line.startswith("+++ b/")}
+
+
+def files_of(version):
+    (sdist,) = (f for f in find_release("horovod", version).files if f.package_type == "sdist")
+    content = web.session_for(sdist.url).get(sdist.url, timeout=120).content
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        return {
+            path: archive.extractfile(member).read()
+            for member in archive
+            if (path := member.name.partition("/")[2]) in {*touched(), "horovod/__init__.py"}
+        }
+
+
+def test_each_release_takes_its_patches_and_its_checkout_is_told_of_them(tmp_path):
+    versions = [
+        str(each.version) for each in releases("horovod") if each.version >= Version("0.20")
+    ]
+    assert len(versions) >= 21
+    applied = set()
+    for version in versions:
+        files, path = files_of(version), tmp_path / "matrix.yaml"
+        entries = [f"{{{a}, {b}}}" for a, b in product(FRAMEWORKS, OTHERS)]
+        path.write_text(
+            f"version: 1\nbaseline: {{horovod: {version}, python: '3.12'}}\n"
+            f"cells: [{', '.join(entries)}]"
+        )
+        matrix = load_matrix(path)
+        for number, cell in enumerate(cell for cell in matrix.cells if not cell.refused):
+            tree = tmp_path / f"{version}-{number}"
+            for name, content in files.items():
+                (tree / name).parent.mkdir(parents=True, exist_ok=True)
+                (tree / name).write_bytes(content)
+            for patch in cell.all_patches:
+                command = ["patch", "-p1", "--batch", "--forward", "-i", packages.patches()[patch]]
+                ended = subprocess.run(command, cwd=tree, capture_output=True, text=True)
+                assert ended.returncode == 0, f"{patch} on {version}: {ended.stdout}"
+            applied.update(cell.all_patches)
+
+            unpatched = replace(cell, rules=())
+            assert tuple(lacking(matrix, unpatched, Tree(files))) == cell.all_patches
+            after = {name: (tree / name).read_bytes() for name in files}
+            assert not lacking(matrix, unpatched, Tree(after))
+    assert applied >= {patch for each in matrix.rules for patch in each.rule.patches}

@@ -1,0 +1,82 @@
+"""What was never published gets exit code 2, and the nearest thing that was."""
+
+from types import SimpleNamespace
+
+import pytest
+from packaging.specifiers import SpecifierSet
+
+from hvd_ci.cli.main import run
+from hvd_ci.recipe import conda
+from hvd_ci.support.errors import Failed, Impossible
+from tests.index_server import PYTHON
+
+MINOR = int(PYTHON.split(".")[1])
+
+
+def wheel(minor):
+    return f"cp3{minor}-cp3{minor}-manylinux1_x86_64.manylinux2014_aarch64"
+
+
+@pytest.fixture
+def torch(index):
+    for version, minors in {
+        "2.3.0": [MINOR],
+        "2.4.0": [MINOR - 2, MINOR - 1],
+        "2.5.0": [MINOR + 1],
+        "2.6.0": [MINOR],
+        "2.7.0": [MINOR],
+    }.items():
+        for minor in minors:
+            index.add("torch", version, tag=wheel(minor))
+    index.add("torch", "2.4.0", tag=f"cp3{MINOR}-cp3{MINOR}-win_amd64")
+
+
+def cell(torch, more=""):
+    return f"baseline: {{python: '{PYTHON}', torch: {torch}}}\n{more}"
+
+
+def test_a_release_with_no_wheel_for_this_python(bare_project, torch):
+    with pytest.raises(Impossible, match=f"torch 2.4.0: .* no wheel for Python {PYTHON}") as raised:
+        bare_project.recipes(cell("2.4.0"))
+    assert raised.value.remedy.endswith(f"use python 3.{MINOR - 1} or torch 2.3.0 or torch 2.6.0.")
+
+
+def test_a_version_that_was_never_released(bare_project, torch):
+    with pytest.raises(Impossible, match="no such release") as raised:
+        bare_project.recipes(cell("2.6.5"))
+    assert raised.value.remedy.endswith("use torch 2.6.0 or torch 2.7.0.")
+
+
+def test_what_a_rule_refuses_is_not_offered(bare_project, torch):
+    rule = "rules: {id: no, when: {torch: 2.6.0}, refuse: Use another., reason: It breaks.}"
+    with pytest.raises(Impossible) as raised:
+        bare_project.recipes(cell("2.5.0", rule))
+    assert raised.value.remedy.endswith("torch 2.3.0 or torch 2.7.0.")
+
+
+def test_a_conflict_is_no_missing_release(bare_project, torch):
+    with pytest.raises(Failed, match="do not resolve") as raised:
+        bare_project.recipes(cell("2.3.0", "cells: {constraints: [torch>2.5]}"))
+    assert raised.value.exit_code == 1
+
+
+def test_the_other_cells_are_locked_all_the_same(bare_project, torch, capsys):
+    bare_project.matrix(cell("2.3.0", "cells: {torch: [2.4.0, 2.6.0]}"))
+    assert run(["lock", "-f", str(bare_project.path)]) == 2
+    statuses = [line.split()[0] for line in capsys.readouterr().out.splitlines() if line[0] != " "]
+    assert statuses == ["failed", "locked"]
+
+
+@pytest.mark.parametrize(("asked", "offered"), [("3.8.9", "3.8.8"), ("3.8.1", "3.8.10")])
+def test_a_python_that_conda_forge_skipped(bare_project, torch, monkeypatch, asked, offered):
+    def solve(specs, platform):
+        versions = specs[0].removeprefix("python ")
+        allowed = SpecifierSet(versions if versions[0] in "<>" else f"=={versions}")
+        for version in allowed.filter(["3.8.10", "3.8.8", "3.7.12"]):
+            return [SimpleNamespace(name="python", version=version)]
+        raise Failed(f"conda-forge has no {specs}")
+
+    monkeypatch.setattr(conda, "solve", solve)
+    with pytest.raises(Impossible, match=f"no Python {asked}") as raised:
+        bare_project.recipes(f"baseline: {{python: {asked}, torch: 2.3.0}}")
+    assert raised.value.remedy.endswith(f"use python {offered}.")
