@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 from . import package_code
 
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Protocol
 
     class Framework(Protocol):
-        """A checks.py. Its functions are given the framework's module, and import nothing."""
+        """A checks.py. Its functions are given the framework's module, and import none."""
 
         # Its place in the order in which horovodrun asks what Horovod was built with.
         ORDER: int
@@ -29,6 +29,16 @@ if TYPE_CHECKING:
         def abi(self, module: Any) -> int | None: ...
         def allreduce(self, module: Any, hvd: Any, values: list[float], **options: Any) -> Any: ...
         def gpus(self, module: Any) -> int: ...
+        def has_cuda(self, module: Any) -> bool: ...
+
+        def cuda_libraries(self, module: Any) -> Mapping[str, bool]:
+            """What it opens only on a GPU, by name or path, and whether it fails without each."""
+
+        def open_library(self, module: Any, name: str) -> None:
+            """Open one of those as the framework would, or raise OSError in the loader's words."""
+
+        def cuda_refusal(self, module: Any) -> str | None:
+            """Why it would not use those libraries, now that they are open."""
 
 
 FRAMEWORKS: dict[str, Framework] = dict(

@@ -1,5 +1,6 @@
 """What a cell must contain, in the form that the probe reads."""
 
+from itertools import combinations
 from typing import Any
 
 from hvd_ci.matrix.model import Cell, Controller, Device
@@ -31,7 +32,18 @@ def expectation_for(cell: Cell) -> dict[str, Any]:
         "checks": _package_checks(cell),
         **({"compiled": compiled} if compiled else {}),
         **({} if cell.horovod else {"horovod": False}),
+        **({"cuda": _on_gpu(cell)} if _on_gpu(cell) else {}),
+        **({"together": list(cell.frameworks)} if len(cell.frameworks) > 1 else {}),
     }
+
+
+def _on_gpu(cell: Cell) -> list[str]:
+    return [] if cell.device is Device.CPU else list(cell.frameworks)
+
+
+def may_warn(cell: Cell) -> bool:
+    """Whether any of the cell's checks is one that can hold with a warning."""
+    return bool(_on_gpu(cell)) or len(cell.frameworks) > 1
 
 
 def _package_checks(cell: Cell) -> dict[str, str]:
@@ -62,4 +74,6 @@ def checks_for(cell: Cell) -> tuple[str, ...]:
         *(f"{check}:{name}" for name in built for check in ("compiled-for", "load")),
         *(f"package:{axis}" for axis in _package_checks(cell)),
         *(f"world:{launcher}" for launcher in cell.launchers if not cell.horovod),
+        *(f"cuda:{name}" for name in _on_gpu(cell)),
+        *(f"together:{one}:{other}" for one, other in combinations(cell.frameworks, 2)),
     )

@@ -17,8 +17,9 @@ from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import GUEST
 from hvd_ci.verify.verdict import Check, CondaPackage, Inventory, Verdict
 
-# Two tries at --check-build, and for each of three frameworks two launchers and a lone import.
-_MOST_LAUNCHES = 11
+# Two tries at --check-build. For each of three frameworks two launchers, a lone import, its CUDA
+# libraries, and the other two after it, at once and then singly.
+_MOST_LAUNCHES = 23
 _SHOWN_LINES = 25
 
 
@@ -84,7 +85,7 @@ def _launch(folder: Path, options: ProofOptions) -> Launch:
 
 def _explained(check: Mapping[str, Any]) -> Check:
     if check["ok"]:
-        return Check(check["check"], True, check["detail"])
+        return Check(check["check"], True, check["detail"], warning=check.get("warning"))
     cause, detail, output = check["cause"], check["detail"], check.get("output", "")
     if "evidence" in check:
         cause, line = diagnose_launch(cause, check["evidence"], output)

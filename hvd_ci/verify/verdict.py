@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from hvd_ci.support.errors import ExitCode
+from hvd_ci.support.text import plural
 
 
 @dataclass(frozen=True)
@@ -12,11 +13,13 @@ class Check:
     check: str
     ok: bool
     detail: str
-    # The rest is set only where the check failed.
+    # These three are set only where the check failed.
     cause: str | None = None
     remedy: str | None = None
     # The last lines that a failed launch printed.
     output: str | None = None
+    # What a user should know of a check that holds.
+    warning: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,14 @@ class Verdict:
         failed = [check for check in self.checks if not check.ok]
         count = f"{len(failed)} of {len(self.checks)} checks failed"
         count += ", which the cell allows" if self.allow_failure else ""
-        lines = [f"{self.name}: {count if failed else f'all {len(self.checks)} checks hold'}"]
+        count = count if failed else f"all {len(self.checks)} checks hold"
+        warnings = sum(bool(check.warning) for check in self.checks)
+        count += f", with {plural(warnings, 'warning')}" if warnings else ""
+        lines = [f"{self.name}: {count}"]
         for check in self.checks:
             cause = f" [{check.cause}]" if check.cause else ""
-            lines.append(
-                f"  {'ok    ' if check.ok else 'FAILED'} {check.check}{cause}: {check.detail}"
-            )
+            word = "warn" if check.warning else "ok" if check.ok else "FAILED"
+            lines.append(f"  {word:6} {check.check}{cause}: {check.warning or check.detail}")
         # One fault fails several checks, which share its output and remedy.
         for output in dict.fromkeys(check.output for check in failed if check.output):
             lines += ["", *(f"  | {line}" for line in output.splitlines())]

@@ -26,6 +26,9 @@ class Expectation(NamedTuple):
     # The distribution of each package that was built from its source, by its name.
     compiled: Mapping[str, str] = {}
     horovod: bool = True
+    # The frameworks that must find their CUDA libraries, and those that are imported in pairs.
+    cuda: Sequence[str] = ()
+    together: Sequence[str] = ()
 
     def distribution_of(self, axis: str) -> str:
         return self.distributions.get(platform.machine(), {}).get(axis, axis)
@@ -41,6 +44,8 @@ class Expectation(NamedTuple):
         named = [FRAMEWORK_BOXES[name] for name in frameworks]
         named += [LAUNCHER_BOXES[name] for name in launchers]
         return self._replace(
+            cuda=[name for name in self.cuda if name in (frameworks or self.cuda)],
+            together=[name for name in self.together if name in (frameworks or self.together)],
             frameworks=[name for name in FRAMEWORKS if name in (frameworks or self.frameworks)],
             launchers=[name for name in LAUNCHER_BOXES if name in (launchers or self.launchers)],
             boxes={**self.boxes, **dict.fromkeys(named, True)},
@@ -56,6 +61,8 @@ class Result(NamedTuple):
     # The end of a failed launch's output, when the cause was only inferred from how it ended.
     output: str | None = None
     evidence: str | None = None  # Set only in a `Guess`.
+    # What a user should know of a check that holds, in whole sentences.
+    warning: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -66,6 +73,8 @@ class Result(NamedTuple):
         return self._replace(detail=f"not run, because {check} failed")
 
     def line(self, check: str) -> str:
+        if self.warning:
+            return f"WARNING {check}: {' '.join(self.warning.split())}"
         verdict = f"ok {check}" if self.ok else f"FAILED {check} [{self.cause}]"
         return f"{verdict}: {' '.join(self.detail.split())}"
 

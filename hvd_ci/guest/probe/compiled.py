@@ -17,13 +17,12 @@ from typing import Any
 from ..distributions import PREBUILT, built_for, info_folder, installed
 from .assess import failure, undefined_symbols
 from .checks import Result
+from .cuda import DRIVER
 from .elf import read_library
 from .linking import unresolved
 from .processes import Sandbox
 from .usable import modules_of
 
-# A GPU's driver is not there while an image is built.
-_DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so[.\d]*: cannot open")
 _RUN = Path(__file__).resolve().parent.parent / "run.py"
 
 
@@ -52,7 +51,7 @@ def _fault_of(path: Path) -> dict[str, Any]:
     try:
         ctypes.CDLL(str(path), os.RTLD_NOW)
     except OSError as error:
-        if _DRIVER.search(str(error)):
+        if re.search(f"{DRIVER.pattern}: cannot open", str(error)):
             return {}
         found: dict[str, Any] = {"file": str(path), "error": str(error), "undefined": []}
         with suppress(OSError, ValueError):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Iterator, NamedTuple
 
 _SYMTAB, _DYNAMIC, _DYNSYM = 2, 6, 11
-_NEEDED, _RPATH, _RUNPATH = 1, 15, 29
+_NEEDED, _SONAME, _RPATH, _RUNPATH = 1, 14, 15, 29
 _WEAK = 2
 
 
@@ -23,21 +23,22 @@ class Library(NamedTuple):
     exports: list[str]
     # Every defined symbol, hidden ones too. Empty in a stripped file.
     internals: list[str]
+    soname: str | None = None
 
 
-def read_library(path: Path) -> Library:
+def read_library(path: Path, symbols: bool = True) -> Library:
     """Raises ValueError for anything but a whole 64-bit little-endian ELF file."""
     with path.open("rb") as file:
         if file.read(6) != b"\x7fELF\x02\x01":
             raise ValueError("it is not a 64-bit ELF library")
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             try:
-                return _parse(data, str(path.parent))
+                return _parse(data, str(path.parent), symbols)
             except (struct.error, IndexError) as error:
                 raise ValueError("it is cut short or damaged") from error
 
 
-def _parse(data: mmap.mmap, origin: str) -> Library:
+def _parse(data: mmap.mmap, origin: str, symbols: bool) -> Library:
     table, entry_size, count = struct.unpack_from("<40xQ10xHH", data)
     # Each is (type, offset, size, index of its string table).
     sections = [
@@ -59,9 +60,13 @@ def _parse(data: mmap.mmap, origin: str) -> Library:
     for strings, (tag, value) in entries(_DYNAMIC, "<qQ"):
         if tag == _NEEDED:
             library.needed.append(text(strings + value))
+        elif tag == _SONAME:
+            library = library._replace(soname=text(strings + value))
         elif tag in (_RPATH, _RUNPATH):
             folders = text(strings + value).replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
             library.search_path.extend(filter(None, folders.split(":")))
+    if not symbols:
+        return library
     for strings, (name, info, section) in entries(_DYNSYM, "<IBxH16x"):
         if name and section:
             library.exports.append(text(strings + name))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from typing import Any
 
 ORDER = 3
@@ -26,3 +27,22 @@ def allreduce(mx: Any, hvd: Any, values: list[float], **options: Any) -> Any:
 
 def gpus(mx: Any) -> int:
     return int(mx.context.num_gpus())
+
+
+def has_cuda(mx: Any) -> bool:
+    """Before 1.5 it cannot be asked."""
+    return not hasattr(mx, "runtime") or bool(mx.runtime.Features().is_enabled("CUDA"))
+
+
+def cuda_libraries(mx: Any) -> dict[str, bool]:
+    """It links them all, so that it does not import without one."""
+    return {}
+
+
+def open_library(mx: Any, name: str) -> None:
+    ctypes.CDLL(name)
+
+
+def cuda_refusal(mx: Any) -> str | None:
+    """It only logs that its cuDNN is another one than it was built with."""
+    return None
