@@ -112,6 +112,8 @@ def _environment(folder: Path, timeout: float, has_bytecode: bool) -> dict[str, 
         "PYTHONUSERBASE": site.getuserbase(),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONFAULTHANDLER": "1",
+        # Before 0.25, `horovodrun --check-build` ends in os._exit, which drops buffered output.
+        "PYTHONUNBUFFERED": "1",
         # No GPU is leased to the probe.
         "CUDA_VISIBLE_DEVICES": "",
         # On a busy machine one rank's import can end long after the other's.
