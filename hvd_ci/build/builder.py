@@ -14,6 +14,7 @@ from hvd_ci.build.result import BuildOptions, BuildResult
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.recipe import patch_advice
 from hvd_ci.recipe.compiling import frameworks_in
 from hvd_ci.recipe.recipe import Recipe, prepare
 from hvd_ci.support import progress
@@ -99,6 +100,8 @@ class Builder:
             from hvd_ci.build.failures import explain
 
             error, cause = explain(failure, self._matrix, cell)
+            if not isinstance(error, Unavailable) and (advice := self._patch_advice(recipe)):
+                error = type(error)(error.message, f"{advice}\n{error.remedy or ''}".strip())
             phase = failure.step.phase if failure.step else "install"
             result = replace(result, error=error, cause=cause, log=failure.log, failed_at=phase)
         except (HvdCiError, OSError) as fault:
@@ -106,6 +109,9 @@ class Builder:
             result = replace(result, error=error, failed_at="push" if result.image else "machine")
         status = "failed" if result.error else result.status
         return replace(result, status=status, seconds=time.monotonic() - started)
+
+    def _patch_advice(self, recipe: Recipe) -> str:
+        return patch_advice.advice(self._matrix, recipe.cell, recipe.tree())
 
     def _make(
         self,
@@ -115,6 +121,8 @@ class Builder:
         open_log: Callable[[str], BuildLog],
     ) -> BuildResult:
         self._engine.check(recipe)
+        if advice := self._patch_advice(recipe):
+            progress.warn(advice)
         self._engine.discard(recipe)
         try:
             with self._disk.reserve(recipe):

@@ -1,10 +1,11 @@
 """Compatibility rules: reading them, finding those that apply, and refusing cells."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.matrix.conditions import matches
-from hvd_ci.matrix.model import EXISTING, Cell, ConditionalRule, Rule
+from hvd_ci.matrix.model import EXISTING, Cell, ConditionalRule, Matrix, Rule
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.matrix.rule_format import RuleSection
 from hvd_ci.support.errors import BadInput
@@ -48,18 +49,28 @@ def with_builtin(own: Iterable[ConditionalRule]) -> tuple[ConditionalRule, ...]:
 
 
 def rules_for(cell: Cell, known: Sequence[ConditionalRule]) -> tuple[Rule, ...]:
-    found = []
     unknown = cell.unsettled
-    for each in known:
-        if unknown and _needs_a_version(each, unknown):
-            continue
-        for condition in each.when:
-            if matches(cell, condition):
-                excepted = any(matches(cell, exception) for exception in each.unless)
-                if not excepted and each.rule.id not in cell.ignore_rules:
-                    found.append(each.rule)
-                break
-    return tuple(found)
+    return tuple(
+        each.rule
+        for each in known
+        if not (unknown and _needs_a_version(each, unknown))
+        and _applies(each, cell)
+        # A range is refused only if both of its ends are. Otherwise its lock decides.
+        and (not each.rule.refusal or _applies(each, _at_oldest(cell)))
+    )
+
+
+def _applies(rule: ConditionalRule, cell: Cell) -> bool:
+    for condition in rule.when:
+        if matches(cell, condition):
+            excepted = any(matches(cell, exception) for exception in rule.unless)
+            return not excepted and rule.rule.id not in cell.ignore_rules
+    return False
+
+
+def _at_oldest(cell: Cell) -> Cell:
+    oldest = {a: replace(each, oldest=True) for a, each in cell.packages.items() if each.is_range}
+    return replace(cell, packages={**cell.packages, **oldest})
 
 
 def _needs_a_version(rule: ConditionalRule, axes: Sequence[str]) -> bool:
@@ -88,7 +99,7 @@ def note(rule: Rule) -> str:
     return " ".join(filter(None, parts))
 
 
-def refuse(cells: Iterable[Cell]) -> None:
+def refuse(matrix: Matrix, cells: Iterable[Cell]) -> None:
     """Raise BadInput if a rule refuses any of these cells."""
     refused = [(cell, rule) for cell in cells for rule in cell.rules if rule.refusal]
     if not refused:
@@ -96,7 +107,12 @@ def refuse(cells: Iterable[Cell]) -> None:
     lines = [
         f"{cell.name} is refused by the rule {rule.id}: {rule.reason}"
         + (f" ({rule.source})" if rule.source else "")
-        + f"\n  {rule.refusal}"
+        + "".join(
+            f"\n  `{each.text}` locks to {each.version}."
+            for each in cell.packages.values()
+            if each.settled
+        )
+        + f"\n  {matrix.place(cell)}: {rule.refusal}"
         for cell, rule in refused
     ]
     ids = ", ".join(dict.fromkeys(rule.id for _, rule in refused))

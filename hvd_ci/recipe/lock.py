@@ -203,7 +203,7 @@ class Locker:
     def _resolve(self, cell: Cell, platform: Platform, found: Existing | None) -> Lock:
         from hvd_ci.recipe import backends, conda, dating, resolve
 
-        refuse([cell])
+        refuse(self._matrix, [cell])
         inputs = self.inputs(cell, platform)
         horovod, tree = self._horovod(cell)
         solved = {name: self._solve(specs, platform) for name, specs in inputs["conda"].items()}

@@ -60,8 +60,9 @@ def advice(matrix: Matrix, cell: Cell, tree: Tree | None) -> str:
     if not (tree and (patches := lacking(matrix, cell, tree))):
         return ""
     reasons = "".join(f"\n  {name}: {rule.reason}" for name, rule in patches.items())
+    ids = ", ".join(dict.fromkeys(rule.id for rule in patches.values()))
     return (
         f"{matrix.place(cell, 'patches', 'horovod')}: this Horovod lacks what its release gets for "
         f"this cell. Add `patches: [{', '.join([*cell.patches, *patches])}]`, or make the same "
-        f"change in the source.{reasons}"
+        f"change in the source. `ignore-rules: [{ids}]` ends this notice.{reasons}"
     )

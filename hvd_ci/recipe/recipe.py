@@ -253,7 +253,7 @@ def prepare(
     surveyor: existing.Surveyor | None = None,
 ) -> dict[str, Recipe | HvdCiError]:
     """Each cell's recipe by name, or why it cannot be locked. One such cell stops no other."""
-    refuse(cells)
+    refuse(matrix, cells)
     locker, platform = Locker(matrix, surveyor=surveyor), this_platform()
     if locked:
         _require_current(matrix, cells, locker)
@@ -264,6 +264,7 @@ def prepare(
             if not lock or (cell.nightly and not locked):
                 lock = (locker.write if write else locker.resolve)(cell, platform)
             prepared[cell.name] = recipe = make_recipe(matrix, cell, lock, locker)
+            refuse(matrix, [recipe.cell])
             if write:
                 stage_named(matrix, cell, recipe.named_files)
                 stage_sources(matrix, sources_of(cell, None, locker))

@@ -37,7 +37,7 @@ def lock_cells(
     upgrade: bool,
     surveyor: Surveyor | None = None,
 ) -> Iterator[Locked]:
-    refuse(cells)
+    refuse(matrix, cells)
     locker = Locker(matrix, upgrade, surveyor)
     names = {cell.name for cell in matrix.cells}
     for platform in matrix.platforms or (this_platform(),):

@@ -14,7 +14,7 @@ def test_init_writes_a_project_of_one_small_cell(tmp_path):
     (cell,) = matrix.cells
     assert (cell.name, cell.tags) == ("test-cpu-gloo-py3_8-torch2_0_0", ("smoke",))
     assert not matrix.warnings
-    refuse(matrix.cells)
+    refuse(matrix, matrix.cells)
     assert "workflow_dispatch" in (tmp_path / ".github/workflows/hvd-ci.yml").read_text()
     nox = [sys.executable, "-m", "nox", "--list"]
     sessions = subprocess.run(nox, cwd=tmp_path, capture_output=True, text=True, check=True).stdout

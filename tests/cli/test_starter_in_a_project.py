@@ -5,7 +5,6 @@ import pytest
 from hvd_ci.cli.main import run
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.matrix.model import Checkout
-from hvd_ci.matrix.rules import refuse
 
 PYPROJECT = """
 [project]
@@ -89,7 +88,7 @@ def test_the_baseline_agrees_with_the_requirements(init, requirements, expected)
     (cell,) = init({"requirements.txt": requirements}).cells
 
     assert {axis: cell.axes[axis] for axis in expected} == expected
-    refuse([cell])
+    assert not cell.refused
 
 
 def test_a_constraint_limits_a_framework_but_brings_none(init):

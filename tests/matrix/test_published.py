@@ -68,7 +68,7 @@ def test_a_matrix_in_the_project_loads_and_is_not_refused(file, tmp_path):
     matrix = load_matrix(tmp_path)
 
     assert not matrix.warnings
-    refuse(matrix.cells)
+    refuse(matrix, matrix.cells)
     conforms(matrix.path.read_text("utf-8"))
 
 

@@ -35,15 +35,26 @@ def test_where_a_rule_applies(load):
 
 
 def test_a_refusal_names_every_cell_what_works_and_the_override(load):
-    fine, *refused = load(OWN + "cells: {torch: [2.0.0, 2.1.2, 2.2.0]}").cells
+    matrix = load(OWN + "cells: {torch: [2.0.0, 2.1.2, 2.2.0]}")
+    fine, *refused = matrix.cells
 
-    refuse([fine])
+    refuse(matrix, [fine])
     with pytest.raises(BadInput) as raised:
-        refuse([fine, *refused])
+        refuse(matrix, [fine, *refused])
 
     assert all(cell.name in raised.value.message for cell in refused)
-    assert "Use torch 2.0.1." in raised.value.message
+    assert "matrix.yaml:10: Use torch 2.0.1." in raised.value.message
     assert "ignore-rules: [own]" in raised.value.remedy
+
+
+@pytest.mark.parametrize(
+    ("tensorflow", "refused"),
+    [("tensorflow>=2.13", True), ("tensorflow~=2.14.0", True), ("tensorflow>=2", False)],
+)
+def test_a_range_is_refused_unlocked_only_if_both_of_its_ends_are(load, tensorflow, refused):
+    (cell,) = load(f"baseline: {{horovod: 0.27.0, python: 3.9, tensorflow: '{tensorflow}'}}").cells
+
+    assert cell.refused is refused
 
 
 def test_a_rule_replaces_the_builtin_one_with_its_id(load):

@@ -1,5 +1,6 @@
 """What was never published gets exit code 2, and the nearest thing that was."""
 
+import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -7,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 
 from hvd_ci.cli.main import run
 from hvd_ci.recipe import conda
-from hvd_ci.support.errors import Failed, Impossible
+from hvd_ci.support.errors import BadInput, Failed, Impossible
 from tests.index_server import PYTHON
 
 MINOR = int(PYTHON.split(".")[1])
@@ -80,3 +81,16 @@ def test_a_python_that_conda_forge_skipped(bare_project, torch, monkeypatch, ask
     with pytest.raises(Impossible, match=f"no Python {asked}") as raised:
         bare_project.recipes(f"baseline: {{python: {asked}, torch: 2.3.0}}")
     assert raised.value.remedy.endswith(f"use python {offered}.")
+
+
+REFUSING = "rules: {id: no, when: {torch: '%s'}, refuse: Use another., reason: It breaks.}"
+
+
+def test_a_range_is_judged_by_the_version_that_it_locks_to(bare_project, torch):
+    (recipe,) = bare_project.recipes(cell("torch>=2", REFUSING % ">=2.8"))
+    assert recipe.packages["torch"] == "2.7.0"
+    # Once with the lock that is there, and once with none.
+    for _ in range(2):
+        with pytest.raises(BadInput, match=r"`torch>=2` locks to 2\.7\.0\.\n.*: Use another"):
+            bare_project.recipes(cell("torch>=2", REFUSING % "2.7.*"))
+        shutil.rmtree(bare_project.images, ignore_errors=True)
