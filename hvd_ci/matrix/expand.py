@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from hvd_ci.matrix import pairwise
 from hvd_ci.matrix.conditions import matches, value_matches
+from hvd_ci.matrix.cuda import default_for, is_default
 from hvd_ci.matrix.model import (
     DEFAULT_CUDA,
     EXISTING,
@@ -58,6 +59,10 @@ class CellMaker:
         if cell.requested.plain or cell.requested.read:
             settled["packages"] = _resolving(with_listed_packages(cell), cell.resolution)
             cell = Cell(**settled)
+        if cuda and not axes["cuda"] and self.default_cuda == DEFAULT_CUDA:
+            # After naming, since a default is no part of a name.
+            settled["cuda"] = default_for(cell)
+            cell = Cell(**settled)
         settled["rules"] = rules_for(cell, self.rules)
         return Cell(**settled)
 
@@ -80,7 +85,9 @@ def _as_fields(fields: Mapping[str, Any], axes: Mapping[str, Any]) -> dict[str, 
 
 def axes_of(cell: Cell) -> dict[str, Any]:
     listed = [axis for axis, package in cell.packages.items() if package.listed]
-    return {axis: cell.value(axis) for axis in cell.catalog.axes} | dict.fromkeys(listed)
+    by_default = ["cuda"] if is_default(cell) else []
+    axes = {axis: cell.value(axis) for axis in cell.catalog.axes}
+    return axes | dict.fromkeys([*listed, *by_default])
 
 
 def choices_in(entry: CellSection) -> dict[str, tuple[Any, ...]]:
@@ -214,7 +221,7 @@ def _cover(
         for device in columns["device"]
         for cuda in columns["cuda"]
     )
-    columns = {**columns, "cuda": tuple(dict.fromkeys(settled))}
+    given, columns = columns["cuda"], {**columns, "cuda": tuple(dict.fromkeys(settled))}
     impossible = [_region(columns, tags, patterns) for patterns in (_CPU_WITH_CUDA, _GPU_WITHOUT)]
     excluded = [
         _region(columns, tags, (*condition.patterns, *possible))
@@ -229,6 +236,7 @@ def _cover(
         for region in excluded
         if region
     ]
+    columns["cuda"] = tuple(cuda if cuda in given else None for cuda in columns["cuda"])
     return [
         tuple(column[at] for column, at in zip(columns.values(), row, strict=True)) for row in rows
     ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hvd_ci import packages
-from hvd_ci.matrix import values
+from hvd_ci.matrix import cuda, values
 from hvd_ci.matrix.catalog import read_catalog
 from hvd_ci.matrix.conditions import matches
 from hvd_ci.matrix.document import Node, Table, Text, read_document
@@ -174,4 +174,5 @@ def _warnings(
         conditions = [section.condition for section in sections]
         if not any(matches(cell, each) for each in conditions for cell in expansion.cells):
             unused.append((sections[0].line, "this `when` matches no cell"))
+    unused += set(cuda.doubts(expansion.cells))
     return tuple(problems.at(line, message) for line, message in sorted(unused))

@@ -45,6 +45,16 @@ class Variant(Section):
     platforms: Platforms = described("The architectures that have it. The default is all.")
     distribution: Distribution = described("Its name on the index.", "")
     extras: Listed[Distribution] = described("Extras to install with it.")
+    env: Env = described("More environment variables, as under the package's own `env`.", {})
+
+
+class DefaultCuda(Section):
+    """The `cuda` of some GPU cells that name none. The first that matches is taken."""
+
+    required = ("when", "version")
+
+    when: ConditionSection = described("The cells that get it.", None)
+    version: Annotated[str, read_by(values.cuda, str | float)] = described("Its version.", "")
 
 
 class Layer(Section):
@@ -161,6 +171,19 @@ class PackageKind(Section):
     )
     pytorch_index: Flag = described(
         "Take a version with a local part, such as `2.0.0+cpu`, from PyTorch's index.", False
+    )
+    pytorch_companions: Listed[Distribution] = described(
+        "Distributions that then come from PyTorch's index too, wherever a cell needs them."
+    )
+    default_cuda: Listed[DefaultCuda] = described("Another CUDA toolkit that suits it better.")
+    cuda_folders: Listed[Path] = described(
+        "Where it looks for CUDA's libraries, relative to site-packages. In a GPU cell, those of "
+        "wheels and of conda-forge are linked into these folders."
+    )
+    links_driver: Flag = described(
+        "Its GPU build cannot be imported without NVIDIA's driver, so the base image's stub of "
+        "that is put where the loader looks last.",
+        False,
     )
     horovod_extra: Distribution = described("An extra of Horovod to install with it.", "")
     layers: Listed[Layer] = described("Image layers of its own, which suit a large package.")

@@ -62,8 +62,9 @@ class CellSection(Section):
         "The Python version, such as `3.10` or `3.10.14`, or `existing` for that of the base image."
     )
     cuda: Choices[Annotated[Any, read_by(or_none(values.cuda), Scalar)]] = described(
-        "The CUDA version of `gpu` and `mixed` cells, 12.4 by default. In a CPU baseline it "
-        "sets the default for those cells."
+        "The CUDA toolkit that compiles `gpu` and `mixed` cells. The default is 12.4, unless "
+        "the base image or a framework calls for another. In a CPU baseline it sets the default "
+        "for those cells."
     )
     base: Choices[Annotated[Any, read_by(or_none(values.image), str | None)]] = described(
         "The image to start from."

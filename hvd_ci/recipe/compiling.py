@@ -1,8 +1,7 @@
 """What Horovod's extensions are compiled after, and with, as the packages' descriptions have it."""
 
-from packaging.version import Version
-
 from hvd_ci.guest.build.settings import REACHES_COMPILER
+from hvd_ci.matrix import cuda
 from hvd_ci.matrix.model import HOROVOD, Cell, Device
 from hvd_ci.matrix.package_format import Compile, HorovodExtension
 from hvd_ci.recipe import runtime
@@ -78,8 +77,6 @@ def settings(cell: Cell, name: str = TOGETHER) -> list[str]:
     env = {f"HOROVOD_{'WITH' if on else 'WITHOUT'}_{part}": "1" for part, on in wanted.items()}
     if cell.device is Device.GPU:
         env.update(HOROVOD_GPU_OPERATIONS="NCCL", HOROVOD_NCCL_LINK="SHARED")
-    if cell.cuda:
-        # Turing, Ampere, and PTX of the newest for later GPUs; not whatever the toolkit knows.
-        hopper = Version(cell.cuda) >= Version("11.8")
-        env["HOROVOD_BUILD_CUDA_CC_LIST"] = "75,80,90" if hopper else "70,75,80"
+    if toolkit := cuda.toolkit_of(cell):
+        env["HOROVOD_BUILD_CUDA_CC_LIST"] = cuda.architectures(toolkit)
     return [f"{key}={value}" for key, value in {**env, **given_variables(cell)}.items()]

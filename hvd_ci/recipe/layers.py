@@ -5,7 +5,7 @@ import re
 from hvd_ci.matrix.conditions import matches
 from hvd_ci.matrix.model import Cell, Platform
 from hvd_ci.matrix.package_format import COMMON_LAYER, COMMON_ORDER
-from hvd_ci.recipe.requirements import distribution_of
+from hvd_ci.recipe.requirements import base_of, distribution_of
 
 
 def layers_of(cell: Cell) -> list[str]:
@@ -39,3 +39,12 @@ def warm_ups(cell: Cell, layer: str) -> list[str]:
         and layer == max(own_layer(cell, axis), COMMON_LAYER, key=order)
         and (not kind.warm_up.when or matches(cell, kind.warm_up.when.condition))
     ] + (["pytest"] if layer == COMMON_LAYER else [])
+
+
+def cuda_options(cell: Cell, layer: str) -> list[str]:
+    """The install step's options that let packages find CUDA, whose wheels lie in no later layer."""
+    if not cell.cuda or layer != COMMON_LAYER:
+        return []
+    kinds = [kind for axis, kind in cell.kinds.items() if axis not in cell.existing]
+    stub = ["--driver-stub"] if base_of(cell) and any(kind.links_driver for kind in kinds) else []
+    return [*(f"--cuda-folder={folder}" for kind in kinds for folder in kind.cuda_folders), *stub]

@@ -119,8 +119,8 @@ class Locker:
                 self._sources[source, commit] = self._sources[source, tree.commit] = tree
             return self._sources[source, commit]
 
-    def inputs(self, cell: Cell, platform: Platform) -> dict[str, Any]:
-        return lock_inputs.of(self._matrix, cell, platform, self.tree(cell))
+    def inputs(self, cell: Cell, platform: Platform, lock: Lock | None = None) -> dict[str, Any]:
+        return lock_inputs.of(self._matrix, cell, platform, self.tree(cell), lock)
 
     def _survey(self, cell: Cell) -> Existing:
         if not self._surveyor:
@@ -141,7 +141,7 @@ class Locker:
         ):
             return None
         settled = settling.as_locked(self._matrix, cell, lock)
-        if lock.inputs == self.inputs(settled, platform):
+        if lock.inputs == self.inputs(settled, platform, lock):
             return lock
         # A dated lock that resolved without the built-in limits on build tools is older than the
         # releases that they keep out. One from before a package was compiled has its wheel.
@@ -150,7 +150,7 @@ class Locker:
         builtin = {each.rule for each in builtin_rules()}
         rules = (replace(r, build_constraints=()) if r in builtin else r for r in settled.rules)
         unlimited = replace(settled, rules=tuple(rules))
-        return lock if lock.inputs == self.inputs(unlimited, platform) else None
+        return lock if lock.inputs == self.inputs(unlimited, platform, lock) else None
 
     def stored(self, platform: Platform) -> dict[str, Lock]:
         """Every readable lock of the project, by the name of its cell."""
@@ -224,7 +224,7 @@ class Locker:
                 self._matrix,
                 cell,
                 platform,
-                lock_inputs.indexes_of(self._matrix, cell),
+                self._matrix.indexes,
                 dating.as_of(cell, platform, needed, commits),
                 conda.interpreter(self._solve(specs, this_platform())),
                 tree,
@@ -249,7 +249,7 @@ class Locker:
         # A setup.py may have needed torch, which a build should then not fetch again.
         if built:
             downloads.stamp_new(lock, ())
-        return lock
+        return lock.model_copy(update={"inputs": self.inputs(cell, platform, lock)})
 
     def _usable(self, cell: Cell, platform: Platform) -> Existing:
         if platform != this_platform():

@@ -3,7 +3,7 @@
 A key is left out where it has its default, which keeps the locks of earlier releases current.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ from hvd_ci.matrix import projects
 from hvd_ci.matrix.model import Cell, Checkout, GitRef, Index, Matrix, Platform, Release
 from hvd_ci.recipe import checkout, digests, requirements, trees
 from hvd_ci.recipe.from_source import FromSource, from_source
+from hvd_ci.recipe.lockfile import Lock, lock_name, read_lock
 from hvd_ci.recipe.sources import Tree
 from hvd_ci.support.errors import BadInput
 
@@ -26,11 +27,22 @@ def blaming(matrix: Matrix, cell: Cell, *keys: str) -> Iterator[None]:
         raise BadInput(f"{matrix.place(cell, *keys, 'pip')}: {error}") from None
 
 
-def indexes_of(matrix: Matrix, cell: Cell) -> tuple[Index, ...]:
-    """The named indexes that hold a package which this cell asks for."""
+def _indexes(matrix: Matrix, cell: Cell, locks: Iterable[Lock | None]) -> tuple[Index, ...]:
+    """The named indexes that hold a package which this cell asks for, or has in these locks."""
     wanted = requirements.requirements(cell, "x86_64") + requirements.requirements(cell, "aarch64")
     names = set(map(requirements.name_in, [*wanted, *cell.requested.all_of("pip")]))
+    for lock in filter(None, locks):
+        names.update(p.name for group in (lock.packages, *lock.backends.values()) for p in group)
     return tuple(i for i in matrix.indexes if names & {canonicalize_name(p) for p in i.packages})
+
+
+def indexes_of(matrix: Matrix, cell: Cell) -> tuple[Index, ...]:
+    """Those that a build of this cell installs from."""
+    # A nightly cell's lock is not committed, and images/ should be the same on every machine.
+    if cell.nightly or not matrix.indexes:
+        return matrix.indexes
+    paths = (matrix.images / cell.name / lock_name(each) for each in requirements.CONDA_SUBDIRS)
+    return _indexes(matrix, cell, map(read_lock, paths))
 
 
 def _git(source: GitRef) -> str:
@@ -62,7 +74,10 @@ def _source(matrix: Matrix, cell: Cell, package: FromSource) -> str:
     return f"{origin}, built as {digests.of_json(how)[:12]}"
 
 
-def of(matrix: Matrix, cell: Cell, platform: Platform, horovod: Tree | None) -> dict[str, Any]:
+def of(
+    matrix: Matrix, cell: Cell, platform: Platform, horovod: Tree | None, lock: Lock | None = None
+) -> dict[str, Any]:
+    """Only the cell's `lock` can tell which indexes its indirect dependencies come from."""
     # What a built-in description says never changes, and is left out.
     own, requested = cell.catalog.own, cell.requested
     optional = {
@@ -86,7 +101,7 @@ def of(matrix: Matrix, cell: Cell, platform: Platform, horovod: Tree | None) -> 
         },
         "existing": list(cell.existing),
     }
-    indexes = indexes_of(matrix, cell)
+    indexes = _indexes(matrix, cell, [lock])
     return {
         "platform": platform,
         "horovod": _horovod(cell, horovod),

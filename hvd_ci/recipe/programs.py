@@ -18,6 +18,7 @@ _DOWNLOAD = ("build/download.py", "build/retry.py")
 _COMPILER = ("build/settings.py", "build/environment.py", "build/headers.py", "build/relocate.py")
 _ALSO_NEEDS = {
     "build.source": ("build/parts.py", *_DOWNLOAD),
+    "build.install": ("build/cuda_links.py",),
     "build.fetch": _DOWNLOAD,
     "build.adopt": ("distributions.py",),
     "build.native": (*_COMPILER, "build/leftout.py", "distributions.py"),

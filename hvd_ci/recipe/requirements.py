@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from hvd_ci.matrix import cuda
 from hvd_ci.matrix.conditions import matches
+from hvd_ci.matrix.cuda import base_of as base_of
 from hvd_ci.matrix.model import HOROVOD, Cell, Controller, Platform, Role
 from hvd_ci.matrix.package_format import CondaEnvironment, Variant
 
@@ -29,16 +32,24 @@ _REPLACEABLE = (
 ONECCL = ("oneccl-devel", "impi-devel")
 
 
-def _variant(cell: Cell, axis: str, platform: Platform) -> Variant | None:
+def variant_of(cell: Cell, axis: str, platform: Platform = "x86_64") -> Variant | None:
     for variant in cell.catalog.every_kind[axis].variants:
         if platform in (variant.platforms or (platform,)) and matches(cell, variant.when.condition):
             return variant
     return None
 
 
+def _asked_variant(cell: Cell, axis: str, platform: Platform) -> Variant | None:
+    """What a range asks for must not depend on the answer."""
+    if axis in cell.packages and cell.packages[axis].settled:
+        unsettled = replace(cell.packages[axis], version=None, settled=False)
+        cell = replace(cell, packages={**cell.packages, axis: unsettled})
+    return variant_of(cell, axis, platform)
+
+
 def distribution_of(cell: Cell, axis: str, platform: Platform = "x86_64") -> str:
     named = cell.packages[axis].distribution if axis in cell.packages else None
-    variant = _variant(cell, axis, platform)
+    variant = _asked_variant(cell, axis, platform)
     usual = (variant and variant.distribution) or cell.catalog.every_kind[axis].distribution
     return canonicalize_name(named or usual)
 
@@ -48,12 +59,19 @@ def requirement(cell: Cell, axis: str, platform: Platform) -> str:
     name = distribution_of(cell, axis, platform)
     if package.source or axis in cell.existing:
         return name
+    variant = _asked_variant(cell, axis, platform)
+    extras = variant.extras if variant else ()
+    if package.version and not package.distribution:
+        return f"{with_extras(name, extras)}=={package.version}"
+    # A cell's own base may have all that the extras would bring, and another build no such extras.
+    usual = (variant and variant.distribution) or cell.kinds[axis].distribution
+    if cuda.may_have_cudnn(cell.base) or name != canonicalize_name(usual) or "[" in package.text:
+        extras = ()
     if package.nightly:
-        return f"{name}>=0.dev0"
-    if package.distribution:
+        return f"{with_extras(name, extras)}>=0.dev0"
+    if not extras:
         return package.text
-    variant = _variant(cell, axis, platform)
-    return f"{with_extras(name, variant.extras if variant else ())}=={package.version}"
+    return f"{with_extras(name, extras)}{Requirement(package.text).specifier}"
 
 
 def with_extras(name: str, extras: Sequence[str]) -> str:
@@ -148,18 +166,10 @@ def _conda_name(spec: str) -> str:
     return spec.split()[0]
 
 
-def base_of(cell: Cell) -> str | None:
-    """The cell's own base image. conda-forge has no CUDA compiler before 12."""
-    if cell.base or not cell.cuda or Version(cell.cuda).major >= 12:
-        return cell.base
-    release = cell.cuda if cell.cuda.count(".") == 2 else f"{cell.cuda}.0"
-    return f"nvidia/cuda:{release}-devel-ubuntu20.04"
-
-
 def _mpi_and_cuda(cell: Cell) -> dict[str, list[str]]:
     specs = {"mpi": [_MPI[cell.controller]]} if cell.controller in _MPI else {}
     if cell.cuda and not base_of(cell):
-        release = ".".join(cell.cuda.split(".")[:2])
+        release = cuda.minor_release(cell.cuda)
         specs["cuda"] = [f"cuda-version {release}.*", "cuda-nvcc-impl", "cuda-cudart-dev", "nccl"]
     return specs
 
@@ -175,11 +185,10 @@ def python_specs(version: str) -> list[str]:
 
 def conda_specs(cell: Cell, platform: Platform) -> dict[str, list[str]]:
     """The specs of each conda environment. They are apart so that cells share them one by one."""
-    old_cuda = cell.cuda is not None and Version(cell.cuda).major < 12
     specs = {"python": ["patch"] if cell.existing else python_specs(cell.python)}
     if compiles(cell):
         specs["toolchain"] = [
-            "gxx 11.*" if old_cuda else "gxx 12.*",
+            f"gxx {cuda.gcc_for(cell)}.*",
             f"sysroot_{CONDA_SUBDIRS[platform]} 2.28.*",
             *("cmake 3.31.*", "ninja", "ccache >=4.9", "patchelf 0.17.*"),
         ]

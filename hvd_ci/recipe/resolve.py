@@ -222,11 +222,11 @@ def _add_sources(question: Question, given: Resolution) -> None:
 
 def _choose_builds(question: Question, given: Resolution) -> None:
     cell = given.cell
-    theirs = [kind.distribution for kind in cell.catalog.kinds.values() if kind.pytorch_index]
+    kinds = [kind for kind in cell.catalog.kinds.values() if kind.pytorch_index]
     backend = requirements.pytorch_backend(cell)
-    if backend and theirs[0] not in question.index_of:
-        question.options += ["--torch-backend", backend]
-        question.index_of.update(dict.fromkeys(theirs, f"pytorch:{backend}"))
+    if backend and kinds[0].distribution not in question.index_of:
+        theirs = (name for kind in kinds for name in (kind.distribution, *kind.pytorch_companions))
+        question.use_pytorch_index(backend, map(canonicalize_name, theirs))
     if cell.nightly:
         question.options.append("--refresh")
     for axis in (axis for axis, package in cell.packages.items() if package.nightly):

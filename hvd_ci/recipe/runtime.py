@@ -3,9 +3,14 @@
 from pathlib import PurePath, PurePosixPath
 
 from hvd_ci.matrix.model import Cell, Controller
-from hvd_ci.recipe.requirements import conda_folders
+from hvd_ci.recipe.requirements import conda_folders, variant_of
 
 IMAGE_ROOT = PurePosixPath("/opt/hvd")
+
+
+def _variables_of(cell: Cell, axis: str) -> dict[str, str]:
+    variant = None if axis in cell.existing else variant_of(cell, axis)
+    return {**cell.kinds[axis].env, **(variant.env if variant else {})}
 
 
 def given_variables(cell: Cell, root: PurePath) -> dict[str, str]:
@@ -13,8 +18,8 @@ def given_variables(cell: Cell, root: PurePath) -> dict[str, str]:
     site = f"{{root}}/python/lib/python{'.'.join(cell.python.split('.')[:2])}/site-packages"
     of_packages = {
         name: value.replace("{site}", site).replace("{root}", str(root))
-        for axis, kind in cell.kinds.items()
-        for name, value in kind.env.items()
+        for axis in cell.packages
+        for name, value in _variables_of(cell, axis).items()
         # An existing package lies elsewhere.
         if not (axis in cell.existing and "{site}" in value)
     }

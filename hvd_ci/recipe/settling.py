@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from hvd_ci.matrix import cuda
 from hvd_ci.matrix.model import Cell, Matrix, Package, Rule
 from hvd_ci.matrix.rules import rules_for
 from hvd_ci.recipe import existing, requirements
@@ -14,10 +15,11 @@ from hvd_ci.recipe.lockfile import Existing, Lock, LockedPackage
 _GCC_FOR = {30: 12, 29: 11, 28: 10, 26: 9, 0: 8}
 
 
-def _compiler_for(found: Existing | None) -> list[Rule]:
+def _compiler_for(cell: Cell, found: Existing | None) -> list[Rule]:
     gcc = next(gcc for least, gcc in _GCC_FOR.items() if not found or found.glibcxx >= least)
     reason = "Code from a newer compiler would not load beside the existing libstdc++."
-    return [Rule("compiler-for-existing", reason, "", conda=(f"gxx {gcc}.*",))] if gcc < 12 else []
+    rule = Rule("compiler-for-existing", reason, "", conda=(f"gxx {gcc}.*",))
+    return [rule] if gcc < cuda.gcc_for(cell) else []
 
 
 def depends_on_lock(cell: Cell) -> bool:
@@ -40,7 +42,9 @@ def settled(
             version = str(Version(there.version))
             packages[axis] = Package(f"{there.name}=={version}", version, there.name)
     known = replace(cell, python=found.python if found else cell.python, packages=packages)
-    return replace(known, rules=(*_compiler_for(found), *rules_for(known, matrix.rules)))
+    if cuda.is_default(cell):
+        known = replace(known, cuda=cuda.default_for(known))
+    return replace(known, rules=(*_compiler_for(known, found), *rules_for(known, matrix.rules)))
 
 
 def as_locked(matrix: Matrix, cell: Cell, lock: Lock | None) -> Cell:

@@ -10,7 +10,7 @@ from hvd_ci.recipe import requirements, variables
 from hvd_ci.recipe.compiling import extension_folder
 from hvd_ci.recipe.from_source import from_source
 from hvd_ci.recipe.horovod_steps import compile_horovod, install_horovod
-from hvd_ci.recipe.layers import layers_of, warm_ups
+from hvd_ci.recipe.layers import cuda_options, layers_of, warm_ups
 from hvd_ci.recipe.lockfile import PROJECTS
 from hvd_ci.recipe.source_steps import compile_package
 from hvd_ci.recipe.step import (
@@ -85,6 +85,7 @@ def _image_steps(cell: Cell, conda: list[str], indexes: tuple[Index, ...]) -> It
     for position, layer in enumerate(layers):
         command = ["build.install", layer]
         command += index_options(indexes)
+        command += cuda_options(cell, layer)
         command += [f"--import={module}" for module in warm_ups(cell, layer)]
         after = (with_python(cell), *installs[:position])
         after += (*below, "add-apt") if position == common else ()

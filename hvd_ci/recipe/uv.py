@@ -18,6 +18,7 @@ from hvd_ci.diagnosis.faults import is_network_fault
 from hvd_ci.matrix.model import Index, Platform, Role
 from hvd_ci.recipe.lockfile import LockedPackage
 from hvd_ci.recipe.requirements import name_in
+from hvd_ci.recipe.routes import Routes
 from hvd_ci.support import processes, settings
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import cache_folder, make_folder
@@ -50,6 +51,10 @@ class Question:
         # What uv printed, warnings included.
         self.said = ""
         self._indexes = indexes
+        self._routes = Routes(scratch, indexes)
+        self._backend = ""
+        # Listed under `indexes`, and yet what uv would take from PyTorch's index.
+        self._contested: set[str] = set()
         self._shown: dict[str, str] = {}
 
     def add(self, role: Role, lines: Iterable[str], shown: str = "the matrix") -> None:
@@ -76,30 +81,49 @@ class Question:
         self.hide(name)
         return f"{name} @ {path.as_uri()}"
 
+    def use_pytorch_index(self, backend: str, names: Iterable[str]) -> None:
+        """uv takes these names from there, unless they are tied to an index directly."""
+        self._backend = f"pytorch:{backend}"
+        self.options += ["--torch-backend", backend]
+        theirs = set(names)
+        self._contested = (theirs & self.index_of.keys()) - self._sources().keys()
+        self.index_of = dict.fromkeys(sorted(theirs), self._backend) | self.index_of
+
     def until(self, date: str | None) -> None:
         if date:
             self.options += ["--exclude-newer", date]
             # Few indexes but PyPI say when a file was uploaded.
             self.options += [f"--exclude-newer-package={name}=false" for name in self.index_of]
 
-    def _project(self) -> str:
-        """Only a pyproject.toml can tie one package to one index."""
+    def _sources(self) -> dict[str, dict[str, str]]:
         named = {name_in(requirement) for requirement in self.wanted if "@" not in requirement}
         own = {index.name for index in self._indexes}
-        sources = {n: {"index": i} for n, i in self.index_of.items() if n in named and i in own}
+        return {n: {"index": i} for n, i in self.index_of.items() if n in named and i in own}
+
+    def _project(self) -> str:
+        """Only a pyproject.toml can tie one package to one index."""
         lines = ['[project]\nname = "cell"\nversion = "0"', f"dependencies = {toml(self.wanted)}"]
-        lines += ["[tool.uv]", f"sources = {toml(sources)}"]
+        lines += ["[tool.uv]", f"sources = {toml(self._sources())}"]
         for index in self._indexes:
             name, url = toml(index.name), toml(index.url)
             lines.append(f"[[tool.uv.index]]\nname = {name}\nurl = {url}\nexplicit = true")
         return "\n".join(lines)
 
     def ask(self) -> list[Resolved]:
+        answer = self._compile()
+        while strays := self._contested & {package["name"] for package in answer}:
+            self._contested -= strays
+            self.wanted += sorted(strays)
+            answer = self._compile()
+        return answer
+
+    def _compile(self) -> list[Resolved]:
         scratch = self.scratch
         (scratch / "pyproject.toml").write_text(self._project(), encoding="utf-8")
         config = "".join(f"{key} = {toml(value)}\n" for key, value in self.settings.items())
         (scratch / "settings.toml").write_text(config, encoding="utf-8")
         command = [find_uv_bin(), "pip", "compile", "pyproject.toml", *self.options]
+        command += self._routes.options
         command += ["--no-progress", "--color=never", "--config-file=settings.toml"]
         command += ["--cache-dir", str(make_folder(cache_folder() / "downloads/uv"))]
         env = {"PATH": os.environ.get("PATH", ""), "HOME": str(scratch), **self.env}
@@ -114,6 +138,8 @@ class Question:
         if not code:
             return list(tomli.loads((scratch / "pylock.toml").read_text()).get("packages", ()))
         said = re.sub(r"(?ms)\A.*?^(?=error)", "", self.said)
+        if self._routes.open_what_stopped(said):
+            return self._compile()
         said = re.sub(r"lines-\d+\.txt", lambda name: self._shown.get(name[0], name[0]), said)
         if is_network_fault(said):
             raise Unavailable(
@@ -133,6 +159,8 @@ class Question:
                 if "vcs" in package
                 else "Publish it on an index, and name that under `indexes`.",
             )
+        # A later uv may send more names to PyTorch's index than a description lists.
+        from_pytorch = (urlsplit(files[0].get("url", "")).hostname or "").endswith(".pytorch.org")
         return LockedPackage(
             name=name,
             version=package["version"],
@@ -140,5 +168,5 @@ class Question:
             file=files[0].get("name") or unquote(urlsplit(files[0]["url"]).path.rpartition("/")[2]),
             sha256=hashes,
             size=files[0].get("size", 0),
-            index=self.index_of.get(name, ""),
+            index=self.index_of.get(name, self._backend if from_pytorch else ""),
         )

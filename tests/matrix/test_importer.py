@@ -90,3 +90,23 @@ def test_bad_files(tmp_path, text, said):
     (tmp_path / "c.yml").write_text(text)
     with pytest.raises(BadInput, match=said):
         import_compose(tmp_path / "c.yml")
+
+
+@pytest.mark.parametrize(
+    ("given", "tag", "cuda"),
+    [
+        ("11.6.1-devel-ubuntu20.04", "11.6.1-devel-ubuntu20.04", "11.6"),
+        ("11.2.0-devel-ubuntu20.04", "11.2.2-devel-ubuntu20.04", "11.2"),
+        ("11.0-devel-ubuntu18.04", "11.0.3-devel-ubuntu20.04", "11.0"),
+        ("10.1-cudnn7-devel-ubuntu18.04", "11.0.3-devel-ubuntu20.04", "11.0"),
+    ],
+)
+def test_a_cuda_image_that_is_gone_gives_way_to_the_nearest(load, tmp_path, given, tag, cuda):
+    compose = tmp_path / "compose.yaml"
+    compose.write_text(COMPOSE.read_text().replace("12.1.1-devel-ubuntu22.04", given))
+    imported = import_compose(compose)
+    matrix = load(imported.text)
+
+    assert (matrix.cells[-1].base, matrix.cells[-1].cuda) == (f"nvidia/cuda:{tag}", cuda)
+    assert (given in "\n".join(imported.remarks)) == (given != tag)
+    assert not matrix.warnings

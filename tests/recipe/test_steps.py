@@ -88,8 +88,9 @@ def test_horovod_is_compiled_after_its_frameworks_and_nothing_changes_them_later
                 assert ["build.install", layer] in programs(stages, under)
             # The image stands on the very layers that were compiled against...
             assert image[: len(under)] == under
-            # ...and adds only Spark, Horovod and the proof.
-            later = [run for run in programs(stages, image[len(under) :]) if run[1] != "spark"]
+            # ...and adds only Spark, links to conda's libraries, Horovod and the proof.
+            later = programs(stages, image[len(under) :])
+            later = [run for run in later if run[1:] != ["spark"] and run != ["build.libraries"]]
             assert [run[0] for run in later] == ["build.package", "probe"]
             copied = [path for n in image[len(under) :] for path in stages[n]["copies"]]
             assert not any("python" in path for path in copied)

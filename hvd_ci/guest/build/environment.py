@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 import platform
-import sys
 import sysconfig
 from pathlib import Path
 
@@ -51,25 +50,38 @@ def _toolchain_identity() -> str:
     return ",".join(sorted([*(record.stem for record in records), *digests]))
 
 
-def _cuda(home: Path) -> dict[str, str]:
+def nccl_home(toolkit: Path, work: Path, system: Path = Path("/usr")) -> Path:
+    """The toolkit if it has NCCL, or else a folder of links to the system's NCCL and nothing else.
+
+    conda-forge's compiler searches none of the system's folders, and must not get its C library.
+    """
+    if (toolkit / "include/nccl.h").exists():
+        return toolkit
+    libraries = (f"lib/{platform.machine()}-linux-gnu", "lib64", "lib")
+    for name, folders in (("include", ("include",)), ("lib", libraries)):
+        links = work / "nccl" / name
+        links.mkdir(parents=True, exist_ok=True)
+        for file in (file for folder in folders for file in (system / folder).glob("*nccl*")):
+            if not os.path.lexists(links / file.name):
+                (links / file.name).symlink_to(file)
+    return work / "nccl"
+
+
+def _cuda(home: Path, work: Path) -> dict[str, str]:
     target = home / "targets" / _CUDA_TARGETS[platform.machine()]
     # torch's headers need cuBLAS, cuSPARSE and cuSOLVER's, which its own wheels bring.
     wheels = Path(sysconfig.get_paths()["platlib"], "nvidia")
     from_wheels = [wheels / name / "include" for name in ("cublas", "cusparse", "cusolver")]
+    # From CUDA 13 they share a folder with the runtime's, which the toolkit's own come before.
+    from_wheels += sorted(wheels.glob("cu[0-9]*/include"))
     return {
         "CUDA_HOME": str(home),
         "HOROVOD_CUDA_HOME": str(home),
-        "HOROVOD_NCCL_HOME": str(home if (home / "include/nccl.h").exists() else "/usr"),
+        "HOROVOD_NCCL_HOME": str(nccl_home(home, work)),
         "CUDAToolkit_ROOT": str(target),
         "CMAKE_PREFIX_PATH": str(target),
         "CPATH": ":".join(str(path) for path in [target / "include", *from_wheels]),
     }
-
-
-def header_flags() -> list[str]:
-    """Where Python.h finds what it includes and the sysroot lacks."""
-    # Before 3.9 that is crypt.h, and for a Linux distribution's own Python its pyconfig.h.
-    return ["-idirafter", f"{sys.base_prefix}/include"]
 
 
 def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) -> dict[str, str]:
@@ -91,4 +103,4 @@ def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) 
     if oneccl:
         env.update(CCL_ROOT=str(ROOT / "python"), I_MPI_ROOT=str(ROOT / "python"))
         env["CCL_CONFIGURATION"] = "cpu"
-    return {**env, **(_cuda(cuda) if cuda else {})}
+    return {**env, **(_cuda(cuda, work) if cuda else {})}

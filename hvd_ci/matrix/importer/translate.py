@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
-from hvd_ci.matrix import values
+from hvd_ci.matrix import cuda, values
 from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.matrix.conditions import value_matches
 from hvd_ci.matrix.importer.compose import Service
 from hvd_ci.matrix.importer.distributions import axis_of
 from hvd_ci.matrix.importer.image import Image
 from hvd_ci.matrix.importer.omissions import NO_PLACE, Omission
-from hvd_ci.matrix.model import Device
+from hvd_ci.matrix.model import Device, Package
 from hvd_ci.matrix.package_format import PackageKind
 from hvd_ci.matrix.problems import quoted
 from hvd_ci.matrix.requested import applies
@@ -18,7 +18,7 @@ from hvd_ci.matrix.requested import applies
 _INSTEAD = {
     "UBUNTU_VERSION": "CPU cells start from hvd-ci's base image; set `base` to change it",
     "GPP_VERSION": "the lock pins the compiler; a rule's `conda` changes it",
-    "CUDNN_VERSION": "cuDNN comes with the frameworks or the base image",
+    "CUDNN_VERSION": "cuDNN comes with the frameworks, or from conda-forge",
     "NCCL_VERSION_OVERRIDE": "the lock or the base image gives NCCL",
     "SPARK_PACKAGE": "PySpark's own copy of Spark is used",
     "CCL_PACKAGE": "the lock pins oneCCL",
@@ -58,8 +58,7 @@ class Translation:
         self._image()
         self.axes.update(cuda="none", base="none")
         if cuda_image:
-            self.axes["cuda"] = values.cuda(".".join(re.split(r"[.-]", cuda_image)[:2]))
-            self.axes["base"] = values.image(f"nvidia/cuda:{cuda_image}")
+            self._base(cuda_image)
         self._environment()
         for key, value in (*self._unread.items(), *self.service.others.items()):
             self._drop(key, value, _INSTEAD.get(key, NO_PLACE))
@@ -70,6 +69,14 @@ class Translation:
         given = value if key == "environment" else key.split()[-1]
         place = self.service.places.get(given, self.service.place)
         self.dropped.append(Omission(place, key, value, instead))
+
+    def _base(self, given: str) -> None:
+        self.axes["base"] = cuda.usable_image(values.image(f"nvidia/cuda:{given}"))
+        tag = self.axes["base"].partition(":")[2]
+        self.axes["cuda"] = values.cuda(".".join(re.split(r"[.-]", tag)[:2]))
+        if tag != given:
+            instead = f"NVIDIA has deleted that image, or its system is too old; {tag} is used"
+            self._drop("CUDA_DOCKER_VERSION", given, instead)
 
     def _image(self) -> None:
         kinds = builtin_catalog().kinds
@@ -135,7 +142,7 @@ class Translation:
         if package is None:
             return "none"
         name = (package.distribution or "").lower().replace("_", "-")
-        if not (package.version and name in self._usual(kind)):
+        if not (package.version and name in self._usual(axis, kind, package)):
             return package.text
         version, _, local = package.version.partition("+")
         if local and self.pypi_torch and kind.pytorch_index:
@@ -143,13 +150,14 @@ class Translation:
             return version
         return package.version
 
-    def _usual(self, kind: PackageKind) -> list[str]:
-        """The distributions that a bare version stands for, on this device."""
+    def _usual(self, axis: str, kind: PackageKind, package: Package) -> list[str]:
+        """The distributions that this bare version stands for, on this device."""
         device = Device(self.axes["device"])
         return [kind.distribution] + [
             variant.distribution
             for variant in kind.variants
             if value_matches("device", device, variant.when.device)
+            and value_matches(axis, package, variant.when.by_package.get(axis, ("any",)))
         ]
 
     def _environment(self) -> None:

@@ -92,6 +92,12 @@ rules:
     reason: The checks and test harness that hvd-ci runs in a cell need Python 3.7.
     source: https://github.com/python/peps/blob/main/peps/pep-0563.rst
 
+  - id: cuda-too-old
+    when: {cuda: "<11", base: none}
+    refuse: Use cuda 11.0, or give a `base` that has this CUDA and glibc 2.28 or later.
+    reason: Neither conda-forge nor NVIDIA's images still have a CUDA compiler before 11.
+    source: https://gitlab.com/nvidia/container-images/cuda/-/blob/master/doc/unsupported-tags.md
+
   - id: torch-too-old
     when: {horovod: ">=0.24", torch: "<1.5"}
     refuse: Use torch 1.5.0, or horovod 0.23.0.

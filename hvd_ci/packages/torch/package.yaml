@@ -3,7 +3,18 @@ aliases: [pytorch]
 always-named: true
 compose-argument: PYTORCH_PACKAGE
 pytorch-index: true
+# The list of uv's --torch-backend.
+pytorch-companions: [triton, triton-rocm, triton-xpu, pytorch-triton, pytorch-triton-rocm,
+                     pytorch-triton-xpu, fbgemm-gpu, fbgemm-gpu-genai, torch-tensorrt, torchao,
+                     torcharrow, torchaudio, torchcodec, torchcsprng, torchdistx, torchrec,
+                     torchserve, torchtext, torchtune, xformers]
 check: none
+
+# PyPI's build is for CUDA 13 from 2.11. A nightly or an existing torch, which counts as newer than
+# 2.99, may be for either.
+default-cuda:
+  - {when: {torch: [+cpu, +cu126, +cu128, +cu129]}, version: 12.4}
+  - {when: {torch: [">=2.11,<2.99", +cu130, +cu132], python: ">=3.10", tensorflow: none}, version: 13.0}
 
 layers:
   - {name: torch-libraries, order: 30, holds: "nvidia-(?!tensorflow).*|(pytorch-)?triton|cuda-.*"}
