@@ -127,6 +127,7 @@ def _conditions(sections: Iterable[ConditionSection]) -> str:
 def _effect(rule: RuleSection) -> str:
     lists = {"Pins": rule.pins, "Overrides": rule.overrides, "Takes": rule.conda}
     lists |= {"Builds with": rule.build_constraints, "Applies": rule.patches}
+    lists |= {"Preloads": rule.preload}
     effects = [f"{verb} {_code(items)}." for verb, items in lists.items() if items]
     effects += [f"Refuses the cell. {rule.refuse}"] if rule.refuse else []
     return " ".join(effects) or "Only leaves a note."

@@ -176,6 +176,8 @@ class Rule:
     refusal: str | None = None
     overrides: tuple[str, ...] = ()
     build_constraints: tuple[str, ...] = ()
+    # Shared libraries that the cell's Python loads as it starts.
+    preload: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -299,6 +301,10 @@ class Cell:
     def all_patches(self) -> tuple[str, ...]:
         by_rule = [patch for rule in self.rules for patch in rule.patches]
         return tuple(dict.fromkeys([*by_rule, *self.patches])) if self.horovod else ()
+
+    @property
+    def preloads(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(library for rule in self.rules for library in rule.preload))
 
     @property
     def axes(self) -> dict[str, str | None]:

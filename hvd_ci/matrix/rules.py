@@ -36,6 +36,7 @@ def read_rules(sections: Iterable[RuleSection], problems: Problems) -> tuple[Con
                 refusal=each.refuse or None,
                 overrides=each.overrides,
                 build_constraints=each.build_constraints,
+                preload=each.preload,
             ),
             when=tuple(section.condition for section in each.when),
             unless=tuple(section.condition for section in each.unless),
@@ -85,7 +86,7 @@ def _needs_a_version(rule: ConditionalRule, axes: Sequence[str]) -> bool:
 def note(rule: Rule) -> str:
     """One line that says what a rule does, and why."""
     does = {"pins": rule.pins, "overrides": rule.overrides, "builds with": rule.build_constraints}
-    does |= {"uses": rule.conda, "applies": rule.patches}
+    does |= {"uses": rule.conda, "applies": rule.patches, "preloads": rule.preload}
     effects = [f"{verb} {', '.join(items)}" for verb, items in does.items() if items]
     if rule.refusal:
         effects.append("refuses the cell")

@@ -60,6 +60,8 @@ def _last_steps(cell: Cell, indexes: Sequence[Index]) -> Iterator[Step]:
         built = Product(f"compile-{name}", extension_folder(name))
         yield Step(f"add-wheel-{name}", f"installing {name}", ("build.place", name), uses=(built,))
     yield install_horovod(cell) if cell.horovod else _keep_records()
+    if cell.preloads:
+        yield Step("add-preloads", "setting up preloads", ("build.preload", *cell.preloads))
 
 
 def _keep_records() -> Step:

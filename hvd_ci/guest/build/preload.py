@@ -1,0 +1,35 @@
+"""Have the cell's Python load some libraries whenever it starts, ahead of any that it imports.
+
+LD_PRELOAD would reach every program, and be lost on whoever starts Python with an environment of
+their own: Spark's workers, ssh, or a user of a host image's interpreter.
+"""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from .common import say
+
+# Python reads these files in the order of their names, and another may import a framework.
+FILE = "00-hvd-ci-preload.pth"
+
+
+def _loading(library: str) -> str:
+    # `ctypes` is slower to import, and would be imported by every program.
+    return f"import _ctypes, os; _ctypes.dlopen({library!a}, os.RTLD_GLOBAL)"
+
+
+def main(arguments: list[str]) -> int:
+    for library in arguments:
+        # Python would only complain of a bad line, at every start.
+        tried = subprocess.run([sys.executable, "-c", _loading(library)], capture_output=True)
+        if tried.returncode:
+            why = tried.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            say(f"error: a rule's `preload` names {library}, which Python cannot load: {why}")
+            return 1
+    path = Path(sysconfig.get_paths()["purelib"], FILE)
+    path.write_text("".join(f"{_loading(library)}\n" for library in arguments))
+    return 0
