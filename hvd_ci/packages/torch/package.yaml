@@ -30,3 +30,9 @@ rules:
     refuse: Give the cell a torch, or set lightning and torchvision to none.
     reason: Lightning and torchvision would bring in a torch that Horovod was not compiled for.
     source: https://github.com/Lightning-AI/pytorch-lightning/issues/12314
+
+  - id: libstdcxx-before-tensorflow
+    when: {torch: any, tensorflow: ">=2.12,<2.15"}
+    preload: libstdc++.so.6
+    reason: This TensorFlow exports part of its own libstdc++, so importing torch after it can abort.
+    source: https://github.com/pytorch/pytorch/issues/101152
