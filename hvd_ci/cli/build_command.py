@@ -49,6 +49,7 @@ def command(
     from hvd_ci.build.preview import preview
     from hvd_ci.build.result import BuildOptions, exit_code
     from hvd_ci.engines.choose import choose_engine
+    from hvd_ci.verify.recorded import warnings_of
 
     if rebuild and os.environ.get("HVD_CI_DIGESTS"):
         raise BadInput(
@@ -65,6 +66,10 @@ def command(
     with progress.following(c.name for c in cells), closing(builder.build_all(cells)) as building:
         for result in building:
             by_name[result.cell.name] = result
+            # Reading them takes a launch, which a build with nothing to do is spared.
+            if result.status == "built" and result.image:
+                for warning in warnings_of(engine, result.image, result.cell):
+                    progress.warn(f"{result.cell.name}: {warning}")
             progress.finish(result.cell.name, result.status == "failed")
     results = [by_name[cell.name] for cell in cells]
     if as_json:

@@ -102,6 +102,7 @@ def _cell(report: Report, cell: CellResult, changes: Comparison) -> dict[str, ob
         "build": {"status": cell.record.status, **built} if cell.record else None,
         "allow_failure": cell.allow_failure,
         "gpu_unused": cell.gpu_unused,
+        "warnings": cell.warnings,
         "tests": asdict(cell.tests),
         "runs": asdict(cell.runs),
         "coverage": {

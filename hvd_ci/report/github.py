@@ -67,6 +67,8 @@ def _findings(overview: Overview) -> Iterator[tuple[bool, str, dict[str, str]]]:
         message = _lines(group.reason, *group.cells, ", ".join(group.versions))
         title = f"{plural(len(group.tests), 'test')} newly skipped"
         yield not report.skips_fail, message, {"title": title}
+    for warning, warned in overview.warnings.items():
+        yield True, _lines(warning, *warned), {"title": "Verified with a warning"}
     for cell in report.cells:
         if cell.gpu_unused:
             yield True, cell.name, {"title": "Nothing ran on a GPU"}

@@ -90,6 +90,11 @@ class Overview:
         rows = map(self._row, report.cells)
         self.rows = sorted(rows, key=lambda row: row.cell is not self.reference)
         self.problems = _alike(report.problems)
+        # Each with the cells that have it.
+        self.warnings: dict[str, list[str]] = {}
+        for row in self.rows:
+            for warning in row.cell.warnings:
+                self.warnings.setdefault(warning, []).append(row.cell.name)
 
     @property
     def verdict(self) -> str:
@@ -113,6 +118,7 @@ class Overview:
             (allowed, "allowed failure", "{}"),
             (not_run, "unit", "{} not run (allowed)"),
             (sum(cell.gpu_unused for cell in report.cells), "GPU cell", "{} never on a GPU"),
+            (len(self.warnings), "warning", "{}"),
         )
         said = (text.format(plural(number, noun)) for number, noun, text in asides if number)
         return ", ".join(filter(None, (*report.reasons, *said)))
@@ -187,6 +193,7 @@ class Overview:
             ),
             "results are incomplete" if kinds["missing"] or kinds["unreadable"] else "",
             "nothing ran on a GPU" if cell.gpu_unused else "",
+            plural(len(cell.warnings), "warning") if cell.warnings else "",
             *(
                 f"{counts[cell.name]:,} {title}"
                 for title, counts in self._changes_in.items()

@@ -40,7 +40,7 @@ def render(overview: Overview, width: int, footer: str = "") -> str:
     page = _Page(overview, width)
     sections = (
         page.cells(), page.problems(), page.failures(), page.patterns(), page.flaky(),
-        page.changes(), page.notes(), page.verdict(footer),
+        page.changes(), page.warnings(), page.notes(), page.verdict(footer),
     )  # fmt: skip
     text = "\n\n".join(filter(None, ("\n".join(section) for section in sections)))
     # GitHub's runner obeys this marker anywhere in a log line.
@@ -196,6 +196,15 @@ class _Page:
     def versions(self, versions: Sequence[str], lead: str) -> Iterator[str]:
         more = f" and {len(versions) - 6:,} more" if len(versions) > 6 else ""
         yield from self.wrap(", ".join(versions[:6]) + more, lead, "cyan")
+
+    def warnings(self) -> Iterator[str]:
+        warnings = list(self.overview.warnings.items())
+        if warnings:
+            yield _heading("Warnings")
+        for warning, cells in warnings[:_ENTRIES]:
+            yield from self.wrap(warning, "  ", "yellow", limit=2 * _PARAGRAPH)
+            yield from self.wrap(self.overview.places(cells), "    in     ")
+        yield from self.more(warnings, _ENTRIES)
 
     def notes(self) -> Iterator[str]:
         for note in self.report.notes[:_ENTRIES]:

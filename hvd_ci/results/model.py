@@ -146,6 +146,10 @@ class CellResult(Snapshot):
         return self.record.patches if self.record else []
 
     @property
+    def warnings(self) -> list[str]:
+        return self.record.warnings if self.record else []
+
+    @property
     def gpu_unused(self) -> bool:
         return (
             self.record is not None

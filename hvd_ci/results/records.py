@@ -58,6 +58,8 @@ class CellRecord(Record):
     packages: dict[str, str] = {}
     patches: list[str] = []
     compiled: list[str] = []
+    # Of its verification. They fail nothing.
+    warnings: list[str] = []
     # Where the matrix gives it each thing. Earlier releases did not record that.
     origin: Origin | None = None
     error: str | None = None

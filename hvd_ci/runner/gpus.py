@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,20 +21,34 @@ class Gpu:
     index: str
     # Also its device id: CUDA and nvidia-smi may number the same GPUs differently.
     uuid: str
+    # Its compute capability as nvcc writes it, 86 for 8.6. An old driver does not say.
+    capability: int | None = None
+
+
+def _query(fields: str) -> list[list[str]]:
+    query = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
+    answer = subprocess.run(query, capture_output=True, text=True, timeout=60, check=True)
+    return [[field.strip() for field in line.split(",")] for line in answer.stdout.splitlines()]
+
+
+def _gpu(index: str, uuid: str, capability: str = "") -> Gpu:
+    known = re.fullmatch(r"[0-9]+\.[0-9]", capability)
+    return Gpu(index, uuid, int(capability.replace(".", "")) if known else None)
 
 
 def find_gpus() -> tuple[Gpu, ...]:
-    query = ["nvidia-smi", "--query-gpu=index,uuid", "--format=csv,noheader"]
     try:
-        answer = subprocess.run(query, capture_output=True, text=True, timeout=60, check=True)
+        try:
+            rows = _query("index,uuid,compute_cap")
+        except subprocess.CalledProcessError:
+            rows = _query("index,uuid")
     except FileNotFoundError:
         return ()
     except (OSError, subprocess.SubprocessError) as error:
         said = getattr(error, "stdout", None) or getattr(error, "stderr", None) or str(error)
         progress.warn(f"nvidia-smi failed, so no GPU is used: {said.strip()}")
         return ()
-    rows = [[field.strip() for field in line.split(",")] for line in answer.stdout.splitlines()]
-    gpus = [Gpu(*row) for row in rows if len(row) == 2 and row[0].isdigit()]
+    gpus = [_gpu(*row) for row in rows if len(row) in (2, 3) and row[0].isdigit()]
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return tuple(gpus if visible is None else _visible(gpus, visible))
 

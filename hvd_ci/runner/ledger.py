@@ -50,7 +50,7 @@ class Ledger:
         for unit in self._selection.units:
             self._plan(unit)
 
-    def write_build(self, build: BuildResult) -> None:
+    def write_build(self, build: BuildResult, warnings: Sequence[str]) -> None:
         cell, now = build.cell, time.time()
         for source, name in ((build.lock, records.LOCK_COPY), (build.log, records.BUILD_LOG)):
             if source and source.is_file():
@@ -61,6 +61,7 @@ class Ledger:
             image=build.image,
             packages=dict(build.packages),
             compiled=list(build.compiled),
+            warnings=list(warnings),
             error=build.error and build.error.message,
             remedy=(build.error and build.error.remedy) or None,
             cause=build.cause,

@@ -18,6 +18,7 @@ from hvd_ci.runner import coverage
 from hvd_ci.runner.attempts import Attempts, Conclusion
 from hvd_ci.runner.cases import own_id
 from hvd_ci.runner.folder import ResultsFolder
+from hvd_ci.runner.gpu_fit import Fit, fit_of
 from hvd_ci.runner.gpu_sight import GpuSight
 from hvd_ci.runner.gpus import Gpu, find_gpus
 from hvd_ci.runner.junit import case_id
@@ -42,6 +43,7 @@ from hvd_ci.support import progress
 from hvd_ci.support.capacity import available_memory
 from hvd_ci.support.errors import ExitCode
 from hvd_ci.support.text import plural
+from hvd_ci.verify.recorded import warnings_of
 
 __all__ = ["RunOptions", "RunResult", "run_tests"]
 
@@ -150,16 +152,24 @@ class _Run:
     def _take_build(self, build: BuildResult) -> list[Unit]:
         """Record a build, and give those of its units that can run here."""
         self._builds[build.cell.name] = build
-        self._ledger.write_build(build)
+        image = None if build.status == "failed" else build.image
+        warnings = warnings_of(self._engine, image, build.cell) if image else []
+        self._ledger.write_build(build, warnings)
         runnable = []
         units = [unit for unit in self._selection.units if unit.cell.name == build.cell.name]
         if build.status != "failed":
             self._tally.expect(build.cell.name, len(units))
+        fit = Fit(tuple(self._gpus))
+        if image and any(0 < unit.gpus <= len(self._gpus) for unit in units):
+            fit = fit_of(self._matrix, build.cell, self._engine, image, self._gpus)
+            self._scheduler.restrict(build.cell.name, fit.usable)
         for unit in units:
             if build.status == "failed":
                 self._ledger.write_unit(unit, status="not-run", reason="its cell was not built")
             elif unit.gpus > len(self._gpus):
                 self._lacks_gpus(unit)
+            elif unit.gpus > len(fit.usable):
+                self._refuse_gpus(unit, fit)
             else:
                 runnable.append(unit)
         return runnable
@@ -173,6 +183,12 @@ class _Run:
         self._ledger.write_unit(unit, status="not-run", **fields)
         progress.step(unit.cell.name, f"{unit.title}: not run, as {reason}", not allowed)
         self._tally.end(unit.cell.name, "not-run", allowed)
+
+    def _refuse_gpus(self, unit: Unit, fit: Fit) -> None:
+        """`--allow-not-run` excuses a machine with no GPUs, and this is a fault of the cell."""
+        self._ledger.write_unit(unit, status="not-run", reason=fit.reason, remedy=fit.remedy)
+        progress.step(unit.cell.name, f"{unit.title}: not run, as {fit.reason}", failed=True)
+        self._tally.end(unit.cell.name, "not-run", False)
 
     def _launcher(self, unit: Unit, gpus: tuple[str, ...]) -> UnitLauncher:
         log = self._folder.unit(unit) / records.UNIT_LOG

@@ -40,6 +40,7 @@ class Scheduler:
         self._changed = threading.Condition()
         self._waiting: list[Unit] = []
         self._running: list[Unit] = []
+        self._usable: dict[str, Sequence[Gpu]] = {}
         self._complete = False
         self._told_of_wait = False
         self._errors: list[Exception] = []
@@ -52,6 +53,13 @@ class Scheduler:
             # Listings first, since the longest unit may be in one.
             self._waiting.sort(key=lambda unit: (not unit.unlisted, -self._timings.estimate(unit)))
             self._changed.notify_all()
+
+    def restrict(self, cell: str, gpus: Sequence[Gpu]) -> None:
+        """That cell's units get only these of the machine's GPUs."""
+        self._usable[cell] = gpus
+
+    def _gpus_for(self, unit: Unit) -> Sequence[Gpu]:
+        return self._usable.get(unit.cell.name, self._machine.gpus)
 
     def finish(self) -> None:
         """Wait for every unit, and raise what stopped the run, if anything did."""
@@ -90,15 +98,16 @@ class Scheduler:
 
     def _next(self) -> Unit | None:
         free = self._machine.memory_bytes - sum(unit.memory_bytes for unit in self._running)
-        too_many = len(self._machine.gpus) + 1
+        not_free = set()
         for unit in self._waiting:
+            request = (tuple(self._gpus_for(unit)), unit.gpus)
             # A unit that is larger than the machine still runs, alone.
-            if (self._running and unit.memory_bytes > free) or unit.gpus >= too_many:
+            if (self._running and unit.memory_bytes > free) or request in not_free:
                 continue
-            with try_lease(self._machine.gpus, unit.gpus) as ids:
+            with try_lease(*request) as ids:
                 if ids is not None:
                     return unit
-            too_many = unit.gpus
+            not_free.add(request)
         if self._waiting and not self._running and not self._told_of_wait:
             self._told_of_wait = True
             progress.step("test", "waiting for GPUs that another hvd-ci holds")
@@ -108,7 +117,7 @@ class Scheduler:
         with contextlib.ExitStack() as held:
             # Cores first: waiting for a compile must not keep a GPU from other processes.
             held.enter_context(self._machine.cores.take(unit.ranks))
-            ids = held.enter_context(try_lease(self._machine.gpus, unit.gpus))
+            ids = held.enter_context(try_lease(self._gpus_for(unit), unit.gpus))
             with self._changed:
                 if ids is None or self._cancelled.is_set():
                     return

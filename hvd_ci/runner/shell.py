@@ -12,6 +12,7 @@ from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Device, Matrix, Suite
 from hvd_ci.matrix.select import suites_for, why_idle
 from hvd_ci.runner.environment import shell_launch
+from hvd_ci.runner.gpu_fit import fit_of
 from hvd_ci.runner.gpus import find_gpus, try_lease
 from hvd_ci.runner.launch import Place
 from hvd_ci.runner.supplies import Supplier, Supplies, Unsupplied
@@ -46,6 +47,11 @@ def open_shell(
         return build.error.exit_code if build.error else ExitCode.FAILED
     wanted = unit.gpus if gpus is None else gpus
     present = find_gpus() if wanted else ()
+    if present and (fit := fit_of(matrix, cell, engine, build.image, present)).reason:
+        if gpus is not None and len(fit.usable) < gpus <= len(present):
+            raise BadInput(fit.reason, fit.remedy)
+        progress.warn(f"{fit.reason}. This shell gets no such GPU.\n{fit.remedy}")
+        present = fit.usable
     with closing(supplier), ExitStack() as held:
         place = Place(engine, build.image, Path(os.devnull), threading.Event())
         supplies = _supplies(supplier, unit, place, to_look_around=not argv)

@@ -165,8 +165,9 @@ def gpus(program, tmp_path, monkeypatch):
     monkeypatch.setenv("HVD_CI_GPU_LOCKS", str(tmp_path / "gpu-locks"))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
-    def install(count):
-        rows = "".join(f"echo '{index}, GPU-{index}abc'\n" for index in range(count))
+    def install(count, *capabilities):
+        each = enumerate(capabilities or ["8.0"] * count)
+        rows = "".join(f"echo '{index}, GPU-{index}abc, {number}'\n" for index, number in each)
         program("nvidia-smi", f"#!/bin/sh\n{rows}")
 
     return install

@@ -26,7 +26,7 @@ from .usable import modules_of
 _RUN = Path(__file__).resolve().parent.parent / "run.py"
 
 
-def _libraries(distribution: str) -> list[Path]:
+def libraries_of(distribution: str) -> list[Path]:
     info = info_folder(distribution, sys.path)
     # A ready-made wheel may hold a library for each MPI, of which only one can load.
     if not (info and (info / "RECORD").is_file()) or (info / PREBUILT).exists():
@@ -66,7 +66,7 @@ def load_libraries(distribution: str, answer: str) -> int:
         for module in modules_of(name, sys.path):
             with suppress(Exception):  # Its own check says why.
                 importlib.import_module(module)
-    for path in _libraries(distribution):
+    for path in libraries_of(distribution):
         # Each in a fork, since two builds of one operator cannot be loaded together.
         child = os.fork()
         if not child:
@@ -81,7 +81,7 @@ def load_libraries(distribution: str, answer: str) -> int:
 
 
 def judge_loading(distribution: str, sandbox: Sandbox) -> Result:
-    count = len(_libraries(distribution))
+    count = len(libraries_of(distribution))
     if not count:
         return Result(f"{distribution} has no library that hvd-ci compiled")
     answer = sandbox.folder / f"{uuid.uuid4().hex}.json"

@@ -7,6 +7,7 @@ import functools
 import mmap
 import struct
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple
 
@@ -26,16 +27,38 @@ class Library(NamedTuple):
     soname: str | None = None
 
 
-def read_library(path: Path, symbols: bool = True) -> Library:
+@contextmanager
+def _mapped(path: Path) -> Iterator[mmap.mmap]:
     """Raises ValueError for anything but a whole 64-bit little-endian ELF file."""
     with path.open("rb") as file:
         if file.read(6) != b"\x7fELF\x02\x01":
             raise ValueError("it is not a 64-bit ELF library")
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             try:
-                return _parse(data, str(path.parent), symbols)
+                yield data
             except (struct.error, IndexError) as error:
                 raise ValueError("it is cut short or damaged") from error
+
+
+def read_library(path: Path, symbols: bool = True) -> Library:
+    with _mapped(path) as data:
+        return _parse(data, str(path.parent), symbols)
+
+
+@contextmanager
+def section(path: Path, name: str) -> Iterator[memoryview]:
+    """Empty if there is none. Only what is looked at is read, as it may be a gigabyte."""
+    with _mapped(path) as data:
+        table, entry_size, count, names = struct.unpack_from("<40xQ10xHHH", data)
+        # Each is (offset of its name, offset, size).
+        found = [struct.unpack_from("<I20xQQ", data, table + n * entry_size) for n in range(count)]
+        wanted, start, end = name.encode() + b"\0", 0, 0
+        for label, offset, size in found:
+            at = found[names][1] + label
+            if data[at : at + len(wanted)] == wanted:
+                start, end = offset, offset + size
+        with memoryview(data) as whole, whole[start:end] as part:
+            yield part
 
 
 def _parse(data: mmap.mmap, origin: str, symbols: bool) -> Library:

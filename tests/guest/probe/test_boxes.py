@@ -1,8 +1,12 @@
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hvd_ci.guest.probe.boxes import judge_boxes, read_boxes
+from hvd_ci.guest.probe.processes import Sandbox
 
 SECTIONS = {
     "Frameworks": ("TensorFlow", "PyTorch", "MXNet"),
@@ -90,3 +94,15 @@ def test_pytorchs_tick_counts_only_with_its_extension():
 
 def test_with_nothing_asked_a_controller_is_still_needed():
     assert judge_boxes(ticked("PyTorch"), {}, hollow=()).cause == "no-controller"
+
+
+@pytest.mark.parametrize("shortcut", [None, "torch"])
+def test_a_table_survives_os_exit(tmp_path, monkeypatch, shortcut):
+    """That is how `horovodrun --check-build` ends before 0.25."""
+    boxes = ticked("PyTorch", "Gloo")
+    text = "\n".join(table(boxes))
+    argv = [sys.executable, "-c", f"import os; print({text!r}); os._exit(0)"]
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+
+    assert subprocess.check_output(argv) == b""
+    assert read_boxes(Sandbox(tmp_path, 60, True).run(argv, shortcut).output) == boxes

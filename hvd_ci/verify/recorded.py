@@ -1,0 +1,39 @@
+"""What an image says of itself: the warnings of the verification that ended its build."""
+
+import json
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from hvd_ci.engines.protocol import CommandRunner, Launch
+from hvd_ci.matrix.model import Cell
+from hvd_ci.recipe.expectation import may_warn
+from hvd_ci.support.files import GUEST
+
+_SECONDS = 300
+
+
+class NoAnswer(Exception):
+    pass
+
+
+def ask(engine: CommandRunner, image: str, program: str, *arguments: str) -> Any:
+    """The JSON that a guest program writes to the file which is its first argument."""
+    with tempfile.TemporaryDirectory(prefix="hvd-ci-", ignore_cleanup_errors=True) as scratch:
+        answer, log = Path(scratch, "answer.json"), Path(scratch, "log")
+        argv = ("python", "-B", str(GUEST / "run.py"), program, str(answer), *arguments)
+        with closing(engine.start(image, Launch(argv, writable=(Path(scratch),)), log)) as process:
+            code = process.wait(_SECONDS)
+        if code == 0:
+            return json.loads(answer.read_bytes())
+        said = log.read_text(errors="replace").strip().rpartition("\n")[2] or f"exit code {code}"
+        raise NoAnswer(said if code else f"no answer in {_SECONDS} s")
+
+
+def warnings_of(engine: CommandRunner, image: str, cell: Cell) -> list[str]:
+    """They are kept in the image, so one that is cached or pulled has them too."""
+    try:
+        return list(ask(engine, image, "probe.recorded")) if may_warn(cell) else []
+    except NoAnswer as error:
+        return [f"The warnings of its verification cannot be read: {error}"]
