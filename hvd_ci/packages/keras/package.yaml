@@ -10,8 +10,9 @@ warm-up: {import: keras, when: {tensorflow: any}}
 
 rules:
   - id: keras-3
-    when: {horovod: "<=0.28.1", tensorflow: ">=2.16"}
-    reason: TensorFlow brings Keras 3 from 2.16, which breaks Horovod's Keras optimizer.
+    when: {horovod: 0.28.*, tensorflow: ">=2.16"}
+    patches: keras-3
+    reason: TensorFlow brings Keras 3 from 2.16, whose optimizers and variables Horovod's release cannot use.
     source: https://github.com/horovod/horovod/issues/4290
 
   - id: keras-2.11-optimizers
