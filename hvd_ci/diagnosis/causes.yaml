@@ -1,6 +1,7 @@
 # The public ids that `diagnose` and `verify` name. rules.yaml says how a log shows each.
 # `remedy` is for an environment that was made by hand. `matrix` is for a cell; remedies.yaml
-# explains its cases.
+# explains its cases. `other` replaces the meaning or the remedy where what failed is not Horovod;
+# `$package` is then its name, or "the package".
 
 stale-build:
   meaning: A framework was changed after Horovod was compiled
@@ -8,7 +9,18 @@ stale-build:
     Install the frameworks first, then compile Horovod again: `pip install --no-cache-dir
     --no-build-isolation --force-reinstall --no-deps --no-binary horovod horovod`. In a matrix,
     change the framework's version there, not inside the cell.
+  other:
+    meaning: $package was compiled for another version of its framework
+    remedy: >-
+      Install the wheel of $package that was made for your framework's exact version and CUDA, or
+      compile it again after the framework, with pip's `--no-cache-dir --no-build-isolation
+      --force-reinstall --no-deps`. Remove any old `build` folder first.
   matrix:
+    - &other-versions
+      when: [named]
+      keys: [PACKAGE]
+      remedy: >-
+        `$name` was built for other versions than the cell has. Either $move, or $build_here.
     - when: [compiled]
       keys: [PACKAGE]
       remedy: >-
@@ -32,7 +44,23 @@ extension-not-built:
     `HOROVOD_WITH_PYTORCH=1` or `HOROVOD_WITH_MXNET=1`, which turn a skipped extension into a build
     error: `pip install --no-cache-dir --no-build-isolation --force-reinstall --no-deps --no-binary
     horovod horovod`. Do not run Python from a Horovod source folder.
+  other:
+    meaning: $package was installed without its compiled extension
+    remedy: >-
+      Install the framework and, for GPU code, a CUDA toolkit (`CUDA_HOME`). Then take a wheel of
+      $package that has the extension, or compile it with its extensions switched on and pip's
+      `--no-cache-dir --no-build-isolation --force-reinstall --no-deps`. Do not run Python from its
+      source folder.
   matrix:
+    - when: [named]
+      keys: [PACKAGE]
+      remedy: >-
+        `$name` was installed without its compiled code. Either $move, or $build_here.
+    - when: [compiled]
+      keys: [PACKAGE]
+      remedy: >-
+        The build of `$name` left out an extension. Name the framework under `after`, and set the
+        package's switch for it under `env`, in $compile.
     - when: [horovod, suite]
       match: 'horovod\.(?P<needed>torch|tensorflow|mxnet)\b'
       keys: []
@@ -56,6 +84,9 @@ no-controller:
     Launch with a controller that `horovodrun --check-build` ticks, or reinstall Horovod with CMake
     present (Gloo) or with MPI and `HOROVOD_WITH_MPI=1`. If it ticks none, no extension loads:
     `horovodrun --check-build --verbose` shows why.
+  other:
+    remedy: >-
+      Launch with the MPI that $package was compiled against, or choose a backend that it has.
   matrix:
     - when: [horovod, suite]
       keys: [controller]
@@ -73,7 +104,15 @@ undefined-symbol:
   remedy: >-
     Compile Horovod again, with no cached wheel, against the very libraries that it runs with, and
     check that `LD_LIBRARY_PATH` does not put another copy first.
+  other:
+    meaning: $package needs a symbol that no loaded library has
+    remedy: >-
+      Most likely $package was compiled against another framework, CUDA or MPI than it runs with.
+      Install the wheel that was made for your versions, or compile it again with pip's
+      `--no-cache-dir --no-build-isolation --force-reinstall --no-deps`. Check too that
+      `LD_LIBRARY_PATH` does not put another copy of the library first.
   matrix:
+    - *other-versions
     - when: [compiled]
       keys: [PACKAGE]
       remedy: >-
@@ -102,6 +141,11 @@ cxx-standard:
     from 2.10 need C++17, and torch from 2.14 needs C++20), or use an older framework. hvd-ci
     patches Horovod 0.28 releases for torch; a checkout needs `cxx17`, and from torch 2.14 also
     `cxx20`, under `patches`.
+  other:
+    meaning: The framework needs a newer C++ standard than the build of $package used
+    remedy: >-
+      Take a newer release of $package, or raise the `-std=` flags in its build (torch needs C++14
+      from 1.5, C++17 from 2.1 and C++20 from 2.14), or use an older framework.
   matrix:
     - when: [compiled]
       keys: [PACKAGE]
@@ -124,7 +168,14 @@ cxx-abi:
   remedy: >-
     Compile each extension, and its Gloo, with its own framework's `_GLIBCXX_USE_CXX11_ABI`
     (`compile: apart`), and take frameworks and compiler from one source, pip or conda.
+  other:
+    meaning: $package and its framework differ in libstdc++ ABI
+    remedy: >-
+      Take the wheel of $package whose `_GLIBCXX_USE_CXX11_ABI` is the framework's
+      (`torch.compiled_with_cxx11_abi()` tells), or compile it against the installed framework, with
+      no cached wheel.
   matrix:
+    - *other-versions
     - when: [compiled]
       keys: [PACKAGE]
       remedy: >-
@@ -144,6 +195,12 @@ compiler-version:
   remedy: >-
     Point `CC` and `CXX` at a C++ compiler that both the framework and CUDA support. C++17 needs g++
     8 or later; an unpatched Horovod 0.28.1 needs g++ 12 or earlier.
+  other:
+    meaning: The compiler is too old or too new for $package
+    remedy: >-
+      Point `CC` and `CXX` at a C++ compiler that $package, the framework and CUDA all support, and
+      build again. Each CUDA release has a newest g++ that it accepts, and C++17 needs g++ 8 or
+      later.
   matrix:
     - when: [existing]
       match: '(GLIBCXX|CXXABI)_[\d.]+\W* not found'
@@ -170,6 +227,10 @@ cmake-version:
   remedy: >-
     Install CMake from 3.13 and before 4 (`pip install 'cmake>=3.13,<4'`) and put it first on
     `PATH`. With CMake 4, set `CMAKE_POLICY_VERSION_MINIMUM=3.5`.
+  other:
+    remedy: >-
+      Install the CMake that $package asks for (`pip install cmake`) and put it first on `PATH`. For
+      an old project under CMake 4, set `CMAKE_POLICY_VERSION_MINIMUM=3.5`.
   matrix:
     - when: [suite]
       keys: [pip, extra-pip]
@@ -186,6 +247,12 @@ build-env:
     Install the frameworks, `setuptools`, `wheel` and `packaging` first, check that each imports in
     the Python that builds, and pass `--no-build-isolation`. torch 2.0 and earlier need
     `setuptools<70`.
+  other:
+    meaning: The build of $package cannot see or import its framework or its tools
+    remedy: >-
+      Install the framework, `setuptools`, `wheel`, `packaging` and whatever else the build imports
+      first. Then install $package in a command of its own, with `--no-build-isolation`. An old
+      release may need `setuptools<70`.
   matrix:
     - when: [existing]
       match: '(Python|pyconfig)\.h'
@@ -219,7 +286,17 @@ framework-api:
   remedy: >-
     Pair Horovod with a framework release of its own time: upgrade Horovod, or move the framework.
     `hvd-ci bisect` finds the last release that works.
+  other:
+    meaning: The framework lacks a header or an API that $package uses
+    remedy: >-
+      Pair $package with a framework release of its own time: change its version, or the
+      framework's.
   matrix:
+    - when: [named]
+      keys: [PACKAGE]
+      remedy: >-
+        `$name` uses what its framework${@FRAMEWORK} does not have. Either $move, or change the
+        framework's version.
     - when: [compiled]
       keys: [PACKAGE]
       remedy: >-
@@ -243,6 +320,8 @@ setup-py:
   remedy: >-
     Correct `setup.py`, so that `python setup.py sdist` and `pip install --no-build-isolation` of
     the result both pass. If a requirement is not met, run `hvd-ci lock --upgrade`.
+  other:
+    meaning: The `setup.py` of $package fails, or asks for what the cell does not have
   matrix:
     - when: [horovod, checkout]
       keys: [horovod]
@@ -290,6 +369,10 @@ source-error:
   remedy: >-
     Correct the file. Each is compiled alone, as pip does it, so each must `#include` all that it
     uses. If the missing name is a framework's, try a release of Horovod's own time.
+  other:
+    remedy: >-
+      Correct the file. Each is compiled alone, so each must `#include` all that it uses. If the
+      missing name is a framework's, try a release of the same time as $package.
   matrix:
     - when: [horovod]
       keys: [horovod]
@@ -302,6 +385,8 @@ keras-3:
   remedy: >-
     Use TensorFlow 2.15 or earlier, or install `tf-keras` of TensorFlow's version and set
     `TF_USE_LEGACY_KERAS=1`.
+  other:
+    meaning: $package was written for Keras 2, and met Keras 3
   matrix:
     - keys: [tensorflow, keras]
       remedy: >-
@@ -354,6 +439,11 @@ nccl-missing:
     Install NCCL 2 with its headers, and set `HOROVOD_NCCL_HOME` to its prefix
     (`HOROVOD_NCCL_LINK=SHARED` if it has no static library). At run time, `libnccl.so.2` must be on
     the loader's path.
+  other:
+    remedy: >-
+      Install NCCL 2 with its headers, and show the build of $package where it is (`CPATH` and
+      `LIBRARY_PATH`). At run time, `libnccl.so.2` must be on the loader's path, and the framework
+      must be a build that has NCCL.
   matrix:
     - when: [gpu, base]
       keys: [base]
@@ -375,6 +465,11 @@ mpi-missing:
     Install Open MPI or MPICH with its headers on every machine, with `mpicxx` and `mpirun` on
     `PATH` and its libraries on the loader's path. Or do without: build with `HOROVOD_WITHOUT_MPI=1`
     and run `horovodrun --gloo`.
+  other:
+    remedy: >-
+      Install Open MPI or MPICH with its headers on every machine, with `mpicc` and `mpirun` on
+      `PATH` and its libraries on the loader's path. Then compile $package against it, with no
+      cached wheel. In conda, take MPI and compiler from conda too.
   matrix:
     - when: [suite]
       unless: [mpi]
@@ -402,6 +497,11 @@ cuda-mismatch:
     Use one whole CUDA toolkit, of the framework's CUDA version (`HOROVOD_CUDA_HOME`), a driver at
     least as new, and your GPU's architecture in `HOROVOD_BUILD_CUDA_CC_LIST`. For a CPU build, take
     a stray `nvcc` off `PATH` or use the framework's CPU wheel.
+  other:
+    remedy: >-
+      Point `CUDA_HOME` at one whole CUDA toolkit, with `nvcc`, of the framework's CUDA version
+      (`torch.version.cuda`), and use a driver at least as new. Take $package for that CUDA, or
+      compile it with your GPU's architecture in `TORCH_CUDA_ARCH_LIST`.
   matrix:
     - when: [gpu, horovod]
       keys: [cuda, device]
@@ -479,6 +579,10 @@ hostname:
   remedy: >-
     Add the output of `hostname` to `/etc/hosts`, start the container with `--hostname localhost`,
     or name an interface with `horovodrun --network-interface`.
+  other:
+    remedy: >-
+      Add the output of `hostname` to `/etc/hosts`, start the container with `--hostname localhost`,
+      or name an interface in `GLOO_SOCKET_IFNAME`.
   matrix:
     - when: [suite]
       keys: [suite.network]
@@ -495,6 +599,11 @@ oom-killed:
   remedy: >-
     Give it more memory, or run fewer ranks or smaller batches; `dmesg` confirms the kill. In a
     build, set `MAKEFLAGS=-j2`: one compiler process takes up to 2 GB.
+  other:
+    remedy: >-
+      Give it more memory, or run fewer ranks or smaller batches; `dmesg` confirms the kill. If it
+      was the build of $package, set `MAX_JOBS=2` and `MAKEFLAGS=-j2`: one compiler process can take
+      several GB.
   matrix:
     - when: [suite]
       keys: [suite.memory, suite.ranks]
@@ -512,6 +621,11 @@ segfault:
     Run again with `PYTHONFAULTHANDLER=1` to see where. A crash on import or in the first collective
     usually means that Horovod was compiled with another compiler, framework or MPI than it runs
     with; `hvd-ci verify --python PATH` checks the installation.
+  other:
+    remedy: >-
+      Run again with `PYTHONFAULTHANDLER=1` to see where. A crash on import or in the first call
+      usually means that $package was compiled with another compiler, framework or MPI than it runs
+      with.
   matrix:
     - when: [suite]
       keys: [suite.forked]
@@ -529,6 +643,10 @@ stall:
   remedy: >-
     Read the missing ranks' output first. Every rank must call the same collectives: look for one
     under `if hvd.rank() == 0`, and for uneven numbers of batches (`hvd.join()`).
+  other:
+    remedy: >-
+      Read the missing ranks' output first. Every rank must call the same collectives: look for one
+      that only rank 0 calls, and for uneven numbers of batches.
   matrix:
     - when: [suite]
       keys: [suite.timeout, suite.ranks]
@@ -546,8 +664,162 @@ reduce-op:
   remedy: >-
     Upgrade the caller (PyTorch Lightning 1.2.6 has this fault, and 1.2.10 does not), or pass an
     operation that the adapter knows, such as `'sum'` or `hvd.Sum`.
+  other:
+    meaning: A caller passes a reduce operation that its adapter does not know
+    remedy: >-
+      Upgrade the caller (PyTorch Lightning 1.2.6 has this fault, and 1.2.10 does not), or pass an
+      operation that the adapter knows, such as `'sum'`.
   matrix:
     - keys: [lightning, pip, extra-pip]
       remedy: >-
         Upgrade the caller. PyTorch Lightning 1.2.6 has this fault, and `lightning: 1.2.10` does
         not.
+
+ssh:
+  meaning: "The launcher cannot log in to another host: key, password, port or host key"
+  remedy: >-
+    Make `ssh HOST true` pass with no question, for every host, as the user and from the container
+    that launches: run `sshd` there, authorise your key, and record the host's key with
+    `ssh-keyscan`. Give another port or key to `horovodrun` with `-p` and `-i`.
+  other:
+    remedy: >-
+      Make `ssh HOST true` pass with no question, for every host, as the user and from the container
+      that launches: run `sshd` there, authorise your key, and record the host's key with
+      `ssh-keyscan`. Put another port or key in `~/.ssh/config`.
+  matrix:
+    - when: [suite]
+      keys: [suite.ranks, suite.run]
+      remedy: >-
+        Let the suite's `ranks` start the processes, and name no other machine in its
+        `run` or its tests.
+    - keys: [env]
+      remedy: >-
+        Remove any variable that names other hosts or a remote shell from `env`.
+
+network-interface:
+  meaning: Hosts share no usable interface, or the wrong one was chosen (docker0, loopback)
+  remedy: >-
+    Name an interface that every host has and can reach the others on: `horovodrun
+    --network-interface eth0`, or for `mpirun`, `-mca btl_tcp_if_include eth0 -mca
+    oob_tcp_if_include eth0 -x NCCL_SOCKET_IFNAME=eth0`. Let all TCP ports through between the
+    hosts, and start containers with `--network host`.
+  other:
+    remedy: >-
+      Name an interface that every host has and can reach the others on, in `NCCL_SOCKET_IFNAME`,
+      `GLOO_SOCKET_IFNAME`, and Open MPI's `btl_tcp_if_include` and `oob_tcp_if_include`. Let all
+      TCP ports through between the hosts, and start containers with `--network host`.
+  matrix:
+    - when: [suite]
+      keys: [suite.network, suite.env]
+      remedy: >-
+        Give the suite `network: bridge`, and remove any variable that names an interface, such as
+        `NCCL_SOCKET_IFNAME`, from its `env` and the cell's${@env}.
+    - keys: [env, controller]
+      remedy: >-
+        Remove any variable that names an interface from `env`, or try `controller:
+        $other_controller`.
+
+mpi-launcher:
+  meaning: MPI is there, but its launcher or daemon does not start, is not recognised, or rejects another MPI's flags
+  remedy: >-
+    Check that `mpirun --version` is the MPI that Horovod was compiled against, and that `mpirun -H
+    HOST hostname` passes for every host; `--prefix` tells the others where it is. Open MPI and
+    MPICH take different flags. Or do without: `horovodrun --gloo`.
+  other:
+    remedy: >-
+      Check that `mpirun --version` is the MPI that $package was compiled against, and that `mpirun
+      -host HOST hostname` passes for every host. Open MPI and MPICH take different flags, and
+      `srun` needs an MPI that was built for its PMI.
+  matrix:
+    - when: [suite]
+      keys: [suite.ranks, suite.run]
+      remedy: >-
+        Let the suite's `ranks` start the processes. If it calls `mpirun` itself, limit it to the
+        MPI whose flags it uses, as in `when: {controller: openmpi}`.
+    - keys: [controller]
+      remedy: >-
+        Remove any `PATH` or MPI setting from `env`${@env}, or try `controller: $other_controller`.
+
+version-skew:
+  meaning: Hosts differ in Horovod, Python or MPI, or one lacks them
+  remedy: >-
+    Give every host the same Python, Horovod and MPI at the same paths, best from one image. A login
+    by ssh activates no environment, so check with `ssh HOST /path/to/python -m pip show horovod`
+    and `ssh HOST mpirun --version`. In containers, check that the ssh port is the container's and
+    not its host's.
+  other:
+    meaning: Hosts differ in Python, MPI or $package, or one lacks them
+    remedy: >-
+      Give every host the same Python, MPI and version of $package at the same paths, best from one
+      image. A login by ssh activates no environment, so compare what `ssh HOST which python mpirun`
+      and `ssh HOST mpirun --version` print.
+  matrix:
+    - when: [suite]
+      keys: [suite.env]
+      remedy: >-
+        Every rank has the cell's image. Remove any `PATH` or `PYSPARK_PYTHON` that names
+        another Python or MPI from the suite's `env` and the cell's${@env}.
+    - keys: [env, base]
+      remedy: >-
+        Two copies of Python or MPI are mixed. Remove any `PATH` or `LD_LIBRARY_PATH` that names
+        another from `env`, or choose a `base` that has none.
+
+illegal-instruction:
+  meaning: Code was built for another CPU (signal 4)
+  remedy: >-
+    Compile Horovod on the oldest CPU that runs it, with no cached wheel, or set
+    `HOROVOD_BUILD_ARCH_FLAGS` to what all your CPUs have. If importing the framework alone crashes
+    too, its wheel needs what this CPU or emulator lacks, usually AVX.
+  other:
+    meaning: $package was built for another CPU (signal 4)
+    remedy: >-
+      Compile $package on the oldest CPU that runs it, without `-march=native`, and with no cached
+      wheel or extension. If importing the framework alone crashes too, its wheel needs what this
+      CPU or emulator lacks, usually AVX.
+  matrix:
+    - when: [compiled]
+      keys: [PACKAGE]
+      remedy: >-
+        `$name` was compiled for another CPU. Keep `-march=native` out of its build, by the `env` in
+        $compile, and run `hvd-ci build --rebuild` on this machine.
+    - keys: [PACKAGE]
+      remedy: >-
+        Something needs instructions that this CPU or emulator lacks, usually AVX. Run `hvd-ci build
+        --rebuild` on this machine, use another machine, or $move.
+
+submodules-missing:
+  meaning: A git checkout lacks its third-party code
+  remedy: >-
+    Run `git submodule update --init --recursive` in the checkout, or clone with `--recursive`. An
+    archive from GitHub has no submodules; a release's source package has.
+  other:
+    meaning: The checkout of $package lacks its third-party code
+  matrix:
+    - when: [horovod]
+      keys: [horovod]
+      remedy: >-
+        Run `git submodule update --init --recursive` in the source that `horovod` names, or give
+        `horovod` a release.
+    - when: [package]
+      keys: [PACKAGE]
+      remedy: >-
+        Run `git submodule update --init --recursive` in the source of `$name`, or take a release of
+        it.
+    - keys: [pip, extra-pip]
+      remedy: >-
+        Run `git submodule update --init --recursive` in the source that failed to build.
+
+libuv-missing:
+  meaning: Gloo's build cannot find libuv (macOS)
+  remedy: >-
+    Install libuv 1.26 or later, with its static library, and pkg-config (`brew install libuv
+    pkg-config`). Or do without Gloo: build with `HOROVOD_WITHOUT_GLOO=1` and an MPI.
+  other:
+    meaning: $package cannot find libuv
+    remedy: >-
+      Install libuv with its headers, and pkg-config (`brew install libuv pkg-config`), and build
+      $package again. For a torch that was built without libuv, set `USE_LIBUV=0`.
+  matrix:
+    - keys: [conda, env]
+      remedy: >-
+        Write `conda: [libuv, pkg-config]`, or remove what asks for libuv from `env`${@env}.

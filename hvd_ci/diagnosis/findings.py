@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from hvd_ci.diagnosis.causes import CAUSES
+from hvd_ci.diagnosis.culprits import culprit_of
 from hvd_ci.diagnosis.launches import is_vague, sign_in
 from hvd_ci.diagnosis.log_reader import read_blocks, without_prefixes
 from hvd_ci.diagnosis.rules import Weight
@@ -21,6 +22,9 @@ class Finding:
     line_number: int
     remedy: str
     symbol: MissingSymbol | None = None
+    # What failed, if the log tells.
+    package: str | None = None
+    title: str = ""
 
 
 def diagnose(path: Path | IO[bytes]) -> list[Finding]:
@@ -78,8 +82,10 @@ def _likeliest_first(hits: list[Hit]) -> list[Hit]:
 
 
 def _finding(cause: str, hit: Hit) -> Finding:
-    remedy = hit.rule.remedy or CAUSES[cause].remedy
+    package = culprit_of(hit)
+    remedy = CAUSES[cause].remedy_for(package, hit.rule.remedy)
     symbol = missing_symbol(hit.line)
     if symbol:
         remedy = f"{symbol} {remedy}"
-    return Finding(cause, hit.line, hit.line_number, remedy, symbol)
+    title = CAUSES[cause].title_for(package)
+    return Finding(cause, hit.line, hit.line_number, remedy, symbol, package, title)

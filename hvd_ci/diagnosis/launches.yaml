@@ -19,6 +19,7 @@ signs:
   keras-3: 'Keras 3|''keras\S*'' has no attribute|No module named ''(tf_)?keras\.'
   build-env: 'No module named'
   cxx-abi: 'std::bad_alloc'
+  illegal-instruction: 'Illegal instruction|(code:?|status) 132|signal 4\b'
   segfault: 'Segmentation fault|(code:?|status) 139|signal 11\b'
   oom-killed: '(code:?|status) 137|signal 9\b'
 

@@ -60,6 +60,11 @@ class Block:
         for line in self.data[position:].split(b"\n")[1:]:
             yield without_prefixes(line.decode(errors="replace"))
 
+    def around(self, position: int) -> tuple[bytes, bytes]:
+        """What comes before the line at a position, and what comes after it."""
+        start, end = self.line_span(position)
+        return self.data[max(start - OVERLAP, 0) : start], self.data[end : end + OVERLAP // 4]
+
 
 def without_prefixes(line: str) -> str:
     return _PREFIX.sub("", _UNPRINTABLE.sub(" ", line), count=1).strip()

@@ -9,6 +9,7 @@ from string import Template
 from packaging.utils import canonicalize_name
 
 from hvd_ci.diagnosis.causes import CAUSES, Case, cases_in
+from hvd_ci.diagnosis.culprits import culprit_in
 from hvd_ci.diagnosis.knowledge import read_knowledge
 from hvd_ci.diagnosis.origin import DECLARATION, REQUIREMENT, SUITE, Origin
 from hvd_ci.diagnosis.symbols import missing_symbol
@@ -20,6 +21,7 @@ GIT = "git-"
 # uv's words for a source package that it could not make a wheel of.
 _UNBUILT = re.compile(r"Failed to (?:download and )?build:?\s+`(?!horovod=)([\w.-]+)==([^`\s]+)`")
 _REQUIREMENTS = ("pip", "extra-pip", "overrides")
+_CULPRITS = {"compiled", "git", "named"}
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class _Scene:
         self._frameworks = [axis for axis, each in origin.packages.items() if each.framework]
         installing = mishap.step.startswith("install-")
         self._unbuilt = _UNBUILT.search(mishap.evidence) if installing else None
+        self._named = self._named_in_suite()
         self._name = self._subject()
         self._facts = {fact for fact, holds in self._judge().items() if holds}
 
@@ -84,9 +87,15 @@ class _Scene:
         case, said = chosen
         text = f"{self._origin.place(*self._keys(case.keys))}: {self._fill(case.remedy, said)}"
         # A case that is not about compiling says nothing of which package it was.
-        if {"compiled", "git"} & self._facts and not {"compiled", "git", "unbuilt"} & {*case.when}:
+        if _CULPRITS & self._facts and not {*_CULPRITS, "unbuilt"} & {*case.when}:
             text += f" {self._fill('$culprit', said)}"
         return text
+
+    def _named_in_suite(self) -> str:
+        """A suite runs any package's code, so only what it printed tells whose failed."""
+        mishap, origin = self._mishap, self._origin
+        name = culprit_in(mishap.evidence, mishap.cause) if mishap.suite and mishap.cause else None
+        return origin.axis_of(name) or name if name and name != HOROVOD else ""
 
     def _subject(self) -> str:
         """The package that failed: an axis, or a distribution that is none."""
@@ -101,6 +110,8 @@ class _Scene:
             names = "|".join(re.escape(n.replace("-", "_")) for n in (axis, each.distribution))
             if each.compiled and re.search(rf"/({names})([/._][^\s:]*)?\.so\b", mishap.evidence):
                 return axis
+        if self._named:
+            return self._named
         mentioned = [axis for axis in self._frameworks if axis in mishap.evidence.lower()]
         candidates = mentioned or self._frameworks
         return candidates[0] if len(candidates) == 1 else ""
@@ -111,14 +122,17 @@ class _Scene:
         package = self._name and not (member and member.framework)
         horovod = origin.has_horovod and not package
         source = (axes.get(HOROVOD) or "") if horovod else value
+        compiled = member and member.compiled and value != EXISTING
+        named = package and self._name == self._named and not compiled
         return {
             "horovod": horovod,
             "framework": self._frameworks,
             "package": package,
             "axis": member,
-            "compiled": member and member.compiled and value != EXISTING,
+            "compiled": compiled,
+            "named": named,
             "listed": member and member.listed,
-            "git": package and not member and not self._unbuilt,
+            "git": package and not (member or named or self._unbuilt),
             "unbuilt": self._unbuilt,
             "checkout": source.startswith(("path:", "git:")),
             "existing": axes.get("python") == EXISTING,

@@ -15,6 +15,7 @@
 #   horovod      The cell has Horovod, and no other package is what failed.
 #   package      Another package failed. It may be an `axis`, `compiled`, only `listed` in `pip`, a
 #                `git` requirement, or a source package that stayed `unbuilt` (then with `$version`).
+#   named        A suite's output names that package, and the cell does not compile it.
 #   checkout     What failed comes from a path or from git.
 #   taken        The package or framework is `existing`.
 #   existing, framework, base, gpu, mpi, together, lowest
@@ -152,6 +153,7 @@ phrases:
     - {when: [taken], remedy: "choose a `base` that has another `$name`"}
     - {when: [package, checkout], remedy: "correct the source that `$name` names"}
     - {when: [git], remedy: "name another ref of `$name`"}
+    - {when: [named], unless: [axis], remedy: "ask for another version of `$name` under `pip`"}
     - {when: [listed], remedy: "ask for another version of `$name` under `pip`"}
     - {when: [package], remedy: "give `$name` another version"}
     - {when: [framework], remedy: "give `$name` another version"}
@@ -159,8 +161,13 @@ phrases:
   compile:
     - remedy: "`packages: $name: compile`${@DECLARATION}"
   culprit:
+    - {when: [named], remedy: "What failed is `$name`${@PACKAGE}."}
     - {when: [git], remedy: "What failed is the build of `$name`${@PACKAGE} from git."}
     - remedy: "What failed is `$name`${@PACKAGE}, which is built as $compile says."
+  build_here:
+    - {when: [taken], remedy: "give the cell a `$name` of its own"}
+    - {when: [axis], remedy: "write `compile: {after: [...]}` in `packages: $name`${@DECLARATION}"}
+    - remedy: "declare it under `packages` with `compile: {after: [...]}`"
   declare:
     - {when: [axis], remedy: "write `compile: {after: [$after]}` in `packages: $name`${@DECLARATION}"}
     - remedy: >-

@@ -37,6 +37,7 @@ class Rule:
 class RuleBook:
     rules: tuple[Rule, ...]
     signs: Mapping[str, Rule]
+    endings: Rule
     ignore: tuple[str, ...]
     warning: str
 
@@ -52,6 +53,7 @@ def rule_book() -> RuleBook:
     return RuleBook(
         rules=(*declared, *map(_rule, data["rules"])),
         signs={name: _rule(entry) for name, entry in data["signs"].items()},
+        endings=Rule(tuple(data["endings"])),
         ignore=tuple(data["ignore"]),
         warning=data["warning"],
     )

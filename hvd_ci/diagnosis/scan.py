@@ -7,7 +7,7 @@ patterns that a block matches are then looked at singly.
 import functools
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import re2  # type: ignore[import-untyped]
@@ -28,29 +28,47 @@ class Hit:
     line_number: int
     # What a failed check quotes of its launch, on the lines that follow.
     quoted: tuple[str, ...] = ()
+    # What may name the package: the text before and after the line, and the installer's next
+    # report of a failed build.
+    around: tuple[bytes, bytes] = (b"", b"")
+    ending: str = ""
+    # The signs that the whole log shows.
+    seen: frozenset[str] = frozenset()
 
 
 def scan(blocks: Iterable[Block]) -> list[Hit]:
     """The rules that hold for this log, in the rule book's order."""
     patterns, any_of_them = _patterns()
+    book = rule_book()
     hits: dict[Rule, Hit] = {}
     for block in blocks:
         positions: dict[Rule, int] = {}
+        ends_a_build = False
         for index in any_of_them.Match(block.data) or ():
             rule, pattern = patterns[index]
-            if rule not in hits and (at := _first_match(block, rule, pattern)) is not None:
+            if rule is book.endings:
+                ends_a_build = True
+            elif rule not in hits and (at := _first_match(block, rule, pattern)) is not None:
                 positions[rule] = min(at, positions.get(rule, at))
         for rule, at in positions.items():
             following = block.lines_after(at) if rule.weight is Weight.DECLARED else ()
             quoted = itertools.takewhile(lambda line: line.startswith("|"), following)
-            hits[rule] = Hit(rule, block.line(at), block.line_number(at), tuple(quoted))
-    book = rule_book()
-    seen = {name for name, sign in book.signs.items() if sign in hits}
+            line, number = block.line(at), block.line_number(at)
+            hits[rule] = Hit(rule, line, number, tuple(quoted), block.around(at))
+        for rule, hit in hits.items() if ends_a_build else ():
+            if rule.cause and not hit.ending:
+                hits[rule] = replace(hit, ending=_ending(block, positions.get(rule, block.start)))
+    seen = frozenset(name for name, sign in book.signs.items() if sign in hits)
     return [
-        hits[rule]
+        replace(hits[rule], seen=seen)
         for rule in book.rules
         if rule in hits and seen.issuperset(rule.if_seen) and seen.isdisjoint(rule.unless_seen)
     ]
+
+
+def _ending(block: Block, position: int) -> str:
+    match = _compile("|".join(rule_book().endings.match)).search(block.data, position)
+    return block.line(match.start()) if match and match.start() < block.end else ""
 
 
 def _first_match(block: Block, rule: Rule, pattern: str) -> int | None:
@@ -69,7 +87,8 @@ def _first_match(block: Block, rule: Rule, pattern: str) -> int | None:
 @functools.cache
 def _patterns() -> tuple[list[tuple[Rule, str]], Any]:
     book = rule_book()
-    patterns = [(rule, text) for rule in (*book.rules, *book.signs.values()) for text in rule.match]
+    rules = (*book.rules, *book.signs.values(), book.endings)
+    patterns = [(rule, text) for rule in rules for text in rule.match]
     any_of_them = re2.Set.SearchSet(_OPTIONS)
     for _, text in patterns:
         any_of_them.Add(text.encode())

@@ -3,7 +3,6 @@
 import textwrap
 from collections.abc import Sequence
 
-from hvd_ci.diagnosis.causes import CAUSES
 from hvd_ci.diagnosis.findings import Finding
 
 
@@ -17,6 +16,6 @@ def _describe(finding: Finding, likeliest: bool) -> str:
         break_long_words=False, break_on_hyphens=False,
     )  # fmt: skip
     return (
-        f"{'' if likeliest else 'also '}{finding.cause}: {CAUSES[finding.cause].meaning}\n"
+        f"{'' if likeliest else 'also '}{finding.cause}: {finding.title}\n"
         f"  line {finding.line_number}: {finding.line}\n{remedy}"
     )
