@@ -139,8 +139,8 @@ cxx-standard:
   remedy: >-
     Set the newer standard for Horovod, its extension and Gloo alike (torch from 2.1 and TensorFlow
     from 2.10 need C++17, and torch from 2.14 needs C++20), or use an older framework. hvd-ci
-    patches Horovod 0.28 releases for torch; a checkout needs `cxx17`, and from torch 2.14 also
-    `cxx20`, under `patches`.
+    patches every Horovod release from 0.20 for torch; a checkout needs `cxx17`, and from torch
+    2.14 also `cxx20`, under `patches`.
   other:
     meaning: The framework needs a newer C++ standard than the build of $package used
     remedy: >-
@@ -160,8 +160,8 @@ cxx-standard:
     - when: [horovod]
       keys: [ignore-rules, FRAMEWORK]
       remedy: >-
-        Take an older `$name`, or `horovod: 0.28.1`, which the rules `cxx17` and `cxx20` patch
-        unless `ignore-rules` names them.
+        Take an older `$name`. For torch, hvd-ci patches every Horovod release from 0.20, unless
+        `ignore-rules` names `cxx17`, `cxx17-before-0.24` or `cxx20`.
 
 cxx-abi:
   meaning: The old and the new libstdc++ ABI are mixed, or two copies of Gloo
@@ -383,11 +383,26 @@ source-error:
 keras-3:
   meaning: Horovod's Keras support met Keras 3
   remedy: >-
-    Use TensorFlow 2.15 or earlier, or install `tf-keras` of TensorFlow's version and set
-    `TF_USE_LEGACY_KERAS=1`.
+    Build Horovod with hvd-ci, which has a built-in patch named `keras-3` for Horovod 0.28 releases;
+    a checkout needs `patches: [keras-3]`. Or use TensorFlow 2.15 or earlier, or install `tf-keras`
+    of TensorFlow's version and set `TF_USE_LEGACY_KERAS=1`.
   other:
     meaning: $package was written for Keras 2, and met Keras 3
+    remedy: >-
+      Take a newer release of $package. Or use TensorFlow 2.15 or earlier, or install `tf-keras` of
+      TensorFlow's version and set `TF_USE_LEGACY_KERAS=1`.
   matrix:
+    - when: [horovod, checkout]
+      keys: [patches, horovod]
+      remedy: >-
+        Write `patches: [keras-3]`, which is built in. If the code that failed is not Horovod's, set
+        `tensorflow: 2.15.1`${@tensorflow} with `keras: 2.15.0`.
+    - when: [horovod]
+      keys: [tensorflow, keras]
+      remedy: >-
+        Set `tensorflow: 2.15.1` with `keras: 2.15.0`, or add `tf-keras` to `pip`${@pip} and write
+        `env: {TF_USE_LEGACY_KERAS: 1}`. To keep Keras 3, take a 0.28 release as
+        `horovod`${@horovod}, which gets the built-in patch `keras-3`.
     - keys: [tensorflow, keras]
       remedy: >-
         Set `tensorflow: 2.15.1` with `keras: 2.15.0`, or add `tf-keras` to `pip`${@pip} and write

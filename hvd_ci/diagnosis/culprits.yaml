@@ -32,7 +32,7 @@ loose:
 known:
   horovod: 'horovod\w*|mpi_lib\w*'
   mpi4py: 'mpi4py|_configtest|(compile|link) MPI programs'
-  deepspeed: 'deepspeed|op_builder|ds_report|cpu_adam|fused_(adam|lamb)|async_io|transformer_inference'
+  deepspeed: 'deepspeed\w*|op_builder|ds_report|ds_opt_\w+|cpu_adam|fused_(adam|lamb)|async_io|transformer_inference'
   apex: 'apex|apex_C|amp_C|fused_(layer_norm|adam|weight_gradient_mlp)_cuda|\w*masked_softmax_cuda|Pytorch binaries'
   flash-attn: 'flash[-_]?att(n|ention)\w*|dropout_layer_norm|fused_dense_lib|rotary_emb'
   xformers: xformers

@@ -7,6 +7,8 @@ ignore:
   - '::\S.* (PASSED|SKIPPED|XFAIL|XPASS)\b|\b(PASSED|SKIPPED|XFAIL|XPASS) .*\.py:|\) \.\.\. (ok|skipped)'
   - '^>?\s*(raise \w+\(|assert |self\.assert|with (pytest\.raises|self\.assert)|echo |print\()'
   - 'Could not load dynamic library|Couldn.t open CUDA library|NCCL INFO|\(ignored\)'
+  # DeepSpeed tries at each start whether it can link to this library.
+  - 'libcufile\.so: undefined reference'
 
 # Lines that count only for a rule with `warning: true`.
 warning: '\b([A-Z]\w+)?Warning: |\bwarning: |\bWARNING:tensorflow|: [IW] (tensorflow|external)/'
@@ -57,6 +59,7 @@ signs:
   task-failed: {match: ['task function was not successful|horovod[/.]\w+[/.](task_fn|run_task|task.\w+_exec_fn)']}
   setting-up: {match: ['setup\.py", line \d+, in <module>|in (run_setup|get_requires_for_build_\w+)\b']}
   no-executable: {match: ['unable to (find the specified|launch the specified application)|could not (access|find)']}
+  bad-program: {match: ['Exec format error']}
 
 # An installer names the package that it could not build, often long after the compiler's error.
 endings:
@@ -141,7 +144,7 @@ rules:
     if_seen: [build-failed]
     match: ['undefined reference to .\w|unresolved external symbol']
     # DeepSpeed and mpi4py try what the system has by linking small programs.
-    unless: 'libcufile|\b(test|_configtest)\.[co]\b'
+    unless: '\b(test|_configtest)\.[co]\b'
   - cause: stale-build
     weight: hint
     match: ['\.so: undefined symbol: _Z(T[VIS])?(NK?(10tensorflow|3tsl|3c10|2at|5torch|6caffe2|5mxnet)|\d+MX)']
@@ -185,8 +188,8 @@ rules:
     weight: symptom
     match:
       # The names that compiled modules are given.
-      - 'Error: No module named .?([\w.]+\.(_C\w*|_ext\w*|_\w+_C|\w+_(cuda|cpu|ext|op)|_\w*(extensions?|ops))|\w+_(cuda|CUDA|C|ext|extensions?|cuda_\w+))\W*(\s|$)'
-      - 'Error: No module named .?(fused_\w+|dropout_layer_norm|rotary_emb|transformer_engine_\w+|mpi4py\.MPI|MultiScaleDeformableAttention)\b'
+      - 'No module named .?([\w.]+\.(_C\w*|_ext\w*|_\w+_C|\w+_(cuda|cpu|ext|op)|_\w*(extensions?|ops))|\w+_(cuda|CUDA|C|ext|extensions?|cuda_\w+))\W*(\s|$)'
+      - 'No module named .?(fused_\w+|dropout_layer_norm|rotary_emb|transformer_engine_\w+|mpi4py\.MPI|MultiScaleDeformableAttention)\b'
       - 'cannot import name .?(_C|_ext|\w+_(cuda|ext))\b|cannot import name .?MPI\W+from .mpi4py|name ._C. is not defined'
       - '(Error|Exception): .*([Nn]ot (been )?(compiled|built)|wasn.t buil[dt]) with (GPU|CUDA|cuda) support'
       - 'implementation for device \S+ not found|Could not find module ._\w+_(cpu|cuda)|Could not run .\w+::\w+. with arguments from the .CUDA. backend'
@@ -194,7 +197,14 @@ rules:
       - '(Error|Exception): .*(--(cpp|cuda)_ext|requires? (the )?(cuda|CUDA|C\+\+) extensions?|[Ee]xtension .*(is|was) not (built|compiled|installed))'
       - '(?i:error): .*([Kk]ernels?|\b[Oo]ps?|[Ee]xtensions?|[Oo]perators?) .*\bnot (been )?(installed|compiled|built)\b'
       - 'Could not find shared object file for|so_path = next\(.*\n(.*\n)?.*(?P<at>StopIteration)|.NoneType. object has no attribute .origin\b'
-    unless: 'aten::|quantized::|No module named .?(torch|tensorflow|mxnet|numpy|pandas|scipy)\.|[Ff]all(ing)? ?back'
+    unless: 'Extension horovod|aten::|quantized::|No module named .?(torch|tensorflow|mxnet|numpy|pandas|scipy)\.|[Ff]all(ing)? ?back|Skipping|WARNING|Original ImportError'
+  - cause: extension-not-built
+    weight: hint
+    remedy: >-
+      An extension of $package is compiled at its first use, and that failed. The compiler's error
+      stands earlier in the log. Most often the CUDA toolkit is missing, or is not the framework's
+      version (`torch.version.cuda`).
+    match: ['object has no attribute .ds_opt_\w+']
   - cause: extension-not-built
     weight: hint
     warning: true
@@ -272,19 +282,25 @@ rules:
       - '(error|file): \W*(cutlass|cute|cudnn_frontend|parallel_hashmap|glm)[/.]\S*( No such file| file not found)'
       - '(Error|Exception|[Ee]rror): .*([Ss]ubmodules? .*(not (found|init|checked)|missing|empty)|git submodule (update|init))'
       - '(Did you (run|forget)|[Pp]lease run|[Ff]orgot to|Try running).{0,20}git submodule|Could not find any of .*CMakeLists\.txt'
-      - 'No such file or directory: .\S*(third_party|3rdparty)/'
+      - '(No such file or directory:|No rule to make target|Cannot find source file:)\s+\S*(third_party|3rdparty)/'
+      - 'is missing, please use source distribution or git clone'
     unless: 'site-packages/'
   - cause: submodules-missing
     if_seen: [horovod]
     match:
       - '(fatal error|include file): \W*(boost/|flatbuffers/|gloo/|Eigen/|LBFGS|HTTPRequest)\S*( No such file| file not found)'
       - '(?m)(^|[ :])(?P<at>\S*/(TF_)?FLATBUFFERS_INCLUDE_PATH)\s+.*used as include'
+  - cause: submodules-missing
+    weight: hint
+    # Projects mostly keep these libraries as submodules, but a system can have them too.
+    match:
+      - '(fatal error|include file): \W*(catch2?|gtest|pybind11|fmt|spdlog|nlohmann|json|tinyexr|stb_image|ck|ck_tile)[/.]\S*( No such file| file not found)'
   - cause: libuv-missing
     match:
       - 'None of the required .libuv|Unable to find (static libuv|headers of libuv|uv\.dll)|No package .libuv. found|Package .?libuv\S* .*not found'
       - '(fatal error|include file): \W*uv\.h\W*( No such file| file not found)|(cannot find|library not found for) -luv|library .uv. not found'
       - 'Library not loaded: \S*libuv|\blibuv\.so[.\d]*: cannot open shared|libuv\w*_(LIBRARY|INCLUDE\w*)-NOTFOUND'
-      - 'Dependencies\.cmake:\d+ \(pkg_search_module\)|Could NOT find (?i:libuv)|PyTorch was buil[dt] without libuv'
+      - 'Dependencies\.cmake:\d+ \(pkg_search_module\)|Could NOT find (?i:(lib)?uv)\b|\blibuv (is )?not found|PyTorch was buil[dt] without libuv'
     unless: '-- Could (NOT|not) find'
   - cause: libuv-missing
     weight: hint
@@ -317,6 +333,8 @@ rules:
       - 'command .\S*(gcc|g\+\+|c\+\+|[-/]cc|clang|cl\.exe). failed: (No such file|None)|No such file or directory: .(\S*[/-])?(gcc|[gc]\+\+)\W'
       - '[ /-](gcc|[gc]\+\+|cc): (command )?not found|Command \W+(which|where)\W+(c\+\+|g\+\+|cl)\W+returned non-zero'
       - 'wrapper compiler was unable to find the specified compiler|Microsoft Visual C\+\+ [\d.]+ (or greater )?is required'
+      - '(fatal error|include file): \W*(features|stdio|stdlib|limits|assert|sys/\w+|bits/[\w+-]+)\.h\W*( No such file| file not found)|cannot find (crt[1in]\.o|-lstdc\+\+)'
+      - 'No supported \S+ host compiler found|Host compiler targets unsupported OS'
       - 'Failed to find C compiler|Cannot find compiler .cl\.exe|[Cc]ould not find compiler set in environment'
   - cause: compiler-version
     match:
@@ -325,7 +343,7 @@ rules:
       - 'Could not find compiler compatible with this|unsupported (GNU|clang) version'
       - '#error.*(too old version of|GCC \d+ or (higher|later)|[Cc]ompiler is too old|requires (GCC|gcc))'
       - 'requires the language dialect "CXX\d+"|(GCC|gcc|g\+\+)( version)? .*(must be at least|is too old)'
-      - '(fatal error|include file): \W*(optional|string_view|variant|filesystem|any|charconv|shared_mutex|codecvt)\W*( No such file| file not found)'
+      - '(fatal error|include file): \W*(optional|string_view|variant|filesystem|any|charconv|shared_mutex|codecvt|span|concepts|unordered_(map|set)|atomic|array|mutex|thread|chrono|tuple|random|cstdint|type_traits|initializer_list)\W*( No such file| file not found)'
       # gcc 11 and 13 each stopped including headers by the way.
       - 'error: \W+(std::)?u?int(8|16|32|64|ptr)_t\W+(does not name a type|has not been declared|was not declared|in namespace|is not a member)'
       - 'error: \W+(runtime_error|numeric_limits|logic_error|out_of_range|invalid_argument)\W+is not a member of \W+std'
@@ -372,7 +390,7 @@ rules:
       - 'Error: .*\b(mpicc|mpicxx|MPI (compiler|installation|library))\W* (was |is )?not found'
       - '\b(mpirun|mpiexec|mpicxx|mpicc|orted|orterun|prted|hydra_pmi_proxy)\W*: ((command )?not found|No such file)'
       - 'No such file or directory: .(\S*/)?(mpirun|mpiexec)\b|execvp error on file \S*(hydra|pmi_proxy)'
-      - '\blib(mpi\w*|open-(pal|rte))\.so[.\d]*: cannot open shared|Library not loaded: \S*libmpi|cannot find -lmpi\b'
+      - '\blib(mpi\w*|open-(pal|rte))\.so[.\d]*: [Cc]annot open shared|Library not loaded: \S*libmpi|cannot find -lmpi\b'
       - 'while loading shared libraries: lib(mpi|open-(pal|rte))'
       - 'error: \W+MPI_\w+\W+(was not declared|does not name a type)'
   - cause: mpi-missing
@@ -389,7 +407,7 @@ rules:
     explains: [undefined-symbol]
     match:
       - 'Cannot (compile|link) MPI programs|Was unable to run mpirun'
-      - 'DLL load failed while importing MPI\b|import MPI\s*\n.*(?P<at>ImportError: DLL load failed)'
+      - 'DLL load failed while importing MPI\b|import MPI\s*\n.*(?P<at>ImportError: (DLL load failed|lib\S+ cannot open shared))'
   - cause: nccl-missing
     match:
       - 'Could NOT find NCCL|NCCL 2\.0 library or its later version was not found|Horovod requires NCCL 2\.0 or later'
@@ -440,7 +458,14 @@ rules:
     weight: hint
     warning: true
     if_seen: [build-failed]
-    match: ['but nvcc was not found|CUDA was not found on the system|ROCM_HOME environment variable is not set']
+    match: &cuda-warned
+      - 'but nvcc was not found|CUDA was not found on the system|ROCM_HOME environment variable is not set'
+      - 'version of Cuda that does not match|cuda is missing or is incompatible with installed torch'
+  - cause: cuda-mismatch
+    weight: hint
+    warning: true
+    unless_seen: [went-on]
+    match: *cuda-warned
   - cause: cuda-mismatch
     weight: symptom
     match:
@@ -449,6 +474,8 @@ rules:
       - '(CUDA_HOME|cuda_dir) \+ .*\n(.*\n)?.*(?P<at>TypeError: unsupported operand)|name .bare_metal_version. is not defined'
       - 'Error: (Unknown runtime environment|.*only supports? (Ampere|Turing|Hopper|sm_?\d+)|.*(compute capability|GPU architecture).* (not supported|or higher|is required))'
       - 'error: .*(Feature .* requires \.target sm_|CUDA atomics are only supported for sm_)'
+      # A traceback through a function that only looks for the toolkit, or checks it.
+      - 'line \d+, in (get_cuda_bare_metal_version|check_cuda_torch_binary_vs_bare_metal|raise_if_cuda_home_none|_join_cuda_home|_check_cuda_version|_get_cuda_arch_flags|installed_cuda_version|assert_no_cuda_mismatch)\b'
 
   # ---- The frameworks, at build time
   - cause: setup-py
@@ -516,6 +543,14 @@ rules:
     if_seen: [build-failed]
     match: ['libaio\.h\W* No such file|Unable to pre-compile async_io']
   - cause: build-env
+    weight: hint
+    unless_seen: [horovod, went-on]
+    remedy: >-
+      The build lacks a header. Install the development package that has it, or name its folder in
+      `CPATH`. If it is part of a git checkout, run `git submodule update --init --recursive`.
+    match: ['\w\.(c|cc|cpp|cu|cuh|h|hpp)[:(][\d:)]+ fatal error( C1083)?: .*(No such file|file not found)']
+    unless: '\b(test|_configtest)\.c\b'
+  - cause: build-env
     weight: symptom
     # Horovod's build goes on without a framework. Any other stops at what it cannot import.
     unless_seen: [horovod]
@@ -551,6 +586,7 @@ rules:
   - cause: ssh
     # git logs in with ssh too, and that is no launch.
     unless_seen: [git-remote]
+    warning: true
     explains: [mpi-launcher]
     match:
       - 'ssh not successful for host|could not connect to some hosts via ssh|ssh: (connect to host|Could not resolve hostname)'
@@ -573,7 +609,7 @@ rules:
       - 'python[\d.]*: (No module named .?horovod|Error while finding (module )?spec\w* for .horovod)'
       - 'Data unpack (would read past end|had inadequate space|failed)|UNPACK.(READ_)?(PAST.END|INADEQUATE|FAILURE)|PACK.MISMATCH|Pack data mismatch'
       - 'different version of (Open MPI|OMPI|PMIx|PRRTE|PRTE)|(Open MPI|OMPI|PRRTE|PRTE|MPI library|NCCL) version mismatch|Mismatched NCCL version|mismatch in (the )?(PRRTE|PRTE|MPI) version'
-      - 'detected a mismatch in versions|received different version from|\b(orted|prted): (Error: )?[Uu]n(known|recognized) option'
+      - 'detected a mismatch in versions|received different version from|\b(orted|prted): (Error: )?[Uu]n(known|recognized) option|unknown option "--(hnp-topo-sig|tree-spawn|daemonize)'
       - '\[proxy[:@].*(unrecognized argument|UI version string does not match)|version string does not match proxy'
       - 'Python in worker has different version|PYTHON_VERSION_MISMATCH|Version mismatch: The cluster was started with'
       - 'Can.t get attribute .\w+. on <module .(horovod|cloudpickle|pyspark|ray)\b'
@@ -598,7 +634,13 @@ rules:
   - cause: version-skew
     weight: hint
     if_seen: [other-hosts, run-failed]
-    match: ['<stderr>:\w*Error: No module named']
+    match:
+      - '<stderr>:\w*Error: No module named|python[\d.]*: can.t open file'
+      - 'could not change to the\s+specified working directory'
+  - cause: version-skew
+    weight: hint
+    # The daemon is started on the other hosts, so MPI is on the first.
+    match: ['\b(orted|prted|hydra_pmi_proxy)\W*: ((command )?not found|No such file)']
   - cause: version-skew
     weight: hint
     unless_seen: [went-on]
@@ -614,6 +656,7 @@ rules:
       - 'None of the TCP networks specified|resulted in no networks being available|No network interfaces were found for out-of-band|TCP routes were given to a process'
       - 'Both TCP interface include and exclude|if_include and \w+if_exclude|processes are unable to reach each other|Unable to find reachable pairing'
       - 'NCCL WARN .*(no (socket |usable listening )?interface found|No interface found|No route to host|Network is unreachable|[Cc]onnect.*(timed out|timeout)|[Cc]onnect to (127\.|172\.17\.|fe80:))'
+      - 'ncclSocket(Init|Connect): .*(neither AF_INET|invalid|failed)|no NCCL_SOCKET_IFNAME interface|Net : No interface found'
       - 'Bootstrap : no socket interface found|socket(Start|Poll)Connect\w*: .*(failed|returned|exceeded)|unable to connect from "\S+" to "|check for firewalls'
     unless: 'retrying'
   - cause: network-interface
@@ -630,9 +673,14 @@ rules:
     unless_seen: [went-on]
     # Open MPI may get by on another interface, and a refusal may come from a rank that has died.
     match:
-      - 'invalid value was given for \w+_tcp_if_|inbound MPI TCP connection request from a peer|accepted a TCP connection from what appears'
+      - 'invalid value was given for \w+_tcp_if_|inbound MPI TCP connection request from a peer|accepted a TCP connection from what appears|cannot find a corresponding\s+process\s+entry'
       - 'connect \[\S+: Connection refused|HTTP (GET|PUT) (request )?failed|what\(\): +HTTP request failed'
-      - 'NCCL error.*unhandled system error|ncclSystemError: |task_fn\.py", line \d+, in _task_fn'
+      - 'NCCL error.*unhandled system error|ncclSystemError: '
+  - cause: network-interface
+    weight: hint
+    # All that this function does is to try each interface.
+    unless_seen: [went-on, run-error]
+    match: ['task_fn\.py", line \d+, in _task_fn']
   - cause: mpi-launcher
     explains: [mpi-missing]
     match:
@@ -646,6 +694,7 @@ rules:
     unless: 'orted: .*option|prted: .*option'
   - cause: mpi-launcher
     weight: symptom
+    unless_seen: [bad-program]
     match:
       - 'unable to reliably start one or more daemons|does not know how to route a message|daemon .*(died unexpectedly|failed to (start|report back))'
       - 'Unable to start a daemon on the local node|was unable to start the specified application|singleton application was not able to find|unable to launch the specified application as it encountered'
@@ -654,13 +703,21 @@ rules:
   - cause: mpi-launcher
     weight: hint
     match: ['has lost communication with (a remote|its) daemon|daemon has unexpectedly failed after launch|It looks like MPI_INIT failed|An error occurred in MPI_Init|Fatal error in \w*MPI\w*_Init']
+  - cause: mpi-launcher
+    weight: hint
+    warning: true
+    unless_seen: [went-on]
+    match:
+      - '(ORTE|PRTE)_ERROR_LOG: |PMIX ERROR: (UNREACHABLE|NO-PERMISSIONS|NOT-FOUND|INIT)'
+      # The program was started by one MPI, and linked to another.
+      - 'suspicious MPI execution environment|Not running from mpirun|PMI server not found'
 
   # ---- Running
   - cause: mpi-as-root
     match: ['has detected an attempt to run as root|Running as root is .strongly. discouraged|You can override this protection by adding']
   - cause: slots
     match:
-      - 'not enough slots available|Either request fewer (slots|procs)|All nodes which are allocated for this job are already filled'
+      - 'not enough (slots available|available slots)|Either request fewer (slots|procs)|All nodes which are allocated for this job are already filled'
       - 'Requested more processes \(\d+\) than there are available slots|More processors requested than permitted'
       - 'should not be larger than total available slots|Not enough slots on the hosts|slot count for host .* is greater'
       - 'Timed out waiting for (Spark tasks to start|(the )?minimum number of (slots|hosts))'
@@ -686,12 +743,12 @@ rules:
   - cause: shm
     weight: symptom
     match:
-      - 'Bus error( \(core dumped\)| \(7\)|\)|\.|\s*\n)|exit with status code (135|-7)\b|\bSIGBUS\b'
+      - 'Bus error( \(core dumped\)| \(7\)|\)|\.|\s*\n)|(exit with status code|return ?code|exitcode)[ :=]+(135|-7)\b|(Received|Caught|exited on) signal 7\b|\bSIGBUS\b'
       - 'ncclCommInitRank failed: unhandled system error'
   - cause: hostname
     match:
       - 'Unable to find address for: |Unable to resolve hostname to a \(local\) address.*\n.*Error'
-      - 'gethostname\(\).*\n(.*\n){0,4}.*(?P<at>gaierror)|gethostbyname failed, |MPID_nem_tcp_\w+.*gethostbyname'
+      - 'gethostname\(\).*\n(.*\n){0,4}.*(?P<at>gaierror)|gethostbyname failed, |MPID_nem_tcp_\w+.*gethostbyname|unable to get host address for '
     # The same words, about a network interface that does not exist.
     unless: 'ifa != nullptr|address for: (eth|en[opsx]|ib|bond|docker|wl|em)\d'
   - cause: hostname
@@ -718,17 +775,18 @@ rules:
     match:
       - '[Ii]llegal (hardware )?[Ii]nstruction|Illegal operand \(2\)|trap invalid opcode|\bSIGILL( \(| received|:|\)|\.|,)|(signal|by|with|of) SIGILL'
       - 'was compiled to use \S+ instructions, but these aren|built using AVX instructions, which your CPU|CPU does not support x86-64-v\d'
+      - '(AVX|SSE|FMA)\S* (instructions? )?(is|are) not supported by (this|your|the) (CPU|processor)|verify that both the operating system and the processor support'
     # A GPU has illegal instructions too.
     unless: 'CUDA|[Cc]uda[A-Z ]|Xid|instruction was encountered'
   - cause: illegal-instruction
     weight: symptom
     match:
       - '(?i:exit(ed)?( with)?( status)?( ?code)?|error code|non-zero code|return ?code)[ :=]+(132|-4)\b'
-      - '(exited on|Caught|killed by|terminated by) signal 4\b|SIGNAL: 4\b'
+      - '(exited on|Caught|Received|killed by|terminated by) signal 4\b|SIGNAL: 4\b'
   - cause: segfault
     weight: symptom
     match:
-      - 'Segmentation fault|Caught signal 11|[Ss]ignal:? 11\b|SIGNAL: 11\b|Address not mapped \(1\)'
+      - 'Segmentation fault|Caught signal 11|[Ss]ignal:? 11\b|SIGNAL: 11\b|Address not mapped \(1\)|0xC0000005|fatal exception: access violation'
       - '\bSIGSEGV( \(| received|:|\)|\.|,)|(signal|by|with|of) SIGSEGV|segfault at [0-9a-f]'
       - '(?i:exit(ed)?( with)?( status)?( ?code)?|error code|non-zero code|return ?code)[ :=]+(139|-11)\b'
   - cause: stall
