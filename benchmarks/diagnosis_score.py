@@ -56,6 +56,9 @@ def main(table: Path, folder: Path | None = None) -> None:
     print("labelled from the thread:", score([row for row in rows if row["basis"] == "thread"]))
     if packaged:
         print("package named:", score(packaged, "named", "package"))
+        others = [row for row in packaged if row["package"] not in ("horovod", "?")]
+        blamed = sum(row["named"] == "horovod" for row in others)
+        print(f"Horovod blamed for another package: {blamed} of {len(others)}")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ class Cause:
     def remedy_for(self, package: str | None, special: str | None = None) -> str:
         """`special` replaces the usual remedy, and suits any package."""
         if package == HOROVOD:
-            return special or self.remedy
+            return _filled(special or self.remedy, "Horovod")
         remedy = special or self.other.get("remedy", self.remedy)
         if package and _NAME not in remedy:
             remedy = f"What failed is {_NAME}. {remedy}"
@@ -75,7 +75,11 @@ def _case(entry: Mapping[str, Any]) -> Case:
 CAUSES: Mapping[str, Cause] = MappingProxyType(
     {
         name: Cause(
-            name, entry["meaning"], entry["remedy"], cases_in(entry["matrix"]), entry.get("other", {})
+            name,
+            entry["meaning"],
+            entry["remedy"],
+            cases_in(entry["matrix"]),
+            entry.get("other", {}),
         )
         for name, entry in read_knowledge("causes").items()
     }

@@ -38,6 +38,11 @@ def culprit_in(evidence: str, cause: str) -> str | None:
     return _first(_cleaned(evidence.splitlines()[:_LINES]))
 
 
+def culprit_of_check(check: str, cause: str, detail: str) -> str:
+    """A check that names no other package is one of Horovod's."""
+    return culprit_in(f"FAILED {check} [{cause}]: {detail}", cause) or HOROVOD
+
+
 def _cleaned(lines: Iterable[str]) -> list[str]:
     bare = (without_prefixes(line[: 2 * REACH]) for line in lines)
     noise, folders = _knowledge("noise"), _knowledge("folders")

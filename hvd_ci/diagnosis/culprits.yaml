@@ -32,7 +32,7 @@ loose:
 known:
   horovod: 'horovod\w*|mpi_lib\w*'
   mpi4py: 'mpi4py|_configtest|(compile|link) MPI programs'
-  deepspeed: 'deepspeed\w*|op_builder|ds_report|ds_opt_\w+|cpu_adam|fused_(adam|lamb)|async_io|transformer_inference'
+  deepspeed: 'deepspeed\w*|op_builder|ds_report|ds_opt_\w+|cpu_(adam|adagrad|lion)|fused_(adam|lamb|lion)|async_io|\w*transformer_(inference|op)'
   apex: 'apex|apex_C|amp_C|fused_(layer_norm|adam|weight_gradient_mlp)_cuda|\w*masked_softmax_cuda|Pytorch binaries'
   flash-attn: 'flash[-_]?att(n|ention)\w*|dropout_layer_norm|fused_dense_lib|rotary_emb'
   xformers: xformers
@@ -57,7 +57,7 @@ known:
 # These build, load or are compiled against, so they show in every package's failure.
 bystanders: >-
   (?x) torch|pytorch|tensorflow.*|mxnet|keras|numpy|google|nvidia|triton|aten|mpi|gloo|pip(-.*)?|setuptools
-  |pkg-resources|wheel|cmake|ninja|src|tmp|lib|python|app|workspace|content|home|root|source|ops|site-packages
+  |pkg-resources|wheel|cmake|ninja|src|tmp|lib|python|app|workspace|content|home|root|source|ops|utils|site-packages
 
 # Lines that list what is installed, or search paths, name packages that have no part in it.
 noise: >-

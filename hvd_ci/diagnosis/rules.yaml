@@ -134,6 +134,7 @@ rules:
     match:
       - 'specified procedure could not be found|\[WinError 127\]|procedure entry point .* could not be located'
       - 'symbol \S+,? version \S+ not defined in file|Error relocating \S+ \S+ symbol not found'
+      - 'dynamic module does not define (module export|init) function'
   - cause: undefined-symbol
     weight: hint
     warning: true
@@ -463,6 +464,12 @@ rules:
       - 'version of Cuda that does not match|cuda is missing or is incompatible with installed torch'
   - cause: cuda-mismatch
     weight: hint
+    # Every image build prints this, since it has no GPU.
+    if_seen: [build-failed]
+    unless_seen: [horovod, build-error, run-error]
+    match: ['No CUDA runtime is found']
+  - cause: cuda-mismatch
+    weight: hint
     warning: true
     unless_seen: [went-on]
     match: *cuda-warned
@@ -519,6 +526,11 @@ rules:
     match:
       - 'Error: .*(requires|needs) (PyTorch|Pytorch|torch) ?(>=|version )? ?\d|/torch/include/\S+ error: static assertion failed'
       - 'from (torch|tensorflow)\S* import .*\n.*(?P<at>ImportError: cannot import name)'
+  - cause: framework-api
+    weight: hint
+    unless_seen: [horovod, old-standard]
+    # What nvcc and gcc say of a tensor's method that is no template, or of a macro that has changed.
+    match: ['error: (a pointer to a bound function may only be used|expected primary-expression before \W+some\W+token)']
   - cause: compiler-version
     weight: hint
     unless_seen: [old-standard]
@@ -708,7 +720,7 @@ rules:
     warning: true
     unless_seen: [went-on]
     match:
-      - '(ORTE|PRTE)_ERROR_LOG: |PMIX ERROR: (UNREACHABLE|NO-PERMISSIONS|NOT-FOUND|INIT)'
+      - '(ORTE|PRTE)_ERROR_LOG: |PMIX ERROR: (UNREACHABLE|NO-PERMISSIONS|NOT-FOUND|OUT-OF-RESOURCE|INIT)|OPAL ERROR: .* in file \w*pmix'
       # The program was started by one MPI, and linked to another.
       - 'suspicious MPI execution environment|Not running from mpirun|PMI server not found'
 

@@ -169,6 +169,64 @@ stall:
   - "RuntimeError: Horovod has been shut down. This was caused by an exception on one of the ranks"
 reduce-op:
   - "ValueError: unrecognized `reduce_op`: ReduceOp.SUM"
+ssh:
+  - |
+    ssh: connect to host box2 port 2222: Connection refused
+    ORTE was unable to reliably start one or more daemons.
+  - |
+    ORTE does not know how to route a message to the specified daemon
+    me@box2: Permission denied (publickey).
+  - "Host key verification failed."
+  - "RuntimeError: could not connect to some hosts via ssh"
+  - "me@box2's password:"
+network-interface:
+  - "what():  [enforce fail] ifa != nullptr. Unable to find address for: eth0"
+  - "network.NoValidAddressesFound: Horovod was unable to connect to driver service on any of these"
+  - |
+    One or more tensors were submitted to be reduced, gathered or broadcasted by subset of ranks
+    [box1][[7,1],0] connect() to 172.17.0.1 failed: Connection refused (111)
+  - "box1:7:9 [0] bootstrap.cc:40 NCCL WARN Bootstrap : no socket interface found"
+  - "what():  [gloo/transport/tcp/pair.cc:1] connect [127.0.1.1]:4000: Connection refused"
+mpi-launcher:
+  - "[mpiexec@box] match_arg (args.c:1): unrecognized argument allow-run-as-root"
+  - |
+    Unknown MPI implementation given in output of mpirun --version:
+    Exception: horovod does not find an installed MPI.
+  - "ssh: Could not resolve hostname box:4: Name or service not known"
+  - "ORTE was unable to reliably start one or more daemons."
+  - "The application appears to have been direct launched using srun"
+  - "RuntimeWarning: suspicious MPI execution environment"
+version-skew:
+  - |
+    Launching horovod task function was not successful:
+    bash: /opt/env/bin/python3: No such file or directory
+  - "/usr/bin/python3: No module named horovod.runner"
+  - |
+    orted: Error: unknown option "--tree-spawn"
+    ORTE was unable to reliably start one or more daemons.
+  - "[box2:7] ORTE_ERROR_LOG: Data unpack would read past end of buffer"
+  - "Exception: Python in worker has different version 3.8 than that in driver 3.10"
+illegal-instruction:
+  - "mpirun noticed that process rank 0 on node box exited on signal 4 (Illegal instruction)."
+  - |
+    Fatal Python error: Illegal instruction
+    RuntimeError: Failed to determine if Gloo support has been built.
+  - "Process 0 exit with status code 132."
+  - "The TensorFlow library was compiled to use AVX instructions, but these aren't available"
+submodules-missing:
+  - |
+    CMake Error at CMakeLists.txt:9 (add_subdirectory):
+      The source directory
+        /src/third_party/gloo
+      does not contain a CMakeLists.txt file.
+  - "horovod/common/wire/a.h:3:10: fatal error: flatbuffers/flatbuffers.h: No such file or directory"
+  - "csrc/a.cu:3:10: fatal error: cutlass/cutlass.h: No such file or directory"
+  - "csrc/a.cc:3:10: fatal error: pybind11/pybind11.h: No such file or directory"
+libuv-missing:
+  - |
+    CMake Error at FindPkgConfig.cmake:1 (message):
+      None of the required 'libuv>=1.26' found
+  - "third_party/gloo/gloo/transport/uv/libuv.h:9:10: fatal error: 'uv.h' file not found"
 healthy:
   - ""
   - |
@@ -223,3 +281,22 @@ healthy:
   - |
     WARN TaskSchedulerImpl: Initial job has not accepted any resources; check your cluster UI
     INFO DAGScheduler: Job 0 finished: collect at runner.py:140
+  - |
+    checking for library 'vt' ...
+    _configtest.c:1:10: fatal error: vt.h: No such file or directory
+    /usr/bin/ld: cannot find -lvt
+    _configtest.c:(.text+0x1): undefined reference to `MPI_Type_create_f90_real'
+    Successfully installed mpi4py-3.1.4
+  - |
+    [WARNING]  async_io requires the dev libaio .so object and headers but these were not found.
+    /usr/bin/ld: /cuda/libcufile.so: undefined reference to `std::to_string[abi:cxx11](int)'
+    Installed CUDA version 12.2 does not match the version torch was compiled with 12.1, accepting this combination
+    No CUDA runtime is found, using CUDA_HOME='/cuda'
+    Loading extension module fused_adam...
+  - |
+    Warning: Permanently added 'box2' (ED25519) to the list of known hosts.
+    SSH was successful into all the remote hosts.
+    [box1:7] PMIX ERROR: NO-PERMISSIONS in file gds.c at line 1
+    box1:7:9 [0] NCCL INFO Call to connect returned Connection refused, retrying
+    Warning: apex was installed without --cpp_ext.
+    Epoch 1: loss=0.3

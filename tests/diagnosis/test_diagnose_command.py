@@ -17,10 +17,13 @@ def test_json_from_standard_input():
         capture_output=True,
         check=True,
     )
-    remedy = CAUSES["mpi-as-root"].remedy
+    cause = CAUSES["mpi-as-root"]
     assert json.loads(done.stdout) == [
-        {"cause": "mpi-as-root", "line": LINE, "line_number": 2, "remedy": remedy, "symbol": None}
-    ]
+        {
+            "cause": cause.id, "line": LINE, "line_number": 2, "remedy": cause.remedy,
+            "symbol": None, "package": None, "title": cause.meaning,
+        }
+    ]  # fmt: skip
 
 
 def test_text_holds_no_control_character_from_the_log(tmp_path, capsys):

@@ -166,7 +166,11 @@ def test_a_stranger_s_symbol_has_no_owner():
     [
         "KeyError: 'x'\nRuntimeError: Horovod has been shut down.\n",
         "RuntimeError: CUDA out of memory.\n",
-        "what():  [enforce fail] ifa != nullptr. Unable to find address for: eth0\n",
+        "git@example.com: Permission denied (publickey).\n"
+        "fatal: Could not read from remote repository.\n",
+        "RuntimeError: CUDA error: an illegal instruction was encountered\n",
+        "Error: Exec format error\nmpirun was unable to start the specified application\n",
+        "ModuleNotFoundError: No module named 'mpi4py'\n",
         "-- Could NOT find Mxnet (missing: X)\nCMake Error at a.txt:1 (file):\n  Denied\n",
     ],
 )

@@ -112,6 +112,24 @@ def test_a_git_requirement_is_blamed_itself(origins, cause):
     assert "horovod" not in remedy.lower()
 
 
+@pytest.mark.parametrize(
+    ("cause", "evidence"),
+    [
+        (
+            "undefined-symbol",
+            "/v/site-packages/torch_scatter/_sum.so: undefined symbol: _ZN2at1fEv",
+        ),
+        ("stale-build", "RuntimeError: No such operator torch_scatter::sum"),
+        ("extension-not-built", "No module named 'torch_scatter._C'"),
+        ("framework-api", "No module named 'torch._six'\nFile '/v/torch_scatter/a.py', line 1"),
+    ],
+)
+def test_a_wheel_that_fails_in_a_suite_is_blamed_itself(origins, cause, evidence):
+    remedy = remedy_for(Mishap(cause, evidence, suite=True), origins["plain"])
+    assert remedy.startswith(f"{at('torch-scatter')}: `torch-scatter` ")
+    assert "horovod" not in remedy.lower()
+
+
 UNBUILT = "Failed to build `torch-scatter==2.1.2`\n"
 NO_TORCH = "ModuleNotFoundError: No module named 'torch'"
 INSTALL = "install-dependencies"
@@ -144,6 +162,8 @@ INSTALL = "install-dependencies"
             "plain", Mishap(None, "Failed to build `timm==0.9.12`", INSTALL), "timm: 0",
             "`compile: {after: []}` in `packages: timm` (matrix.yaml:2)",
         ),
+        ("own", Mishap("keras-3", suite=True), "name: own", "`patches: [keras-3]`"),
+        ("both", Mishap("keras-3", suite=True), "tensorflow:", "built-in patch `keras-3`"),
         ("plain", Mishap("shm", suite=True), "shm:", "`shm: 8gb`"),
         ("plain", Mishap(None, "timed out after 5 s", suite=True), "name: unit", "`timeout: 1h`"),
         ("plain", Mishap(None, "gaierror", suite=True, offline=True), "name: unit", "`data`"),
