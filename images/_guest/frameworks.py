@@ -1,5 +1,5 @@
 from __future__ import annotations
-from typing import TYPE_CHECKING, Any, Sequence
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
 from . import package_code
 if TYPE_CHECKING:
     from typing import Protocol
@@ -15,6 +15,13 @@ if TYPE_CHECKING:
         def abi(self, module: Any) -> int | None: ...
         def allreduce(self, module: Any, hvd: Any, values: list[float], **options: Any) -> Any: ...
         def gpus(self, module: Any) -> int: ...
+        def has_cuda(self, module: Any) -> bool: ...
+        def cuda_libraries(self, module: Any) -> Mapping[str, bool]:
+            pass
+        def open_library(self, module: Any, name: str) -> None:
+            pass
+        def cuda_refusal(self, module: Any) -> str | None:
+            pass
 FRAMEWORKS: dict[str, Framework] = dict(
     sorted(package_code.having("checks").items(), key=lambda item: int(item[1].ORDER))
 )

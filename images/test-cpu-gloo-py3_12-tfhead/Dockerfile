@@ -43,6 +43,7 @@ FROM scratch AS program-build.install
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/install.py /build/install.py
+COPY _guest/build/cuda_links.py /build/cuda_links.py
 FROM scratch AS program-build.compile
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -51,6 +52,7 @@ COPY _guest/build/leftout.py /build/leftout.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/setuppy.py /build/setuppy.py
 COPY _guest/build/environment.py /build/environment.py
+COPY _guest/build/headers.py /build/headers.py
 COPY _guest/build/relocate.py /build/relocate.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
@@ -104,12 +106,14 @@ RUN --mount=from=program-build.conda,target=/hvd-ci \
 # Preparing Horovod's source
 FROM tools AS get-source
 RUN --mount=from=program-build.source,target=/hvd-ci \
+    --mount=source=_patches/keras-3.patch,target=/opt/hvd/build/context/patches/keras-3.patch \
     --mount=source=_patches/xla-gpu-only.patch,target=/opt/hvd/build/context/patches/xla-gpu-only.patch \
     --mount=from=read-lock,source=/opt/hvd/build/layers/horovod.json,target=/opt/hvd/build/layers/horovod.json \
     --mount=from=get-python,source=/opt/hvd/python,target=/opt/hvd/python \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/tools/bin/python", "/hvd-ci/run.py", "build.source", "--patch=xla-gpu-only.patch"]
+    ["/tools/bin/python", "/hvd-ci/run.py", "build.source", "--patch=keras-3.patch", \
+     "--patch=xla-gpu-only.patch"]
 
 # Adding Python
 FROM base AS add-python
@@ -175,7 +179,7 @@ LABEL hvd-ci.cell="test-cpu-gloo-py3_12-tfhead" \
       hvd-ci.tensorflow="nightly" \
       hvd-ci.compile="apart" \
       hvd-ci.resolution="highest" \
-      hvd-ci.patches="xla-gpu-only" \
+      hvd-ci.patches="keras-3,xla-gpu-only" \
       hvd-ci.verified="packages,nightly:tensorflow,extension:tensorflow,compiled-for:tensorflow,abi:tensorflow,load:tensorflow,check-build,allreduce:tensorflow:gloo"
 # hvd-ci gives the base image's own user here.
 ARG HVD_CI_USER=0

@@ -45,6 +45,7 @@ FROM scratch AS program-build.install
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/install.py /build/install.py
+COPY _guest/build/cuda_links.py /build/cuda_links.py
 FROM scratch AS program-build.compile
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -53,6 +54,7 @@ COPY _guest/build/leftout.py /build/leftout.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/setuppy.py /build/setuppy.py
 COPY _guest/build/environment.py /build/environment.py
+COPY _guest/build/headers.py /build/headers.py
 COPY _guest/build/relocate.py /build/relocate.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
@@ -274,7 +276,7 @@ LABEL hvd-ci.cell="test-cpu-gloo-py3_8-tf2_11_1-keras2_11_0-torch1_13_1-mxnet1_8
       hvd-ci.compile="apart" \
       hvd-ci.resolution="highest" \
       hvd-ci.patches="" \
-      hvd-ci.verified="packages,extension:tensorflow,compiled-for:tensorflow,abi:tensorflow,load:tensorflow,extension:torch,compiled-for:torch,abi:torch,load:torch,extension:mxnet,compiled-for:mxnet,abi:mxnet,load:mxnet,check-build,allreduce:tensorflow:gloo,allreduce:torch:gloo,allreduce:mxnet:gloo"
+      hvd-ci.verified="packages,extension:tensorflow,compiled-for:tensorflow,abi:tensorflow,load:tensorflow,extension:torch,compiled-for:torch,abi:torch,load:torch,extension:mxnet,compiled-for:mxnet,abi:mxnet,load:mxnet,check-build,allreduce:tensorflow:gloo,allreduce:torch:gloo,allreduce:mxnet:gloo,together:tensorflow:torch,together:tensorflow:mxnet,together:torch:mxnet"
 # hvd-ci gives the base image's own user here.
 ARG HVD_CI_USER=0
 USER ${HVD_CI_USER}

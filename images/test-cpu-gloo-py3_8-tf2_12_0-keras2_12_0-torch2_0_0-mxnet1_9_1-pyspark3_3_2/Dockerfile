@@ -45,6 +45,7 @@ FROM scratch AS program-build.install
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/install.py /build/install.py
+COPY _guest/build/cuda_links.py /build/cuda_links.py
 FROM scratch AS program-build.compile
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -53,6 +54,7 @@ COPY _guest/build/leftout.py /build/leftout.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/setuppy.py /build/setuppy.py
 COPY _guest/build/environment.py /build/environment.py
+COPY _guest/build/headers.py /build/headers.py
 COPY _guest/build/relocate.py /build/relocate.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
@@ -67,6 +69,10 @@ COPY _guest/build/parts.py /build/parts.py
 COPY _guest/build/standin.py /build/standin.py
 COPY _guest/build/wheel.py /build/wheel.py
 COPY _guest/build/records.py /build/records.py
+FROM scratch AS program-build.preload
+COPY _guest/run.py /run.py
+COPY _guest/build/common.py /build/common.py
+COPY _guest/build/preload.py /build/preload.py
 FROM scratch AS program-probe
 COPY _guest/run.py /run.py
 COPY _guest/probe /probe
@@ -251,8 +257,14 @@ RUN --mount=from=program-build.package,target=/hvd-ci \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.package", "tensorflow", "torch", \
      "mxnet"]
 
+# Setting up preloads
+FROM install-horovod AS add-preloads
+RUN --mount=from=program-build.preload,target=/hvd-ci \
+    --mount=from=tools,source=/tools/bin/uv,target=/usr/local/bin/uv \
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.preload", "libstdc++.so.6"]
+
 # Verifying
-FROM install-horovod AS verify
+FROM add-preloads AS verify
 ENV PATH=/opt/hvd/python/bin:/opt/hvd/java/bin:$PATH
 ENV LANG="C.UTF-8"
 ENV SPARK_HOME="/opt/hvd/python/lib/python3.8/site-packages/pyspark"
@@ -274,7 +286,7 @@ LABEL hvd-ci.cell="test-cpu-gloo-py3_8-tf2_12_0-keras2_12_0-torch2_0_0-mxnet1_9_
       hvd-ci.compile="apart" \
       hvd-ci.resolution="highest" \
       hvd-ci.patches="" \
-      hvd-ci.verified="packages,extension:tensorflow,compiled-for:tensorflow,abi:tensorflow,load:tensorflow,extension:torch,compiled-for:torch,abi:torch,load:torch,extension:mxnet,compiled-for:mxnet,abi:mxnet,load:mxnet,check-build,allreduce:tensorflow:gloo,allreduce:torch:gloo,allreduce:mxnet:gloo"
+      hvd-ci.verified="packages,extension:tensorflow,compiled-for:tensorflow,abi:tensorflow,load:tensorflow,extension:torch,compiled-for:torch,abi:torch,load:torch,extension:mxnet,compiled-for:mxnet,abi:mxnet,load:mxnet,check-build,allreduce:tensorflow:gloo,allreduce:torch:gloo,allreduce:mxnet:gloo,together:tensorflow:torch,together:tensorflow:mxnet,together:torch:mxnet"
 # hvd-ci gives the base image's own user here.
 ARG HVD_CI_USER=0
 USER ${HVD_CI_USER}

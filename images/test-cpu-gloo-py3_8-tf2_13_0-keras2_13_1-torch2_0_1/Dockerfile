@@ -44,6 +44,7 @@ FROM scratch AS program-build.install
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/install.py /build/install.py
+COPY _guest/build/cuda_links.py /build/cuda_links.py
 FROM scratch AS program-build.compile
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -52,6 +53,7 @@ COPY _guest/build/leftout.py /build/leftout.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/setuppy.py /build/setuppy.py
 COPY _guest/build/environment.py /build/environment.py
+COPY _guest/build/headers.py /build/headers.py
 COPY _guest/build/relocate.py /build/relocate.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
@@ -66,6 +68,10 @@ COPY _guest/build/parts.py /build/parts.py
 COPY _guest/build/standin.py /build/standin.py
 COPY _guest/build/wheel.py /build/wheel.py
 COPY _guest/build/records.py /build/records.py
+FROM scratch AS program-build.preload
+COPY _guest/run.py /run.py
+COPY _guest/build/common.py /build/common.py
+COPY _guest/build/preload.py /build/preload.py
 FROM scratch AS program-probe
 COPY _guest/run.py /run.py
 COPY _guest/probe /probe
@@ -197,8 +203,14 @@ RUN --mount=from=program-build.package,target=/hvd-ci \
     --mount=from=chosen-torch,target=/opt/hvd/build/extensions/torch \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.package", "tensorflow", "torch"]
 
+# Setting up preloads
+FROM install-horovod AS add-preloads
+RUN --mount=from=program-build.preload,target=/hvd-ci \
+    --mount=from=tools,source=/tools/bin/uv,target=/usr/local/bin/uv \
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.preload", "libstdc++.so.6"]
+
 # Verifying
-FROM install-horovod AS verify
+FROM add-preloads AS verify
 ENV PATH=/opt/hvd/python/bin:$PATH
 ENV LANG="C.UTF-8"
 RUN --mount=from=program-probe,target=/hvd-ci \
@@ -215,7 +227,7 @@ LABEL hvd-ci.cell="test-cpu-gloo-py3_8-tf2_13_0-keras2_13_1-torch2_0_1" \
       hvd-ci.compile="apart" \
       hvd-ci.resolution="highest" \
       hvd-ci.patches="" \
-      hvd-ci.verified="packages,extension:tensorflow,compiled-for:tensorflow,abi:tensorflow,load:tensorflow,extension:torch,compiled-for:torch,abi:torch,load:torch,check-build,allreduce:tensorflow:gloo,allreduce:torch:gloo"
+      hvd-ci.verified="packages,extension:tensorflow,compiled-for:tensorflow,abi:tensorflow,load:tensorflow,extension:torch,compiled-for:torch,abi:torch,load:torch,check-build,allreduce:tensorflow:gloo,allreduce:torch:gloo,together:tensorflow:torch"
 # hvd-ci gives the base image's own user here.
 ARG HVD_CI_USER=0
 USER ${HVD_CI_USER}

@@ -43,6 +43,7 @@ FROM scratch AS program-build.install
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/install.py /build/install.py
+COPY _guest/build/cuda_links.py /build/cuda_links.py
 FROM scratch AS program-build.compile
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -51,6 +52,7 @@ COPY _guest/build/leftout.py /build/leftout.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/setuppy.py /build/setuppy.py
 COPY _guest/build/environment.py /build/environment.py
+COPY _guest/build/headers.py /build/headers.py
 COPY _guest/build/relocate.py /build/relocate.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py

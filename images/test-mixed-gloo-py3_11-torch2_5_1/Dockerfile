@@ -43,6 +43,7 @@ FROM scratch AS program-build.install
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/install.py /build/install.py
+COPY _guest/build/cuda_links.py /build/cuda_links.py
 FROM scratch AS program-build.compile
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -51,6 +52,7 @@ COPY _guest/build/leftout.py /build/leftout.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/setuppy.py /build/setuppy.py
 COPY _guest/build/environment.py /build/environment.py
+COPY _guest/build/headers.py /build/headers.py
 COPY _guest/build/relocate.py /build/relocate.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
@@ -201,7 +203,7 @@ LABEL hvd-ci.cell="test-mixed-gloo-py3_11-torch2_5_1" \
       hvd-ci.compile="apart" \
       hvd-ci.resolution="highest" \
       hvd-ci.patches="cxx17" \
-      hvd-ci.verified="packages,extension:torch,compiled-for:torch,abi:torch,load:torch,check-build,allreduce:torch:gloo"
+      hvd-ci.verified="packages,extension:torch,compiled-for:torch,abi:torch,load:torch,check-build,allreduce:torch:gloo,cuda:torch"
 # hvd-ci gives the base image's own user here.
 ARG HVD_CI_USER=0
 USER ${HVD_CI_USER}

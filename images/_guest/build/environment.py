@@ -2,7 +2,6 @@ from __future__ import annotations
 import hashlib
 import os
 import platform
-import sys
 import sysconfig
 from pathlib import Path
 from .common import BUILD, ROOT
@@ -32,20 +31,30 @@ def _toolchain_identity() -> str:
     own = [path for path in INPUTS.rglob("*") if path.is_file() and path.stat().st_mode & 0o100]
     digests = [hashlib.sha256(path.read_bytes()).hexdigest() for path in own]
     return ",".join(sorted([*(record.stem for record in records), *digests]))
-def _cuda(home: Path) -> dict[str, str]:
+def nccl_home(toolkit: Path, work: Path, system: Path = Path("/usr")) -> Path:
+    if (toolkit / "include/nccl.h").exists():
+        return toolkit
+    libraries = (f"lib/{platform.machine()}-linux-gnu", "lib64", "lib")
+    for name, folders in (("include", ("include",)), ("lib", libraries)):
+        links = work / "nccl" / name
+        links.mkdir(parents=True, exist_ok=True)
+        for file in (file for folder in folders for file in (system / folder).glob("*nccl*")):
+            if not os.path.lexists(links / file.name):
+                (links / file.name).symlink_to(file)
+    return work / "nccl"
+def _cuda(home: Path, work: Path) -> dict[str, str]:
     target = home / "targets" / _CUDA_TARGETS[platform.machine()]
     wheels = Path(sysconfig.get_paths()["platlib"], "nvidia")
     from_wheels = [wheels / name / "include" for name in ("cublas", "cusparse", "cusolver")]
+    from_wheels += sorted(wheels.glob("cu[0-9]*/include"))
     return {
         "CUDA_HOME": str(home),
         "HOROVOD_CUDA_HOME": str(home),
-        "HOROVOD_NCCL_HOME": str(home if (home / "include/nccl.h").exists() else "/usr"),
+        "HOROVOD_NCCL_HOME": str(nccl_home(home, work)),
         "CUDAToolkit_ROOT": str(target),
         "CMAKE_PREFIX_PATH": str(target),
         "CPATH": ":".join(str(path) for path in [target / "include", *from_wheels]),
     }
-def header_flags() -> list[str]:
-    return ["-idirafter", f"{sys.base_prefix}/include"]
 def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) -> dict[str, str]:
     triple = f"{platform.machine()}-conda-linux-gnu"
     programs = [TOOLCHAIN / "bin", ROOT / "mpi/bin", ROOT / "python/bin"]
@@ -65,4 +74,4 @@ def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) 
     if oneccl:
         env.update(CCL_ROOT=str(ROOT / "python"), I_MPI_ROOT=str(ROOT / "python"))
         env["CCL_CONFIGURATION"] = "cpu"
-    return {**env, **(_cuda(cuda) if cuda else {})}
+    return {**env, **(_cuda(cuda, work) if cuda else {})}

@@ -1,15 +1,19 @@
 from __future__ import annotations
 import argparse
 import os
+import sysconfig
 import tempfile
 from itertools import groupby
 from pathlib import Path
 from .common import PYTHON, ROOT, UV, downloads, load_secrets, open_to_group, read_layer, run, say
+from .cuda_links import link_cuda_libraries, link_driver_stub
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("layer")
     parser.add_argument("--index", nargs=2, action="append", default=[], metavar=("NAME", "URL"))
     parser.add_argument("--import", dest="imports", action="append", default=[])
+    parser.add_argument("--cuda-folder", action="append", default=[], help="from site-packages")
+    parser.add_argument("--driver-stub", action="store_true")
     parser.add_argument("--target", help="a folder of its own, not the cell's Python")
     options = parser.parse_args(arguments)
     load_secrets()
@@ -40,6 +44,11 @@ def main(arguments: list[str]) -> int:
                 Path(scratch, "limits.txt").write_text("\n".join(layer["build_constraints"]))
                 command += ["--build-constraints", f"{scratch}/limits.txt"]
             run(command)
+    site = Path(sysconfig.get_paths()["platlib"])
+    for name in options.cuda_folder:
+        link_cuda_libraries(ROOT, site, (site / name).resolve())
+    if options.driver_stub:
+        link_driver_stub(Path("/usr"))
     for module in options.imports:
         say(f"importing {module}")
         with tempfile.TemporaryDirectory() as home:

@@ -14,12 +14,14 @@ def _gather(names: list[str], library: Path) -> None:
     metadata = {}
     for name in names:
         built = BUILD / "extensions" / name / "files"
-        metadata.update(json.loads((built / "horovod/metadata.json").read_text()))
+        for path in built.glob("horovod/metadata.json"):
+            metadata.update(json.loads(path.read_text()))
         for path in built.rglob("*.so"):
             target = library / path.relative_to(built)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(path, target)
-    (library / "horovod/metadata.json").write_text(json.dumps(metadata, indent=0))
+    if metadata:
+        (library / "horovod/metadata.json").write_text(json.dumps(metadata, indent=0))
 def _install_release(scratch: Path, library: Path) -> None:
     tree = scratch / "horovod"
     shutil.copytree(SOURCE / "package", tree)

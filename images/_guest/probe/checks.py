@@ -14,6 +14,8 @@ class Expectation(NamedTuple):
     checks: Mapping[str, str] = {}
     compiled: Mapping[str, str] = {}
     horovod: bool = True
+    cuda: Sequence[str] = ()
+    together: Sequence[str] = ()
     def distribution_of(self, axis: str) -> str:
         return self.distributions.get(platform.machine(), {}).get(axis, axis)
     @classmethod
@@ -25,6 +27,8 @@ class Expectation(NamedTuple):
         named = [FRAMEWORK_BOXES[name] for name in frameworks]
         named += [LAUNCHER_BOXES[name] for name in launchers]
         return self._replace(
+            cuda=[name for name in self.cuda if name in (frameworks or self.cuda)],
+            together=[name for name in self.together if name in (frameworks or self.together)],
             frameworks=[name for name in FRAMEWORKS if name in (frameworks or self.frameworks)],
             launchers=[name for name in LAUNCHER_BOXES if name in (launchers or self.launchers)],
             boxes={**self.boxes, **dict.fromkeys(named, True)},
@@ -35,12 +39,15 @@ class Result(NamedTuple):
     remedy: str | None = None
     output: str | None = None
     evidence: str | None = None
+    warning: str | None = None
     @property
     def ok(self) -> bool:
         return self.cause is None
     def blocks(self, check: str) -> Result:
         return self._replace(detail=f"not run, because {check} failed")
     def line(self, check: str) -> str:
+        if self.warning:
+            return f"WARNING {check}: {' '.join(self.warning.split())}"
         verdict = f"ok {check}" if self.ok else f"FAILED {check} [{self.cause}]"
         return f"{verdict}: {' '.join(self.detail.split())}"
     def to_json(self, check: str) -> dict[str, Any]:

@@ -13,13 +13,13 @@ from typing import Any
 from ..distributions import PREBUILT, built_for, info_folder, installed
 from .assess import failure, undefined_symbols
 from .checks import Result
+from .cuda import DRIVER
 from .elf import read_library
 from .linking import unresolved
 from .processes import Sandbox
 from .usable import modules_of
-_DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so[.\d]*: cannot open")
 _RUN = Path(__file__).resolve().parent.parent / "run.py"
-def _libraries(distribution: str) -> list[Path]:
+def libraries_of(distribution: str) -> list[Path]:
     info = info_folder(distribution, sys.path)
     if not (info and (info / "RECORD").is_file()) or (info / PREBUILT).exists():
         return []
@@ -39,7 +39,7 @@ def _fault_of(path: Path) -> dict[str, Any]:
     try:
         ctypes.CDLL(str(path), os.RTLD_NOW)
     except OSError as error:
-        if _DRIVER.search(str(error)):
+        if re.search(f"{DRIVER.pattern}: cannot open", str(error)):
             return {}
         found: dict[str, Any] = {"file": str(path), "error": str(error), "undefined": []}
         with suppress(OSError, ValueError):
@@ -51,7 +51,7 @@ def load_libraries(distribution: str, answer: str) -> int:
         for module in modules_of(name, sys.path):
             with suppress(Exception):
                 importlib.import_module(module)
-    for path in _libraries(distribution):
+    for path in libraries_of(distribution):
         child = os.fork()
         if not child:
             fault = _fault_of(path)
@@ -63,7 +63,7 @@ def load_libraries(distribution: str, answer: str) -> int:
             return 1
     return 0
 def judge_loading(distribution: str, sandbox: Sandbox) -> Result:
-    count = len(_libraries(distribution))
+    count = len(libraries_of(distribution))
     if not count:
         return Result(f"{distribution} has no library that hvd-ci compiled")
     answer = sandbox.folder / f"{uuid.uuid4().hex}.json"

@@ -4,10 +4,11 @@ import functools
 import mmap
 import struct
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple
 _SYMTAB, _DYNAMIC, _DYNSYM = 2, 6, 11
-_NEEDED, _RPATH, _RUNPATH = 1, 15, 29
+_NEEDED, _SONAME, _RPATH, _RUNPATH = 1, 14, 15, 29
 _WEAK = 2
 class Library(NamedTuple):
     needed: list[str]
@@ -15,16 +16,33 @@ class Library(NamedTuple):
     imports: list[str]
     exports: list[str]
     internals: list[str]
-def read_library(path: Path) -> Library:
+    soname: str | None = None
+@contextmanager
+def _mapped(path: Path) -> Iterator[mmap.mmap]:
     with path.open("rb") as file:
         if file.read(6) != b"\x7fELF\x02\x01":
             raise ValueError("it is not a 64-bit ELF library")
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             try:
-                return _parse(data, str(path.parent))
+                yield data
             except (struct.error, IndexError) as error:
                 raise ValueError("it is cut short or damaged") from error
-def _parse(data: mmap.mmap, origin: str) -> Library:
+def read_library(path: Path, symbols: bool = True) -> Library:
+    with _mapped(path) as data:
+        return _parse(data, str(path.parent), symbols)
+@contextmanager
+def section(path: Path, name: str) -> Iterator[memoryview]:
+    with _mapped(path) as data:
+        table, entry_size, count, names = struct.unpack_from("<40xQ10xHHH", data)
+        found = [struct.unpack_from("<I20xQQ", data, table + n * entry_size) for n in range(count)]
+        wanted, start, end = name.encode() + b"\0", 0, 0
+        for label, offset, size in found:
+            at = found[names][1] + label
+            if data[at : at + len(wanted)] == wanted:
+                start, end = offset, offset + size
+        with memoryview(data) as whole, whole[start:end] as part:
+            yield part
+def _parse(data: mmap.mmap, origin: str, symbols: bool) -> Library:
     table, entry_size, count = struct.unpack_from("<40xQ10xHH", data)
     sections = [
         struct.unpack_from("<4xI16xQQI20x", data, table + n * entry_size) for n in range(count)
@@ -42,9 +60,13 @@ def _parse(data: mmap.mmap, origin: str) -> Library:
     for strings, (tag, value) in entries(_DYNAMIC, "<qQ"):
         if tag == _NEEDED:
             library.needed.append(text(strings + value))
+        elif tag == _SONAME:
+            library = library._replace(soname=text(strings + value))
         elif tag in (_RPATH, _RUNPATH):
             folders = text(strings + value).replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
             library.search_path.extend(filter(None, folders.split(":")))
+    if not symbols:
+        return library
     for strings, (name, info, section) in entries(_DYNSYM, "<IBxH16x"):
         if name and section:
             library.exports.append(text(strings + name))

@@ -20,6 +20,7 @@ class Examination:
         self._package = package
         self._expected = expected
         self._sandbox = sandbox
+        self.with_cuda: list[str] = []
     def results(self, pool: Executor) -> dict[str, Result]:
         files, libraries = {}, {}
         for name in self._expected.frameworks:
@@ -44,6 +45,7 @@ class Examination:
                 attempts = {key: future.result() for key, future in launches[name].items()}
                 loading = self._loading(name, attempts)
                 built[name] = loading.facts.get("built", {})
+                self.with_cuda += [name] if loading.facts.get("cuda") else []
                 static, ran = self._judge(name, libraries[name], loading, attempts)
             else:
                 blocked = file.blocks(f"extension:{name}")

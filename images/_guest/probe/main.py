@@ -15,6 +15,7 @@ from ..frameworks import FRAMEWORKS
 from . import compiled, packages
 from .checks import LAUNCHER_BOXES, Expectation, Result
 from .examine import Examination
+from .loading import judge_cuda, start_together
 from .processes import Sandbox
 from .rank import run_rank
 from .usable import judge_usable
@@ -70,8 +71,16 @@ def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Resu
         with ThreadPoolExecutor(max(jobs, 1)) as pool:
             try:
                 others = _start_other_checks(expected, sandbox, pool)
-                results = Examination(package, expected, sandbox).results(pool) if package else {}
-                return {**results, **{check: each.result() for check, each in others.items()}}
+                names = expected.together or expected.frameworks
+                together = start_together(names, bool(expected.cuda), sandbox, pool)
+                results = {}
+                if package:
+                    examination = Examination(package, expected, sandbox)
+                    results = examination.results(pool)
+                    for name in () if expected.cuda else examination.with_cuda:
+                        others[f"cuda:{name}"] = pool.submit(judge_cuda, name, False, sandbox)
+                results.update({check: each.result() for check, each in others.items()})
+                return {**results, **together()}
             finally:
                 sandbox.stop()
 def _start_other_checks(
@@ -87,6 +96,8 @@ def _start_other_checks(
     axes = list(expected.distributions.get(platform.machine(), ()))
     for launcher in () if expected.horovod else expected.launchers:
         started[f"world:{launcher}"] = pool.submit(judge_world, launcher, axes, sandbox)
+    for name in expected.cuda:
+        started[f"cuda:{name}"] = pool.submit(judge_cuda, name, True, sandbox)
     return started
 def main(argv: list[str]) -> int:
     if argv[:1] == ["rank"]:
@@ -116,8 +127,10 @@ def main(argv: list[str]) -> int:
         results.update(_examine(expected, options.jobs, options.timeout))
     except KeyboardInterrupt:
         return 130
+    holds = all(result.ok for result in results.values())
     for check, result in results.items():
-        print(result.line(check).encode("ascii", "backslashreplace").decode(), flush=True)
+        if holds or not result.warning:
+            print(result.line(check).encode("ascii", "backslashreplace").decode(), flush=True)
     for output in dict.fromkeys(result.output for result in results.values() if result.output):
         print(*output.splitlines()[-_SHOWN_LINES:], sep="\n", file=sys.stderr)
     if options.out:
@@ -127,4 +140,4 @@ def main(argv: list[str]) -> int:
         patches = (document or {}).get("patches", [])
         inventory = {"pypi": present, "conda": _conda_packages(lock), "patches": patches}
         options.inventory.write_text(json.dumps(inventory))
-    return 0 if all(result.ok for result in results.values()) else 1
+    return 0 if holds else 1

@@ -91,6 +91,7 @@ def _environment(folder: Path, timeout: float, has_bytecode: bool) -> dict[str, 
         "PYTHONUSERBASE": site.getuserbase(),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONFAULTHANDLER": "1",
+        "PYTHONUNBUFFERED": "1",
         "CUDA_VISIBLE_DEVICES": "",
         "HOROVOD_GLOO_TIMEOUT_SECONDS": str(int(timeout) + 30),
     }

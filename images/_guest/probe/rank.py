@@ -34,7 +34,9 @@ def run_rank(name: str, extension: str, folder: str, launcher: str = "") -> int:
         hvd = importlib.import_module(f"horovod.{name}")
         asks = {box: getattr(hvd, f"{part}_built", None) for box, part in BUILT.items()}
         built = {box: bool(ask()) for box, ask in asks.items() if ask}
-        record(stage="loaded", built=built, twice=loaded_twice(Path("/proc/self/maps").read_text()))
+        twice = loaded_twice(Path("/proc/self/maps").read_text())
+        cuda = bool(getattr(hvd, "cuda_built", bool)())
+        record(stage="loaded", built=built, twice=twice, cuda=cuda)
         if not launcher:
             return 0
         if not getattr(hvd, f"{launcher}_built")():

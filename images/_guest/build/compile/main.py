@@ -12,7 +12,8 @@ from typing import ContextManager
 from ... import package_code
 from .. import leftout, settings
 from ..common import BUILD, PYTHON, ROOT, SOURCE, say
-from ..environment import TOOLCHAIN, compile_environment, header_flags
+from ..environment import TOOLCHAIN, compile_environment
+from ..headers import header_flags
 from ..relocate import make_relocatable
 from . import unity
 from .request import Request
@@ -58,7 +59,7 @@ class _CMake:
     def configure(self) -> None:
         options, work = self._options, self._work
         flags = f"{'-g ' if options.debug_info else ''}-ffile-prefix-map={ROOT}=/opt/hvd"
-        flags += f" {' '.join(header_flags())}"
+        flags += f" {' '.join(header_flags(work))}"
         own = ["-GNinja", "-Wno-deprecated"]
         if not options.cuda:
             own += ["-DCMAKE_CUDA_COMPILER=NOTFOUND", "-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON"]

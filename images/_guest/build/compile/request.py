@@ -6,26 +6,27 @@ from typing import Any, Collection
 from .. import setuppy
 from ..common import PYTHON, ROOT
 from ..settings import ROOT_MARK
-_OF_A_RELEASE = {
-    "source": "@HVD_CI_TREE@",
-    "arguments": [
-        "-DCMAKE_BUILD_TYPE=RelWithDebInfo",
-        "-DCMAKE_LIBRARY_OUTPUT_DIRECTORY_RELWITHDEBINFO=@HVD_CI_OUTPUT@",
-        "-DPYTHON_EXECUTABLE=@HVD_CI_PYTHON@",
-    ],
-    "env": {},
-    "builds": [[]],
-}
 _FLAGS = {
     "RELWITHDEBINFO": "-O2 -DNDEBUG",
     "RELEASE": "-O3 -DNDEBUG",
     "MINSIZEREL": "-Os -DNDEBUG",
     "DEBUG": "-g",
 }
+def _of_a_release(tree: Path) -> dict[str, Any]:
+    knows_both = "RELWITHDEBINFO" in (tree / "cmake/Utilities.cmake").read_text()
+    kind = "RelWithDebInfo" if knows_both else "Release"
+    arguments = [
+        f"-DCMAKE_BUILD_TYPE={kind}",
+        f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY_{kind.upper()}=@HVD_CI_OUTPUT@",
+        "-DPYTHON_EXECUTABLE=@HVD_CI_PYTHON@",
+        "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
+        *([] if knows_both else ["-DCMAKE_CXX_FLAGS_RELEASE=-O3 -DNDEBUG -g0"]),
+    ]
+    return {"source": "@HVD_CI_TREE@", "arguments": arguments, "env": {}, "builds": [[]]}
 class Request:
     def __init__(self, asked: Path | None, tree: Path, output: Path) -> None:
         self._asked: dict[str, Any] = (
-            json.loads(asked.read_text())["request"] if asked else _OF_A_RELEASE
+            json.loads(asked.read_text())["request"] if asked else _of_a_release(tree)
         )
         self._places = {ROOT_MARK: ROOT, "@HVD_CI_TREE@": tree, "@HVD_CI_OUTPUT@": output}
     def _placed(self, text: str, python: Path = PYTHON) -> str:

@@ -1,4 +1,5 @@
 from __future__ import annotations
+import ctypes
 from typing import Any
 ORDER = 3
 BOX = "MXNet"
@@ -15,3 +16,11 @@ def allreduce(mx: Any, hvd: Any, values: list[float], **options: Any) -> Any:
     return hvd.allreduce(mx.nd.array(values), name="probe", **options).asnumpy().tolist()
 def gpus(mx: Any) -> int:
     return int(mx.context.num_gpus())
+def has_cuda(mx: Any) -> bool:
+    return not hasattr(mx, "runtime") or bool(mx.runtime.Features().is_enabled("CUDA"))
+def cuda_libraries(mx: Any) -> dict[str, bool]:
+    return {}
+def open_library(mx: Any, name: str) -> None:
+    ctypes.CDLL(name)
+def cuda_refusal(mx: Any) -> str | None:
+    return None

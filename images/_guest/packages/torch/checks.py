@@ -1,4 +1,6 @@
 from __future__ import annotations
+import ctypes
+from pathlib import Path
 from typing import Any
 ORDER = 2
 BOX = "PyTorch"
@@ -20,3 +22,17 @@ def allreduce(torch: Any, hvd: Any, values: list[float], **options: Any) -> Any:
     return hvd.allreduce(torch.tensor(values), name="probe", **options).tolist()
 def gpus(torch: Any) -> int:
     return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
+def has_cuda(torch: Any) -> bool:
+    return bool(torch.version.cuda)
+def cuda_libraries(torch: Any) -> dict[str, bool]:
+    folder = Path(torch.__file__).parent / "lib"
+    late = (folder / name for name in ("libcaffe2_nvrtc.so", "libtorch_cuda_linalg.so"))
+    return {str(path): True for path in late if path.exists()}
+def open_library(torch: Any, name: str) -> None:
+    ctypes.CDLL(name)
+def cuda_refusal(torch: Any) -> str | None:
+    try:
+        torch.backends.cudnn.version()
+    except RuntimeError as error:
+        return f"torch refuses its cuDNN: {str(error).partition('. ')[0]}"
+    return None
