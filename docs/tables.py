@@ -100,7 +100,9 @@ def builtin_packages() -> str:
     rows = (
         (
             f"[`{name}`](../../hvd_ci/packages/{name}/package.yaml)",
-            _code([kind.distribution, *filter(None, (one.distribution for one in kind.variants))]),
+            _code(
+                list({one.distribution: 0 for one in (kind, *kind.variants) if one.distribution})
+            ),
             _code(kind.aliases),
             "yes" if kind.extension else "",
             "yes" if name in packages.with_tests() else "",

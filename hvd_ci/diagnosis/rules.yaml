@@ -212,7 +212,7 @@ rules:
     unless_seen: [went-on]
     match:
       - 'was installed without --c(pp|uda)_ext|Failed to load custom C\+\+ ops|Failed to import from \S+ with ModuleNotFound'
-      - 'wasn.t buil[dt] with CUDA support|Need to compile C\+\+ extensions'
+      - 'wasn.t buil[dt] with CUDA support|Need to compile C\+\+ extensions|Failed to load \S+ (binaries|extension)\b'
 
   # ---- Controllers
   - cause: no-controller
@@ -285,6 +285,7 @@ rules:
       - '(Did you (run|forget)|[Pp]lease run|[Ff]orgot to|Try running).{0,20}git submodule|Could not find any of .*CMakeLists\.txt'
       - '(No such file or directory:|No rule to make target|Cannot find source file:)\s+\S*(third_party|3rdparty)/'
       - 'is missing, please use source distribution or git clone'
+      - 'into submodule path \S+ failed|Failed to (clone \S+ a second time|recurse into submodule)|Unable to (checkout|fetch|find current) .*in submodule path'
     unless: 'site-packages/'
   - cause: submodules-missing
     if_seen: [horovod]
@@ -317,13 +318,15 @@ rules:
       - '(No such file or directory|Permission denied): .(\S*/)?cmake\b|cmake\W*: (command )?not found'
       - '(command|execute) .cmake.( failed)?: No such file|No module named .cmake\b|CMake failed: .Errno 2'
       - 'CMake Error: Could not find CMAKE_ROOT|Unknown CMake command "(add_link_options|add_compile_(options|definitions)|target_link_\w+)'
+      # These modules come with CMake itself, from some release on.
+      - 'By not providing "Find(Python[23]?|CUDAToolkit)\.cmake"|include could not find (load|requested) file:\s+(FetchContent|FindPython)'
       - 'Policy "?CMP\d+"? is not known to this version|CUDA_STANDARD is set to invalid value|(CUDA|CXX)17.*CMake does not know the compile flags'
   - cause: cmake-version
     weight: symptom
     if_seen: [build-failed]
     unless_seen: [installed]
     match:
-      - 'Cannot find CMake, will skip'
+      - 'Cannot find CMake, will skip|Could not find a recent CMake to build'
       # Python 2 does not name the program that it could not start.
       - 'cmake_bin.*\n(.*\n){0,8}.*(?P<at>OSError: .Errno 2. No such file)'
   - cause: compiler-version
@@ -349,7 +352,7 @@ rules:
       - 'error: \W+(std::)?u?int(8|16|32|64|ptr)_t\W+(does not name a type|has not been declared|was not declared|in namespace|is not a member)'
       - 'error: \W+(runtime_error|numeric_limits|logic_error|out_of_range|invalid_argument)\W+is not a member of \W+std'
       - 'gloo/\S+ error: .*(std::array<.*incomplete type|incomplete type \W+.*std::array)'
-      - '(std_function\.h|type_traits)\S* error: (parameter packs not expanded|identifier "__)'
+      - '(std_function\.h|type_traits)\S* error: identifier "__|error: parameter packs not expanded'
       - 'is (greater|less) than the (maximum|minimum) required version by CUDA|unsupported Microsoft Visual Studio version'
       - 'error: identifier "(_Float(32|64|128)x?|__builtin_\w+)" is undefined|Unexpected compiler version, expected'
       - 'error: unrecognized command.line option \W+(m(avx|amx|arch)|fno-canonical|fcf-prot)|error: bad value .* for \W*march'
@@ -611,6 +614,13 @@ rules:
       - 'Unable to connect to .* via ssh|SSH (connection )?(failed|not successful)|passwordless ssh.*(fail|not)|Command \W+ssh\W.*exit status 255|rcmd: socket: Permission denied'
     unless: 'git(hub|lab)\.com|\[preauth\]|resolve hostname [\w.-]+:\d+:'
   - cause: ssh
+    weight: symptom
+    unless_seen: [git-remote, went-on]
+    # What the other side says: an sshd that cannot start, or cannot let anyone in.
+    match:
+      - 'chroot\(\S*sshd\S*: |Access denied for user \S+ by PAM|not allowed because account is locked|ROOT LOGIN REFUSED'
+      - 'Bind to port \d+ on \S+ failed|(Could not|Unable to) load host key|Privilege separation user \S+ does not exist'
+  - cause: ssh
     weight: hint
     unless_seen: [git-remote, went-on]
     # A launcher cannot answer a question.
@@ -625,6 +635,10 @@ rules:
       - '\[proxy[:@].*(unrecognized argument|UI version string does not match)|version string does not match proxy'
       - 'Python in worker has different version|PYTHON_VERSION_MISMATCH|Version mismatch: The cluster was started with'
       - 'Can.t get attribute .\w+. on <module .(horovod|cloudpickle|pyspark|ray)\b'
+  - cause: version-skew
+    explains: [mpi-launcher, mpi-missing]
+    # The launcher gives the others the path that its daemon has on the first host.
+    match: ['sh:( line)?( \d+:)? /\S+/(orted|prted|hydra_pmi_proxy): (No such file|not found)']
   - cause: version-skew
     if_seen: [other-hosts]
     explains: [mpi-launcher]
@@ -662,6 +676,7 @@ rules:
     match:
       - 'NoValidAddressesFound|unable to connect to .*service.* on any of|Unable to find a set of common task-to-task'
       - 'No available network interface found|Cannot find an IPv4 address of the common|No interface is found for address|Unable to connect to the horovod\w* (task|driver) service'
+      - 'but has connected from a different address|Is the server behind NAT'
       - 'ifa != nullptr|Unable to find (address for: (eth|en[opsx]|ib|bond|docker|wl|em)\d|interface for)|address family mismatch|ss1\.ss_family == ss2'
       - 'connect\w* \[(127\.|::1\]|172\.17\.|fe80:)\S*: (Connection refused|Invalid argument)|remote=\[127\.[\d.]+\].*error=|\]:\d+: (No route to host|Network is unreachable|Connection timed out)'
       - 'failed to TCP connect to a peer|unable to complete a TCP connection|connect\(\) to \S+ failed|received unexpected process identifier'
@@ -686,7 +701,7 @@ rules:
     # Open MPI may get by on another interface, and a refusal may come from a rank that has died.
     match:
       - 'invalid value was given for \w+_tcp_if_|inbound MPI TCP connection request from a peer|accepted a TCP connection from what appears|cannot find a corresponding\s+process\s+entry'
-      - 'connect \[\S+: Connection refused|HTTP (GET|PUT) (request )?failed|what\(\): +HTTP request failed'
+      - 'connect \[\S+: Connection refused|HTTP (GET|PUT) (request )?failed|KVStore server failed|what\(\): +HTTP request failed'
       - 'NCCL error.*unhandled system error|ncclSystemError: '
   - cause: network-interface
     weight: hint
@@ -701,6 +716,9 @@ rules:
       - 'unrecognized option was included on the \w+ command line|Usage: \S*mpiexec\S* \[global opts|Executable: +--?[a-zA-Z]|mpirun does not support recursive calls'
       - 'appears to have been direct launched using|OMPI was not built with SLURM|No available launching agents|MCA parameter "plm_rsh_agent" was set to a path'
       - '\b(mpirun|mpiexec|orterun|orted|prted|opal_wrapper)\S*: symbol lookup error|Different slots in -hosts parameter|does not find the jsrun'
+      # The launcher is there, and its daemon is not on the PATH of a login.
+      - '\b(orted|prted)\W*: (command )?not found.*\n(.*\n){0,3}.*(?P<at>unable to reliably start|daemon .*(died|failed))'
+      - 'Horovod did not detect an LSF job'
       # This launcher does not know HOST:SLOTS.
       - 'Could not resolve hostname [\w.-]+:\d+:|Error: pdsh.*not (found|installed)|launcher .\w+. not installed'
     unless: 'orted: .*option|prted: .*option'

@@ -42,7 +42,7 @@ def warm_ups(cell: Cell, layer: str) -> list[str]:
 
 
 def cuda_options(cell: Cell, layer: str) -> list[str]:
-    """The install step's options that let packages find CUDA, whose wheels lie in no later layer."""
+    """The install step's options that let packages find CUDA, whose wheels are in no later one."""
     if not cell.cuda or layer != COMMON_LAYER:
         return []
     kinds = [kind for axis, kind in cell.kinds.items() if axis not in cell.existing]

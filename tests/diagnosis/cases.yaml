@@ -9,6 +9,8 @@ stale-build:
     Segmentation fault (core dumped)
   - "tensorflow.python.framework.errors_impl.NotFoundError: libtensorflow_framework.so.1: cannot open shared object file: No such file or directory"
 extension-not-built:
+  - |
+    /v/ops/a.py:13: UserWarning: Failed to load `ops` binaries.
   - "ImportError: Extension horovod.tensorflow has not been built.  If this is not expected, reinstall Horovod"
   - "AttributeError: module 'horovod.torch' has no attribute 'init'"
   - |
@@ -54,6 +56,8 @@ cxx-abi:
     Process 1 exit with status code 134.
   - "dlopen(mpi_lib.so, 6): Symbol not found: __ZN10tensorflow12OpDefBuilder4AttrESs"
 compiler-version:
+  - |
+    error: parameter packs not expanded with '...'
   - "c++: error: unrecognized command line option ‘-std=c++14’"
   - "/src/third_party/gloo/gloo/types.h:66:11: error: ‘uint8_t’ does not name a type"
   - "ImportError: /usr/lib/libstdc++.so.6: version `GLIBCXX_3.4.30' not found (required by mpi_lib.so)"
@@ -62,6 +66,12 @@ compiler-version:
     Compiling the CUDA compiler identification source file "CMakeCUDACompilerId.cu" failed.
   - "INFO: Compiler g++ (version 7.3.1) is not usable for this TensorFlow installation."
 cmake-version:
+  - |
+    By not providing "FindPython.cmake" in CMAKE_MODULE_PATH this project has asked
+  - |
+    Could not find a recent CMake to build Horovod.
+    ModuleNotFoundError: No module named 'skbuild'
+    error: metadata-generation-failed
   - |
     CMake Error at third_party/gloo/CMakeLists.txt:1 (cmake_minimum_required):
       Compatibility with CMake < 3.5 has been removed from CMake.
@@ -171,6 +181,8 @@ reduce-op:
   - "ValueError: unrecognized `reduce_op`: ReduceOp.SUM"
 ssh:
   - |
+    chroot("/run/sshd"): Operation not permitted [preauth]
+  - |
     ssh: connect to host box2 port 2222: Connection refused
     ORTE was unable to reliably start one or more daemons.
   - |
@@ -180,6 +192,8 @@ ssh:
   - "RuntimeError: could not connect to some hosts via ssh"
   - "me@box2's password:"
 network-interface:
+  - |
+    ERROR: Task 1 declared addresses {}, but has connected from a different address 10.0.0.1.
   - "what():  [enforce fail] ifa != nullptr. Unable to find address for: eth0"
   - "network.NoValidAddressesFound: Horovod was unable to connect to driver service on any of these"
   - |
@@ -188,6 +202,10 @@ network-interface:
   - "box1:7:9 [0] bootstrap.cc:40 NCCL WARN Bootstrap : no socket interface found"
   - "what():  [gloo/transport/tcp/pair.cc:1] connect [127.0.1.1]:4000: Connection refused"
 mpi-launcher:
+  - |
+    bash: orted: command not found
+    -----
+    ORTE was unable to reliably start one or more daemons.
   - "[mpiexec@box] match_arg (args.c:1): unrecognized argument allow-run-as-root"
   - |
     Unknown MPI implementation given in output of mpirun --version:
@@ -197,6 +215,10 @@ mpi-launcher:
   - "The application appears to have been direct launched using srun"
   - "RuntimeWarning: suspicious MPI execution environment"
 version-skew:
+  - |
+    bash: /opt/mpi/bin/orted: No such file or directory
+    -----
+    ORTE was unable to reliably start one or more daemons.
   - |
     Launching horovod task function was not successful:
     bash: /opt/env/bin/python3: No such file or directory
@@ -214,6 +236,8 @@ illegal-instruction:
   - "Process 0 exit with status code 132."
   - "The TensorFlow library was compiled to use AVX instructions, but these aren't available"
 submodules-missing:
+  - |
+    fatal: clone of 'https://example.com/a.git' into submodule path 'third_party/a' failed
   - |
     CMake Error at CMakeLists.txt:9 (add_subdirectory):
       The source directory

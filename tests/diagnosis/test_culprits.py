@@ -33,10 +33,14 @@ FAILURES = [
         "RuntimeError: Error building extension 'fused_adam'\n"
         "AttributeError: 'DeepSpeedCPUAdam' object has no attribute 'ds_opt_adam'",
     ),
-    ("deepspeed", "extension-not-built", "AttributeError: 'A' object has no attribute 'ds_opt_adam'"),
+    (
+        "deepspeed", "extension-not-built",
+        "AttributeError: 'A' object has no attribute 'ds_opt_adam'",
+    ),
     (
         "deepspeed", "framework-api",
-        f'File "{SITE}/deepspeed/a.py", line 1\nModuleNotFoundError: No module named \'torch._six\'',
+        f'File "{SITE}/deepspeed/a.py", line 1\n'
+        "ModuleNotFoundError: No module named 'torch._six'",
     ),
     ("apex", "extension-not-built", "ModuleNotFoundError: No module named 'amp_C'"),
     ("apex", "framework-api", "/src/apex/csrc/a.cpp:1:2: error: 'AT_CHECK' was not declared"),
@@ -58,10 +62,13 @@ FAILURES = [
         "flash-attn", "cxx-abi",
         f"{SITE}/flash_attn_2_cuda.so: undefined symbol: _ZN3c101fENSt7__cxx1112basic_stringE",
     ),
-    ("flash-attn", "extension-not-built", "Failed to import a:\nNo module named 'flash_attn_2_cuda'"),
+    (
+        "flash-attn", "extension-not-built",
+        "Failed to import a:\nNo module named 'flash_attn_2_cuda'",
+    ),
     ("torch-sparse", "stale-build", "RuntimeError: No such operator torch_sparse::spmm"),
     ("acme-ops", "undefined-symbol", f"ImportError: {SITE}/acme_ops/_C.so: undefined symbol: f"),
-    ("acme-ops", "oom-killed", "cicc died due to signal 9\n× Failed to build `acme-ops==1.0`"),
+    ("acme-ops", "oom-killed", "cicc died due to signal 9\n\u00d7 Failed to build `acme-ops==1.0`"),
     (
         "acme-ops", "build-env",
         "a.cc:1:10: fatal error: zlib.h: No such file or directory\n"

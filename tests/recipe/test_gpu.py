@@ -1,4 +1,4 @@
-"""What GPU cells ask for. The frameworks' needs here are those in their wheels' metadata and headers."""
+"""What GPU cells ask for. The frameworks' needs are those in their wheels' metadata and headers."""
 
 import re
 from itertools import product
@@ -194,7 +194,8 @@ def test_libraries_that_no_wheel_or_base_has_come_from_conda_forge(gpu, keys, ad
         ("torch: 1.8.1, cuda: 11.2", "11.2", "11.2.2", 9, "70,75,80"),
         ("torch: 1.8.1, cuda: 11.4", "11.4", "11.4.3", 11, "70,75,80"),
         ("torch: 1.8.1, cuda: 11.6.1", "11.6.1", "11.6.1", 11, "70,75,80"),
-        ("torch: 1.8.1, base: 'nvidia/cuda:11.4.0-devel-ubuntu20.04'", "11.4", "11.4.0", 9, "70,75,80"),
+        ("torch: 1.8.1, base: 'nvidia/cuda:11.4.0-devel-ubuntu20.04'",
+         "11.4", "11.4.0", 9, "70,75,80"),
         ("torch: 1.8.1, base: 'nvidia/cuda:10.2-devel-ubuntu20.04'", "10.2", "10.2", 8, "60,70,75"),
     ],
 )  # fmt: skip
