@@ -16,8 +16,9 @@ from hvd_ci.support.errors import ExitCode
 def command(log: str, as_json: bool) -> ExitCode:
     """Find the cause in a build or run log.
 
-    LOG is any Horovod log, from hvd-ci or not; - is standard input. Causes are listed likeliest
-    first. The exit code is 0 whether or not one is found.
+    LOG is any log of Horovod, or of another package that compiles against torch or MPI; - is
+    standard input. Causes are listed likeliest first. The exit code is 0 whether or not one is
+    found.
 
     \b
     Example:
