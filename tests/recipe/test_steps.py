@@ -88,9 +88,10 @@ def test_horovod_is_compiled_after_its_frameworks_and_nothing_changes_them_later
                 assert ["build.install", layer] in programs(stages, under)
             # The image stands on the very layers that were compiled against...
             assert image[: len(under)] == under
-            # ...and adds only Spark, links to conda's libraries, Horovod and the proof.
+            # ...and adds only Spark, links to conda's libraries, a preload, Horovod and the proof.
             later = programs(stages, image[len(under) :])
-            later = [run for run in later if run[1:] != ["spark"] and run != ["build.libraries"]]
+            harmless = (["build.libraries"], ["build.preload", "libstdc++.so.6"])
+            later = [run for run in later if run[1:] != ["spark"] and run not in harmless]
             assert [run[0] for run in later] == ["build.package", "probe"]
             copied = [path for n in image[len(under) :] for path in stages[n]["copies"]]
             assert not any("python" in path for path in copied)

@@ -25,6 +25,8 @@ xla-gpu-only distutils mpich-hydra keras-3 keras-2.11-optimizers python-too-old 
 python-for-tensorflow-1 tensorflow-xla-header torch-too-old torch-without-thc mxnet-too-old
 mxnet-without-mkldnn-headers needs-torch
 """
+# They cure what that release left broken in these cells.
+LATER_RULES = ("libstdcxx-before-tensorflow:",)
 PATCHES = "cxx17 cxx20 distutils missing-includes mpich-hydra xla-gpu-only"
 
 
@@ -48,7 +50,8 @@ def test_its_locks_are_current(first):
 def test_its_cells_have_the_same_names_axes_suites_and_rules(first, capsys):
     before, now = json.loads((first / "list.json").read_text()), as_json(capsys, "list")
     for old, new in zip(before, now, strict=True):
-        assert sorted(new["notes"]) == sorted(old.pop("notes"))
+        notes = [note for note in new["notes"] if not note.startswith(LATER_RULES)]
+        assert sorted(notes) == sorted(old.pop("notes"))
         assert {key: new[key] for key in old} == old
 
 

@@ -97,7 +97,7 @@ def test_a_gpu_with_no_code_is_refused_with_the_line_to_change(project, gpus, li
         "only machine code for 7.5, 8.0, 9.0a and PTX for 8.0, 9.0a"
     )
     assert problem["remedy"].startswith(
-        f'{line_of(project, "env:")}: Put `HOROVOD_BUILD_CUDA_CC_LIST: "70,75,80,90"` in'
+        f'{line_of(project, "SOME:")}: Put `HOROVOD_BUILD_CUDA_CC_LIST: "70,75,80,90"` in'
     )
 
 
