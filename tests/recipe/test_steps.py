@@ -96,7 +96,8 @@ def test_horovod_is_compiled_after_its_frameworks_and_nothing_changes_them_later
             copied = [path for n in image[len(under) :] for path in stages[n]["copies"]]
             assert not any("python" in path for path in copied)
             assert ("get-mpi" in stages[name]["from"]) == ("get-mpi" in stages)
-            assert ("get-cuda" in stages[name]["from"]) == bool(cell.cuda)
+            # MXNet's CUDA 11 is the base image's.
+            assert ("get-cuda" in stages[name]["from"]) == (cell.cuda == "12.4")
         assert "--lock" in stages[image[-1]]["runs"][-1]
 
 
