@@ -26,10 +26,11 @@ also:
   # The first differs from the next release in its build, and the second needs a patch of its own.
   - {horovod: 0.20.0, python: "3.8", torch: 1.8.1}
   - {horovod: 0.21.3, python: "3.10", torch: 2.1.2}
-  # Just past each limit that a rule sets.
+  # At or just past each limit that a rule sets.
   - {horovod: 0.19.5, python: "3.7", tensorflow: 2.3.1, controller: openmpi, pip: [mpi4py==3.0.3]}
   - {horovod: 0.22.0, python: "3.9", tensorflow: 2.6.0, controller: openmpi}
   - {horovod: 0.24.3, python: "3.9", tensorflow: 2.9.1, controller: openmpi}
+  - {horovod: 0.24.3, python: "3.9", tensorflow: 2.10.1, controller: openmpi}
   - {horovod: 0.26.1, python: "3.9", tensorflow: 2.12.0, controller: openmpi}
   - {horovod: 0.27.0, python: "3.9", tensorflow: 2.13.0, controller: openmpi}
   - {horovod: 0.21.1, python: "3.8", torch: 1.8.1, controller: oneccl}

@@ -67,6 +67,12 @@ rules:
     reason: With torch 1.10 or later, a rank can deadlock while it waits for a collective.
     source: https://github.com/horovod/horovod/pull/3353
 
+  - id: torch-version-macro
+    when: {horovod: "<0.24", torch: ">=1.11"}
+    patches: torch-version-macro
+    reason: torch defines TORCH_VERSION from 1.11, and Horovod before 0.24 has a macro of that name.
+    source: https://github.com/horovod/horovod/pull/3259
+
   - id: h5py-for-horovod-spark
     when: {horovod: ">=0.21,<0.24", spark: any, tensorflow: ">=2.5,<2.7"}
     overrides: h5py~=3.1.0
@@ -118,16 +124,16 @@ rules:
 
   # Each of these names the first Horovod that takes the cell's TensorFlow.
   - id: tensorflow-2.6-too-new
-    when: {horovod: "<0.22.1", tensorflow: ">=2.6,<2.9"}
+    when: {horovod: "<0.22.1", tensorflow: ">=2.6,<2.10"}
     refuse: Use horovod 0.22.1, or tensorflow 2.5.3.
     reason: Horovod before 0.22.1 uses PersistentTensor, which TensorFlow 2.6 removed.
     source: https://github.com/horovod/horovod/pull/2932
 
-  - id: tensorflow-2.9-too-new
-    when: {horovod: "<0.25", tensorflow: ">=2.9,<2.12"}
-    refuse: Use horovod 0.25.0, or tensorflow 2.8.4 with horovod 0.22.1 or later.
-    reason: Horovod before 0.25 calls tensorflow_gpu_device_info, which TensorFlow 2.9 renamed.
-    source: https://github.com/horovod/horovod/pull/3513
+  - id: tensorflow-2.10-too-new
+    when: {horovod: "<0.25", tensorflow: ">=2.10,<2.12"}
+    refuse: Use horovod 0.25.0, or tensorflow 2.9.3 with horovod 0.22.1 or later.
+    reason: Horovod before 0.25 compiles as C++14, and TensorFlow needs C++17 from 2.10.
+    source: https://github.com/horovod/horovod/pull/3558
 
   - id: tensorflow-2.12-too-new
     when: {horovod: "<0.27", tensorflow: 2.12.*}

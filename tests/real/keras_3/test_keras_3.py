@@ -7,7 +7,8 @@ import pytest
 
 pytestmark = pytest.mark.slow
 
-FIRST = "python: '3.11', tensorflow: 2.16.2, keras: 3.0.5, pip: [tf-keras==2.16.0]"
+# tf-keras requires the distribution `tensorflow`, where a CPU cell would take `tensorflow-cpu`.
+FIRST = "python: '3.11', tensorflow: tensorflow==2.16.2, keras: 3.0.5, pip: [tf-keras==2.16.0]"
 NEWEST = "python: '3.12', tensorflow: 2.22.1"
 EACH_END = pytest.mark.parametrize("cell", [FIRST, NEWEST], ids=["first", "newest"])
 
