@@ -24,3 +24,17 @@ def test_only_a_library_can_be_preloaded(project, name):
     rule = f'rules: [{{id: own, when: {{torch: any}}, reason: r, preload: "{name}"}}]'
     with pytest.raises(BadInput, match=r"matrix\.yaml:2: .* is not a shared library's name"):
         project.matrix(PAIR % "" + rule)
+
+
+@pytest.mark.parametrize(
+    ("cell", "preloads"),
+    [
+        ("tensorflow: 2.22.1", ("libstdc++.so.6",)),
+        ("tensorflow: 2.15.1, device: gpu", ("libstdc++.so.6",)),
+        ("tensorflow: 2.14.1, torch: 2.0.1, device: gpu", ("libstdc++.so.6",)),
+        ("torch: 2.5.1, device: gpu", ()),
+    ],
+)
+def test_tensorflow_gets_the_cells_own_libstdcxx(project, cell, preloads):
+    (found,) = project.matrix(f"baseline: {{python: '3.11', {cell}}}").cells
+    assert found.preloads == preloads

@@ -72,6 +72,12 @@ rules:
     reason: TensorFlow 2.19 moved an XLA header that Horovod includes.
     source: https://github.com/horovod/horovod/issues/4314
 
+  - id: libstdcxx-for-tensorflow
+    when: [{tensorflow: ">=2.16"}, {tensorflow: any, device: "!=cpu"}]
+    preload: libstdc++.so.6
+    reason: TensorFlow can load the system's libstdc++ first, which may be too old for NCCL or for Horovod.
+    source: https://github.com/tensorflow/tensorflow/issues/24346
+
   - id: xla-2.19
     when: {horovod: 0.28.*, tensorflow: ">=2.19", device: "!=cpu"}
     patches: xla-2.19
