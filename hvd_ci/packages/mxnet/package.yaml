@@ -30,6 +30,12 @@ rules:
     reason: MXNet 1.4 declares numpy<1.15, and this TensorFlow needs 1.16. Horovod's images have both.
     source: https://github.com/horovod/horovod/blob/v0.28.1/docker-compose.test.yml
 
+  - id: numpy-wheel-for-mxnet-1.4
+    when: {mxnet: "<1.5", python: ">=3.8", tensorflow: none}
+    overrides: "numpy>=1.17.3,<1.24"
+    reason: MXNet 1.4 declares numpy<1.15, which has no wheels for Python 3.8 or later.
+    source: https://pypi.org/project/numpy/1.14.6/
+
   - id: mxnet-without-mkldnn-headers
     when: {mxnet: [1.5.1, 1.6.0, 1.7.0, 1.7.0.post1]}
     unless: {device: [gpu, mixed], mxnet: 1.7.0.post1}  # Horovod's own GPU tests used it
