@@ -67,6 +67,10 @@ COPY _guest/build/parts.py /build/parts.py
 COPY _guest/build/standin.py /build/standin.py
 COPY _guest/build/wheel.py /build/wheel.py
 COPY _guest/build/records.py /build/records.py
+FROM scratch AS program-build.preload
+COPY _guest/run.py /run.py
+COPY _guest/build/common.py /build/common.py
+COPY _guest/build/preload.py /build/preload.py
 FROM scratch AS program-probe
 COPY _guest/run.py /run.py
 COPY _guest/probe /probe
@@ -164,8 +168,14 @@ RUN --mount=from=program-build.package,target=/hvd-ci \
     --mount=from=chosen-tensorflow,target=/opt/hvd/build/extensions/tensorflow \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.package", "tensorflow"]
 
+# Setting up preloads
+FROM install-horovod AS add-preloads
+RUN --mount=from=program-build.preload,target=/hvd-ci \
+    --mount=from=tools,source=/tools/bin/uv,target=/usr/local/bin/uv \
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.preload", "libstdc++.so.6"]
+
 # Verifying
-FROM install-horovod AS verify
+FROM add-preloads AS verify
 ENV PATH=/opt/hvd/python/bin:$PATH
 ENV LANG="C.UTF-8"
 RUN --mount=from=program-probe,target=/hvd-ci \
