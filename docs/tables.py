@@ -96,13 +96,16 @@ def causes() -> str:
     return _table(("Id", "Meaning", "Keys in a matrix", "Remedy outside a matrix"), rows)
 
 
+def _distributions(kind: package_format.PackageKind) -> list[str]:
+    names = [kind.distribution, *(variant.distribution for variant in kind.variants)]
+    return [name for name in dict.fromkeys(names) if name]
+
+
 def builtin_packages() -> str:
     rows = (
         (
             f"[`{name}`](../../hvd_ci/packages/{name}/package.yaml)",
-            _code(
-                list({one.distribution: 0 for one in (kind, *kind.variants) if one.distribution})
-            ),
+            _code(_distributions(kind)),
             _code(kind.aliases),
             "yes" if kind.extension else "",
             "yes" if name in packages.with_tests() else "",
