@@ -34,3 +34,22 @@ also:
   - {horovod: 0.26.1, python: "3.9", tensorflow: 2.12.0, controller: openmpi}
   - {horovod: 0.27.0, python: "3.9", tensorflow: 2.13.0, controller: openmpi}
   - {horovod: 0.21.1, python: "3.8", torch: 1.8.1, controller: oneccl}
+  # From public bug reports, chosen after the rules were written.
+  # https://github.com/horovod/horovod/issues/2993
+  - {horovod: 0.22.1, python: "3.9.4", torch: 1.9, controller: openmpi}
+  # https://github.com/horovod/horovod/issues/4039
+  - {horovod: 0.28.1, python: "3.10", tensorflow: 2.12.0, keras: 2.12.0, controller: gloo}
+  # https://github.com/horovod/horovod/issues/2555
+  - {horovod: 0.21.0, python: "3.7", mxnet: 1.7.0.post1, controller: openmpi}
+  # https://github.com/horovod/horovod/issues/2578
+  - {horovod: 0.21.0, python: "3.7", tensorflow: 2.3.1, spark: 2.3.2, controller: gloo}
+  # https://github.com/horovod/horovod/issues/2698
+  - {horovod: 0.21.1, python: "3.7.9", torch: 1.7.1, spark: 2.4.3, controller: gloo}
+  # https://github.com/horovod/horovod/issues/3162
+  - {horovod: 0.22.1, python: "3.6.9", tensorflow: 2.4.3, keras: 2.6.0, spark: 3.1.2, controller: gloo}
+  # https://github.com/horovod/horovod/issues/2955
+  - {horovod: 0.22.0, python: "3.7.10", torch: 1.8.1, spark: 3.0.0, controller: gloo}
+  # https://github.com/horovod/horovod/issues/3902
+  - {horovod: 0.27.0, python: "3.9", torch: 2.0.0, controller: openmpi}
+  # https://github.com/horovod/horovod/issues/3996
+  - {horovod: 0.28.1, python: "3.10", torch: 2.1.0, controller: gloo}
