@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from hvd_ci.matrix import projects, values
-from hvd_ci.matrix.model import Cell, Index, Matrix, Platform, Release
+from hvd_ci.matrix.model import HOROVOD, Cell, Index, Matrix, Platform, Release
 from hvd_ci.matrix.package_format import COMPILED_LAYER
 from hvd_ci.matrix.requested import applies
 from hvd_ci.recipe import existing, requirements, snapshot, unresolved
@@ -215,6 +215,9 @@ def _add_sources(question: Question, given: Resolution) -> None:
     if any(needs.values()):
         pins = [pin for rule in given.cell.rules for pin in rule.pins]
         question.add("build-constraints", pins)
+    if given.cell.horovod:
+        # The setup.py of 0.26.0 imports it without saying so. A cell has it when it is built.
+        needs[HOROVOD] = ["packaging"]
     if needs:
         question.settings["extra-build-dependencies"] = needs
         question.settings["extra-build-variables"] = variables

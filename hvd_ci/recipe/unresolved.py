@@ -52,6 +52,11 @@ def _for_a_build(matrix: Matrix, cell: Cell, said: str) -> str | None:
             f"give {axis} the `compile.after` or `compile.env` that it lacks, or at "
             f"{matrix.place(cell, 'build-constraints', axis)} add `build-constraints`."
         )
+    if name == HOROVOD and cell.horovod:
+        return (
+            f"At {matrix.place(cell, HOROVOD)}, give another release, or limit the tools that run "
+            "its setup.py with `build-constraints`."
+        )
     if name not in built and (unset := cell.catalog.compiled_axis(name)):
         return needs_its_axis(matrix, cell, unset, failed[2] or "VERSION").remedy
     place = matrix.place(cell, "pip", "extra-pip")

@@ -11,6 +11,7 @@ import pytest
 from packaging.version import Version
 
 from hvd_ci import packages
+from hvd_ci.cli.main import run
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.recipe.patch_advice import lacking
 from hvd_ci.recipe.releases import find_release, releases
@@ -72,3 +73,9 @@ def test_each_release_takes_its_patches_and_its_checkout_is_told_of_them(tmp_pat
             after = {name: (tree / name).read_bytes() for name in files}
             assert not lacking(matrix, unpatched, Tree(after))
     assert applied >= {patch for each in matrix.rules for patch in each.rule.patches}
+
+
+def test_the_release_whose_setup_imports_what_it_does_not_ask_for_locks(tmp_path):
+    path = tmp_path / "matrix.yaml"
+    path.write_text("version: 1\nbaseline: {horovod: 0.26.0, python: '3.9', torch: 1.12.1}\n")
+    assert run(["lock", "-f", str(path)]) == 0
