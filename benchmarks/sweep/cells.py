@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 from hvd_ci.matrix import pairwise
+from hvd_ci.recipe.combinations import runs_on
 from hvd_ci.recipe.lock import this_platform
-from hvd_ci.recipe.nearest import runs_on
 from hvd_ci.recipe.releases import find_release
 
 Baseline = dict[str, Any]

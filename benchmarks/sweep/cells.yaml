@@ -34,6 +34,14 @@ also:
   - {horovod: 0.26.1, python: "3.9", tensorflow: 2.12.0, controller: openmpi}
   - {horovod: 0.27.0, python: "3.9", tensorflow: 2.13.0, controller: openmpi}
   - {horovod: 0.21.1, python: "3.8", torch: 1.8.1, controller: oneccl}
+  - {horovod: 0.20.3, python: "3.7", tensorflow: 1.14.0, controller: openmpi}
+  - {horovod: 0.20.3, python: "3.7", torch: 1.1.0, controller: openmpi}
+  - {horovod: 0.20.3, python: "3.7", mxnet: 1.3.1, controller: openmpi}
+  - {horovod: 0.28.1, python: "3.12", mxnet: 1.9.1}
+  - {horovod: 0.25.0, python: "3.9", tensorflow: 2.11.1}
+  - {horovod: 0.27.0, python: "3.9", tensorflow: 2.12.1}
+  # Its setup.py imports a package that it does not ask for.
+  - {horovod: 0.26.0, python: "3.9", tensorflow: 2.10.1}
   # From public bug reports, chosen after the rules were written.
   # https://github.com/horovod/horovod/issues/2993
   - {horovod: 0.22.1, python: "3.9.4", torch: 1.9, controller: openmpi}

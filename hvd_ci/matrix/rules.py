@@ -1,6 +1,6 @@
 """Compatibility rules: reading them, finding those that apply, and refusing cells."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from hvd_ci.matrix.catalog import builtin_catalog
@@ -100,21 +100,18 @@ def note(rule: Rule) -> str:
     return " ".join(filter(None, parts))
 
 
-def refuse(matrix: Matrix, cells: Iterable[Cell]) -> None:
-    """Raise BadInput if a rule refuses any of these cells."""
-    refused = [(cell, rule) for cell in cells for rule in cell.rules if rule.refusal]
-    if not refused:
-        return
-    lines = [
-        f"{cell.name} is refused by the rule {rule.id}: {rule.reason}"
-        + (f" ({rule.source})" if rule.source else "")
-        + "".join(
-            f"\n  `{each.text}` locks to {each.version}."
-            for each in cell.packages.values()
-            if each.settled
-        )
-        + f"\n  {matrix.place(cell)}: {rule.refusal}"
-        for cell, rule in refused
-    ]
-    ids = ", ".join(dict.fromkeys(rule.id for _, rule in refused))
-    raise BadInput("\n".join(lines), f"To try anyway, add `ignore-rules: [{ids}]` to the cell.")
+def refuse(matrix: Matrix, cells: Sequence[Cell], nearest: Mapping[str, str] | None = None) -> None:
+    """Raise BadInput if a rule refuses any cell. `nearest` has other versions, by cell name."""
+    lines = []
+    for cell in cells:
+        for rule in (rule for rule in cell.rules if rule.refusal):
+            source = f" ({rule.source})" if rule.source else ""
+            lines.append(f"{cell.name} is refused by the rule {rule.id}: {rule.reason}{source}")
+            ranges = (each for each in cell.packages.values() if each.settled)
+            lines += [f"  `{each.text}` locks to {each.version}." for each in ranges]
+            lines.append(f"  {matrix.place(cell)}: {rule.refusal}")
+        if choices := (nearest or {}).get(cell.name):
+            lines.append(f"  The nearest that is published, and that no rule refuses: {choices}.")
+    ids = ", ".join(dict.fromkeys(r.id for cell in cells for r in cell.rules if r.refusal))
+    if lines:
+        raise BadInput("\n".join(lines), f"To try anyway, add `ignore-rules: [{ids}]` to the cell.")

@@ -10,8 +10,8 @@ from typing import Any
 
 from hvd_ci.matrix import projects
 from hvd_ci.matrix.importer.setup_script import plain_requirements
-from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix, Platform, Release
-from hvd_ci.matrix.rules import builtin_rules, refuse
+from hvd_ci.matrix.model import HOROVOD, Cell, Checkout, GitRef, Matrix, Platform, Release
+from hvd_ci.matrix.rules import builtin_rules
 from hvd_ci.recipe import existing, lock_inputs, requirements, settling, sources, trees
 from hvd_ci.recipe.downloads import Downloads
 from hvd_ci.recipe.from_source import FromSource, from_source
@@ -24,6 +24,7 @@ from hvd_ci.recipe.lockfile import (
     lock_name,
     read_lock,
 )
+from hvd_ci.recipe.refusal import refuse_with_advice
 from hvd_ci.recipe.sources import Tree
 from hvd_ci.recipe.trees import SourceTree
 from hvd_ci.support import progress
@@ -194,7 +195,7 @@ class Locker:
             return self._resolve(cell, platform, found)
         except Failed as error:
             in_conda = error.message.startswith("conda-forge")
-            missing = nearest.missing_python if in_conda else nearest.missing_release
+            missing = nearest.missing_on_conda if in_conda else nearest.missing_release
             with suppress(Unavailable):
                 if impossible := missing(self._matrix, cell, platform):
                     raise impossible from error
@@ -203,7 +204,7 @@ class Locker:
     def _resolve(self, cell: Cell, platform: Platform, found: Existing | None) -> Lock:
         from hvd_ci.recipe import backends, conda, dating, resolve
 
-        refuse(self._matrix, [cell])
+        refuse_with_advice(self._matrix, [cell], platform)
         inputs = self.inputs(cell, platform)
         horovod, tree = self._horovod(cell)
         solved = {name: self._solve(specs, platform) for name, specs in inputs["conda"].items()}
@@ -271,7 +272,10 @@ class Locker:
             release = find_release("horovod", source.version)
             files = [f for f in release.files if f.package_type == "sdist"] if release else []
             if not files or "sha256" not in files[0].digests:
-                raise Failed(f"the index has no source package of Horovod {source.version}")
+                raise Failed(
+                    f"the index has no source package of Horovod {source.version}",
+                    f"At {self._matrix.place(cell, HOROVOD)}, give another release or a git ref.",
+                )
             name, sha256 = files[0].filename, files[0].digests["sha256"]
             return LockedHorovod(version=source.version, file=name, sha256=sha256), None
         if isinstance(source, GitRef):

@@ -6,7 +6,6 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix
-from hvd_ci.matrix.rules import refuse
 from hvd_ci.recipe import (
     digests,
     existing,
@@ -26,6 +25,7 @@ from hvd_ci.recipe.from_source import FromSource, from_source
 from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.lock_inputs import indexes_of
 from hvd_ci.recipe.lockfile import Lock, lock_name
+from hvd_ci.recipe.refusal import refuse_with_advice
 from hvd_ci.recipe.sources import Tree, staged_path
 from hvd_ci.recipe.staging import stage, stage_named, stage_sources
 from hvd_ci.recipe.step import Step
@@ -253,8 +253,8 @@ def prepare(
     surveyor: existing.Surveyor | None = None,
 ) -> dict[str, Recipe | HvdCiError]:
     """Each cell's recipe by name, or why it cannot be locked. One such cell stops no other."""
-    refuse(matrix, cells)
     locker, platform = Locker(matrix, surveyor=surveyor), this_platform()
+    refuse_with_advice(matrix, cells, platform)
     if locked:
         _require_current(matrix, cells, locker)
     prepared: dict[str, Recipe | HvdCiError] = {}
@@ -264,7 +264,7 @@ def prepare(
             if not lock or (cell.nightly and not locked):
                 lock = (locker.write if write else locker.resolve)(cell, platform)
             prepared[cell.name] = recipe = make_recipe(matrix, cell, lock, locker)
-            refuse(matrix, [recipe.cell])
+            refuse_with_advice(matrix, [recipe.cell], platform)
             if write:
                 stage_named(matrix, cell, recipe.named_files)
                 stage_sources(matrix, sources_of(cell, None, locker))

@@ -9,6 +9,7 @@ from hvd_ci.recipe.existing import Surveyor
 from hvd_ci.recipe.lock import Change, Locker, changes, this_platform
 from hvd_ci.recipe.lockfile import Lock
 from hvd_ci.recipe.recipe import sources_of
+from hvd_ci.recipe.refusal import refuse_with_advice
 from hvd_ci.recipe.staging import stage, stage_named, stage_sources
 from hvd_ci.support.errors import BadInput, HvdCiError
 
@@ -37,10 +38,14 @@ def lock_cells(
     upgrade: bool,
     surveyor: Surveyor | None = None,
 ) -> Iterator[Locked]:
-    refuse(matrix, cells)
+    platforms = matrix.platforms or (this_platform(),)
+    if check:  # It needs no network.
+        refuse(matrix, cells)
+    else:
+        refuse_with_advice(matrix, cells, platforms[0])
     locker = Locker(matrix, upgrade, surveyor)
     names = {cell.name for cell in matrix.cells}
-    for platform in matrix.platforms or (this_platform(),):
+    for platform in platforms:
         before = {} if check else locker.stored(platform)
         for cell in cells:
             try:

@@ -94,3 +94,49 @@ def test_a_range_is_judged_by_the_version_that_it_locks_to(bare_project, torch):
         with pytest.raises(BadInput, match=r"`torch>=2` locks to 2\.7\.0\.\n.*: Use another"):
             bare_project.recipes(cell("torch>=2", REFUSING % "2.7.*"))
         shutil.rmtree(bare_project.images, ignore_errors=True)
+
+
+def advice(project, matrix):
+    with pytest.raises(BadInput, match="is refused by the rule") as raised:
+        project.recipes(matrix)
+    return raised.value.message.partition("that no rule refuses: ")[2]
+
+
+def test_a_refusal_offers_only_what_has_a_wheel(bare_project, torch):
+    assert advice(bare_project, cell("2.6.0", REFUSING % "2.6.0")) == "torch 2.3.0 or torch 2.7.0."
+
+
+def test_a_refusal_that_takes_two_changes(bare_project, torch):
+    said = advice(bare_project, cell("2.6.0", REFUSING % "!=2.5.0"))
+    assert said == f"torch 2.5.0 with python 3.{MINOR + 1}."
+
+
+def test_a_refusal_that_no_version_mends_offers_none(bare_project, torch):
+    assert advice(bare_project, cell("2.6.0", REFUSING % "any")) == ""
+
+
+def test_a_refusal_needs_no_index(bare_project, torch, index):
+    index.outage = 1000
+    assert advice(bare_project, cell("2.6.0", REFUSING % "2.6.0")) == ""
+
+
+def test_a_horovod_that_was_never_released(bare_project, torch, index):
+    for version in ("0.24.2", "0.24.3", "0.25.0"):
+        index.add_source("horovod", version)
+    with pytest.raises(Impossible, match=r"horovod 0\.24\.4: .* no such release") as raised:
+        bare_project.recipes(f"baseline: {{horovod: 0.24.4, python: '{PYTHON}', torch: 2.3.0}}")
+    assert raised.value.remedy.endswith("use horovod 0.24.3 or horovod 0.25.0.")
+
+
+def test_a_cuda_that_conda_forge_skipped(bare_project, torch, monkeypatch):
+    def solve(specs, platform):
+        if specs[0].startswith("python"):
+            return [SimpleNamespace(name="python", version=f"{PYTHON}.0")]
+        if specs[0] == "cuda-version <12.7":
+            return [SimpleNamespace(name="cuda-version", version="12.6")]
+        raise Failed(f"conda-forge has no {specs}")
+
+    monkeypatch.setattr(conda, "solve", solve)
+    with pytest.raises(Impossible, match=r"no CUDA 12\.7") as raised:
+        bare_project.recipes(cell("2.3.0, device: gpu, cuda: '12.7'"))
+    assert "use cuda 12.6, or give a `base`" in raised.value.remedy

@@ -88,7 +88,7 @@ rules:
 
   - id: horovod-too-old
     when: {horovod: "<0.20"}
-    refuse: Use horovod 0.20.0, which takes the same frameworks from TensorFlow 1.15, torch 1.2 and MXNet 1.4 on.
+    refuse: Use horovod 0.20.0 or later.
     reason: hvd-ci builds Horovod through CMake, which it uses from 0.20.
     source: https://github.com/horovod/horovod/blob/v0.19.5/setup.py
 
@@ -103,6 +103,24 @@ rules:
     refuse: Use cuda 11.0, or give a `base` that has this CUDA and glibc 2.28 or later.
     reason: Neither conda-forge nor NVIDIA's images still have a CUDA compiler before 11.
     source: https://gitlab.com/nvidia/container-images/cuda/-/blob/master/doc/unsupported-tags.md
+
+  - id: tensorflow-too-old
+    when: {horovod: ">=0.20", tensorflow: "<1.15"}
+    refuse: Use tensorflow 1.15.0 or later.
+    reason: Horovod's CMake build asks for TensorFlow 1.15.
+    source: https://github.com/horovod/horovod/blob/v0.20.0/horovod/tensorflow/CMakeLists.txt
+
+  - id: torch-too-old-for-0.20
+    when: {horovod: ">=0.20,<0.24", torch: "<1.2"}
+    refuse: Use torch 1.2.0 or later.
+    reason: Horovod's CMake build asks for torch 1.2.
+    source: https://github.com/horovod/horovod/blob/v0.20.0/horovod/torch/CMakeLists.txt
+
+  - id: mxnet-too-old-for-0.20
+    when: {horovod: ">=0.20,<0.24", mxnet: "<1.4"}
+    refuse: Use mxnet 1.4.0 or later.
+    reason: Horovod's CMake build asks for MXNet 1.4.
+    source: https://github.com/horovod/horovod/blob/v0.20.0/horovod/mxnet/CMakeLists.txt
 
   - id: torch-too-old
     when: {horovod: ">=0.24", torch: "<1.5"}
@@ -125,21 +143,21 @@ rules:
   # Each of these names the first Horovod that takes the cell's TensorFlow.
   - id: tensorflow-2.6-too-new
     when: {horovod: "<0.22.1", tensorflow: ">=2.6,<2.10"}
-    refuse: Use horovod 0.22.1, or tensorflow 2.5.3.
+    refuse: Use horovod 0.22.1, or a tensorflow before 2.6.
     reason: Horovod before 0.22.1 uses PersistentTensor, which TensorFlow 2.6 removed.
     source: https://github.com/horovod/horovod/pull/2932
 
   - id: tensorflow-2.10-too-new
     when: {horovod: "<0.25", tensorflow: ">=2.10,<2.12"}
     refuse: Use horovod 0.25.0, or tensorflow 2.9.3 with horovod 0.22.1 or later.
-    reason: Horovod before 0.25 compiles as C++14, and TensorFlow needs C++17 from 2.10.
-    source: https://github.com/horovod/horovod/pull/3558
+    reason: Horovod before 0.25 calls tensorflow_gpu_device_info, which TensorFlow 2.10 lacks.
+    source: https://github.com/horovod/horovod/pull/3513
 
   - id: tensorflow-2.12-too-new
     when: {horovod: "<0.27", tensorflow: 2.12.*}
     refuse: Use horovod 0.27.0, or tensorflow 2.11.1 with horovod 0.25.0 or later.
-    reason: Horovod before 0.27 does not link the library into which TensorFlow 2.12 moved its code.
-    source: https://github.com/horovod/horovod/pull/3755
+    reason: Horovod before 0.27 calls Status::OK, which TensorFlow 2.12 lacks.
+    source: https://github.com/horovod/horovod/pull/3767
 
   - id: tensorflow-2.13-too-new
     when: {horovod: "<0.28", tensorflow: ">=2.13"}

@@ -61,14 +61,14 @@ rules:
   - id: python-for-tensorflow-1
     when: {tensorflow: "<2", python: ">=3.8"}
     unless: {tensorflow: nvidia-tensorflow}
-    refuse: Use python 3.7, or tensorflow 2.2.0.
+    refuse: Use python 3.7, or a TensorFlow 2 for this Python.
     reason: TensorFlow 1 has no wheels for Python 3.8 or later.
     source: https://github.com/horovod/horovod/blob/master/docker-compose.test.yml
 
   - id: tensorflow-xla-header
     when: {horovod: "<=0.28.1", tensorflow: ">=2.19"}
     unless: [{tensorflow: nightly}, {horovod: 0.28.*}]
-    refuse: Use horovod 0.28.1, or tensorflow 2.18.1.
+    refuse: Use horovod 0.28.1.
     reason: TensorFlow 2.19 moved an XLA header that Horovod includes.
     source: https://github.com/horovod/horovod/issues/4314
 
