@@ -1,7 +1,6 @@
 """Find the machine's GPUs, and lease each to one unit at a time across all hvd-ci processes."""
 
 import contextlib
-import fcntl
 import os
 import re
 import subprocess
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from hvd_ci.support import progress
 from hvd_ci.support.errors import Unavailable
+from hvd_ci.support.files import take_alone
 
 # Not TMPDIR or the cache folder: those differ between users and jobs that share the GPUs.
 _LOCKS = "/tmp/hvd-ci-gpus"
@@ -100,9 +100,7 @@ def _try_lock(gpu: Gpu) -> int | None:
             f"cannot lease GPU {gpu.index}: {error}",
             "Set HVD_CI_GPU_LOCKS to a local folder that all users of these GPUs can write to.",
         ) from error
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    if not take_alone(descriptor):
         os.close(descriptor)
         return None
     return descriptor

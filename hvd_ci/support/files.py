@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import platformdirs
 
@@ -90,6 +90,17 @@ def lock_file(name: str) -> Path:
     return make_room(cache_folder() / "locks" / name)
 
 
+def take_alone(lock: IO[str] | int) -> bool:
+    """Lock an open file until it is closed, unless someone else holds it."""
+    import fcntl  # Commands that only read a matrix also run where there is none.
+
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 def key_lock(key: str) -> "FileLock":
     """Held by whichever thread or process is making the thing with this key."""
     from filelock import FileLock
@@ -103,10 +114,10 @@ def cache_in_use(alone: bool = False) -> Iterator[None]:
     import fcntl
 
     with lock_file("cache").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
-        except BlockingIOError:
-            raise Unavailable("a build is using the cache", "Run this when it has ended.") from None
+        if not alone:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+        elif not take_alone(lock):
+            raise Unavailable("a build is using the cache", "Run this when it has ended.")
         yield
 
 

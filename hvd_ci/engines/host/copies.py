@@ -4,7 +4,6 @@ A launch has one to itself. The next launch to take it first puts back what diff
 first pays for a whole copy, and there are only as many as there were launches at once.
 """
 
-import fcntl
 import itertools
 import mmap
 import os
@@ -24,6 +23,7 @@ from hvd_ci.support.files import (
     make_folder,
     make_room,
     remove_tree,
+    take_alone,
     write_atomically,
 )
 
@@ -65,12 +65,7 @@ def _states(copy: Path) -> dict[str, str]:
 @contextmanager
 def _lease(copy: Path) -> Iterator[int | None]:
     with make_room(copy.with_suffix(".lock")).open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            yield None
-        else:
-            yield lock.fileno()
+        yield lock.fileno() if take_alone(lock) else None
 
 
 def _last_held(copy: Path, root: Path) -> bool:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from hvd_ci.recipe import digests
 from hvd_ci.support import fingerprint
-from hvd_ci.support.files import cache_folder, lock_file, remove_tree, write_atomically
+from hvd_ci.support.files import cache_folder, lock_file, remove_tree, take_alone, write_atomically
 
 # Written last: a folder without it is not an image.
 TAG = "tag.json"
@@ -91,14 +91,6 @@ def _use_lock(root: Path) -> IO[str]:
     return lock_file(f"{root.name}.use").open("a")
 
 
-def _take_alone(lock: IO[str]) -> bool:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 @contextmanager
 def in_use(root: Path) -> Iterator[None]:
     """Launches share an image with each other, and wait while it is being replaced."""
@@ -114,7 +106,7 @@ def set_aside(root: Path, wait_for: Callable[[IO[str]], None]) -> Iterator[None]
     The old one comes back unless the new one gets its tag.
     """
     with _use_lock(root) as lock:
-        if not _take_alone(lock):
+        if not take_alone(lock):
             wait_for(lock)
         _settle(root)
         try:
@@ -129,7 +121,7 @@ def recover(root: Path) -> None:
     """Finish for a replacement that was killed."""
     if _previous(root).exists():
         with _use_lock(root) as lock:
-            if _take_alone(lock):
+            if take_alone(lock):
                 _settle(root)
 
 

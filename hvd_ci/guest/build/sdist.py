@@ -9,8 +9,7 @@ from pathlib import Path
 
 from . import leftout, settings, setuppy
 from .common import PYTHON, SOURCE, say, unpack
-
-SDIST = SOURCE / "sdist"
+from .setuppy import SDIST
 
 
 def _files(tree: Path) -> set[str]:

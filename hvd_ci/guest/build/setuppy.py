@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Mapping, NoReturn, Sequence
 
 from . import leftout
-from .common import ROOT
+from .common import ROOT, SOURCE
 
+SDIST = SOURCE / "sdist"
 _EXCEPTION = re.compile(r"^\s*((?:[\w.]*(?:Error|Exception)\b|error(?::| in )).*)", re.MULTILINE)
 
 

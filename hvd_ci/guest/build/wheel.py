@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from . import leftout, setuppy, standin
-from .common import PYTHON, ROOT, SOURCE, UV, read_layer
+from .common import PYTHON, ROOT, UV, read_layer
 from .settings import REACHES_COMPILER, ROOT_MARK
+from .setuppy import SDIST
 
-SDIST = SOURCE / "sdist"
 # These say how fast or how loudly to build, and not what.
 _MANNER = re.compile(
     r"-[jl]\d*|\d+|--parallel(=\d+)?|--jobs=\d+|VERBOSE=\w*|-[vsk]|--verbose|--clean-first"

@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 from typing import Any, Mapping
 from . import leftout, setuppy, standin
-from .common import PYTHON, ROOT, SOURCE, UV, read_layer
+from .common import PYTHON, ROOT, UV, read_layer
 from .settings import REACHES_COMPILER, ROOT_MARK
-SDIST = SOURCE / "sdist"
+from .setuppy import SDIST
 _MANNER = re.compile(
     r"-[jl]\d*|\d+|--parallel(=\d+)?|--jobs=\d+|VERBOSE=\w*|-[vsk]|--verbose|--clean-first"
     r"|--no-print-directory|--config(=\w+)?|Debug|Release|RelWithDebInfo|MinSizeRel"
