@@ -81,8 +81,10 @@ class Search:
         return requirements.distribution_of(cell, axis, self._platform)
 
     def unpublished(self, cell: Cell) -> Iterator[str]:
+        if cell.python == EXISTING:
+            return
         for axis, version in self.versions(cell).items():
-            if releases(name := self.name(cell, axis)) and cell.python != EXISTING:
+            if releases(name := self.name(cell, axis)):
                 release = find_release(name, str(version))
                 if not (release and runs_on(release, cell.python, self._platform)):
                     yield axis
