@@ -131,7 +131,7 @@ def test_what_uv_takes_from_pytorchs_index_is_installed_from_there(
 
     def answer(question):
         asked.extend(question.options)
-        hosts = dict.fromkeys(("torch", "triton", "torchnew"), "download.pytorch.org")
+        hosts = dict.fromkeys(("torch", "triton", "torchnew"), "example.pytorch.org")
         return [
             {
                 "name": name,

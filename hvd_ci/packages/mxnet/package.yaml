@@ -34,14 +34,14 @@ rules:
     when: {mxnet: "<1.5", python: ">=3.8", tensorflow: none}
     overrides: "numpy>=1.17.3,<1.24"
     reason: MXNet 1.4 declares numpy<1.15, which has no wheels for Python 3.8 or later.
-    source: https://pypi.org/project/numpy/1.14.6/
+    source: https://github.com/numpy/numpy/blob/main/doc/source/release/1.14.6-notes.rst
 
   - id: python-for-mxnet
     when: {mxnet: "<2", python: ">=3.12"}
     unless: {mxnet: existing}
     refuse: Use python 3.11, or set mxnet to none in this cell.
     reason: MXNet needs a numpy before 1.24, and none of those builds on Python 3.12 or later.
-    source: https://pypi.org/project/numpy/1.23.5/
+    source: https://github.com/numpy/numpy/blob/main/doc/source/release/1.23.5-notes.rst
 
   - id: mxnet-without-mkldnn-headers
     when: {mxnet: [1.5.1, 1.6.0, 1.7.0, 1.7.0.post1]}

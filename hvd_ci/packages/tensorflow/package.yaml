@@ -93,7 +93,7 @@ rules:
       - tensorrt-bindings; sys_platform == "never"
       - tensorrt-libs; sys_platform == "never"
     reason: Its and-cuda extra pins a TensorRT that PyPI has no wheels of, and only TF-TRT needs one.
-    source: https://pypi.org/project/tensorflow/2.15.0/
+    source: https://github.com/tensorflow/tensorflow/issues/66517
 
   # CUDA's libraries, where no wheel brings them. A base that is not NVIDIA's is taken to have them.
   - id: cuda-10.0-for-tensorflow
