@@ -5,11 +5,11 @@ An image is named by a reference: a Docker image, or on the host an interpreter'
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from hvd_ci.support.errors import BadInput
 
@@ -28,6 +28,21 @@ class Mount:
 
 class CannotMount(BadInput):
     """Something stands at a mount's target, or nothing can."""
+
+
+@dataclass(frozen=True)
+class Network:
+    """A private network of the engine, on which each host finds the others by name."""
+
+    id: str
+    # By the host's name.
+    addresses: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Host:
+    network: Network
+    name: str
 
 
 @dataclass(frozen=True)
@@ -56,6 +71,11 @@ class Launch:
     mounts: tuple[Mount, ...] = ()
     # Variables that it must not inherit from this process, on an engine where it inherits any.
     withheld: tuple[str, ...] = ()
+    # The rest is for a `ContainerEngine` alone. A host's network takes the place of `network`.
+    host: Host | None = None
+    # Run as a cluster would: under this user id, which has no name and no group of the image's,
+    # with a read-only root and an empty /tmp.
+    stranger: int | None = None
 
 
 @dataclass(frozen=True)
@@ -150,3 +170,35 @@ class ImageKeeper(Protocol):
 
 class Engine(CommandRunner, ImageBuilder, ImageKeeper, Protocol):
     """For callers that need more than one of the three."""
+
+
+@runtime_checkable
+class ContainerEngine(Engine, Protocol):
+    """An engine whose images are OCI images, and whose launches can be hosts of their own."""
+
+    def network(self, hosts: Sequence[str], internal: bool) -> AbstractContextManager[Network]:
+        """It lasts for the block, or until the next run if this one is killed.
+
+        An internal one has no way out.
+        """
+
+    def derive(
+        self, context: Path, arguments: Mapping[str, str], log: BuildLog
+    ) -> AbstractContextManager[str]:
+        """Build the folder's Dockerfile, which can start from any image that the engine has.
+
+        It gets the network, proxies and secrets of a cell's build. The image is removed after the
+        block, or by the next run if this one is killed, unless `tag` has given it a name.
+        """
+
+    def tag(self, image: str, reference: str) -> None:
+        """Give an image the name `repository:tag`."""
+
+    def configuration(self, image: str) -> Mapping[str, Any] | None:
+        """Its `Env`, `Labels`, `User` and the rest of OCI's `config`; None if it is not here."""
+
+    def send(self, reference: str, log: BuildLog) -> str:
+        """Push `repository:tag`, and return `repository@digest`."""
+
+    def save(self, image: str, archive: Path) -> None:
+        """Write it as `docker save` does."""

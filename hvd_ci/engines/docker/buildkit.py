@@ -6,8 +6,9 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hvd_ci.support import processes, settings
@@ -87,13 +88,26 @@ def build(
 ) -> None:
     """Build from a private copy of the context, so that an edit meanwhile cannot get in."""
     with processes.scratch() as scratch:
-        context, mirrors = scratch / "images", scratch / "mirrors"
+        context, follower = scratch / "images", _Follower(recipe, log, exporting)
         recipe.write_context(context)
+        build_folder(context, context / recipe.cell.name, arguments, output, log, follower)
+
+
+def build_folder(
+    context: Path,
+    with_dockerfile: Path,
+    arguments: Mapping[str, str],
+    output: list[str],
+    log: BuildLog,
+    follower: Callable[[str], None] = lambda line: None,
+) -> None:
+    with processes.scratch() as scratch:
+        mirrors = scratch / "mirrors"
         mirrors.write_text("".join(f"{k}={v}\n" for k, v in settings.mirrors().items()))
         secrets = {"ca": settings.ca_bundle(), "netrc": settings.netrc(), "mirrors": mirrors}
 
         argv = ["docker", "build", "--progress=plain", *output]
-        argv += ["--file", str(context / recipe.cell.name / "Dockerfile")]
+        argv += ["--file", str(with_dockerfile / "Dockerfile")]
         if network := os.environ.get("HVD_CI_BUILD_NETWORK"):
             argv += ["--network", network]
         for name, value in {"HVD_CI_BASE": settings.base_image(), **arguments}.items():
@@ -102,4 +116,4 @@ def build(
         argv += [f"--build-arg={name}" for name in settings.PROXIES if name in os.environ]
         argv += [f"--secret=id=hvd-ci-{name},src={path}" for name, path in secrets.items() if path]
 
-        log.run([*argv, str(context)], _environment(), context, _Follower(recipe, log, exporting))
+        log.run([*argv, str(context)], _environment(), context, follower)

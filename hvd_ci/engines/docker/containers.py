@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import docker
 import requests
@@ -45,11 +46,15 @@ def engine_errors() -> Iterator[None]:
 
 
 def remove_orphans(client: docker.DockerClient) -> None:
-    """Remove the containers and temporary images of an hvd-ci that was killed."""
+    """Remove the containers, networks and temporary images of an hvd-ci that was killed."""
     for found in client.api.containers(all=True, filters={"label": OWNER_LABEL}):
         if processes.is_orphaned(found["Labels"][OWNER_LABEL]):
             with suppress(APIError):
                 client.api.remove_container(found["Id"], force=True, v=True)
+    for found in client.api.networks(filters={"label": OWNER_LABEL}):
+        if processes.is_orphaned(found["Labels"][OWNER_LABEL]):
+            with suppress(APIError):
+                client.api.remove_network(found["Id"])
     for found in client.api.images(filters={"label": OWNER_LABEL}):
         if processes.is_orphaned(found["Labels"][OWNER_LABEL]):
             with suppress(APIError):
@@ -75,6 +80,21 @@ def _passwd() -> Path:
     return path
 
 
+def _whereabouts(client: docker.DockerClient, launch: Launch) -> dict[str, Any]:
+    if not (host := launch.host):
+        # Gloo aborts when the machine's own name does not resolve.
+        name = "localhost" if launch.network == "none" else None
+        return {"network_mode": launch.network, "hostname": name}
+    addresses = dict(host.network.addresses)
+    endpoint = client.api.create_endpoint_config(ipv4_address=addresses.pop(host.name))
+    return {
+        "network": host.network.id,
+        "networking_config": {host.network.id: endpoint},
+        "hostname": host.name,
+        "extra_hosts": addresses,
+    }
+
+
 def create(client: docker.DockerClient, image: str, launch: Launch, **streams: bool) -> Container:
     read_only = dict.fromkeys((GUEST, PACKAGES, *launch.readable), True)
     read_only.update(dict.fromkeys(launch.writable, False))
@@ -85,8 +105,14 @@ def create(client: docker.DockerClient, image: str, launch: Launch, **streams: b
         for target, (source, flag) in binds.items()
     ]
     as_root = launch.root or os.getuid() == 0 or _is_rootless(client)
-    if not as_root:
+    who: dict[str, Any] = {"user": "0:0"}
+    if launch.stranger is not None:
+        who = {"user": f"{launch.stranger}:{launch.stranger}", "read_only": True}
+        who["tmpfs"] = {"/tmp": "exec,mode=1777"}
+    elif not as_root:
         mounts.append(Mount("/etc/passwd", str(_passwd()), type="bind", read_only=True))
+        # An image's files are open to group 0, so that `pip install` works as any user.
+        who = {"user": f"{os.getuid()}:{os.getgid()}", "group_add": ["0"]}
     gpus = [DeviceRequest(device_ids=list(launch.gpus), capabilities=[["gpu"]])]
     # An nvidia/cuda image asks for every GPU unless it is told otherwise.
     hidden = {} if launch.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}
@@ -99,15 +125,11 @@ def create(client: docker.DockerClient, image: str, launch: Launch, **streams: b
                 environment={**hidden, **launch.env},
                 working_dir=str(launch.workdir.absolute()) if launch.workdir else None,
                 mounts=mounts,
-                user="0:0" if as_root else f"{os.getuid()}:{os.getgid()}",
-                # An image's files are open to this group, so that `pip install` works as any user.
-                group_add=None if as_root else ["0"],
-                network_mode=launch.network,
-                # Gloo aborts when the machine's own name does not resolve.
-                hostname="localhost" if launch.network == "none" else None,
                 shm_size=launch.shm_bytes,
                 device_requests=gpus if launch.gpus else None,
                 labels={OWNER_LABEL: processes.owner()},
+                **who,
+                **_whereabouts(client, launch),
                 **streams,  # type: ignore[arg-type]
             )
         except ImageNotFound as error:

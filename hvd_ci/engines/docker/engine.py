@@ -7,7 +7,7 @@ import os
 import sys
 import tarfile
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -19,9 +19,9 @@ from docker.models.images import Image
 from docker.types import Mount
 
 from hvd_ci.engines import ccache, mount_points
-from hvd_ci.engines.docker import buildkit, containers, transfer
+from hvd_ci.engines.docker import buildkit, containers, networks, transfer
 from hvd_ci.engines.docker.containers import engine_errors
-from hvd_ci.engines.protocol import Entry, Launch, Process
+from hvd_ci.engines.protocol import Entry, Launch, Network, Process
 from hvd_ci.recipe.render import extension_argument
 from hvd_ci.registry.client import has_registry
 from hvd_ci.support import processes, settings
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 # Small images that carry a folder of the store into a build.
 CARRIERS = "hvd-ci-store"
+# Images that are not verified yet.
+DRAFTS = "hvd-ci-draft"
 ANSWER_SECONDS, TRANSFER_SECONDS = 15, 900
 
 
@@ -61,6 +63,35 @@ class DockerEngine:
                 return processes.Child(argv, os.environ).wait() or 0
             finally:
                 containers.remove(container)
+
+    def network(self, hosts: Sequence[str], internal: bool) -> AbstractContextManager[Network]:
+        return networks.private(self.client, hosts, internal)
+
+    @contextmanager
+    def derive(self, context: Path, arguments: Mapping[str, str], log: BuildLog) -> Iterator[str]:
+        reference = f"{DRAFTS}:{uuid.uuid4().hex[:16]}"
+        try:
+            buildkit.build_folder(context, context, arguments, ["--tag", reference], log)
+            yield reference
+        finally:
+            with suppress(*containers.ENGINE_FAULTS):
+                self.client.api.remove_image(reference)
+
+    def tag(self, image: str, reference: str) -> None:
+        with engine_errors():
+            repository, _, tag = reference.rpartition(":")
+            self.client.api.tag(image, repository, tag)
+
+    def configuration(self, image: str) -> Mapping[str, Any] | None:
+        found = self._image(image)
+        return found.attrs["Config"] if found else None
+
+    def send(self, reference: str, log: BuildLog) -> str:
+        return transfer.send(self.client, reference, log)
+
+    def save(self, image: str, archive: Path) -> None:
+        with engine_errors(), archive.open("wb") as file:
+            file.writelines(self.client.api.get_image(image))
 
     def _image(self, reference: str) -> Image | None:
         with engine_errors(), suppress(NotFound):

@@ -58,20 +58,21 @@ def require_registry(repository: str) -> None:
         )
 
 
-def push(client: docker.DockerClient, recipe: Recipe, log: BuildLog) -> str:
-    def send(tag: str) -> str:
-        return _follow(
-            f"push {recipe.repository}:{tag}",
-            lambda: client.api.push(recipe.repository, tag, stream=True, decode=True),
-            log,
-        )
-
-    log.say("pushing")
-    digest = send(recipe.short_key)
-    send(recipe.cell.name)
+def send(client: docker.DockerClient, reference: str, log: BuildLog) -> str:
+    repository, tag = reference.rsplit(":", 1)
+    digest = _follow(
+        f"push {reference}", lambda: client.api.push(repository, tag, stream=True, decode=True), log
+    )
     if not digest:
-        raise Unavailable(f"the registry did not confirm {recipe.reference}")
-    return f"{recipe.repository}@{digest}"
+        raise Unavailable(f"the registry did not confirm {reference}")
+    return f"{repository}@{digest}"
+
+
+def push(client: docker.DockerClient, recipe: Recipe, log: BuildLog) -> str:
+    log.say("pushing")
+    pinned = send(client, recipe.reference, log)
+    send(client, f"{recipe.repository}:{recipe.cell.name}", log)
+    return pinned
 
 
 def _handed_over(recipe: Recipe, path: Path) -> str:
