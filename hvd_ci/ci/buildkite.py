@@ -8,6 +8,7 @@ import yaml
 
 from hvd_ci.ci.handover import job_arguments
 from hvd_ci.ci.jobs import Job, Plan
+from hvd_ci.matrix.model import Runner
 from hvd_ci.support.errors import BadInput
 
 # Outside the checkout, which may be the Horovod source that an image's key covers.
@@ -47,6 +48,10 @@ def _after(keys: list[str]) -> dict[str, Any]:
     return {"depends_on": keys, "allow_dependency_failure": True} if keys else {}
 
 
+def _agents(runner: Runner) -> dict[str, Any]:
+    return {"agents": {"queue": runner.queue}} if runner.queue else {}
+
+
 def _commands(commands: list[str], artifacts: str) -> list[str]:
     """`commands`, with the plan at hand; `artifacts` are uploaded however they end."""
     upload = f'(cd "$work" && buildkite-agent artifact upload "{artifacts}"); rm -rf "$work"'
@@ -57,7 +62,7 @@ def _step(job_id: str, job: Job, commands: list[str], artifacts: str) -> dict[st
     return {
         "key": job_id,
         "label": f"{job.command} {job.name}",
-        "agents": {"queue": job.runner.queue},
+        **_agents(job.runner),
         "env": {"HVD_CI_ENGINE": "docker"},
         "soft_fail": job.allow_failure,
         "commands": _commands(commands, artifacts),
@@ -80,7 +85,7 @@ def _report_step(plan: Plan) -> dict[str, Any]:
     return {
         "key": "report",
         "label": "report",
-        "agents": {"queue": plan.cpu_runner.queue},
+        **_agents(plan.cpu_runner),
         "commands": _commands(commands, "report/*") if plan.tests else nothing,
     }
 

@@ -406,7 +406,8 @@ class Runner:
 
     gpus: int = 0
     labels: tuple[str, ...] = ("ubuntu-latest",)
-    queue: str = "default"
+    # None leaves it to Buildkite, which refuses a whole pipeline that names an unknown queue.
+    queue: str | None = None
 
 
 @dataclass(frozen=True)

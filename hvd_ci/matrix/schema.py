@@ -136,7 +136,7 @@ class RunnerSection(Section):
 
     gpus: Gpus = described("How many GPUs it has. The default is 0.", 0)
     labels: Choices[Label] = described("Its `runs-on` labels in GitHub Actions.")
-    queue: Label = described("Its queue in Buildkite.", "")
+    queue: Label = described("Its queue in Buildkite. Without one, Buildkite chooses.", "")
 
 
 class MatrixSection(Section):

@@ -13,6 +13,7 @@ import yaml
 from hvd_ci.ci.buildkite import as_yaml, pipeline
 from hvd_ci.ci.handover import write_handover
 from hvd_ci.ci.plan import make_plan
+from hvd_ci.matrix.model import Runner
 from hvd_ci.support.errors import BadInput
 from tests.ci.work import RUNNERS, suite, work
 
@@ -41,8 +42,8 @@ exit 1
 """
 
 
-def steps_of(items, push=True):
-    document = yaml.safe_load(as_yaml(pipeline(make_plan(items, RUNNERS, push=push), MATRIX)))
+def steps_of(items, push=True, runners=RUNNERS):
+    document = yaml.safe_load(as_yaml(pipeline(make_plan(items, runners, push=push), MATRIX)))
     return {step["key"]: step for step in document["steps"]}
 
 
@@ -70,6 +71,19 @@ def test_a_test_waits_only_for_its_own_build_on_its_own_queue():
     }
     assert [key for key, step in steps.items() if step.get("soft_fail")] == ["build-2", "test-3"]
     assert all(step["allow_dependency_failure"] for step in steps.values() if "depends_on" in step)
+
+
+@pytest.mark.parametrize(
+    ("runners", "named"),
+    [
+        ((), {}),
+        ((Runner(labels=("self-hosted",)), Runner(2, queue="gpu")), {"test-3": {"queue": "gpu"}}),
+        ((Runner(2, queue="default"),), {"test-3": {"queue": "default"}}),
+    ],
+)
+def test_only_a_queue_that_the_user_named_is_named(runners, named):
+    steps = steps_of(WORK, runners=runners)
+    assert {key: step["agents"] for key, step in steps.items() if "agents" in step} == named
 
 
 def test_the_commands_pass_artifacts_on_even_when_they_fail(tmp_path):
