@@ -69,6 +69,12 @@ def failures(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def shipping(session: nox.Session) -> None:
+    """Run the longer checks of exported wheels, images and SIF files, and of several hosts."""
+    run(session, "pytest", "-m", "shipping")
+
+
+@nox.session(default=False)
 def sweep(session: nox.Session) -> None:
     """Build, verify and test a pairwise cover of Horovod's releases; see docs/cells.md."""
     run(session, "python", "-m", "benchmarks.sweep")

@@ -13,7 +13,7 @@ from hvd_ci.support.errors import ExitCode, HvdCiError, Unavailable
 
 COMMANDS = (
     "init", "import", "doctor", "list", "lock", "render", "build", "verify", "test", "report",
-    "diagnose", "shell", "outdated", "bisect", "plan", "dispatch", "clean",
+    "diagnose", "shell", "export", "outdated", "bisect", "plan", "dispatch", "clean",
 )  # fmt: skip
 
 

@@ -1,0 +1,15 @@
+# One GPU wheel: Horovod with NCCL, for Python 3.12 and torch 2.11.0 with CUDA 13.
+# docs/how-to/ship-wheels.md says how to export it, and how to check it on a machine with a GPU.
+version: 1
+image: gpu-wheel
+
+baseline:
+  horovod: 0.28.1
+  python: 3.12
+  torch: 2.11.0
+  device: gpu
+  cuda: 13.0
+  controller: gloo
+
+cells:
+  - {tags: [gpu]}

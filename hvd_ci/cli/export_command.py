@@ -1,0 +1,74 @@
+"""`hvd-ci export`"""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from hvd_ci.cli import options
+from hvd_ci.export.exporter import FORMATS, exporter_for
+from hvd_ci.support import progress
+from hvd_ci.support.errors import BadInput, ExitCode
+
+
+@click.command("export")
+@options.selectors
+@click.option(
+    "--format", "format_name", type=click.Choice(FORMATS), required=True,
+    help="Wheels for pip, a runtime image, or a file for Apptainer.",
+)  # fmt: skip
+@click.option(
+    "--to", "destination", metavar="DEST", required=True,
+    help="A folder, or for an image a repository.",
+)  # fmt: skip
+@options.matrix_file
+@options.engine
+@options.jobs
+@options.locked
+@options.as_json
+def command(
+    selectors: tuple[str, ...],
+    format_name: str,
+    destination: str,
+    matrix_file: Path,
+    engine_name: str,
+    jobs: int | None,
+    locked: bool,
+    as_json: bool,
+) -> ExitCode:
+    """Hand over verified cells as wheels, runtime images or SIF files.
+
+    \b
+    Example:
+      hvd-ci export smoke --format wheel --to wheels
+    """
+    from hvd_ci.build.result import BuildOptions
+    from hvd_ci.engines.choose import choose_engine
+    from hvd_ci.export.cells import Export, exit_code
+
+    if not destination.strip():
+        raise BadInput("--to is empty", "Is a shell variable unset?")
+    matrix, cells = options.load(matrix_file, selectors)
+    engine = choose_engine(engine_name)
+    exporter = exporter_for(format_name, matrix, engine, destination)
+    exporting = Export(matrix, engine, format_name, exporter).of(cells, BuildOptions(locked, jobs))
+    with progress.following(cell.name for cell in cells), closing(exporting):
+        by_name = {result.cell.name: result for result in exporting}
+    results = [by_name[cell.name] for cell in cells]
+
+    if as_json:
+        options.print_json(
+            [
+                {"name": result.cell.name, "format": format_name, "artifact": artifact}
+                for result in results
+                for artifact in result.artifacts
+            ]
+        )
+    else:
+        for result in results:
+            if result.error:
+                allowed = "(allowed to fail)" if result.cell.allow_failure else ""
+                click.echo(f"failed    {result.cell.name}  {allowed}".rstrip())
+            for artifact in result.artifacts:
+                click.echo(f"exported  {result.cell.name}  {artifact}")
+    return exit_code(results)

@@ -1,0 +1,1 @@
+"""Wheels, images and SIF files to take away, made from verified cells."""

@@ -1,0 +1,83 @@
+"""Building cells, and exporting each as soon as it is verified. One that fails stops no other."""
+
+import textwrap
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from hvd_ci.build.builder import Builder
+from hvd_ci.build.failures import explain
+from hvd_ci.build.result import BuildOptions, BuildResult
+from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
+from hvd_ci.engines.protocol import Engine
+from hvd_ci.export.exporter import Exporter
+from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.recipe.lock import Locker, this_platform
+from hvd_ci.recipe.recipe import Recipe, make_recipe
+from hvd_ci.support import progress
+from hvd_ci.support.errors import ExitCode, Failed, HvdCiError, Unavailable
+from hvd_ci.support.files import cache_folder
+
+
+@dataclass(frozen=True)
+class Exported:
+    cell: Cell
+    artifacts: tuple[str, ...] = ()
+    error: HvdCiError | None = None
+
+
+def exit_code(results: Sequence[Exported]) -> ExitCode:
+    """An `allow-failure` cell has no say, unless nothing at all was exported."""
+    any_made = any(result.artifacts for result in results)
+    errors = (r.error for r in results if not (r.cell.allow_failure and any_made))
+    return min((error.exit_code for error in errors if error), default=ExitCode.OK)
+
+
+@dataclass(frozen=True)
+class Export:
+    matrix: Matrix
+    engine: Engine
+    format: str
+    exporter: Exporter
+
+    def of(self, cells: Sequence[Cell], options: BuildOptions) -> Generator[Exported, None, None]:
+        """Yield each cell as it ends. Closing the generator stops all work."""
+        with closing(Builder(self.matrix, self.engine, options).build_all(cells)) as building:
+            for built in building:
+                yield Exported(built.cell, error=built.error) if built.error else self._one(built)
+
+    def _one(self, built: BuildResult) -> Exported:
+        cell, cancellation, log = built.cell, Cancellation(), None
+        try:
+            recipe = self._recipe(built)
+            logs = cache_folder() / "logs" / f"{recipe.short_key}-{self.engine.name}"
+            # Another export of this cell would write the same log, and do the same work.
+            with cancellation.holding(f"{recipe.short_key}-export-{self.format}"):
+                log = BuildLog(logs / f"export-{self.format}.log", cell.name, cancellation, set())
+                artifacts = self.exporter.export(recipe, str(built.image), log)
+        except StepFailed as failure:
+            error, _ = explain(failure, self.matrix, cell)
+            where = f"\nlog: {failure.log}"
+        except (HvdCiError, OSError) as fault:
+            error = fault if isinstance(fault, HvdCiError) else Unavailable.from_os_error(fault)
+            written = log and log.path.is_file() and log.path.stat().st_size
+            where = f"\nlog: {log.path}" if log and written else ""
+        else:
+            progress.step(cell.name, "exported")
+            progress.finish(cell.name, False)
+            return Exported(cell, tuple(artifacts))
+        finally:
+            cancellation.cancel()
+        detail = textwrap.indent(f"{error}{where}", "    ")
+        progress.step(cell.name, f"NOT EXPORTED\n{detail}", failed=True)
+        progress.finish(cell.name, True, error.message)
+        return Exported(cell, error=error)
+
+    def _recipe(self, built: BuildResult) -> Recipe:
+        """From the lock as the build left it, since a nightly cell would resolve to another."""
+        locker = Locker(self.matrix)
+        cell = next(each for each in self.matrix.cells if each.name == built.cell.name)
+        lock = locker.current(cell, this_platform())
+        if lock and (recipe := make_recipe(self.matrix, cell, lock, locker)).key == built.key:
+            return recipe
+        raise Failed("the cell's files changed while it was built", "Export it again.")

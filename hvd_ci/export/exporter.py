@@ -1,0 +1,37 @@
+"""What a format promises.
+
+Each is a module or package `hvd_ci.export.FORMAT` with this function:
+
+    def exporter(matrix: Matrix, engine: Engine, destination: str) -> Exporter
+
+It is called before anything is built, and raises for a destination or engine that cannot serve.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from hvd_ci.engines.log import BuildLog
+    from hvd_ci.engines.protocol import Engine
+    from hvd_ci.matrix.model import Matrix
+    from hvd_ci.recipe.recipe import Recipe
+
+FORMATS = ("wheel", "image", "sif")
+
+
+class Exporter(Protocol):
+    def export(self, recipe: Recipe, image: str, log: BuildLog) -> list[str]:
+        """Hand over one verified cell, and return the path or reference of each artifact.
+
+        Cells come one at a time, on the main thread, so Ctrl-C arrives as KeyboardInterrupt.
+        An HvdCiError or OSError fails this cell alone. `log.say` shows a step.
+        """
+
+
+def exporter_for(name: str, matrix: Matrix, engine: Engine, destination: str) -> Exporter:
+    found: Exporter = importlib.import_module(f"hvd_ci.export.{name}").exporter(
+        matrix, engine, destination
+    )
+    return found
