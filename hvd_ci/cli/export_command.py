@@ -21,6 +21,10 @@ from hvd_ci.support.errors import BadInput, ExitCode
     "--to", "destination", metavar="DEST", required=True,
     help="A folder, or for an image a repository.",
 )  # fmt: skip
+@click.option(
+    "--index-only", is_flag=True,
+    help="Build nothing, and index the wheels that are in DEST, such as those of several jobs.",
+)  # fmt: skip
 @options.matrix_file
 @options.engine
 @options.jobs
@@ -30,6 +34,7 @@ def command(
     selectors: tuple[str, ...],
     format_name: str,
     destination: str,
+    index_only: bool,
     matrix_file: Path,
     engine_name: str,
     jobs: int | None,
@@ -48,6 +53,10 @@ def command(
 
     if not destination.strip():
         raise BadInput("--to is empty", "Is a shell variable unset?")
+    if index_only:
+        if selectors or format_name != "wheel":
+            raise BadInput("--index-only goes with --format wheel, and with no selector")
+        return _index(Path(destination), as_json)
     matrix, cells = options.load(matrix_file, selectors)
     engine = choose_engine(engine_name)
     exporter = exporter_for(format_name, matrix, engine, destination)
@@ -72,3 +81,17 @@ def command(
             for artifact in result.artifacts:
                 click.echo(f"exported  {result.cell.name}  {artifact}")
     return exit_code(results)
+
+
+def _index(folder: Path, as_json: bool) -> ExitCode:
+    from hvd_ci.export.wheel.destination import Destination
+
+    destination = Destination(folder)
+    if not any(destination.folder.glob("*.whl")):
+        raise BadInput(f"{folder} has no wheels", "Put them in that folder itself, not below it.")
+    wheels = destination.index()
+    if as_json:
+        options.print_json([{"name": None, "format": "wheel", "artifact": str(w)} for w in wheels])
+    else:
+        click.echo("\n".join(f"indexed  {wheel}" for wheel in wheels))
+    return ExitCode.OK

@@ -1,0 +1,76 @@
+"""Taking a cell's compiled packages out of its image, as unpacked wheels."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from pydantic import BaseModel
+
+from hvd_ci.engines.log import BuildLog, StepFailed
+from hvd_ci.engines.protocol import CommandRunner, Launch
+from hvd_ci.matrix.model import HOROVOD, Cell
+from hvd_ci.recipe import compiling, conda, requirements
+from hvd_ci.recipe.from_source import from_source
+from hvd_ci.recipe.lock import this_platform
+from hvd_ci.recipe.recipe import Recipe
+from hvd_ci.support.files import GUEST
+
+_PATCHELF_AND_ITS_LIBRARIES = ("patchelf", "libgcc", "libgcc-ng", "libstdcxx", "libstdcxx-ng")
+
+
+class Gathered(BaseModel):
+    # The distributions that it was compiled against.
+    against: list[str]
+    # All that pip installs with it, and those of them that no framework brings.
+    closure: list[str]
+    small: list[str]
+    # The libraries that it links and pip's packages have.
+    provided: list[str]
+    # The others, each with the folder of the image that has it, unless the system does.
+    outside: dict[str, str]
+
+
+class Facts(BaseModel):
+    # The image's folder, as that launch saw it.
+    root: str
+    # Of all that is installed.
+    versions: dict[str, str]
+    # Each comes after those that it was compiled against.
+    wheels: dict[str, Gathered]
+
+
+def compiled_in(cell: Cell) -> dict[str, list[str]]:
+    """By distribution, what it is compiled against. Only Horovod does not record that itself."""
+    found: dict[str, list[str]] = {each.distribution: [] for each in from_source(cell)}
+    if cell.horovod:
+        axes = compiling.compiled_after(cell)
+        found[HOROVOD] = [requirements.distribution_of(cell, a, this_platform()) for a in axes]
+    return found
+
+
+def spellings(cell: Cell) -> dict[str, str]:
+    """Each axis's distribution with its extras, such as tensorflow[and-cuda]."""
+    asked = (
+        Requirement(requirements.requirement(cell, axis, this_platform())) for axis in cell.packages
+    )
+    named = ((requirements.name_in(each.name), sorted(each.extras)) for each in asked)
+    return {name: requirements.with_extras(name, extras) for name, extras in named}
+
+
+def gather(engine: CommandRunner, recipe: Recipe, image: str, folder: Path, log: BuildLog) -> Facts:
+    """The wheels are left in folder/trees. The lock's patchelf makes the same bytes anywhere."""
+    tools = [p for p in recipe.lock.conda["toolchain"] if p.name in _PATCHELF_AND_ITS_LIBRARIES]
+    programs = conda.interpreter(tools).parent
+    job = {
+        "wheels": compiled_in(recipe.cell),
+        "spellings": spellings(recipe.cell),
+        "patchelf": str(programs / "patchelf"),
+    }
+    (folder / "job.json").write_text(json.dumps(job))
+    argv = ("python", "-B", str(GUEST / "run.py"), "wheels.gather", str(folder))
+    launch = Launch(argv, writable=(folder,), readable=(programs.parent,))
+    with closing(engine.start(image, launch, log.path)) as process:
+        if code := process.wait():
+            raise StepFailed(log.path, None, code)
+    return Facts.model_validate_json((folder / "facts.json").read_text())

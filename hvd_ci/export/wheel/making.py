@@ -1,0 +1,88 @@
+"""From the files that were installed in a cell to wheels that stand by themselves."""
+
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from hvd_ci.export.wheel import metadata
+from hvd_ci.export.wheel.gathering import Facts
+from hvd_ci.export.wheel.masking import masked
+from hvd_ci.export.wheel.packing import Unpacked
+from hvd_ci.export.wheel.tags import Audit, audit
+from hvd_ci.guest.build import preload
+from hvd_ci.matrix.model import HOROVOD, Cell
+from hvd_ci.recipe import digests
+from hvd_ci.recipe.lock import this_platform
+from hvd_ci.recipe.runtime import IMAGE_ROOT
+from hvd_ci.support.files import cache_folder
+
+
+@dataclass(frozen=True)
+class Wheel:
+    path: Path
+    version: str
+    notes: list[str]
+
+
+def make_wheels(
+    cell: Cell, facts: Facts, for_this_cpu: Collection[str], scratch: Path, out: Path
+) -> dict[str, Wheel]:
+    """By distribution. The unpacked ones are in scratch/trees."""
+    made: dict[str, Wheel] = {}
+    for name, gathered in facts.wheels.items():
+        wheel = Unpacked.read(scratch / "trees" / name)
+        folders = (facts.root, str(IMAGE_ROOT), str(cache_folder()))
+        wheel.files = {path: masked(content, folders) for path, content in wheel.files.items()}
+        if name == HOROVOD:
+            _add_to_horovod(wheel, cell)
+
+        audited = audit(wheel.pack(scratch), gathered.provided)
+        if audited.platform:
+            plain = name in for_this_cpu
+            wheel.set_platform(f"linux_{this_platform()}" if plain else audited.platform)
+        versions = {**facts.versions, **{other: each.version for other, each in made.items()}}
+        required = metadata.added_requirements(cell, gathered, versions)
+        text = metadata.with_requirements(wheel.info("METADATA"), name, required, audited.external)
+        wheel.set_info("METADATA", text)
+
+        against = {other: versions[other] for other in gathered.against}
+        local = metadata.local_version(cell, name, against, digests.of_files(wheel.files))
+        version = f"{Version(facts.versions[name]).public}+{local}"
+        wheel.set_version(version)
+        made[name] = Wheel(wheel.pack(out), version, _notes(cell, name, audited, for_this_cpu))
+    return made
+
+
+def _add_to_horovod(wheel: Unpacked, cell: Cell) -> None:
+    described = {
+        "frameworks": cell.frameworks,
+        "launchers": cell.launchers,
+        "device": cell.device.value,
+        "patches": [Path(patch).name for patch in cell.all_patches],
+    }
+    wheel.set_info("hvd-ci.json", json.dumps(described))
+    if cell.preloads:
+        lines = (f"{preload._loading(library)}\n" for library in cell.preloads)
+        wheel.files[preload.FILE] = "".join(lines).encode()
+
+
+def _notes(cell: Cell, name: str, audited: Audit, for_this_cpu: Collection[str]) -> list[str]:
+    notes = []
+    if audited.external:
+        mpi = (
+            f" ({cell.controller.value}, with its mpirun)" if metadata.uses_mpi(cell, name) else ""
+        )
+        glibc = re.sub(r"manylinux_(\d+)_(\d+)_.*", r"\1.\2", audited.system)
+        notes.append(
+            f"{name} needs {', '.join(audited.external)} from the machine{mpi}, and a Linux as new "
+            f"as glibc {glibc}. pip checks neither"
+        )
+    if name in for_this_cpu:
+        notes.append(f"{name} was compiled for this machine's CPU, and may crash on another")
+    if cell.preloads and not cell.horovod:
+        notes.append(f"the cell's Python preloads {', '.join(cell.preloads)}, and {name} does not")
+    return notes

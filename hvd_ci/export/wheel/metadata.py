@@ -1,0 +1,85 @@
+"""What an exported wheel is called, and what it requires."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from packaging.version import Version
+
+from hvd_ci.export.wheel.gathering import Gathered, spellings
+from hvd_ci.guest.frameworks import FRAMEWORKS
+from hvd_ci.matrix.model import HOROVOD, Cell, Device
+from hvd_ci.recipe import requirements
+from hvd_ci.recipe.from_source import from_source
+from hvd_ci.recipe.lock import this_platform
+
+# The extra that pins every dependency at the version that was verified.
+VERIFIED = "verified"
+# A rule limits these for the sake of a build, and they are the user's to choose.
+_TOOLS = ("pip", "setuptools", "wheel", "pytest")
+_EXTRA_OF_DEVELOPERS = re.compile(r"""(^Provides-Extra: *|extra *== *['"])(dev|test)(['"]|$)""")
+
+
+def uses_mpi(cell: Cell, name: str) -> bool:
+    if name == HOROVOD:
+        return cell.controller.has_mpi
+    return any(each.uses_mpi for each in from_source(cell) if each.distribution == name)
+
+
+def local_version(cell: Cell, name: str, against: Mapping[str, str], digest: str) -> str:
+    """Such as torch.2.0.0.openmpi.x1a2b3c4d.
+
+    pip takes the highest version that fits. Numbers sort as numbers, so that is the newest
+    framework's. The x sorts after each word, so that it is then the build that needs least.
+    """
+    words = []
+    for axis in cell.packages:
+        if version := against.get(requirements.distribution_of(cell, axis, this_platform())):
+            words += [cell.kinds[axis].short_name or axis, re.sub(r"x[0-9a-f]{8}$", "", version)]
+    if cell.cuda and cell.device is not Device.CPU:
+        words += ["cuda", cell.cuda]
+        words += ["nonccl"] if name == HOROVOD and cell.device is Device.MIXED else []
+    words += [cell.controller.value] if uses_mpi(cell, name) else []
+    parts = re.findall(r"[a-z0-9]+", " ".join(words).lower())
+    return str(Version(f"0+{'.'.join([*parts, f'x{digest[:8]}'])}").local)
+
+
+def added_requirements(cell: Cell, wheel: Gathered, versions: Mapping[str, str]) -> list[str]:
+    """`versions` are as installed, but for the wheels that are already made."""
+    spelt = spellings(cell)
+    exact = [f"{spelt.get(name, name)}=={versions[name]}" for name in wheel.against]
+    others = [name for name in wheel.closure if name not in (*wheel.against, *_TOOLS)]
+    limits = [pin for pin in requirements.constraints(cell) if requirements.name_in(pin) in others]
+    locked = (f'{name}=={versions[name]}; extra == "{VERIFIED}"' for name in others)
+    return [*exact, *limits, *locked]
+
+
+def _is_dropped(field: str, name: str) -> bool:
+    """Horovod's extras would bring a second TensorFlow, or a framework that it was not made for."""
+    key, _, value = field.partition(": ")
+    if key == "Requires-Dist" and name == HOROVOD:
+        required = requirements.name_in(value)
+        if any(re.fullmatch(each.PROVIDERS, required) for each in FRAMEWORKS.values()):
+            return True
+    return key in ("Requires-Dist", "Provides-Extra") and bool(_EXTRA_OF_DEVELOPERS.search(field))
+
+
+def with_requirements(
+    text: str, name: str, required: Iterable[str], external: Iterable[str]
+) -> str:
+    """A METADATA file with these added, and all else as its author wrote it."""
+    head, _, description = text.partition("\n\n")
+    fields = [
+        field for field in re.split(r"\n(?![ \t])", head.rstrip()) if not _is_dropped(field, name)
+    ]
+    fields += [f"Requires-External: {library}" for library in external]
+    fields += [f"Provides-Extra: {VERIFIED}", *(f"Requires-Dist: {each}" for each in required)]
+    return "\n".join(fields) + f"\n\n{description}"
+
+
+def with_field(text: str, key: str, *values: str) -> str:
+    """A METADATA or WHEEL file in which these take the place of the key's values."""
+    head, gap, rest = text.partition("\n\n")
+    lines = head.splitlines()
+    at = next(number for number, line in enumerate(lines) if line.startswith(f"{key}:"))
+    after = (line for line in lines[at:] if not line.startswith(f"{key}:"))
+    return "\n".join([*lines[:at], *(f"{key}: {v}" for v in values), *after]) + (gap or "\n") + rest

@@ -1,0 +1,122 @@
+"""Making a cell's wheels once, keeping them in the store, and copying them to where they go."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from hvd_ci.build.store import Store
+from hvd_ci.engines.log import BuildLog
+from hvd_ci.engines.protocol import Engine
+from hvd_ci.export.wheel import offline
+from hvd_ci.export.wheel.destination import Destination
+from hvd_ci.export.wheel.gathering import compiled_in, gather
+from hvd_ci.export.wheel.making import make_wheels
+from hvd_ci.export.wheel.needs import needs_of
+from hvd_ci.export.wheel.verifying import verify
+from hvd_ci.matrix.model import HOROVOD, Cell, Device, Matrix
+from hvd_ci.recipe import compiling, digests
+from hvd_ci.recipe.from_source import from_source
+from hvd_ci.recipe.recipe import Recipe
+from hvd_ci.support import processes, progress
+from hvd_ci.support.errors import Impossible
+from hvd_ci.support.files import GUEST
+from hvd_ci.support.text import plural
+
+_ACCOUNT = "account.json"
+
+
+class Account(BaseModel):
+    files: list[str]
+    # What their users must know.
+    notes: list[str]
+
+
+def _nothing_compiled(matrix: Matrix, cell: Cell) -> Impossible:
+    return Impossible(
+        f"{matrix.place(cell, HOROVOD)}: this cell compiles nothing, so it has no wheel to export",
+        "Its packages are all on their indexes. Select other cells, or use --format image.",
+    )
+
+
+def _for_this_cpu(recipe: Recipe) -> set[str]:
+    """The distributions that were compiled with -march=native, or the like."""
+    found = (
+        {HOROVOD} if any("=native" in each for each in compiling.settings(recipe.cell)) else set()
+    )
+    names = {each.name: each.distribution for each in from_source(recipe.cell)}
+    for extension in (each for each in recipe.extensions if each.name in names):
+        entry = Store().peek(extension.key)
+        if entry and json.loads((entry.files / "account.json").read_text()).get("for_this_cpu"):
+            found.add(names[extension.name])
+    return found
+
+
+def _inputs(recipe: Recipe, engine: Engine) -> dict[str, str]:
+    code = (*Path(__file__).parent.glob("*.py"), *GUEST.glob("wheels/*.py"))
+    # A rebuild can give an image other binaries under the same key.
+    entries = (Store().peek(extension.key) for extension in recipe.extensions)
+    return {
+        "wheels of": recipe.key,
+        "engine": engine.name,
+        "compiled": digests.of_json([entry and entry.digest for entry in entries]),
+        "code": digests.of_files({f"{p.parent.name}/{p.name}": p.read_bytes() for p in code}),
+        "auditwheel": version("auditwheel"),
+    }
+
+
+@dataclass(frozen=True)
+class WheelExporter:
+    matrix: Matrix
+    engine: Engine
+    destination: Destination
+
+    def export(self, recipe: Recipe, image: str, log: BuildLog) -> list[str]:
+        if not compiled_in(recipe.cell):
+            raise _nothing_compiled(self.matrix, recipe.cell)
+        store, inputs = Store(), _inputs(recipe, self.engine)
+        key = digests.of_json(inputs)
+        with log.cancellation.holding(key):
+            if entry := store.peek(key):
+                log.say("its wheels are made and verified already")
+            else:
+                with processes.scratch() as scratch:
+                    shutil.copytree(self._make(recipe, image, scratch, log), store.staging(key))
+                entry = store.put(key, inputs)
+            self.destination.add(entry.files, offline.checker() if recipe.cell.horovod else None)
+            account = Account.model_validate_json((entry.files / _ACCOUNT).read_text())
+        for note in account.notes:
+            progress.warn(f"{recipe.cell.name}: {note}")
+        return [str(self.destination.folder / name) for name in account.files]
+
+    def _make(self, recipe: Recipe, image: str, scratch: Path, log: BuildLog) -> Path:
+        cell, gathering, proving = recipe.cell, scratch / "gathering", scratch / "proving"
+        out = proving / "wheels"
+        for folder in (gathering, out):
+            folder.mkdir(parents=True)
+        log.say("making wheels")
+        facts = gather(self.engine, recipe, image, gathering, log)
+        if not facts.wheels:
+            raise _nothing_compiled(self.matrix, cell)
+        wheels = make_wheels(cell, facts, _for_this_cpu(recipe), gathering, out)
+        needs = needs_of(cell, facts)
+        notes = [*(note for wheel in wheels.values() for note in wheel.notes), *needs.notes]
+        ready_made = (name for name in compiled_in(cell) if name not in wheels)
+        notes += [f"{name} is its index's own wheel, and is not exported" for name in ready_made]
+
+        log.say(f"verifying {plural(len(wheels), 'wheel')} in a new venv")
+        paths = {name: wheel.path for name, wheel in wheels.items()}
+        verdict = verify(self.engine, image, paths, needs, proving, log)
+        notes += [check.warning for check in verdict.checks if check.warning]
+        log.say(f"all {len(verdict.checks)} checks hold")
+
+        if cell.horovod and cell.device is not Device.CPU:
+            log.say("fetching what a machine with no network needs")
+            small = [name for name in facts.wheels[HOROVOD].small if name not in wheels]
+            notes += offline.fetch_small(self.matrix, recipe, small, paths[HOROVOD], log)
+        account = Account(files=[path.name for path in paths.values()], notes=notes)
+        (out / _ACCOUNT).write_text(account.model_dump_json())
+        return out

@@ -1,0 +1,1 @@
+"""The checker that travels with exported wheels. It needs nothing of hvd-ci, and no network."""
