@@ -1,13 +1,14 @@
 """A plan as a Buildkite pipeline."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from hvd_ci.ci.handover import job_arguments
-from hvd_ci.ci.jobs import Job, Plan
+from hvd_ci.ci.handover import export_arguments, job_arguments
+from hvd_ci.ci.jobs import Export, Job, Plan
 from hvd_ci.matrix.model import Runner
 from hvd_ci.support.errors import BadInput
 
@@ -17,6 +18,12 @@ _FETCH_PLAN = (
     'buildkite-agent artifact download "plan/*" "$work"',
     '[ ! -d "$work/plan/locks" ] || cp -R "$work/plan/locks/." .',
 )
+_FETCH_RESULTS = (
+    'mkdir "$work/results"',
+    # With no results at all this fails, and the silent jobs are then named.
+    'buildkite-agent artifact download "results/*" "$work" || true',
+)
+_USE_DIGESTS = 'export HVD_CI_DIGESTS="$work/plan/digests"'
 
 
 def pipeline(plan: Plan, matrix_file: Path) -> dict[str, Any]:
@@ -29,7 +36,7 @@ def pipeline(plan: Plan, matrix_file: Path) -> dict[str, Any]:
     for job_id, job in plan.tests.items():
         arguments = shlex.join(job_arguments(job, matrix_file))
         commands = [
-            *(['export HVD_CI_DIGESTS="$work/plan/digests"'] if plan.push else []),
+            *([_USE_DIGESTS] if plan.push else []),
             '[ ! -d "$work/plan/timings" ] || set -- --timings "$work/plan/timings"',
             f'hvd-ci test --results "$work/results/{job_id}" "$@" {arguments}',
         ]
@@ -37,6 +44,10 @@ def pipeline(plan: Plan, matrix_file: Path) -> dict[str, Any]:
         needs = {built_by[cell.name]: None for cell in job.cells if cell.name in built_by}
         steps.append(step | _after(list(needs)))
     steps.append(_report_step(plan) | _after([*plan.builds, *plan.tests]))
+    if plan.export:
+        steps.append(
+            _export_step(plan, plan.export, matrix_file) | _after([*plan.builds, *plan.tests])
+        )
     return {"steps": _escaped(steps)}
 
 
@@ -52,6 +63,11 @@ def _agents(runner: Runner) -> dict[str, Any]:
     return {"agents": {"queue": runner.queue}} if runner.queue else {}
 
 
+def _engine() -> dict[str, str]:
+    """Jobs pass images on, and suites may need several hosts, so it is never `host` or `auto`."""
+    return {"HVD_CI_ENGINE": "podman" if os.environ.get("HVD_CI_ENGINE") == "podman" else "docker"}
+
+
 def _commands(commands: list[str], artifacts: str) -> list[str]:
     """`commands`, with the plan at hand; `artifacts` are uploaded however they end."""
     upload = f'(cd "$work" && buildkite-agent artifact upload "{artifacts}"); rm -rf "$work"'
@@ -63,7 +79,7 @@ def _step(job_id: str, job: Job, commands: list[str], artifacts: str) -> dict[st
         "key": job_id,
         "label": f"{job.command} {job.name}",
         **_agents(job.runner),
-        "env": {"HVD_CI_ENGINE": "docker"},
+        "env": _engine(),
         "soft_fail": job.allow_failure,
         "commands": _commands(commands, artifacts),
     }
@@ -71,9 +87,7 @@ def _step(job_id: str, job: Job, commands: list[str], artifacts: str) -> dict[st
 
 def _report_step(plan: Plan) -> dict[str, Any]:
     commands = [
-        'mkdir "$work/results"',
-        # With no results at all this fails, and the report then names the silent jobs.
-        'buildkite-agent artifact download "results/*" "$work" || true',
+        *_FETCH_RESULTS,
         '[ ! -d "$work/plan/base" ] || set -- --base "$work/plan/base"',
         "verdict=0",
         'hvd-ci report "$work/results" --expect "$work/plan/plan.json" "$@" '
@@ -87,6 +101,25 @@ def _report_step(plan: Plan) -> dict[str, Any]:
         "label": "report",
         **_agents(plan.cpu_runner),
         "commands": _commands(commands, "report/*") if plan.tests else nothing,
+    }
+
+
+def _export_step(plan: Plan, export: Export, matrix_file: Path) -> dict[str, Any]:
+    arguments = export_arguments(export, matrix_file)
+    commands = [
+        *_FETCH_RESULTS,
+        *([_USE_DIGESTS] if plan.push else []),
+        f'hvd-ci plan --locked {shlex.quote(arguments[0])} --green "$work/results" '
+        '--expect "$work/plan/plan.json" > "$work/green"',
+        'mapfile -t cells < "$work/green"',
+        f'hvd-ci export --to "$work/export" {shlex.join(arguments)} -- "${{cells[@]:?}}"',
+    ]
+    return {
+        "key": "export",
+        "label": f"export {export.format}",
+        **_agents(plan.cpu_runner),
+        "env": _engine(),
+        "commands": _commands(commands, "export/**/*"),
     }
 
 

@@ -9,6 +9,8 @@ from hvd_ci.support.text import plural
 
 # A bound on one job's images, for the sake of a hosted runner's disk and its six hours.
 CELLS_A_BUILD = 12
+# What the name of every cache starts with.
+ANY_CACHE = "hvd-ci-"
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,21 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Export:
+    """What becomes of the green cells. One job on the CPU runner does it, after every test."""
+
+    format: str
+    # Where images go. Wheels and SIF files go into a folder of the job.
+    repository: str | None = None
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """They come after the job's own `--to FOLDER`, so a repository takes its place."""
+        to = [f"--to={self.repository}"] if self.repository else []
+        return ("--locked", f"--format={self.format}", *to)
+
+
+@dataclass(frozen=True)
 class Plan:
     # With no push there are no build jobs: each test job builds its own cells.
     push: bool
@@ -86,6 +103,7 @@ class Plan:
     cpu_runner: Runner
     work: tuple[CellWork, ...]
     notes: tuple[str, ...] = ()
+    export: Export | None = None
 
     @property
     def summary(self) -> str:
@@ -93,4 +111,5 @@ class Plan:
         return (
             f"cells {len(self.work)}, already in the registry {present}, "
             f"build jobs {len(self.builds)}, test jobs {len(self.tests)}"
+            + (f", export as {self.export.format}" if self.export else "")
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from hvd_ci.ci.jobs import CELLS_A_BUILD, CellWork, Job, Plan, SuiteWork
+from hvd_ci.ci.jobs import ANY_CACHE, CELLS_A_BUILD, CellWork, Export, Job, Plan, SuiteWork
 from hvd_ci.matrix.model import Runner
 from hvd_ci.support.errors import BadInput
 
@@ -25,30 +25,37 @@ def make_plan(
     *,
     push: bool,
     cells_a_build: int = CELLS_A_BUILD,
+    export: Export | None = None,
 ) -> Plan:
     cpu = next((runner for runner in runners if not runner.gpus), Runner())
     notes: list[str] = []
+    most = MOST_JOBS - bool(export)
     if push:
         wanted = {item.cell.name for item in work if not item.digest}
-        groups = _groups(work, wanted, cells_a_build, MOST_JOBS // 2, notes)
+        groups = _groups(work, wanted, cells_a_build, most // 2, notes)
         builds = [
             Job("build", tuple(item.cell for item in items), cpu, caches=caches)
             for items, caches in groups
         ]
-        tests = _test_jobs(work, runners, cpu, MOST_JOBS - len(builds), notes)
+        tests = _test_jobs(work, runners, cpu, most - len(builds), notes)
     else:
         cpu = replace(cpu, labels=Runner().labels)
         wanted = {item.cell.name for item in work if item.suites}
         builds = []
         tests = [
             _build_and_test(items, caches, cpu)
-            for items, caches in _groups(work, wanted, cells_a_build, MOST_JOBS, notes)
+            for items, caches in _groups(work, wanted, cells_a_build, most, notes)
         ]
         if any(job.allow_not_run for job in tests):
             notes.append("tests that need a GPU will not run: GPU runners only pull pushed images")
+    if export and not tests:
+        raise BadInput(
+            "no suite applies to the selected cells, so none can be green",
+            "Select other cells or suites, or export nothing.",
+        )
     if not tests:
         notes.append("nothing will be tested: no suite applies to the selected cells")
-    return Plan(push, _numbered(builds), _numbered(tests), cpu, tuple(work), tuple(notes))
+    return Plan(push, _numbered(builds), _numbered(tests), cpu, tuple(work), tuple(notes), export)
 
 
 def _numbered(jobs: Sequence[Job]) -> dict[str, Job]:
@@ -103,8 +110,8 @@ def _groups(
 def _caches(first: CellWork) -> tuple[str, ...]:
     """This group's own cache; else one with much the same objects in ccache; else any."""
     cell = first.cell
-    family = f"hvd-ci-py{cell.python}-{cell.controller.value}-{cell.device.value}-"
-    return f"{family}{hashlib.sha256(cell.name.encode()).hexdigest()[:12]}-", family, "hvd-ci-"
+    family = f"{ANY_CACHE}py{cell.python}-{cell.controller.value}-{cell.device.value}-"
+    return f"{family}{hashlib.sha256(cell.name.encode()).hexdigest()[:12]}-", family, ANY_CACHE
 
 
 def _build_and_test(items: Sequence[CellWork], caches: tuple[str, ...], runner: Runner) -> Job:

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from hvd_ci.ci.jobs import CellWork, SuiteWork
+from hvd_ci.ci.jobs import CellWork, Export, SuiteWork
+from hvd_ci.matrix import values
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.recipe import prepare
 from hvd_ci.registry.client import has_registry, remote_digest
@@ -28,6 +29,30 @@ def can_push(matrix: Matrix, wanted: bool) -> bool:
         )
         return False
     return wanted
+
+
+def wanted_export(
+    matrix: Matrix, form: str | None, repository: str | None, push: bool
+) -> Export | None:
+    """Refuses now what would otherwise fail only after every test."""
+    if form != "image":
+        if repository:
+            raise BadInput("--export-to names a repository, which only --export image uses")
+        return Export(form) if form else None
+    if not push:
+        raise BadInput(
+            "exported images are pushed, and this run pushes nothing",
+            "Let it push, with HVD_CI_IMAGE set to REGISTRY/REPOSITORY, or export wheel or sif.",
+        )
+    repository = repository or f"{matrix.image}-runtime"
+    remedy = "Give REGISTRY/REPOSITORY, as --export-to or the workflow's HVD_CI_EXPORT_IMAGE."
+    try:
+        values.repository(repository)
+    except ValueError as error:
+        raise BadInput(f"images cannot be exported there: {error}", remedy) from None
+    if not has_registry(repository):
+        raise BadInput(f"{repository} names no registry, so images would stay on a runner", remedy)
+    return Export(form, repository)
 
 
 def timings_in(base: Path | None) -> Timings | None:

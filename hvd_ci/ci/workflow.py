@@ -6,6 +6,8 @@ from pathlib import Path
 FILE_NAME = "hvd-ci.yml"
 # The artifact that holds a run's results and report.
 REPORT_ARTIFACT = "report"
+# The one that holds exported wheels or SIF files.
+EXPORT_ARTIFACT = "export"
 
 
 def running_file_name() -> str:

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import click
 
-from hvd_ci.ci.workflow import FILE_NAME
+from hvd_ci.ci.workflow import EXPORT_ARTIFACT, FILE_NAME
 from hvd_ci.cli import options
+from hvd_ci.export.exporter import FORMATS
 from hvd_ci.support.errors import ExitCode
 
 
@@ -13,6 +14,7 @@ from hvd_ci.support.errors import ExitCode
 @click.option("--suite", "suites", multiple=True, metavar="NAME", help="Run only this suite.")
 @click.option("--push/--no-push", default=True, show_default=True, help="Push the images.")
 @click.option("--compare", default="", metavar="RUN|BRANCH", help="The run to compare with.")
+@click.option("--export", type=click.Choice(FORMATS), help="Export the green cells.")
 @click.option("--ref", help="A pushed branch or tag. [default: the current branch]")
 @click.option("--repo", metavar="OWNER/NAME", help="[default: the remote `origin`]")
 @click.option("--api-url", metavar="URL", help="GitHub Enterprise. [default: GITHUB_API_URL]")
@@ -28,6 +30,7 @@ def command(
     suites: tuple[str, ...],
     push: bool,
     compare: str,
+    export: str | None,
     ref: str | None,
     repo: str | None,
     api_url: str | None,
@@ -46,15 +49,19 @@ def command(
     """
     from hvd_ci.ci import dispatch, github, handover, target
 
-    if run_id and (selectors or suites or compare or ref):
-        raise click.UsageError("--run follows a run as it is: it takes no selection or --ref.")
+    if run_id and (selectors or suites or compare or export or ref):
+        raise click.UsageError(
+            "--run follows a run as it is: it takes no selection, --export or --ref."
+        )
+    if export == "image" and not push:
+        raise click.UsageError("--export image pushes, so it cannot go with --no-push.")
     if results:
         handover.require_empty(results)
     client = github.GitHub(target.find_target(repo, api_url))
     if not run_id:
         # The branch here says nothing about a repository that was named.
         ref = ref or (None if repo else target.current_branch())
-        request = dispatch.Request(workflow, ref, selectors, suites, push, compare)
+        request = dispatch.Request(workflow, ref, selectors, suites, push, compare, export)
         run_id = dispatch.start(client, request)
     results = results or Path(f"results-{run_id}")
     handover.require_empty(results)
@@ -65,4 +72,7 @@ def command(
         click.echo(f"{outcome.conclusion}: {outcome.url}")
         if outcome.results:
             click.echo(f"report: {results / 'report.html'}")
+        if export:
+            files = "" if export == "image" else f" and its artifact `{EXPORT_ARTIFACT}`"
+            click.echo(f"export: see the run's summary{files}")
     return outcome.exit_code

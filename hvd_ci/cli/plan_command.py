@@ -4,6 +4,7 @@ import click
 
 from hvd_ci.ci.jobs import CELLS_A_BUILD
 from hvd_ci.cli import options
+from hvd_ci.export.exporter import FORMATS
 from hvd_ci.support import progress
 from hvd_ci.support.errors import ExitCode
 
@@ -28,6 +29,19 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
     "--cells-a-build", type=click.IntRange(min=1), default=CELLS_A_BUILD, show_default=True,
     help="Split a larger group of cells that share extensions.",
 )  # fmt: skip
+@click.option("--export", type=click.Choice(FORMATS), help="Add a job to export the green cells.")
+@click.option(
+    "--export-to", metavar="REPOSITORY",
+    help="Where exported images go. [default: the matrix's image, with -runtime added]",
+)  # fmt: skip
+@click.option(
+    "--green", type=_FOLDER,
+    help="Plan nothing, and print the cells that passed every job in these results.",
+)  # fmt: skip
+@click.option(
+    "--expect", type=click.Path(path_type=Path, dir_okay=False),
+    help="For --green, the plan.json of that run.",
+)  # fmt: skip
 @options.locked
 @options.matrix_file
 @options.as_json
@@ -40,6 +54,10 @@ def command(
     base: Path | None,
     compare: str | None,
     cells_a_build: int,
+    export: str | None,
+    export_to: str | None,
+    green: Path | None,
+    expect: Path | None,
     locked: bool,
     matrix_file: Path,
     as_json: bool,
@@ -53,21 +71,35 @@ def command(
     from hvd_ci.ci import artifacts, buildkite, github, handover, survey, target, workflow
     from hvd_ci.ci.plan import make_plan
 
+    if bool(green) != bool(expect):
+        raise click.UsageError("--green and --expect go together.")
+    if green and (suites or out or base or compare or export or export_to):
+        raise click.UsageError("--green judges a run as it was planned: it plans nothing.")
     if compare and not base:
         raise click.UsageError("--compare needs --base, the folder to download into.")
     if base and not compare and not base.is_dir():
         raise click.UsageError(f"--base {base} does not exist.")
     matrix, cells = options.load(matrix_file, selectors)
+    if green and expect:
+        from hvd_ci.ci.green import green_cells
+
+        names = green_cells(matrix, cells, green, expect, locked)
+        if as_json:
+            options.print_json(names)
+        else:
+            click.echo("\n".join(names))
+        return ExitCode.OK
+    push = survey.can_push(matrix, push)
+    exported = survey.wanted_export(matrix, export, export_to, push)
     if out:
         handover.require_empty(out)
     if compare and base:
         handover.require_empty(base)
         client = github.GitHub(target.find_target())
         artifacts.fetch_base(client, workflow.running_file_name(), compare, base)
-    push = survey.can_push(matrix, push)
     timings = survey.timings_in(base)
     work = survey.survey(matrix, cells, suites, push=push, locked=locked, timings=timings)
-    plan = make_plan(work, matrix.runners, push=push, cells_a_build=cells_a_build)
+    plan = make_plan(work, matrix.runners, push=push, cells_a_build=cells_a_build, export=exported)
     for note in plan.notes:
         progress.warn(note)
     progress.step("plan", plan.summary)

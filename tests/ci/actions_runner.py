@@ -1,7 +1,7 @@
 """Runs a workflow here: its `run:` steps in a real shell, with stand-ins for its `uses:` steps.
 
 Each job gets a fresh checkout and temporary folder, so that only outputs, artifacts and the
-cache carry anything from one to the next.
+cache carry anything from one to the next. The machine is a self-hosted runner that is not Ubuntu.
 """
 
 import json
@@ -13,6 +13,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 import yaml
+from uv import find_uv_bin
 
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
 _TOKEN = re.compile(r"'[^']*'|&&|\|\||!=|==|!|[A-Za-z_][\w.*-]*\(?|\S")
@@ -82,6 +83,8 @@ class WorkflowRun:
     context: dict
     # The names of `run:` steps to pass over.
     skip: tuple = ()
+    # The only jobs to run; empty is all.
+    only: tuple = ()
     # Called with a job's id: False means that its runner is lost.
     before_job: object = lambda _: True
     caches: dict = field(default_factory=dict)
@@ -93,7 +96,9 @@ class WorkflowRun:
 
     @property
     def results(self):
-        return {name: job["result"] for name, job in self.needs.items()}
+        """Of `export`, only if it ran."""
+        results = {name: job["result"] for name, job in self.needs.items()}
+        return {name: it for name, it in results.items() if (name, it) != ("export", "skipped")}
 
     @property
     def log(self):
@@ -106,6 +111,8 @@ class WorkflowRun:
             needs = {key: self.needs[key] for key in ([wanted] if wanted == "plan" else wanted)}
             context = {**self.context, "needs": needs}
             self.needs[name] = outcome = {"result": "skipped", "outputs": {}}
+            if self.only and name not in self.only:
+                continue
             if not holds(
                 job.get("if"), context, any(n["result"] != "success" for n in needs.values())
             ):
@@ -146,7 +153,8 @@ class WorkflowRun:
                 run.failed |= not self._shell(run, step, scope, home)
             else:
                 action = step["uses"].partition("@")[0].removeprefix("actions/")
-                run.failed |= not self._use(run, action, expand(step.get("with", {}), scope), home)
+                given = expand(step.get("with", {}), scope)
+                run.failed |= not self._use(run, action, given, home, scope["env"])
 
     def _shell(self, run, step, scope, home):
         assert "${{" not in step["run"] and "sudo" not in step["run"]
@@ -168,7 +176,7 @@ class WorkflowRun:
             scope["env"]["PATH"] = f"{folder}:{scope['env']['PATH']}"
         return done.returncode == 0
 
-    def _use(self, run, action, given, home):
+    def _use(self, run, action, given, home, variables):
         match action:
             case "checkout":
                 self.checkout(home / "workspace")
@@ -194,8 +202,16 @@ class WorkflowRun:
                 for path in map(Path, given["path"].splitlines() if run.restored else ()):
                     if (saved := self.caches[run.restored] / path.name).is_dir():
                         shutil.copytree(saved, path, dirs_exist_ok=True)
+            case "setup-python":
+                run.log += f"The version '{given['python-version']}' was not found for Debian 12.\n"
+                return False
             case _:
-                assert action == "setup-python"
+                assert action == "astral-sh/setup-uv"
+                (home / "tools").mkdir()
+                (home / "tools/uv").symlink_to(find_uv_bin())
+                variables["PATH"] = f"{home / 'tools'}:{variables['PATH']}"
+                # They would come from GitHub.
+                variables.setdefault("UV_PYTHON_DOWNLOADS", "never")
         return True
 
     def _upload(self, source, given):

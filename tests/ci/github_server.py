@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 TOKEN = "token-that-must-stay-secret"
 REPOSITORY = "team/project"
 ROOT = f"/api/v3/repos/{REPOSITORY}"
-INPUTS = {"selector", "suites", "push", "compare", "request"}
+INPUTS = {"selector", "suites", "push", "compare", "export", "request"}
 PAGE = 2
 
 
@@ -37,6 +37,7 @@ class FakeGitHub:
         self.faults = []
         self.next_run = {"conclusion": "success", "archive": zipped({"report.json": "{}"})}
         self.links_to = self.url
+        self.inputs = INPUTS
 
     def add_run(self, **fields):
         number = 100 + len(self.runs)
@@ -98,8 +99,8 @@ class FakeGitHub:
             return error(422, 'Invalid request.\n\n"return_run_details" is not a permitted key.')
         if body["ref"] == "unpushed":
             return error(422, "No ref found for: unpushed")
-        if set(body["inputs"]) - INPUTS:
-            return error(422, "Unexpected inputs provided")
+        if unknown := sorted(set(body["inputs"]) - self.inputs):
+            return error(422, f"Unexpected inputs provided: {json.dumps(unknown)}")
         self.dispatches.append(body)
         title = "hvd-ci {selector} [{request}]".format(**body["inputs"])
         fields = {"event": "workflow_dispatch", "display_title": title, "polls_left": 4}

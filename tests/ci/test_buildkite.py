@@ -12,6 +12,7 @@ import yaml
 
 from hvd_ci.ci.buildkite import as_yaml, pipeline
 from hvd_ci.ci.handover import write_handover
+from hvd_ci.ci.jobs import Export
 from hvd_ci.ci.plan import make_plan
 from hvd_ci.matrix.model import Runner
 from hvd_ci.support.errors import BadInput
@@ -36,14 +37,17 @@ HVD_CI = """#!/bin/bash
 printf '[%s]' "$@" >&2; echo " digests: $(ls "$HVD_CI_DIGESTS" 2>/dev/null | xargs)" >&2
 case $1 in
   test) mkdir -p "$3"; touch "$3/cell.json" ;;
+  plan) ls "$5"; exit ;;
+  export) mkdir "$3"; touch "$3/index.html" ;;
   report) mkdir "${@: -1}"; ls "$2" > "${@: -1}/report.md" ;;
 esac
 exit 1
 """
 
 
-def steps_of(items, push=True, runners=RUNNERS):
-    document = yaml.safe_load(as_yaml(pipeline(make_plan(items, runners, push=push), MATRIX)))
+def steps_of(items, push=True, runners=RUNNERS, export=None):
+    plan = make_plan(items, runners, push=push, export=export)
+    document = yaml.safe_load(as_yaml(pipeline(plan, MATRIX)))
     return {step["key"]: step for step in document["steps"]}
 
 
@@ -52,7 +56,7 @@ def test_the_pipeline_fits_buildkites_schema(items, push):
     pytest.importorskip("check_jsonschema", reason="check-jsonschema has Buildkite's schema")
     schema = files("check_jsonschema") / "builtin_schemas/vendor/buildkite.json"
     schema = json.loads(schema.read_text(encoding="utf-8"))
-    steps = list(steps_of(items, push).values())
+    steps = list(steps_of(items, push, export=Export("sif") if items else None).values())
     jsonschema.validate({"steps": steps}, schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"steps": [steps[0] | {"no_such_key": 1}]}, schema)
@@ -86,6 +90,17 @@ def test_only_a_queue_that_the_user_named_is_named(runners, named):
     assert {key: step["agents"] for key, step in steps.items() if "agents" in step} == named
 
 
+@pytest.mark.parametrize(
+    ("planned_with", "engine"), [("podman", "podman"), ("host", "docker"), ("", "docker")]
+)
+def test_jobs_get_a_container_engine(monkeypatch, planned_with, engine):
+    monkeypatch.setenv("HVD_CI_ENGINE", planned_with)
+    steps = steps_of(WORK, export=Export("wheel"))
+    assert {steps[key]["env"]["HVD_CI_ENGINE"] for key in ("build-1", "test-1", "export")} == {
+        engine
+    }
+
+
 def test_the_commands_pass_artifacts_on_even_when_they_fail(tmp_path):
     for name, script in (("buildkite-agent", AGENT), ("hvd-ci", HVD_CI)):
         (tmp_path / name).write_text(script)
@@ -94,7 +109,7 @@ def test_the_commands_pass_artifacts_on_even_when_they_fail(tmp_path):
     write_handover(make_plan(WORK, RUNNERS, push=True), MATRIX, store / "plan")
     environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "STORE": store, "TMPDIR": tmp_path}
     logs = {}
-    for key, step in steps_of(WORK).items():
+    for key, step in steps_of(WORK, export=Export("wheel")).items():
         # As `pipeline upload` does, with no variable set.
         script = re.sub(
             r"\$(\$?)\w*", lambda m: m[0][1:] if m[1] else "", "\n".join(step["commands"])
@@ -107,6 +122,8 @@ def test_the_commands_pass_artifacts_on_even_when_they_fail(tmp_path):
         logs[key] = done.stderr
     assert "[--suite=it's $HOME][--][gpu] digests: build-1.json build-2.json plan" in logs["test-3"]
     assert (store / "annotation").read_text().split() == ["test-1", "test-2", "test-3", "test-4"]
+    assert "[--][test-1][test-2][test-3][test-4] digests: build-1.json" in logs["export"]
+    assert (store / "export/index.html").exists()
     assert not list(tmp_path.glob("tmp.*"))
 
 

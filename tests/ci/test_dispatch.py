@@ -43,6 +43,22 @@ def test_it_starts_one_run_and_follows_its_own(dispatch, github, tmp_path, reply
     assert searched is (reply != "details")
 
 
+def test_an_export_is_passed_on(dispatch, github):
+    code, out, _ = dispatch("--export", "wheel")
+    assert (code, github.dispatches[0]["inputs"]["export"]) == (0, "wheel")
+    assert "its artifact `export`" in out
+    assert dispatch("--export", "image", "--no-push")[0] == 2
+    assert dispatch("--export", "sif", "--run", "100")[0] == 2
+    assert len(github.dispatches) == 1
+
+
+def test_a_workflow_from_before_exports_still_starts(dispatch, github):
+    github.inputs = {"selector", "suites", "push", "compare", "request"}
+    assert dispatch()[0] == 0
+    code, _, err = dispatch("--export", "wheel")
+    assert code == 2 and "too old to export" in err and "hvd-ci init" in err
+
+
 def test_progress_shows_each_change_once_over_every_page(dispatch, github):
     _, _, err = dispatch()
     assert err.count("report: in progress") == err.count("report: success (4 of 4") == 1

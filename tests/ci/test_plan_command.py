@@ -142,3 +142,31 @@ def test_the_base_runs_timings_size_the_shards(plan, image, github, damaged, sha
     document, _ = plan("--suite", "mine", "--compare", "main", "--base", "base", "--out", "out")
     assert column(document["test"], "shard") == shards
     assert Path("out/timings/cells/a/u/unit.json").exists() is not damaged
+
+
+def test_an_export_is_one_more_job_on_the_cpu_runner(plan, image):
+    assert plan()[0]["export"] == {"include": []}
+    (job,) = plan("--export", "image", "--out", "out")[0]["export"]["include"]
+    assert (job["labels"], job["repository"]) == (["ubuntu-latest"], f"{image}-runtime")
+    assert Path("out/jobs/export").read_text().split() == [
+        "--file=matrix.yaml", "--locked", "--format=image", f"--to={image}-runtime",
+    ]  # fmt: skip
+    *_, last = plan("--export", "wheel", "--format", "buildkite")[0]["steps"]
+    assert last["key"] == "export" and last["allow_dependency_failure"]
+    assert {"test-1", "test-4"} <= set(last["depends_on"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("--export image --no-push", "pushes nothing"),
+        ("--export image --export-to runtime", "names no registry"),
+        ("--export image --export-to example.com/Run:1", "lower case"),
+        ("--export wheel --export-to example.com/run", "only --export image"),
+        ("--export wheel --suite never", "none can be green"),
+        ("--green results", "go together"),
+        ("--green results --expect plan.json --export sif", "plans nothing"),
+    ],
+)
+def test_an_export_that_cannot_work_is_refused_before_any_job(plan, image, arguments, said):
+    assert said in plan(*arguments.split(), code=2)[1]

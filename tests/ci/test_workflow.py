@@ -11,8 +11,10 @@ import pytest
 import yaml
 
 from hvd_ci.ci.handover import write_handover
+from hvd_ci.ci.jobs import Export
 from hvd_ci.ci.plan import make_plan
 from hvd_ci.ci.workflow import FILE_NAME, own_workflow, running_file_name, starter_workflow
+from hvd_ci.export.exporter import FORMATS
 from tests.ci.actions_runner import WorkflowRun, event
 from tests.ci.github_server import INPUTS
 from tests.ci.work import RUNNERS, suite, work
@@ -21,7 +23,9 @@ WORKFLOWS = Path(__file__).parents[2] / ".github" / "workflows"
 # Prints each argument in brackets. Its plan is ready-made, and heeds no --no-push.
 STAND_IN = """#!/bin/bash
 printf '[%s]' "$@" >&2; echo " digests: $(ls "$HVD_CI_DIGESTS" 2>/dev/null | xargs)" >&2
+[ "$4" != --green ] || { echo "not green: red" >&2; [ "$GREEN" ] && xargs -n1 <<< "$GREEN"; exit; }
 case $1 in
+  export) [ "${@: -1}" != "$FAILING_JOB" ] && mkdir -p "$3" && echo "${@: -1}" | tee -a "$3/all" ;;
   plan) cp -R "$READY_PLAN" "$RUNNER_TEMP/plan" ;;
   build) echo '[]'; cat images/nightly.lock >&2; [ "$JOB" != "$FAILING_JOB" ] ;;
   test) mkdir -p "$3"; cp images/nightly.lock "$3" ;;
@@ -40,12 +44,15 @@ def run_workflow(tmp_path, monkeypatch):
     lock.write_text("resolved once\n")
     usual = [work("cpu", fresh_lock=lock), work("gpu", suite(gpus=2))]
 
-    def run(context, items=usual, push=True, failing="", **options):
-        write_handover(make_plan(items, RUNNERS, push=push), Path("matrix.yaml"), Path("ready"))
+    def run(context, items=usual, push=True, failing="", export=None, green="", **options):
+        plan = make_plan(items, RUNNERS, push=push, export=export)
+        write_handover(plan, Path("matrix.yaml"), Path("ready"))
         environment = {
             "PATH": f"{tmp_path}:{os.environ['PATH']}",
             "READY_PLAN": tmp_path / "ready",
             "FAILING_JOB": failing,
+            "GREEN": green,
+            "HOME": tmp_path,
         }
         options.setdefault("skip", ("Install hvd-ci",))
         return WorkflowRun(
@@ -96,7 +103,8 @@ def test_a_failed_build_stops_nothing_and_fails_the_report(run_workflow):
 
 
 def test_a_fork_stays_on_hosted_runners_whatever_its_plan_says(run_workflow):
-    run = run_workflow(event("pull_request", fork=True))
+    context = event("pull_request", fork=True, variables={"HVD_CI_RUNNER": "ours"})
+    run = run_workflow(context, export=Export("wheel"))
     assert "[--no-push]" in run.jobs["plan"].log
     assert run.results["build"] == "skipped"
     assert [job.runs_on for job in run.jobs.values()] == ["ubuntu-latest"] * 4
@@ -123,6 +131,61 @@ def test_with_no_push_test_jobs_build_and_keep_the_cache(run_workflow):
     assert list(run.results.values()) == ["success", "skipped", "success", "success"]
     assert "[--allow-not-run][--][gpu] digests: \n" in run.jobs["test-2"].log
     assert run.jobs["test-2"].runs_on == "ubuntu-latest" and len(run.caches) == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "runner"), [("Actions", "ours"), ("Dependabot", "ubuntu-latest")]
+)
+def test_a_variable_moves_every_job_off_githubs_machines(run_workflow, source, runner):
+    context = event("pull_request", variables={"HVD_CI_RUNNER": "ours"})
+    context["github"]["secret_source"] = source
+    assert [job.runs_on for job in run_workflow(context, push=False).jobs.values()] == [runner] * 4
+
+
+def exporting(form, **variables):
+    return event("workflow_dispatch", inputs={"push": True, "export": form}, variables=variables)
+
+
+def test_nothing_is_exported_by_default(run_workflow):
+    inputs = yaml.safe_load(starter_workflow())[True]["workflow_dispatch"]["inputs"]
+    assert inputs["export"]["options"] == [inputs["export"]["default"], *FORMATS]
+    run = run_workflow(exporting("none", HVD_CI_EXPORT_IMAGE="example.com/run"))
+    assert "--export" not in run.log and "export" not in run.jobs
+
+
+def test_green_cells_are_exported_by_digest_whatever_else_fails(run_workflow):
+    run = run_workflow(
+        exporting("wheel"), export=Export("wheel"), green="cpu broken gpu", failing="broken",
+        before_job=lambda job: job != "test-1",
+    )  # fmt: skip
+    job = run.jobs["export"]
+    assert "[--export=wheel]" in run.jobs["plan"].log
+    assert (run.results["test"], job.failed) == ("failure", True)
+    assert job.runs_on == ["self-hosted", "cpu"] and not job.restored
+    assert "[--format=wheel][--][gpu] digests: build-1.json build-2.json plan.json" in job.log
+    assert (run.artifact("export") / "all").read_text() == "cpu\ngpu\n"
+    assert "    not green: red\n    cpu\n    gpu\n" in job.summary
+    assert "[clean]" not in job.log
+
+
+def test_with_no_green_cell_export_is_never_started(run_workflow):
+    run = run_workflow(exporting("sif"), export=Export("sif"))
+    assert run.results["export"] == "failure" and "[export]" not in run.log
+    assert "not green: red" in run.jobs["export"].summary
+
+
+def test_images_go_to_their_repository_and_into_no_artifact(run_workflow):
+    context = exporting("image", HVD_CI_EXPORT_IMAGE="example.com/$(id) x")
+    run = run_workflow(context, export=Export("image", "example.com/run"), green="cpu")
+    assert "[--export=image][--export-to=example.com/$(id) x]" in run.jobs["plan"].log
+    assert "[--format=image][--to=example.com/run][--][cpu]" in run.jobs["export"].log
+    assert run.results["export"] == "success" and not run.artifact("export").exists()
+
+
+def test_with_no_push_the_export_starts_from_the_tests_cache(run_workflow):
+    run = run_workflow(exporting("wheel"), push=False, export=Export("wheel"), green="cpu")
+    job = run.jobs["export"]
+    assert job.restored and job.runs_on == "ubuntu-latest" and "[cpu] digests: \n" in job.log
 
 
 def test_inputs_stay_text(run_workflow):

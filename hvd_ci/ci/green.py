@@ -1,0 +1,69 @@
+"""Which cells of a run may be exported: those that passed in full, as the build that is here."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.recipe.recipe import prepare
+from hvd_ci.report.overview import PROBLEM_WORDS, state_of
+from hvd_ci.results.collect import collect
+from hvd_ci.results.expected import Plan, read_plan
+from hvd_ci.results.model import Problem, Report
+from hvd_ci.results.verdict import judge
+from hvd_ci.support import progress
+from hvd_ci.support.errors import Failed, HvdCiError
+from hvd_ci.support.text import one_line
+
+
+def green_cells(
+    matrix: Matrix, cells: Sequence[Cell], results: Path, expect: Path, locked: bool
+) -> list[str]:
+    """Never empty, because `export` would take no selector for every cell."""
+    plan = read_plan(expect)
+    # When every job has died, nothing has made the folder.
+    found = collect([results] if results.exists() else [])
+    report = judge(found, plan=plan)
+    planned = {name for job in plan.expected for name in job.cells}
+    cells = [cell for cell in cells if cell.name in planned]
+    faults = {cell.name: next(_faults(report, plan, cell.name), None) for cell in cells}
+
+    passed = [cell for cell in cells if not faults[cell.name]]
+    for name, recipe in prepare(matrix, passed, locked, write=False).items():
+        tested = {record.image or "" for record, _ in found.cells if record.name == name}
+        if isinstance(recipe, HvdCiError):
+            faults[name] = recipe.message
+        elif not tested or not all(recipe.short_key in image for image in tested):
+            faults[name] = (
+                f"another build was tested than {recipe.reference}; "
+                "every job needs the same commit, locks and HVD_CI_BASE"
+            )
+
+    for name, fault in faults.items():
+        if fault:
+            progress.say(one_line(f"not green: {name}: {fault}"))
+    green = [name for name, fault in faults.items() if not fault]
+    if not green:
+        raise Failed("no cell is green, so there is nothing to export", "Read the run's report.")
+    return green
+
+
+def _faults(report: Report, plan: Plan, name: str) -> Iterator[str]:
+    """All that keeps a cell from having passed, whether or not it was allowed to fail."""
+    cell = next((cell for cell in report.cells if cell.name == name), None)
+    if cell and cell.tests.bad:
+        yield str(cell.tests)
+    for problem in report.problems:
+        if name in _concerned(problem, plan):
+            yield f"{problem.subject} ({PROBLEM_WORDS[problem.kind]}): {problem.message}"
+    if not cell or state_of(report, cell) != "passed":
+        yield "no test used a GPU" if cell and cell.gpu_unused else "no test passed"
+
+
+def _concerned(problem: Problem, plan: Plan) -> list[str]:
+    """A record that cannot be read names no cell, but its path has the job's folder in it."""
+    if problem.cell:
+        return [problem.cell]
+    folders = Path(problem.subject).parts
+    jobs = [job for job in plan.expected if job.job in folders] or plan.expected
+    cells = [name for job in jobs for name in job.cells]
+    return [name for name in cells if name in folders] or cells
