@@ -32,7 +32,7 @@ _PATH = click.Path(path_type=Path)
     "--base", type=_PATH, help="Earlier results to compare with; may be --results itself."
 )
 @click.option("--fail-on-new-skips", is_flag=True, help="Fail if a test that ran in --base skips.")
-@click.option("--allow-not-run", is_flag=True, help="Pass even if units lack their GPUs.")
+@click.option("--allow-not-run", is_flag=True, help="Pass even if units lack GPUs or hosts.")
 @options.jobs
 @options.engine
 @options.locked

@@ -16,7 +16,7 @@ from hvd_ci.matrix.rule_format import RuleSection
 from hvd_ci.matrix.rules import read_rules, with_builtin
 from hvd_ci.matrix.schema import CellSection, MatrixSection
 from hvd_ci.matrix.section import Reading
-from hvd_ci.matrix.select import why_idle
+from hvd_ci.matrix.select import kept_to_one_host, why_idle
 from hvd_ci.matrix.suites import read_suites
 from hvd_ci.support.errors import BadInput
 
@@ -160,9 +160,12 @@ def _warnings(
         for at, exclusion in enumerate(file.exclude)
         if at not in expansion.used_exclusions
     ]
-    for section, suite in zip(file.suites, suites, strict=False):
+    for suite in suites if file.suites else ():
         if why := why_idle(suite, expansion.cells):
-            unused.append((section.line, f"the suite {suite.name} will never run: {why}"))
+            unused.append((suite.lines[""], f"the suite {suite.name} will never run: {why}"))
+        elif left_out := kept_to_one_host(suite, expansion.cells):
+            tests = f"the tests of {' and '.join(left_out)} need all ranks on one host"
+            unused.append((suite.lines["hosts"], f"{tests}, so {suite.name} leaves them out"))
     declared = expansion.baseline.catalog.own
     from_git = {git.distribution for cell in expansion.cells for git in cell.requested.git}
     used = {HOROVOD, *map(expansion.baseline.catalog.compiled_axis, from_git)}

@@ -22,6 +22,7 @@ _LAST_AXES = ("cuda", "base", "compile", "as-of", "resolution")
 # Each of those by its field of a `Cell`.
 FIXED_AXES = {axis: axis.replace("-", "_") for axis in (*_FIRST_AXES, *_LAST_AXES)}
 BUILTIN_RANKS = 2
+HOSTS_SUITE = "hosts"
 DEFAULT_CUDA = "12.4"
 # As a value of `python` or of a package: the one that the base image or the machine has.
 EXISTING = "existing"
@@ -356,7 +357,7 @@ class Suite:
     """Exactly one of `builtin`, `pytest` and `run` is set."""
 
     name: str
-    # The packages whose built-in tests it runs.
+    # The packages whose built-in tests it runs, and HOSTS_SUITE for the tests of hosts themselves.
     builtin: tuple[str, ...] = ()
     # Files, folders, globs or test ids, relative to `workdir`.
     pytest: tuple[str, ...] = ()
@@ -365,6 +366,8 @@ class Suite:
     args: tuple[str, ...] = ()
     # None is one plain process, with no launcher.
     ranks: int | None = None
+    # The containers over which the ranks are spread.
+    hosts: int = 1
     # Empty means each launcher that the cell has.
     launchers: tuple[Launcher, ...] = ()
     # The unit of work of a pytest suite.

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from hvd_ci import packages
 from hvd_ci.matrix.conditions import matches, read_pattern
-from hvd_ci.matrix.model import Catalog, Cell, Condition, Launcher, Matrix, Suite
+from hvd_ci.matrix.model import HOSTS_SUITE, Catalog, Cell, Condition, Launcher, Matrix, Suite
 from hvd_ci.matrix.problems import quoted, suggest
 from hvd_ci.matrix.values import canonical
 from hvd_ci.support.errors import BadInput
@@ -49,6 +50,11 @@ def _applies(suite: Suite, cell: Cell) -> bool:
     return matches(cell, suite.when) and not any(matches(cell, each) for each in suite.unless)
 
 
+def spans_hosts(matrix: Matrix, cell: Cell) -> bool:
+    """Whether one of the cell's suites does, so that its image needs ssh."""
+    return any(each.hosts > 1 and launchers_for(cell, each) for each in suites_for(matrix, cell))
+
+
 def launchers_for(cell: Cell, suite: Suite) -> list[Launcher]:
     return [each for each in cell.launchers if each in (suite.launchers or (each,))]
 
@@ -57,10 +63,20 @@ def builtin_tests(cell: Cell, suite: Suite, launcher: Launcher) -> list[str]:
     """The packages whose built-in tests the suite runs in the cell, under this launcher."""
     kinds = cell.kinds
     wanted = {axis: kinds[axis].tests for axis in suite.builtin if axis in kinds}
+    if suite.hosts > 1:
+        wanted = {axis: wanted[axis] for axis in packages.with_collectives() if axis in wanted}
     if not cell.horovod:
         wanted = {axis: tests for axis, tests in wanted.items() if tests and tests.without_horovod}
     only = {axis: tests.controllers for axis, tests in wanted.items() if tests}
     return [axis for axis in wanted if launcher in (only.get(axis) or (launcher,))]
+
+
+def kept_to_one_host(suite: Suite, cells: Sequence[Cell]) -> list[str]:
+    """The packages of these cells whose built-in tests the suite's `hosts` rule out."""
+    if suite.hosts == 1:
+        return []
+    unable = {*suite.builtin} - {*packages.with_collectives()}
+    return sorted({a for c in cells if _applies(suite, c) for a in unable if a in c.packages})
 
 
 def why_idle(suite: Suite, cells: Sequence[Cell]) -> str | None:
@@ -73,10 +89,14 @@ def why_idle(suite: Suite, cells: Sequence[Cell]) -> str | None:
     launched = [cell for cell in wanted if launchers_for(cell, suite)]
     if not launched:
         return f"it needs the controller {' or '.join(suite.launchers)}"
+    if HOSTS_SUITE in suite.builtin:
+        return None
     if suite.builtin and not any(axis in c.packages for c in launched for axis in suite.builtin):
         return f"it needs {' or '.join(suite.builtin)}"
     tests = (builtin_tests(c, suite, each) for c in launched for each in launchers_for(c, suite))
     if suite.builtin and not any(tests):
+        if kept_to_one_host(suite, launched):
+            return "its tests need all ranks on one host"
         some = any(cell.horovod for cell in launched)
         return f"its tests need {'another controller' if some else 'Horovod'}"
     return None

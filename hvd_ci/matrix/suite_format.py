@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, PlainValidator, ValidationInfo
 from hvd_ci import packages
 from hvd_ci.matrix import values
 from hvd_ci.matrix.fields import Choices, Env, Flag, Gpus, Listed, Name, Path, Script, Size, or_none
+from hvd_ci.matrix.model import HOSTS_SUITE
 from hvd_ci.matrix.problems import quoted
 from hvd_ci.matrix.rule_format import ConditionSection
 from hvd_ci.matrix.section import Section, described, one_of, read_by, reading_of
@@ -19,7 +20,7 @@ def _words(value: object) -> object:
     return value if isinstance(value, list) else shlex.split(values.script(value))
 
 
-_BUILTIN_SUITES = ("all", *packages.with_tests())
+_BUILTIN_SUITES = ("all", *packages.with_tests(), HOSTS_SUITE)
 
 
 def _builtin_suite(value: object, info: ValidationInfo) -> str:
@@ -35,7 +36,7 @@ BuiltinSuite = Annotated[
 # The machine's own would lead a cell away from its programs, or the harness astray.
 _NOT_PASSED = re.compile(
     r"PATH|HOME|TMPDIR|PYTHON(PATH|HOME)|CUDA_VISIBLE_DEVICES"
-    r"|HVD_CI_(CELL|FRAMEWORKS|HOROVOD|RANKS?|LAUNCHER|DEVICE|PROJECT|STARTED_BY)"
+    r"|HVD_CI_(CELL|FRAMEWORKS|HOROVOD|RANKS?|LAUNCHER|DEVICE|PROJECT|STARTED_BY|HOSTS|MEETING)"
 )
 _sha256 = values.shaped(
     r"(sha256:)?[0-9a-fA-F]{64}", "a hash. Write the 64 characters that `sha256sum FILE` prints"
@@ -91,7 +92,8 @@ class SuiteSection(Section):
         "The name in reports and for `--suite`. With `builtin: all` the default is `builtin`.", ""
     )
     builtin: Choices[BuiltinSuite] = described(
-        "hvd-ci's own tests: `all`, or some of the built-in packages that have tests."
+        "hvd-ci's own tests: `all`, some of the built-in packages that have tests, or `hosts`, "
+        "which `all` does not include."
     )
     pytest: Listed[Path] = described("Files, folders, globs or test ids, relative to `workdir`.")
     run: Script = described("A script for `bash -eo pipefail`. Every rank runs it.", None)
@@ -101,9 +103,14 @@ class SuiteSection(Section):
     ranks: Annotated[int | None, read_by(or_none(values.whole_number(1, 1024)), int | None)] = (
         described(
             "The number of processes under the cell's launcher. The default is 2 for `builtin`, "
-            "and otherwise one plain process.",
+            "one for each of several `hosts`, and otherwise one plain process.",
             None,
         )
+    )
+    hosts: Annotated[int, read_by(values.whole_number(1, 64), int)] = described(
+        "The number of containers over which the ranks are spread evenly. The default is 1, and 2 "
+        "for `builtin: hosts`.",
+        1,
     )
     controllers: Listed[Annotated[Any, one_of(("gloo", "mpi"))]] = described(
         "Launch with `gloo`, `mpi` or both. The default is each that the cell has."

@@ -1,13 +1,15 @@
 """From the `suites` of a matrix file to typed suites."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from hvd_ci import packages
-from hvd_ci.matrix.model import BUILTIN_RANKS, Data, Suite
+from hvd_ci.matrix.model import BUILTIN_RANKS, HOSTS_SUITE, Data, Suite
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.matrix.suite_format import SuiteSection
+from hvd_ci.support.text import plural
 
 # A suite's default name has these in this order, and is plain `builtin` if it has them all.
 _IN_FORMAT_1 = ("tensorflow", "torch", "mxnet", "spark", "lightning")
@@ -23,8 +25,9 @@ _FIELDS = {
 
 def read_suites(sections: Sequence[SuiteSection], problems: Problems) -> tuple[Suite, ...]:
     suites: dict[str, Suite] = {}
-    for section in (section for section in sections if not section.flawed):
-        suite = _suite(section)
+    for section, suite in ((s, each) for s in sections if not s.flawed for each in _suites(s)):
+        if mistake := _hosts_mistake(suite):
+            problems.add(suite.lines.get("hosts", section.line), mistake)
         if mistake := _mistake(suite):
             problems.add(section.line, mistake)
         elif suite.name.lower() in suites:
@@ -38,7 +41,7 @@ def read_suites(sections: Sequence[SuiteSection], problems: Problems) -> tuple[S
     return tuple(suites.values()) or (BUILTIN,)
 
 
-def _suite(section: SuiteSection) -> Suite:
+def _suites(section: SuiteSection) -> Iterator[Suite]:
     fields = {_FIELDS.get(key, key): value for key, value in section.given.items()}
     fields["env"] = tuple(sorted(section.env.items()))
     fields["launchers"] = tuple(dict.fromkeys(section.controllers))
@@ -49,13 +52,42 @@ def _suite(section: SuiteSection) -> Suite:
     fields["data"] = tuple(Data(**each.given, line=each.line) for each in section.data)
     if section.when:
         fields["when"] = section.when.condition
-    if section.builtin:
-        parts = tuple(part for part in BUILTIN_SUITES if {part, "all"} & set(section.builtin))
+    suite = Suite(**{"name": "", **fields})
+    if suite.hosts > 1:
+        suite = replace(suite, ranks=suite.ranks or suite.hosts)
+    if not section.builtin:
+        yield suite
+        return
+    suite = replace(suite, ranks=suite.ranks or BUILTIN_RANKS)
+    parts = tuple(part for part in BUILTIN_SUITES if {part, "all"} & set(section.builtin))
+    if parts:
         name = BUILTIN.name if {*parts} >= {*_IN_FORMAT_1} else "-".join((BUILTIN.name, *parts))
-        fields.update(
-            builtin=parts, name=section.name or name, ranks=section.ranks or BUILTIN_RANKS
+        yield replace(suite, builtin=parts, name=section.name or name)
+    if HOSTS_SUITE in section.builtin:
+        # A suite of its own, since the other built-in tests may stay on one host.
+        name = f"{section.name or BUILTIN.name}-{HOSTS_SUITE}"
+        yield replace(
+            suite,
+            builtin=(*packages.with_collectives(), HOSTS_SUITE),
+            name=name if parts else section.name or name,
+            hosts=suite.hosts if "hosts" in section.given else BUILTIN_RANKS,
         )
-    return Suite(**{"name": "", **fields})
+
+
+def _hosts_mistake(suite: Suite) -> str | None:
+    if HOSTS_SUITE in suite.builtin and suite.hosts == 1:
+        return "`builtin: hosts` needs at least two hosts. Remove `hosts: 1`."
+    if (suite.ranks or 1) % suite.hosts:
+        return (
+            f"{plural(suite.ranks or 1, 'rank')} cannot be spread evenly over {suite.hosts} hosts. "
+            f"Make `ranks` a multiple of {suite.hosts}."
+        )
+    if suite.hosts > 1 and suite.network == "host":
+        return (
+            "with `network: host` the hosts would have no addresses of their own. "
+            "Use `network: bridge` for a way out."
+        )
+    return None
 
 
 def _mistake(suite: Suite) -> str | None:

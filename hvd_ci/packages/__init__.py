@@ -8,6 +8,8 @@ from pathlib import Path
 
 from hvd_ci.support.files import PACKAGES
 
+_SUMMING = ("checks.py", "world.py")
+
 
 def descriptions() -> dict[str, Path]:
     return {path.parent.name: path for path in sorted(PACKAGES.glob("*/package.yaml"))}
@@ -19,6 +21,16 @@ def tests_of(name: str) -> Path:
 
 def with_tests() -> list[str]:
     return [name for name in descriptions() if tests_of(name).is_file()]
+
+
+def with_collectives() -> list[str]:
+    """Those that take a sum over ranks in verification. Their tests also run across hosts."""
+    summing = {path.parent.name for code in _SUMMING for path in PACKAGES.glob(f"*/{code}")}
+    return [name for name in with_tests() if name in summing]
+
+
+def elastic_test_of(name: str) -> Path:
+    return tests_of(name).with_stem(f"{tests_of(name).stem}_elastic")
 
 
 def patches() -> dict[str, Path]:

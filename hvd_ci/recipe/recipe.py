@@ -23,7 +23,6 @@ from hvd_ci.recipe import (
 from hvd_ci.recipe.compiling import extension_folder, extension_names
 from hvd_ci.recipe.from_source import FromSource, from_source
 from hvd_ci.recipe.lock import Locker, this_platform
-from hvd_ci.recipe.lock_inputs import indexes_of
 from hvd_ci.recipe.lockfile import Lock, lock_name
 from hvd_ci.recipe.refusal import refuse_with_advice
 from hvd_ci.recipe.sources import Tree, staged_path
@@ -181,7 +180,7 @@ def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recip
     native, whole = _horovod_digests(cell, lock, locker)
     files = render.cell_files(matrix, cell)
     files[f"{cell.name}/{lock_name(platform)}"] = lock.text().encode()
-    steps = steps_for(cell, indexes_of(matrix, cell))
+    steps = steps_for(matrix, cell)
     by_id = {step.id: step for step in steps}
     base = requirements.base_of(cell) or settings.base_image()
     template = override.template_of(matrix)

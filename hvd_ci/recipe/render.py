@@ -11,7 +11,6 @@ from hvd_ci.matrix.model import Cell, Device, Matrix
 from hvd_ci.recipe import programs, requirements, runtime, settling
 from hvd_ci.recipe.compiling import extension_folder
 from hvd_ci.recipe.expectation import checks_for, expectation_for
-from hvd_ci.recipe.lock_inputs import indexes_of
 from hvd_ci.recipe.lockfile import lock_name, read_lock
 from hvd_ci.recipe.patching import PATCHES, patch_name, read_patch
 from hvd_ci.recipe.steps import steps_for
@@ -88,7 +87,7 @@ def _labels(cell: Cell) -> dict[str, str]:
 
 def cell_files(matrix: Matrix, cell: Cell) -> dict[str, bytes]:
     """All that a cell builds from but its lock and a checkout, by path in images/."""
-    steps = steps_for(cell, indexes_of(matrix, cell))
+    steps = steps_for(matrix, cell)
     used = list(dict.fromkeys(step.command[0] for step in steps if step.command))
     path, env = runtime.environment(cell, ROOT)
     dockerfile = _render(

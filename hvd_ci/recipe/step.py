@@ -41,6 +41,8 @@ class Step:
     downloads: bool = False
     # It makes the cell's Python from the base image's, which therefore runs it.
     adopts_python: bool = False
+    # It changes the system under the cell, which a folder on the host does not have.
+    of_system: bool = False
     phase: Literal["install", "compile", "verify"] = "install"
 
     @property

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
-from hvd_ci.matrix.model import Cell, Index
+from hvd_ci.matrix.model import Cell, Index, Matrix
 from hvd_ci.matrix.package_format import COMMON_LAYER
+from hvd_ci.matrix.select import spans_hosts
 from hvd_ci.recipe import requirements, variables
 from hvd_ci.recipe.compiling import extension_folder
 from hvd_ci.recipe.from_source import from_source
 from hvd_ci.recipe.horovod_steps import compile_horovod, install_horovod
 from hvd_ci.recipe.layers import cuda_options, layers_of, warm_ups
+from hvd_ci.recipe.lock_inputs import indexes_of
 from hvd_ci.recipe.lockfile import PROJECTS
 from hvd_ci.recipe.source_steps import compile_package
 from hvd_ci.recipe.step import (
@@ -22,6 +24,8 @@ from hvd_ci.recipe.step import (
     locked_layer,
     with_python,
 )
+
+_SSH = Step("add-ssh", "installing ssh", ("ssh", "install"), of_system=True)
 
 
 def _side_steps(cell: Cell, conda: list[str], indexes: Sequence[Index]) -> Iterator[Step]:
@@ -68,7 +72,9 @@ def _keep_records() -> Step:
     return Step("add-records", "adding the lock", ("build.records",), uses=(RECORDS,))
 
 
-def _image_steps(cell: Cell, conda: list[str], indexes: tuple[Index, ...]) -> Iterator[Step]:
+def _image_steps(
+    cell: Cell, conda: list[str], indexes: tuple[Index, ...], ssh: bool
+) -> Iterator[Step]:
     layers = layers_of(cell)
     installs = tuple(f"install-{layer}" for layer in layers)
     common = layers.index(COMMON_LAYER)
@@ -109,7 +115,8 @@ def _image_steps(cell: Cell, conda: list[str], indexes: tuple[Index, ...]) -> It
         after, kept = (*installs, "add-cuda", "add-mpi"), Product("get-inputs", "inputs")
         yield Step("add-inputs", "adding the libraries that `env` names", after=after, keeps=kept)
     below = (*installs, "add-cuda", "add-mpi", "add-inputs")
-    for step in _last_steps(cell, indexes):
+    # High up, so that a cell shares its large layers with those that have no ssh.
+    for step in (*([_SSH] if ssh else []), *_last_steps(cell, indexes)):
         yield replace(step, after=below)
         below = (step.id,)
     yield Step(
@@ -121,9 +128,10 @@ def _image_steps(cell: Cell, conda: list[str], indexes: tuple[Index, ...]) -> It
     )
 
 
-def steps_for(cell: Cell, indexes: tuple[Index, ...] = ()) -> tuple[Step, ...]:
+def steps_for(matrix: Matrix, cell: Cell) -> tuple[Step, ...]:
+    indexes, ssh = indexes_of(matrix, cell), spans_hosts(matrix, cell)
     conda = list(requirements.conda_specs(cell, "x86_64"))
-    image = [replace(step, in_image=True) for step in _image_steps(cell, conda, indexes)]
+    image = [replace(step, in_image=True) for step in _image_steps(cell, conda, indexes, ssh)]
     return in_order([*_side_steps(cell, conda, indexes), *image])
 
 

@@ -51,7 +51,7 @@ def merge(
 
     def launch(suite: Suite) -> int | None:
         argv = (*HARNESS, "coverage", str(folder.path))
-        alone = replace(unit, suite=suite, launcher=None)
+        alone = replace(unit, suite=replace(suite, hosts=1), launcher=None)
         merging = launch_for(matrix, alone, exchange, (), supplies, argv)
         with closing(start_masked(engine, image, merging, log, mask_for(suite))) as process:
             return wait_for(process, suite.timeout_seconds, threading.Event())
@@ -68,7 +68,8 @@ def merge(
     record = CoverageRecord(cell=unit.cell.name, suite=unit.suite.name, judged=judged, **fields)
     name = records.COVERAGE_FILES.replace("*", f"-{options.shard.index}" if options.shard else "")
     write_atomically(folder.path / name, record.model_dump_json())
-    shutil.rmtree(folder.parts, ignore_errors=True)
+    for left in (folder.parts, exchange.installing):
+        shutil.rmtree(left, ignore_errors=True)
     for path in (folder.settings, folder.summary, exchange.setup_done):
         path.unlink(missing_ok=True)
     return record

@@ -7,13 +7,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hvd_ci import packages
 from hvd_ci.engines.protocol import Launch
 from hvd_ci.guest.harness.job import HOLDER_VARIABLE, Exchange, Job
 from hvd_ci.guest.harness.startup.sitecustomize import PROJECT_VARIABLE
 from hvd_ci.guest.ranks import MEETING
-from hvd_ci.matrix.model import Matrix
-from hvd_ci.runner import projects
+from hvd_ci.matrix.model import Matrix, Suite
+from hvd_ci.runner import hosts, projects
 from hvd_ci.runner.discovery import workdir_of
 from hvd_ci.runner.passed import passed_to, withheld_in
 from hvd_ci.runner.supplies import Supplies
@@ -35,6 +34,12 @@ _DEFAULTS = {
     "PYTHONUNBUFFERED": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
 }
+_ACROSS_HOSTS = {
+    # Intel's MPI is otherwise kept to shared memory.
+    "I_MPI_FABRICS": "shm:ofi",
+    # horovodrun allows 30 s, in which every host has to import Horovod on this one machine.
+    "HOROVOD_START_TIMEOUT": "300",
+}
 _STARTUP = GUEST / "harness" / "startup"
 # One shell, so that what the set-up exports reaches the tests. Its arguments are the set-up's text,
 # the file that marks its end, a folder to lock meanwhile, one for PYTHONPATH, and the command.
@@ -44,7 +49,7 @@ hvd_ci=("$@"); set --
 eval "${hvd_ci[0]}"; hvd_ci_code=$?
 [ "$hvd_ci_code" = 0 ] || exit "$hvd_ci_code"
 [ -z "${hvd_ci[2]}" ] || { flock -u $hvd_ci_lock || true; exec {hvd_ci_lock}<&-; }
-: >"${hvd_ci[1]}"
+echo >>"${hvd_ci[1]}"
 [[ -z ${hvd_ci[3]} || ${PYTHONPATH-} = "${hvd_ci[3]}"* ]] ||
   export PYTHONPATH=${hvd_ci[3]}${PYTHONPATH:+:$PYTHONPATH}
 [ -n "$(trap -p EXIT)" ] || exec "${hvd_ci[@]:4}"
@@ -52,7 +57,7 @@ eval "${hvd_ci[0]}"; hvd_ci_code=$?
 """
 # Under Gloo, horovodrun writes every variable that it has into each rank's command line. So it is
 # not given the passed ones, and the ranks read them from this shell, which stays.
-_HOLDING = f'{HOLDER_VARIABLE}=$$ "$@"; exit $?'
+_HOLDING = f'{HOLDER_VARIABLE}=$$@$(uname -n) "$@"; exit $?'
 # These write into the project's build/ folder, where two at once would spoil each other's work.
 _BUILDS = re.compile(r"\b(pip3?|uv|setup\.py|build|c?make|poetry)\b")
 
@@ -60,13 +65,13 @@ _BUILDS = re.compile(r"\b(pip3?|uv|setup\.py|build|c?make|poetry)\b")
 def job_for(matrix: Matrix, unit: Unit, keyword: str | None) -> Job:
     suite = unit.suite
     options = [*suite.args, *(("-k", keyword) if keyword else ())]
-    if suite.builtin:
-        tests = packages.tests_of(unit.builtin)
+    if tests := unit.builtin:
         options += ["-c", str(_SUITES / "pytest.ini"), f"--confcutdir={tests.parent}"]
         options += [f"--rootdir={tests.parent}", str(tests)]
     launcher = unit.launcher if unit.cell.horovod else unit.launcher and "plain"
     return Job(
         ranks=unit.reporting_ranks,
+        hosts=suite.hosts,
         launcher=None if unit.starts_own_ranks else launcher,
         command=suite.run,
         project=None if suite.builtin else str(matrix.root.resolve()),
@@ -101,7 +106,7 @@ def launch_for(
 ) -> Launch:
     """With no `argv`, it starts the unit's ranks."""
     suite = unit.suite
-    argv = _under_launcher(unit, argv or (*HARNESS, "rank", str(exchange.folder)))
+    argv = _joined(suite, _under_launcher(unit, argv or (*HARNESS, "rank", str(exchange.folder))))
     if suite.setup:
         # The project comes before installed packages in the set-up and the tests, and a module
         # of its own must not take the place of one that the launcher needs.
@@ -119,7 +124,7 @@ def shell_launch(
     """A unit whose suite has no name stands for the cell alone."""
     argv = argv or ("bash",)
     if unit.suite.name:
-        return _suite_launch(matrix, unit, gpus, supplies, argv, None)
+        return _suite_launch(matrix, unit, gpus, supplies, _joined(unit.suite, argv), None)
     root, cell = matrix.root.resolve(), unit.cell
     env = {"PYTHONDONTWRITEBYTECODE": "1", "HVD_CI_CELL": cell.name, **dict(cell.env)}
     env |= _project_variables(root, env)
@@ -141,13 +146,18 @@ def _after_installing(launch: Launch, supplies: Supplies, exchange: Exchange | N
     )
 
 
+def _joined(suite: Suite, argv: tuple[str, ...]) -> tuple[str, ...]:
+    return (*hosts.JOIN, *argv) if suite.hosts > 1 else argv
+
+
 def _under_launcher(unit: Unit, argv: tuple[str, ...]) -> tuple[str, ...]:
     if not unit.launcher or unit.starts_own_ranks:
         return argv
+    slots = hosts.slots(unit.suite.hosts, unit.ranks)
     if not unit.cell.horovod:
-        return (*_GUEST_PROGRAM, "ranks", unit.launcher, str(unit.ranks), *argv)
-    hosts = ("-np", str(unit.ranks), "-H", f"localhost:{unit.ranks}")
-    argv = ("horovodrun", *hosts, f"--{unit.launcher}", "--disable-cache", *argv)
+        return (*_GUEST_PROGRAM, "ranks", unit.launcher, slots, *argv)
+    where = ("-np", str(unit.ranks), "-H", slots)
+    argv = ("horovodrun", *where, f"--{unit.launcher}", "--disable-cache", *argv)
     if unit.launcher == "gloo" and unit.suite.pass_env:
         unset = (word for name in unit.suite.pass_env for word in ("-u", name))
         argv = ("bash", "-c", _HOLDING, "holder", "env", *unset, *argv)
@@ -173,6 +183,7 @@ def _suite_launch(
         **_DEFAULTS,
         # An id from one process must mean the same test in the next, if a set made the parameters.
         **({"PYTHONHASHSEED": "1"} if suite.split == "test" or suite.retries else {}),
+        **(_ACROSS_HOSTS if suite.hosts > 1 else {}),
         **dict(unit.cell.env),
         **dict(suite.env),
         **passed_to(suite),

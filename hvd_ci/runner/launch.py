@@ -12,6 +12,7 @@ from hvd_ci.engines.protocol import CommandRunner, Launch, Process
 from hvd_ci.guest.harness.job import Exchange, Job
 from hvd_ci.guest.harness.journal import describe_exit
 from hvd_ci.guest.harness.masking import Mask
+from hvd_ci.runner.hosts import spread_over
 from hvd_ci.runner.passed import start_masked
 from hvd_ci.runner.ranks import Rank
 
@@ -66,7 +67,9 @@ def run_launch(
     log_start = place.log.stat().st_size
     with exchange.runner_lock.open("wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        process = start_masked(place.engine, place.image, launch, place.log, mask)
+        process = start_masked(
+            spread_over(job.hosts, place.engine), place.image, launch, place.log, mask
+        )
         try:
             stop = _watch(process, ranks, limit, place.cancelled)
             if stop and any(rank.began for rank in ranks):
@@ -82,7 +85,7 @@ def run_launch(
         for number in range(job.ranks)
     ]
     last_words = list(map(mask, last_words))
-    setup_done, installing = exchange.setup_done.exists(), exchange.installing.exists()
+    setup_done, installing = exchange.set_ups() == job.hosts, any(exchange.installing.glob("*"))
     return Ending(ranks, code, stop, setup_done, last_words, tail(place.log, log_start), installing)
 
 

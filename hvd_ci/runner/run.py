@@ -10,7 +10,7 @@ from typing import Any
 from hvd_ci.build.builder import Builder
 from hvd_ci.build.result import BuildResult, exit_code
 from hvd_ci.diagnosis.findings import diagnose
-from hvd_ci.engines.protocol import CannotMount, Engine
+from hvd_ci.engines.protocol import CannotMount, ContainerEngine, Engine
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.results import records
 from hvd_ci.results.records import UnitRecord
@@ -21,6 +21,7 @@ from hvd_ci.runner.folder import ResultsFolder
 from hvd_ci.runner.gpu_fit import Fit, fit_of
 from hvd_ci.runner.gpu_sight import GpuSight
 from hvd_ci.runner.gpus import Gpu, find_gpus
+from hvd_ci.runner.hosts import NoContainers
 from hvd_ci.runner.junit import case_id
 from hvd_ci.runner.launch import Place
 from hvd_ci.runner.launcher import UnitLauncher
@@ -166,19 +167,22 @@ class _Run:
         for unit in units:
             if build.status == "failed":
                 self._ledger.write_unit(unit, status="not-run", reason="its cell was not built")
+            elif unit.suite.hosts > 1 and not isinstance(self._engine, ContainerEngine):
+                reason = NoContainers(unit.suite.hosts).message
+                self._lacks(unit, reason, "Use --engine docker or --engine podman")
             elif unit.gpus > len(self._gpus):
-                self._lacks_gpus(unit)
+                has = len(self._gpus) or "none"
+                reason = f"it needs {plural(unit.gpus, 'GPU')}, and this machine has {has}"
+                self._lacks(unit, reason, "Run it on a machine with GPUs")
             elif unit.gpus > len(fit.usable):
                 self._refuse_gpus(unit, fit)
             else:
                 runnable.append(unit)
         return runnable
 
-    def _lacks_gpus(self, unit: Unit) -> None:
-        needs = plural(unit.gpus, "GPU")
-        reason = f"it needs {needs}, and this machine has {len(self._gpus) or 'none'}"
+    def _lacks(self, unit: Unit, reason: str, advice: str) -> None:
         allowed = self._options.allow_not_run
-        remedy = None if allowed else "Run it on a machine with GPUs, or pass --allow-not-run."
+        remedy = None if allowed else f"{advice}, or pass --allow-not-run."
         fields = {"reason": reason, "allowed": allowed, "remedy": remedy}
         self._ledger.write_unit(unit, status="not-run", **fields)
         progress.step(unit.cell.name, f"{unit.title}: not run, as {reason}", not allowed)

@@ -14,6 +14,7 @@ from hvd_ci.matrix.select import suites_for, why_idle
 from hvd_ci.runner.environment import shell_launch
 from hvd_ci.runner.gpu_fit import fit_of
 from hvd_ci.runner.gpus import find_gpus, try_lease
+from hvd_ci.runner.hosts import spread_over
 from hvd_ci.runner.launch import Place
 from hvd_ci.runner.supplies import Supplier, Supplies, Unsupplied
 from hvd_ci.runner.units import Unit, shell_unit
@@ -41,6 +42,7 @@ def open_shell(
 ) -> int:
     """Run a command, or bash. `gpus` of None takes the suite's, or up to two, if they are free."""
     unit = shell_unit(matrix, cell, _suite(matrix, cell, suite_name))
+    runner = spread_over(unit.suite.hosts, engine)
     supplier = Supplier(matrix, [unit.suite], None)
     build = Builder(matrix, engine, options).build(cell)
     if build.status == "failed" or build.image is None:
@@ -68,7 +70,7 @@ def open_shell(
             progress.warn("no GPU is free, so this shell has none")
         elif suite_name and len(ids) < wanted:
             progress.warn(f"this shell has only {len(ids)} of the suite's {wanted} GPUs")
-        return engine.interact(build.image, shell_launch(matrix, unit, argv, ids, supplies))
+        return runner.interact(build.image, shell_launch(matrix, unit, argv, ids, supplies))
 
 
 def _supplies(supplier: Supplier, unit: Unit, place: Place, to_look_around: bool) -> Supplies:

@@ -8,12 +8,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from hvd_ci import packages
-from hvd_ci.matrix.model import BUILTIN_RANKS, Cell, Device, Launcher, Matrix, Suite
+from hvd_ci.matrix.model import BUILTIN_RANKS, HOSTS_SUITE, Cell, Device, Launcher, Matrix, Suite
 from hvd_ci.matrix.select import builtin_tests, launchers_for, suites_for
 from hvd_ci.results.records import unit_place, unit_title
 from hvd_ci.runner.discovery import Targets, find_targets
+from hvd_ci.support.files import GUEST
 
 _MEMORY_PER_RANK = 2**30
+_HOSTS_TESTS = GUEST / "suites" / "test_hosts.py"
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class Unit:
     targets: Targets = field(default=Targets(), compare=False)
     # It stands for all of a suite, until pytest has said which units that is.
     unlisted: bool = False
-    # The package whose built-in tests it is.
-    builtin: str = ""
+    # The file of built-in tests that it is.
+    builtin: Path | None = None
     # It runs as one process, which starts the ranks.
     starts_own_ranks: bool = False
 
@@ -107,14 +109,24 @@ def shell_unit(matrix: Matrix, cell: Cell, suite: Suite) -> Unit:
 def _builtin_units(cell: Cell, suite: Suite, launchers: Sequence[Launcher]) -> Iterator[Unit]:
     ranks = suite.ranks or BUILTIN_RANKS
     gpus = 0 if cell.device is Device.CPU else _gpus(cell, suite, ranks)
+
+    def unit(path: Path, launcher: Launcher, gpus: int, own: bool) -> Unit:
+        return Unit(
+            cell, suite, launcher, ranks, gpus, path.name, builtin=path, starts_own_ranks=own
+        )
+
     for count in sorted({0, gpus}):
         for launcher in launchers:
             for axis in builtin_tests(cell, suite, launcher):
-                file, tests = packages.tests_of(axis).name, cell.kinds[axis].tests
+                tests = cell.kinds[axis].tests
                 own = bool(tests and tests.starts_own_ranks)
-                yield Unit(
-                    cell, suite, launcher, ranks, count, file, builtin=axis, starts_own_ranks=own
-                )
+                yield unit(packages.tests_of(axis), launcher, count, own)
+    for launcher in launchers if HOSTS_SUITE in suite.builtin else ():
+        yield unit(_HOSTS_TESTS, launcher, 0, own=False)
+        # Horovod is elastic only under Gloo.
+        for name in cell.frameworks if cell.horovod and launcher == "gloo" else ():
+            if packages.elastic_test_of(name).is_file():
+                yield unit(packages.elastic_test_of(name), launcher, 0, own=True)
 
 
 def _project_units(

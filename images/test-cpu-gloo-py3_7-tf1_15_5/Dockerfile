@@ -165,6 +165,8 @@ RUN --mount=from=program-build.package,target=/hvd-ci \
 FROM install-horovod AS verify
 ENV PATH=/opt/hvd/python/bin:$PATH
 ENV LANG="C.UTF-8"
+# An ssh login gets none of the above, unless PAM finds it here.
+RUN for name in PATH LANG; do printf '%s="%s"\n' $name "$(printenv $name)"; done >>/etc/environment
 RUN --mount=from=program-probe,target=/hvd-ci \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "probe", "--expected", "expected.json", \
      "--lock", "lock.json", "--out", "verified.json"]

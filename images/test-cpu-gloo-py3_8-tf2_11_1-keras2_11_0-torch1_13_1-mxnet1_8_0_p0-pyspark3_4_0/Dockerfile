@@ -260,6 +260,8 @@ ENV LANG="C.UTF-8"
 ENV SPARK_HOME="/opt/hvd/python/lib/python3.8/site-packages/pyspark"
 ENV SPARK_LOCAL_IP="127.0.0.1"
 ENV PYSPARK_PYTHON="/opt/hvd/python/bin/python"
+# An ssh login gets none of the above, unless PAM finds it here.
+RUN for name in PATH LANG SPARK_HOME SPARK_LOCAL_IP PYSPARK_PYTHON; do printf '%s="%s"\n' $name "$(printenv $name)"; done >>/etc/environment
 RUN --mount=from=program-probe,target=/hvd-ci \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "probe", "--expected", "expected.json", \
      "--lock", "lock.json", "--out", "verified.json"]

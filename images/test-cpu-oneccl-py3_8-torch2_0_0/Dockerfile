@@ -183,6 +183,8 @@ ENV HOROVOD_CPU_OPERATIONS="CCL"
 ENV CCL_CONFIGURATION="cpu"
 ENV LD_LIBRARY_PATH="/opt/hvd/python/lib:/opt/hvd/python/lib/libfabric"
 ENV FI_PROVIDER_PATH="/opt/hvd/python/lib/libfabric/prov"
+# An ssh login gets none of the above, unless PAM finds it here.
+RUN for name in PATH LANG I_MPI_ROOT CCL_ROOT I_MPI_FABRICS CCL_ATL_TRANSPORT HOROVOD_CPU_OPERATIONS CCL_CONFIGURATION LD_LIBRARY_PATH FI_PROVIDER_PATH; do printf '%s="%s"\n' $name "$(printenv $name)"; done >>/etc/environment
 RUN --mount=from=program-probe,target=/hvd-ci \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "probe", "--expected", "expected.json", \
      "--lock", "lock.json", "--out", "verified.json"]

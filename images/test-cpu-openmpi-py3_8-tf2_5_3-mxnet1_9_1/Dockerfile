@@ -211,6 +211,8 @@ ENV PATH=/opt/hvd/python/bin:/opt/hvd/mpi/bin:$PATH
 ENV LANG="C.UTF-8"
 ENV OMPI_MCA_plm_rsh_agent="ssh:false"
 ENV OMPI_MCA_btl_vader_single_copy_mechanism="none"
+# An ssh login gets none of the above, unless PAM finds it here.
+RUN for name in PATH LANG OMPI_MCA_plm_rsh_agent OMPI_MCA_btl_vader_single_copy_mechanism; do printf '%s="%s"\n' $name "$(printenv $name)"; done >>/etc/environment
 RUN --mount=from=program-probe,target=/hvd-ci \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "probe", "--expected", "expected.json", \
      "--lock", "lock.json", "--out", "verified.json"]

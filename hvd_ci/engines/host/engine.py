@@ -188,7 +188,7 @@ class HostEngine:
                 _lay_out_context(recipe)
                 done.mkdir()
             for step in steps:
-                if step.command and not (done / step.id).exists():
+                if step.command and not step.of_system and not (done / step.id).exists():
                     self._run(recipe, step, log)
                     if step.downloads:
                         conda = recipe.lock.conda.get(step.id.removeprefix("get-"), ())

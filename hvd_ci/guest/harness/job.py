@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-# The id of a process that has the variables of `pass-env`, where the launcher was not given them.
+# PID@HOST of a process that has the variables of `pass-env`, where the launcher was not given them.
 HOLDER_VARIABLE = "HVD_CI_HOLDER"
 
 
@@ -17,6 +17,7 @@ class Job:
     launcher: str | None
     # A shell command. Without one, pytest runs.
     command: str | None
+    hosts: int = 1
     # The folder that comes before installed packages.
     project: str | None = None
     # The whole suite's arguments, and those of them that a glob matched.
@@ -63,12 +64,16 @@ class Exchange:
 
     @property
     def installing(self) -> Path:
-        """There while the project is being installed, and after that has failed."""
+        """Has a file for each host on which the project is being installed, or has failed to be."""
         return self.folder / "installing"
 
     @property
     def setup_done(self) -> Path:
+        """Each host adds a line."""
         return self.folder / "setup-done"
+
+    def set_ups(self) -> int:
+        return self.setup_done.stat().st_size if self.setup_done.exists() else 0
 
     def journal(self, rank: int) -> Path:
         return self.folder / f"rank-{rank}.jsonl"

@@ -83,8 +83,10 @@ def _work(exchange: Exchange, job: Job, rank: int, journal: Journal, temporary: 
 
 
 def _take_passed(names: list[str]) -> None:
-    holder = os.environ.pop(HOLDER_VARIABLE, None)
-    for entry in Path(f"/proc/{holder}/environ").read_bytes().split(b"\0") if holder else ():
+    holder, _, host = os.environ.pop(HOLDER_VARIABLE, "").partition("@")
+    if host != os.uname().nodename:  # On another host, the login has them.
+        return
+    for entry in Path(f"/proc/{holder}/environ").read_bytes().split(b"\0"):
         name, _, value = os.fsdecode(entry).partition("=")
         if name in names:
             os.environ[name] = value

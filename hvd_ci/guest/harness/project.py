@@ -3,8 +3,8 @@
     harness.project build WHEELS COPY TOP ARCHIVAL      build one project's wheel from a copy of it
     harness.project install WHEELS SOURCES MARK COMMAND...   install those, and become the command
 
-SOURCES is JSON: the folder of each distribution that comes from one. MARK is a file that stays if
-the installation fails. WHEELS and MARK may be empty.
+SOURCES is JSON: the folder of each distribution that comes from one. In the folder MARK, a file
+stays if the installation fails. WHEELS and MARK may be empty.
 """
 
 from __future__ import annotations
@@ -67,10 +67,12 @@ def _build(wheels: str, copy: str) -> int:
 
 
 def _install(wheels: str, mark: str) -> int:
+    own = Path(mark, os.uname().nodename)
     if mark:
-        Path(mark).touch()
+        own.parent.mkdir(exist_ok=True)
+        own.touch()
     options = (*_OFFLINE, "--quiet", "--force-reinstall", "--no-compile")
     code = _pip(wheels, "install", *options, *map(str, Path(wheels).glob("*.whl")))
     if mark and not code:
-        Path(mark).unlink()
+        own.unlink()
     return code

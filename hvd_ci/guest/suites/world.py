@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 RANKS = int(os.environ.get("HVD_CI_RANKS", "2"))
+HOSTS = os.environ.get("HVD_CI_HOSTS", "localhost").split(",")
 LAUNCHER = os.environ.get("HVD_CI_LAUNCHER", "gloo")
 DEVICE = os.environ.get("HVD_CI_DEVICE", "cpu")
 FRAMEWORKS = os.environ.get("HVD_CI_FRAMEWORKS", "").split(",")
