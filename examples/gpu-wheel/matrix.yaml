@@ -10,6 +10,8 @@ baseline:
   device: gpu
   cuda: 13.0
   controller: gloo
+  # A machine with no network often cannot resolve its own name.
+  patches: [gloo-interface.patch]
 
 cells:
   - {tags: [gpu]}

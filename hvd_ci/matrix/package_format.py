@@ -175,6 +175,10 @@ class PackageKind(Section):
     pytorch_companions: Listed[Distribution] = described(
         "Distributions that then come from PyTorch's index too, wherever a cell needs them."
     )
+    local_builds: Listed[Word] = described(
+        "The local parts of its other builds, such as `cpu`. pip takes any of them for a plain "
+        "version, so Horovod's GPU wheel rules out all but its own."
+    )
     default_cuda: Listed[DefaultCuda] = described("Another CUDA toolkit that suits it better.")
     cuda_folders: Listed[Path] = described(
         "Where it looks for CUDA's libraries, relative to site-packages. In a GPU cell, those of "

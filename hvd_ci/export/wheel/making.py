@@ -46,6 +46,8 @@ def make_wheels(
             wheel.set_platform(f"linux_{this_platform()}" if plain else audited.platform)
         versions = {**facts.versions, **{other: each.version for other, each in made.items()}}
         required = metadata.added_requirements(cell, gathered, versions)
+        recorded = json.loads(wheel.files.get("horovod/metadata.json", "{}"))
+        required += metadata.other_builds(cell, recorded, versions)
         text = metadata.with_requirements(wheel.info("METADATA"), name, required, audited.external)
         wheel.set_info("METADATA", text)
 

@@ -53,6 +53,21 @@ def added_requirements(cell: Cell, wheel: Gathered, versions: Mapping[str, str])
     return [*exact, *limits, *locked]
 
 
+def other_builds(cell: Cell, recorded: Mapping[str, str], versions: Mapping[str, str]) -> list[str]:
+    """What keeps a GPU wheel from a framework's builds for another CUDA, or for none.
+
+    `recorded` is Horovod's own record. PyPI's torch 2.11.0 calls itself 2.11.0+cu130 there.
+    """
+    refused = []
+    for axis in cell.frameworks if cell.device is not Device.CPU else ():
+        name = requirements.distribution_of(cell, axis, this_platform())
+        own = recorded.get(FRAMEWORKS[axis].RECORDED_AS, "").partition("+")[2]
+        others = [each for each in cell.kinds[axis].local_builds if each != own]
+        if own and others and "+" not in versions[name]:
+            refused.append(name + ",".join(f"!={versions[name]}+{each}" for each in others))
+    return refused
+
+
 def _is_dropped(field: str, name: str) -> bool:
     """Horovod's extras would bring a second TensorFlow, or a framework that it was not made for."""
     key, _, value = field.partition(": ")

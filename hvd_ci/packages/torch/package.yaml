@@ -8,6 +8,7 @@ pytorch-companions: [triton, triton-rocm, triton-xpu, pytorch-triton, pytorch-tr
                      pytorch-triton-xpu, fbgemm-gpu, fbgemm-gpu-genai, torch-tensorrt, torchao,
                      torcharrow, torchaudio, torchcodec, torchcsprng, torchdistx, torchrec,
                      torchserve, torchtext, torchtune, xformers]
+local-builds: [cpu, cu118, cu121, cu124, cu126, cu128, cu129, cu130, cu132, xpu]
 check: none
 
 # PyPI's build is for CUDA 13 from 2.11. A nightly or an existing torch, which counts as newer than

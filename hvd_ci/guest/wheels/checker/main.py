@@ -8,8 +8,10 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import signal
 import site
+import socket
 import subprocess
 import sys
 import tempfile
@@ -28,9 +30,12 @@ _SHOWN_LINES = 30
 
 class Stop(Exception):
     def __init__(self, code: int, message: str, output: str = "") -> None:
-        quoted = (f"  | {line}" for line in output.splitlines()[-_SHOWN_LINES:])
+        # The launcher's own traceback would push the ranks' words out of sight.
+        lines = output.splitlines()
+        lines = [line for line in lines if re.match(r"\[[\d,]+\]<std", line)] or lines
+        quoted = (f"  | {line}" for line in lines[-_SHOWN_LINES:])
         super().__init__("\n".join([*quoted, f"FAILED: {message}"]))
-        self.code = code
+        self.code, self.message, self.output = code, message, output
 
 
 def _arguments(argv: list[str]) -> argparse.Namespace:
@@ -78,6 +83,7 @@ class Trial:
     def _run(self, doing: str, argv: list[str], code: int = FAILED) -> None:
         env = {**os.environ, "PIP_CONFIG_FILE": os.devnull, "PYTHONDONTWRITEBYTECODE": "1"}
         env["PATH"] = f"{self._bin}:{env.get('PATH', os.defpath)}"
+        env["PYTHONFAULTHANDLER"] = "1"
         env.setdefault("HOROVOD_GLOO_TIMEOUT_SECONDS", str(int(self._timeout) + 1))
         log = self._folder / "log"
         with log.open("wb") as output:
@@ -122,9 +128,24 @@ class Trial:
         reports = Path(tempfile.mkdtemp(dir=self._folder))
         command = [self._python, str(self._bin / "horovodrun"), f"--{launcher}", "-np", str(ranks)]
         command += [self._python, str(_SELF), "--rank", framework, place, str(reports)]
-        self._run(f"running {_counted(ranks, 'rank')} with {framework}", command)
+        try:
+            self._run(f"running {_counted(ranks, 'rank')} with {framework}", command)
+        except Stop as stop:
+            hint = _unknown_name() if launcher == "gloo" else ""
+            raise Stop(stop.code, stop.message + hint, stop.output) from None
         found = (json.loads(path.read_text()) for path in reports.glob("*.json"))
         return sorted(found, key=lambda report: report["rank"])
+
+
+def _unknown_name() -> str:
+    try:
+        socket.getaddrinfo(socket.gethostname(), None)
+    except OSError:
+        return (
+            f". This machine's name, {socket.gethostname()}, does not resolve, which can crash "
+            "Gloo: add it to /etc/hosts as 127.0.0.1"
+        )
+    return ""
 
 
 def _counted(number: int, noun: str) -> str:
