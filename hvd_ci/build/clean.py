@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from hvd_ci.build import history
-from hvd_ci.build.store import Store
+from hvd_ci.build.store import WHEELS_OF, Store
 from hvd_ci.engines.protocol import ImageKeeper
 from hvd_ci.matrix.model import Matrix
-from hvd_ci.recipe import downloads
+from hvd_ci.recipe import digests, downloads
 from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.recipe import Recipe, make_recipe
 from hvd_ci.support.files import cache_folder, cache_in_use, keyed_folders, remove_tree
@@ -69,9 +69,12 @@ def removals(matrix: Matrix, engine: ImageKeeper, everything: bool) -> Iterator[
 
     needed = {key for note in kept for key in note.extensions}
     needed.update(extension.key for recipe in recipes for extension in recipe.extensions)
+    wheels = {digests.of_json(e): e[WHEELS_OF] for e in Store().known_inputs() if WHEELS_OF in e}
+    images = keys | {note.key for note in kept}
     for folder in keyed_folders(Store().folder):
-        if folder.name not in needed:
-            yield Removal(f"extension {folder.name[:12]}", partial(_remove_folders, folder))
+        if folder.name not in needed and wheels.get(folder.name) not in images:
+            what = f"{'wheels' if folder.name in wheels else 'extension'} {folder.name[:12]}"
+            yield Removal(what, partial(_remove_folders, folder))
     for name, folders in _caches().items() if everything else ():
         if folders:
             yield Removal(f"cache {cache_folder() / name}", partial(_remove_folders, *folders))

@@ -11,6 +11,8 @@ from hvd_ci.support import progress
 from hvd_ci.support.files import cache_folder, make_folder, remove_tree
 
 MANIFEST = "manifest.json"
+# Among the inputs of exported wheels, the key of their image.
+WHEELS_OF = "wheels of"
 
 
 def _digest(folder: Path) -> str:

@@ -10,7 +10,7 @@ from hvd_ci.build.failures import explain
 from hvd_ci.build.result import BuildOptions, BuildResult
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.export.exporter import Exporter
+from hvd_ci.export.exporter import Exporter, Selective
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.recipe import Recipe, make_recipe
@@ -33,6 +33,13 @@ def exit_code(results: Sequence[Exported]) -> ExitCode:
     return min((error.exit_code for error in errors if error), default=ExitCode.OK)
 
 
+def _not_exported(cell: Cell, error: HvdCiError, where: str = "") -> Exported:
+    detail = textwrap.indent(f"{error}{where}", "    ")
+    progress.step(cell.name, f"NOT EXPORTED\n{detail}", failed=True)
+    progress.finish(cell.name, True, error.message)
+    return Exported(cell, error=error)
+
+
 @dataclass(frozen=True)
 class Export:
     matrix: Matrix
@@ -42,7 +49,15 @@ class Export:
 
     def of(self, cells: Sequence[Cell], options: BuildOptions) -> Generator[Exported, None, None]:
         """Yield each cell as it ends. Closing the generator stops all work."""
-        with closing(Builder(self.matrix, self.engine, options).build_all(cells)) as building:
+        wanted = []
+        for cell in cells:
+            if isinstance(self.exporter, Selective) and (error := self.exporter.refusal(cell)):
+                yield _not_exported(cell, error)
+            else:
+                wanted.append(cell)
+        if not wanted:
+            return
+        with closing(Builder(self.matrix, self.engine, options).build_all(wanted)) as building:
             for built in building:
                 yield Exported(built.cell, error=built.error) if built.error else self._one(built)
 
@@ -68,10 +83,7 @@ class Export:
             return Exported(cell, tuple(artifacts))
         finally:
             cancellation.cancel()
-        detail = textwrap.indent(f"{error}{where}", "    ")
-        progress.step(cell.name, f"NOT EXPORTED\n{detail}", failed=True)
-        progress.finish(cell.name, True, error.message)
-        return Exported(cell, error=error)
+        return _not_exported(cell, error, where)
 
     def _recipe(self, built: BuildResult) -> Recipe:
         """From the lock as the build left it, since a nightly cell would resolve to another."""

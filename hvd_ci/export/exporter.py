@@ -10,13 +10,14 @@ It is called before anything is built, and raises for a destination or engine th
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
     from hvd_ci.engines.protocol import Engine
-    from hvd_ci.matrix.model import Matrix
+    from hvd_ci.matrix.model import Cell, Matrix
     from hvd_ci.recipe.recipe import Recipe
+    from hvd_ci.support.errors import HvdCiError
 
 FORMATS = ("wheel", "image", "sif")
 
@@ -28,6 +29,13 @@ class Exporter(Protocol):
         Cells come one at a time, on the main thread, so Ctrl-C arrives as KeyboardInterrupt.
         An HvdCiError or OSError fails this cell alone. `log.say` shows a step.
         """
+
+
+@runtime_checkable
+class Selective(Protocol):
+    """An exporter that can tell, before a cell is built, that it has nothing to hand over."""
+
+    def refusal(self, cell: Cell) -> HvdCiError | None: ...
 
 
 def exporter_for(name: str, matrix: Matrix, engine: Engine, destination: str) -> Exporter:

@@ -10,7 +10,7 @@ from typing import Any
 
 from hvd_ci.matrix import projects, values
 from hvd_ci.matrix.model import GitRef, Matrix
-from hvd_ci.recipe import checkout, digests, snapshot, sources
+from hvd_ci.recipe import checkout, digests, exported, snapshot, sources
 
 LIMIT_BYTES = 2**30
 # What git, editors, test tools and a build in place leave behind.
@@ -56,7 +56,7 @@ def read_folder(matrix: Matrix, folder: Path) -> snapshot.Snapshot:
 
     found, size = [], 0
     for path in snapshot.walk(folder, skip):
-        if path.is_file():
+        if path.is_file() and not exported.is_exported(path):
             found.append(path)
             size += path.stat().st_size
         if size > LIMIT_BYTES:

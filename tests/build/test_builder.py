@@ -13,11 +13,12 @@ from hvd_ci.build.builder import Builder
 from hvd_ci.build.clean import removals
 from hvd_ci.build.preview import preview
 from hvd_ci.build.result import BuildOptions, exit_code
-from hvd_ci.build.store import Store
+from hvd_ci.build.store import WHEELS_OF, Store
 from hvd_ci.cli.main import run
 from hvd_ci.engines import ccache
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.matrix.load import load_matrix
+from hvd_ci.recipe import digests
 from hvd_ci.recipe.lock import Locker
 from hvd_ci.support import capacity
 from hvd_ci.support.errors import BadInput
@@ -216,6 +217,19 @@ def test_clean_keeps_what_this_or_another_project_needs(project, engine):
     assert engine.removed == [torch.image]
     manifests = [json.loads(path.read_text()) for path in Store().folder.glob("*/manifest.json")]
     assert sorted(m["inputs"].get("torch", "-")[:5] for m in manifests) == ["-", "2.0.0"]
+
+
+def test_clean_keeps_the_wheels_of_the_images_that_it_keeps(project, engine):
+    kept, _, gone = build(project.matrix(THREE), engine)
+    keys = []
+    for inputs in ({WHEELS_OF: kept.key}, {WHEELS_OF: gone.key}):
+        keys.append(digests.of_json(inputs))
+        Store().staging(keys[-1]).mkdir()
+        Store().put(keys[-1], inputs)
+    found = [removal.what for removal in removals(project.matrix(ONE), engine, everything=False)]
+    assert [what for what in found if keys[0][:12] in what or keys[1][:12] in what] == [
+        f"wheels {keys[1][:12]}"
+    ]
 
 
 def test_the_compiler_cache_drops_its_least_recently_used(project, tmp_path):

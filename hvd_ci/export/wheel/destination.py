@@ -13,22 +13,22 @@ from urllib.parse import quote
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
-from hvd_ci.export.wheel.offline import CHECKER, CHECKER_MARK
 from hvd_ci.recipe import digests
+from hvd_ci.recipe.exported import CHECKER, OFFLINE, PAGE_MARK, is_exported
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import key_lock, write_atomically
 
 INDEX = "simple"
-_PAGE_MARK = '<!DOCTYPE html>\n<meta name="generator" content="hvd-ci">\n'
 _ELSEWHERE = "Give --to another folder."
 # What `write_atomically` leaves when it is killed.
 _PARTIAL = re.compile(rf"\.(.+\.whl|index\.html|{re.escape(CHECKER)})\.[0-9a-f]{{8}}\.partial")
 
 
-def _page(title: str, links: dict[str, str]) -> str:
+def _page(title: str, links: dict[str, str]) -> bytes:
     rows = (f'<a href="{escape(url)}">{escape(text)}</a><br>\n' for text, url in links.items())
-    return f'{_PAGE_MARK}<meta charset="utf-8">\n<title>{escape(title)}</title>\n{"".join(rows)}'
+    page = f'<meta charset="utf-8">\n<title>{escape(title)}</title>\n{"".join(rows)}'
+    return PAGE_MARK + page.encode()
 
 
 def _update(path: Path, content: bytes) -> None:
@@ -56,11 +56,8 @@ class Destination:
                 raise BadInput(f"{nearest} is not a folder", _ELSEWHERE)
             if not os.access(nearest, os.W_OK | os.X_OK):
                 raise BadInput(f"this user cannot write to {nearest}", _ELSEWHERE)
-        marks = {folder / CHECKER: CHECKER_MARK} | dict.fromkeys(self._pages(), _PAGE_MARK.encode())
-        for path, mark in marks.items():
-            if os.path.lexists(path) and not (
-                path.is_file() and path.read_bytes().startswith(mark)
-            ):
+        for path in (folder / CHECKER, *self._pages()):
+            if os.path.lexists(path) and not is_exported(path):
                 raise BadInput(f"{path} is not hvd-ci's, and would be replaced", _ELSEWHERE)
 
     def _pages(self) -> list[Path]:
@@ -72,7 +69,7 @@ class Destination:
     @contextmanager
     def _alone(self) -> Iterator[None]:
         with key_lock(f"wheels-in-{digests.of_json(str(self.folder.resolve()))[:16]}"):
-            for glob in (".*", f"{INDEX}/**/.*", "offline/*/.*"):
+            for glob in (".*", f"{INDEX}/**/.*", f"{OFFLINE}/*/.*"):
                 for path in self.folder.glob(glob):
                     if _PARTIAL.fullmatch(path.name):
                         path.unlink()
@@ -108,8 +105,8 @@ class Destination:
         top = self.folder / INDEX
         pages = {top / name / "index.html": _page(name, links) for name, links in projects.items()}
         pages[top / "index.html"] = _page("Wheels", {n: f"{quote(n)}/" for n in sorted(projects)})
-        for path, text in pages.items():
-            _update(path, text.encode())
+        for path, page in pages.items():
+            _update(path, page)
         for path in set(self._pages()) - set(pages):
             path.unlink()
         return [self.folder / name for links in projects.values() for name in links]

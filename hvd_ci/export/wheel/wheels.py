@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from hvd_ci.build.store import Store
+from hvd_ci.build.store import WHEELS_OF, Store
 from hvd_ci.engines.log import BuildLog
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.export.wheel import offline
@@ -60,7 +60,7 @@ def _inputs(recipe: Recipe, engine: Engine) -> dict[str, str]:
     # A rebuild can give an image other binaries under the same key.
     entries = (Store().peek(extension.key) for extension in recipe.extensions)
     return {
-        "wheels of": recipe.key,
+        WHEELS_OF: recipe.key,
         "engine": engine.name,
         "compiled": digests.of_json([entry and entry.digest for entry in entries]),
         "code": digests.of_files({f"{p.parent.name}/{p.name}": p.read_bytes() for p in code}),
@@ -74,9 +74,10 @@ class WheelExporter:
     engine: Engine
     destination: Destination
 
+    def refusal(self, cell: Cell) -> Impossible | None:
+        return None if compiled_in(cell) else _nothing_compiled(self.matrix, cell)
+
     def export(self, recipe: Recipe, image: str, log: BuildLog) -> list[str]:
-        if not compiled_in(recipe.cell):
-            raise _nothing_compiled(self.matrix, recipe.cell)
         store, inputs = Store(), _inputs(recipe, self.engine)
         key = digests.of_json(inputs)
         with log.cancellation.holding(key):

@@ -182,7 +182,7 @@ def conclusion(gpus: int, nccl: bool) -> str:
     )
 
 
-def _ranks_on_gpus(framework: str, gpus: int, asked: int | None) -> int:
+def ranks_on_gpus(framework: str, gpus: int, asked: int | None) -> int:
     if not gpus:
         raise Stop(
             UNAVAILABLE,
@@ -205,7 +205,7 @@ def _check(options: argparse.Namespace, trial: Trial) -> None:
     for framework in described["frameworks"]:
         ranks = options.ranks or 2
         if not options.cpu:
-            ranks = _ranks_on_gpus(framework, trial.gpus(framework), options.ranks)
+            ranks = ranks_on_gpus(framework, trial.gpus(framework), options.ranks)
         for launcher in described["launchers"]:
             reports = trial.launch(framework, launcher, ranks, "cpu" if options.cpu else "gpu")
             places = judge(reports, ranks, not options.cpu)
