@@ -108,8 +108,13 @@ jobs:
           : "${HVD_CI_IMAGE:?set this repository variable to REGISTRY/REPOSITORY}"
           engine=${HVD_CI_ENGINE:-docker} registry=${HVD_CI_IMAGE%%/*} theirs=${DOCKER_CONFIG:-$HOME/.docker}
           settings=$theirs/config.json
-          logins=${REGISTRY_AUTH_FILE:-$XDG_RUNTIME_DIR/containers/auth.json}
-          [ "$engine" != podman ] || [ ! -f "$logins" ] || settings=$logins
+          if [ "$engine" = podman ]; then
+            for file in {"$HOME/.config/containers","/run/containers/$UID","$XDG_RUNTIME_DIR/containers"}/auth.json "$REGISTRY_AUTH_FILE"; do
+              [ ! -r "$file" ] || settings=$file
+            done
+            # As Docker and hvd-ci do, expect no TLS on loopback.
+            [[ ! $registry =~ ^(localhost|127\.0\.0\.1)(:|$) ]] || plain=(--tls-verify=false)
+          fi
           # The job gets a folder of its own for the password, with the runner's context, plugins and settings.
           export DOCKER_CONFIG="$RUNNER_TEMP/docker" REGISTRY_AUTH_FILE="$RUNNER_TEMP/docker/config.json"
           python -I - "$theirs" "$settings" "$DOCKER_CONFIG" "$registry" << 'END'
@@ -130,7 +135,7 @@ jobs:
           (ours / "config.json").write_text(json.dumps(settings))
           END
           printf '%s\n' "DOCKER_CONFIG=$DOCKER_CONFIG" "REGISTRY_AUTH_FILE=$REGISTRY_AUTH_FILE" >> "$GITHUB_ENV"
-          "$engine" login --username "$USERNAME" --password-stdin "$registry" <<< "$PASSWORD"
+          "$engine" login "${plain[@]}" --username "$USERNAME" --password-stdin "$registry" <<< "$PASSWORD"
       - name: Plan
         id: plan
         env:

@@ -83,10 +83,10 @@ class WorkflowRun:
     context: dict
     # The names of `run:` steps to pass over.
     skip: tuple = ()
-    # The only jobs to run; empty is all.
-    only: tuple = ()
     # Called with a job's id: False means that its runner is lost.
     before_job: object = lambda _: True
+    # The only jobs to run; empty is all.
+    only: tuple = ()
     caches: dict = field(default_factory=dict)
     jobs: dict = field(default_factory=dict)
     needs: dict = field(default_factory=dict)
