@@ -703,10 +703,10 @@ ssh:
       `ssh-keyscan`. Put another port or key in `~/.ssh/config`.
   matrix:
     - when: [suite]
-      keys: [suite.ranks, suite.run]
+      keys: [suite.hosts, suite.ranks, suite.run]
       remedy: >-
-        Let the suite's `ranks` start the processes, and name no other machine in its
-        `run` or its tests.
+        Let the suite's `ranks` and `hosts` start the processes. Its `run` and its tests can reach
+        only the hosts in `HVD_CI_HOSTS`.
     - keys: [env]
       remedy: >-
         Remove any variable that names other hosts or a remote shell from `env`.

@@ -65,3 +65,55 @@ def test_a_mistake_has_its_line(mistakes, keys, said):
     assert found.startswith("matrix.yaml:2: ")
     assert said in found
     assert "hush" not in found
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("name: it, run: x", [("it", None, 1)]),
+        ("name: it, run: x, hosts: 3", [("it", 3, 3)]),
+        ("name: it, run: x, hosts: 2, ranks: 4", [("it", 4, 2)]),
+        ("builtin: all", [("builtin", 2, 1)]),
+        ("builtin: Hosts", [("builtin-hosts", 2, 2)]),
+        ("builtin: hosts, hosts: 3, name: it", [("it", 3, 3)]),
+        ("builtin: [all, hosts], ranks: 4", [("builtin", 4, 1), ("builtin-hosts", 4, 2)]),
+        ("builtin: [torch, hosts], name: it", [("it", 2, 1), ("it-hosts", 2, 2)]),
+    ],
+)
+def test_hosts_and_their_ranks(load, keys, expected):
+    matrix = load(f"suites: [{{{keys}}}]")
+
+    assert [(suite.name, suite.ranks, suite.hosts) for suite in matrix.suites] == expected
+    assert not matrix.warnings
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ("run: x, hosts: 2, ranks: 3", "3 ranks cannot be spread evenly over 2 hosts"),
+        ("run: x, hosts: 4, ranks: 2", "2 ranks cannot be spread evenly over 4 hosts"),
+        ("run: x, hosts: 0", "1 to 64"),
+        ("run: x, hosts: 2, network: host", "no addresses of their own"),
+        ("builtin: hosts, hosts: 1", "at least two hosts"),
+        ("builtin: hosts, ranks: 3", "a multiple of 2"),
+    ],
+)
+def test_a_mistake_about_hosts(mistakes, keys, said):
+    found = mistakes(f"suites:\n  - {{name: it, {keys}}}")
+
+    assert found.startswith("matrix.yaml:2: ")
+    assert said in found
+
+
+def test_tests_that_cannot_span_hosts_are_named(load):
+    matrix = load("""
+        cells: [{spark: 3.4.0}]
+        suites:
+          - {builtin: all, hosts: 2}
+          - {builtin: spark, hosts: 2}
+    """)
+
+    assert [warning.partition("yaml:")[2] for warning in matrix.warnings] == [
+        "3: the tests of spark need all ranks on one host, so builtin leaves them out",
+        "4: the suite builtin-spark will never run: its tests need all ranks on one host",
+    ]

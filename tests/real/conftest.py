@@ -13,12 +13,12 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 
 
 class RealProject(Project):
-    def hvd_ci(self, *arguments, expect=0):
-        """Run a command on the host engine, and return its JSON."""
+    def hvd_ci(self, *arguments, expect=0, engine="host"):
+        """Run a command, and return its JSON."""
         done = subprocess.run(
             [sys.executable, "-m", "hvd_ci", *arguments, "--json"],
             cwd=self.root,
-            env={**os.environ, "HVD_CI_ENGINE": "host"},
+            env={**os.environ, "HVD_CI_ENGINE": engine},
             stdout=subprocess.PIPE,
             check=False,
         )
