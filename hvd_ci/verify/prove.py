@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +11,8 @@ from hvd_ci.diagnosis.causes import CAUSES
 from hvd_ci.diagnosis.findings import diagnose_launch
 from hvd_ci.diagnosis.origin import Origin
 from hvd_ci.diagnosis.remedies import Mishap, remedy_for
-from hvd_ci.engines.protocol import CommandRunner, Launch
+from hvd_ci.engines.protocol import CommandRunner, Launch, Mount
+from hvd_ci.support import processes
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import GUEST
 from hvd_ci.verify.verdict import Check, CondaPackage, Inventory, Verdict
@@ -37,6 +37,9 @@ class ProofOptions:
     root: bool = False
     # Set for a cell of a matrix, whose remedies then name its lines.
     origin: Origin | None = None
+    # As in a `Launch`.
+    stranger: int | None = None
+    mounts: tuple[Mount, ...] = ()
 
 
 def prove(
@@ -44,9 +47,9 @@ def prove(
 ) -> Verdict:
     """Prove an image against its own expectation and lock, or else against what it has."""
     options = options or ProofOptions()
-    with tempfile.TemporaryDirectory(prefix="hvd-ci-", ignore_cleanup_errors=True) as scratch:
-        folder = Path(scratch)
-        log = folder / "probe.log"
+    with processes.scratch() as scratch:
+        folder = open_folder(scratch / "o") if options.stranger else scratch
+        log = scratch / "probe.log"
         process = engine.start(image, _launch(folder, options), log)
         try:
             code = process.wait(options.timeout_seconds * _MOST_LAUNCHES + 60)
@@ -64,10 +67,17 @@ def prove(
             ) from None
         conda = tuple(CondaPackage(**package) for package in found["conda"])
         inventory = Inventory(found["pypi"], conda, tuple(found["patches"]))
-        explained = [_explained(check) for check in checks]
+        explained = [check_from(check) for check in checks]
         if options.origin:
             explained = _in_matrix(explained, options.origin)
         return Verdict(name, tuple(explained), inventory)
+
+
+def open_folder(path: Path) -> Path:
+    """One that a container's stranger can write to. Its private parent keeps other users out."""
+    path.mkdir()
+    path.chmod(0o777)
+    return path
 
 
 def _launch(folder: Path, options: ProofOptions) -> Launch:
@@ -78,12 +88,13 @@ def _launch(folder: Path, options: ProofOptions) -> Launch:
     argv += [f"--controller={name}" for name in options.controllers]
     argv += [f"--jobs={options.jobs}"] if options.jobs else []
     # A probe that is killed cannot tidy up, so we do, where its files are ours to remove.
-    temporary = {} if options.root else {"TMPDIR": str(folder)}
+    temporary = {} if options.root or options.stranger else {"TMPDIR": str(folder)}
     env = {**temporary, **options.env}
-    return Launch(tuple(argv), env=env, writable=(folder,), root=options.root)
+    launch = Launch(tuple(argv), env=env, writable=(folder,), root=options.root)
+    return replace(launch, stranger=options.stranger, mounts=options.mounts)
 
 
-def _explained(check: Mapping[str, Any]) -> Check:
+def check_from(check: Mapping[str, Any]) -> Check:
     if check["ok"]:
         return Check(check["check"], True, check["detail"], warning=check.get("warning"))
     cause, detail, output = check["cause"], check["detail"], check.get("output", "")

@@ -1,14 +1,13 @@
 """What an image says of itself: the warnings of the verification that ended its build."""
 
 import json
-import tempfile
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 from hvd_ci.engines.protocol import CommandRunner, Launch
 from hvd_ci.matrix.model import Cell
 from hvd_ci.recipe.expectation import may_warn
+from hvd_ci.support import processes
 from hvd_ci.support.files import GUEST
 
 _SECONDS = 300
@@ -20,10 +19,10 @@ class NoAnswer(Exception):
 
 def ask(engine: CommandRunner, image: str, program: str, *arguments: str) -> Any:
     """The JSON that a guest program writes to the file which is its first argument."""
-    with tempfile.TemporaryDirectory(prefix="hvd-ci-", ignore_cleanup_errors=True) as scratch:
-        answer, log = Path(scratch, "answer.json"), Path(scratch, "log")
+    with processes.scratch() as scratch:
+        answer, log = scratch / "answer.json", scratch / "log"
         argv = ("python", "-B", str(GUEST / "run.py"), program, str(answer), *arguments)
-        with closing(engine.start(image, Launch(argv, writable=(Path(scratch),)), log)) as process:
+        with closing(engine.start(image, Launch(argv, writable=(scratch,)), log)) as process:
             code = process.wait(_SECONDS)
         if code == 0:
             return json.loads(answer.read_bytes())

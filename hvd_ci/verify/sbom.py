@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from hvd_ci.support import progress
 from hvd_ci.support.files import write_atomically
-from hvd_ci.verify.verdict import CondaPackage, Inventory, Verdict
+from hvd_ci.verify.verdict import CondaPackage, Inventory, SystemPackage, Verdict
 
 
 def write_sboms(verdicts: Sequence[Verdict], path: Path) -> None:
@@ -30,6 +30,7 @@ def sbom(verdict: Verdict, inventory: Inventory) -> dict[str, Any]:
         for release in releases
     ]
     components += map(_conda, inventory.conda)
+    components += map(_system, inventory.system)
     # Two conda prefixes can hold the same package, and a reference must be unique.
     unique = {component["bom-ref"]: component for component in components}
     tool = {"type": "application", "name": "hvd-ci", "version": version("hvd-ci")}
@@ -68,3 +69,11 @@ def _conda(package: CondaPackage) -> dict[str, Any]:
     if package.sha256:
         component["hashes"] = [{"alg": "SHA-256", "content": package.sha256}]
     return component
+
+
+def _system(package: SystemPackage) -> dict[str, Any]:
+    """Scanners find a package's advisories by its `distro`."""
+    distro = "-".join(filter(None, (package.vendor, package.release)))
+    qualifiers = f"?arch={quote(package.architecture, safe='')}&distro={quote(distro, safe='')}"
+    kind = f"deb/{quote(package.vendor, safe='')}"
+    return _component(kind, package.name, package.version, qualifiers)

@@ -31,6 +31,16 @@ class CondaPackage:
 
 
 @dataclass(frozen=True)
+class SystemPackage:
+    name: str
+    version: str
+    architecture: str
+    # As in os-release: debian and 12. A testing release has no number.
+    vendor: str
+    release: str | None = None
+
+
+@dataclass(frozen=True)
 class Inventory:
     """What the probe found installed."""
 
@@ -38,6 +48,7 @@ class Inventory:
     pypi: Mapping[str, list[str]] = field(default_factory=dict)
     conda: tuple[CondaPackage, ...] = ()
     patches: tuple[str, ...] = ()
+    system: tuple[SystemPackage, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
 from hvd_ci.verify.sbom import sbom, write_sboms
-from hvd_ci.verify.verdict import Check, CondaPackage, Inventory, Verdict
+from hvd_ci.verify.verdict import Check, CondaPackage, Inventory, SystemPackage, Verdict
 
 ZLIB = CondaPackage("libzlib", "1.3.1", "hb9d3cd8_2", "a" * 64)
 INVENTORY = Inventory(
@@ -42,3 +42,12 @@ def test_one_verdict_is_a_file_and_several_are_a_folder(tmp_path):
     write_sboms([VERDICT, replace(VERDICT, name="b"), Verdict("unbuilt", ())], tmp_path / "all")
     names = {path.name for path in (tmp_path / "all").iterdir()}
     assert names == {"example.com%2Fa%3A1.cdx.json", "b.cdx.json"}
+
+
+def test_a_system_package_names_its_distribution():
+    ssh = SystemPackage("openssh-server", "1:9.2p1-2+deb12u7", "amd64", "debian", "12")
+    document = sbom(VERDICT, Inventory(system=(ssh,)))
+    assert [each["purl"] for each in document["components"]] == [
+        "pkg:deb/debian/openssh-server@1%3A9.2p1-2%2Bdeb12u7?arch=amd64&distro=debian-12"
+    ]
+    assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(json.dumps(document)) is None

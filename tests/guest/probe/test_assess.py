@@ -6,7 +6,7 @@ from hvd_ci.diagnosis.findings import diagnose
 from hvd_ci.guest.probe.assess import Attempt, judge_allreduce, judge_load, judge_version
 from hvd_ci.guest.probe.elf import Library
 from hvd_ci.guest.probe.processes import Ended
-from hvd_ci.verify.prove import _explained
+from hvd_ci.verify.prove import check_from
 
 LIBRARY = Library(["libmxnet.so"], [], [], [], [])
 BUILT = {"MPI": True, "Gloo": True}
@@ -32,7 +32,7 @@ def cause_of(result):
     log = "".join(f"#9 1.25 {line}\n" for line in ["No module named 'earlier'", *printed])
     found = diagnose(io.BytesIO(log.encode()))[0]
     assert found.line in log.splitlines()[found.line_number - 1]
-    assert {_explained(each.to_json("load")).cause for each in (result, blocked)} == {found.cause}
+    assert {check_from(each.to_json("load")).cause for each in (result, blocked)} == {found.cause}
     return found.cause
 
 
@@ -89,7 +89,7 @@ def test_the_telling_line_is_shown_however_long_the_backtrace_after_it():
     assert cause_of(result) == "cxx-abi"
     assert said in result.line("allreduce")
     assert said not in result.blocks("allreduce").line("other")
-    assert _explained(result.to_json("allreduce")).detail.endswith(said)
+    assert check_from(result.to_json("allreduce")).detail.endswith(said)
 
 
 def test_a_rank_s_own_error_counts_and_not_the_killing_of_the_other():
@@ -102,7 +102,7 @@ def test_verify_looks_further_where_the_guess_is_vague():
     ended = Ended(1, "ValueError: Gloo support has not been built.\n")
     result = judge_allreduce("gloo", BUILT, Attempt(ended, [{"stage": "init"}]), None)
     assert result.cause == "segfault"
-    assert _explained(result.to_json("allreduce")).cause == "no-controller"
+    assert check_from(result.to_json("allreduce")).cause == "no-controller"
 
 
 @pytest.mark.parametrize("known", [None, "stale-build"])
