@@ -1,6 +1,6 @@
 """ssh between containers, for any user id and on a read-only root. This file stands alone.
 
-ssh.py install     as root in a build: installs OpenSSH by apt, and these two programs. It
+ssh.py install     as root in a build: installs OpenSSH by apt, and these programs. It
                    makes no host key, and leaves any that the image had.
 
 hvd-sshd [--port N] [--keys DIR] [SSHD'S OPTIONS]
@@ -8,6 +8,8 @@ hvd-sshd [--port N] [--keys DIR] [SSHD'S OPTIONS]
     keys in DIR/authorized_keys. A login has the environment in which hvd-sshd was started.
 ssh ...
     OpenSSH's, also for a user id that has no name. HVD_SSH_CONFIG may name its settings file.
+hvd-user COMMAND...
+    Runs any other command so that such a user id has a name.
 """
 
 from __future__ import annotations
@@ -30,6 +32,9 @@ PACKAGES = ("openssh-client", "openssh-server", "libnss-wrapper")
 PORT = 2222
 CONFIG_VARIABLE = "HVD_SSH_CONFIG"
 SERVER = "/usr/local/bin/hvd-sshd"
+AS_USER = "/usr/local/bin/hvd-user"
+# Of a user id that has none.
+NAME = "hvd"
 # Every container has its own, even on a read-only root, and keys in it never reach a disk.
 MEMORY = Path("/dev/shm")
 
@@ -59,6 +64,8 @@ def main(arguments: list[str]) -> int:
         _become([_SSH, *(["-F", config] if config else []), *rest], _for_openssh())
     if kind == "login":
         _login(rest[0])
+    if kind == "user":
+        _as_user(rest)
     return _install() if kind == "install" else _serve(rest)
 
 
@@ -84,7 +91,8 @@ def _install() -> int:
     _CONFINEMENT.mkdir(0o755, exist_ok=True)
     _INSTALLED.parent.mkdir(parents=True, exist_ok=True)
     _INSTALLED.write_bytes(Path(__file__).read_bytes())
-    for program, kind in ((Path(SERVER), "serve"), (Path("/usr/local/bin/ssh"), "client")):
+    for kind, name in {"serve": SERVER, "client": "/usr/local/bin/ssh", "user": AS_USER}.items():
+        program = Path(name)
         program.write_text(f'#!/bin/sh\nexec {_quoted(*_SELF, kind)} "$@"\n')
         program.chmod(0o755)
     return 0
@@ -101,24 +109,44 @@ def _quoted(*words: str) -> str:
 def _for_openssh() -> dict[str, str]:
     # A cell's own libcrypto is not the one that OpenSSH was built for.
     env = {k: v for k, v in os.environ.items() if k not in ("LD_LIBRARY_PATH", "LD_PRELOAD")}
-    name = "hvd"
+    name = NAME
     with contextlib.suppress(KeyError):
         user = pwd.getpwuid(os.getuid())
-        if user.pw_shell.endswith("sh") and Path(user.pw_dir) == _home():
+        listed = "NSS_WRAPPER_PASSWD" not in env  # Or else its name goes with LD_PRELOAD.
+        if listed and user.pw_shell.endswith("sh") and Path(user.pw_dir) == _home():
             return env
         name = user.pw_name
     if os.getuid() == 0:
         return env
     # OpenSSH refuses a user with no name or no shell, and looks for keys only in the listed home.
+    return _named(name, env)
+
+
+def _named(name: str, env: dict[str, str]) -> dict[str, str]:
     users = MEMORY / f"hvd-ssh-passwd-{os.getuid()}"
     with tempfile.NamedTemporaryFile("w", dir=MEMORY, delete=False) as file:
         file.write(f"{name}:x:{os.getuid()}:{os.getgid()}::{_home()}:/bin/sh\n")
     Path(file.name).replace(users)
     env.update(NSS_WRAPPER_PASSWD=str(users), NSS_WRAPPER_GROUP="/etc/group")
-    return {**env, "LD_PRELOAD": "libnss_wrapper.so"}
+    return {**env, "LD_PRELOAD": f"libnss_wrapper.so {env.get('LD_PRELOAD', '')}".strip()}
+
+
+def _as_user(command: list[str]) -> NoReturn:
+    env = dict(os.environ)
+    try:
+        env["USER"] = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        env = _named(NAME, env)
+    if not command:
+        sys.exit("usage: hvd-user COMMAND...")
+    # bash finds the command, and reports one that is missing as any shell would.
+    _become(["/bin/bash", "--norc", "-c", 'exec "$@"', "hvd-user", *command], env)
 
 
 def _home() -> Path:
+    """Where ssh looks for keys."""
+    if os.getuid() == 0:
+        return Path(pwd.getpwuid(0).pw_dir)
     return Path(os.environ.get("HOME") or "/")
 
 
