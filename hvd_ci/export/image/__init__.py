@@ -1,0 +1,50 @@
+"""`--format image`: a runtime image under a name of the user's, pushed if that is a registry's."""
+
+from dataclasses import dataclass
+
+from hvd_ci.engines.log import BuildLog
+from hvd_ci.engines.protocol import ContainerEngine, Engine
+from hvd_ci.export.exporter import Exporter
+from hvd_ci.export.image.plan import name_of, planned
+from hvd_ci.export.image.runtime import container_engine, runtime_image
+from hvd_ci.matrix import values
+from hvd_ci.matrix.model import Matrix
+from hvd_ci.recipe.recipe import Recipe
+from hvd_ci.registry.client import has_registry, remote_digest
+from hvd_ci.support.errors import BadInput
+
+
+def exporter(matrix: Matrix, engine: Engine, destination: str) -> Exporter:
+    try:
+        repository = values.repository(destination)
+    except ValueError as error:
+        raise BadInput(f"--to: {error}") from None
+    containers = container_engine(engine, "image")
+    if has_registry(repository):
+        remote_digest(repository)  # A wrong host or login is better met before a build.
+    return ImageExporter(matrix, containers, repository)
+
+
+@dataclass(frozen=True)
+class ImageExporter:
+    matrix: Matrix
+    engine: ContainerEngine
+    repository: str
+
+    def export(self, recipe: Recipe, image: str, log: BuildLog) -> list[str]:
+        pushing = has_registry(self.repository)
+        with planned(self.matrix, self.engine, recipe, image, log) as plan:
+            fixed, named = (
+                f"{self.repository}:{name_of(each)}" for each in (plan.short_key, recipe.cell.name)
+            )
+            if pushing and (digest := remote_digest(fixed)) and digest == remote_digest(named):
+                log.say("the registry has this runtime image already")
+                return [f"{self.repository}@{digest}"]
+            verified = runtime_image(self.matrix, self.engine, plan, log)
+        for reference in (fixed, named):
+            self.engine.tag(verified, reference)
+        if not pushing:
+            return [named]
+        log.say("pushing")
+        self.engine.send(fixed, log)
+        return [self.engine.send(named, log)]

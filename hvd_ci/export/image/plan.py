@@ -1,0 +1,150 @@
+"""What goes into a runtime image, and the key of all that."""
+
+import json
+import shutil
+import threading
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hvd_ci.engines.log import BuildLog
+from hvd_ci.engines.protocol import ContainerEngine
+from hvd_ci.guest import ssh
+from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.matrix.values import MAX_NAME
+from hvd_ci.recipe import digests, requirements
+from hvd_ci.recipe.lock import this_platform
+from hvd_ci.recipe.programs import without_comments
+from hvd_ci.recipe.recipe import Recipe
+from hvd_ci.recipe.render import dockerfile_quoted
+from hvd_ci.recipe.runtime import IMAGE_ROOT
+from hvd_ci.runner import projects
+from hvd_ci.runner.launch import Place
+from hvd_ci.support import processes, templating
+from hvd_ci.support.errors import Failed
+from hvd_ci.support.files import GUEST
+from hvd_ci.verify.recorded import NoAnswer, ask
+
+# Keeps its tags apart from a cell's own, also in one repository.
+_SUFFIX = "-runtime"
+_PROJECT_SECONDS = 3600
+# Programs ask these before they ask for a user id's entry, which it may not have.
+_FOR_ANY_USER = {"HOME": "/tmp", "USER": ssh.NAME}
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    # The cell's own.
+    image: str
+    # A folder with the Dockerfile and all that it reads.
+    context: Path
+    key: str
+    # What the cell asks for, as against what only hvd-ci's tests need.
+    wanted: tuple[str, ...]
+    # Those of the cell, by the names of their programs.
+    compilers: tuple[str, ...]
+
+    @property
+    def short_key(self) -> str:
+        return self.key[:24]
+
+
+def name_of(name: str) -> str:
+    if len(name) + len(_SUFFIX) > MAX_NAME:
+        name = f"{name[: MAX_NAME - len(_SUFFIX) - 9]}-{digests.of_json(name)[:8]}"
+    return name + _SUFFIX
+
+
+def answer(engine: ContainerEngine, image: str, program: str) -> Any:
+    try:
+        return ask(engine, image, f"runtime.{program}")
+    except NoAnswer as error:
+        raise Failed(
+            f"cannot look into the image: {error}", "A runtime image needs a Debian or Ubuntu base."
+        ) from None
+
+
+@contextmanager
+def planned(
+    matrix: Matrix, engine: ContainerEngine, recipe: Recipe, image: str, log: BuildLog
+) -> Iterator[Plan]:
+    found = answer(engine, image, "survey")
+    with processes.scratch() as scratch:
+        context = scratch / "context"
+        own = _add_projects(matrix, engine, recipe.cell, image, context / "wheels", log)
+        wanted = [*_wanted(recipe), *own]
+        files = {
+            "Dockerfile": dockerfile(engine.configuration(image) or {}, bool(found["host_keys"])),
+            "wanted.json": json.dumps(wanted),
+            **_programs(),
+        }
+        for name, text in files.items():
+            (context / name).parent.mkdir(exist_ok=True)
+            (context / name).write_text(text, "utf-8")
+        wheels = [_contents(wheel) for wheel in sorted(context.glob("wheels/*"))]
+        key = digests.of_json([recipe.key, found["built"], files, wheels])
+        yield Plan(recipe, image, context, key, tuple(wanted), tuple(found["compilers"]))
+
+
+def _programs() -> dict[str, str]:
+    paths = [GUEST / name for name in ("run.py", "ssh.py", "distributions.py")]
+    return {
+        str(path.relative_to(GUEST)): without_comments(path.read_text("utf-8"))
+        for path in (*paths, *GUEST.glob("runtime/*.py"))
+    }
+
+
+def dockerfile(configuration: Mapping[str, Any], flatten: bool) -> str:
+    env = dict(entry.partition("=")[::2] for entry in configuration.get("Env") or ())
+    templates = templating.environment().overlay()
+    templates.filters["quoted"] = dockerfile_quoted
+    return templates.get_template("runtime.Dockerfile.j2").render(
+        root=IMAGE_ROOT,
+        entry_point=ssh.AS_USER,
+        flatten=flatten,
+        env={**(env if flatten else {}), **_FOR_ANY_USER},
+        labels=(configuration.get("Labels") or {}) if flatten else {},
+        user=configuration.get("User") or "0",
+    )
+
+
+def _wanted(recipe: Recipe) -> list[str]:
+    cell, existing = recipe.cell, recipe.lock.existing
+    return [
+        *(requirements.requirement(cell, axis, this_platform()) for axis in cell.packages),
+        *(tool for tool in requirements.tools(cell) if tool != "pytest"),
+        *([requirements.horovod(cell)] if cell.horovod else []),
+        *cell.requested.all_of("pip"),
+        *(requirements.with_extras(git.distribution, git.extras) for git in cell.requested.git),
+        # hvd-ci never changes an existing Python.
+        *(package.name for package in (existing.packages if existing else ())),
+    ]
+
+
+def _add_projects(
+    matrix: Matrix, engine: ContainerEngine, cell: Cell, image: str, wheels: Path, log: BuildLog
+) -> list[str]:
+    """A cell has only a project's dependencies. Returns a requirement for each project."""
+    wheels.mkdir(parents=True)
+    with processes.scratch() as scratch:
+        place = Place(engine, image, log.path, threading.Event())
+        try:
+            built = projects.prepare(matrix, cell, place, scratch, _PROJECT_SECONDS, ())
+        except projects.NotInstallable as error:
+            log.write(error.output)
+            raise
+        if built.wheels:
+            shutil.copytree(built.wheels, wheels, dirs_exist_ok=True)
+    extras = {(matrix.root / each.path).resolve(): each.extras for each in cell.requested.projects}
+    own = ((name, source) for name, source in built.sources.items() if source in extras)
+    return [requirements.with_extras(name, extras[source]) for name, source in own]
+
+
+def _contents(wheel: Path) -> dict[str, str]:
+    """Two builds of one source differ in their dates."""
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: digests.of_bytes(archive.read(name)) for name in archive.namelist()}

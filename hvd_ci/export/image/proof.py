@@ -1,0 +1,105 @@
+"""Verifying a runtime image as a cluster would run it: alone, and across two hosts."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from hvd_ci.engines.log import BuildLog
+from hvd_ci.engines.protocol import CommandRunner, ContainerEngine, Launch, Mount
+from hvd_ci.export.image.plan import Plan
+from hvd_ci.guest import ssh
+from hvd_ci.runner import hosts
+from hvd_ci.runner.launch import tail
+from hvd_ci.support import processes, progress
+from hvd_ci.support.errors import Failed
+from hvd_ci.support.files import GUEST, PACKAGES
+from hvd_ci.verify.prove import ProofOptions, check_from, open_folder, prove
+from hvd_ci.verify.verdict import Check, Verdict
+
+STRANGER = 4321
+_HOSTS = 2
+_RUN = ("python", "-B", str(GUEST / "run.py"))
+
+
+def verify(engine: ContainerEngine, image: str, plan: Plan, log: BuildLog) -> None:
+    with processes.scratch() as scratch:
+        options = ProofOptions(stranger=STRANGER, mounts=_readable_programs(scratch))
+        log.say(f"verifying it as user {STRANGER}, with a read-only root")
+        # Through its entry point, as `docker run` starts it. The hosts do without, as a pod may.
+        checks = alone(engine, image, plan, replace(options, python=(ssh.AS_USER, "python")))
+        insist("the runtime image", checks, log)
+        log.say(f"verifying it across {_HOSTS} hosts")
+        insist("the runtime image", across(engine, image, plan, options), log)
+    for check in checks:
+        if check.check == "no-test-tools" and check.warning:
+            progress.warn(f"{plan.recipe.cell.name}: {check.warning}")
+
+
+def alone(runner: CommandRunner, image: str, plan: Plan, options: ProofOptions) -> list[Check]:
+    """What it holds, and every check that its cell has passed."""
+    with processes.scratch() as scratch:
+        folder = open_folder(scratch / "out")
+        (wanted := folder / "wanted.json").write_text(json.dumps(plan.wanted))
+        wanted.chmod(0o644)
+        argv = (*options.python, *_RUN[1:], "runtime.contents", f"{folder}/checks", str(wanted))
+        contents = _checks(runner, image, argv, folder, options, options.timeout_seconds)
+    return [*contents, *prove(runner, image, plan.recipe.cell.name, options).checks]
+
+
+def across(engine: ContainerEngine, image: str, plan: Plan, options: ProofOptions) -> list[Check]:
+    cell, seconds = plan.recipe.cell, options.timeout_seconds
+    # No GPU is leased, and on a busy machine one rank's import can end long after the other's.
+    env = {"CUDA_VISIBLE_DEVICES": "", "HOROVOD_GLOO_TIMEOUT_SECONDS": str(int(seconds))}
+    with processes.scratch() as scratch:
+        folder = open_folder(scratch / "out")
+        for name in hosts.names(_HOSTS):
+            open_folder(folder / name)
+        argv = (*hosts.JOIN, *_RUN, "runtime.across", f"{folder}/checks", str(seconds))
+        in_all = seconds * (len(cell.launchers) * max(len(cell.frameworks), 1) + 1)
+        cluster = hosts.Cluster(engine, _HOSTS)
+        return _checks(cluster, image, argv, folder, replace(options, env=env), in_all)
+
+
+def insist(subject: str, checks: Sequence[Check], log: BuildLog) -> None:
+    verdict = Verdict(subject, tuple(checks))
+    log.write(f"{verdict.to_text()}\n")
+    if not verdict.ok:
+        failed = [check for check in checks if not check.ok]
+        lines = [f"FAILED {check.check} [{check.cause}]: {check.detail}" for check in failed]
+        remedies = dict.fromkeys(check.remedy for check in failed if check.remedy)
+        raise Failed("\n".join([f"{subject} failed its verification", *lines]), "\n".join(remedies))
+
+
+def _checks(
+    runner: CommandRunner,
+    image: str,
+    argv: tuple[str, ...],
+    folder: Path,
+    options: ProofOptions,
+    seconds: float,
+) -> list[Check]:
+    launch = Launch(argv, env=options.env, writable=(folder,))
+    launch = replace(launch, stranger=options.stranger, mounts=options.mounts)
+    output = folder.parent / "log"
+    with closing(runner.start(image, launch, output)) as process:
+        code = process.wait(seconds)
+    if code != 0:
+        how = "timed out" if code is None else f"ended with exit code {code}"
+        said = "\n".join(tail(output).splitlines()[-10:])
+        raise Failed(
+            f"a check {how} before it had a result\n{said}".rstrip(),
+            "Any user must be able to run the cell's Python, with nothing but /tmp to write to.",
+        )
+    return [check_from(check) for check in json.loads((folder / "checks").read_bytes())]
+
+
+def _readable_programs(scratch: Path) -> tuple[Mount, ...]:
+    """Copies, since hvd-ci may be installed for its own user alone."""
+    for folder in (GUEST, PACKAGES):
+        shutil.copytree(folder, scratch / folder.name, ignore=shutil.ignore_patterns("__pycache__"))
+        for path in (scratch / folder.name, *(scratch / folder.name).rglob("*")):
+            path.chmod(0o755)
+    return tuple(Mount(scratch.resolve() / folder.name, folder) for folder in (GUEST, PACKAGES))

@@ -1,0 +1,1 @@
+"""Turning a cell into a runtime image, and checking the result."""
