@@ -1,0 +1,60 @@
+"""`--format sif`: the runtime image as one file for Apptainer."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from hvd_ci.engines.log import BuildLog
+from hvd_ci.engines.protocol import ContainerEngine, Engine
+from hvd_ci.export.exporter import Exporter
+from hvd_ci.export.image.labels import KEY
+from hvd_ci.export.image.plan import planned
+from hvd_ci.export.image.proof import alone, insist
+from hvd_ci.export.image.runtime import container_engine, runtime_image
+from hvd_ci.export.sif import apptainer
+from hvd_ci.matrix.model import Matrix
+from hvd_ci.recipe.recipe import Recipe
+from hvd_ci.support import processes
+from hvd_ci.support.errors import BadInput
+from hvd_ci.verify.prove import ProofOptions
+
+
+def exporter(matrix: Matrix, engine: Engine, destination: str) -> Exporter:
+    containers = container_engine(engine, "sif")
+    folder = Path(destination).expanduser().absolute()
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if folder.suffix == ".sif" and not folder.is_dir():
+        raise BadInput(f"--to: {destination} names a file", "Name a folder: each cell gets a file.")
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise BadInput(f"--to: {nearest} is no folder that this user can write to", "Name another.")
+    apptainer.require()
+    return SifExporter(matrix, containers, folder)
+
+
+@dataclass(frozen=True)
+class SifExporter:
+    matrix: Matrix
+    engine: ContainerEngine
+    folder: Path
+
+    def export(self, recipe: Recipe, image: str, log: BuildLog) -> list[str]:
+        file = self.folder / f"{recipe.cell.name}.sif"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        processes.remove_orphaned_scratch(self.folder)
+        with planned(self.matrix, self.engine, recipe, image, log) as plan:
+            if file.is_file() and apptainer.labels(file).get(KEY) == plan.key:
+                log.say("its SIF file is up to date")
+                return [str(file)]
+            verified = runtime_image(self.matrix, self.engine, plan, log)
+        # Beside the file: this disk has room for such things, and a rename on it is atomic.
+        with processes.scratch(self.folder) as work:
+            log.say("writing the SIF file")
+            archive, draft = work / "image.tar", work / "draft.sif"
+            self.engine.save(verified, archive)
+            apptainer.build(archive, draft, log)
+            archive.unlink()
+            log.say("verifying inside the SIF file")
+            checks = alone(apptainer.Apptainer(work), str(draft), plan, ProofOptions())
+            insist("the SIF file", checks, log)
+            draft.replace(file)
+        return [str(file)]

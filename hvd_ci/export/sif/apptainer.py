@@ -1,0 +1,93 @@
+"""The `apptainer` command: making a SIF file, reading its labels, and running a launch in it."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from hvd_ci.engines.log import BuildLog, StepFailed
+from hvd_ci.engines.protocol import Launch, Process
+from hvd_ci.runner.launch import tail
+from hvd_ci.support import processes
+from hvd_ci.support.errors import Unavailable
+from hvd_ci.support.files import GUEST, PACKAGES
+
+# These would add files and variables to what is verified.
+_ADDING = tuple(
+    name + end
+    for name in ("APPTAINER", "SINGULARITY")
+    for end in ("ENV_", "_ENV", "_BIND", "_MOUNT", "_OVERLAY", "_HOME", "_NV", "_WRITABLE")
+)
+
+
+def require() -> None:
+    if not shutil.which("apptainer"):
+        raise Unavailable(
+            "there is no `apptainer` command on PATH",
+            "Install Apptainer 1.4 or later; conda-forge has it.",
+        )
+
+
+def labels(file: Path) -> Mapping[str, str]:
+    """Empty for what is no SIF file."""
+    argv = ["apptainer", "inspect", "--json", "--labels", str(file)]
+    with suppress(subprocess.CalledProcessError, ValueError, KeyError):
+        said = subprocess.run(argv, capture_output=True, check=True).stdout
+        return dict(json.loads(said)["data"]["attributes"]["labels"])
+    return {}
+
+
+def build(archive: Path, file: Path, log: BuildLog) -> None:
+    """It unpacks the image beside the archive, since /tmp is often too small for that."""
+    work = archive.parent
+    env = {**os.environ, "APPTAINER_TMPDIR": str(work), "TMPDIR": str(work)}
+    # Every kernel reads gzip. Its usual level 9 takes many times as long, for a tenth less.
+    argv = ["apptainer", "build", "--disable-cache", "--mksquashfs-args=-Xcompression-level 1"]
+    try:
+        # By name alone: it would read a colon in the path as the start of a tag.
+        log.run([*argv, str(file), f"docker-archive:{archive.name}"], env, work)
+    except StepFailed:
+        said = tail(log.path).rpartition("\n")[2]
+        raise Unavailable(
+            f"`apptainer build` failed: {said}",
+            "It needs Apptainer 1.4 or later, "
+            f"and three times the image's size free in {work.parent}.",
+        ) from None
+
+
+@dataclass(frozen=True)
+class Apptainer:
+    """Runs a launch with none of this machine's home folder, variables or network."""
+
+    # Holds the /tmp of each launch.
+    work: Path
+
+    def start(self, image: str, launch: Launch, log: Path) -> Process:
+        with log.open("ab") as output:
+            return processes.Child(self._argv(image, launch), self._env(launch), self.work, output)
+
+    def interact(self, image: str, launch: Launch) -> int:
+        return processes.Child(self._argv(image, launch), self._env(launch), self.work).wait() or 0
+
+    def _env(self, launch: Launch) -> dict[str, str]:
+        env = {name: value for name, value in os.environ.items() if not name.startswith(_ADDING)}
+        env["APPTAINER_TMPDIR"] = str(self.work)
+        return {**env, **{f"APPTAINERENV_{name}": value for name, value in launch.env.items()}}
+
+    def _argv(self, image: str, launch: Launch) -> list[str]:
+        argv = ["apptainer", "exec", "--no-privs", "--cleanenv", "--containall"]
+        argv += ["--workdir", str(self.work), "--net", "--network=none", "--hostname=localhost"]
+        for folder in (GUEST, PACKAGES, *launch.readable):
+            argv.append(f"--mount={_bind(folder)},ro")
+        argv += [f"--mount={_bind(folder)}" for folder in launch.writable]
+        return [*argv, image, *launch.argv]
+
+
+def _bind(folder: Path) -> str:
+    """As a row of CSV."""
+    path = str(folder).replace('"', '""')
+    return f'type=bind,"source={path}","destination={path}"'
