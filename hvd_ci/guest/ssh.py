@@ -80,9 +80,11 @@ def _install() -> int:
         if not Path(_SSHD).exists():
             sys.exit("error: the base image has no sshd, and no apt to install one. Add OpenSSH.")
     elif not _INSTALLED.exists():
-        apt = ["apt-get", "-o", "Acquire::Retries=3"]
+        # A build that is cut off leaves no layer, so dpkg need not wait for the disk.
+        apt = ["apt-get", "-o", "Acquire::Retries=3", "-o", "Dpkg::Options::=--force-unsafe-io"]
         env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
-        for words in (["update"], ["install", "-y", "--no-install-recommends", *PACKAGES]):
+        install = ["install", "-y", "--no-install-recommends", *PACKAGES]
+        for words in (["update"], install, ["clean"]):
             if subprocess.call([*apt, *words], env=env):
                 return 1
         shutil.rmtree("/var/lib/apt/lists")

@@ -42,7 +42,7 @@ def test_the_smoke_cell_becomes_a_runtime_image(shipper):
     cell, runtime = inspected(f"{shipper.repository}:{NAME}"), inspected(image)
     shared = cell["RootFS"]["Layers"]
     assert runtime["RootFS"]["Layers"][: len(shared)] == shared
-    assert cell["Id"] != runtime["Id"]
+    assert in_image(image, "find /var/cache/apt /var/lib/apt -type f -size +1M 2>&- || true") == ""
     labels = runtime["Config"]["Labels"]
     assert labels["org.opencontainers.image.title"] == NAME
     assert "torch 1.8.1" in labels["org.opencontainers.image.description"]
