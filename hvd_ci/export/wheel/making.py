@@ -14,6 +14,7 @@ from hvd_ci.export.wheel.masking import masked
 from hvd_ci.export.wheel.packing import Unpacked
 from hvd_ci.export.wheel.tags import Audit, audit
 from hvd_ci.guest.build import preload
+from hvd_ci.guest.distributions import BUILT_FOR
 from hvd_ci.matrix.model import HOROVOD, Cell
 from hvd_ci.recipe import digests
 from hvd_ci.recipe.lock import this_platform
@@ -39,6 +40,11 @@ def make_wheels(
         wheel.files = {path: masked(content, folders) for path, content in wheel.files.items()}
         if name == HOROVOD:
             _add_to_horovod(wheel, cell)
+        else:
+            # Verification compares this record with what is installed, which is then those wheels.
+            built_for = json.loads(wheel.info(BUILT_FOR))
+            built_for |= {other: made[other].version for other in built_for if other in made}
+            wheel.set_info(BUILT_FOR, json.dumps(built_for))
 
         audited = audit(wheel.pack(scratch), gathered.provided)
         if audited.platform:
