@@ -10,23 +10,25 @@ PROJECT = Path(__file__).resolve().parent.parent
 
 
 @cache
-def why_no_engine():
-    from hvd_ci.engines.docker.engine import DockerEngine
+def why_no_engine(name="docker"):
+    from hvd_ci.engines.registration import registered
     from hvd_ci.support import settings
     from hvd_ci.support.errors import Unavailable
 
     try:
-        engine = DockerEngine()
-    except Unavailable:
-        return "no Docker engine answers; scripts/start-engine starts one"
-    if not engine.client.images.list(settings.base_image()):
-        return f"the engine lacks the base image {settings.base_image()}, and tests pull nothing"
-    return None if shutil.which("docker") else "no docker command on PATH"
+        engine = registered()[name].connect()
+    except Unavailable as error:
+        script = "start-podman" if name == "podman" else "start-engine"
+        return f"{error.message}; scripts/{script} sets one up"
+    if engine.configuration(settings.base_image()) is None:
+        return f"{name} lacks the base image {settings.base_image()}, and tests pull nothing"
+    return None if shutil.which(name) else f"no {name} command on PATH"
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("engine") and (reason := why_no_engine()):
-        pytest.skip(reason)
+    for marker in item.iter_markers("engine"):
+        if reason := why_no_engine(*marker.args):
+            pytest.skip(reason)
 
 
 @pytest.fixture(autouse=True)

@@ -36,7 +36,8 @@ matrix_file = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 engine = click.option(
     "--engine", "engine_name", type=_EngineName(), default="auto",
-    envvar="HVD_CI_ENGINE", show_default=True, help="auto takes Docker where it answers.",
+    envvar="HVD_CI_ENGINE", show_default=True,
+    help="auto takes Docker where it answers, or else the host.",
 )  # fmt: skip
 jobs = click.option("-j", "--jobs", type=click.IntRange(min=1), help="Cores to use. [default: all]")
 locked = click.option("--locked", is_flag=True, help="Fail if images/ is out of date.")

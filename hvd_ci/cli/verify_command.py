@@ -11,7 +11,7 @@ from hvd_ci.support.errors import BadInput, ExitCode
 
 @click.command("verify")
 @options.selectors
-@click.option("--image", metavar="REF", help="Prove any Docker image, in place of cells.")
+@click.option("--image", metavar="REF", help="Prove any container image, in place of cells.")
 @click.option(
     "--python", metavar="PATH",
     help="Prove any environment, by its interpreter; with --image, the one in that image.",
@@ -72,7 +72,7 @@ def command(
         raise BadInput("--image or --python is empty", "Is a shell variable unset?")
     asked = ProofOptions(frameworks, controllers, jobs, timeout)
     if image:
-        verdicts = [verify_targets.prove_image(image, python, asked)]
+        verdicts = [verify_targets.prove_image(image, python, asked, engine_name)]
     elif python:
         verdicts = [verify_targets.prove_environment(python, asked)]
     else:

@@ -46,11 +46,15 @@ def prove_cells(
     return [replace(verdicts[cell.name], allow_failure=cell.allow_failure) for cell in cells]
 
 
-def prove_image(reference: str, python: str | None, options: ProofOptions) -> Verdict:
+def prove_image(
+    reference: str, python: str | None, options: ProofOptions, engine_name: str
+) -> Verdict:
     """As root, since an image may keep its Python where only root can read it."""
     command = (python,) if python else ("sh", "-c", _FIND_PYTHON, "sh")
     options = replace(options, python=command, root=True)
-    return _alone(choose_engine("docker"), reference, reference, options)
+    # The host engine can run no image, and may be only the machine's default.
+    engine = choose_engine("docker" if engine_name in ("auto", "host") else engine_name)
+    return _alone(engine, reference, reference, options)
 
 
 def prove_environment(python: str, options: ProofOptions) -> Verdict:

@@ -26,6 +26,8 @@ class Registration:
     order: int = 50
     # Whether a launch with `network="none"` really has none.
     isolates_network: bool = True
+    # Whether `auto` tries it at all.
+    automatic: bool = True
 
 
 def registered() -> dict[str, Registration]:
@@ -37,4 +39,6 @@ def registered() -> dict[str, Registration]:
 
 def candidates(name: str) -> list[Registration]:
     """The engines that a value of `--engine` allows."""
-    return list(registered().values()) if name == "auto" else [registered()[name]]
+    if name == "auto":
+        return [each for each in registered().values() if each.automatic]
+    return [registered()[name]]

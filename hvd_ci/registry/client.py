@@ -1,4 +1,4 @@
-"""Asks an OCI registry which images it has, with the user's Docker credentials."""
+"""Asks an OCI registry which images it has, with the user's Docker or Podman credentials."""
 
 import hashlib
 import os
@@ -53,9 +53,20 @@ def has_registry(repository: str) -> bool:
     return bool(slash) and ("." in first or ":" in first or first == "localhost")
 
 
-def remote_digest(reference: str) -> str | None:
+def _podmans_logins() -> list[Path]:
+    """The files that Podman reads before Docker's, which have the same format."""
+    if named := os.environ.get("REGISTRY_AUTH_FILE"):
+        return [Path(named)]
+    runtime = os.environ.get("XDG_RUNTIME_DIR")
+    passing = Path(runtime, "containers") if runtime else Path(f"/run/containers/{os.getuid()}")
+    lasting = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "containers")
+    return [passing / "auth.json", lasting / "auth.json"]
+
+
+def remote_digest(reference: str, program: str = "docker") -> str | None:
     """`sha256:...` for an image that the registry has, else None.
 
+    It is asked with the login of `program`, which is docker or podman.
     Raises Unavailable if the registry cannot be asked or refuses the login.
     """
     parts = _REFERENCE.fullmatch(reference)
@@ -64,14 +75,15 @@ def remote_digest(reference: str) -> str | None:
             f"{reference!r} is not an image in a registry",
             "Set `image` in the matrix, or HVD_CI_IMAGE, to HOST/REPOSITORY in lower case.",
         )
-    registry = _Registry(parts["host"])
+    registry = _Registry(parts["host"], program)
     with registry.session:
         return registry.digest(parts["path"], parts["digest"] or parts["tag"] or "latest")
 
 
 class _Registry:
-    def __init__(self, host: str) -> None:
+    def __init__(self, host: str, program: str) -> None:
         self.host = host
+        self.program = program
         self.is_default_index = docker_auth.resolve_index_name(host) == docker_auth.INDEX_NAME
         api_host = f"registry-1.{docker_auth.INDEX_NAME}" if self.is_default_index else host
         self.url = f"{'http' if web.is_loopback(f'//{host}') else 'https'}://{api_host}"
@@ -129,16 +141,17 @@ class _Registry:
         return web.Bearer(token)
 
     def _login(self) -> _Login:
+        own = _podmans_logins() if self.program == "podman" else []
+        files = [*(str(path) for path in own if os.access(path, os.R_OK)), None]
         try:
             with warnings.catch_warnings():
                 # A missing helper both warns and raises.
                 warnings.simplefilter("ignore")
-                found: Mapping[str, Any] | None = docker_auth.load_config().resolve_authconfig(
-                    self.host
-                )
+                logins = (docker_auth.load_config(f).resolve_authconfig(self.host) for f in files)
+                found: Mapping[str, Any] | None = next(filter(None, logins), None)
         except (DockerException, ValueError, KeyError) as error:
             raise Unavailable(
-                f"cannot read the Docker credentials for {self.host}: {error}",
+                f"cannot read the {self.program.title()} credentials for {self.host}: {error}",
                 "Check `auths`, `credsStore` and `credHelpers` in Docker's config.json.",
             ) from None
         # Helpers capitalise these keys, and config.json does not.
@@ -161,14 +174,18 @@ class _Registry:
         raise Unavailable(f"the registry {self.host} {problem}", "Check the name, or try later.")
 
     def _authority(self, url: str) -> str | None:
-        """The one that Docker was given for this registry."""
-        path = Path("/etc/docker/certs.d", self.host, "ca.crt")
-        return str(path) if url.startswith(f"{self.url}/") and os.access(path, os.R_OK) else None
+        """The one that the engine was given for this registry."""
+        own = [Path.home() / ".config/containers", "/etc/containers"]
+        for folder in (*(own if self.program == "podman" else ()), "/etc/docker"):
+            path = Path(str(folder), "certs.d", self.host, "ca.crt")
+            if url.startswith(f"{self.url}/") and os.access(path, os.R_OK):
+                return str(path)
+        return None
 
     def _refused(self) -> Unavailable:
         return Unavailable(
             f"the registry {self.host} needs a login that it accepts",
-            f"Run `docker login {self.host}`.",
+            f"Run `{self.program} login {self.host}`.",
         )
 
     def _require_success(self, response: requests.Response) -> None:

@@ -9,7 +9,7 @@ import pytest
 
 from hvd_ci.build import history
 from hvd_ci.cli.main import run
-from hvd_ci.engines.docker import containers
+from hvd_ci.engines.oci import containers
 from hvd_ci.recipe.downloads import Downloads
 from hvd_ci.support.files import cache_folder, remove_tree, write_atomically
 from hvd_ci.upgrade.search import Trial
@@ -129,9 +129,9 @@ def test_a_download_with_no_stamp_is_held_to_its_own_hashes(project, changed):
 
 @damages
 def test_a_damaged_passwd(project, damage):
-    good = containers._passwd().read_text()
-    damage(containers._passwd())
-    assert containers._passwd().read_text() == good
+    good = containers.passwd().read_text()
+    damage(containers.passwd())
+    assert containers.passwd().read_text() == good
 
 
 @pytest.mark.parametrize("text", ["", "3", "[]", "{}", '["fine", ""]', '["bad", 3]', '"go"'])

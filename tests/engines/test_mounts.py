@@ -12,6 +12,7 @@ from hvd_ci.engines.choose import choose_engine
 from hvd_ci.engines.host import overlay
 from hvd_ci.engines.protocol import CannotMount, Launch, Mount
 from hvd_ci.engines.registration import registered
+from tests.container_engines import CONTAINER_ENGINES
 
 
 class Place:
@@ -39,15 +40,13 @@ class Place:
         return sorted(str(path.relative_to(self.project)) for path in self.project.rglob("*"))
 
 
-@pytest.fixture(
-    params=[pytest.param("docker", marks=pytest.mark.engine), "auto", "overlay", "copy"]
-)
+@pytest.fixture(params=[*CONTAINER_ENGINES, "auto", "overlay", "copy"])
 def place(request, tmp_path, host, monkeypatch):
     """`auto` is an interpreter that is no image of ours, and so gets only the mounts."""
     place, way = Place(tmp_path), request.param
     if way in ("auto", "overlay") and (why := overlay.refusal()):
         pytest.skip(f"this machine allows no overlay: {why}")
-    name = "docker" if way == "docker" else "host"
+    name = way if way in registered() else "host"
     place.engine, place.image = choose_engine(name), registered()[name].plain_image()
     if way in ("overlay", "copy"):
         monkeypatch.setenv("HVD_CI_ISOLATION", way)

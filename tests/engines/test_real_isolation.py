@@ -42,10 +42,11 @@ assert not any(map(importlib.util.find_spec, ["plain", "personal", "editable"]))
         "copy",
         pytest.param("docker", marks=pytest.mark.engine),
         pytest.param("docker as a user", marks=pytest.mark.engine),
+        pytest.param("podman as a user", marks=pytest.mark.engine("podman")),
     ],
 )
 def test_pip_changes_a_cell_for_one_launch(smoke, way, tmp_path, monkeypatch):
-    engine = choose_engine("docker" if "docker" in way else "host")
+    engine = choose_engine("host" if way in ("overlay", "copy") else way.split()[0])
     image = Builder(smoke.matrix, engine, BuildOptions()).build(smoke.cell).image
     work = tmp_path / "work"
     for name in ("plain", "iniconfig", "personal", "editable"):
@@ -55,7 +56,7 @@ def test_pip_changes_a_cell_for_one_launch(smoke, way, tmp_path, monkeypatch):
         (work / name / f"{name}.py").write_text("def main(): pass")
     if engine.name == "host":
         monkeypatch.setenv("HVD_CI_ISOLATION", way)
-    if way == "docker as a user" and os.getuid() == 0:
+    if way.endswith("as a user") and os.getuid() == 0:
         monkeypatch.setattr(os, "getuid", lambda: 1234)
         monkeypatch.setattr(os, "getgid", lambda: 1234)
 

@@ -18,7 +18,7 @@ from hvd_ci.support.errors import BadInput, Unavailable
 
 @pytest.fixture(
     params=[
-        pytest.param(name, marks=[pytest.mark.engine] if name == "docker" else [])
+        pytest.param(name, marks=[pytest.mark.engine(name)] if name in ("docker", "podman") else [])
         for name in registered()
     ]
 )
@@ -112,7 +112,7 @@ def test_auto_says_which_engine_it_took(bare_project, monkeypatch, tmp_path, cap
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
     known = registered()
     monkeypatch.setattr(
-        registration, "registered", lambda: {n: known[n] for n in ("docker", "host")}
+        registration, "registered", lambda: {n: known[n] for n in ("docker", "podman", "host")}
     )
     assert choose_engine("auto").name == "host"
     assert "engine: host (no Docker engine answers)" in capsys.readouterr().err

@@ -6,17 +6,21 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
-from hvd_ci.support import processes, settings
+import docker
+
+from hvd_ci.engines.docker.errors import engine_errors
+from hvd_ci.engines.oci import builds
+from hvd_ci.support import settings
 from hvd_ci.support.errors import Unavailable
 
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
-    from hvd_ci.recipe.recipe import Recipe
+    from hvd_ci.engines.oci.builds import Build
 
 _VERTEX = re.compile(r"#(\d+) \[(\S+) +\d+/\d+\] ")
 _OUTPUT = re.compile(r"#(\d+) (\d+\.\d+ |ERROR)")
@@ -24,7 +28,8 @@ _OWN_STEP = re.compile(r" /hvd-ci/run\.py |/run/secrets/hvd-ci-mirrors")
 
 
 def _environment() -> dict[str, str]:
-    return {**os.environ, "DOCKER_BUILDKIT": "1"}
+    # An attestation holds the time, so the same build would make another image on each run.
+    return {**os.environ, "DOCKER_BUILDKIT": "1", "BUILDX_NO_DEFAULT_ATTESTATIONS": "1"}
 
 
 @cache
@@ -41,28 +46,34 @@ def require() -> None:
         )
 
 
+def _parents(record: Mapping[str, Any]) -> set[str | None]:
+    # Docker 23 to 28 write the key with a space before it.
+    listed = record.get("Parents") or record.get(" Parents") or ()
+    return {record.get("Parent"), *listed}
+
+
 def own_records(cache: Sequence[Mapping[str, Any]]) -> list[str]:
     """The build cache's records of hvd-ci's steps, and those on top, which would hold them."""
     own: set[str] = set()
     found = {record["ID"] for record in cache if _OWN_STEP.search(record["Description"])}
     while found:
         own |= found
-        found = {r["ID"] for r in cache if own & {r.get("Parent"), *(r.get("Parents") or ())}} - own
+        found = {record["ID"] for record in cache if own & _parents(record)} - own
     return sorted(own)
 
 
 class _Follower:
     """Each step is a stage of its own, so BuildKit's output says which one runs."""
 
-    def __init__(self, recipe: Recipe, log: BuildLog, exporting: str) -> None:
-        self._steps = {step.id: step for step in recipe.steps}
+    def __init__(self, build: Build, log: BuildLog) -> None:
+        self._steps = {step.id: step for step in build.recipe.steps} if build.recipe else {}
         self._stages: dict[str, str] = {}
         self._log = log
-        self._exporting = exporting
+        self._exporting = build.exporting
         self._failed = False
 
     def __call__(self, line: str) -> None:
-        if self._failed:
+        if self._failed or not self._steps:
             return
         if vertex := _VERTEX.match(line):
             self._stages[vertex[1]] = vertex[2]
@@ -79,41 +90,56 @@ class _Follower:
             self._log.say(self._exporting)
 
 
-def build(
-    recipe: Recipe,
-    arguments: Mapping[str, str],
-    output: list[str],
-    log: BuildLog,
-    exporting: str = "writing the image",
-) -> None:
-    """Build from a private copy of the context, so that an edit meanwhile cannot get in."""
-    with processes.scratch() as scratch:
-        context, follower = scratch / "images", _Follower(recipe, log, exporting)
-        recipe.write_context(context)
-        build_folder(context, context / recipe.cell.name, arguments, output, log, follower)
+class BuildKit:
+    shares_steps = True
 
+    def __init__(self, client: docker.DockerClient) -> None:
+        self._client = client
+        self._afresh = False
 
-def build_folder(
-    context: Path,
-    with_dockerfile: Path,
-    arguments: Mapping[str, str],
-    output: list[str],
-    log: BuildLog,
-    follower: Callable[[str], None] = lambda line: None,
-) -> None:
-    with processes.scratch() as scratch:
-        mirrors = scratch / "mirrors"
-        mirrors.write_text("".join(f"{k}={v}\n" for k, v in settings.mirrors().items()))
-        secrets = {"ca": settings.ca_bundle(), "netrc": settings.netrc(), "mirrors": mirrors}
+    def require(self) -> None:
+        require()
 
-        argv = ["docker", "build", "--progress=plain", *output]
-        argv += ["--file", str(with_dockerfile / "Dockerfile")]
-        if network := os.environ.get("HVD_CI_BUILD_NETWORK"):
-            argv += ["--network", network]
-        for name, value in {"HVD_CI_BASE": settings.base_image(), **arguments}.items():
-            argv += ["--build-arg", f"{name}={value}"]
+    @contextmanager
+    def afresh(self) -> Iterator[None]:
+        self._afresh = True
+        try:
+            yield
+        finally:
+            self._afresh = False
+
+    @cached_property
+    def has_containerd_store(self) -> bool:
+        with engine_errors():
+            return "io.containerd.snapshotter" in str(self._client.info().get("DriverStatus"))
+
+    @cached_property
+    def _engines_own_builder(self) -> str:
+        """It has the context's name. Any other sees none of the engine's images."""
+        argv = ["docker", "context", "inspect", "--format={{.Name}}"]
+        return subprocess.run(argv, capture_output=True, text=True, check=False).stdout.strip()
+
+    def _output(self, build: Build) -> list[str]:
+        if build.out:
+            # Docker reads this option as a row of CSV.
+            return ['--output=type=local,"dest={}"'.format(str(build.out).replace('"', '""'))]
+        # That store compresses each layer at once, on one core, whether or not it is ever pushed.
+        return ["--output=type=image,compression-level=1"] if self.has_containerd_store else []
+
+    def build(self, build: Build, log: BuildLog) -> None:
+        argv = ["docker", "build", "--progress=plain", *self._output(build)]
+        # This also gives the build empty cache mounts, which hold downloads and objects.
+        argv += ["--no-cache"] if self._afresh else []
         # Docker keeps these out of an image's history; with no value it reads the environment.
         argv += [f"--build-arg={name}" for name in settings.PROXIES if name in os.environ]
-        argv += [f"--secret=id=hvd-ci-{name},src={path}" for name, path in secrets.items() if path]
+        env = {**_environment(), "BUILDX_BUILDER": self._engines_own_builder}
+        with builds.options(build) as options:
+            log.run([*argv, *options, "."], env, build.context, _Follower(build, log))
 
-        log.run([*argv, str(context)], _environment(), context, follower)
+    def tidy(self, everything: bool) -> None:
+        with engine_errors():
+            self._client.images.prune({"dangling": True, "label": "hvd-ci.cell"})
+            if everything and (ids := own_records(self._client.df()["BuildCache"] or [])):
+                # Of all its filters, only `id` takes a pattern.
+                ours: Any = {"id": "|".join(ids)}
+                self._client.api.prune_builds(filters=ours, all=True)

@@ -1,180 +1,125 @@
-"""Running one command in a container, and leaving nothing behind."""
+"""Docker's containers and networks, through the SDK."""
 
 from __future__ import annotations
 
-import os
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import docker
-import requests
-import urllib3
-from docker.errors import APIError, DockerException, ImageNotFound
-from docker.models.containers import Container
-from docker.types import DeviceRequest, Mount
+from docker.errors import APIError, ImageNotFound
+from docker.types import DeviceRequest, IPAMConfig, IPAMPool, Mount
 
-from hvd_ci.engines import mount_points
-from hvd_ci.engines.protocol import Launch
+from hvd_ci.engines.docker.errors import ENGINE_FAULTS, engine_errors
+from hvd_ci.engines.oci.containers import OWNER_LABEL, STRANGERS_TMP, Setup, no_such_image
 from hvd_ci.support import processes
-from hvd_ci.support.errors import BadInput, Unavailable
-from hvd_ci.support.files import GUEST, PACKAGES, cache_folder, write_atomically
-
-OWNER_LABEL = "hvd-ci.started-by"
-ENGINE_FAULTS = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
+from hvd_ci.support.errors import Unavailable
 
 
-@contextmanager
-def engine_errors() -> Iterator[None]:
-    try:
-        yield
-    except APIError as error:
-        raise Unavailable(f"Docker refused: {error.explanation or error}") from error
-    except ENGINE_FAULTS as error:
-        if "Permission denied" in str(error):
-            raise Unavailable(
-                "this user may not use the Docker engine's socket",
-                "Join the group that owns it, usually `docker`, or use --engine host.",
-            ) from error
-        raise Unavailable(
-            "no Docker engine answers",
-            "Start it and run again, or use --engine host; `hvd-ci doctor` says more.",
-        ) from error
+class DockerContainers:
+    def __init__(self, client: docker.DockerClient) -> None:
+        self._client = client
 
+    @cached_property
+    def rootless(self) -> bool:
+        with engine_errors():
+            return "name=rootless" in (self._client.info().get("SecurityOptions") or ())
 
-def remove_orphans(client: docker.DockerClient) -> None:
-    """Remove the containers, networks and temporary images of an hvd-ci that was killed."""
-    for found in client.api.containers(all=True, filters={"label": OWNER_LABEL}):
-        if processes.is_orphaned(found["Labels"][OWNER_LABEL]):
-            with suppress(APIError):
-                client.api.remove_container(found["Id"], force=True, v=True)
-    for found in client.api.networks(filters={"label": OWNER_LABEL}):
-        if processes.is_orphaned(found["Labels"][OWNER_LABEL]):
-            with suppress(APIError):
-                client.api.remove_network(found["Id"])
-    for found in client.api.images(filters={"label": OWNER_LABEL}):
-        if processes.is_orphaned(found["Labels"][OWNER_LABEL]):
-            with suppress(APIError):
-                client.api.remove_image(found["Id"])
+    def create(self, image: str, setup: Setup, terminal: bool | None = None) -> str:
+        network: dict[str, Any] = {"network_mode": setup.network}
+        if setup.address:
+            endpoint = self._client.api.create_endpoint_config(ipv4_address=setup.address)
+            network = {"network": setup.network, "networking_config": {setup.network: endpoint}}
+        gpus = DeviceRequest(device_ids=list(setup.gpus), capabilities=[["gpu"]])
+        with engine_errors():
+            try:
+                container = self._client.containers.create(
+                    image,
+                    list(setup.argv[1:]),
+                    entrypoint=[setup.argv[0]],
+                    environment=dict(setup.env),
+                    working_dir=setup.workdir,
+                    mounts=[
+                        Mount(str(it.target), str(it.source), type="bind", read_only=it.read_only)
+                        for it in setup.binds
+                    ],
+                    user=setup.user,
+                    group_add=list(setup.groups),
+                    read_only=setup.read_only,
+                    tmpfs={"/tmp": STRANGERS_TMP} if setup.read_only else None,
+                    shm_size=setup.shm_bytes,
+                    device_requests=[gpus] if setup.gpus else None,
+                    hostname=setup.hostname,
+                    extra_hosts=dict(setup.neighbours),
+                    labels={OWNER_LABEL: processes.owner()},
+                    stdin_open=terminal is not None,
+                    tty=bool(terminal),
+                    **network,
+                )
+            except ImageNotFound as error:
+                raise no_such_image(image) from error
+        return str(container.id)
 
+    def follow(self, container: str, log: Path) -> ContainerProcess:
+        return ContainerProcess(self._client.api, container, log)
 
-@cache
-def _is_rootless(client: docker.DockerClient) -> bool:
-    """There, root in a container is the calling user outside it."""
-    with engine_errors():
-        return "name=rootless" in (client.info().get("SecurityOptions") or ())
+    def remove(self, container: str) -> None:
+        with engine_errors():
+            self._client.api.remove_container(container, force=True, v=True)
 
+    def owners(self) -> Mapping[str, str]:
+        with engine_errors():
+            found = self._client.api.containers(all=True, filters={"label": OWNER_LABEL})
+        return {each["Id"]: each["Labels"][OWNER_LABEL] for each in found}
 
-def _passwd() -> Path:
-    """Spark and ssh refuse a user id that has no name."""
-    path = cache_folder() / f"passwd-{os.getuid()}"
-    user = f"user:x:{os.getuid()}:{os.getgid()}::/tmp:/bin/bash"
-    content = f"root:x:0:0::/root:/bin/bash\n{user}\n".encode()
-    with suppress(OSError):
-        if path.read_bytes() == content:
-            return path
-    write_atomically(path, content)
-    return path
+    def create_network(self, name: str, subnet: str, internal: bool) -> bool:
+        with engine_errors():
+            try:
+                self._client.api.create_network(
+                    name,
+                    internal=internal,
+                    ipam=IPAMConfig(pool_configs=[IPAMPool(subnet=subnet)]),
+                    labels={OWNER_LABEL: processes.owner()},
+                )
+            except APIError as error:
+                if "overlap" in str(error):
+                    return False
+                raise
+        return True
 
+    def remove_network(self, name: str) -> None:
+        with engine_errors():
+            self._client.api.remove_network(name)
 
-def _whereabouts(client: docker.DockerClient, launch: Launch) -> dict[str, Any]:
-    if not (host := launch.host):
-        # Gloo aborts when the machine's own name does not resolve.
-        name = "localhost" if launch.network == "none" else None
-        return {"network_mode": launch.network, "hostname": name}
-    addresses = dict(host.network.addresses)
-    endpoint = client.api.create_endpoint_config(ipv4_address=addresses.pop(host.name))
-    return {
-        "network": host.network.id,
-        "networking_config": {host.network.id: endpoint},
-        "hostname": host.name,
-        "extra_hosts": addresses,
-    }
-
-
-def create(client: docker.DockerClient, image: str, launch: Launch, **streams: bool) -> Container:
-    read_only = dict.fromkeys((GUEST, PACKAGES, *launch.readable), True)
-    read_only.update(dict.fromkeys(launch.writable, False))
-    binds = {path.absolute(): (path.absolute(), flag) for path, flag in read_only.items()}
-    binds.update({mount.target: (mount.source, True) for mount in launch.mounts})
-    mounts = [
-        Mount(str(target), str(source), type="bind", read_only=flag)
-        for target, (source, flag) in binds.items()
-    ]
-    as_root = launch.root or os.getuid() == 0 or _is_rootless(client)
-    who: dict[str, Any] = {"user": "0:0"}
-    if launch.stranger is not None:
-        who = {"user": f"{launch.stranger}:{launch.stranger}", "read_only": True}
-        who["tmpfs"] = {"/tmp": "exec,mode=1777"}
-    elif not as_root:
-        mounts.append(Mount("/etc/passwd", str(_passwd()), type="bind", read_only=True))
-        # An image's files are open to group 0, so that `pip install` works as any user.
-        who = {"user": f"{os.getuid()}:{os.getgid()}", "group_add": ["0"]}
-    gpus = [DeviceRequest(device_ids=list(launch.gpus), capabilities=[["gpu"]])]
-    # An nvidia/cuda image asks for every GPU unless it is told otherwise.
-    hidden = {} if launch.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}
-    with engine_errors():
-        try:
-            return client.containers.create(
-                image,
-                list(launch.argv[1:]),
-                entrypoint=[launch.argv[0]],
-                environment={**hidden, **launch.env},
-                working_dir=str(launch.workdir.absolute()) if launch.workdir else None,
-                mounts=mounts,
-                shm_size=launch.shm_bytes,
-                device_requests=gpus if launch.gpus else None,
-                labels={OWNER_LABEL: processes.owner()},
-                **who,
-                **_whereabouts(client, launch),
-                **streams,  # type: ignore[arg-type]
-            )
-        except ImageNotFound as error:
-            raise BadInput(f"there is no image {image} here", "Build or pull it first.") from error
-
-
-def remove(container: Container) -> None:
-    with suppress(*ENGINE_FAULTS):
-        container.remove(force=True, v=True)
-
-
-def start(client: docker.DockerClient, image: str, launch: Launch, log: Path) -> ContainerProcess:
-    with ExitStack() as held:
-        # Docker would make them itself, as root, and leave them.
-        held.enter_context(mount_points.held(launch.mounts))
-        process = ContainerProcess(create(client, image, launch), log)
-        process.held.push(held.pop_all())
-        return process
+    def network_owners(self) -> Mapping[str, str]:
+        with engine_errors():
+            found = self._client.api.networks(filters={"label": OWNER_LABEL})
+        return {each["Name"]: each["Labels"][OWNER_LABEL] for each in found}
 
 
 class ContainerProcess:
-    def __init__(self, container: Container, log: Path) -> None:
-        # Let go once the container is gone.
-        self.held = ExitStack()
+    def __init__(self, api: docker.APIClient, container: str, log: Path) -> None:
+        self._api = api
         self._container = container
         self._code: int | None = None
         self._fault: Unavailable | None = None
         self._closed = False
+        with engine_errors():
+            # Following the log instead can miss the last words, if they end in no newline.
+            self._output = api.attach(container, stream=True)
+            api.start(container)
         self._following = threading.Thread(target=self._follow, args=(log,), daemon=True)
-        try:
-            with engine_errors():
-                # Following the log instead can miss the last words, if they end in no newline.
-                self._output = container.attach(stream=True)
-                container.start()
-            self._following.start()
-        except BaseException:
-            remove(container)
-            raise
+        self._following.start()
 
     def _follow(self, log: Path) -> None:
         try:
             with engine_errors(), log.open("ab", buffering=0) as output:
                 for chunk in self._output:
                     output.write(chunk)
-                self._code = self._container.wait()["StatusCode"]
+                self._code = self._api.wait(self._container)["StatusCode"]
         except Unavailable as error:
             self._fault = error
         except OSError as error:
@@ -190,8 +135,8 @@ class ContainerProcess:
 
     def close(self) -> None:
         self._closed = True
-        remove(self._container)
+        with suppress(*ENGINE_FAULTS):
+            self._api.remove_container(self._container, force=True, v=True)
         self._following.join(10)
         with suppress(OSError, AttributeError, *ENGINE_FAULTS):  # It may be closed already.
             self._output.close()
-        self.held.pop_all().close()

@@ -7,14 +7,15 @@ from typing import Literal
 
 from hvd_ci.engines.docker import buildkit
 from hvd_ci.engines.docker.engine import DockerEngine
-from hvd_ci.support import settings
+from hvd_ci.engines.oci.doctor import base_image, is_older
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.readiness import Readiness
 
 OLDEST_DOCKER = (20, 10)
 _GET_DOCKER = (
-    "Cells run on the host engine meanwhile. For images, install Docker 20.10 or later, or on "
-    'Debian or Ubuntu run, in a clone of hvd-ci: eval "$(sudo scripts/start-engine)".'
+    "Cells run on the host engine meanwhile. For images, use --engine podman, or install Docker "
+    "20.10 or later, or on Debian or Ubuntu run, in a clone of hvd-ci: "
+    'eval "$(sudo scripts/start-engine)".'
 )
 
 
@@ -27,7 +28,7 @@ def examine(asked_for: bool) -> Iterator[Readiness]:
         yield Readiness("docker", lacking, error.message, _GET_DOCKER)
         return
     version = engine.client.version()["Version"]
-    if tuple(int(part) for part in version.split(".")[:2] if part.isdigit()) < OLDEST_DOCKER:
+    if is_older(version, OLDEST_DOCKER):
         yield Readiness("docker", "missing", f"engine {version}", "Upgrade to 20.10 or later.")
     else:
         yield Readiness("docker", "ok", f"engine {version}")
@@ -36,12 +37,7 @@ def examine(asked_for: bool) -> Iterator[Readiness]:
         yield Readiness("buildkit", "ok", "the docker command can build")
     except Unavailable as error:
         yield Readiness("buildkit", "missing", error.message, error.remedy)
-    base = settings.base_image()
-    if engine.client.images.list(base):
-        yield Readiness("base image", "ok", base)
-    else:
-        remedy = "Where nothing can be pulled, `scripts/start-engine --local-base` makes one."
-        yield Readiness("base image", "limited", f"{base} will have to be pulled", remedy)
+    yield base_image(engine, "start-engine")
     if subprocess.run("docker compose version", shell=True, capture_output=True).returncode:
         remedy = "Install Docker's Compose plugin to use images/compose.yaml; hvd-ci needs none."
         yield Readiness("compose", "limited", "not found", remedy)

@@ -1,0 +1,85 @@
+"""Docker's images, through the SDK and with the user's Docker credentials."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import docker
+from docker.errors import APIError, NotFound
+
+from hvd_ci.engines.docker.errors import engine_errors
+from hvd_ci.engines.oci.backend import Image
+from hvd_ci.engines.oci.transfer import Broken
+
+if TYPE_CHECKING:
+    from hvd_ci.engines.log import BuildLog
+
+
+def _follow(start: Callable[[], Iterable[dict[str, Any]]], log: BuildLog | None) -> str:
+    """Read a stream to its end, since the SDK leaves errors inside it. Returns any digest in it."""
+    digest, error = "", ""
+    with engine_errors():
+        try:
+            for event in start():
+                error = event.get("error", error)
+                status = event.get("status", "")
+                if "digest: sha256:" in status.lower():
+                    digest = next(word for word in status.split() if word.startswith("sha256:"))
+                if log:
+                    log.cancellation.check()
+                    if not event.get("progressDetail"):
+                        log.write(f"{event.get('id', '')} {status or error}\n")
+        except APIError as refusal:
+            error = str(refusal.explanation or refusal)
+    if error:
+        raise Broken(error)
+    return digest
+
+
+class DockerImages:
+    def __init__(self, client: docker.DockerClient) -> None:
+        self._client, self._api = client, client.api
+
+    def inspect(self, reference: str) -> Image | None:
+        with engine_errors():
+            try:
+                found = self._client.images.get(reference).attrs
+            except NotFound:
+                return None
+        layers = found["RootFS"].get("Layers") or []
+        return Image(found["Id"], found["RepoTags"] or [], layers, found["Config"] or {})
+
+    def names_in(self, repository: str) -> list[str]:
+        with engine_errors():
+            names = [name for it in self._api.images(repository) for name in it["RepoTags"] or ()]
+        return [name for name in names if name.rpartition(":")[0] == repository]
+
+    def tag(self, image: str, reference: str) -> None:
+        repository, _, tag = reference.rpartition(":")
+        with engine_errors():
+            self._api.tag(image, repository, tag)
+
+    def untag(self, reference: str) -> None:
+        with engine_errors():
+            self._api.remove_image(reference)
+
+    def from_tar(self, archive: bytes, reference: str) -> None:
+        with engine_errors():
+            self._api.import_image_from_data(archive, *reference.rsplit(":", 1))
+
+    def save(self, image: str, archive: Path) -> None:
+        with engine_errors(), archive.open("wb") as file:
+            file.writelines(self._api.get_image(image))
+
+    def push(self, reference: str, log: BuildLog) -> str:
+        repository, _, tag = reference.rpartition(":")
+        return _follow(lambda: self._api.push(repository, tag, stream=True, decode=True), log)
+
+    def pull(self, reference: str, log: BuildLog | None) -> str:
+        return _follow(lambda: self._api.pull(reference, stream=True, decode=True), log)
+
+    def storage(self) -> Path:
+        with engine_errors():
+            return Path(self._api.info()["DockerRootDir"])

@@ -1,0 +1,90 @@
+"""What an `OciEngine` asks of Docker or Podman. A refusal is raised as `Unavailable`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from hvd_ci.engines.log import BuildLog
+    from hvd_ci.engines.oci.builds import Build
+    from hvd_ci.engines.oci.containers import Setup
+    from hvd_ci.engines.protocol import Process
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    # As `names_in` writes them.
+    names: Sequence[str]
+    layers: Sequence[str]
+    config: Mapping[str, Any]
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self.config.get("Labels") or {}
+
+
+class Containers(Protocol):
+    """Containers and networks. Each carries `OWNER_LABEL`."""
+
+    @property
+    def rootless(self) -> bool: ...
+
+    def create(self, image: str, setup: Setup, terminal: bool | None = None) -> str:
+        """Unless `terminal` is None, the container reads its standard input."""
+
+    def follow(self, container: str, log: Path) -> Process:
+        """Start it, and append its output to the log."""
+
+    def remove(self, container: str) -> None: ...
+
+    def owners(self) -> Mapping[str, str]:
+        """By container."""
+
+    def create_network(self, name: str, subnet: str, internal: bool) -> bool:
+        """False if the subnet is taken."""
+
+    def remove_network(self, name: str) -> None: ...
+
+    def network_owners(self) -> Mapping[str, str]: ...
+
+
+class Images(Protocol):
+    def inspect(self, reference: str) -> Image | None: ...
+
+    def names_in(self, repository: str) -> list[str]: ...
+
+    def tag(self, image: str, reference: str) -> None: ...
+
+    def untag(self, reference: str) -> None:
+        """An image goes with its last name."""
+
+    def from_tar(self, archive: bytes, reference: str) -> None:
+        """Make an image of one layer."""
+
+    def save(self, image: str, archive: Path) -> None: ...
+
+    def push(self, reference: str, log: BuildLog) -> str:
+        """Returns the digest, or raises `transfer.Broken`."""
+
+    def pull(self, reference: str, log: BuildLog | None) -> str:
+        """Raises `transfer.Broken`."""
+
+    def storage(self) -> Path: ...
+
+
+class Builder(Protocol):
+    # Whether builds side by side wait for a step that they share, and do not each run it.
+    shares_steps: bool
+
+    def require(self) -> None: ...
+
+    def afresh(self) -> AbstractContextManager[None]: ...
+
+    def build(self, build: Build, log: BuildLog) -> None: ...
+
+    def tidy(self, everything: bool) -> None: ...

@@ -1,0 +1,71 @@
+"""One run of `docker build` or `podman build`, and the options that they have in common."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hvd_ci.support import processes, settings
+
+if TYPE_CHECKING:
+    from hvd_ci.recipe.recipe import Recipe
+
+MIRRORS_SECRET = "hvd-ci-mirrors"
+
+
+@dataclass(frozen=True)
+class Build:
+    context: Path
+    dockerfile: Path
+    arguments: Mapping[str, str]
+    # The stage; by default the last.
+    target: str | None = None
+    # What becomes of it: an image with this name, or its files in this folder.
+    name: str | None = None
+    out: Path | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    # Whose steps the stages are. The context is then a private copy.
+    recipe: Recipe | None = None
+    exporting: str = "writing the image"
+
+    @property
+    def all_arguments(self) -> dict[str, str]:
+        return {"HVD_CI_BASE": settings.base_image(), **self.arguments}
+
+
+@contextmanager
+def context_of(recipe: Recipe) -> Iterator[tuple[Path, Path]]:
+    """A private copy, so that an edit meanwhile cannot get in, and the Dockerfile in it."""
+    with processes.scratch() as scratch:
+        context = scratch / "images"
+        recipe.write_context(context)
+        yield context, context / recipe.cell.name / "Dockerfile"
+
+
+@contextmanager
+def options(build: Build) -> Iterator[list[str]]:
+    """They name a file of secrets, which lasts for the block."""
+    with processes.scratch() as scratch:
+        mirrors = scratch / "mirrors"
+        mirrors.write_text("".join(f"{k}={v}\n" for k, v in settings.mirrors().items()))
+        secrets = {
+            "hvd-ci-ca": settings.ca_bundle(),
+            "hvd-ci-netrc": settings.netrc(),
+            MIRRORS_SECRET: mirrors,
+        }
+        single = {
+            "file": build.dockerfile.absolute(),
+            "target": build.target,
+            "tag": build.name,
+            "network": os.environ.get("HVD_CI_BUILD_NETWORK"),
+        }
+        yield [
+            *(f"--{option}={value}" for option, value in single.items() if value),
+            *(f"--label={name}={value}" for name, value in build.labels.items()),
+            *(f"--build-arg={name}={value}" for name, value in build.all_arguments.items()),
+            *(f"--secret=id={id},src={Path(at).absolute()}" for id, at in secrets.items() if at),
+        ]

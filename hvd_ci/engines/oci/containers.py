@@ -1,0 +1,107 @@
+"""The container that a launch becomes, in no engine's words."""
+
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hvd_ci.engines.protocol import Launch, Process
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import GUEST, PACKAGES, cache_folder, write_atomically
+
+OWNER_LABEL = "hvd-ci.started-by"
+STRANGERS_TMP = "exec,mode=1777"
+
+
+@dataclass(frozen=True)
+class Bind:
+    source: Path
+    target: Path
+    read_only: bool = True
+
+
+@dataclass(frozen=True)
+class Setup:
+    argv: tuple[str, ...]
+    binds: tuple[Bind, ...]
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    workdir: str | None = None
+    # None is the image's own.
+    user: str | None = None
+    groups: tuple[str, ...] = ()
+    # With an empty /tmp to write in.
+    read_only: bool = False
+    gpus: tuple[str, ...] = ()
+    shm_bytes: int = 2**26
+    network: str = "none"
+    address: str | None = None
+    hostname: str | None = None
+    # The other hosts' addresses, by name.
+    neighbours: Mapping[str, str] = field(default_factory=dict)
+
+
+def passwd() -> Path:
+    """Spark and ssh refuse a user id that has no name."""
+    path = cache_folder() / f"passwd-{os.getuid()}"
+    user = f"user:x:{os.getuid()}:{os.getgid()}::/tmp:/bin/bash"
+    content = f"root:x:0:0::/root:/bin/bash\n{user}\n".encode()
+    with suppress(OSError):
+        if path.read_bytes() == content:
+            return path
+    write_atomically(path, content)
+    return path
+
+
+def setup_of(launch: Launch, rootless: bool) -> Setup:
+    """On a rootless engine, root in a container is the calling user outside it."""
+    read_only = dict.fromkeys((GUEST, PACKAGES, *launch.readable), True)
+    read_only.update(dict.fromkeys(launch.writable, False))
+    binds = [Bind(path.absolute(), path.absolute(), flag) for path, flag in read_only.items()]
+    as_user = not (launch.root or rootless or os.getuid() == 0) and launch.stranger is None
+    user = "0:0" if launch.stranger is None else f"{launch.stranger}:{launch.stranger}"
+    if as_user:
+        user = f"{os.getuid()}:{os.getgid()}"
+        binds.append(Bind(passwd(), Path("/etc/passwd")))
+    binds += [Bind(mount.source, mount.target) for mount in launch.mounts]
+    # An nvidia/cuda image asks for every GPU unless it is told otherwise.
+    hidden = {} if launch.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}
+    # Gloo aborts when the machine's own name does not resolve.
+    alone = "localhost" if launch.network == "none" else None
+    host = launch.host
+    addresses = dict(host.network.addresses) if host else {}
+    return Setup(
+        launch.argv,
+        tuple({bind.target: bind for bind in binds}.values()),
+        env={**hidden, **launch.env},
+        workdir=str(launch.workdir.absolute()) if launch.workdir else None,
+        user=user,
+        # An image's files are open to group 0, so that `pip install` works as any user.
+        groups=("0",) if as_user else (),
+        read_only=launch.stranger is not None,
+        gpus=launch.gpus,
+        shm_bytes=launch.shm_bytes,
+        network=host.network.id if host else launch.network,
+        address=addresses.pop(host.name) if host else None,
+        hostname=host.name if host else alone,
+        neighbours=addresses,
+    )
+
+
+def no_such_image(image: str) -> BadInput:
+    return BadInput(f"there is no image {image} here", "Build or pull it first.")
+
+
+@dataclass(frozen=True)
+class Holding:
+    """A process, and what is let go once its container is gone."""
+
+    process: Process
+    held: ExitStack
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        return self.process.wait(timeout)
+
+    def close(self) -> None:
+        self.process.close()
+        self.held.pop_all().close()

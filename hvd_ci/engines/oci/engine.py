@@ -1,0 +1,285 @@
+"""The `ContainerEngine` that Docker and Podman both are."""
+
+from __future__ import annotations
+
+import io
+import os
+import tarfile
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hvd_ci.engines import ccache
+from hvd_ci.engines.oci import builds, drafts, transfer
+from hvd_ci.engines.oci.builds import Build
+from hvd_ci.engines.oci.containers import Bind, Setup, no_such_image
+from hvd_ci.engines.oci.launcher import Launcher
+from hvd_ci.recipe import digests
+from hvd_ci.recipe.render import extension_argument
+from hvd_ci.support import processes, settings
+from hvd_ci.support.errors import Failed, Unavailable
+from hvd_ci.support.files import GUEST, cache_folder, remove_tree, write_atomically
+
+if TYPE_CHECKING:
+    from hvd_ci.engines.log import BuildLog
+    from hvd_ci.engines.oci.backend import Builder, Containers, Image, Images
+    from hvd_ci.engines.protocol import Entry
+    from hvd_ci.recipe.recipe import Extension, Recipe
+
+# Small images that carry a folder of the store into a build.
+CARRIERS = "hvd-ci-store"
+
+
+def _published(reference: str, image: Image) -> Path:
+    """It exists once the image has been pushed or pulled under that name.
+
+    `RepoDigests` cannot tell: Podman and the containerd store give one to every image.
+    """
+    return cache_folder() / "published" / digests.of_json([reference, image.id])[:24]
+
+
+def _packed(folder: Path) -> bytes:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for path in folder.rglob("*"):
+            # Another process may be trimming the compiler cache.
+            with suppress(FileNotFoundError, PermissionError):
+                archive.add(path, str(path.relative_to(folder)), False, filter=_as_roots)
+        archive.addfile(tarfile.TarInfo(".hvd-ci"))
+    return packed.getvalue()
+
+
+def _as_roots(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """A rootless engine has too few ids for some users' own."""
+    member.uid = member.gid = 0
+    return member
+
+
+class OciEngine(Launcher):
+    def __init__(self, name: str, containers: Containers, images: Images, builder: Builder) -> None:
+        super().__init__(name, containers)
+        self.images = images
+        self._builder = builder
+        self._written_ahead: set[str] = set()
+        self._afresh = False
+        for draft in filter(drafts.is_orphaned, images.names_in(drafts.REPOSITORY)):
+            self._drop(draft)
+        processes.clean_up_after_killed_runs()
+
+    # Building
+
+    def check(self, recipe: Recipe) -> None:
+        self._builder.require()
+
+    @contextmanager
+    def afresh(self) -> Iterator[None]:
+        self._afresh = True
+        try:
+            with self._builder.afresh():
+                yield
+        finally:
+            self._afresh = False
+
+    def replacing(self, recipe: Recipe, log: BuildLog) -> AbstractContextManager[None]:
+        """A tag moves only once the new image is verified."""
+        return nullcontext()
+
+    def survey(self, base: str | None) -> str:
+        """As the image's own user, who may have packages in a home folder."""
+        image = base or settings.base_image()
+        self._base(image)
+        argv = ("sh", "-c", 'python3 -B "$0" survey', str(GUEST / "run.py"))
+        return self._output(image, Setup(argv, (Bind(GUEST, GUEST),)))
+
+    def compile(
+        self,
+        recipe: Recipe,
+        extension: Extension,
+        jobs: int,
+        out: Path,
+        log: BuildLog,
+        earlier: Mapping[str, Entry],
+    ) -> None:
+        with ThreadPoolExecutor(1) as aside, ExitStack() as held:
+            arguments = {"JOBS": str(jobs), **self._carried(earlier)}
+            if not self._afresh:
+                seed = arguments["CCACHE_SEED"] = held.enter_context(self._draft())
+                self.images.from_tar(_packed(ccache.folder()), seed)
+                # One file takes most of a compile, which leaves a second core idle.
+                if (
+                    jobs > 1
+                    and self._builder.shares_steps
+                    and recipe.key not in self._written_ahead
+                ):
+                    self._written_ahead.add(recipe.key)
+                    aside.submit(self._write_ahead, recipe, log.beside("layers"))
+            self._build(recipe, arguments, log, target=f"extension-{extension.name}", out=out)
+        ccache.absorb(out / "ccache")
+
+    def _write_ahead(self, recipe: Recipe, log: BuildLog) -> None:
+        """Have the gigabytes under Horovod hashed now. `assemble` meets any fault again."""
+        exporting = "writing the layers under Horovod"
+        with self._draft() as name:
+            self._build(
+                recipe, {}, log, target=recipe.last_download, name=name, exporting=exporting
+            )
+
+    def assemble(self, recipe: Recipe, extensions: Mapping[str, Entry], log: BuildLog) -> str:
+        arguments = self._carried(extensions)
+        # The steps run as root, and a Dockerfile cannot ask whom its base image had.
+        base = (
+            self._base(recipe.base) if recipe.base else self.images.inspect(settings.base_image())
+        )
+        if user := base and base.config.get("User"):
+            arguments["HVD_CI_USER"] = user
+        # The verification is the last stage, and a build that fails names nothing.
+        self._build(
+            recipe, arguments, log, name=recipe.reference, labels={"hvd-ci.key": recipe.key}
+        )
+        return recipe.reference
+
+    def discard(self, recipe: Recipe) -> None:
+        name = f"{recipe.repository}:{recipe.cell.name}"
+        with suppress(Unavailable):
+            found = self.images.inspect(name)
+            if found and "hvd-ci.cell" in found.labels and not self._is_at(found, recipe.reference):
+                self.images.untag(name)
+
+    @contextmanager
+    def derive(self, context: Path, arguments: Mapping[str, str], log: BuildLog) -> Iterator[str]:
+        self._builder.require()
+        with self._draft() as name:
+            self._builder.build(Build(context, context / "Dockerfile", arguments, name=name), log)
+            yield name
+
+    def _build(
+        self, recipe: Recipe, arguments: Mapping[str, str], log: BuildLog, **how: Any
+    ) -> None:
+        with builds.context_of(recipe) as (context, dockerfile):
+            self._builder.build(Build(context, dockerfile, arguments, recipe=recipe, **how), log)
+
+    def _base(self, reference: str) -> Image | None:
+        if not self.images.inspect(reference):
+            self._pull(reference, None)
+        return self.images.inspect(reference)
+
+    def _carried(self, extensions: Mapping[str, Entry]) -> dict[str, str]:
+        arguments = {}
+        for name, entry in extensions.items():
+            carrier = arguments[extension_argument(name)] = f"{CARRIERS}:{entry.digest[:32]}"
+            if not self.images.inspect(carrier):
+                self.images.from_tar(_packed(entry.files), carrier)
+        return arguments
+
+    @contextmanager
+    def _draft(self) -> Iterator[str]:
+        name = drafts.new_name()
+        try:
+            yield name
+        finally:
+            self._drop(name)
+
+    # Keeping
+
+    def find(self, recipe: Recipe) -> str | None:
+        image = self.images.inspect(recipe.reference)
+        return recipe.reference if image and not self._on_old_base(image, recipe) else None
+
+    def _on_old_base(self, image: Image, recipe: Recipe) -> bool:
+        """A key holds only the base's name. A registry's image stands, so that machines agree."""
+        if os.path.isfile(_published(recipe.reference, image)):  # noqa: PTH113 - Path's may raise
+            return False
+        base = self.images.inspect(recipe.base or settings.base_image())
+        return bool(base and image.layers[: len(base.layers)] != base.layers)
+
+    def _is_at(self, image: Image, reference: str) -> bool:
+        there = self.images.inspect(reference)
+        return bool(there and there.id == image.id)
+
+    def configuration(self, image: str) -> Mapping[str, Any] | None:
+        found = self.images.inspect(image)
+        return found.config if found else None
+
+    def tag(self, image: str, reference: str) -> None:
+        self.images.tag(image, reference)
+
+    def give_name(self, recipe: Recipe) -> None:
+        self.tag(recipe.reference, f"{recipe.repository}:{recipe.cell.name}")
+
+    def save(self, image: str, archive: Path) -> None:
+        if not self.images.inspect(image):
+            raise no_such_image(image)
+        try:
+            archive.write_bytes(b"")
+        except OSError as error:
+            raise Unavailable(f"cannot write {archive}: {error.strerror}") from error
+        try:
+            self.images.save(image, archive)
+        except BaseException as error:
+            if archive.is_file():
+                archive.unlink()
+            if isinstance(error, OSError):
+                raise Unavailable.from_os_error(error) from error
+            raise
+
+    def storage(self) -> Path | None:
+        root = self.images.storage()
+        return root if os.path.isdir(root) else None  # noqa: PTH112 - Path's raises if forbidden
+
+    def remove(self, image: str) -> None:
+        """Only the tags in its own repository go: another is the user's."""
+        if found := self.images.inspect(image):
+            remove_tree(_published(image, found))
+            for name in set(self.images.names_in(image.rpartition(":")[0])) & set(found.names):
+                self.images.untag(name)
+
+    def tidy(self, everything: bool) -> None:
+        for carrier in self.images.names_in(CARRIERS):
+            self._drop(carrier)
+        self._builder.tidy(everything)
+
+    def _drop(self, name: str) -> None:
+        with suppress(Unavailable):
+            self.images.untag(name)
+
+    # Registries
+
+    def check_push(self, repository: str) -> None:
+        transfer.require_registry(repository)
+
+    def send(self, reference: str, log: BuildLog) -> str:
+        if not self.images.inspect(reference):
+            raise no_such_image(reference)
+        action = f"push {reference}"
+        digest = transfer.persist(action, self.name, lambda: self.images.push(reference, log))
+        if not digest:
+            raise Unavailable(f"the registry did not confirm {reference}")
+        return f"{reference.rpartition(':')[0]}@{digest}"
+
+    def push(self, recipe: Recipe, log: BuildLog) -> str:
+        log.say("pushing")
+        pinned = self.send(recipe.reference, log)
+        self.send(f"{recipe.repository}:{recipe.cell.name}", log)
+        if image := self.images.inspect(recipe.reference):
+            write_atomically(_published(recipe.reference, image), pinned)
+        return pinned
+
+    def _pull(self, reference: str, log: BuildLog | None) -> None:
+        transfer.persist(f"pull {reference}", self.name, lambda: self.images.pull(reference, log))
+
+    def pull(self, recipe: Recipe, log: BuildLog) -> str | None:
+        if not (pinned := transfer.to_pull(recipe, self.name, have_it=bool(self.find(recipe)))):
+            return None
+        log.say(f"pulling {pinned}")
+        self._pull(pinned, log)
+        image = self.images.inspect(pinned)
+        if not image or image.labels.get("hvd-ci.key") != recipe.key:
+            raise Failed(
+                f"{pinned} was not built from this cell's lock and sources",
+                "Build and push it again, with the same commit and HVD_CI_BASE as here.",
+            )
+        write_atomically(_published(recipe.reference, image), pinned)
+        self.tag(pinned, recipe.reference)
+        return pinned

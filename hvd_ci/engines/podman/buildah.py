@@ -1,0 +1,168 @@
+"""Driving `podman build`, which is Buildah."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hvd_ci.engines.oci import builds
+from hvd_ci.engines.podman.cli import podman
+from hvd_ci.engines.podman.dockerfile import STAGE_LABEL, flags_in, for_buildah, with_run_flags
+from hvd_ci.engines.podman.images import PodmanImages, local_name, remote_name
+from hvd_ci.recipe.step import RECORDS
+from hvd_ci.support import processes
+from hvd_ci.support.errors import Unavailable
+from hvd_ci.support.files import keyed_folders, remove_tree, write_atomically
+
+if TYPE_CHECKING:
+    from hvd_ci.engines.log import BuildLog
+    from hvd_ci.engines.oci.builds import Build
+    from hvd_ci.recipe.recipe import Recipe
+
+_STEP = re.compile(r"(?:\[\d+/\d+\] )?STEP \d+/\d+: (?:FROM .* AS (\S+)$|(\w+))")
+_LOCK_MOUNT = re.compile(rf"from={RECORDS.step},source=(/\S+?/build)/")
+_FIRST_GENERATION = "0" * 32
+
+
+class _Follower:
+    """Each step is a stage of its own, and Buildah runs one at a time."""
+
+    def __init__(self, recipe: Recipe | None, log: BuildLog) -> None:
+        self._steps = {step.id: step for step in recipe.steps} if recipe else {}
+        self._log = log
+        self._stage = ""
+        self._running = False
+
+    def __call__(self, line: str) -> None:
+        if not self._steps:
+            return
+        if step := _STEP.match(line.rstrip()):
+            self._stage, self._running = step[1] or self._stage, step[2] == "RUN"
+            self._log.step = self._steps.get(self._stage)
+        elif self._running:
+            self._running = False
+            if line.startswith("--> Using cache"):
+                return
+            if self._log.step:
+                self._log.announce(self._log.step)
+            elif self._stage == "tools":
+                self._log.say("installing uv and py-rattler")
+
+
+def _shared_stages(build: Build, recipe: Recipe) -> list[str]:
+    """What this build needs, and another at the same time may need too."""
+    if not build.target:
+        return [recipe.last_download] if recipe.extensions else []
+    step = recipe.step(build.target.replace("extension-", "compile-", 1))
+    needs = (each for each in recipe.needed_for(step, compiling=False) if each.id in step.needs)
+    return [each.id for each in needs if each.id != RECORDS.step]
+
+
+class Buildah:
+    shares_steps = False
+
+    def __init__(self, images: PodmanImages) -> None:
+        self._images = images
+        # Buildah keeps cache mounts in its temporary folder, which has to be on a disk like this.
+        self._folder = images.storage() / "hvd-ci"
+
+    def require(self) -> None:
+        """Every Podman can build."""
+
+    @contextmanager
+    def afresh(self) -> Iterator[None]:
+        """`--no-cache` would keep the cache mounts, and later builds might take the old layers."""
+        write_atomically(self._folder / "generation", uuid.uuid4().hex)
+        yield
+
+    def _generation(self) -> str:
+        with suppress(OSError, ValueError):
+            return uuid.UUID((self._folder / "generation").read_text()).hex
+        return _FIRST_GENERATION
+
+    def build(self, build: Build, log: BuildLog) -> None:
+        try:
+            text = build.dockerfile.read_text()
+        except OSError as error:
+            raise Unavailable.from_os_error(error) from error
+        if build.recipe and _LOCK_MOUNT.search(flags_in(text)):
+            # Side by side, each would make the same layers, and they would not be shared.
+            with log.cancellation.holding("podman-layers"):
+                text = self._with_lock_read(build, text, log)
+                for stage in _shared_stages(build, build.recipe):
+                    self._run(
+                        replace(build, target=stage, name=None, out=None, labels={}), text, log
+                    )
+        self._run(build, text, log)
+
+    def _with_lock_read(self, build: Build, text: str, log: BuildLog) -> str:
+        """Put the parts of the lock in the context, so that cells share the layers that they can.
+
+        To Buildah, a file in a stage has changed whenever anything in that stage has.
+        """
+        folder = _LOCK_MOUNT.findall(flags_in(text))[0]
+        exporting = f"{text}\nFROM scratch AS _lock\nCOPY --from={RECORDS.step} {folder} /\n"
+        parts = replace(build, target="_lock", name=None, out=build.context / "_lock", labels={})
+        self._run(parts, exporting, log)
+        return with_run_flags(text, lambda flags: _LOCK_MOUNT.sub("source=_lock/", flags))
+
+    def _run(self, build: Build, text: str, log: BuildLog) -> None:
+        @cache
+        def image(reference: str) -> tuple[str, str]:
+            name = self._images.exact(reference)
+            return (name, self._images.id_of(name)) if name else (remote_name(reference), "")
+
+        generation = self._generation()
+        text = for_buildah(
+            text, build.context, build.all_arguments, generation, image, bool(build.recipe)
+        )
+        temporary = self._folder / generation
+        temporary.mkdir(parents=True, exist_ok=True)
+        argv = ["podman", "build", "--layers", "--format=docker", "--pull=missing"]
+        # A path would be cut at its first comma.
+        argv += ["--output=type=local,dest=out"] if build.out else []
+        try:
+            with processes.scratch() as scratch:
+                (dockerfile := scratch / "Dockerfile").write_text(text)
+                name = build.name and local_name(build.name)
+                with builds.options(replace(build, dockerfile=dockerfile, name=name)) as options:
+                    argv += [*options, str(build.context.absolute())]
+                    env = {**os.environ, "TMPDIR": str(temporary)}
+                    log.run(argv, env, scratch, _Follower(build.recipe, log))
+                if build.out:
+                    shutil.copytree(scratch / "out", build.out, symlinks=True, dirs_exist_ok=True)
+        except BaseException:
+            with suppress(Unavailable):
+                self.remove_abandoned()
+            raise
+
+    def remove_abandoned(self) -> None:
+        """The working containers of a build that was killed.
+
+        They have no label, but their settings name our file of secrets, which goes with its build.
+        """
+        for path in self._images.storage().glob("*-containers/*/userdata/buildah.json"):
+            with suppress(OSError, ValueError, LookupError, TypeError, Unavailable):
+                builder = json.loads(path.read_bytes())
+                for secret in builder["CommonBuildOpts"]["Secrets"]:
+                    name, _, source = secret.partition(",src=")
+                    if name == f"id={builds.MIRRORS_SECRET}" and not Path(source).exists():
+                        podman("rm", "--force", "--time=0", builder["container-id"])
+
+    def tidy(self, everything: bool) -> None:
+        """A step that no image with a name stands on is an image with no name."""
+        which = STAGE_LABEL if everything else f"{STAGE_LABEL}=base"
+        for label in (which, "hvd-ci.cell"):
+            podman("image", "prune", "--force", f"--filter=label={label}")
+        for folder in keyed_folders(self._folder):
+            if everything or folder.name != self._generation():
+                remove_tree(folder)

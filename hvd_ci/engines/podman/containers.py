@@ -1,0 +1,148 @@
+"""Podman's containers and networks."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from hvd_ci.engines.oci.containers import OWNER_LABEL, STRANGERS_TMP, Bind, Setup
+from hvd_ci.engines.podman.cli import Refused, ask, podman
+from hvd_ci.engines.podman.images import PodmanImages
+from hvd_ci.support import processes
+from hvd_ci.support.errors import Unavailable
+
+# Where Podman's defaults are not Docker's.
+_AS_DOCKER = (
+    "--pull=never",
+    "--http-proxy=false",
+    # It would give an unknown user a name, and only `podman run` can be told not to.
+    "--passwd-entry=#",
+    "--pids-limit=-1",
+    "--systemd=false",
+    # The other way to let it read a bind is to change the SELinux labels of the user's files.
+    "--security-opt=label=disable",
+)
+_LONGEST_LINE = 2**13
+_CDI_REMEDY = (
+    "Podman finds GPUs through CDI. Install NVIDIA's Container Toolkit, and run "
+    "`sudo nvidia-ctk cdi generate --device-name-strategy=uuid --output=/etc/cdi/nvidia.yaml`."
+)
+
+
+def _mount(bind: Bind) -> str:
+    row = io.StringIO()
+    fields = ["type=bind", f"source={bind.source}", f"target={bind.target}"]
+    csv.writer(row, lineterminator="\n").writerow([*fields, *(["ro"] if bind.read_only else [])])
+    return f"--mount={row.getvalue()[:-1]}"
+
+
+def _options(setup: Setup) -> list[str]:
+    single = {
+        "entrypoint": json.dumps(setup.argv[:1]),
+        "workdir": setup.workdir,
+        "user": setup.user,
+        "network": setup.network,
+        "ip": setup.address,
+        "hostname": setup.hostname,
+    }
+    options = [f"--{option}={value}" for option, value in single.items() if value]
+    options += map(_mount, setup.binds)
+    options += [f"--group-add={group}" for group in setup.groups]
+    options += [f"--add-host={name}:{address}" for name, address in setup.neighbours.items()]
+    options += [f"--device=nvidia.com/gpu={gpu}" for gpu in setup.gpus]
+    if not setup.read_only:
+        return [*options, f"--shm-size={setup.shm_bytes}"]
+    # Podman makes /run and /var/tmp writable too, or else not even /dev/shm.
+    return [
+        *options,
+        "--read-only",
+        "--read-only-tmpfs=false",
+        f"--tmpfs=/tmp:{STRANGERS_TMP},notmpcopyup",
+        f"--tmpfs=/dev/shm:mode=1777,size={setup.shm_bytes}",
+    ]
+
+
+def _remove(container: str) -> None:
+    podman("rm", "--force", "--time=0", "--volumes", "--ignore", container)
+
+
+class PodmanContainers:
+    def __init__(self, images: PodmanImages, rootless: bool) -> None:
+        self._images = images
+        self.rootless = rootless
+
+    def create(self, image: str, setup: Setup, terminal: bool | None = None) -> str:
+        name = f"hvd-ci-{uuid.uuid4().hex[:12]}"
+        # No value may be on a command line. Podman's own environment would hand it HOME and PATH
+        # as well, so that takes only what does not fit on a line of a file.
+        long = {k: v for k, v in setup.env.items() if not v.isprintable() or len(v) > _LONGEST_LINE}
+        lines = "".join(f"{k}={v}\n" for k, v in setup.env.items() if k not in long)
+        argv = ["create", f"--name={name}", f"--label={OWNER_LABEL}={processes.owner()}"]
+        argv += [*_AS_DOCKER, *_options(setup), "--log-driver=none", "--env-file=/dev/stdin"]
+        argv += [f"--env={variable}" for variable in long]
+        argv += [] if terminal is None else ["--interactive", f"--tty={terminal}"]
+        argv += [self._images.required(image), *setup.argv[1:]]
+        try:
+            podman(*argv, stdin=lines.encode(), env=long)
+            # What keeps it from starting would otherwise look like the command's own failure.
+            podman("init", name)
+        except BaseException as error:
+            with suppress(Unavailable):
+                _remove(name)
+            if isinstance(error, Refused) and "nvidia.com/gpu" in error.reason:
+                error.remedy = _CDI_REMEDY
+            raise
+        return name
+
+    def follow(self, container: str, log: Path) -> ContainerProcess:
+        return ContainerProcess(container, log)
+
+    def remove(self, container: str) -> None:
+        _remove(container)
+
+    def owners(self) -> Mapping[str, str]:
+        found = ask("ps", "--all", f"--filter=label={OWNER_LABEL}")
+        return {each["Id"]: each["Labels"][OWNER_LABEL] for each in found}
+
+    def create_network(self, name: str, subnet: str, internal: bool) -> bool:
+        options = [f"--subnet={subnet}", f"--internal={internal}", "--disable-dns"]
+        try:
+            podman(
+                "network", "create", *options, f"--label={OWNER_LABEL}={processes.owner()}", name
+            )
+        except Refused as error:
+            if "already used" in error.reason:
+                return False
+            raise
+        return True
+
+    def remove_network(self, name: str) -> None:
+        podman("network", "rm", name)
+
+    def network_owners(self) -> Mapping[str, str]:
+        found = ask("network", "ls", f"--filter=label={OWNER_LABEL}")
+        return {each["name"]: each["labels"][OWNER_LABEL] for each in found}
+
+
+class ContainerProcess:
+    def __init__(self, container: str, log: Path) -> None:
+        self._container = container
+        argv = ["podman", "--log-level=error", "start", "--attach", container]
+        with log.open("ab") as output:
+            self._attached = processes.Child(argv, os.environ, output=output)
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        return self._attached.wait(timeout)
+
+    def close(self) -> None:
+        with suppress(Unavailable):
+            _remove(self._container)
+        # It ends by itself, once it has passed on the last output.
+        self._attached.wait(10)
+        self._attached.close()
