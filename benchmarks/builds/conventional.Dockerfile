@@ -1,4 +1,4 @@
-# The usual way to build a Horovod image, as the baseline of benchmarks/builds.py.
+# The usual way to build a Horovod image, for the build benchmark.
 # Each argument is declared as late as it can be, so that Docker's layer cache does all it can.
 ARG HVD_CI_BASE
 FROM ${HVD_CI_BASE}

@@ -1,0 +1,1 @@
+"""The build benchmark: hvd-ci against Dockerfiles that need no tool."""

@@ -1,0 +1,73 @@
+"""The three ways to build the project's cells."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import click
+import requests.certs
+
+from benchmarks.builds.project import REPOSITORY
+from hvd_ci.matrix.load import load_matrix
+from hvd_ci.recipe.lockfile import Lock
+from hvd_ci.recipe.recipe import recipes_for
+from hvd_ci.support import capacity, settings
+
+CACHE = "cache"
+_TUNED_LAYERS = {
+    "tensorflow": "TENSORFLOW_MXNET",
+    "mxnet": "TENSORFLOW_MXNET",
+    "torch-libraries": "TORCH_LIBRARIES",
+    "torch": "TORCH",
+}
+
+
+def _all_at_once(lock: Lock) -> dict[str, str]:
+    return {"PACKAGES": " ".join(f"{each.name}=={each.version}" for each in lock.packages)}
+
+
+def _by_layer(lock: Lock) -> dict[str, str]:
+    pins: dict[str, list[str]] = {}
+    for each in lock.packages:
+        argument = _TUNED_LAYERS.get(each.layer, "OTHERS")
+        pins.setdefault(argument, []).append(f"{each.name}=={each.version}")
+    return {argument: " ".join(listed) for argument, listed in pins.items()}
+
+
+def _with_dockerfile(name: str, packages: Callable[[Lock], dict[str, str]], project: Path) -> None:
+    matrix = load_matrix(project / "matrix.yaml")
+    for recipe in recipes_for(matrix, matrix.cells, locked=True):
+        mpi = recipe.lock.inputs["conda"].get("mpi", [""])[0]
+        arguments = {
+            "HVD_CI_BASE": settings.base_image(),
+            **packages(recipe.lock),
+            "MPI": mpi,
+            "JOBS": capacity.usable_cores(),
+            "BUILD_FLAGS": "HOROVOD_WITH_MPI=1" if mpi else "HOROVOD_WITHOUT_MPI=1",
+            "CELL": recipe.cell.name,
+        }
+        argv = ["docker", "build", "--progress=plain", f"--tag={REPOSITORY}:{recipe.cell.name}"]
+        argv += ["--file", str(Path(__file__).with_name(f"{name}.Dockerfile"))]
+        argv += [f"--network={os.environ.get('HVD_CI_BUILD_NETWORK', 'default')}"]
+        argv += [f"--secret=id=hvd-ci-ca,src={settings.ca_bundle() or requests.certs.where()}"]
+        argv += [f"--build-arg={name}={value}" for name, value in arguments.items()]
+        subprocess.run([*argv, project], env={**os.environ, "DOCKER_BUILDKIT": "1"}, check=True)
+
+
+def _with_hvd_ci(project: Path) -> None:
+    argv = [sys.executable, "-m", "hvd_ci", "build", "--engine=docker", "--locked", "--json"]
+    env = {**os.environ, "HVD_CI_CACHE": str(project / CACHE)}
+    for cell in json.loads(subprocess.check_output(argv, cwd=project, env=env)):
+        shown = {key: cell[key] for key in ("name", "status", "compiled", "compiler_calls")}
+        click.echo(json.dumps(shown))
+
+
+SIDES: dict[str, Callable[[Path], None]] = {
+    "tuned": partial(_with_dockerfile, "tuned", _by_layer),
+    "conventional": partial(_with_dockerfile, "conventional", _all_at_once),
+    "hvd-ci": _with_hvd_ci,
+}
