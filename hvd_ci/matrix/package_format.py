@@ -158,6 +158,10 @@ class PackageKind(Section):
     moves_with: Word = described(
         "A package that pins its version, so that `outdated` moves the two together.", ""
     )
+    undated: Listed[Distribution] = described(
+        "Distributions that `as-of: auto` does not limit: its own, and all that it requires. It"
+        " then moves a cell's date only if it is over a year newer than the cell's other pins."
+    )
     variants: Listed[Variant] = described("Other builds of it, for some cells.")
     releases: Distribution = described(
         "The distribution whose releases `outdated` and `bisect` list, whichever variant a cell"

@@ -13,6 +13,14 @@ from hvd_ci.recipe.releases import find_release, releases
 
 # Long enough for a release's companions to appear, and short enough to miss what breaks it.
 GRACE = timedelta(days=14)
+# A package that is newer than this may need more of its companions than it declares.
+LEAD = timedelta(days=365)
+
+
+def undated(cell: Cell) -> list[str]:
+    """The distributions that the cell's date does not limit."""
+    kinds = cell.kinds.values() if cell.as_of == "auto" else ()
+    return [name for kind in kinds for name in kind.undated]
 
 
 def _pinned(name: str, version: str) -> date | None:
@@ -29,6 +37,14 @@ def _first_allowed(wanted: Requirement) -> date | None:
 def _has_wheels_for(python: str) -> date:
     """Python 3.N came out in October of the year 2011 + N, and most wheels by the next spring."""
     return date(2012 + int(python.split(".")[1]), 3, 1)
+
+
+def _last_pin(cell: Cell, dates: dict[str, date]) -> date:
+    newest = max(dates.values())
+    others = max((day for name, day in dates.items() if name not in undated(cell)), default=newest)
+    if newest - others > LEAD or others < _has_wheels_for(cell.python):
+        return newest
+    return others
 
 
 def as_of(
@@ -53,11 +69,12 @@ def as_of(
         return None
     wanted = [each for each in map(Requirement, asked) if applies(each, cell.python)]
     with ThreadPoolExecutor(8) as pool:
-        dates = list(filter(None, pool.map(_pinned, pins, pins.values())))
+        days = zip(pins, pool.map(_pinned, pins, pins.values()), strict=True)
+        dates = {name: day for name, day in days if day}
         # A requirement that nothing of that day meets moves the date, as a pin does.
         firsts = list(filter(None, pool.map(_first_allowed, wanted)))
     if not dates:
         return None
     least = [*firsts, *commits, *([] if cell.horovod else [_has_wheels_for(cell.python)])]
-    last = max(dates) + GRACE
+    last = _last_pin(cell, dates) + GRACE
     return f"{max([last, *(each + GRACE for each in least if each > last)])}T23:59:59Z"

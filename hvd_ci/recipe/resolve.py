@@ -15,7 +15,7 @@ from hvd_ci.matrix import projects, values
 from hvd_ci.matrix.model import HOROVOD, Cell, Index, Matrix, Platform, Release
 from hvd_ci.matrix.package_format import COMPILED_LAYER
 from hvd_ci.matrix.requested import applies
-from hvd_ci.recipe import existing, requirements, snapshot, unresolved
+from hvd_ci.recipe import dating, existing, requirements, snapshot, unresolved
 from hvd_ci.recipe.from_source import FromSource, compiled_axes, from_source
 from hvd_ci.recipe.layers import layer_of
 from hvd_ci.recipe.lockfile import Existing, LockedPackage
@@ -61,7 +61,7 @@ def resolve(given: Resolution) -> list[LockedPackage]:
                 "constraints", [question.stand_in(there.name, there.version, there.extras)]
             )
         _choose_builds(question, given)
-        question.until(given.date)
+        question.until(given.date, dating.undated(cell))
         try:
             resolved = question.ask()
         except Unresolved as error:

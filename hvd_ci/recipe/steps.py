@@ -91,7 +91,7 @@ def _image_steps(
     if cell.apt:
         yield Step("add-apt", "installing system packages", after=below, apt=cell.apt)
     for position, layer in enumerate(layers):
-        command = ["build.install", layer]
+        command = ["build.install", layer, *([] if position == common else ["--large"])]
         command += index_options(indexes)
         command += cuda_options(cell, layer)
         command += [f"--import={module}" for module in warm_ups(cell, layer)]

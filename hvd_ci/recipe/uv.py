@@ -89,11 +89,12 @@ class Question:
         self._contested = (theirs & self.index_of.keys()) - self._sources().keys()
         self.index_of = dict.fromkeys(sorted(theirs), self._backend) | self.index_of
 
-    def until(self, date: str | None) -> None:
+    def until(self, date: str | None, undated: Iterable[str] = ()) -> None:
         if date:
             self.options += ["--exclude-newer", date]
             # Few indexes but PyPI say when a file was uploaded.
-            self.options += [f"--exclude-newer-package={name}=false" for name in self.index_of]
+            free = {*self.index_of, *undated}
+            self.options += [f"--exclude-newer-package={name}=false" for name in sorted(free)]
 
     def _sources(self) -> dict[str, dict[str, str]]:
         named = {name_in(requirement) for requirement in self.wanted if "@" not in requirement}

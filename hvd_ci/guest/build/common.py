@@ -18,6 +18,7 @@ SOURCE = BUILD / "source"
 SECRETS = Path("/run/secrets")
 # The host engine says where uv and the downloads are; in Docker they are mounted.
 UV = os.environ.get("UV", "/usr/local/bin/uv")
+ON_HOST = "HVD_CI_DOWNLOADS" in os.environ
 
 
 def read_layer(name: str) -> Any:
@@ -58,7 +59,7 @@ def open_to_group(folder: Path) -> None:
 
     Each step opens its own files, since a layer that did it for all would hold them twice.
     """
-    if "HVD_CI_DOWNLOADS" in os.environ:  # The host's images are the user's own.
+    if ON_HOST:  # The host's images are the user's own.
         return
     for path in (folder, *folder.rglob("*")):
         mode = path.lstat().st_mode

@@ -6,6 +6,8 @@ always-named: true
 compose-argument: PYSPARK_PACKAGE
 horovod-extra: spark
 check: none
+# Cells that differ only in Spark then share their small packages.
+undated: [pyspark, py4j]
 
 layers:
   - {name: spark, order: 110, holds: pyspark|py4j}
