@@ -11,6 +11,7 @@ from hvd_ci.build import history
 from hvd_ci.build.disk import DiskBudget
 from hvd_ci.build.extensions import Extensions
 from hvd_ci.build.result import BuildOptions, BuildResult
+from hvd_ci.build.store import Store
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
@@ -18,6 +19,7 @@ from hvd_ci.recipe import patch_advice
 from hvd_ci.recipe.compiling import frameworks_in
 from hvd_ci.recipe.recipe import Recipe, prepare
 from hvd_ci.support import progress
+from hvd_ci.support.cache_use import mark_grown, mark_used
 from hvd_ci.support.capacity import Cores
 from hvd_ci.support.errors import HvdCiError, Unavailable
 from hvd_ci.support.files import cache_folder, cache_in_use
@@ -93,6 +95,7 @@ class Builder:
                     if not result.image:
                         result = self._make(recipe, result, extensions, open_log)
             self._engine.give_name(recipe)
+            mark_used(logs, *(Store().folder / each.key for each in recipe.extensions))
             history.remember(self._engine.name, str(result.image), self._matrix.path, recipe)
             if self._options.push:
                 result = replace(result, digest=self._engine.push(recipe, open_log("push")))
@@ -121,6 +124,7 @@ class Builder:
         open_log: Callable[[str], BuildLog],
     ) -> BuildResult:
         self._engine.check(recipe)
+        mark_grown(self._engine.name)
         if advice := self._patch_advice(recipe):
             progress.warn(advice)
         self._engine.discard(recipe)

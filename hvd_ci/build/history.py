@@ -41,6 +41,12 @@ def remember(engine: str, image: str, project: Path, recipe: Recipe) -> None:
         write_atomically(note.path, note.model_dump_json())
 
 
+def forget(image: str) -> None:
+    for note in notes():
+        if note.image == image:
+            note.path.unlink(missing_ok=True)
+
+
 def _read(path: Path) -> Note | None:
     with suppress(OSError, ValueError):
         return Note.model_validate_json(path.read_bytes())

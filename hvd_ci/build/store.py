@@ -8,6 +8,7 @@ from pathlib import Path
 from hvd_ci.engines.protocol import Entry
 from hvd_ci.recipe import digests
 from hvd_ci.support import progress
+from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.files import cache_folder, make_folder, remove_tree
 
 MANIFEST = "manifest.json"
@@ -45,6 +46,7 @@ class Store:
 
     def get(self, key: str) -> Entry | None:
         entry = self.peek(key)
+        mark_used(self.folder / key)
         if not entry and os.path.lexists(self.folder / key):
             progress.warn(f"the stored extension {key[:12]} is damaged, and will be compiled again")
             remove_tree(self.folder / key)

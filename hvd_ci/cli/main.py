@@ -4,6 +4,7 @@ import gc
 import importlib
 import signal
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import NoReturn
 
 import click
@@ -15,6 +16,7 @@ COMMANDS = (
     "init", "import", "doctor", "list", "lock", "render", "build", "verify", "test", "report",
     "diagnose", "shell", "export", "outdated", "bisect", "plan", "dispatch", "clean",
 )  # fmt: skip
+_FILL_THE_CACHE = {"lock", "build", "verify", "test", "shell", "export", "outdated", "bisect"}
 
 
 class Commands(click.Group):
@@ -40,11 +42,20 @@ def cli() -> None:
     """
 
 
+def _around(arguments: list[str]) -> AbstractContextManager[None]:
+    if not {*arguments[:1]} & _FILL_THE_CACHE or {*arguments} & {"-h", "--help", "--dry-run"}:
+        return nullcontext()
+    from hvd_ci.build.cache_limit import trimming_afterwards
+
+    return trimming_afterwards()
+
+
 def run(arguments: list[str] | None = None) -> int:
     """Run a command line, and return its exit code."""
     try:
         try:
-            return int(cli.main(arguments, prog_name="hvd-ci", standalone_mode=False) or 0)
+            with _around(sys.argv[1:] if arguments is None else arguments):
+                return int(cli.main(arguments, prog_name="hvd-ci", standalone_mode=False) or 0)
         except OSError as error:
             raise Unavailable.from_os_error(error) from error
         except MemoryError as error:

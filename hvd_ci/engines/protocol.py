@@ -16,6 +16,7 @@ from hvd_ci.support.errors import BadInput
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
     from hvd_ci.recipe.recipe import Extension, Recipe
+    from hvd_ci.support.cache_use import Stored
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,9 @@ class ImageKeeper(Protocol):
 
     def remove(self, image: str) -> None:
         """Remove an image that hvd-ci made, if it is still there."""
+
+    def by_products(self) -> Sequence[Stored]:
+        """What hvd-ci's builds left in the engine that is in no image, for the cache's limit."""
 
     def tidy(self, everything: bool) -> None:
         """Remove by-products of builds; with `everything`, also the engine's download caches."""

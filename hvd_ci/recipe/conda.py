@@ -13,6 +13,7 @@ from hvd_ci.recipe.downloads import Downloads
 from hvd_ci.recipe.lockfile import CondaPackage
 from hvd_ci.recipe.requirements import CONDA_SUBDIRS
 from hvd_ci.support import fingerprint, settings
+from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.errors import Failed, Unavailable
 from hvd_ci.support.files import cache_folder, key_lock, make_folder, remove_tree
 
@@ -86,4 +87,5 @@ def interpreter(packages: list[CondaPackage]) -> Path:
             except Exception as error:
                 raise _unreachable(error) from error
             fingerprint.seal(prefix)
+    mark_used(prefix)
     return prefix / "bin/python"

@@ -16,12 +16,18 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from hvd_ci.guest.build.uv_cache import entries_of
 from hvd_ci.recipe.lockfile import CondaPackage, Lock
 from hvd_ci.support import fingerprint, progress
+from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.files import key_lock, make_folder, make_room, remove_tree, write_atomically
 
 FOLDERS = ("uv", "conda", "repodata", "pythons", "horovod", "stamps")
 _WHEELS = "uv/archive-v*/[!.]*"
+_OTHER_PIECES = (
+    "uv/sdists-v*/pypi/*/*", "uv/sdists-v*/index/*/*/*", "uv/sdists-v*/path/*", "uv/simple-v*",
+    "horovod/*", "repodata",
+)  # fmt: skip
 
 
 class Downloads:
@@ -59,6 +65,22 @@ class Downloads:
     def check(self, lock: Lock) -> None:
         """Drop what has changed of this lock's downloads, for its client to fetch again."""
         self._check(self._of_lock(lock))
+
+    def mark_used(self, lock: Lock) -> None:
+        conda = (package for group in lock.conda.values() for package in group)
+        locked = [*lock.packages, *(tool for tools in lock.backends.values() for tool in tools)]
+        wanted = {canonicalize_name(f"{each.name}-{each.version}") for each in locked}
+        wheels = (w for w in self._wheels(lock) if wanted & {*map(canonicalize_name, _releases(w))})
+        built = (p for e in locked for p in entries_of(self.folder / "uv", e.name, e.version))
+        mark_used(*self._of_conda(conda), *wheels, *built)
+
+    def pieces(self) -> Iterator[list[Path]]:
+        """Each can be removed alone, and its client then fetches it again."""
+        for entry in (*self.folder.glob(_WHEELS), *self.folder.glob("conda/[!.]*")):
+            if entry.is_dir():
+                yield [entry, self._stamp(entry)]
+        for pattern in _OTHER_PIECES:
+            yield from ([entry] for entry in self.folder.glob(pattern))
 
     def check_conda(self, packages: Iterable[CondaPackage]) -> None:
         self._check(self._of_conda(packages))

@@ -28,6 +28,7 @@ from hvd_ci.recipe.refusal import refuse_with_advice
 from hvd_ci.recipe.sources import Tree
 from hvd_ci.recipe.trees import SourceTree
 from hvd_ci.support import progress
+from hvd_ci.support.cache_use import mark_grown
 from hvd_ci.support.errors import BadInput, Failed, HvdCiError, Unavailable
 from hvd_ci.support.files import cache_folder, write_atomically
 
@@ -165,6 +166,7 @@ class Locker:
 
     def write(self, cell: Cell, platform: Platform) -> Lock:
         progress.step(cell.name, f"resolving for {platform}")
+        mark_grown()
         lock = self.resolve(cell, platform)
         write_atomically(self.path(cell, platform), lock.text())
         return lock

@@ -13,6 +13,7 @@ from pathlib import Path
 from hvd_ci.matrix.model import Checkout, GitRef
 from hvd_ci.recipe import checkout, digests, snapshot
 from hvd_ci.support import fingerprint, settings
+from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.errors import BadInput, Unavailable
 from hvd_ci.support.files import cache_folder, key_lock, make_folder, remove_tree
 
@@ -124,6 +125,7 @@ def checked_out(
             git(clone, "clean", "-qffdx")
             done.write_text(git(clone, "rev-parse", "HEAD"))
             fingerprint.seal(clone)
+        mark_used(clone)
         yield done.read_text(), clone
 
 

@@ -16,6 +16,7 @@ from hvd_ci.guest.build.retry import retried
 from hvd_ci.matrix.model import Data, Matrix, Suite
 from hvd_ci.runner.discovery import workdir_of
 from hvd_ci.support import progress, web
+from hvd_ci.support.cache_use import mark_grown, mark_used
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import cache_folder, key_lock, make_room, write_atomically
 
@@ -64,6 +65,7 @@ def fetch(matrix: Matrix, data: Data, cancelled: threading.Event) -> None:
         finally:
             partial.unlink(missing_ok=True)
         write_atomically(_stamp(stored), _state(stored))
+        mark_grown()
 
 
 def _stored(data: Data) -> Path:
@@ -83,6 +85,7 @@ def _state(file: Path) -> bytes:
 def _is_intact(stored: Path, sha256: str) -> bool:
     with suppress(OSError):
         if _stamp(stored).read_bytes() == _state(stored):
+            mark_used(_stamp(stored))
             return True
     digest = hashlib.sha256()
     with suppress(OSError):

@@ -8,7 +8,8 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache, cached_property
+from datetime import datetime
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import docker
@@ -16,6 +17,7 @@ import docker
 from hvd_ci.engines.docker.errors import engine_errors
 from hvd_ci.engines.oci import builds
 from hvd_ci.support import settings
+from hvd_ci.support.cache_use import Stored
 from hvd_ci.support.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -60,6 +62,12 @@ def own_records(cache: Sequence[Mapping[str, Any]]) -> list[str]:
         own |= found
         found = {record["ID"] for record in cache if own & _parents(record)} - own
     return sorted(own)
+
+
+def _last_use(record: Mapping[str, Any]) -> float:
+    # Python 3.10 reads neither nanoseconds nor a Z.
+    moment = re.sub(r"\.\d+", "", record["LastUsedAt"] or record["CreatedAt"])
+    return datetime.fromisoformat(moment.replace("Z", "+00:00")).timestamp() + 1
 
 
 class _Follower:
@@ -136,10 +144,25 @@ class BuildKit:
         with builds.options(build) as options:
             log.run([*argv, *options, "."], env, build.context, _Follower(build, log))
 
+    def by_products(self) -> list[Stored]:
+        with engine_errors():
+            records = self._client.df()["BuildCache"] or []
+        own = set(own_records(records))
+        return [
+            Stored(_last_use(it), {it["ID"]: it["Size"]}, partial(self._prune, [it["ID"]]))
+            for it in records
+            # A shared record is a layer of an image.
+            if it["ID"] in own and not it["Shared"]
+        ]
+
+    def _prune(self, ids: Sequence[str]) -> None:
+        # Of all its filters, only `id` takes a pattern.
+        ours: Any = {"id": "|".join(ids)}
+        with engine_errors():
+            self._client.api.prune_builds(filters=ours, all=True)
+
     def tidy(self, everything: bool) -> None:
         with engine_errors():
             self._client.images.prune({"dangling": True, "label": "hvd-ci.cell"})
             if everything and (ids := own_records(self._client.df()["BuildCache"] or [])):
-                # Of all its filters, only `id` takes a pattern.
-                ours: Any = {"id": "|".join(ids)}
-                self._client.api.prune_builds(filters=ours, all=True)
+                self._prune(ids)

@@ -22,6 +22,7 @@ from hvd_ci.engines.host.launches import SYSTEM_PATH, Isolator
 from hvd_ci.engines.protocol import Entry, Launch, Process
 from hvd_ci.recipe import downloads
 from hvd_ci.support import processes, progress, settings
+from hvd_ci.support.cache_use import Stored, mark_used
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import GUEST, cache_folder, keyed_folders, make_folder, remove_tree
 
@@ -58,6 +59,7 @@ class HostEngine:
         images.recover(root)
         tag = images.read_tag(root)
         if tag and images.verified_files(root, tag) is not None:
+            mark_used(root)
             return str(root / images.PYTHON)
         if tag and tag.seal:
             progress.warn(f"the image of {recipe.cell.name} has changed since it was verified")
@@ -164,6 +166,10 @@ class HostEngine:
             images.recover(root)
             images.remove(root)
 
+    def by_products(self) -> list[Stored]:
+        """All that it keeps is in the cache folder."""
+        return []
+
     def tidy(self, everything: bool) -> None:
         """Remove what killed builds left, and the working copies that no launch has now."""
         for root in keyed_folders(images.images_folder()):
@@ -185,6 +191,7 @@ class HostEngine:
         with self._preparing[recipe.key]:
             if not done.is_dir():
                 self._downloads.check(recipe.lock)
+                self._downloads.mark_used(recipe.lock)
                 _lay_out_context(recipe)
                 done.mkdir()
             for step in steps:

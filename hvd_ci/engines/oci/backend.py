@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from hvd_ci.engines.oci.builds import Build
     from hvd_ci.engines.oci.containers import Setup
     from hvd_ci.engines.protocol import Process
+    from hvd_ci.support.cache_use import Stored
 
 
 @dataclass(frozen=True)
@@ -86,5 +87,7 @@ class Builder(Protocol):
     def afresh(self) -> AbstractContextManager[None]: ...
 
     def build(self, build: Build, log: BuildLog) -> None: ...
+
+    def by_products(self) -> Sequence[Stored]: ...
 
     def tidy(self, everything: bool) -> None: ...

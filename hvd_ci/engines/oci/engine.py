@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from hvd_ci.engines.oci.backend import Builder, Containers, Image, Images
     from hvd_ci.engines.protocol import Entry
     from hvd_ci.recipe.recipe import Extension, Recipe
+    from hvd_ci.support.cache_use import Stored
 
 # Small images that carry a folder of the store into a build.
 CARRIERS = "hvd-ci-store"
@@ -234,6 +235,9 @@ class OciEngine(Launcher):
             remove_tree(_published(image, found))
             for name in set(self.images.names_in(image.rpartition(":")[0])) & set(found.names):
                 self.images.untag(name)
+
+    def by_products(self) -> Sequence[Stored]:
+        return self._builder.by_products()
 
     def tidy(self, everything: bool) -> None:
         for carrier in self.images.names_in(CARRIERS):

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ from hvd_ci.engines.podman.dockerfile import STAGE_LABEL, flags_in, for_buildah,
 from hvd_ci.engines.podman.images import PodmanImages, local_name, remote_name
 from hvd_ci.recipe.step import RECORDS
 from hvd_ci.support import processes
+from hvd_ci.support.cache_use import Stored
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import keyed_folders, remove_tree, write_atomically
 
@@ -157,6 +158,11 @@ class Buildah:
                     name, _, source = secret.partition(",src=")
                     if name == f"id={builds.MIRRORS_SECRET}" and not Path(source).exists():
                         podman("rm", "--force", "--time=0", builder["container-id"])
+
+    def by_products(self) -> list[Stored]:
+        """Its cache mounts. Podman does not say when a step was last used."""
+        mounts = self._folder.glob("*/buildah-cache*/*")
+        return [Stored.of_files([mount], partial(remove_tree, mount)) for mount in mounts]
 
     def tidy(self, everything: bool) -> None:
         """A step that no image with a name stands on is an image with no name."""

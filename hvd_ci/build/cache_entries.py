@@ -1,0 +1,46 @@
+"""The cache folder, as pieces that can each be removed alone."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from hvd_ci.build import history
+from hvd_ci.engines.host import images
+from hvd_ci.recipe.downloads import Downloads
+from hvd_ci.support.cache_use import Stored
+from hvd_ci.support.files import cache_folder, keyed_folders, remove_tree
+
+# ccache has a limit of its own, and the folders that are not here hold only small notes.
+_BY_KEY = ("host", "work", "extensions", "data", "git", "logs", "bisect", "passes")
+
+
+def _by_key(parent: Path) -> Iterable[list[Path]]:
+    """A piece is all that starts with one key, such as a file and its stamp."""
+    pieces = defaultdict(list)
+    for path in keyed_folders(parent):
+        pieces[path.name.partition(".")[0]].append(path)
+    return pieces.values()
+
+
+def _remove(paths: list[Path]) -> None:
+    for path in paths:
+        if path.parent == images.images_folder():
+            history.forget(str(path / images.PYTHON))
+            images.remove(path)
+        elif os.path.lexists(path):
+            # In one move, since a client takes half a download for a whole one.
+            aside = path.with_name(f"{path.name}.evicted")
+            remove_tree(aside)
+            with suppress(OSError):
+                path.rename(aside)
+            remove_tree(aside)
+
+
+def entries() -> Iterator[Stored]:
+    cache = cache_folder()
+    keyed = (piece for name in (*_BY_KEY, "downloads/pythons") for piece in _by_key(cache / name))
+    for paths in (*keyed, *Downloads(cache / "downloads").pieces()):
+        yield Stored.of_files(paths, partial(_remove, paths))

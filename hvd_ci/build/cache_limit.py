@@ -1,0 +1,86 @@
+"""Keeping the cache under its size limit, by removing what was used longest ago."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from hvd_ci.matrix import values
+from hvd_ci.support import progress
+from hvd_ci.support.cache_use import Stored, growth_notes
+from hvd_ci.support.errors import BadInput, HvdCiError
+from hvd_ci.support.files import cache_in_use, lock_file, remove_tree, take_alone
+
+VARIABLE, DEFAULT = "HVD_CI_CACHE_SIZE", "50gb"
+_GIB = 2**30
+# File times come from a coarser clock.
+_SLACK_SECONDS = 0.05
+
+
+def limit_bytes() -> int | None:
+    given = os.environ.get(VARIABLE, "").strip() or DEFAULT
+    try:
+        return None if given.lower() == "none" else values.size(given)
+    except ValueError as error:
+        raise BadInput(f"{VARIABLE}: {error}", "Or write none, for no limit.") from None
+
+
+def to_evict(stored: Iterable[Stored], limit: int, since: float) -> tuple[list[Stored], int]:
+    """The oldest first, and the bytes that stay. What was used `since` stays whatever its size."""
+    kept: dict[object, int] = {}
+    total, evicted = 0, list[Stored]()
+    for entry in sorted(stored, key=lambda each: -each.used):
+        more = sum(size for part, size in entry.parts.items() if part not in kept)
+        # A download that an image is made of adds only its folders.
+        is_shared = 10 * more < sum(entry.parts.values())
+        if entry.used >= since or (total + more <= limit and (is_shared or not evicted)):
+            kept.update(entry.parts)
+            total += more
+        else:
+            evicted.append(entry)
+    return evicted[::-1], total
+
+
+def _of_engine(name: str) -> list[Stored]:
+    from hvd_ci.engines.registration import registered
+
+    with suppress(HvdCiError, KeyError):
+        return list(registered()[name].connect().by_products())
+    return []
+
+
+def _trim(limit: int, since: float) -> None:
+    from hvd_ci.build.cache_entries import entries
+
+    engines = [note.name for note in growth_notes().iterdir()]
+    stored = [*entries(), *(each for name in engines for each in _of_engine(name))]
+    evicted, total = to_evict(stored, limit, since)
+    for entry in evicted:
+        entry.remove()
+    remove_tree(growth_notes())
+    allowed = f"{limit / _GIB:.3g} GB ({VARIABLE})"
+    if evicted:
+        before = sum({k: size for each in stored for k, size in each.parts.items()}.values())
+        freed = f"{(before - total) / _GIB:.3g} GB"
+        progress.say(f"cache: removed the {freed} used longest ago, as its limit is {allowed}")
+    if total > limit:
+        progress.warn(
+            f"this run alone used {total / _GIB:.3g} GB of cache, and the limit is {allowed}"
+        )
+
+
+@contextmanager
+def trimming_afterwards() -> Iterator[None]:
+    """Of commands that run side by side, the last to end does it."""
+    limit, since = limit_bytes(), time.time() - _SLACK_SECONDS
+    with ExitStack() as held:
+        lock = None
+        # The command says what is wrong with the cache, if it needs one.
+        with suppress(OSError, HvdCiError):
+            lock = held.enter_context(lock_file("commands").open("a"))
+            fcntl.flock(lock, fcntl.LOCK_SH)
+        yield
+        if lock and limit and growth_notes().is_dir() and take_alone(lock):
+            with suppress(OSError, HvdCiError), cache_in_use(alone=True):
+                _trim(limit, since)
