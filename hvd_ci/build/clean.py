@@ -40,7 +40,10 @@ def _caches() -> dict[str, list[Path]]:
     return {
         "ccache": sorted(cache.glob("ccache/[0-9a-f][0-9a-f]")),
         "downloads": [path for path in clients if path.exists()],
-        **{name: keyed_folders(cache / name) for name in ("git", "logs", "bisect", "data")},
+        **{
+            name: keyed_folders(cache / name)
+            for name in ("git", "logs", "bisect", "data", "passes")
+        },
     }
 
 

@@ -11,6 +11,7 @@ from hvd_ci.matrix import values
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.recipe import prepare
 from hvd_ci.registry.client import has_registry, remote_digest
+from hvd_ci.runner.division import most_parts
 from hvd_ci.runner.timings import Timings, read_timings
 from hvd_ci.runner.units import Unit, units_for
 from hvd_ci.support import progress
@@ -108,8 +109,10 @@ def _suites(units: Sequence[Unit], timings: Timings | None) -> tuple[SuiteWork, 
 
     def count(unit: Unit) -> int:
         """Only pytest, in the cell, can tell. Where file names give no hint, `shards` does."""
-        no_hint = unit.unlisted and (unit.suite.split == "test" or not unit.targets.likely_files)
+        no_hint = unit.unlisted and (unit.suite.split != "file" or not unit.targets.likely_files)
         before = len(timings.parts_of(unit)) if timings else 0
+        if timings:
+            before = max(before, sum(map(most_parts, timings.files_of(unit).values())))
         return max(unit.likely_units, before, (unit.suite.shards or 0) if no_hint else 0)
 
     by_suite = defaultdict(list)

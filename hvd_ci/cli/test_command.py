@@ -32,6 +32,9 @@ _PATH = click.Path(path_type=Path)
     "--base", type=_PATH, help="Earlier results to compare with; may be --results itself."
 )
 @click.option("--fail-on-new-skips", is_flag=True, help="Fail if a test that ran in --base skips.")
+@click.option(
+    "--reuse", is_flag=True, help="Take a unit's earlier pass if its inputs are the same."
+)
 @click.option("--allow-not-run", is_flag=True, help="Pass even if units lack GPUs or hosts.")
 @options.jobs
 @options.engine
@@ -49,6 +52,7 @@ def command(
     timings: Path | None,
     base: Path | None,
     fail_on_new_skips: bool,
+    reuse: bool,
     allow_not_run: bool,
     jobs: int | None,
     engine_name: str,
@@ -61,6 +65,7 @@ def command(
     Examples:
       hvd-ci test smoke
       hvd-ci test torch=2.0.0 --suite builtin -k allreduce
+      hvd-ci test --reuse
       hvd-ci test --base results --fail-on-new-skips
     """
     from hvd_ci.build.result import BuildOptions
@@ -79,6 +84,7 @@ def command(
         shard=None if shard is None else Shard.parse(shard),
         timings=timings,
         allow_not_run=allow_not_run,
+        reuse=reuse,
         build=BuildOptions(locked=locked, jobs=jobs),
     )
     return run_and_report(

@@ -371,7 +371,7 @@ class Suite:
     # Empty means each launcher that the cell has.
     launchers: tuple[Launcher, ...] = ()
     # The unit of work of a pytest suite.
-    split: Literal["file", "test", "none"] = "file"
+    split: Literal["file", "test", "time", "none"] = "file"
     forked: bool = False
     timeout_seconds: float = 900
     retries: int = 0
@@ -392,6 +392,8 @@ class Suite:
     data: tuple[Data, ...] = ()
     # The names of the machine's variables that it is handed.
     pass_env: tuple[str, ...] = ()
+    # Files, folders or globs, relative to the matrix file. None is all that git does not ignore.
+    inputs: tuple[str, ...] | None = None
     # The line of the matrix that gives it each key, and under "" the line of its entry.
     lines: Mapping[str, int] = field(default_factory=dict, compare=False, repr=False)
 

@@ -115,9 +115,9 @@ class SuiteSection(Section):
     controllers: Listed[Annotated[Any, one_of(("gloo", "mpi"))]] = described(
         "Launch with `gloo`, `mpi` or both. The default is each that the cell has."
     )
-    split: Annotated[Any, one_of(("file", "test", "none"))] = described(
-        "The unit of work of a `pytest` suite: each `file` (the default), each `test`, or "
-        "`none` for one pytest session.",
+    split: Annotated[Any, one_of(("file", "test", "time", "none"))] = described(
+        "The unit of work of a `pytest` suite: each `file` (the default), each `test`, `time` "
+        "to divide long files by their tests' earlier durations, or `none` for one pytest session.",
         "file",
     )
     forked: Flag = described(
@@ -154,6 +154,11 @@ class SuiteSection(Section):
     data: Listed[DataSection] = described(
         "Downloads and folders that appear read-only in the project: `{url, sha256, path}` or "
         "`{folder, path}`."
+    )
+    inputs: Listed[Path] = described(
+        "For `test --reuse`, the files, folders or globs on which the result depends, relative to "
+        "the matrix file. The default is every file that git does not ignore, less the matrix and "
+        "`images/`."
     )
     setup: Script = described(
         "A script like `run`, which runs before each launch and in the same container. What it "

@@ -34,6 +34,10 @@ def to_json(report: Report) -> str:
         "reasons": report.reasons,
         "tests": asdict(report.tests),
         "runs": asdict(report.runs),
+        "reused": len(report.reused),
+        "reused_units": [
+            {"cell": unit.cell, "unit": unit.title, "date": unit.reused} for unit in report.reused
+        ],
         "flaky": [_failure(failure) for failure in report.flaky],
         "newly_failed": [_change(change) for change in changes.newly_failed],
         "newly_skipped": [

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hvd_ci.report.overview import Overview, Row, State, state_from
 from hvd_ci.results.model import CaseId, Counts, Outcome, outcomes_of
-from hvd_ci.support.text import duration
+from hvd_ci.support.text import duration, plural
 
 MAX_ROWS = 5_000
 MAX_LOGS = 200
@@ -125,6 +125,8 @@ class Page:
             )
             state = state_from(tests, problems, row.cell.allow_failure, skips_fail)
             counted = str(tests).split(", ") if tests.total or not remark else []
+            reused = sum(bool(unit.reused) for unit in row.cell.units if unit.suite == suite)
+            counted += [f"{plural(reused, 'unit')} reused"] if reused else []
             squares[suite] = Square(suite, state, tuple(filter(None, (remark, *counted))))
         return [squares.get(suite) for suite in self.suites]
 
@@ -145,5 +147,5 @@ def _spans(row: Row) -> Iterator[tuple[float, float, str, str]]:
         state = "failed" if build.status == "failed" else "build"
         yield build.started, build.finished, f"build ({build.status})", state
     for unit in row.cell.units:
-        if (record := unit.record) and 0 < record.started < record.finished:
+        if (record := unit.record) and not unit.reused and 0 < record.started < record.finished:
             yield record.started, record.finished, unit.title, record.status

@@ -14,6 +14,7 @@ def to_junit(report: Report) -> bytes:
                 rank = "" if source.rank is None else f"rank {source.rank}"
                 name = " ".join(filter(None, (cell.name, unit.title, rank)))
                 known = {DIGEST: source.digest, CELL: cell.name}
+                known |= {"hvd-ci.reused": unit.reused} if unit.reused else {}
                 suites.append(JUnitSuite(name, source.runs, known))
     # A failed build has no test case, and would look green to a tool that reads only this file.
     if report.problems:

@@ -16,6 +16,7 @@ from hvd_ci.results.model import (
     Pattern,
     Problem,
     Report,
+    Unit,
 )
 from hvd_ci.results.names import label_cells
 from hvd_ci.support.text import plural
@@ -118,6 +119,7 @@ class Overview:
             (allowed, "allowed failure", "{}"),
             (not_run, "unit", "{} not run (allowed)"),
             (sum(cell.gpu_unused for cell in report.cells), "GPU cell", "{} never on a GPU"),
+            (len(report.reused), "unit", "{} reused"),
             (len(self.warnings), "warning", "{}"),
         )
         said = (text.format(plural(number, noun)) for number, noun, text in asides if number)
@@ -139,6 +141,10 @@ class Overview:
         if len(ranks) == unit.record.ranks:
             return f"{place}, all ranks"
         return f"{place}, rank{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks))}"
+
+    def when(self, unit: Unit) -> str:
+        """Of a reused unit's pass, to the minute."""
+        return f"{(unit.reused or '')[:16].replace('T', ' ')} UTC"
 
     def sentence(self, pattern: Pattern) -> str:
         if not pattern.tests:
@@ -180,12 +186,14 @@ class Overview:
     def _row(self, cell: CellResult) -> Row:
         kinds = Counter(p.kind for p in self.report.problems_by_cell.get(cell.name, ()))
         skipped = sum(bool(u.record and u.record.status == "skipped") for u in cell.units)
+        reused = sum(bool(unit.reused) for unit in cell.units)
         remarks = [
             "build failed" if kinds["build"] else "",
             "no suite ran" if not cell.units and not kinds else "",
             f"{plural(kinds['unit'], 'unit')} failed" if kinds["unit"] else "",
             f"{plural(kinds['not-run'], 'unit')} not run" if kinds["not-run"] else "",
             f"{plural(skipped, 'unit')} all skipped" if skipped else "",
+            f"{reused:,} of {plural(len(cell.units), 'unit')} reused" if reused else "",
             *(
                 f"coverage of {each.suite} {each.shown}{'' if each.judged else ', not judged'}"
                 for each in self.report.coverage

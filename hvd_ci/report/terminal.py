@@ -39,8 +39,8 @@ def render(overview: Overview, width: int, footer: str = "") -> str:
     """With colour codes, which click.unstyle removes."""
     page = _Page(overview, width)
     sections = (
-        page.cells(), page.problems(), page.failures(), page.patterns(), page.flaky(),
-        page.changes(), page.warnings(), page.notes(), page.verdict(footer),
+        page.cells(), page.reused(), page.problems(), page.failures(), page.patterns(),
+        page.flaky(), page.changes(), page.warnings(), page.notes(), page.verdict(footer),
     )  # fmt: skip
     text = "\n\n".join(filter(None, ("\n".join(section) for section in sections)))
     # GitHub's runner obeys this marker anywhere in a log line.
@@ -167,6 +167,15 @@ class _Page:
         for failure in flaky[:_ENTRIES]:
             yield from self.wrap(f"{failure.test} {self.overview.places(failure.cells)}", "  ")
         yield from self.more(flaky, _ENTRIES)
+
+    def reused(self) -> Iterator[str]:
+        units, overview = self.report.reused, self.overview
+        if units:
+            yield _heading(f"Reused ({len(units):,})") + _dim(": not run again, as nothing changed")
+        for unit in units[:_ENTRIES]:
+            text = f"{unit.title} {overview.places([unit.cell])}"
+            yield from self.wrap(text, f"  {one_line(overview.when(unit))}  ")
+        yield from self.more(units, _ENTRIES)
 
     def changes(self) -> Iterator[str]:
         comparison = self.report.comparison

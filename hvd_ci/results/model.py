@@ -118,6 +118,11 @@ class Unit:
     def runs(self) -> Iterable[Run]:
         return (run for source in self.sources for run in source.runs)
 
+    @property
+    def reused(self) -> str | None:
+        """When it ran, if that was in an earlier run."""
+        return self.record.reused if self.record else None
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -267,6 +272,10 @@ class Report:
     @property
     def ok(self) -> bool:
         return not self.reasons
+
+    @cached_property
+    def reused(self) -> list[Unit]:
+        return [unit for cell in self.cells for unit in cell.units if unit.reused]
 
     @cached_property
     def problems_by_cell(self) -> Mapping[str, list[Problem]]:

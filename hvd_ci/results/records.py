@@ -15,9 +15,10 @@ Folders from several shards or CI jobs may be laid over or beside each other.
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Literal, TypeVar
+from datetime import datetime, timezone
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hvd_ci.diagnosis.origin import Origin
 
@@ -39,6 +40,7 @@ REPORT_HTML = "report.html"
 REPORT_JUNIT = "junit.xml"
 REPORTS = (REPORT_JSON, REPORT_MARKDOWN, REPORT_HTML, REPORT_JUNIT)
 
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Key = TypeVar("_Key")
 
 
@@ -81,6 +83,18 @@ class Group(BaseModel):
     units: int
 
 
+class Part(BaseModel):
+    """One of the parts into which `split: time` has divided a file."""
+
+    model_config = ConfigDict(frozen=True)
+
+    # From 1.
+    index: int
+    count: int
+    # A digest of which tests each of them has.
+    division: str
+
+
 class UnitRecord(Record):
     cell: str
     suite: str
@@ -90,6 +104,7 @@ class UnitRecord(Record):
     file: str = ""
     # Under `split: test`, pytest's id.
     test: str = ""
+    part: Part | None = None
     ranks: int = 1
     # Written as "not-run" when the unit is planned, so that one which never ends is not lost.
     status: Literal["passed", "skipped", "failed", "not-run"]
@@ -118,10 +133,14 @@ class UnitRecord(Record):
     reproduce: str = ""
     started: float = 0
     finished: float = 0
+    # Under `split: time`, how long each test took, by pytest's id.
+    seconds: dict[str, Seconds] | None = None
+    # It did not run: this is the `moment` of the pass that stands for it, and whose times it has.
+    reused: str | None = None
 
     @property
     def title(self) -> str:
-        return unit_title(self.suite, unit_place(self.file, self.test), self.launcher)
+        return unit_title(self.suite, unit_place(self.file, self.test, self.part), self.launcher)
 
 
 class ShardRecord(BaseModel):
@@ -174,7 +193,7 @@ def fail_empty_suites(units: Mapping[_Key, UnitRecord]) -> dict[_Key, UnitRecord
     empty = {key: unit for key, unit in units.items() if unit.empty_in}
     seen = defaultdict(set)
     for unit in empty.values():
-        seen[unit.cell, unit.empty_in].add((unit.suite, unit.file, unit.test, unit.launcher))
+        seen[unit.cell, unit.empty_in].add(unit.title)
     # Where pytest calls no test at all, a file that is skipped anyway proves no more.
     uncalled = {
         (unit.cell, unit.suite, unit.launcher): unit.empty_in
@@ -184,7 +203,7 @@ def fail_empty_suites(units: Mapping[_Key, UnitRecord]) -> dict[_Key, UnitRecord
     for unit in units.values():
         group = uncalled.get((unit.cell, unit.suite, unit.launcher))
         if group and unit.status == "skipped":
-            seen[unit.cell, group].add((unit.suite, unit.file, unit.test, unit.launcher))
+            seen[unit.cell, group].add(unit.title)
     failed = {"status": "failed", "allowed": False, "reason": "the suite ran no test"}
     return {
         key: unit.model_copy(update=failed)
@@ -193,9 +212,15 @@ def fail_empty_suites(units: Mapping[_Key, UnitRecord]) -> dict[_Key, UnitRecord
     }
 
 
-def unit_place(file: str, test: str) -> str:
+def unit_place(file: str, test: str, part: Part | None = None) -> str:
     """pytest's ids do not name a file that lies outside its root folder, so this does."""
-    return file + "".join(test.partition("::")[1:])
+    which = f" part {part.index}/{part.count}" if part else ""
+    return file + "".join(test.partition("::")[1:]) + which
+
+
+def moment(seconds: float) -> str:
+    """As in 2026-03-01T09:30:00Z."""
+    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def unit_title(suite: str, file: str, launcher: str | None) -> str:

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from hvd_ci.results.model import Problem, Unit
-from hvd_ci.results.records import RunRecord, ShardRecord
+from hvd_ci.results.records import Part, RunRecord, ShardRecord, unit_title
 
 _NAMED = 20
+_ALIKE = "Give every shard the same files and the same --timings, and a --results of its own."
 
 
 def missing_shards(runs: Sequence[RunRecord], units: Sequence[Unit]) -> Iterator[Problem]:
@@ -18,6 +19,21 @@ def missing_shards(runs: Sequence[RunRecord], units: Sequence[Unit]) -> Iterator
     for (_, count), shards in together.items():
         absent = sorted(set(range(1, count + 1)) - {shard.index for shard in shards})
         yield from _absent(shards[0], absent) if absent else _dropped(shards, recorded)
+    if together:
+        yield from _divided_otherwise(units)
+
+
+def _divided_otherwise(units: Sequence[Unit]) -> Iterator[Problem]:
+    """Parts of two divisions of a file may all be there, and still leave tests out."""
+    parts: dict[tuple[str, str], dict[str, list[Part]]] = defaultdict(lambda: defaultdict(list))
+    for record in (unit.record for unit in units):
+        if record and record.part:
+            title = unit_title(record.suite, record.file, record.launcher)
+            parts[record.cell, title][record.part.division].append(record.part)
+    for (cell, title), divisions in parts.items():
+        whole = (len({p.index for p in found}) == found[0].count for found in divisions.values())
+        if len(divisions) > 1 and not any(whole):
+            yield Problem("missing", title, "shards divided it differently", cell, remedy=_ALIKE)
 
 
 def _absent(known: ShardRecord, indexes: Sequence[int]) -> Iterator[Problem]:
@@ -37,6 +53,5 @@ def _dropped(
     shards: Sequence[ShardRecord], recorded: Collection[tuple[str, str]]
 ) -> Iterator[Problem]:
     listed = {(cell, title) for s in shards for cell, titles in s.units.items() for title in titles}
-    remedy = "Give every shard the same files and the same --timings, and a --results of its own."
     for cell, title in sorted(listed.difference(recorded)):
-        yield Problem("missing", title, "no shard ran it", cell, remedy=remedy)
+        yield Problem("missing", title, "no shard ran it", cell, remedy=_ALIKE)

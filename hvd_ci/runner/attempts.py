@@ -30,6 +30,20 @@ class Conclusion:
     # Tests that failed at least once.
     troubled: tuple[str, ...] = ()
     cancelled: bool = False
+    # Something failed, in a test or outside one, even if it then passed.
+    stumbled: bool = False
+    # Each test's cases in the last launch that had it.
+    by_rank: tuple[tuple[Case, ...], ...] = ()
+
+    @property
+    def flawless(self) -> bool:
+        return not (self.stumbled or self.failures or self.reason or self.cancelled)
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        """Of each test, on its slowest rank."""
+        cases = sorted((case for cases in self.by_rank for case in cases), key=lambda c: c.seconds)
+        return {case.test: round(case.seconds, 3) for case in cases}
 
 
 class Attempts:
@@ -38,13 +52,16 @@ class Attempts:
         self._launcher = launcher
         self._unit = launcher.unit
         self._listed = listed
-        self._only = [self._unit.test] if self._unit.test else list(only) or None
+        self._only = (
+            [self._unit.test] if self._unit.test else list(self._unit.tests or only) or None
+        )
         self._count = 0
         self._cancelled = False
         # None until the ranks have agreed on them.
         self._tests: list[str] | None = None
         self._standings: defaultdict[str, Standing] = defaultdict(Standing)
         self._counted: dict[str, list[Case]] = {}
+        self._latest: defaultdict[int, dict[str, list[Case]]] = defaultdict(dict)
         self._troubled: set[str] = set()
         self._bad_starts: set[str] = set()
 
@@ -161,6 +178,7 @@ class Attempts:
         folder = self._launcher.place.log.parent / f"attempt-{self._count}"
         for rank, cases in enumerate(by_rank):
             write_junit(folder / f"rank-{rank}.xml", cases, self._unit.class_prefix)
+            self._latest[rank] |= _grouped(cases)
             for case in cases:
                 if case.bad and (case.unlogged or case.test == own_id(self._unit)):
                     detail = f"\n{case.text}" if case.unlogged else ""
@@ -194,7 +212,19 @@ class Attempts:
             all_skipped=not passed,
             troubled=tuple(sorted(self._troubled & tests)),
             cancelled=self._cancelled,
+            stumbled=bool(self._troubled),
+            by_rank=tuple(
+                tuple(case for cases in self._latest[rank].values() for case in cases)
+                for rank in range(self._unit.reporting_ranks)
+            ),
         )
+
+
+def _grouped(cases: Sequence[Case]) -> dict[str, list[Case]]:
+    groups: dict[str, list[Case]] = {}
+    for case in cases:
+        groups.setdefault(case.test, []).append(case)
+    return groups
 
 
 def _by_test(by_rank: Sequence[list[Case]]) -> dict[str, dict[int, Case]]:

@@ -4,6 +4,7 @@ import json
 import shutil
 import threading
 import uuid
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -27,14 +28,29 @@ def folder_for(cell_folder: Path, suite: Suite) -> CoverageFolder:
     return CoverageFolder(cell_folder / f"{records.COVERAGE_PREFIX}{suite.name}")
 
 
-def gather(exchange: Exchange, ending: Ending, folder: CoverageFolder) -> None:
+def gather(unit: Unit, exchange: Exchange, ending: Ending, folder: CoverageFolder) -> None:
     settings = next((rank.coverage for rank in ending.ranks if rank.coverage), None)
     if settings:
         folder.parts.mkdir(parents=True, exist_ok=True)
         write_atomically(folder.settings, json.dumps(settings))
         for part in exchange.coverage_parts():
             if not part.name.endswith("-journal"):
-                shutil.move(part, folder.parts / f"{folder.data.name}.{uuid.uuid4().hex}")
+                shutil.move(part, _new_part(unit, folder))
+
+
+def parts_of(unit: Unit, folder: CoverageFolder) -> list[Path]:
+    return sorted(folder.parts.glob(f"{folder.data.name}.{unit.name}.*"))
+
+
+def put_back(unit: Unit, folder: CoverageFolder, settings: bytes, parts: Sequence[bytes]) -> None:
+    """What the unit measured in an earlier run."""
+    write_atomically(folder.settings, settings)
+    for part in parts:
+        write_atomically(_new_part(unit, folder), part)
+
+
+def _new_part(unit: Unit, folder: CoverageFolder) -> Path:
+    return folder.parts / f"{folder.data.name}.{unit.name}.{uuid.uuid4().hex}"
 
 
 def merge(

@@ -27,8 +27,7 @@ def mount_for(matrix: Matrix, suite: Suite, data: Data) -> Mount:
     """Raises BadInput for what is wrong on this machine. It downloads nothing."""
     where = f"{matrix.path.name}:{data.line}"
     try:
-        named = matrix.root / Path(data.folder).expanduser()
-        source = _stored(data) if data.url else named.resolve(strict=True)
+        source = source_of(matrix, data, strict=True)
     except (OSError, RuntimeError):
         raise BadInput(
             f"{where}: the suite {suite.name} needs the folder {data.folder!r}, which is not there",
@@ -41,6 +40,11 @@ def mount_for(matrix: Matrix, suite: Suite, data: Data) -> Mount:
             "Give the data a `path` that goes through no such link.",
         )
     return Mount(source, target)
+
+
+def source_of(matrix: Matrix, data: Data, strict: bool = False) -> Path:
+    named = matrix.root / Path(data.folder).expanduser()
+    return _stored(data) if data.url else named.resolve(strict)
 
 
 def fetch(matrix: Matrix, data: Data, cancelled: threading.Event) -> None:

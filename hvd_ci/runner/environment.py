@@ -12,6 +12,7 @@ from hvd_ci.guest.harness.job import HOLDER_VARIABLE, Exchange, Job
 from hvd_ci.guest.harness.startup.sitecustomize import PROJECT_VARIABLE
 from hvd_ci.guest.ranks import MEETING
 from hvd_ci.matrix.model import Matrix, Suite
+from hvd_ci.results.records import unit_place
 from hvd_ci.runner import hosts, projects
 from hvd_ci.runner.discovery import workdir_of
 from hvd_ci.runner.passed import passed_to, withheld_in
@@ -89,6 +90,8 @@ def _own_targets(unit: Unit) -> Sequence[str]:
         return unit.targets.paths
     if unit.test:
         return [unit.place]
+    if unit.tests:
+        return [unit_place(unit.file, test) for test in unit.tests]
     return [each for each in unit.targets.paths if each.startswith(f"{unit.file}::")] or [unit.file]
 
 
@@ -182,7 +185,7 @@ def _suite_launch(
     env = {
         **_DEFAULTS,
         # An id from one process must mean the same test in the next, if a set made the parameters.
-        **({"PYTHONHASHSEED": "1"} if suite.split == "test" or suite.retries else {}),
+        **({"PYTHONHASHSEED": "1"} if suite.split in ("test", "time") or suite.retries else {}),
         **(_ACROSS_HOSTS if suite.hosts > 1 else {}),
         **dict(unit.cell.env),
         **dict(suite.env),

@@ -53,6 +53,15 @@ def find_gpus() -> tuple[Gpu, ...]:
     return tuple(gpus if visible is None else _visible(gpus, visible))
 
 
+def kinds_of(gpus: Sequence[Gpu]) -> list[str]:
+    """Each model among them, with its compute capability and driver."""
+    rows = []
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        rows = _query("uuid,name,driver_version")
+    models = {row[0]: row[1:] for row in rows if row}
+    return sorted({f"{gpu.capability} {models.get(gpu.uuid)}" for gpu in gpus})
+
+
 def _visible(gpus: Sequence[Gpu], setting: str) -> list[Gpu]:
     """As CUDA reads it: indexes or beginnings of UUIDs, up to the first that names no GPU."""
     chosen: list[Gpu] = []

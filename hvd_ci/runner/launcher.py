@@ -36,7 +36,7 @@ class UnitLauncher:
             launch = launch_for(self.matrix, unit, exchange, self.gpus, self.supplies)
             job = replace(job_for(self.matrix, unit, self.keyword), **changes)
             ending = run_launch(self.place, launch, exchange, job, limit, mask)
-            coverage.gather(exchange, ending, coverage.folder_for(folder.parent, unit.suite))
+            coverage.gather(unit, exchange, ending, coverage.folder_for(folder.parent, unit.suite))
             return ending
 
     @contextmanager

@@ -89,6 +89,7 @@ class Ledger:
             launcher=unit.launcher,
             file=unit.file,
             test=unit.test,
+            part=unit.part,
             ranks=unit.reporting_ranks,
             lines=dict(unit.suite.lines),
             narrowed=self._options.narrowed,

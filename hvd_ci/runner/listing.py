@@ -30,6 +30,10 @@ class Listed:
     found: Found = field(default_factory=list)
     found_earlier: Found = field(default_factory=list)
 
+    @property
+    def troubled(self) -> bool:
+        return bool(self.found_earlier) or any(case.bad for _, case in self.found)
+
 
 @dataclass
 class _Answer:
@@ -68,7 +72,7 @@ def list_units(launcher: UnitLauncher, may_join: bool) -> Listing:
         found = [each for found in answer.found.values() for each in found]
         return Listing({whole: Listed(found=found)}, complete=False)
 
-    if answer.objected and may_join and whole.suite.split == "file" and not earlier:
+    if answer.objected and may_join and whole.suite.split != "test" and not earlier:
         launcher.say("a plugin judges the session as a whole, so the suite runs as one")
         return Listing({whole: None}, complete=True)
     if answer.objected:

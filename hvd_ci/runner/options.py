@@ -23,6 +23,8 @@ class RunOptions:
     timings: Path | None = None
     # A unit that needs more GPUs than there are does not fail the run.
     allow_not_run: bool = False
+    # Take a unit's earlier pass, where nothing that it depends on has changed.
+    reuse: bool = False
     build: BuildOptions = field(default_factory=BuildOptions)
 
     @property

@@ -31,7 +31,7 @@ class ProjectCopy:
 
 def copy_project(project: Path, root: Path, into: Path, linked: Collection[Path]) -> ProjectCopy:
     """Besides `linked`, all that surrounds the project in its repository or `root` is linked."""
-    repository = _git(project, "rev-parse", "--show-toplevel")
+    repository = ask_git(project, "rev-parse", "--show-toplevel")
     top = Path(repository) if repository else root if root in project.parents else project
     copy = into / (top.name or "project")
     folder = copy / project.relative_to(top)
@@ -60,7 +60,7 @@ def _copy(source: Path, target: Path, linked: Collection[Path], in_build: bool =
             elif entry in linked:
                 copy.symlink_to(entry)
             elif entry.is_dir():
-                if not any((entry / mark).exists() for mark in _MADE):
+                if not is_made_by_a_tool(entry):
                     is_build = entry.name == "build" and not (entry / "__init__.py").exists()
                     _copy(entry, copy, linked, is_build)
             elif entry.is_file() and _may_be_data(entry):
@@ -69,13 +69,17 @@ def _copy(source: Path, target: Path, linked: Collection[Path], in_build: bool =
                 shutil.copy2(entry, copy)
 
 
+def is_made_by_a_tool(folder: Path) -> bool:
+    return any((folder / mark).exists() for mark in _MADE)
+
+
 def _may_be_data(file: Path) -> bool:
     """A build writes over what an earlier one compiled in place, so that is never linked."""
     compiled = file.suffix in (".so", ".a", ".o", ".c", ".cc", ".cpp", ".h", ".py")
     return not compiled and file.stat().st_size > _LARGEST_COPIED
 
 
-def _git(folder: Path, *arguments: str, given: str = "") -> str:
+def ask_git(folder: Path, *arguments: str, given: str = "") -> str:
     """Empty where there is no git, no repository or no answer."""
     env = {name: value for name, value in os.environ.items() if not _is_location(name)}
     with suppress(OSError, subprocess.CalledProcessError):
@@ -94,21 +98,23 @@ def _is_location(variable: str) -> bool:
 
 def _share_history(top: Path, copy: Path) -> Path:
     """Make the copy a worktree that the repository does not know of, for versions from tags."""
-    own = Path(_git(top, "rev-parse", "--absolute-git-dir"))
-    common = (top / _git(top, "rev-parse", "--git-common-dir")).resolve()
+    own = Path(ask_git(top, "rev-parse", "--absolute-git-dir"))
+    common = (top / ask_git(top, "rev-parse", "--git-common-dir")).resolve()
     (copy / ".git").mkdir()
     (copy / ".git/commondir").write_bytes(os.fsencode(common))
     for file in (own / "HEAD", own / "index", *own.glob("sharedindex.*")):
         with suppress(FileNotFoundError):
             shutil.copy(file, copy / ".git")
     # A link in the place of a file is no edit.
-    edited = set(_git(top, "ls-files", "-z", "--modified").split("\0"))
-    same = (name for name in _git(top, "ls-files", "-z").split("\0") if name and name not in edited)
-    _git(copy, "update-index", "--assume-unchanged", "-z", "--stdin", given="\0".join(same))
+    edited = set(ask_git(top, "ls-files", "-z", "--modified").split("\0"))
+    same = (
+        name for name in ask_git(top, "ls-files", "-z").split("\0") if name and name not in edited
+    )
+    ask_git(copy, "update-index", "--assume-unchanged", "-z", "--stdin", given="\0".join(same))
     return common
 
 
 def _archival(top: Path) -> str:
-    commit = _git(top, "log", "-1", "--no-show-signature", "--format=node: %H%nnode-date: %cI")
-    described = _git(top, "describe", "--tags", "--long", "--match", "*[0-9]*")
+    commit = ask_git(top, "log", "-1", "--no-show-signature", "--format=node: %H%nnode-date: %cI")
+    described = ask_git(top, "describe", "--tags", "--long", "--match", "*[0-9]*")
     return commit and f"{commit}\ndescribe-name: {described}\n"

@@ -16,7 +16,8 @@ def build_command(matrix: Matrix, engine: str, cell: Cell) -> str:
 
 
 def unit_command(matrix: Matrix, engine: str, unit: Unit, options: RunOptions) -> str:
-    narrowing = ["--results", RERUN_RESULTS, "--suite", unit.suite.name, "--unit", unit.name]
+    name = unit.undivided.name  # Another run may divide its file otherwise.
+    narrowing = ["--results", RERUN_RESULTS, "--suite", unit.suite.name, "--unit", name]
     narrowing += ["-k", options.keyword] if options.keyword else []
     return _command("test", matrix, engine, unit.cell, *narrowing)
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from hvd_ci.build.builder import Builder
@@ -14,7 +15,7 @@ from hvd_ci.engines.protocol import CannotMount, ContainerEngine, Engine
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.results import records
 from hvd_ci.results.records import UnitRecord
-from hvd_ci.runner import coverage
+from hvd_ci.runner import coverage, division
 from hvd_ci.runner.attempts import Attempts, Conclusion
 from hvd_ci.runner.cases import own_id
 from hvd_ci.runner.folder import ResultsFolder
@@ -28,6 +29,7 @@ from hvd_ci.runner.launcher import UnitLauncher
 from hvd_ci.runner.ledger import Ledger
 from hvd_ci.runner.listing import Listed, Listing, list_units
 from hvd_ci.runner.options import RunOptions
+from hvd_ci.runner.reuse import Earlier, Reuse
 from hvd_ci.runner.scheduler import Machine, Scheduler
 from hvd_ci.runner.selection import (
     NoSuchUnit,
@@ -38,12 +40,12 @@ from hvd_ci.runner.selection import (
 )
 from hvd_ci.runner.supplies import Supplier, Supplies, Unsupplied
 from hvd_ci.runner.tally import Tally
-from hvd_ci.runner.timings import remember
+from hvd_ci.runner.timings import remember, remember_tests
 from hvd_ci.runner.units import Unit
 from hvd_ci.support import progress
 from hvd_ci.support.capacity import available_memory
 from hvd_ci.support.errors import ExitCode
-from hvd_ci.support.text import plural
+from hvd_ci.support.text import plural, printable
 from hvd_ci.verify.recorded import warnings_of
 
 __all__ = ["RunOptions", "RunResult", "run_tests"]
@@ -109,9 +111,10 @@ class _Run:
         self._selection = selection
         self._folder = folder
         self._ledger = Ledger(matrix, engine.name, options, selection, folder)
+        self._reuse = Reuse(matrix, engine, options, folder)
         self._gpus = gpus
+        self._usable_gpus: dict[str, int] = {}
         self._supplier = supplier
-        self._supplied: dict[tuple[str, str], Supplies] = {}
         self._sight = GpuSight()
         self._tally = Tally()
         self._cancelled = threading.Event()
@@ -133,13 +136,13 @@ class _Run:
 
     def _build_and_test(self) -> None:
         builder = Builder(self._matrix, self._engine, self._options.build)
-        machine = Machine(builder.cores, available_memory(), self._gpus)
+        machine = self._machine = Machine(builder.cores, available_memory(), self._gpus)
         self._scheduler = Scheduler(machine, self._selection.timings, self._work, self._cancelled)
         try:
             with closing(builder.build_all(self._selection.cells)) as builds:
                 try:
                     for build in builds:
-                        self._scheduler.add(self._take_build(build))
+                        self._take_on(self._take_build(build))
                         if self._cancelled.is_set():
                             break
                 except BaseException:
@@ -148,6 +151,7 @@ class _Run:
             self._scheduler.finish()
         finally:
             self._scheduler.cancel()
+            self._reuse.close()
             self._remember_timings()
 
     def _take_build(self, build: BuildResult) -> list[Unit]:
@@ -178,7 +182,30 @@ class _Run:
                 self._refuse_gpus(unit, fit)
             else:
                 runnable.append(unit)
+        self._usable_gpus[build.cell.name] = len(fit.usable)
+        self._reuse.make_keys(build, runnable, fit.usable)
         return runnable
+
+    def _take_on(self, units: Sequence[Unit]) -> None:
+        """Schedule those that need a launch. The others wait for no core or GPU."""
+        to_launch = []
+        for unit in units:
+            listed = self._listed.get(unit)
+            if unit.unlisted:
+                if listing := self._reuse.earlier_listing(unit, self._may_join(unit)):
+                    self._take_listing(unit, listing)
+                    continue
+            elif listed and not listed.tests:  # The listing has shown all there is.
+                self._attempt(self._launcher(unit, ()), time.time())
+                continue
+            elif earlier := self._reuse.earlier(unit, listed):
+                self._take_earlier(unit, earlier)
+                continue
+            to_launch.append(unit)
+        self._scheduler.add(to_launch)
+
+    def _may_join(self, whole: Unit) -> bool:
+        return set(self._options.units) <= {whole.name}
 
     def _lacks(self, unit: Unit, reason: str, advice: str) -> None:
         allowed = self._options.allow_not_run
@@ -204,7 +231,6 @@ class _Run:
         launcher, started = self._launcher(unit, gpus), time.time()
         try:
             supplies = self._supplier.supplies_for(unit, launcher.place)
-            self._supplied[unit.cell.name, unit.suite.name] = supplies
             self._list_or_attempt(replace(launcher, supplies=supplies), started)
         except (Unsupplied, CannotMount) as error:
             output = error.output if isinstance(error, Unsupplied) else ""
@@ -220,8 +246,9 @@ class _Run:
                 launcher, Conclusion(reason=blind, cancelled=self._cancelled.is_set()), started
             )
         elif unit.unlisted:
-            listing = list_units(launcher, may_join=set(self._options.units) <= {unit.name})
+            listing = list_units(launcher, self._may_join(unit))
             if not self._cancelled.is_set():
+                self._reuse.note_listing(unit, self._may_join(unit), listing)
                 self._take_listing(unit, listing)
         else:
             self._attempt(launcher, started)
@@ -230,7 +257,7 @@ class _Run:
         self._listings[whole] = listing
         chosen, share = listing.units, self._selection.share
         if listing.complete:
-            chosen = choose_listed(whole, chosen, self._options)
+            chosen = self._divided(whole, choose_listed(whole, chosen, self._options))
         mine = share.of_listed(whole, list(chosen)) if share and listing.complete else list(chosen)
         self._listed.update(chosen)
         if not self._options.picks_tests:
@@ -238,13 +265,18 @@ class _Run:
             self._groups.update(dict.fromkeys(chosen, group))
         self._ledger.expand(whole, list(chosen) if listing.complete else [], mine)
         self._tally.expect(whole.cell.name, len(mine) - 1)
-        to_launch = []
-        for unit in mine:
-            if (listed := chosen[unit]) and not listed.tests:  # The listing has shown all there is.
-                self._attempt(self._launcher(unit, ()), time.time())
-            else:
-                to_launch.append(unit)
-        self._scheduler.add(to_launch)
+        self._take_on(mine)
+
+    def _divided(self, whole: Unit, units: dict[Unit, Listed | None]) -> dict[Unit, Listed | None]:
+        options, timings = self._options, self._selection.timings
+        # A machine's own durations would have each shard divide a file in its own way.
+        if options.picks_tests or (options.shard and not options.timings):
+            return units
+        if options.shard:
+            lanes = division.LANES_A_SHARD * options.shard.count
+        else:
+            lanes = self._machine.lanes(whole, self._usable_gpus[whole.cell.name])
+        return division.divide(whole, units, timings, lanes)
 
     def _attempt(self, launcher: UnitLauncher, started: float) -> None:
         listed = self._listed.get(launcher.unit)
@@ -253,15 +285,30 @@ class _Run:
     def _conclude(
         self, launcher: UnitLauncher, conclusion: Conclusion, started: float, remedy: str = ""
     ) -> None:
+        times = {"started": started, "finished": time.time()}
+        record = self._record(launcher, conclusion, remedy, gpus=list(launcher.gpus), **times)
+        self._reuse.note(launcher.unit, self._listed.get(launcher.unit), conclusion, record)
+
+    def _take_earlier(self, unit: Unit, earlier: Earlier) -> None:
+        self._record(
+            self._launcher(unit, ()),
+            earlier.conclusion,
+            gpus=earlier.gpus,
+            started=earlier.started,
+            finished=earlier.finished,
+            reused=records.moment(earlier.finished),
+        )
+
+    def _record(
+        self, launcher: UnitLauncher, conclusion: Conclusion, remedy: str = "", **fields: Any
+    ) -> UnitRecord:
         unit = launcher.unit
-        fields: dict[str, Any] = {
-            "gpus": list(launcher.gpus),
-            "started": started,
-            "finished": time.time(),
-            "test_ids": {
-                str(case_id(test, unit.class_prefix)): test for test in conclusion.troubled
-            },
+        fields["test_ids"] = {
+            str(case_id(test, unit.class_prefix)): test for test in conclusion.troubled
         }
+        if unit.suite.split == "time" and (listed := self._listed.get(unit)):
+            seconds = conclusion.seconds
+            fields["seconds"] = {printable(t): seconds[t] for t in listed.tests if t in seconds}
         if conclusion.cancelled:
             fields |= {"status": "not-run", "reason": "it was interrupted"}
         elif conclusion.failures or conclusion.reason:
@@ -279,7 +326,9 @@ class _Run:
         record = self._ledger.write_unit(unit, **fields)
         launcher.say(_summary(record, conclusion), failed=record.status == "failed")
         if not conclusion.cancelled:
-            self._tally.end(unit.cell.name, record.status, record.allowed)
+            status = "reused" if record.reused else record.status
+            self._tally.end(unit.cell.name, status, record.allowed)
+        return record
 
     def _group_of(self, unit: Unit) -> records.Group:
         name = "" if self._options.picks_tests else unit.suite_label
@@ -303,10 +352,17 @@ class _Run:
             if folder.parts.exists():
                 progress.step(unit.cell.name, f"{unit.suite.name}: merging coverage")
                 image = str(self._builds[unit.cell.name].image)
-                supplies = self._supplied[unit.cell.name, unit.suite.name]
+                supplies = self._supplies_to_merge(unit, image, folder.path / records.UNIT_LOG)
                 coverage.merge(
                     self._matrix, unit, self._engine, image, folder, self._options, supplies
                 )
+
+    def _supplies_to_merge(self, unit: Unit, image: str, log: Path) -> Supplies:
+        """A suite that was reused whole has had none yet. The merge says if it misses them."""
+        with suppress(Unsupplied):
+            place = Place(self._engine, image, log, threading.Event())
+            return self._supplier.supplies_for(unit, place)
+        return Supplies()
 
     def _remember_timings(self) -> None:
         ran = self._ledger.units.items()
@@ -314,10 +370,13 @@ class _Run:
         if not self._options.picks_tests:
             with suppress(OSError):  # They only order the next run.
                 remember(self._matrix.root, measured)
+                remember_tests(self._matrix.root, [r for _, r in ran if r.status != "not-run"])
 
 
 def _summary(record: UnitRecord, conclusion: Conclusion) -> str:
     seconds = f"{record.finished - record.started:.0f} s"
+    if record.reused:
+        return f"reused from {record.reused}"
     if record.status == "failed":
         return f"FAILED in {seconds}: {record.reason or f'{len(conclusion.failures)} failed'}"
     if record.status == "skipped":

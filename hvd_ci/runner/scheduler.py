@@ -21,6 +21,11 @@ class Machine:
     memory_bytes: int
     gpus: Sequence[Gpu]
 
+    def lanes(self, unit: Unit, usable_gpus: int) -> int:
+        """How many units like this one can run at once."""
+        fits = [self.cores.total // unit.ranks, self.memory_bytes // unit.memory_bytes]
+        return max(1, min(fits + [usable_gpus // unit.gpus] if unit.gpus else fits))
+
 
 class Scheduler:
     """Calls `work(unit, gpu_ids)` in a thread for each unit. `work` must heed `cancelled`,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.select import why_idle
+from hvd_ci.runner import inputs
 from hvd_ci.runner.listing import Listed
 from hvd_ci.runner.options import RunOptions
 from hvd_ci.runner.shards import Share
@@ -54,6 +55,8 @@ def select_units(matrix: Matrix, cells: Sequence[Cell], options: RunOptions) -> 
     for cell in cells:
         if cell.name not in tested:
             progress.warn(f"no suite applies to {cell.name}, so it is only built and verified")
+    for suite in dict.fromkeys(unit.suite for unit in mine):
+        inputs.require_matches(matrix, suite)
     timings = shared or local_timings(matrix.root)
     return Selection(tuple(cells), tuple(mine), tuple(units), share, timings, idle)
 

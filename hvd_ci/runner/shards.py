@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+from hvd_ci.runner.division import LANES_A_SHARD, expected_units
 from hvd_ci.runner.timings import Timings, key_of
 from hvd_ci.runner.units import Unit
 from hvd_ci.support.errors import BadInput
@@ -58,7 +59,8 @@ class Shard:
         return Share({key: list(row) for key, row in slots.items()}, frozenset(mine))
 
     def _slots(self, unit: Unit, timings: Timings | None) -> dict[str, Fraction]:
-        if timings and (known := timings.parts_of(unit)):
+        lanes = LANES_A_SHARD * self.count
+        if known := timings and (expected_units(unit, timings, lanes) or timings.parts_of(unit)):
             return {key: Fraction(max(seconds, 0.01)) for key, seconds in known.items()}
         each = Fraction(max(timings.estimate(unit), 0.01)) if timings else Fraction(1)
         if not unit.unlisted:

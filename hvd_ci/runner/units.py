@@ -3,14 +3,14 @@
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from hvd_ci import packages
 from hvd_ci.matrix.model import BUILTIN_RANKS, HOSTS_SUITE, Cell, Device, Launcher, Matrix, Suite
 from hvd_ci.matrix.select import builtin_tests, launchers_for, suites_for
-from hvd_ci.results.records import unit_place, unit_title
+from hvd_ci.results.records import Part, unit_place, unit_title
 from hvd_ci.runner.discovery import Targets, find_targets
 from hvd_ci.support.files import GUEST
 
@@ -32,6 +32,9 @@ class Unit:
     file: str = ""
     # Under `split: test`, pytest's id.
     test: str = ""
+    # Under `split: time`, which part of its file it is, and pytest's ids of that part.
+    part: Part | None = None
+    tests: tuple[str, ...] = field(default=(), compare=False)
     # The whole suite's.
     targets: Targets = field(default=Targets(), compare=False)
     # It stands for all of a suite, until pytest has said which units that is.
@@ -64,7 +67,11 @@ class Unit:
 
     @property
     def place(self) -> str:
-        return unit_place(self.file, self.test)
+        return unit_place(self.file, self.test, self.part)
+
+    @property
+    def undivided(self) -> "Unit":
+        return replace(self, part=None, tests=())
 
     @property
     def name(self) -> str:
@@ -140,7 +147,7 @@ def _project_units(
         # A set-up that has only one file to serve may not bear being run for a listing too.
         (only_file,) = targets.likely_files
     unlisted = (
-        bool(suite.pytest) and suite.split != "none" and (suite.split == "test" or not only_file)
+        bool(suite.pytest) and suite.split != "none" and (suite.split != "file" or not only_file)
     )
     file = "" if unlisted else only_file
     gpus = _gpus(cell, suite, ranks)
