@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import click
-import requests.certs
+from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from benchmarks.builds.project import REPOSITORY
 from hvd_ci.matrix.load import load_matrix
@@ -53,7 +53,7 @@ def _with_dockerfile(name: str, packages: Callable[[Lock], dict[str, str]], proj
         argv = ["docker", "build", "--progress=plain", f"--tag={REPOSITORY}:{recipe.cell.name}"]
         argv += ["--file", str(Path(__file__).with_name(f"{name}.Dockerfile"))]
         argv += [f"--network={os.environ.get('HVD_CI_BUILD_NETWORK', 'default')}"]
-        argv += [f"--secret=id=hvd-ci-ca,src={settings.ca_bundle() or requests.certs.where()}"]
+        argv += [f"--secret=id=hvd-ci-ca,src={settings.ca_bundle() or DEFAULT_CA_BUNDLE_PATH}"]
         argv += [f"--build-arg={name}={value}" for name, value in arguments.items()]
         subprocess.run([*argv, project], env={**os.environ, "DOCKER_BUILDKIT": "1"}, check=True)
 

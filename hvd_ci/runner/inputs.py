@@ -131,7 +131,7 @@ class Inputs:
 
     @cached_property
     def _mount_points(self) -> set[str]:
-        """Where a launch has an empty file or a link stand in for data. A user's link is not one."""
+        """Where a launch has an empty file or a link stand in for data."""
         return {
             str(mount_points.resolved(workdir_of(self._matrix, suite) / data.path))
             for suite in self._matrix.suites

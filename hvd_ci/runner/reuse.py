@@ -198,7 +198,7 @@ class Reuse:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        """A full disk, or a test id that is not Unicode, costs a later run time and this nothing."""
+        """A full disk, or a test id that is not Unicode, must not fail this run."""
         try:
             yield
         except (OSError, ValueError, HvdCiError) as error:

@@ -24,7 +24,7 @@ class Machine:
     def lanes(self, unit: Unit, usable_gpus: int) -> int:
         """How many units like this one can run at once."""
         fits = [self.cores.total // unit.ranks, self.memory_bytes // unit.memory_bytes]
-        return max(1, min(fits + [usable_gpus // unit.gpus] if unit.gpus else fits))
+        return max(1, min([*fits, usable_gpus // unit.gpus] if unit.gpus else fits))
 
 
 class Scheduler:

@@ -32,6 +32,7 @@ FROM scratch AS program-build.conda
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/conda.py /build/conda.py
+COPY _guest/build/keeping.py /build/keeping.py
 FROM scratch AS program-build.source
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -44,6 +45,8 @@ COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/install.py /build/install.py
 COPY _guest/build/cuda_links.py /build/cuda_links.py
+COPY _guest/build/keeping.py /build/keeping.py
+COPY _guest/build/uv_cache.py /build/uv_cache.py
 FROM scratch AS program-build.compile
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -123,7 +126,7 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=from=read-lock,source=/opt/hvd/build/layers/tensorflow.json,target=/opt/hvd/build/layers/tensorflow.json \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "tensorflow"]
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "tensorflow", "--large"]
 
 # Installing dependencies
 FROM install-tensorflow AS install-dependencies

@@ -34,6 +34,7 @@ FROM scratch AS program-build.conda
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/conda.py /build/conda.py
+COPY _guest/build/keeping.py /build/keeping.py
 FROM scratch AS program-build.source
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -46,6 +47,8 @@ COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/install.py /build/install.py
 COPY _guest/build/cuda_links.py /build/cuda_links.py
+COPY _guest/build/keeping.py /build/keeping.py
+COPY _guest/build/uv_cache.py /build/uv_cache.py
 FROM scratch AS program-build.compile
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -136,7 +139,7 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=from=read-lock,source=/opt/hvd/build/layers/tensorflow.json,target=/opt/hvd/build/layers/tensorflow.json \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "tensorflow"]
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "tensorflow", "--large"]
 
 # Installing mxnet
 FROM install-tensorflow AS install-mxnet
@@ -145,7 +148,7 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=from=read-lock,source=/opt/hvd/build/layers/mxnet.json,target=/opt/hvd/build/layers/mxnet.json \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "mxnet"]
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "mxnet", "--large"]
 
 # Installing torch-libraries
 FROM install-mxnet AS install-torch-libraries
@@ -154,7 +157,8 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=from=read-lock,source=/opt/hvd/build/layers/torch-libraries.json,target=/opt/hvd/build/layers/torch-libraries.json \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "torch-libraries"]
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "torch-libraries", \
+     "--large"]
 
 # Installing torch
 FROM install-torch-libraries AS install-torch
@@ -163,7 +167,7 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=from=read-lock,source=/opt/hvd/build/layers/torch.json,target=/opt/hvd/build/layers/torch.json \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "torch"]
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "torch", "--large"]
 
 # Adding java
 FROM install-torch AS add-java
@@ -238,7 +242,7 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=from=read-lock,source=/opt/hvd/build/layers/spark.json,target=/opt/hvd/build/layers/spark.json \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "spark", \
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "spark", "--large", \
      "--import=pyspark"]
 
 # Installing Horovod

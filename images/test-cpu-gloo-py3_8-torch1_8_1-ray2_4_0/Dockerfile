@@ -32,6 +32,7 @@ FROM scratch AS program-build.conda
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/conda.py /build/conda.py
+COPY _guest/build/keeping.py /build/keeping.py
 FROM scratch AS program-build.source
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -44,6 +45,8 @@ COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/install.py /build/install.py
 COPY _guest/build/cuda_links.py /build/cuda_links.py
+COPY _guest/build/keeping.py /build/keeping.py
+COPY _guest/build/uv_cache.py /build/uv_cache.py
 FROM scratch AS program-build.compile
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -124,7 +127,8 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=from=read-lock,source=/opt/hvd/build/layers/torch-libraries.json,target=/opt/hvd/build/layers/torch-libraries.json \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "torch-libraries"]
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "torch-libraries", \
+     "--large"]
 
 # Installing torch
 FROM install-torch-libraries AS install-torch
@@ -133,7 +137,7 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=from=read-lock,source=/opt/hvd/build/layers/torch.json,target=/opt/hvd/build/layers/torch.json \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "torch"]
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "torch", "--large"]
 
 # Installing dependencies
 FROM install-torch AS install-dependencies
@@ -169,7 +173,8 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=from=read-lock,source=/opt/hvd/build/layers/ray.json,target=/opt/hvd/build/layers/ray.json \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "ray", "--import=ray"]
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "ray", "--large", \
+     "--import=ray"]
 
 # Installing Horovod
 FROM install-ray AS install-horovod

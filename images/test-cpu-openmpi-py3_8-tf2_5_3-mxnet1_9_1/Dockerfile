@@ -33,6 +33,7 @@ FROM scratch AS program-build.conda
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/conda.py /build/conda.py
+COPY _guest/build/keeping.py /build/keeping.py
 FROM scratch AS program-build.source
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -45,6 +46,8 @@ COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/install.py /build/install.py
 COPY _guest/build/cuda_links.py /build/cuda_links.py
+COPY _guest/build/keeping.py /build/keeping.py
+COPY _guest/build/uv_cache.py /build/uv_cache.py
 FROM scratch AS program-build.compile
 COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
@@ -133,7 +136,7 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=from=read-lock,source=/opt/hvd/build/layers/tensorflow.json,target=/opt/hvd/build/layers/tensorflow.json \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "tensorflow"]
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "tensorflow", "--large"]
 
 # Installing mxnet
 FROM install-tensorflow AS install-mxnet
@@ -142,7 +145,7 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=from=read-lock,source=/opt/hvd/build/layers/mxnet.json,target=/opt/hvd/build/layers/mxnet.json \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "mxnet"]
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "mxnet", "--large"]
 
 # Installing dependencies
 FROM install-mxnet AS install-dependencies

@@ -12,6 +12,7 @@ BUILD = ROOT / "build"
 SOURCE = BUILD / "source"
 SECRETS = Path("/run/secrets")
 UV = os.environ.get("UV", "/usr/local/bin/uv")
+ON_HOST = "HVD_CI_DOWNLOADS" in os.environ
 def read_layer(name: str) -> Any:
     return json.loads((BUILD / "layers" / f"{name}.json").read_text())
 def downloads(client: str) -> Path:
@@ -34,7 +35,7 @@ def run(argv: Sequence[str | Path], cwd: Path = ROOT, env: Mapping[str, str] | N
     if code:
         sys.exit(code if code > 0 else 128 - code)
 def open_to_group(folder: Path) -> None:
-    if "HVD_CI_DOWNLOADS" in os.environ:
+    if ON_HOST:
         return
     for path in (folder, *folder.rglob("*")):
         mode = path.lstat().st_mode

@@ -7,7 +7,8 @@ import threading
 from pathlib import Path
 from typing import Any
 import rattler
-from .common import ROOT, downloads, load_secrets, open_to_group, read_layer, say
+from .common import ROOT, load_secrets, open_to_group, read_layer, say
+from .keeping import cache_for, is_worth_keeping
 _environment = threading.Lock()
 def client(bundle: str | None = None) -> rattler.Client:
     with _environment:
@@ -66,8 +67,10 @@ def main(arguments: list[str]) -> int:
     load_secrets()
     packages = read_layer(f"conda-{name}")
     say(f"installing {len(packages)} conda-forge packages into {folder}")
+    again = sum(each["size"] for each in packages if is_worth_keeping(each))
     try:
-        install(packages, ROOT / folder, os.environ.get("HVD_CI_CONDA_CHANNEL"), downloads("conda"))
+        with cache_for("conda", 2 * again >= sum(each["size"] for each in packages)) as cache:
+            install(packages, ROOT / folder, os.environ.get("HVD_CI_CONDA_CHANNEL"), cache)
     except Exception as error:
         print(f"error: {error}", file=sys.stderr, flush=True)
         os._exit(1)
