@@ -97,6 +97,7 @@ jobs:
           echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
           printf '%s\n' "HVD_CI_ENGINE=$engine" "HVD_CI_CACHE=$cache" >> "$GITHUB_ENV"
           [ ! -d "$cache/extensions" ] || echo "cache-is-kept=true" >> "$GITHUB_OUTPUT"
+          [ ! -d "$cache/passes" ] || echo "passes-are-kept=true" >> "$GITHUB_OUTPUT"
       - &login
         name: Log in to the registry
         if: vars.HVD_CI_REGISTRY_USER
@@ -198,7 +199,7 @@ jobs:
       - &restore
         # A runner that keeps its cache needs no copy of it, and another job may be using it.
         if: matrix.cache && !steps.install.outputs.cache-is-kept
-        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        uses: &cache-restore actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: &cached |
             ${{ env.HVD_CI_CACHE }}/extensions
@@ -215,7 +216,7 @@ jobs:
         with: { name: "digests-${{ matrix.id }}", path: "${{ runner.temp }}/${{ matrix.id }}.json", overwrite: true }
       - &save
         if: ${{ !cancelled() && matrix.cache && !steps.install.outputs.cache-is-kept }}
-        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        uses: &cache-save actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with: { path: *cached, key: *key }
       - *logout
 
@@ -239,6 +240,8 @@ jobs:
     env:
       JOB: ${{ matrix.id }}
       PUSHED: ${{ needs.plan.outputs.push }}
+      # A nightly run, and one on demand, run every test. Their passes serve the others.
+      REUSE: ${{ github.event_name != 'schedule' && github.event_name != 'workflow_dispatch' && '--reuse' || '' }}
     steps:
       - *checkout
       - *uv
@@ -251,6 +254,12 @@ jobs:
         uses: *download
         with: { pattern: digests-*, merge-multiple: true, path: "${{ runner.temp }}/plan/digests" }
       - *restore
+      - if: env.REUSE && !steps.install.outputs.passes-are-kept
+        uses: *cache-restore
+        with:
+          path: &passes ${{ env.HVD_CI_CACHE }}/passes
+          key: &passes-key ${{ matrix.passes }}${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: ${{ matrix.passes_fallbacks }}
       - name: Test
         # Give this step an `env` with each secret that a suite names under `pass-env`.
         run: |
@@ -258,11 +267,14 @@ jobs:
           [ "$PUSHED" != true ] || export HVD_CI_DIGESTS="$RUNNER_TEMP/plan/digests"
           mapfile -t arguments < "$RUNNER_TEMP/plan/jobs/$JOB"
           [ ! -d "$RUNNER_TEMP/plan/timings" ] || arguments=(--timings "$RUNNER_TEMP/plan/timings" "${arguments[@]}")
-          hvd-ci test --results "$RUNNER_TEMP/results/$JOB" "${arguments[@]}"
+          hvd-ci test --results "$RUNNER_TEMP/results/$JOB" ${REUSE:+"$REUSE"} "${arguments[@]}"
       - if: always()
         uses: *upload
         with: { name: "results-${{ matrix.id }}", path: "${{ runner.temp }}/results", overwrite: true }
       - *save
+      - if: ${{ !cancelled() && !steps.install.outputs.passes-are-kept }}
+        uses: *cache-save
+        with: { path: *passes, key: *passes-key }
       - *logout
 
   report:

@@ -54,6 +54,7 @@ def plan_document(plan: Plan) -> dict[str, Any]:
 
 def _matrix_entry(job_id: str, job: Job) -> dict[str, Any]:
     """Without the cells, which could pass the megabyte that a job's output may hold."""
+    passes = {"passes": job.passes[0], "passes_fallbacks": "\n".join(job.passes)}
     return {
         "id": job_id,
         "name": job.name,
@@ -61,6 +62,7 @@ def _matrix_entry(job_id: str, job: Job) -> dict[str, Any]:
         "allow_failure": job.allow_failure,
         "cache": job.caches[0] if job.caches else "",
         "cache_fallbacks": "\n".join(job.caches),
+        **(passes if job.command == "test" else {}),
     }
 
 

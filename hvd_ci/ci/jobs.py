@@ -1,5 +1,6 @@
 """The typed values that go into a CI plan and come out of it."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -37,6 +38,10 @@ class CellWork:
     fresh_lock: Path | None = None
 
 
+def _short(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
 @dataclass(frozen=True)
 class Job:
     command: Literal["build", "test"]
@@ -52,6 +57,12 @@ class Job:
     @property
     def allow_failure(self) -> bool:
         return all(cell.allow_failure for cell in self.cells)
+
+    @property
+    def passes(self) -> tuple[str, str]:
+        """Prefixes of the caches that hold its earlier passes: its own, else one of its cells."""
+        place = _short(*(cell.name for cell in self.cells), self.runner.gpus)
+        return f"passes-{place}-{_short(*self.suites, self.shard)}-", f"passes-{place}-"
 
     @property
     def name(self) -> str:

@@ -10,7 +10,7 @@ from hvd_ci.runner.cases import NEVER_CALLED, Case, cases_of, overrun, own_id, t
 from hvd_ci.runner.junit import write_junit
 from hvd_ci.runner.launch import Ending
 from hvd_ci.runner.launcher import UnitLauncher
-from hvd_ci.runner.listing import Found, Listed
+from hvd_ci.runner.listed import Found, Listed
 
 # Launches in a row that may be cut short with no test passed, before the rest is given up.
 _MOST_FRUITLESS_LAUNCHES = 10

@@ -11,7 +11,7 @@ from statistics import median
 
 from hvd_ci.recipe import digests
 from hvd_ci.results.records import Part
-from hvd_ci.runner.listing import Listed
+from hvd_ci.runner.listed import Listed
 from hvd_ci.runner.timings import FileTime, Timings, key_of
 from hvd_ci.runner.units import Unit
 

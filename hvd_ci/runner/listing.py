@@ -6,33 +6,13 @@ from dataclasses import dataclass, field, replace
 from hvd_ci.runner.cases import Case, collection_cases, failure_to_list, own_id
 from hvd_ci.runner.launch import Ending
 from hvd_ci.runner.launcher import UnitLauncher
+from hvd_ci.runner.listed import Found, Listed
 from hvd_ci.runner.units import Unit
 from hvd_ci.support import progress
 
 # Files that may crash a listing, or hang it, before the whole suite is given up.
 _MOST_CRASHES = 10
 _MOST_TIMEOUTS = 3
-
-# Each with its rank.
-Found = list[tuple[int, Case]]
-
-
-@dataclass(frozen=True)
-class Listed:
-    """What collecting the whole suite showed of one unit."""
-
-    tests: list[str] = field(default_factory=list)
-    # Collected, and then deselected.
-    dropped: list[str] = field(default_factory=list)
-    # Folders that cannot be collected, which a unit of their own reports.
-    left_out: list[str] = field(default_factory=list)
-    # Errors and skips of collecting, and the errors of listings that were retried.
-    found: Found = field(default_factory=list)
-    found_earlier: Found = field(default_factory=list)
-
-    @property
-    def troubled(self) -> bool:
-        return bool(self.found_earlier) or any(case.bad for _, case in self.found)
 
 
 @dataclass

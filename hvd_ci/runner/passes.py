@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict
 
 from hvd_ci.runner.cases import Case
-from hvd_ci.runner.listing import Listed
+from hvd_ci.runner.listed import Listed
 from hvd_ci.support.files import cache_folder, key_lock, remove_tree, write_atomically
 
 FOLDER = "passes"

@@ -18,7 +18,8 @@ from hvd_ci.runner.folder import ResultsFolder
 from hvd_ci.runner.gpus import Gpu, kinds_of
 from hvd_ci.runner.junit import write_junit
 from hvd_ci.runner.launch import tail
-from hvd_ci.runner.listing import Listed, Listing
+from hvd_ci.runner.listed import Listed
+from hvd_ci.runner.listing import Listing
 from hvd_ci.runner.options import RunOptions
 from hvd_ci.runner.passes import KeptListing, Measured, Pass
 from hvd_ci.runner.project_files import Statuses

@@ -27,7 +27,8 @@ from hvd_ci.runner.junit import case_id
 from hvd_ci.runner.launch import Place
 from hvd_ci.runner.launcher import UnitLauncher
 from hvd_ci.runner.ledger import Ledger
-from hvd_ci.runner.listing import Listed, Listing, list_units
+from hvd_ci.runner.listed import Listed
+from hvd_ci.runner.listing import Listing, list_units
 from hvd_ci.runner.options import RunOptions
 from hvd_ci.runner.reuse import Earlier, Reuse
 from hvd_ci.runner.scheduler import Machine, Scheduler

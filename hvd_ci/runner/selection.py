@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.select import why_idle
 from hvd_ci.runner import inputs
-from hvd_ci.runner.listing import Listed
+from hvd_ci.runner.listed import Listed
 from hvd_ci.runner.options import RunOptions
 from hvd_ci.runner.shards import Share
 from hvd_ci.runner.timings import Timings, local_timings, read_timings

@@ -192,7 +192,7 @@ class WorkflowRun:
                     shutil.copytree(path, given["path"], dirs_exist_ok=True)
                 return bool(found) or "pattern" in given
             case "cache/save":
-                saved = self.caches[given["key"]] = home / "saved"
+                saved = self.caches[given["key"]] = home / "saved" / given["key"]
                 for path in filter(Path.is_dir, map(Path, given["path"].splitlines())):
                     shutil.copytree(path, saved / path.name)
             case "cache/restore":

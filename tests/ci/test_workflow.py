@@ -28,7 +28,9 @@ case $1 in
   export) [ "${@: -1}" != "$FAILING_JOB" ] && mkdir -p "$3" && echo "${@: -1}" | tee -a "$3/all" ;;
   plan) cp -R "$READY_PLAN" "$RUNNER_TEMP/plan" ;;
   build) echo '[]'; cat images/nightly.lock >&2; [ "$JOB" != "$FAILING_JOB" ] ;;
-  test) mkdir -p "$3"; cp images/nightly.lock "$3" ;;
+  test) mkdir -p "$3" "$HVD_CI_CACHE/passes"; cp images/nightly.lock "$3"
+    echo "passes: $(ls "$HVD_CI_CACHE/passes" | xargs)." >&2
+    touch "$HVD_CI_CACHE/passes/$(basename "$(dirname "$(dirname "$PWD")")")-${@: -1}" ;;
   report) ls "$2" >&2 ;;
 esac
 """
@@ -45,6 +47,7 @@ def run_workflow(tmp_path, monkeypatch):
     usual = [work("cpu", fresh_lock=lock), work("gpu", suite(gpus=2))]
 
     def run(context, items=usual, push=True, failing="", export=None, green="", **options):
+        folder = tmp_path / f"run{context['github']['run_id']}"
         plan = make_plan(items, RUNNERS, push=push, export=export)
         write_handover(plan, Path("matrix.yaml"), Path("ready"))
         environment = {
@@ -56,10 +59,14 @@ def run_workflow(tmp_path, monkeypatch):
         }
         options.setdefault("skip", ("Install hvd-ci",))
         return WorkflowRun(
-            starter_workflow(), Path.mkdir, tmp_path / "run", environment, context, **options
+            starter_workflow(), Path.mkdir, folder, environment, context, **options
         ).run()
 
     return run
+
+
+def compiled(run):
+    return [key for key in run.caches if not key.startswith("passes-")]
 
 
 def test_the_projects_copy_is_current():
@@ -99,7 +106,9 @@ def test_a_failed_build_stops_nothing_and_fails_the_report(run_workflow):
     assert "resolved once" in run.jobs["build-1"].log
     assert (run.artifact("report") / "test-1/nightly.lock").read_text() == "resolved once\n"
     assert "build failure" in run.jobs["report"].summary
-    assert len(run.caches) == 2 and run.jobs["build-2"].restored and not run.jobs["test-1"].restored
+    assert (
+        len(compiled(run)) == 2 and run.jobs["build-2"].restored and not run.jobs["test-1"].restored
+    )
 
 
 def test_a_fork_stays_on_hosted_runners_whatever_its_plan_says(run_workflow):
@@ -130,7 +139,27 @@ def test_with_no_push_test_jobs_build_and_keep_the_cache(run_workflow):
     run = run_workflow(event("schedule"), push=False)
     assert list(run.results.values()) == ["success", "skipped", "success", "success"]
     assert "[--allow-not-run][--][gpu] digests: \n" in run.jobs["test-2"].log
-    assert run.jobs["test-2"].runs_on == "ubuntu-latest" and len(run.caches) == 2
+    assert run.jobs["test-2"].runs_on == "ubuntu-latest" and len(compiled(run)) == 2
+
+
+def test_pull_requests_take_passes_and_other_runs_only_leave_them(run_workflow):
+    caches = {}
+
+    def gpu_job(name, run_id):
+        context = event(name, inputs={"push": True}, run_id=run_id)
+        return run_workflow(context, caches=caches).jobs["test-2"].log
+
+    for name, run_id, passes in (
+        ("schedule", 1, ""),
+        ("pull_request", 2, "run1-gpu"),
+        ("pull_request", 3, "run1-gpu run2-gpu"),
+        ("workflow_dispatch", 4, ""),
+        ("schedule", 5, ""),
+        ("pull_request", 6, "run5-gpu"),
+    ):
+        log = gpu_job(name, run_id)
+        assert f"passes: {passes}." in log
+        assert ("[--reuse]" in log) == (name == "pull_request")
 
 
 @pytest.mark.parametrize(
