@@ -65,6 +65,8 @@ def test_a_matrix_in_the_project_loads_and_is_not_refused(file, tmp_path):
     for name in ("matrix.yaml", *re.findall(r"-r ([\w/.]+)", text)):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text if name == "matrix.yaml" else "")
+    for patch in (PROJECT / file).parent.glob("*.patch"):
+        (tmp_path / patch.name).write_bytes(patch.read_bytes())
     matrix = load_matrix(tmp_path)
 
     assert not matrix.warnings

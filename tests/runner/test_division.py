@@ -2,8 +2,6 @@
 
 import shutil
 
-import pytest
-
 from hvd_ci.cli.main import run as hvd_ci
 from hvd_ci.runner.shards import Shard
 
@@ -17,8 +15,7 @@ LONG = """
 SUITE = {"name": "it", "pytest": ["tests"], "split": "time"}
 
 
-@pytest.fixture
-def measured(project):
+def measure(project):
     project.write("tests/test_long.py", LONG.format(count=6, failing=None))
     project.write("tests/test_short.py", "def test_it(): pass")
     matrix = project.matrix(SUITE)
@@ -31,7 +28,8 @@ def parts(result):
     return [unit for unit in result.units if unit["file"] == "tests/test_long.py"]
 
 
-def test_a_long_file_is_spread_and_a_new_test_in_it_runs(project, measured):
+def test_a_long_file_is_spread_and_a_new_test_in_it_runs(project):
+    measured = measure(project)
     project.write("tests/test_long.py", LONG.format(count=7, failing=6))
     result = project.test(measured)
 
@@ -41,13 +39,15 @@ def test_a_long_file_is_spread_and_a_new_test_in_it_runs(project, measured):
     assert (result.code, counts["passed"], counts["failed"]) == (1, 7, 1)
 
 
-def test_a_files_pass_serves_however_it_is_divided(project, measured):
+def test_a_files_pass_serves_however_it_is_divided(project):
+    measured = measure(project)
     result = project.test(measured, reuse=True)
     assert len(parts(result)) > 1 and result.report["reused"] == len(result.units)
     assert result.report["tests"]["passed"] == 7
 
 
-def test_shards_share_a_long_file_and_a_missing_part_fails(project, measured, tmp_path):
+def test_shards_share_a_long_file_and_a_missing_part_fails(project, tmp_path):
+    measured = measure(project)
     timings = project.results.rename(tmp_path / "earlier")
     passed = []
     for index in (1, 2):

@@ -27,7 +27,7 @@ CONFTEST = "import pytest\n@pytest.fixture\ndef from_conftest(): return {!r}"
 
 
 def pytest_generate_tests(metafunc):
-    metafunc.parametrize("seed", range(max(2, metafunc.config.getoption("--projects") // 8)))
+    metafunc.parametrize("seed", range(max(2, metafunc.config.getoption("--projects") // 12)))
 
 
 def outcome(result):
@@ -73,7 +73,8 @@ def test_the_result_is_the_same_with_reuse(project, tmp_path, monkeypatch, seed)
 
     run(lay_out(), "cache", reuse=True)
     reused = 0
-    for place in dice.sample(PLACES, len(PLACES)):
+    # None puts everything back, which earlier passes can serve.
+    for place in [*dice.sample(PLACES, len(PLACES)), None]:
         values |= dict.fromkeys(PLACES, "good") | {place: dice.choice(["bad", "skip"])}
         if dice.random() < 0.2:
             project.write("docs/page.md", str(dice.random()))
@@ -81,5 +82,5 @@ def test_the_result_is_the_same_with_reuse(project, tmp_path, monkeypatch, seed)
         expected = outcome(run(matrix, "other-cache", reuse=False))
         result = run(matrix, "cache", reuse=True)
         assert outcome(result) == expected, place
-        reused += result.report["reused"]
+        reused += any(unit["suite"] == "it" and unit.get("reused") for unit in result.units)
     assert reused

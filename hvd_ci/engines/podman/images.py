@@ -97,16 +97,23 @@ class PodmanImages:
         podman("tag", self.required(image), local_name(reference))
 
     def untag(self, reference: str) -> None:
+        pulled = self.id_of(reference) if has_registry(reference) else None
         # The steps under it stay for the next build, until `tidy`.
         podman("rmi", "--no-prune", local_name(reference))
+        # A pull by digest leaves that as a name, which Docker would drop with the last tag.
+        found = ask("images", f"--filter=id={pulled}") if pulled else ()
+        names = {name for each in found for name in each.get("Names") or ()}
+        if names and all("@" in name for name in names):
+            podman("rmi", "--no-prune", *names)
 
     def from_tar(self, archive: bytes, reference: str) -> None:
         podman("import", "--quiet", "-", local_name(reference), stdin=archive)
 
     def save(self, image: str, archive: Path) -> None:
-        # To --output, Podman reads a colon in the path as the start of an image's name.
+        # Podman cuts a path at a colon, and with no --output hides why a write failed.
+        options = ("--quiet", "--format=docker-archive", "--output=/dev/fd/1")
         with archive.open("wb") as file:
-            podman("save", "--quiet", "--format=docker-archive", self.required(image), stdout=file)
+            podman("save", *options, self.required(image), stdout=file)
 
     def push(self, reference: str, log: BuildLog) -> str:
         with processes.scratch() as scratch:

@@ -73,7 +73,10 @@ engine.derive(Path({str(folder)!r}), {{"START": {BASE!r}}}, log).__enter__()
 
     def wait_until(running):
         deadline = time.monotonic() + 60
-        while any(p.info["cmdline"] == sleep for p in psutil.process_iter(["cmdline"])) != running:
+        while (
+            any(sleep[1] in (p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
+            != running
+        ):
             assert time.monotonic() < deadline
             time.sleep(0.05)
 
