@@ -124,3 +124,13 @@ def test_an_index_that_answers_nonsense_exits_3(bare_project, torch):
 def test_a_mirrors_secrets_are_hidden(said, monkeypatch):
     monkeypatch.setenv("UV_DEFAULT_INDEX", "https://example.com/s3cretT0ken/simple")
     assert "s3cret" not in redact(said)
+
+
+@pytest.mark.parametrize(("released", "sympy"), [("2025-02-01", "1.0"), ("2025-06-01", "2.0")])
+def test_only_a_much_newer_spark_moves_the_date(bare_project, torch, released, sympy):
+    for name in ("numpy", "petastorm", "pyarrow", "fsspec"):
+        torch.add(name, "1.0")
+    torch.add("pyspark", "3.5.1", released, requires=["py4j"])
+    torch.add("py4j", "0.10", released)
+    (recipe,) = bare_project.recipes(cell("spark: 3.5.1"))
+    assert (recipe.packages["sympy"], recipe.packages["py4j"]) == (sympy, "0.10")

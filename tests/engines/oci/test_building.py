@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 import uuid
 from dataclasses import replace
 
@@ -147,3 +148,18 @@ def test_the_survey_is_of_the_bases_own_user(engine, tiny, log):
     program = "printf '#!/bin/sh\\nid -u' >/usr/local/bin/python3; chmod +x /usr/local/bin/python3"
     base = engine.assemble(tiny(f"RUN {program}", "USER 77", start=BASE), {}, log)
     assert json.loads(engine.survey(base)) == 77
+
+
+def test_a_cache_mount_counts_towards_the_limit_and_can_be_evicted(engine, tiny, log):
+    size = random.randint(10, 90) * 2**20
+    mount = f"RUN --mount=type=cache,id={uuid.uuid4().hex},target=/c"
+    fill = f"{mount} head -c {size} /dev/zero >/c/a && : /hvd-ci/run.py step"
+    engine.assemble(tiny(fill, start=BASE), {}, log)
+
+    def ours():
+        return [it for it in engine.by_products() if 0 <= sum(it.parts.values()) - size < 2**16]
+
+    (entry,) = ours()
+    assert 0 < time.time() + 2 - entry.used < 120
+    entry.remove()
+    assert not ours()
