@@ -19,9 +19,14 @@ install() {
 make_base() {
   command -v mmdebstrap >/dev/null || install mmdebstrap debian-archive-keyring
   echo "${0##*/}: making $base"
-  mmdebstrap --quiet --variant=minbase --include=ca-certificates bookworm "$2/base.tar"
-  "$1" import --change 'CMD ["bash"]' "$2/base.tar" "$base" >/dev/null
-  rm "$2/base.tar"
+  # Several engines can share one archive, which takes most of the time.
+  archive=${HVD_CI_BASE_ARCHIVE:-$2/base.tar}
+  if [ ! -s "$archive" ]; then
+    mmdebstrap --quiet --format=tar --variant=minbase --include=ca-certificates bookworm "$archive.part"
+    mv "$archive.part" "$archive"
+  fi
+  "$1" import --change 'CMD ["bash"]' "$archive" "$base" >/dev/null
+  rm -f "$2/base.tar"
 } >&2
 
 # print_settings HAS_LOCAL_BASE

@@ -201,6 +201,9 @@ class ContainerEngine(Engine, Protocol):
     def configuration(self, image: str) -> Mapping[str, Any] | None:
         """Its `Env`, `Labels`, `User` and the rest of OCI's `config`; None if it is not here."""
 
+    def foundation(self, image: str, base: str | None) -> Sequence[str]:
+        """The digests of its layers that are the base's, whose name alone is in a key."""
+
     def send(self, reference: str, log: BuildLog) -> str:
         """Push `repository:tag`, and return `repository@digest`."""
 

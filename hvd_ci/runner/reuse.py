@@ -10,6 +10,7 @@ from pathlib import Path
 from hvd_ci.build.result import BuildResult
 from hvd_ci.engines.protocol import ContainerEngine, Engine
 from hvd_ci.matrix.model import Matrix
+from hvd_ci.recipe.requirements import base_of
 from hvd_ci.results import records
 from hvd_ci.runner import coverage, data, inputs, pass_key, passes, project_files
 from hvd_ci.runner.attempts import Conclusion
@@ -74,11 +75,14 @@ class Reuse:
         """Before any of a cell's units starts."""
         project = inputs.Inputs(self._matrix, self._options.results)
         kinds = kinds_of(gpus) if any(unit.gpus for unit in units) else []
+        image = [self._engine.name, str(build.key or build.image)]
+        if units and isinstance(self._engine, ContainerEngine):
+            image += self._engine.foundation(str(build.image), base_of(build.cell))
         for unit in {unit.suite_label: unit for unit in units}.values():
             files, folders = project.of(unit), self._data_of(unit)
             key = pass_key.suite_key(
                 unit,
-                image=f"{self._engine.name} {build.key or build.image}",
+                image=" ".join(image),
                 files=self._contents.digest(files, self._matrix.root.resolve()),
                 data=[
                     each.sha256 or self._contents.digest(found, top)

@@ -203,6 +203,12 @@ class OciEngine(Launcher):
         found = self.images.inspect(image)
         return found.config if found else None
 
+    def foundation(self, image: str, base: str | None) -> Sequence[str]:
+        found, under = map(self.images.inspect, (image, base or settings.base_image()))
+        # A machine that pulled the image may lack its base, and the default one is a single layer.
+        count = len(under.layers) if under else None if base else 1
+        return found.layers[:count] if found else ()
+
     def tag(self, image: str, reference: str) -> None:
         self.images.tag(image, reference)
 

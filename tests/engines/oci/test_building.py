@@ -163,3 +163,12 @@ def test_a_cache_mount_counts_towards_the_limit_and_can_be_evicted(engine, tiny,
     assert 0 < time.time() + 2 - entry.used < 120
     entry.remove()
     assert not ours()
+
+
+def test_an_images_foundation_follows_its_base_and_not_its_own_steps(engine, tiny, log):
+    def built(start):
+        return engine.assemble(tiny(f"RUN echo {uuid.uuid4()} >/a", start=start), {}, log)
+
+    base, newer = built(BASE), built(BASE)
+    first, second = (engine.foundation(built(base), base) for _ in range(2))
+    assert first == second != engine.foundation(built(newer), newer)
