@@ -68,6 +68,8 @@ def main(command: list[str]) -> int:
     while not all(meeting.server_id(host).exists() for host in hosts):
         if server.poll() is not None or meeting.abandoned.exists():
             missing = [host for host in hosts if not meeting.server_id(host).exists()]
+            # This host's own server may just be slower.
+            missing = [own] if server.poll() is not None else [h for h in missing if h != own]
             sys.exit(f"error: {', '.join(missing)} ended before ssh was served there")
         time.sleep(_LOOK_SECONDS)
     try:

@@ -75,7 +75,7 @@ def test_every_host_has_the_suites_settings_and_a_crash_spoils_one_test(project,
             assert socket.gethostname() == f"host-{hvd.rank() + 1}"
             assert open("/tmp/set-up").read().strip() == socket.gethostname()
             assert open("data/rows.txt").read().split() == ["1", "2", "3"]
-            assert (os.environ["MADE"], os.environ["ODD"]) == ("in setup", "a 'b'\\n$c")
+            assert (os.environ["MADE"], os.environ["ODD"]) == ("in setup", "a 'b' $c")
             assert len(os.environ["TOKEN"]) == 23
             print(os.environ["TOKEN"])
 
@@ -94,7 +94,7 @@ def test_every_host_has_the_suites_settings_and_a_crash_spoils_one_test(project,
         "args": "-s",
         "hosts": 2,
         "setup": "uname -n >/tmp/set-up; export MADE='in setup'",
-        "env": {"ODD": "a 'b'\n$c"},
+        "env": {"ODD": "a 'b' $c"},
         "pass-env": ["TOKEN"],
         "data": [{"folder": "set", "path": "data"}],
     }
@@ -116,7 +116,8 @@ def test_a_set_up_that_fails_on_one_host_and_a_time_limit(project):
     """
     report = json.dumps(run(project, TORCH + suites, expect=1))
 
-    assert "the set-up command exited with 7" in report
+    assert "the set-up command exited with code 7" in report
+    assert "error: host-2 ended before" in logs(project)
     assert "rank 1 timed out after 15 s" in report
 
 

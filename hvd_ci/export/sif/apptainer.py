@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -33,11 +34,16 @@ def require() -> None:
 
 
 def labels(file: Path) -> Mapping[str, str]:
-    """Empty for what is no SIF file."""
-    argv = ["apptainer", "inspect", "--json", "--labels", str(file)]
-    with suppress(subprocess.CalledProcessError, ValueError, KeyError):
-        said = subprocess.run(argv, capture_output=True, check=True).stdout
-        return dict(json.loads(said)["data"]["attributes"]["labels"])
+    """From the image's configuration, since Apptainer 1.4 shows none in `inspect`."""
+
+    def sif(*words: str) -> str:
+        argv = ["apptainer", "sif", *words, str(file)]
+        return subprocess.run(argv, capture_output=True, text=True, check=True).stdout
+
+    with suppress(subprocess.CalledProcessError, ValueError):
+        for number in re.findall(r"^(\d+) .*\|JSON", sif("list"), re.M):
+            if found := json.loads(sif("dump", number)).get("Labels"):
+                return dict(found)
     return {}
 
 
