@@ -75,7 +75,7 @@ def test_it_is_pushed_once_and_no_layer_has_a_host_key(shipper, registry):
     shipper.describe(f"{{{BARE}}}")
     repository = f"{registry.host}/team/train"
     (artifact,) = shipper.export("image", repository)
-    named = f"{repository}:test-cpu-gloo-py3_8-nohorovod-runtime"
+    named = f"{repository}:test-cpu-gloo-py3_8-runtime"
     assert artifact == f"{repository}@{remote_digest(named)}"
     assert host_keys_in_layers(named, shipper.root) == []
 

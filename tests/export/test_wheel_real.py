@@ -63,7 +63,9 @@ def test_the_smoke_cell(smoke, tmp_path, capsys):
     assert again.read_bytes() == wheel.read_bytes() and "verified already" in said
 
     def check(*options):
-        argv = ("python", str(wheel.with_name("check-wheel.pyz")), *options)
+        # Also where the same wheel is installed already.
+        script = 'pip install --quiet --no-index --no-deps "$0" && python "$@"'
+        argv = ("sh", "-c", script, str(wheel), str(wheel.with_name("check-wheel.pyz")), *options)
         log = tmp_path / f"{len(options)}.log"
         with closing(
             smoke.engine.start(smoke.image, Launch(argv, readable=(wheel.parent,)), log)

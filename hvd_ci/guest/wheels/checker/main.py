@@ -116,7 +116,10 @@ class Trial:
         command = [self._python, *(carried[:1] or ["-m", "pip"]), "install", "--isolated"]
         command += ["--no-index", "--no-cache-dir", "--disable-pip-version-check", str(wheel)]
         command += [f"--find-links={path}" for path in (wheel.parent, offline) if path.is_dir()]
-        self._run("installing the wheel beside this Python's packages", command, UNAVAILABLE)
+        # First by itself: pip would pass over a wheel that this Python already has.
+        for more in (["--ignore-installed", "--no-deps"], []):
+            doing = "installing the wheel beside this Python's packages"
+            self._run(doing, [*command, *more], UNAVAILABLE)
 
     def gpus(self, framework: str) -> int:
         answer = self._folder / "gpus"
