@@ -101,7 +101,7 @@ def test_every_host_has_the_suites_settings_and_a_crash_spoils_one_test(project,
     (cell,) = run(project, TORCH + f"suites: [{json.dumps(suite)}]", expect=1)["cells"]
 
     assert cell["outcomes"] == {
-        "passed": {"test_it": ["test_after", "test_settings"]},
+        "passed": {"test_it": ["test_settings", "test_after"]},
         "error": {"test_it": ["test_crash"]},
     }
     assert "***" in logs(project)

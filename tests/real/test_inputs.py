@@ -9,6 +9,7 @@ import pytest
 import requests
 
 from hvd_ci.guest.build.common import unpack
+from hvd_ci.guest.build.compile import unity
 from hvd_ci.recipe.releases import find_release
 from hvd_ci.support import settings
 
@@ -74,6 +75,22 @@ def test_a_source_package_that_lacks_a_file(project, checkout, file, old, new, l
     cause, error = failure(project)
     assert cause == "source-package"
     assert f"has {lost}" in error
+
+
+@pytest.mark.real
+def test_only_the_released_gloo_is_merged_and_only_by_a_compiler_it_was_tried_with(
+    checkout, tmp_path
+):
+    def proven(gcc):
+        record = tmp_path / gcc / f"conda-meta/gxx_impl_linux-64-{gcc}-h0_2.json"
+        record.parent.mkdir(parents=True, exist_ok=True)
+        record.touch()
+        return unity.gloo_is_proven(checkout, tmp_path / gcc)
+
+    assert proven("12.4.0")
+    assert not proven("13.3.0")
+    replace(checkout / "third_party/gloo/gloo/allgather.cc", "#include <cstring>", "")
+    assert not proven("12.4.0")
 
 
 @pytest.mark.real

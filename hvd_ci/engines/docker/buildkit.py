@@ -144,9 +144,17 @@ class BuildKit:
         with builds.options(build) as options:
             log.run([*argv, *options, "."], env, build.context, _Follower(build, log))
 
-    def by_products(self) -> list[Stored]:
+    def _records(self) -> list[dict[str, Any]]:
+        """The SDK's `df` also sizes containers, and fails if one is removed meanwhile."""
+        api = self._client.api
         with engine_errors():
-            records = self._client.df()["BuildCache"] or []
+            url = f"{api.base_url}/v{api.api_version}/system/df"
+            reply = api.get(url, params={"type": "build-cache"}, timeout=api.timeout)
+            reply.raise_for_status()
+            return reply.json().get("BuildCache") or []
+
+    def by_products(self) -> list[Stored]:
+        records = self._records()
         own = set(own_records(records))
         return [
             Stored(_last_use(it), {it["ID"]: it["Size"]}, partial(self._prune, [it["ID"]]))
@@ -164,5 +172,5 @@ class BuildKit:
     def tidy(self, everything: bool) -> None:
         with engine_errors():
             self._client.images.prune({"dangling": True, "label": "hvd-ci.cell"})
-            if everything and (ids := own_records(self._client.df()["BuildCache"] or [])):
+            if everything and (ids := own_records(self._records())):
                 self._prune(ids)

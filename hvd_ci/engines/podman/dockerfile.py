@@ -83,6 +83,9 @@ def for_buildah(
         parent, name = expanded(parent), name or f"stage-{number}"
         used = {each: value for each, value in values.items() if each in body}
         key = digests.of_json([key_of(parent), generation, body, used, of_inputs(body)])
+        if labelled and name == "tools":
+            # If a stage's last instruction adds no layer, no RUN that mounts it is ever cached.
+            body += '\nRUN ["true"]\n'
         body = with_run_flags(body, marked)
         if parent.lower() not in keys:
             parent = parent if parent == "scratch" else image(parent)[0]

@@ -20,11 +20,17 @@ def keeping_only_wheels(cache: Path, packages: list[Any], unpacked: bool) -> Ite
             for entry in entries_of(cache, each["name"], each["version"]):
                 _strip(entry, unpacked)
 def _strip(entry: Path, keep_unpacked: bool) -> None:
-    for wheel in [*entry.glob("*/*.whl"), *entry.glob("*/*/*.whl")]:
+    wheels = [*entry.glob("*/*.whl"), *entry.glob("*/*/*.whl")]
+    revision_of = {wheel: wheel.relative_to(entry).parts[0] for wheel in wheels}
+    newest = max(wheels, key=lambda wheel: wheel.stat().st_mtime, default=None)
+    for wheel in wheels:
+        is_old = newest and revision_of[wheel] != revision_of[newest]
         link = wheel.with_suffix("")
-        if link.is_symlink() and not keep_unpacked:
+        if link.is_symlink() and (is_old or not keep_unpacked):
             unpacked = link.resolve()
             link.unlink()
             shutil.rmtree(unpacked, ignore_errors=True)
+        if is_old:
+            wheel.unlink()
     for source in entry.glob("*/src"):
         shutil.rmtree(source, ignore_errors=True)

@@ -82,6 +82,19 @@ def test_a_step_runs_again_exactly_when_what_it_mounts_has_changed(engine, tiny,
     assert built("a", "x") == first
 
 
+def test_a_step_that_mounts_the_tools_is_cached(engine, tiny, log):
+    recipe = tiny()
+    lines = [f"FROM {BASE} AS tools", f"RUN echo {uuid.uuid4()} >/tool", "WORKDIR /opt"]
+    lines += [f"FROM {BASE} AS {recipe.last_download}"]
+    lines += [f"RUN --mount=from=tools,source=/tool,target=/in {RANDOM} >/shared"]
+
+    def built(name):
+        cell = replace(with_dockerfile(recipe, *lines, f"RUN echo {name}"), inputs={"cell": name})
+        return output_of(engine, engine.assemble(cell, {}, log), "cat /shared")
+
+    assert built("a") == built("b")
+
+
 def test_a_stored_extension_is_used_and_not_compiled(engine, tiny, log, tmp_path):
     lines = ["ARG TORCH_EXTENSION=compiled", f"FROM {BASE} AS compiled", "RUN exit 4"]
     lines += ["FROM ${TORCH_EXTENSION} AS chosen", f"FROM {BASE} AS verify"]

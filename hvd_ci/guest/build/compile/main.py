@@ -132,6 +132,8 @@ def main(arguments: list[str]) -> int:
     started = time.monotonic()
     if merge:
         unity.write_groups(work, options.merge)
+    elif not options.together and unity.gloo_is_proven(work / "source", TOOLCHAIN):
+        unity.write_gloo_group(work)
     cmake.configure()
     configured = time.monotonic()
     if merge:

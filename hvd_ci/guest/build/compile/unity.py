@@ -7,12 +7,26 @@ the framework.
 
 from __future__ import annotations
 
+import hashlib
 import re
 from pathlib import Path
 from typing import Collection
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
 _CONTROLLER_SWITCH = re.compile(r"\bHAVE_(MPI|GLOO|CCL)\b|mpi\.h|\"gloo/")
+# Horovod 0.28.1's Gloo, with the gcc that is known to compile each of its files alone.
+_PROVEN_GLOO = {("37b324704bc1e95f600b01c275036428", "12")}
+_GLOO_SOURCES = (".cc", ".h", ".in", ".cmake", ".txt")
+
+
+def gloo_is_proven(source: Path, toolchain: Path) -> bool:
+    """Then merging it can hide no fault of a checkout's."""
+    digest, top = hashlib.sha256(), source / "third_party/gloo"
+    for name in sorted(str(p.relative_to(top)) for p in top.rglob("*") if p.is_file()):
+        if name.endswith(_GLOO_SOURCES):
+            digest.update(hashlib.sha256(ascii(name).encode() + (top / name).read_bytes()).digest())
+    versions = (path.name.split("-")[-2] for path in toolchain.glob("conda-meta/gxx_impl_*.json"))
+    return any((digest.hexdigest()[:32], it.split(".")[0]) in _PROVEN_GLOO for it in versions)
 
 
 def _follows_controller(path: Path, seen: set[Path]) -> bool:
@@ -48,6 +62,10 @@ def write_groups(work: Path, adapters: Collection[str], apart: Collection[str] =
         if group not in apart
     ]
     (work / "objects/groups.cmake").write_text("".join(lines))
+
+
+def write_gloo_group(work: Path) -> None:
+    write_groups(work, (), apart=("core", "controller"))
 
 
 def failed_groups(ninja_output: str) -> list[str]:
