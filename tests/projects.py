@@ -143,6 +143,9 @@ class RecordingEngine:
         (out / "library.so").write_text(extension.key)
         (out / "account.json").write_text(json.dumps({"compiler_calls": 5}))
 
+    def prepare(self, recipe, to_compile, log):
+        pass
+
     def assemble(self, recipe, extensions, log):
         self.hook("verify", recipe, log)
         self.images[recipe.reference] = {

@@ -72,6 +72,8 @@ class Extensions:
                 self._due.pop((recipe.cell.name, extension.key), None)
 
     def obtain(self, recipe: Recipe, open_log: Callable[[str], BuildLog]) -> dict[str, Obtained]:
+        due = [each.name for each in recipe.extensions if (recipe.cell.name, each.key) in self._due]
+        self._engine.prepare(recipe, due, open_log("prepare"))
         futures: dict[str, Future[Obtained]] = {}
 
         def after_earlier(extension: Extension) -> Obtained:

@@ -5,7 +5,7 @@ An image is named by a reference: a Docker image, or on the host an interpreter'
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -120,6 +120,9 @@ class ImageBuilder(Protocol):
 
     def survey(self, base: str | None) -> str:
         """What guest/survey.py prints under the `python3` that a cell on this base would find."""
+
+    def prepare(self, recipe: Recipe, to_compile: Collection[str], log: BuildLog) -> None:
+        """May run now, and once, what `assemble` and the compiles of these extensions need."""
 
     def compile(
         self,

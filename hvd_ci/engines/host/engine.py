@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NoReturn
@@ -121,6 +121,9 @@ class HostEngine:
                 folder = _root(recipe) / extension.folder
                 remove_tree(folder)
                 shutil.copytree(extensions[extension.name].files, folder)
+
+    def prepare(self, recipe: Recipe, to_compile: Collection[str], log: BuildLog) -> None:
+        """Here a step is run once whenever it is asked for."""
 
     def compile(
         self,

@@ -5,14 +5,14 @@ from __future__ import annotations
 import io
 import os
 import tarfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hvd_ci.engines import ccache
-from hvd_ci.engines.oci import builds, drafts, transfer
+from hvd_ci.engines.oci import builds, drafts, preparing, transfer
 from hvd_ci.engines.oci.builds import Build
 from hvd_ci.engines.oci.containers import Bind, Setup, no_such_image
 from hvd_ci.engines.oci.launcher import Launcher
@@ -64,6 +64,7 @@ class OciEngine(Launcher):
         self.images = images
         self._builder = builder
         self._written_ahead: set[str] = set()
+        self._batches = preparing.Batches()
         self._afresh = False
         for draft in filter(drafts.is_orphaned, images.names_in(drafts.REPOSITORY)):
             self._drop(draft)
@@ -93,6 +94,17 @@ class OciEngine(Launcher):
         self._base(image)
         argv = ("sh", "-c", 'python3 -B "$0" survey', str(GUEST / "run.py"))
         return self._output(image, Setup(argv, (Bind(GUEST, GUEST),)))
+
+    def prepare(self, recipe: Recipe, to_compile: Collection[str], log: BuildLog) -> None:
+        if self._afresh or not self._builder.shares_steps:
+            return
+        with builds.context_of(recipe) as (context, dockerfile):
+            if text := preparing.with_stage(dockerfile.read_text("utf-8"), recipe, to_compile):
+                dockerfile.write_text(text, "utf-8")
+                out = context.with_name("prepared")
+                build = Build(context, dockerfile, {}, preparing.STAGE, out=out, recipe=recipe)
+                with self._batches.joining():
+                    self._builder.build(build, log)
 
     def compile(
         self,

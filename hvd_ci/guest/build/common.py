@@ -49,7 +49,10 @@ def load_secrets() -> None:
 
 def run(argv: Sequence[str | Path], cwd: Path = ROOT, env: Mapping[str, str] | None = None) -> None:
     """Run a tool, and end the step with its exit code if it fails: it has said why."""
-    code = subprocess.call([str(word) for word in argv], cwd=str(cwd), env=env)
+    end_unless_zero(subprocess.call([str(word) for word in argv], cwd=str(cwd), env=env))
+
+
+def end_unless_zero(code: int) -> None:
     if code:
         sys.exit(code if code > 0 else 128 - code)
 

@@ -4,13 +4,27 @@ from __future__ import annotations
 
 import argparse
 import os
+import subprocess
 import sysconfig
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from .common import ON_HOST, PYTHON, ROOT, UV, load_secrets, open_to_group, read_layer, run, say
+from .common import (
+    ON_HOST,
+    PYTHON,
+    ROOT,
+    UV,
+    end_unless_zero,
+    load_secrets,
+    open_to_group,
+    read_layer,
+    run,
+    say,
+)
 from .cuda_links import link_cuda_libraries, link_driver_stub
+from .headers import settle_dates
 from .keeping import cache_for, is_worth_keeping
 from .uv_cache import keeping_only_wheels
 
@@ -44,6 +58,14 @@ def _install(
         run(command)
 
 
+def _import(module: str) -> subprocess.CompletedProcess[bytes]:
+    with tempfile.TemporaryDirectory() as home:
+        argv, env = [str(PYTHON), "-I", "-c", f"import {module}"], {**os.environ, "HOME": home}
+        return subprocess.run(
+            argv, cwd=str(ROOT), env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+
+
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("layer")
@@ -73,6 +95,7 @@ def main(arguments: list[str]) -> int:
             _install(packages, index, layer, options, cache)
 
     site = Path(sysconfig.get_paths()["platlib"])
+    settle_dates(site)
     for name in options.cuda_folder:
         link_cuda_libraries(ROOT, site, (site / name).resolve())
     if options.driver_stub:
@@ -80,9 +103,9 @@ def main(arguments: list[str]) -> int:
 
     # This stops a broken framework before any compile, and leaves bytecode for just the
     # modules that every later import needs.
-    for module in options.imports:
-        say(f"importing {module}")
-        with tempfile.TemporaryDirectory() as home:
-            run([PYTHON, "-I", "-c", f"import {module}"], env={**os.environ, "HOME": home})
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for module, ended in zip(options.imports, pool.map(_import, options.imports)):
+            say(f"importing {module}\n{ended.stdout.decode(errors='replace')}".rstrip())
+            end_unless_zero(ended.returncode)
     open_to_group(folder)
     return 0

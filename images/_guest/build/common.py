@@ -31,7 +31,8 @@ def load_secrets() -> None:
         if equals:
             os.environ[name] = value
 def run(argv: Sequence[str | Path], cwd: Path = ROOT, env: Mapping[str, str] | None = None) -> None:
-    code = subprocess.call([str(word) for word in argv], cwd=str(cwd), env=env)
+    end_unless_zero(subprocess.call([str(word) for word in argv], cwd=str(cwd), env=env))
+def end_unless_zero(code: int) -> None:
     if code:
         sys.exit(code if code > 0 else 128 - code)
 def open_to_group(folder: Path) -> None:

@@ -1,12 +1,26 @@
 from __future__ import annotations
 import argparse
 import os
+import subprocess
 import sysconfig
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
-from .common import ON_HOST, PYTHON, ROOT, UV, load_secrets, open_to_group, read_layer, run, say
+from .common import (
+    ON_HOST,
+    PYTHON,
+    ROOT,
+    UV,
+    end_unless_zero,
+    load_secrets,
+    open_to_group,
+    read_layer,
+    run,
+    say,
+)
 from .cuda_links import link_cuda_libraries, link_driver_stub
+from .headers import settle_dates
 from .keeping import cache_for, is_worth_keeping
 from .uv_cache import keeping_only_wheels
 def _install(
@@ -35,6 +49,12 @@ def _install(
             Path(scratch, "limits.txt").write_text("\n".join(layer["build_constraints"]))
             command += ["--build-constraints", f"{scratch}/limits.txt"]
         run(command)
+def _import(module: str) -> subprocess.CompletedProcess[bytes]:
+    with tempfile.TemporaryDirectory() as home:
+        argv, env = [str(PYTHON), "-I", "-c", f"import {module}"], {**os.environ, "HOME": home}
+        return subprocess.run(
+            argv, cwd=str(ROOT), env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("layer")
@@ -60,13 +80,14 @@ def main(arguments: list[str]) -> int:
         with cache_for("uv", keep) as cache, keeping_only_wheels(cache, large, ON_HOST):
             _install(packages, index, layer, options, cache)
     site = Path(sysconfig.get_paths()["platlib"])
+    settle_dates(site)
     for name in options.cuda_folder:
         link_cuda_libraries(ROOT, site, (site / name).resolve())
     if options.driver_stub:
         link_driver_stub(Path("/usr"))
-    for module in options.imports:
-        say(f"importing {module}")
-        with tempfile.TemporaryDirectory() as home:
-            run([PYTHON, "-I", "-c", f"import {module}"], env={**os.environ, "HOME": home})
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for module, ended in zip(options.imports, pool.map(_import, options.imports)):
+            say(f"importing {module}\n{ended.stdout.decode(errors='replace')}".rstrip())
+            end_unless_zero(ended.returncode)
     open_to_group(folder)
     return 0

@@ -1,0 +1,65 @@
+"""Running a cell's steps that wait for no compile, before any other build of it asks for them.
+
+BuildKit looks a step up in its cache only if the step under it came from the cache too. A step that
+was *run* stays so for as long as builds which have it overlap. A build that joins them late then
+runs the steps above it again, and stores their gigabytes twice. So new steps are run in a batch of
+builds, which all start before any has ended, and which all end before their cells go on.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hvd_ci.recipe.recipe import Recipe
+
+STAGE = "hvd-ci-prepared"
+
+
+class Batches:
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._number = self._running = 0
+        self._closed = False
+
+    @contextmanager
+    def joining(self) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._closed)
+            self._running += 1
+            number = self._number
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._running -= 1
+                self._closed = bool(self._running)
+                if not self._running:
+                    self._number += 1
+                    self._changed.notify_all()
+        with self._changed:
+            self._changed.wait_for(lambda: self._number > number)
+
+
+def _steps_ahead(recipe: Recipe, to_compile: Collection[str]) -> list[str]:
+    """What only a stored extension needs, such as the compiler, is left out."""
+    goals = ["verify", *(each.step for each in recipe.extensions if each.name in to_compile)]
+    needed = (recipe.needed_for(recipe.step(goal), compiling=False) for goal in goals)
+    wanted = {step.id for steps in needed for step in steps}
+    later: set[str] = set()
+    for step in recipe.steps:
+        if step.phase != "install" or later.intersection(step.needs):
+            later.add(step.id)
+    return [step.id for step in recipe.steps if step.id in wanted - later]
+
+
+def with_stage(dockerfile: str, recipe: Recipe, to_compile: Collection[str]) -> str:
+    """A stage needs another only by copying from it. A project's template may lack some."""
+    stages = re.findall(r"(?im)^FROM\s.*\sAS\s+(\S+)", dockerfile)
+    names = [name for name in _steps_ahead(recipe, to_compile) if name in stages]
+    copies = (f"COPY --from={name} /etc/passwd /" for name in names)
+    return "\n".join([dockerfile, f"FROM scratch AS {STAGE}", *copies, ""]) if names else ""
