@@ -18,7 +18,12 @@ _DOWNLOAD = ("build/download.py", "build/retry.py")
 _COMPILER = ("build/settings.py", "build/environment.py", "build/headers.py", "build/relocate.py")
 _ALSO_NEEDS = {
     "build.source": ("build/parts.py", *_DOWNLOAD),
-    "build.install": ("build/cuda_links.py", "build/keeping.py", "build/uv_cache.py"),
+    "build.install": (
+        "build/cuda_links.py",
+        "build/headers.py",
+        "build/keeping.py",
+        "build/uv_cache.py",
+    ),
     "build.conda": ("build/keeping.py",),
     "build.fetch": _DOWNLOAD,
     "build.adopt": ("distributions.py",),

@@ -46,6 +46,7 @@ COPY _guest/run.py /run.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/install.py /build/install.py
 COPY _guest/build/cuda_links.py /build/cuda_links.py
+COPY _guest/build/headers.py /build/headers.py
 COPY _guest/build/keeping.py /build/keeping.py
 COPY _guest/build/uv_cache.py /build/uv_cache.py
 FROM scratch AS program-build.compile

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import docker
 
 from hvd_ci.engines.docker.errors import engine_errors
+from hvd_ci.engines.log import StepFailed
 from hvd_ci.engines.oci import builds
 from hvd_ci.support import settings
 from hvd_ci.support.cache_use import Stored
@@ -79,11 +80,15 @@ class _Follower:
         self._log = log
         self._exporting = build.exporting
         self._failed = False
+        # Docker 20.10 shows a step that builds share to one of them, so the others cannot say why.
+        self.failed_elsewhere = False
 
     def __call__(self, line: str) -> None:
         if self._failed or not self._steps:
             return
-        if vertex := _VERTEX.match(line):
+        if line.startswith("executor failed running"):
+            self.failed_elsewhere = True
+        elif vertex := _VERTEX.match(line):
             self._stages[vertex[1]] = vertex[2]
         elif output := _OUTPUT.match(line):
             stage = self._stages.get(output[1], "")
@@ -142,7 +147,14 @@ class BuildKit:
         argv += [f"--build-arg={name}" for name in settings.PROXIES if name in os.environ]
         env = {**_environment(), "BUILDX_BUILDER": self._engines_own_builder}
         with builds.options(build) as options:
-            log.run([*argv, *options, "."], env, build.context, _Follower(build, log))
+            argv += [*options, "."]
+            try:
+                log.run(argv, env, build.context, follower := _Follower(build, log))
+            except StepFailed:
+                if not follower.failed_elsewhere:
+                    raise
+                with log.cancellation.holding("docker-failed-step"):
+                    log.run(argv, env, build.context, _Follower(build, log))
 
     def _records(self) -> list[dict[str, Any]]:
         """The SDK's `df` also sizes containers, and fails if one is removed meanwhile."""
