@@ -87,9 +87,17 @@ def test_a_step_is_not_run_again_while_a_slow_build_holds_the_one_under_it(engin
     assert first == second
 
 
-def test_a_step_that_fails_is_named(engine, tiny, log):
-    recipe = with_dockerfile(tiny(), f"FROM {BASE} AS install-torch", "RUN exit 4")
-    with pytest.raises(StepFailed) as failure:
-        engine.prepare(recipe, [], log)
-        engine.assemble(recipe, {}, log)
-    assert failure.value.step.id == "install-torch"
+def test_every_cell_learns_why_a_step_that_they_share_failed(engine, tiny, log):
+    step = "RUN --mount=source=lock,target=/in sleep 1; echo $((6 * 7)) reasons; exit 4"
+    recipe = with_dockerfile(tiny(), f"FROM {BASE} AS install-torch", step, lock="same")
+
+    def build(own_log):
+        engine.prepare(recipe, [], own_log)
+        engine.assemble(recipe, {}, own_log)
+
+    with ThreadPoolExecutor() as pool:
+        builds = [pool.submit(build, log.beside(name)) for name in "abc"]
+    for failure in (each.exception() for each in builds):
+        assert isinstance(failure, StepFailed)
+        assert failure.step.id == "install-torch"
+        assert "42 reasons" in failure.log.read_text()
