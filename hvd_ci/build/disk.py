@@ -12,7 +12,7 @@ from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.support.errors import Unavailable
 
 GB = 10**9
-# A wheel unpacks to about 2.5 times its size, once in the download cache and once in a layer.
+# A wheel unpacks to about 2.5 times its size in a layer, and may be kept in the download cache too.
 GROWTH = 5
 WORKING_SPACE = GB
 
