@@ -76,7 +76,8 @@ def test_the_result_is_the_same_with_reuse(project, tmp_path, monkeypatch, seed)
     # None puts everything back, which earlier passes can serve.
     for place in [*dice.sample(PLACES, len(PLACES)), None]:
         values |= dict.fromkeys(PLACES, "good") | {place: dice.choice(["bad", "skip"])}
-        if dice.random() < 0.2:
+        (project.root / "docs/page.md").unlink(missing_ok=True)
+        if place and dice.random() < 0.2:
             project.write("docs/page.md", str(dice.random()))
         matrix = lay_out()
         expected = outcome(run(matrix, "other-cache", reuse=False))

@@ -63,9 +63,9 @@ def test_only_built_in_tests_that_need_no_horovod_run(project):
     )
 
     units = units_for(matrix, matrix.cells[0])
-    assert [(unit.builtin, unit.launcher) for unit in units] == [
-        ("torch", "mpi"),
-        ("mpi4py", "mpi"),
+    assert [(unit.builtin.name, unit.launcher) for unit in units] == [
+        ("test_torch.py", "mpi"),
+        ("test_mpi4py.py", "mpi"),
     ]
 
 
