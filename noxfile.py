@@ -59,7 +59,7 @@ def tests(session: nox.Session) -> None:
 @nox.session(default=False)
 def real(session: nox.Session) -> None:
     """Run the tests that need real Horovod, on the smoke cell."""
-    run(session, "pytest", "-m", "real", *SIDE_BY_SIDE)
+    run(session, "pytest", "-m", "real and not shipping", *SIDE_BY_SIDE)
 
 
 @nox.session(default=False)

@@ -42,7 +42,9 @@ assert not any(map(importlib.util.find_spec, ["plain", "personal", "editable"]))
         "copy",
         pytest.param("docker", marks=pytest.mark.engine),
         pytest.param("docker as a user", marks=pytest.mark.engine),
-        pytest.param("podman as a user", marks=pytest.mark.engine("podman")),
+        pytest.param(
+            "podman as a user", marks=[pytest.mark.engine("podman"), pytest.mark.shipping]
+        ),
     ],
 )
 def test_pip_changes_a_cell_for_one_launch(smoke, way, tmp_path, monkeypatch):

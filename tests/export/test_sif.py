@@ -26,7 +26,7 @@ def executed(file, *command, home=None):
     return subprocess.check_output([*argv, *command], text=True)
 
 
-@pytest.mark.real
+@pytest.mark.shipping
 def test_a_file_is_made_once_and_takes_nothing_from_the_machine(shipper, monkeypatch):
     shipper.describe(BARE)
     folder, home = shipper.root / "to: here, please", shipper.root / "home"

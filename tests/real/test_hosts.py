@@ -41,7 +41,7 @@ def test_gloo_and_an_elastic_job(project):
     assert "test_distributed_optimizer[cpu]" in passed["builtin.test_torch.TestTorch"]
 
 
-@pytest.mark.real
+@pytest.mark.shipping
 def test_open_mpi_passes_until_a_login_lacks_the_path(project):
     only = ("--unit", "test_hosts.py")
     assert run(project, SMALL + "suites: [{builtin: hosts}]", *only)["tests"]["passed"] == 4

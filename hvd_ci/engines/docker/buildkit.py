@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _VERTEX = re.compile(r"#(\d+) \[(\S+) +\d+/\d+\] ")
 _OUTPUT = re.compile(r"#(\d+) (\d+\.\d+ |ERROR)")
+_STEP_FAILED = re.compile(r"(?!#).*(executor failed running|did not complete successfully)")
 _OWN_STEP = re.compile(r" /hvd-ci/run\.py |/run/secrets/hvd-ci-mirrors")
 
 
@@ -80,13 +81,13 @@ class _Follower:
         self._log = log
         self._exporting = build.exporting
         self._failed = False
-        # Docker 20.10 shows a step that builds share to one of them, so the others cannot say why.
+        # An old Docker shows a shared step to one build only, so the others cannot say why.
         self.failed_elsewhere = False
 
     def __call__(self, line: str) -> None:
         if self._failed or not self._steps:
             return
-        if line.startswith("executor failed running"):
+        if _STEP_FAILED.match(line):
             self.failed_elsewhere = True
         elif vertex := _VERTEX.match(line):
             self._stages[vertex[1]] = vertex[2]
