@@ -16,6 +16,7 @@ from hvd_ci.support import processes
 from hvd_ci.support.settings import base_image
 
 BASE = base_image()
+RANDOM = "cat /proc/sys/kernel/random/uuid"
 CONTAINER_ENGINES = [
     pytest.param(name, marks=pytest.mark.engine(name)) for name in ("docker", "podman")
 ]

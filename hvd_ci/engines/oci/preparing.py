@@ -50,11 +50,11 @@ def _steps_ahead(recipe: Recipe, to_compile: Collection[str]) -> list[str]:
     goals = ["verify", *(each.step for each in recipe.extensions if each.name in to_compile)]
     needed = (recipe.needed_for(recipe.step(goal), compiling=False) for goal in goals)
     wanted = {step.id for steps in needed for step in steps}
-    later: set[str] = set()
-    for step in recipe.steps:
-        if step.phase != "install" or later.intersection(step.needs):
-            later.add(step.id)
-    return [step.id for step in recipe.steps if step.id in wanted - later]
+    return [
+        step.id
+        for step in recipe.steps
+        if step.id in wanted and all(each.phase != "compile" for each in recipe.needed_for(step))
+    ]
 
 
 def with_stage(dockerfile: str, recipe: Recipe, to_compile: Collection[str]) -> str:

@@ -14,9 +14,7 @@ from hvd_ci.engines.oci import drafts
 from hvd_ci.engines.protocol import Entry
 from hvd_ci.recipe.render import dockerfile_quoted
 from hvd_ci.support.files import write_atomically
-from tests.container_engines import BASE, ask, output_of, with_dockerfile
-
-RANDOM = "cat /proc/sys/kernel/random/uuid"
+from tests.container_engines import BASE, RANDOM, ask, output_of, with_dockerfile
 
 
 def test_only_a_verified_image_gets_a_tag(engine, tiny, log):

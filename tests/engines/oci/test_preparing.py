@@ -11,9 +11,7 @@ import pytest
 
 from hvd_ci.engines.log import StepFailed
 from hvd_ci.engines.oci import preparing
-from tests.container_engines import BASE, CONTAINER_ENGINES, output_of, with_dockerfile
-
-RANDOM = "cat /proc/sys/kernel/random/uuid"
+from tests.container_engines import BASE, CONTAINER_ENGINES, RANDOM, output_of, with_dockerfile
 
 
 def prepared(recipe, to_compile):
