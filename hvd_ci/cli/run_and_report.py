@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from hvd_ci.build.result import exit_code
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.report.publish import publish, read_base
@@ -48,4 +49,7 @@ def run_and_report(
             project=matrix.root,
             shard=options.shard is not None,
         )
-        return result.exit_code(verdict)
+        excused = {build.cell.name for build in result.builds if build.cell.allow_failure}
+        if any(unit.status == "failed" and unit.cell not in excused for unit in result.units):
+            return verdict
+        return exit_code(result.builds) or verdict

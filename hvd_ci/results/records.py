@@ -33,12 +33,19 @@ COVERAGE_PREFIX = "coverage-"
 COVERAGE_FILES = "coverage*.json"
 NONE_CALLED = "pytest called none of its tests"
 UNFINISHED = "unfinished"
-RUN_FILE = re.compile(r"run-[0-9a-f]{12}(-[0-9]+-of-[0-9]+)?\.json")
+RUN_FILE = re.compile(r"run-[0-9a-f]{12}(?:-[0-9]+-of-[0-9]+)?\.json")
 REPORT_JSON = "report.json"
 REPORT_MARKDOWN = "report.md"
 REPORT_HTML = "report.html"
 REPORT_JUNIT = "junit.xml"
 REPORTS = (REPORT_JSON, REPORT_MARKDOWN, REPORT_HTML, REPORT_JUNIT)
+KEPT_BASE = "hvd-ci-base.json"
+FOLDER_LOCK = ".lock"
+GIT_IGNORE = ".gitignore"
+_TOP_NAMES = (CELLS, UNFINISHED, *REPORTS, KEPT_BASE, FOLDER_LOCK, GIT_IGNORE)
+_TOP_NAME = "|".join((*map(re.escape, _TOP_NAMES), RUN_FILE.pattern))
+# Matches in full each name that hvd-ci writes at the top of a results folder, half written too.
+OWN_NAMES = rf"(?:{_TOP_NAME}|\.(?:{_TOP_NAME})\.[0-9a-f]{{8}}\.partial)"
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Key = TypeVar("_Key")

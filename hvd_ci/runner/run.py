@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hvd_ci.build.builder import Builder
-from hvd_ci.build.result import BuildResult, exit_code
+from hvd_ci.build.result import BuildResult
 from hvd_ci.diagnosis.findings import diagnose
 from hvd_ci.engines.protocol import CannotMount, ContainerEngine, Engine
 from hvd_ci.matrix.model import Cell, Matrix
@@ -45,7 +45,6 @@ from hvd_ci.runner.timings import remember, remember_tests
 from hvd_ci.runner.units import Unit
 from hvd_ci.support import progress
 from hvd_ci.support.capacity import available_memory
-from hvd_ci.support.errors import ExitCode
 from hvd_ci.support.text import plural, printable
 from hvd_ci.verify.recorded import warnings_of
 
@@ -54,29 +53,10 @@ __all__ = ["RunOptions", "RunResult", "run_tests"]
 
 @dataclass(frozen=True)
 class RunResult:
+    """What was done. Only `results.verdict` says whether that is a pass."""
+
     builds: tuple[BuildResult, ...]
     units: tuple[UnitRecord, ...]
-
-    @property
-    def failed_builds(self) -> tuple[BuildResult, ...]:
-        return tuple(build for build in self.builds if build.status == "failed")
-
-    @property
-    def failed_units(self) -> tuple[UnitRecord, ...]:
-        return tuple(unit for unit in self.units if unit.status == "failed")
-
-    @property
-    def passed(self) -> bool:
-        """Every cell was built and every unit passed. `allow-failure` plays no part in this."""
-        fine = (unit.status in ("passed", "skipped") or unit.allowed for unit in self.units)
-        return not self.failed_builds and all(fine)
-
-    def exit_code(self, verdict: ExitCode) -> ExitCode:
-        """A failed test outweighs what a build lacked, as a cell's own failed build does."""
-        excused = {build.cell.name for build in self.builds if build.cell.allow_failure}
-        if any(unit.cell not in excused for unit in self.failed_units):
-            return verdict or ExitCode.FAILED
-        return exit_code(self.builds) or verdict
 
 
 def run_tests(

@@ -12,6 +12,8 @@ from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe import digests
 from hvd_ci.recipe.recipe import prepare
+from hvd_ci.results.collect import collect
+from hvd_ci.results.verdict import judge
 from hvd_ci.runner.run import RunOptions, run_tests
 from hvd_ci.runner.units import units_for
 from hvd_ci.support import progress
@@ -43,7 +45,9 @@ class Judge:
     def __call__(self, cell: Cell) -> Trial:
         cell = unrefused(self._matrix, cell)
         # Under its own name it could take a real cell's tag.
-        cell = replace(cell, name=f"trial-{cell.name.removeprefix('test-')}"[:128])
+        cell = replace(
+            cell, name=f"trial-{cell.name.removeprefix('test-')}"[:128], allow_failure=False
+        )
         progress.add(cell.name)
         folder = self._folder / digests.of_json(repr(cell))[:16]
         matrix = replace(self._matrix, images=folder / "images", cells=(cell,))
@@ -88,14 +92,14 @@ class Judge:
         (build,) = run.builds
         if build.error:
             return replace(self._of_build(build), verdict="skipped")
-        if run.failed_units:
-            unit = run.failed_units[0]
-            cause = f" [{unit.cause}]" if unit.cause else ""
-            detail = f"{unit.file or unit.suite} failed{cause}; results in {options.results}"
+        report = judge(collect([options.results]))
+        if lacking := next(
+            (p for p in report.problems if p.kind == "not-run" and not p.allowed), None
+        ):
+            raise Unavailable(f"the suite was not run: {lacking.message}")
+        if not report.ok:
+            detail = f"{', '.join(report.reasons)}; results in {options.results}"
             return Trial("bad", detail, build.compiled)
-        if not run.passed:
-            reason = next(unit.reason for unit in run.units if unit.status == "not-run")
-            raise Unavailable(f"the suite was not run: {reason}")
         return Trial("good", "", build.compiled)
 
     def _of_build(self, build: BuildResult) -> Trial:

@@ -57,9 +57,8 @@ def test_a_failed_build_is_told_from_a_failed_test(project):
 
     result = run_tests(matrix, matrix.cells, project.engine, RunOptions(project.results))
 
-    assert not result.passed
-    assert result.failed_builds == (broken,)
-    assert [unit.cell for unit in result.failed_units] == [matrix.cells[1].name]
+    assert result.builds[0] == broken
+    assert [unit.status for unit in result.units] == ["not-run", "failed"]
     assert project.test(matrix).code == 1
     assert project.test(project.matrix(FINE, cells=TWO_CELLS)).code == 3
 
@@ -150,14 +149,14 @@ def test_two_runs_in_one_folder_take_turns(project):
 
     def one_run():
         options = RunOptions(project.results)
-        passed.append(run_tests(matrix, matrix.cells, project.engine, options).passed)
+        passed.append(run_tests(matrix, matrix.cells, project.engine, options).units[0].status)
 
     threads = [threading.Thread(target=one_run) for _ in range(2)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
-    assert passed == [True, True]
+    assert passed == ["passed", "passed"]
 
 
 def test_a_shard_builds_only_its_cells_and_may_be_empty(project):
