@@ -10,8 +10,6 @@ baseline:
   device: gpu
   cuda: 13.0
   controller: gloo
-  # A machine with no network often cannot resolve its own name.
-  patches: [gloo-interface.patch]
 
 cells:
   - {tags: [gpu]}

@@ -27,13 +27,15 @@ def _changes(patch: str) -> dict[str, tuple[set[str], set[str]]]:
 def lacking(matrix: Matrix, cell: Cell, tree: Tree) -> dict[str, Rule]:
     """The patches that the release of the same number would get, each with its rule.
 
-    One is left out if the checkout has changed a line that it removes, or has in some file all the
-    lines that it adds: its authors have then dealt with the matter.
+    One is left out if the checkout has none of its files, has changed a line that it removes, or
+    has in some file all the lines that it adds: its authors have then dealt with the matter.
     """
     lines: dict[str, set[str]] = {}
 
     def apply(name: str) -> bool:
         changes = _changes(read_patch(name, matrix.root).decode(errors="replace"))
+        if changes.keys().isdisjoint(tree.files):
+            return False
         for path in changes.keys() - lines.keys():
             text = tree.files.get(path, b"").decode(errors="replace")
             lines[path] = {line.strip() for line in text.splitlines()}

@@ -116,12 +116,13 @@ FROM tools AS get-source
 RUN --mount=from=program-build.source,target=/hvd-ci \
     --mount=source=_patches/keras-3.patch,target=/opt/hvd/build/context/patches/keras-3.patch \
     --mount=source=_patches/xla-gpu-only.patch,target=/opt/hvd/build/context/patches/xla-gpu-only.patch \
+    --mount=source=_patches/gloo-interface.patch,target=/opt/hvd/build/context/patches/gloo-interface.patch \
     --mount=from=read-lock,source=/opt/hvd/build/layers/horovod.json,target=/opt/hvd/build/layers/horovod.json \
     --mount=from=get-python,source=/opt/hvd/python,target=/opt/hvd/python \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
     ["/tools/bin/python", "/hvd-ci/run.py", "build.source", "--patch=keras-3.patch", \
-     "--patch=xla-gpu-only.patch"]
+     "--patch=xla-gpu-only.patch", "--patch=gloo-interface.patch"]
 
 # Adding Python
 FROM base AS add-python
@@ -195,7 +196,7 @@ LABEL hvd-ci.cell="test-cpu-gloo-py3_12-tfhead" \
       hvd-ci.tensorflow="nightly" \
       hvd-ci.compile="apart" \
       hvd-ci.resolution="highest" \
-      hvd-ci.patches="keras-3,xla-gpu-only" \
+      hvd-ci.patches="keras-3,xla-gpu-only,gloo-interface" \
       hvd-ci.verified="packages,nightly:tensorflow,extension:tensorflow,compiled-for:tensorflow,abi:tensorflow,load:tensorflow,check-build,allreduce:tensorflow:gloo"
 # hvd-ci gives the base image's own user here.
 ARG HVD_CI_USER=0

@@ -123,11 +123,12 @@ RUN --mount=from=program-build.conda,target=/hvd-ci \
 # Preparing Horovod's source
 FROM tools AS get-source
 RUN --mount=from=program-build.source,target=/hvd-ci \
+    --mount=source=_patches/gloo-interface.patch,target=/opt/hvd/build/context/patches/gloo-interface.patch \
     --mount=from=read-lock,source=/opt/hvd/build/layers/horovod.json,target=/opt/hvd/build/layers/horovod.json \
     --mount=from=get-python,source=/opt/hvd/python,target=/opt/hvd/python \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/tools/bin/python", "/hvd-ci/run.py", "build.source"]
+    ["/tools/bin/python", "/hvd-ci/run.py", "build.source", "--patch=gloo-interface.patch"]
 
 # Adding Python
 FROM base AS add-python
@@ -282,7 +283,7 @@ LABEL hvd-ci.cell="test-cpu-gloo-py3_8-tf2_11_1-keras2_11_0-torch1_13_1-mxnet1_8
       hvd-ci.spark="3.4.0" \
       hvd-ci.compile="apart" \
       hvd-ci.resolution="highest" \
-      hvd-ci.patches="" \
+      hvd-ci.patches="gloo-interface" \
       hvd-ci.verified="packages,extension:tensorflow,compiled-for:tensorflow,abi:tensorflow,load:tensorflow,extension:torch,compiled-for:torch,abi:torch,load:torch,extension:mxnet,compiled-for:mxnet,abi:mxnet,load:mxnet,check-build,allreduce:tensorflow:gloo,allreduce:torch:gloo,allreduce:mxnet:gloo,together:tensorflow:torch,together:tensorflow:mxnet,together:torch:mxnet"
 # hvd-ci gives the base image's own user here.
 ARG HVD_CI_USER=0

@@ -111,11 +111,12 @@ RUN --mount=from=program-build.conda,target=/hvd-ci \
 # Preparing Horovod's source
 FROM tools AS get-source
 RUN --mount=from=program-build.source,target=/hvd-ci \
+    --mount=source=_patches/gloo-interface.patch,target=/opt/hvd/build/context/patches/gloo-interface.patch \
     --mount=from=read-lock,source=/opt/hvd/build/layers/horovod.json,target=/opt/hvd/build/layers/horovod.json \
     --mount=from=get-python,source=/opt/hvd/python,target=/opt/hvd/python \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/tools/bin/python", "/hvd-ci/run.py", "build.source"]
+    ["/tools/bin/python", "/hvd-ci/run.py", "build.source", "--patch=gloo-interface.patch"]
 
 # Adding Python
 FROM base AS add-python
@@ -193,7 +194,7 @@ LABEL hvd-ci.cell="test-cpu-gloo-py3_8-torch1_8_1" \
       hvd-ci.torch="1.8.1" \
       hvd-ci.compile="apart" \
       hvd-ci.resolution="highest" \
-      hvd-ci.patches="" \
+      hvd-ci.patches="gloo-interface" \
       hvd-ci.verified="packages,extension:torch,compiled-for:torch,abi:torch,load:torch,check-build,allreduce:torch:gloo"
 # hvd-ci gives the base image's own user here.
 ARG HVD_CI_USER=0

@@ -122,12 +122,13 @@ RUN --mount=from=program-build.source,target=/hvd-ci \
     --mount=source=_patches/cxx17.patch,target=/opt/hvd/build/context/patches/cxx17.patch \
     --mount=source=_patches/cxx20.patch,target=/opt/hvd/build/context/patches/cxx20.patch \
     --mount=source=_patches/distutils.patch,target=/opt/hvd/build/context/patches/distutils.patch \
+    --mount=source=_patches/gloo-interface.patch,target=/opt/hvd/build/context/patches/gloo-interface.patch \
     --mount=from=read-lock,source=/opt/hvd/build/layers/horovod.json,target=/opt/hvd/build/layers/horovod.json \
     --mount=from=get-python,source=/opt/hvd/python,target=/opt/hvd/python \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
     ["/tools/bin/python", "/hvd-ci/run.py", "build.source", "--patch=cxx17.patch", \
-     "--patch=cxx20.patch", "--patch=distutils.patch"]
+     "--patch=cxx20.patch", "--patch=distutils.patch", "--patch=gloo-interface.patch"]
 
 # Adding Python
 FROM base AS add-python
@@ -213,7 +214,7 @@ LABEL hvd-ci.cell="test-cpu-openmpi-gloo-py3_12-torch2_16_0" \
       hvd-ci.torch="2.16.0" \
       hvd-ci.compile="apart" \
       hvd-ci.resolution="highest" \
-      hvd-ci.patches="cxx17,cxx20,distutils" \
+      hvd-ci.patches="cxx17,cxx20,distutils,gloo-interface" \
       hvd-ci.verified="packages,extension:torch,compiled-for:torch,abi:torch,load:torch,check-build,allreduce:torch:gloo,allreduce:torch:mpi"
 # hvd-ci gives the base image's own user here.
 ARG HVD_CI_USER=0

@@ -120,11 +120,13 @@ RUN --mount=from=program-build.conda,target=/hvd-ci \
 FROM tools AS get-source
 RUN --mount=from=program-build.source,target=/hvd-ci \
     --mount=source=_patches/cxx17.patch,target=/opt/hvd/build/context/patches/cxx17.patch \
+    --mount=source=_patches/gloo-interface.patch,target=/opt/hvd/build/context/patches/gloo-interface.patch \
     --mount=from=read-lock,source=/opt/hvd/build/layers/horovod.json,target=/opt/hvd/build/layers/horovod.json \
     --mount=from=get-python,source=/opt/hvd/python,target=/opt/hvd/python \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/tools/bin/python", "/hvd-ci/run.py", "build.source", "--patch=cxx17.patch"]
+    ["/tools/bin/python", "/hvd-ci/run.py", "build.source", "--patch=cxx17.patch", \
+     "--patch=gloo-interface.patch"]
 
 # Adding Python
 FROM base AS add-python
@@ -209,7 +211,7 @@ LABEL hvd-ci.cell="test-mixed-gloo-py3_11-torch2_5_1" \
       hvd-ci.cuda="12.4" \
       hvd-ci.compile="apart" \
       hvd-ci.resolution="highest" \
-      hvd-ci.patches="cxx17" \
+      hvd-ci.patches="cxx17,gloo-interface" \
       hvd-ci.verified="packages,extension:torch,compiled-for:torch,abi:torch,load:torch,check-build,allreduce:torch:gloo,cuda:torch"
 # hvd-ci gives the base image's own user here.
 ARG HVD_CI_USER=0

@@ -6,6 +6,7 @@ import tarfile
 from dataclasses import replace
 from functools import cache
 from itertools import product
+from pathlib import Path
 
 import pytest
 from packaging.version import Version
@@ -73,6 +74,17 @@ def test_each_release_takes_its_patches_and_its_checkout_is_told_of_them(tmp_pat
             after = {name: (tree / name).read_bytes() for name in files}
             assert not lacking(matrix, unpatched, Tree(after))
     assert applied >= {patch for each in matrix.rules for patch in each.rule.patches}
+
+
+@pytest.mark.parametrize("version", ["0.23.0", "0.28.1"])
+def test_a_projects_own_copy_of_the_gloo_patch_applies_after_the_built_in_one(tmp_path, version):
+    name = "horovod/common/gloo/gloo_context.cc"
+    (tmp_path / name).parent.mkdir(parents=True)
+    (tmp_path / name).write_bytes(files_of(version)[name])
+    own = Path(__file__).with_name("own-gloo-interface.patch")
+    for patch in (packages.patches()["gloo-interface"], own):
+        command = ["patch", "-p1", "--batch", "--forward", "--fuzz=0", "-i", patch]
+        subprocess.run(command, cwd=tmp_path, check=True)
 
 
 def test_the_release_whose_setup_imports_what_it_does_not_ask_for_locks(tmp_path):

@@ -55,3 +55,13 @@ def test_nothing_is_said_if_nothing_is_lacking(project, capsys, standard, torch,
     with_standard(project, standard)
     assert build(project, torch, more).status == "built"
     assert "lacks" not in capsys.readouterr().err
+
+
+def test_a_release_gets_the_gloo_patch_and_a_checkout_is_told_of_it(project, capsys):
+    cells = "[{horovod: 0.22.1}, {horovod: 0.23.0}, {}, {controller: openmpi}]"
+    matrix = project.matrix(f"baseline: {{python: 3.8, torch: 1.8.1}}\ncells: {cells}")
+    assert ["gloo-interface" in c.all_patches for c in matrix.cells] == [False, True, True, False]
+    with_standard(project, 17)
+    project.write("horovod-src/horovod/common/gloo/gloo_context.cc", "attr device_attr;\n")
+    assert not build(project).cell.all_patches
+    assert "Add `patches: [gloo-interface]`" in capsys.readouterr().err

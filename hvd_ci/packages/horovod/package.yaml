@@ -61,6 +61,12 @@ rules:
     reason: The Gloo in this release lacks an include that gcc 12 needs.
     source: https://github.com/horovod/horovod/pull/3925
 
+  - id: gloo-interface
+    when: {horovod: ">=0.23,<0.29", controller: [gloo, openmpi-gloo]}
+    patches: gloo-interface
+    reason: From 0.23, init() crashes under Gloo on a machine whose own name does not resolve.
+    source: https://github.com/horovod/horovod/blob/v0.28.1/horovod/common/gloo/gloo_context.cc
+
   - id: wait-without-gil
     when: {horovod: "<0.24", torch: ">=1.10"}
     patches: wait-without-gil
