@@ -67,7 +67,8 @@ def test_only_files_that_hvd_ci_made_are_removed(project):
         project.write(f"images/{name}", "mine")
     project.recipes("baseline: {python: 3.8, torch: 2.0.0}")
     assert [path.name for path in (project.images / GPU).iterdir()] == ["notes.txt"]
-    assert [path.name for path in (project.images / "_patches").iterdir()] == ["mine.patch"]
+    patches = {path.name for path in (project.images / "_patches").iterdir()}
+    assert patches == {"gloo-interface.patch", "mine.patch"}
     assert (project.images / "mine/Dockerfile").exists()
 
 

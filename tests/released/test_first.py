@@ -26,7 +26,7 @@ python-for-tensorflow-1 tensorflow-xla-header torch-too-old torch-without-thc mx
 mxnet-without-mkldnn-headers needs-torch
 """
 # They cure what that release left broken in these cells.
-LATER_RULES = ("libstdcxx-before-tensorflow:", "libstdcxx-for-tensorflow:")
+LATER_RULES = ("gloo-interface:", "libstdcxx-before-tensorflow:", "libstdcxx-for-tensorflow:")
 PATCHES = "cxx17 cxx20 distutils missing-includes mpich-hydra xla-gpu-only"
 
 
