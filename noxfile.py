@@ -82,7 +82,7 @@ def sweep(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def benchmark(session: nox.Session) -> None:
-    """Measure `-- builds`, `-- listing` or `-- reporting`; see docs/performance.md."""
+    """Measure `-- builds`, `listing`, `reporting` or `masking`; see docs/performance.md."""
     name, *arguments = session.posargs or ["builds"]
     session.posargs[:] = arguments
     run(session, "python", "-m", f"benchmarks.{name}")

@@ -38,6 +38,11 @@ def outside_ci(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.fixture(autouse=True)
+def no_address_of_an_earlier_test(monkeypatch):
+    monkeypatch.setattr("hvd_ci.support.redaction._known", set())
+
+
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="a skipped test fails")
     parser.addoption("--projects", type=int, default=30, help="how many to compare with pytest")

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from hvd_ci.support import progress
+from hvd_ci.support import progress, redaction, settings
 from hvd_ci.support.errors import ExitCode, HvdCiError, Unavailable
 
 COMMANDS = (
@@ -52,9 +52,17 @@ def _around(arguments: list[str]) -> AbstractContextManager[None]:
 
 def run(arguments: list[str] | None = None) -> int:
     """Run a command line, and return its exit code."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    settings.learn_addresses()
+    redaction.learn(" ".join(arguments))
+    with redaction.redacting_the_terminal():
+        return _run(arguments)
+
+
+def _run(arguments: list[str]) -> int:
     try:
         try:
-            with _around(sys.argv[1:] if arguments is None else arguments):
+            with _around(arguments):
                 return int(cli.main(arguments, prog_name="hvd-ci", standalone_mode=False) or 0)
         except OSError as error:
             raise Unavailable.from_os_error(error) from error
@@ -74,6 +82,12 @@ def run(arguments: list[str] | None = None) -> int:
         return ExitCode.INTERRUPTED
 
 
+def _show_crash(_kind: object, error: BaseException, _frames: object) -> None:
+    import traceback
+
+    progress.say("".join(traceback.format_exception(error)).rstrip())
+
+
 def main() -> NoReturn:
     # Starting up makes many objects and next to no garbage, so an early search only costs time.
     gc.set_threshold(50_000)
@@ -81,4 +95,5 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
+    sys.excepthook = _show_crash
     sys.exit(run())

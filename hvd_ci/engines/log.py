@@ -12,9 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from hvd_ci.support import processes, progress, settings
+from hvd_ci.support import processes, progress
 from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import lock_file, make_room
+from hvd_ci.support.redaction import redact
 
 if TYPE_CHECKING:
     from hvd_ci.recipe.step import Step
@@ -121,7 +122,7 @@ class BuildLog:
 
     def write(self, text: str) -> None:
         with self.path.open("a", encoding="utf-8") as file:
-            file.write(settings.redact(text))
+            file.write(redact(text))
 
     def run(
         self,

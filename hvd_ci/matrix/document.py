@@ -10,6 +10,7 @@ from itertools import islice
 import yaml
 
 from hvd_ci.matrix.problems import Problems, quoted
+from hvd_ci.support import redaction
 from hvd_ci.support.encoding import decode
 from hvd_ci.support.errors import BadInput
 
@@ -52,6 +53,7 @@ def read_document(problems: Problems, duplicates: Problems | None = None) -> Nod
 
 
 def parse(text: str, problems: Problems, duplicates: Problems | None = None) -> Node:
+    redaction.learn(text)
     try:
         events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         return _Composer(iter(events), problems, duplicates or problems).document()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from hvd_ci.support.errors import BadInput
+from hvd_ci.support.redaction import redact
 
 MOST_SHOWN = 100
 
@@ -50,6 +51,8 @@ class Problems:
 
 def quoted(text: str) -> str:
     """A user's text, made short and safe to print."""
+    # First, since the cut could take the @ that shows a password for one.
+    text = redact(text[:10_000])
     return repr(text[:130] + "..." if len(text) > 130 else str(text))
 
 

@@ -15,6 +15,7 @@ from packaging.version import Version
 from hvd_ci.matrix.document import Text, is_null
 from hvd_ci.matrix.model import EXISTING, Checkout, GitRef, HorovodSource, Package, Release
 from hvd_ci.matrix.problems import quoted, suggest
+from hvd_ci.support import redaction
 
 MAX_NAME = 128
 _SYNONYMS = {
@@ -187,6 +188,7 @@ def release(line: str) -> str | None:
 
 def _no_url(line: str) -> str:
     if "@" in line or "://" in line:
+        redaction.learn(line)
         raise ValueError(
             "this requirement cannot hold a URL. Name its index under `indexes`, or write "
             "NAME @ git+URL@REF under `pip`."
@@ -291,6 +293,7 @@ def folder(value: object) -> str:
 
 def _refuse_credentials(url: str) -> None:
     # The URL is never quoted back: it may hold a secret.
+    redaction.learn(url)
     try:
         parts = urlsplit(url)
     except ValueError:

@@ -20,7 +20,7 @@ from hvd_ci.recipe.releases import releases
 from hvd_ci.recipe.resolve import Resolution, to_read_metadata, variables_of
 from hvd_ci.recipe.trees import SourceTree
 from hvd_ci.recipe.uv import Question, Resolved, Unresolved, toml
-from hvd_ci.support import processes, settings, web
+from hvd_ci.support import processes, web
 from hvd_ci.support.errors import Failed, Unavailable
 from hvd_ci.support.files import make_folder
 
@@ -34,7 +34,7 @@ def _download(given: Resolution, package: LockedPackage) -> bytes:
         reply.raise_for_status()
     except requests.RequestException as error:
         raise Unavailable(
-            f"cannot fetch {package.file}: {settings.redact(str(error))}",
+            f"cannot fetch {package.file}: {error}",
             "Check the network, and your pip or uv index, proxy and certificate settings.",
         ) from error
     if hashlib.sha256(reply.content).hexdigest() not in package.sha256:

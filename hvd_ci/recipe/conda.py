@@ -26,7 +26,7 @@ _FROM_PYPI = ("pip", "setuptools", "wheel")
 
 def _unreachable(error: Exception) -> Unavailable:
     return Unavailable(
-        f"conda-forge does not answer: {settings.redact(str(error))}",
+        f"conda-forge does not answer: {error}",
         "Check the network and your proxy and certificates, or set HVD_CI_CONDA_CHANNEL.",
     )
 

@@ -41,7 +41,7 @@ def releases(distribution: str, index: str | None = None) -> tuple[PublishedRele
         pypi_simple.UnsupportedRepoVersionError,
     ) as error:
         raise Unavailable(
-            f"the package index does not answer for {distribution}: {settings.redact(str(error))}",
+            f"the package index does not answer for {distribution}: {error}",
             "Check the network, and your pip or uv index, proxy and certificate settings.",
         ) from error
 

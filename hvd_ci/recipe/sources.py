@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hvd_ci.matrix.model import Checkout, GitRef
 from hvd_ci.recipe import checkout, digests, snapshot
-from hvd_ci.support import fingerprint, settings
+from hvd_ci.support import fingerprint
 from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.errors import BadInput, Unavailable
 from hvd_ci.support.files import cache_folder, key_lock, make_folder, remove_tree
@@ -90,7 +90,7 @@ def git(folder: Path, *arguments: str) -> str:
     if done.returncode:
         kind = BadInput if re.search("remote ref|not our ref", done.stderr) else Unavailable
         raise kind(
-            f"git {arguments[0]} failed: {settings.redact(done.stderr.strip())}",
+            f"git {arguments[0]} failed: {done.stderr.strip()}",
             "Check the repository and the ref in the matrix; a commit needs its full hash.",
         )
     return done.stdout.strip()

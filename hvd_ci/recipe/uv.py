@@ -22,6 +22,7 @@ from hvd_ci.recipe.routes import Routes
 from hvd_ci.support import processes, settings
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import cache_folder, make_folder
+from hvd_ci.support.redaction import redact
 
 Resolved = dict[str, Any]
 
@@ -135,7 +136,7 @@ class Question:
             code = child.wait()
         finally:
             child.close()
-        self.said = settings.redact((scratch / "uv.log").read_text(errors="replace").strip())
+        self.said = redact((scratch / "uv.log").read_text(errors="replace").strip())
         if not code:
             return list(tomli.loads((scratch / "pylock.toml").read_text()).get("packages", ()))
         said = re.sub(r"(?ms)\A.*?^(?=error)", "", self.said)

@@ -3,12 +3,14 @@
 import os
 import threading
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 
 from hvd_ci.engines.protocol import CommandRunner, Launch, Process
-from hvd_ci.guest.harness.masking import SHORTEST, Mask
+from hvd_ci.guest.harness.masking import SHORTEST, Mask, secrets_of
 from hvd_ci.matrix.model import Matrix, Suite
-from hvd_ci.support import processes, progress
+from hvd_ci.support import processes, progress, settings
+from hvd_ci.support.masking import LogMask, MaskedStream
 
 
 def passed_to(suite: Suite) -> dict[str, str]:
@@ -21,7 +23,12 @@ def withheld_in(matrix: Matrix) -> tuple[str, ...]:
 
 
 def mask_for(suite: Suite) -> Mask:
-    return Mask(passed_to(suite).values())
+    proxies = settings.PROXIES if suite.network != "none" else ()
+    given = {name: os.environ[name] for name in proxies if name in os.environ} | passed_to(suite)
+    return _log_mask(tuple(secrets_of(given, suite.pass_env)))
+
+
+_log_mask = lru_cache(LogMask)
 
 
 def warn_of_gaps(matrix: Matrix, suite: Suite) -> None:
@@ -38,8 +45,6 @@ def warn_of_gaps(matrix: Matrix, suite: Suite) -> None:
 def start_masked(
     engine: CommandRunner, image: str, launch: Launch, log: Path, mask: Mask
 ) -> Process:
-    if not mask:
-        return engine.start(image, launch, log)
     with ExitStack() as held:
         raw = held.enter_context(processes.scratch()) / log.name
         raw.touch()
@@ -54,9 +59,8 @@ class _Masked:
         self._process = process
         self._raw = held.enter_context(raw.open("rb"))
         self._log = log
-        self._mask = mask
+        self._stream = MaskedStream(mask)
         self._held = held
-        self._begun = b""
         self._relaying = threading.Lock()
 
     def wait(self, timeout: float | None = None) -> int | None:
@@ -72,14 +76,11 @@ class _Masked:
     def _relay(self, to_the_end: bool) -> None:
         with self._relaying:
             while not self._raw.closed and (more := self._raw.read(2**20)):
-                # Whole lines only: the rest of a value may be yet to come.
-                lines, end, self._begun = (self._begun + more).rpartition(b"\n")
-                self._write(lines + end)
+                self._write(self._stream.feed(more))
             if to_the_end:
-                self._write(self._begun)
-                self._begun = b""
+                self._write(self._stream.finish())
 
     def _write(self, output: bytes) -> None:
         if output:
             with self._log.open("ab") as log:
-                log.write(os.fsencode(self._mask(os.fsdecode(output))))
+                log.write(output)

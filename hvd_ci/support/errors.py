@@ -3,6 +3,8 @@
 import errno
 from enum import IntEnum
 
+from hvd_ci.support.redaction import redact
+
 
 class ExitCode(IntEnum):
     OK = 0
@@ -16,9 +18,10 @@ class HvdCiError(Exception):
     exit_code = ExitCode.FAILED
 
     def __init__(self, message: str, remedy: str = "") -> None:
-        super().__init__(message)
-        self.message = message
-        self.remedy = remedy
+        # They quote addresses and tools, and go into records and reports as well.
+        self.message = redact(message)
+        self.remedy = redact(remedy)
+        super().__init__(self.message)
 
     def __str__(self) -> str:
         return f"{self.message}\n{self.remedy}" if self.remedy else self.message

@@ -7,10 +7,12 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
-from urllib.parse import urlsplit
+
+from hvd_ci.support import redaction
 
 DEFAULT_BASE = "debian:bookworm-slim"
 PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+_ADDRESSES = re.compile(r"(?i)_proxy$|^(HVD_CI|PIP|UV|CONDA|DOCKER|CONTAINER)_|^GITHUB_API_URL$")
 
 
 def base_image() -> str:
@@ -19,6 +21,20 @@ def base_image() -> str:
 
 def _first(*names: str) -> str | None:
     return next((os.environ[name] for name in names if os.environ.get(name)), None)
+
+
+def _private(url: str | None) -> str | None:
+    redaction.learn(url or "")
+    return url
+
+
+def learn_addresses() -> None:
+    """Have output hide the tokens in the variables that hold an address."""
+    for name, value in os.environ.items():
+        if _ADDRESSES.search(name):
+            # A proxy or a registry needs no scheme.
+            has_login = "://" not in value and re.search(r"@(?!sha256:)", value)
+            redaction.learn(f"http://{value}" if has_login else value)
 
 
 @cache
@@ -55,7 +71,7 @@ def _uv_index() -> str | None:
 def package_index() -> str | None:
     """The user's mirror of PyPI; None leaves each client on its default."""
     named = _first("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
-    return named or _uv_index() or _pip_setting("index-url")
+    return _private(named or _uv_index() or _pip_setting("index-url"))
 
 
 @cache
@@ -72,7 +88,8 @@ def _condarc_alias() -> str | None:
 def conda_channel() -> str | None:
     """The user's mirror of conda-forge; None leaves the client on its default."""
     alias = _first("CONDA_CHANNEL_ALIAS") or _condarc_alias()
-    return _first("HVD_CI_CONDA_CHANNEL") or (alias and f"{alias.rstrip('/')}/conda-forge")
+    named = _first("HVD_CI_CONDA_CHANNEL")
+    return _private(named or (alias and f"{alias.rstrip('/')}/conda-forge"))
 
 
 def ca_bundle() -> str | None:
@@ -101,19 +118,3 @@ def network_environment() -> dict[str, str]:
         **{name: value for name, value in files.items() if value},
         **mirrors(),
     }
-
-
-@cache
-def _tokens_in(*urls: str) -> list[str]:
-    """Some indexes carry their token as a part of the path."""
-    parts = (part for url in urls for part in urlsplit(url).path.split("/"))
-    return [part for part in parts if len(part) >= 8 and re.search(r"\d", part)]
-
-
-def redact(text: str) -> str:
-    """Hide the user and password of any URL in a tool's output, and any mirror's token."""
-    if "/" not in text:
-        return text
-    for token in _tokens_in(*mirrors().values()):
-        text = text.replace(token, "****")
-    return re.sub(r"(?<=://)[^/\s]+@", "****@", text)

@@ -11,7 +11,7 @@ from uv import find_uv_bin
 from hvd_ci.cli.main import run
 from hvd_ci.support.errors import Failed, Unavailable
 from hvd_ci.support.files import GUEST
-from hvd_ci.support.settings import redact
+from hvd_ci.support.redaction import redact
 from tests.index_server import PYTHON, serving
 
 

@@ -3,6 +3,8 @@ import base64
 import pytest
 
 from hvd_ci.guest.harness.masking import Mask
+from hvd_ci.matrix.model import Suite
+from hvd_ci.runner.passed import mask_for
 from tests.runner.conftest import HOROVODRUN
 
 SECRET = "hf_Zq81mWx0'Lk4<Pv7&Rt2 Yb9cNd5sGh3jXe6uAo"
@@ -75,3 +77,29 @@ def test_a_mask_knows_parts_lines_and_encodings():
     assert mask("[0] first line\n[0] last\n1 stays") == "[0] ***\n[0] ***\n1 stays"
     assert mask(SECRET) == "***"
     assert len(mask(header)) < 20
+
+
+@pytest.mark.parametrize("name", ["test_p", "test_with_a_longer_name"])
+def test_tmp_path_is_named_without_it(project, monkeypatch, name):
+    monkeypatch.setenv("TOKEN", "Zq7made/upSecr+et9xK2w")
+    text = f"""
+        import os, pytest
+        @pytest.mark.parametrize("x", [os.environ["TOKEN"]])
+        def {name}(x, tmp_path, request):
+            assert not request.node.name.endswith(x + "]")
+    """
+    result = project.test_file(text, **{"pass-env": ["TOKEN"]})
+    assert result.outcomes() == {f"{name}[***]": "failure"}
+    assert f"/{name}_____0" in result.log
+    assert "Zq7mad" not in result.log
+
+
+def test_a_url_that_a_suite_prints_loses_its_tokens(project):
+    text = 'def test_a(): raise OSError("https://me:" + "pw@host/a?token=" + "abc")'
+    assert "OSError: https://***@host/a?token=***" in project.test_file(text).log
+
+
+@pytest.mark.parametrize(("network", "shown"), [("host", "***"), ("none", "pr0xy")])
+def test_a_suite_with_a_network_has_the_proxys_password_hidden(monkeypatch, network, shown):
+    monkeypatch.setenv("HTTPS_PROXY", "http://me:pr0xy@127.0.0.1:9")
+    assert mask_for(Suite("a", network=network))("pr0xy") == shown

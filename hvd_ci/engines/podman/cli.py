@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Mapping
 from typing import IO, Any
 
-from hvd_ci.support import settings
 from hvd_ci.support.errors import Unavailable
+from hvd_ci.support.redaction import redact
 
 
 class Refused(Unavailable):
@@ -19,7 +19,7 @@ class Refused(Unavailable):
 
 def reason_in(output: str) -> str:
     """Warnings and progress come before the error."""
-    return settings.redact(output.rpartition("Error: ")[2].strip())
+    return redact(output.rpartition("Error: ")[2].strip())
 
 
 def podman(

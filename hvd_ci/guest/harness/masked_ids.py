@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any
+from typing import Any, Generator
 
 import pytest
 
@@ -17,8 +17,7 @@ class MaskedIds:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_itemcollected(self, item: Any) -> None:
-        function, bracket, parameters = item.name.partition("[")
-        name = function + bracket + self._mask(parameters)
+        name = self._masked(item.name)
         if name == item.name:
             return
         test = f"{item.parent.nodeid}::{name}"
@@ -29,3 +28,18 @@ class MaskedIds:
             item._nodeid = f"{item.parent.nodeid}::{name}"
         else:
             item._id = item.parent.id.child(name)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
+        """The folder's name is cut, which can leave too little of a value to know it by."""
+        if fixturedef.argname != "tmp_path":
+            yield
+            return
+        # Only for this moment, since `-k` and the project's own code go by the name.
+        name, request.node.name = request.node.name, self._masked(request.node.name)
+        yield
+        request.node.name = name
+
+    def _masked(self, name: str) -> str:
+        function, bracket, parameters = name.partition("[")
+        return function + bracket + self._mask(parameters)

@@ -19,7 +19,7 @@ from .job import Exchange, Job
 from .journal import Journal
 from .lockstep import Lockstep
 from .masked_ids import MaskedIds
-from .masking import Mask
+from .masking import Mask, secrets_of
 from .measuring import Measuring
 from .recorder import Recorder
 from .stacks import Stacks
@@ -39,7 +39,7 @@ def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, tempor
         *job.pytest_arguments,
     ]
     stacks, places = Stacks(exchange.stack(rank)), Places()
-    mask = Mask(os.environ.get(name, "") for name in job.passed)
+    mask = Mask(secrets_of(os.environ, job.passed))
     plugins = [
         stacks,
         Settings(verbose=not job.listing),

@@ -14,6 +14,7 @@ from hvd_ci.matrix.importer import shell
 from hvd_ci.matrix.importer.compose import Service
 from hvd_ci.matrix.importer.omissions import NO_PLACE, Omission, Place
 from hvd_ci.matrix.importer.setup_script import read_setup_arguments
+from hvd_ci.support.redaction import redact
 
 # The build arguments say what these do, and `COPY .` is the checkout.
 _UNDERSTOOD = re.compile(r"(ARG|FROM) .*|COPY \. .*|SHELL .*", re.DOTALL)
@@ -56,8 +57,7 @@ class Image:
 
     def _omit(self, place: Place, key: str, value: str, instead: str) -> None:
         shown = re.sub(rf"{shell.UNKNOWN}[\w./-]*", "$(...)", value)
-        # An address may hold credentials.
-        self.omissions.append(Omission(place, key, re.sub(r"://[^/]*@", "://", shown), instead))
+        self.omissions.append(Omission(place, key, redact(shown), instead))
 
     def _run(self, script: str, start: Place, depth: int, certain: bool) -> None:
         for command in shell.commands(script, self.service.arguments):

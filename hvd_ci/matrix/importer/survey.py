@@ -18,6 +18,7 @@ from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.matrix.requested import MAX_BYTES, RequestReader, applies
 from hvd_ci.support.encoding import decode
 from hvd_ci.support.errors import BadInput
+from hvd_ci.support.redaction import learn, redact
 
 # What is left of a file's path without the word "requirements", or the name of an extra.
 _MAIN = ("", "base", "main", "common", "core", "prod", "production", "runtime", "install")
@@ -151,8 +152,8 @@ class Survey:
             self._asked += [*requested.plain, *requested.read]
         except ValueError as error:
             mistakes = str(error)
-        # An address may hold credentials.
-        text = re.sub(r"://[^/]*@", "://", text) if mistakes else text
+        learn(text)
+        text = redact(text) if mistakes else text
         self.lines.append(Line(key, text, mistakes))
         if mistakes:
             self.faults.append(f"{said or quoted(text)}: {mistakes}")

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 
 from hvd_ci.support.progress.folded import Buildkite, GitHubActions
 from hvd_ci.support.progress.plain import Display, Row, stamped
+from hvd_ci.support.redaction import redact
 
 _printing = threading.Lock()
 _following: Display | None = None
@@ -69,7 +70,7 @@ def following(cells: Iterable[str] = ()) -> Iterator[None]:
 
 def say(text: str) -> None:
     with _display() as display:
-        display.show(text)
+        display.show(redact(text))
 
 
 def warn(text: str) -> None:
@@ -86,6 +87,7 @@ def add(cell: str) -> None:
 
 def step(subject: str, text: str, failed: bool = False) -> None:
     """A failure is never folded away or overwritten."""
+    text = redact(text)
     with _display() as display:
         line = stamped(subject, text)
         if row := display.rows.get(subject):

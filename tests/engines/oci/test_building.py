@@ -36,8 +36,8 @@ def test_a_mirrors_password_reaches_the_step_but_no_layer_or_log(engine, tiny, l
     monkeypatch.setenv("https_proxy", "http://me:hunter2@127.0.0.1:9")
     step = "RUN --mount=type=secret,id=hvd-ci-mirrors cat /run/secrets/*; echo $https_proxy"
     image = engine.assemble(tiny(f"{step} # {uuid.uuid4()}", start=BASE), {}, log)
-    assert "https://****@example.com/simple" in log.path.read_text()
-    assert "http://****@127.0.0.1:9" in log.path.read_text()
+    assert "https://***@example.com/simple" in log.path.read_text()
+    assert "http://***@127.0.0.1:9" in log.path.read_text()
     kept = ask(engine, "inspect", image) + ask(engine, "history", "--no-trunc", image)
     assert "hunter2" not in kept + log.path.read_text()
     search = "grep -rl hunter2 /run /etc /tmp /root /cell || true; echo -n $https_proxy"

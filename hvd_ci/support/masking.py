@@ -1,0 +1,82 @@
+"""Hiding secrets in output of any size, in linear time and bounded memory."""
+
+from collections.abc import Iterable, Iterator
+
+import re2  # type: ignore[import-untyped]
+
+from hvd_ci.guest.harness.masking import HIDDEN, PART, Mask, Span, as_bytes, joined, without
+from hvd_ci.support import redaction
+
+# Of a line that has not ended, this much waits for what follows. No URL or part is longer.
+_WINDOW = 2**16
+# A value that is printed whole is taken in steps of this length, and not a character at a time.
+_STRIDE = 64
+
+
+class LogMask(Mask):
+    """Also hides the tokens in URLs, and looks for all parts at once."""
+
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        super().__init__(values)
+        strides = {
+            as_bytes(stride)
+            for text in self._texts
+            for at in range(0, len(text), _STRIDE - PART + 1)
+            # Parts that are all blank stay in view.
+            if len(stride := text[at : at + _STRIDE]) > PART
+            and all(stride[start : start + PART].strip() for start in range(len(stride) - PART + 1))
+        }
+        options = re2.Options()
+        options.encoding = re2.Options.Encoding.LATIN1
+        options.longest_match = True
+        options.max_mem = 128 << 20
+        self._pattern = re2.compile(
+            b"|".join(map(re2.escape, sorted(self._parts | strides))), options
+        )
+
+    def spans(self, data: bytes) -> Iterator[Span]:
+        yield from redaction.spans(data)
+        at = 0
+        while self and (found := self._pattern.search(data, at)):
+            start, end = found.span()
+            yield start, end
+            # A part that goes further starts in the last few characters.
+            last = found[0].decode(errors="surrogateescape")[1:][1 - PART :]
+            at = end - len(as_bytes(last))
+
+
+class MaskedStream:
+    """Gives what the mask would make of the whole output, wherever that is cut into blocks."""
+
+    def __init__(self, mask: Mask) -> None:
+        self._mask = mask
+        # The end of the unfinished line, and how much of that has been given out already.
+        self._kept, self._given = b"", 0
+        self._in_secret = False
+
+    def feed(self, more: bytes) -> bytes:
+        data = self._kept + more
+        line = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        until = max(line, len(data) - _WINDOW, self._given)
+        output = self._between(data, self._given, until)
+        keep_from = max(line, until - _WINDOW)
+        self._kept, self._given = data[keep_from:], until - keep_from
+        return output
+
+    def finish(self) -> bytes:
+        output = self._between(self._kept, self._given, len(self._kept))
+        self._kept, self._given = b"", 0
+        return output
+
+    def _between(self, data: bytes, first: int, last: int) -> bytes:
+        if first == last:
+            return b""
+        spans = [
+            (max(start, first) - first, min(end, last) - first)
+            for start, end in joined(self._mask.spans(data))
+            if start < last and end > first
+        ]
+        output = without(data[first:last], spans)
+        goes_on = self._in_secret and spans and spans[0][0] == 0
+        self._in_secret = bool(spans) and spans[-1][1] == last - first
+        return output[len(HIDDEN) :] if goes_on else output
