@@ -27,10 +27,11 @@ class Finding:
     title: str = ""
 
 
-def diagnose(path: Path | IO[bytes]) -> list[Finding]:
+def diagnose(path: Path | IO[bytes], of_a_suite: bool = False) -> list[Finding]:
     """One finding for each cause that the log shows, likeliest first; a healthy log has none."""
     findings: dict[str, Finding] = {}
-    for hit in _likeliest_first([_unguessed(hit) for hit in scan(read_blocks(path))]):
+    hits = scan(read_blocks(path), ["suite"] if of_a_suite else [])
+    for hit in _likeliest_first([_unguessed(hit) for hit in hits]):
         cause = hit.rule.cause
         if cause is not None and cause not in findings:
             findings[cause] = _finding(cause, hit)

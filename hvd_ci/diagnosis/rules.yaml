@@ -38,6 +38,13 @@ signs:
   old-standard: {match: ['error: .*(C\+\+\d\d|\Wstd\W)']}
   compiler-chosen: {match: ['selected for \w+ plugin build']}
   checkout: {match: ['compiling the checkout file by file']}
+  killed-on-purpose:
+    match:
+      - 'TimeoutExpired|timed out after [\d.]+ s(econds)?\b|DUE TO TIME LIMIT|[Tt]ime limit (exceeded|reached)'
+      - '\btimeout( -[sk]| --signal| --kill-after|: sending signal)|\bp?kill(all)? -(9|(s )?(SIG)?KILL)\b|\w\.kill(pg)?\('
+  kernel-killed: {match: ['the kernel killed a process of this machine for lack of memory']}
+  # No line shows it: the caller says that the log is a suite's.
+  suite: {match: []}
   keras: {match: ['[Kk]eras']}
   # Its name, or words that only it prints. Without this sign no finding speaks of Horovod.
   horovod:
@@ -793,13 +800,19 @@ rules:
       - 'killed by YARN for exceeding|running beyond (physical|virtual) memory|Exceeded job memory limit|task \d+: Out Of Memory'
       - 'killed due to (the node running low on memory|memory pressure)'
       - 'died due to signal 9\b|Catastrophic error: out of memory|LLVM ERROR: out of memory|compiler is out of heap space|unable to execute command: Killed'
+  # A bare SIGKILL. Tests kill processes for reasons of their own, so there the kernel has to agree.
   - cause: oom-killed
     weight: symptom
-    match:
+    unless_seen: [killed-on-purpose, suite]
+    match: &sigkill
       - '(?i:exit(ed)?( with)?( status)?( ?code)?|error code|non-zero code|return ?code)[ :=]+(137|-9)\b|\] Error 137'
       - 'signal:? 9 \(Killed|Killed \(signal 9\)|SIGNAL: 9\b|killed by (signal:? (Killed|9\b|SIGKILL)|SIGKILL)|died with <Signals\.SIGKILL'
       - '(?m)(^|>:|\d +|: )Killed( {2,}\S.*|: 9)?$'
       - 'FAILED: \[code=137\]|Signal 9 \(SIGKILL\) received'
+  - cause: oom-killed
+    weight: symptom
+    if_seen: [kernel-killed]
+    match: *sigkill
   - cause: illegal-instruction
     explains: [no-controller, segfault]
     match:

@@ -36,8 +36,8 @@ class Hit:
     seen: frozenset[str] = frozenset()
 
 
-def scan(blocks: Iterable[Block]) -> list[Hit]:
-    """The rules that hold for this log, in the rule book's order."""
+def scan(blocks: Iterable[Block], known: Iterable[str] = ()) -> list[Hit]:
+    """The rules that hold for this log, in the rule book's order. `known` signs count as seen."""
     patterns, any_of_them = _patterns()
     book = rule_book()
     hits: dict[Rule, Hit] = {}
@@ -58,7 +58,7 @@ def scan(blocks: Iterable[Block]) -> list[Hit]:
         for rule, hit in hits.items() if ends_a_build else ():
             if rule.cause and not hit.ending:
                 hits[rule] = replace(hit, ending=_ending(block, positions.get(rule, block.start)))
-    seen = frozenset(name for name, sign in book.signs.items() if sign in hits)
+    seen = frozenset(name for name, sign in book.signs.items() if sign in hits).union(known)
     return [
         replace(hits[rule], seen=seen)
         for rule in book.rules

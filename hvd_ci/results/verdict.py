@@ -178,7 +178,7 @@ def _occurrences(unit: Unit, allowed: bool, origin: Origin) -> Iterator[Occurren
 
 
 def _cause_in(text: str) -> str | None:
-    findings = diagnose(io.BytesIO(text.encode(errors="replace")))
+    findings = diagnose(io.BytesIO(text.encode(errors="replace")), of_a_suite=True)
     return findings[0].cause if findings else None
 
 

@@ -13,6 +13,7 @@ from hvd_ci.guest.harness.job import Exchange, Job
 from hvd_ci.guest.harness.journal import describe_exit
 from hvd_ci.guest.harness.masking import Mask
 from hvd_ci.runner.hosts import spread_over
+from hvd_ci.runner.memory import noting_kills
 from hvd_ci.runner.passed import start_masked
 from hvd_ci.runner.ranks import Rank
 
@@ -65,7 +66,7 @@ def run_launch(
     exchange.write_job(job)
     ranks = [Rank(exchange, number, job.command is None, mask) for number in range(job.ranks)]
     log_start = place.log.stat().st_size
-    with exchange.runner_lock.open("wb") as lock:
+    with exchange.runner_lock.open("wb") as lock, noting_kills(place.log):
         fcntl.flock(lock, fcntl.LOCK_EX)
         process = start_masked(
             spread_over(job.hosts, place.engine), place.image, launch, place.log, mask

@@ -297,7 +297,7 @@ class _Run:
             fields["own_test"] = str(case_id(own_id(unit), unit.class_prefix))
             if remedy:
                 fields["remedy"] = remedy
-            elif findings := diagnose(launcher.place.log):
+            elif findings := diagnose(launcher.place.log, of_a_suite=True):
                 fields |= {"cause": findings[0].cause, "evidence": findings[0].line}
         elif conclusion.empty:
             fields["empty_in"] = self._groups.get(unit) or self._group_of(unit)

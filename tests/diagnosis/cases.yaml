@@ -252,6 +252,12 @@ libuv-missing:
       None of the required 'libuv>=1.26' found
   - "third_party/gloo/gloo/transport/uv/libuv.h:9:10: fatal error: 'uv.h' file not found"
 healthy:
+  - |
+    self = <Popen: returncode: -9 args: ['sleep', '5']>
+    E   subprocess.TimeoutExpired: Command '['sleep', '5']' timed out after 1 seconds
+  - |
+    + timeout -s KILL 60 python train.py
+    Error: Process completed with exit code 137.
   - ""
   - |
     -- Could NOT find MPI_CXX (missing: MPI_CXX_LIB_NAMES MPI_CXX_HEADER_DIR MPI_CXX_WORKS)
