@@ -301,7 +301,7 @@ jobs:
         run: |
           if [ "$TESTS" = "[]" ]; then
             echo "Nothing was tested: no suite applies to the selected cells." >> "$GITHUB_STEP_SUMMARY"
-            exit 0
+            exit 1
           fi
           mkdir -p "$RUNNER_TEMP/results"
           [ ! -d "$RUNNER_TEMP/base" ] || compare=(--base "$RUNNER_TEMP/base")

@@ -11,7 +11,9 @@ from urllib.parse import quote
 
 from hvd_ci.ci.github import GitHub
 from hvd_ci.ci.workflow import REPORT_ARTIFACT
-from hvd_ci.results.records import CELL_FILE
+from hvd_ci.report.document import read_saved
+from hvd_ci.results.ownership import is_own_file
+from hvd_ci.results.records import CELL_FILE, REPORT_JSON
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
 
@@ -38,7 +40,7 @@ def fetch_results(github: GitHub, run_id: int, folder: Path) -> bool:
 
 
 def fetch_base(github: GitHub, workflow: str, wanted: str, folder: Path) -> None:
-    """Fetch the results of a run id, which must exist, or of a branch's last run, if any."""
+    """Fetch the results of a run id, which must exist, or of a branch's last whole run, if any."""
     if wanted.isdecimal():
         if not _fetch_cells(github, int(wanted), folder):
             raise BadInput(f"run {wanted} has no results to compare with: they may have expired")
@@ -54,9 +56,12 @@ def fetch_base(github: GitHub, workflow: str, wanted: str, folder: Path) -> None
             for run in islice(runs, _RUNS_TO_TRY):
                 ended = run["conclusion"] in ("success", "failure")
                 if ended and _fetch_cells(github, run["id"], folder):
+                    if not _may_be_base(folder):
+                        shutil.rmtree(folder)
+                        continue
                     progress.step("plan", f"comparing with run {run['id']}")
                     return
-        reason = "it has no run with results"
+        reason = "it has no whole run with results"
     except HvdCiError as error:
         reason = error.message
     progress.warn(f"nothing to compare with on {wanted}: {reason}")
@@ -69,6 +74,13 @@ def _fetch_cells(github: GitHub, run_id: int, folder: Path) -> bool:
     if not any(folder.rglob(CELL_FILE)):
         shutil.rmtree(folder)
     return folder.exists()
+
+
+def _may_be_base(folder: Path) -> bool:
+    if not is_own_file(folder / REPORT_JSON):
+        return True
+    report = read_saved(folder / REPORT_JSON)
+    return report.whole and not report.skip_gate_failed
 
 
 def _unpack(archive: Path, folder: Path) -> None:

@@ -95,7 +95,7 @@ def _report_step(plan: Plan) -> dict[str, Any]:
         'buildkite-agent annotate --context hvd-ci < "$work/report/report.md"',
         'exit "$verdict"',
     ]
-    nothing = ["echo 'Nothing was tested: no suite applies to the selected cells.'"]
+    nothing = ["echo 'Nothing was tested: no suite applies to the selected cells.'", "exit 1"]
     return {
         "key": "report",
         "label": "report",

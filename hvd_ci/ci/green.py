@@ -1,15 +1,14 @@
 """Which cells of a run may be exported: those that passed in full, as the build that is here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.recipe import prepare
-from hvd_ci.report.overview import PROBLEM_WORDS, state_of
 from hvd_ci.results.collect import collect
 from hvd_ci.results.expected import Plan, read_plan
 from hvd_ci.results.model import Problem, Report
-from hvd_ci.results.verdict import judge
+from hvd_ci.results.verdict import judge, why_unproven
 from hvd_ci.support import progress
 from hvd_ci.support.errors import Failed, HvdCiError
 from hvd_ci.support.text import one_line
@@ -25,7 +24,7 @@ def green_cells(
     report = judge(found, plan=plan)
     planned = {name for job in plan.expected for name in job.cells}
     cells = [cell for cell in cells if cell.name in planned]
-    faults = {cell.name: next(_faults(report, plan, cell.name), None) for cell in cells}
+    faults = {cell.name: _fault(report, plan, cell.name) for cell in cells}
 
     passed = [cell for cell in cells if not faults[cell.name]]
     for name, recipe in prepare(matrix, passed, locked, write=False).items():
@@ -47,22 +46,14 @@ def green_cells(
     return green
 
 
-def _faults(report: Report, plan: Plan, name: str) -> Iterator[str]:
-    """All that keeps a cell from having passed, whether or not it was allowed to fail."""
-    cell = next((cell for cell in report.cells if cell.name == name), None)
-    if cell and cell.tests.bad:
-        yield str(cell.tests)
-    for problem in report.problems:
-        if name in _concerned(problem, plan):
-            yield f"{problem.subject} ({PROBLEM_WORDS[problem.kind]}): {problem.message}"
-    if not cell or state_of(report, cell) != "passed":
-        yield "no test used a GPU" if cell and cell.gpu_unused else "no test passed"
+def _fault(report: Report, plan: Plan, name: str) -> str | None:
+    of_no_cell = (p for p in report.problems_by_cell.get("", ()) if p.kind != "empty")
+    concerning = (str(problem) for problem in of_no_cell if name in _concerned(problem, plan))
+    return why_unproven(report, name) or next(concerning, None)
 
 
 def _concerned(problem: Problem, plan: Plan) -> list[str]:
     """A record that cannot be read names no cell, but its path has the job's folder in it."""
-    if problem.cell:
-        return [problem.cell]
     folders = Path(problem.subject).parts
     jobs = [job for job in plan.expected if job.job in folders] or plan.expected
     cells = [name for job in jobs for name in job.cells]

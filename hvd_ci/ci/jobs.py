@@ -83,7 +83,8 @@ class Job:
             *(["--push"] if self.command == "build" else []),
             *(f"--suite={suite}" for suite in self.suites),
             *([f"--shard={self.shard[0]}/{self.shard[1]}"] if self.shard else []),
-            *(["--allow-not-run"] if self.allow_not_run else []),
+            # All of its units may lack their GPUs, while other jobs prove the run.
+            *(["--allow-not-run", "--part"] if self.allow_not_run else []),
             "--",
             *(cell.name for cell in self.cells),
         )
@@ -96,12 +97,19 @@ class Export:
     format: str
     # Where images go. Wheels and SIF files go into a folder of the job.
     repository: str | None = None
+    # Whether the test jobs run every suite, so that a green cell needs no further test.
+    tested: bool = True
 
     @property
     def arguments(self) -> tuple[str, ...]:
         """They come after the job's own `--to FOLDER`, so a repository takes its place."""
         to = [f"--to={self.repository}"] if self.repository else []
-        return ("--locked", f"--format={self.format}", *to)
+        return (
+            "--locked",
+            *(["--untested"] if self.tested else []),
+            f"--format={self.format}",
+            *to,
+        )
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def make_plan(
             "Select other cells or suites, or export nothing.",
         )
     if not tests:
-        notes.append("nothing will be tested: no suite applies to the selected cells")
+        notes.append("the run will fail, as nothing will be tested: no suite applies to the cells")
     return Plan(push, _numbered(builds), _numbered(tests), cpu, tuple(work), tuple(notes), export)
 
 

@@ -25,6 +25,7 @@ from hvd_ci.support.errors import BadInput, ExitCode
     "--index-only", is_flag=True,
     help="Build nothing, and index the wheels that are in DEST, such as those of several jobs.",
 )  # fmt: skip
+@click.option("--untested", is_flag=True, help="Run no suite, and ship what is only verified.")
 @options.matrix_file
 @options.engine
 @options.jobs
@@ -35,13 +36,16 @@ def command(
     format_name: str,
     destination: str,
     index_only: bool,
+    untested: bool,
     matrix_file: Path,
     engine_name: str,
     jobs: int | None,
     locked: bool,
     as_json: bool,
 ) -> ExitCode:
-    """Hand over verified cells as wheels, runtime images or SIF files.
+    """Hand over cells that pass their suites as wheels, runtime images or SIF files.
+
+    A suite with a stored pass for the same key is not run again.
 
     \b
     Example:
@@ -60,15 +64,17 @@ def command(
     matrix, cells = options.load(matrix_file, selectors)
     engine = choose_engine(engine_name)
     exporter = exporter_for(format_name, matrix, engine, destination)
-    exporting = Export(matrix, engine, format_name, exporter).of(cells, BuildOptions(locked, jobs))
+    export = Export(matrix, engine, format_name, exporter, untested)
+    exporting = export.of(cells, BuildOptions(locked, jobs))
     with progress.following(cell.name for cell in cells), closing(exporting):
         by_name = {result.cell.name: result for result in exporting}
     results = [by_name[cell.name] for cell in cells]
 
     if as_json:
+        mark = {"untested": True} if untested else {}
         options.print_json(
             [
-                {"name": result.cell.name, "format": format_name, "artifact": artifact}
+                {"name": result.cell.name, "format": format_name, "artifact": artifact, **mark}
                 for result in results
                 for artifact in result.artifacts
             ]
@@ -79,7 +85,8 @@ def command(
                 allowed = "(allowed to fail)" if result.cell.allow_failure else ""
                 click.echo(f"failed    {result.cell.name}  {allowed}".rstrip())
             for artifact in result.artifacts:
-                click.echo(f"exported  {result.cell.name}  {artifact}")
+                remark = "  (untested: this export ran no suite)" if untested else ""
+                click.echo(f"exported  {result.cell.name}  {artifact}{remark}")
     return exit_code(results)
 
 

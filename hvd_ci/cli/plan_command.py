@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -91,6 +92,8 @@ def command(
         return ExitCode.OK
     push = survey.can_push(matrix, push)
     exported = survey.wanted_export(matrix, export, export_to, push)
+    if exported and suites:
+        exported = replace(exported, tested=False)
     if out:
         handover.require_empty(out)
     if compare and base:

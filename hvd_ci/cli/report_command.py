@@ -50,8 +50,8 @@ def command(
     Example:
       hvd-ci report results --base last-week/report.json --html report.html
     """
-    from hvd_ci.report.publish import Outputs, emit, make_report
+    from hvd_ci.report.publish import Outputs, report_on
 
     project = matrix_file.absolute().parent if matrix_file.is_file() else None
-    report = make_report(paths, base, expect, fail_on_new_skips)
-    return emit(report, Outputs(results, markdown, html, junit, github, as_json, project))
+    outputs = Outputs(results, markdown, html, junit, github, as_json, project)
+    return report_on(paths, base, expect, fail_on_new_skips, outputs)

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hvd_ci.build.result import exit_code
+from hvd_ci.build.result import BuildResult, exit_code
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.report.publish import publish, read_base
+from hvd_ci.report.base import Base, keep_base, next_base, read_base
+from hvd_ci.report.publish import Outputs, base_to_compare, emit, make_report
+from hvd_ci.results import ownership
+from hvd_ci.results.collect import collect
+from hvd_ci.results.model import Report
 from hvd_ci.runner.folder import ResultsFolder
 from hvd_ci.runner.options import RunOptions
 from hvd_ci.runner.run import run_tests
@@ -23,12 +27,21 @@ def run_and_report(
     base: Path | None,
     fail_on_new_skips: bool,
     as_json: bool,
+    part: bool = False,
 ) -> ExitCode:
     folder = ResultsFolder(options.results)
+    ownership.require_room_for_reports(options.results, matrix.root)
+    ownership.require_room_for_run(options.results, (cell.name for cell in cells))
     with folder.held():
-        # Read now: this run may replace it, and a bad one should not be found after an hour's work.
+        # Read now: this run replaces it, and a bad base should not be found after an hour's work.
         usable = folder.usable_base(base)
-        before = read_base([usable]) if usable else None
+        standing = read_base([folder.path], alone=True) if folder.has_run() else Base()
+        if usable and usable.resolve() == folder.path and standing.cells:
+            before: Base | None = standing
+        else:
+            before = base_to_compare([usable] if usable else [], fail_on_new_skips)
+        # Until it is judged, the new run must not pass for the base.
+        keep_base(folder.path, standing)
         try:
             with progress.following():
                 result = run_tests(matrix, cells, engine, options)
@@ -39,17 +52,20 @@ def run_and_report(
             raise
         if not result.units:
             progress.say("This shard is empty: there are more shards than units.")
-            usable, before, fail_on_new_skips = None, None, False
-        verdict = publish(
-            options.results,
-            base=usable,
-            base_as_read=before,
-            fail_on_new_skips=fail_on_new_skips,
-            as_json=as_json,
-            project=matrix.root,
-            shard=options.shard is not None,
-        )
-        excused = {build.cell.name for build in result.builds if build.cell.allow_failure}
-        if any(unit.status == "failed" and unit.cell not in excused for unit in result.units):
-            return verdict
-        return exit_code(result.builds) or verdict
+            before = None
+        part = part or (options.shard is not None and options.shard.count > 1)
+        found = collect([options.results], alone=True)
+        report = make_report(found, before, None, fail_on_new_skips, part=part)
+        keep_base(folder.path, next_base(report, lambda: standing, before))
+        emit(report, Outputs(options.results, as_json=as_json, project=matrix.root))
+        return _exit_code(report, result.builds)
+
+
+def _exit_code(report: Report, builds: Sequence[BuildResult]) -> ExitCode:
+    """A failed test outweighs what a build lacked, as a cell's own failed build does."""
+    if report.ok:
+        return ExitCode.OK
+    failed_unit = any(problem.kind == "unit" and not problem.allowed for problem in report.problems)
+    if failed_unit or not all(failure.allowed for failure in report.failures):
+        return ExitCode.FAILED
+    return exit_code(builds) or ExitCode.FAILED

@@ -35,7 +35,13 @@ _PATH = click.Path(path_type=Path)
 @click.option(
     "--reuse", is_flag=True, help="Take a unit's earlier pass if its inputs are the same."
 )
-@click.option("--allow-not-run", is_flag=True, help="Pass even if units lack GPUs or hosts.")
+@click.option(
+    "--allow-not-run", is_flag=True, help="Excuse units that lack GPUs or hosts, if others ran."
+)
+@click.option(
+    "--part", is_flag=True,
+    help="One of several jobs: as for a shard, their merged report must show that tests ran.",
+)  # fmt: skip
 @options.jobs
 @options.engine
 @options.locked
@@ -54,6 +60,7 @@ def command(
     fail_on_new_skips: bool,
     reuse: bool,
     allow_not_run: bool,
+    part: bool,
     jobs: int | None,
     engine_name: str,
     locked: bool,
@@ -95,4 +102,5 @@ def command(
         base=base,
         fail_on_new_skips=fail_on_new_skips,
         as_json=as_json,
+        part=part,
     )

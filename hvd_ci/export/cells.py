@@ -1,4 +1,4 @@
-"""Building cells, and exporting each as soon as it is verified. One that fails stops no other."""
+"""Building and testing cells, and exporting those that pass. One that fails stops no other."""
 
 import textwrap
 from collections.abc import Generator, Sequence
@@ -10,6 +10,7 @@ from hvd_ci.build.failures import explain
 from hvd_ci.build.result import BuildOptions, BuildResult
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.engines.protocol import Engine
+from hvd_ci.export import gate
 from hvd_ci.export.exporter import Exporter, Selective
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.lock import Locker, this_platform
@@ -46,22 +47,36 @@ class Export:
     engine: Engine
     format: str
     exporter: Exporter
+    untested: bool = False
 
     def of(self, cells: Sequence[Cell], options: BuildOptions) -> Generator[Exported, None, None]:
         """Yield each cell as it ends. Closing the generator stops all work."""
         wanted = []
         for cell in cells:
-            if isinstance(self.exporter, Selective) and (error := self.exporter.refusal(cell)):
+            if error := self._refusal(cell):
                 yield _not_exported(cell, error)
             else:
                 wanted.append(cell)
         if not wanted:
             return
-        with closing(Builder(self.matrix, self.engine, options).build_all(wanted)) as building:
-            for built in building:
-                yield Exported(built.cell, error=built.error) if built.error else self._one(built)
+        if self.untested:
+            with closing(Builder(self.matrix, self.engine, options).build_all(wanted)) as building:
+                yield from map(self._one, building)
+            return
+        for built, error in gate.tested(self.matrix, wanted, self.engine, options):
+            if not built.error:
+                progress.add(built.cell.name)  # Its tests have ended its row.
+            yield (
+                _not_exported(built.cell, error) if error and not built.error else self._one(built)
+            )
+
+    def _refusal(self, cell: Cell) -> HvdCiError | None:
+        error = self.exporter.refusal(cell) if isinstance(self.exporter, Selective) else None
+        return error if error or self.untested else gate.lack_of_suites(self.matrix, cell)
 
     def _one(self, built: BuildResult) -> Exported:
+        if built.error:
+            return Exported(built.cell, error=built.error)
         cell, cancellation, log = built.cell, Cancellation(), None
         try:
             recipe = self._recipe(built)

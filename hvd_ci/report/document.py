@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
@@ -32,6 +32,8 @@ def to_json(report: Report) -> str:
         "version": FORMAT,
         "ok": report.ok,
         "reasons": report.reasons,
+        "whole": report.whole,
+        "skip_gate_failed": report.skips_fail,
         "tests": asdict(report.tests),
         "runs": asdict(report.runs),
         "reused": len(report.reused),
@@ -95,9 +97,6 @@ def _failure(failure: Failure) -> dict[str, object]:
 
 
 def _cell(report: Report, cell: CellResult, changes: Comparison) -> dict[str, object]:
-    outcomes: dict[Outcome, dict[str, list[str]]] = {}
-    for test, outcome in cell.outcomes.items():
-        outcomes.setdefault(outcome, {}).setdefault(test.classname, []).append(test.name)
     pair = changes.pairs.get(cell.name)
     built = cell.record.model_dump(include={"engine", "image", "compiled"}) if cell.record else {}
     return {
@@ -116,10 +115,36 @@ def _cell(report: Report, cell: CellResult, changes: Comparison) -> dict[str, ob
         },
         "base": pair and pair.base,
         "changed_versions": pair.versions if pair else {},
-        "axes": cell.axes,
         "patches": cell.patches,
+        **snapshot_fields(cell),
+    }
+
+
+def snapshot_fields(cell: Snapshot) -> dict[str, object]:
+    return {
+        "axes": cell.axes,
         "packages": cell.packages,
-        "outcomes": {outcome.name.lower(): outcomes[outcome] for outcome in sorted(outcomes)},
+        "outcomes": _by_outcome(cell.outcomes),
+        "suites": {name: _by_outcome(tests) for name, tests in cell.suites.items()},
+    }
+
+
+def _by_outcome(tests: Mapping[CaseId, Outcome]) -> dict[str, dict[str, list[str]]]:
+    outcomes: dict[Outcome, dict[str, list[str]]] = {}
+    for test, outcome in tests.items():
+        outcomes.setdefault(outcome, {}).setdefault(test.classname, []).append(test.name)
+    return {outcome.name.lower(): outcomes[outcome] for outcome in sorted(outcomes)}
+
+
+_SavedOutcomes = dict[Literal["skipped", "passed", "failed", "error"], dict[str, list[str]]]
+
+
+def _by_test(outcomes: _SavedOutcomes) -> dict[CaseId, Outcome]:
+    return {
+        CaseId(classname, name): Outcome[outcome.upper()]
+        for outcome, classes in outcomes.items()
+        for classname, names in classes.items()
+        for name in names
     }
 
 
@@ -127,20 +152,27 @@ class _SavedCell(BaseModel):
     name: str
     axes: dict[str, str | None]
     packages: dict[str, str]
-    outcomes: dict[Literal["skipped", "passed", "failed", "error"], dict[str, list[str]]]
+    outcomes: _SavedOutcomes
+    suites: dict[str, _SavedOutcomes] = {}
 
 
-class _Saved(BaseModel):
+class Saved(BaseModel):
+    """What a comparison reads of a report.json. Earlier releases wrote no key with a default."""
+
     version: Literal[1]
+    whole: bool = True
+    skip_gate_failed: bool = False
     cells: list[_SavedCell]
 
+    def snapshots(self) -> Iterable[Snapshot]:
+        for cell in self.cells:
+            suites = {name: _by_test(tests) for name, tests in cell.suites.items()}
+            yield Snapshot(
+                cell.name, cell.axes, cell.packages, _by_test(cell.outcomes), suites=suites
+            )
 
-def is_report(path: Path) -> bool:
-    """Other tools write a report.json too."""
-    return path.is_file() and b'"newly_skipped"' in path.read_bytes()
 
-
-def read_snapshots(path: Path) -> tuple[Snapshot, ...]:
+def read_saved(path: Path) -> Saved:
     try:
         # json.loads tells UTF-16 from UTF-8, which a Windows shell's `>` makes necessary.
         document = json.loads(path.read_bytes())
@@ -150,24 +182,10 @@ def read_snapshots(path: Path) -> tuple[Snapshot, ...]:
                 f"{path} has format {version}, and this hvd-ci reads up to {FORMAT}",
                 "Upgrade hvd-ci, or give that run's JUnit files as the base.",
             )
-        saved = _Saved.model_validate(document)
+        return Saved.model_validate(document)
     except (ValueError, RecursionError) as error:
         why = first_mistake(error) if isinstance(error, ValidationError) else str(error)
         raise BadInput(
             f"{path} is not a report.json of hvd-ci: {why}",
             "Give a report.json, a results folder or JUnit files as the base.",
         ) from error
-    return tuple(
-        Snapshot(
-            cell.name,
-            cell.axes,
-            cell.packages,
-            {
-                CaseId(classname, name): Outcome[outcome.upper()]
-                for outcome, classes in cell.outcomes.items()
-                for classname, names in classes.items()
-                for name in names
-            },
-        )
-        for cell in saved.cells
-    )

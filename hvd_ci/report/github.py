@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from hvd_ci.report.overview import PROBLEM_WORDS, Overview
+from hvd_ci.report.overview import Overview
 from hvd_ci.report.pages import SUMMARY_BYTES, to_markdown
+from hvd_ci.results.model import PROBLEM_WORDS
 from hvd_ci.support import progress
 from hvd_ci.support.text import one_line, plural, printable, shorten
 

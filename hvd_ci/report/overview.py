@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hvd_ci.results.model import (
+    PROBLEM_WORDS,
     CaseId,
     CellResult,
     Change,
@@ -22,15 +23,6 @@ from hvd_ci.results.names import label_cells
 from hvd_ci.support.text import plural
 
 State = Literal["passed", "partial", "failed", "allowed", "not-run"]
-PROBLEM_WORDS = {
-    "build": "failed",
-    "unit": "failed",
-    "not-run": "not run",
-    "unreadable": "unreadable",
-    "missing": "missing",
-    "empty": "failed",
-    "coverage": "failed",
-}
 
 
 def state_from(
@@ -189,6 +181,7 @@ class Overview:
         reused = sum(bool(unit.reused) for unit in cell.units)
         remarks = [
             "build failed" if kinds["build"] else "",
+            "every test was skipped" if kinds["empty"] else "",
             "no suite ran" if not cell.units and not kinds else "",
             f"{plural(kinds['unit'], 'unit')} failed" if kinds["unit"] else "",
             f"{plural(kinds['not-run'], 'unit')} not run" if kinds["not-run"] else "",

@@ -4,7 +4,9 @@ import traceback
 from pathlib import Path
 
 from hvd_ci.report import layout, prose
-from hvd_ci.report.overview import PROBLEM_WORDS, Overview
+from hvd_ci.report.overview import Overview
+from hvd_ci.results.model import PROBLEM_WORDS
+from hvd_ci.results.ownership import PAGE_MARK
 from hvd_ci.support import text
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import TEMPLATES
@@ -14,7 +16,9 @@ from hvd_ci.support.templating import environment
 SUMMARY_BYTES = 2**20
 
 
-def to_markdown(overview: Overview, project: Path | None, room: int = SUMMARY_BYTES) -> str:
+def to_markdown(
+    overview: Overview, project: Path | None, room: int = SUMMARY_BYTES - len(PAGE_MARK)
+) -> str:
     """Shorten every list until the page fits, so that its verdict and structure stay whole."""
     for limit in (100, 25, 5, 0):
         page = _render("report.md.j2", overview, project, limit=limit).encode()

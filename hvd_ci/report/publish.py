@@ -9,17 +9,17 @@ from pathlib import Path
 import click
 
 from hvd_ci.report import document, github, pages, terminal
+from hvd_ci.report.base import Base, keep_base, next_base, read_base
 from hvd_ci.report.merged import to_junit
 from hvd_ci.report.overview import Overview
-from hvd_ci.results import records
-from hvd_ci.results.collect import collect
-from hvd_ci.results.expected import read_plan
-from hvd_ci.results.model import Report, Snapshot
-from hvd_ci.results.verdict import cells_of, judge
+from hvd_ci.results import ownership, records
+from hvd_ci.results.collect import Collection, collect
+from hvd_ci.results.expected import Plan, read_plan
+from hvd_ci.results.model import Report
+from hvd_ci.results.verdict import judge
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, ExitCode
 from hvd_ci.support.files import write_atomically
-from hvd_ci.support.text import one_line
 
 
 @dataclass(frozen=True)
@@ -38,96 +38,102 @@ class Outputs:
         return [path for path in (self.folder and self.folder / name, chosen) if path]
 
 
-def publish(
-    results_dir: Path,
-    *,
-    base: Path | None,
+def report_on(
+    paths: Sequence[Path],
+    base: Sequence[Path],
+    expect: Path | None,
     fail_on_new_skips: bool,
-    as_json: bool,
-    project: Path | None = None,
-    shard: bool = False,
-    base_as_read: tuple[Snapshot, ...] | None = None,
+    outputs: Outputs,
 ) -> ExitCode:
-    """Report on a results folder, into that folder. The run may have replaced its own base."""
-    (results_dir / records.CELLS).mkdir(parents=True, exist_ok=True)
-    outputs = Outputs(results_dir, as_json=as_json, project=project)
-    try:
-        bases = [base] if base else []
-        report = make_report(
-            [results_dir], bases, None, fail_on_new_skips, shard=shard, before=base_as_read
-        )
-    except BadInput as error:
-        # A mistyped base must not cost a long run its report.
-        emit(make_report([results_dir], shard=shard), outputs)
-        progress.say(f"error: {error}")
-        return error.exit_code
+    """The whole of `hvd-ci report`."""
+    folder = outputs.folder
+    if folder:
+        ownership.require_room_for_reports(folder, outputs.project)
+    plan = read_plan(expect) if expect else None
+    before = base_to_compare(base, fail_on_new_skips)
+    # When every job has died, nothing has made the folder.
+    found = collect([path for path in paths if path.exists() or not plan])
+    report = make_report(found, before, plan, fail_on_new_skips)
+    if folder:
+        _renew_base(folder, found, report, before)
     return emit(report, outputs)
 
 
-def make_report(
-    paths: Sequence[Path],
-    base: Sequence[Path] = (),
-    expect: Path | None = None,
-    fail_on_new_skips: bool = False,
-    *,
-    shard: bool = False,
-    before: tuple[Snapshot, ...] | None = None,
-) -> Report:
-    plan = read_plan(expect) if expect else None
-    if base and before is None:
-        before = read_base(base)
-    if fail_on_new_skips and not base:
-        progress.warn("--fail-on-new-skips has no --base to compare with")
-    if fail_on_new_skips and before == ():
+def base_to_compare(paths: Sequence[Path], fail_on_new_skips: bool) -> Base | None:
+    if not paths:
+        if fail_on_new_skips:
+            progress.warn("--fail-on-new-skips has no --base to compare with")
+        return None
+    base = read_base(paths)
+    for warning in base.warnings:
+        progress.warn(warning)
+    if fail_on_new_skips and not base.cells:
         raise BadInput(
-            f"the base holds no results: {', '.join(map(str, base))}",
+            f"the base holds no results: {', '.join(map(str, paths))}",
             "Give a report.json, a results folder or JUnit files, or leave out --base.",
         )
-    if plan:
-        # When every job has died, nothing has made the folder.
-        paths = [path for path in paths if path.exists()]
-    found = collect(paths)
-    if before == ():
+    return base
+
+
+def make_report(
+    found: Collection,
+    base: Base | None,
+    plan: Plan | None = None,
+    fail_on_new_skips: bool = False,
+    *,
+    part: bool = False,
+) -> Report:
+    if base and not base.cells:
         found.notes.append("The base holds no results, so nothing is compared.")
-    return judge(found, before or None, plan, fail_on_new_skips, shard=shard)
+    return judge(found, (base and base.cells) or None, plan, fail_on_new_skips, part=part)
 
 
-def read_base(paths: Sequence[Path]) -> tuple[Snapshot, ...]:
-    saved = [path for path in paths if path.suffix.lower() == ".json" and path.is_file()]
-    others = [path for path in paths if path not in saved]
-    found = collect(others, finished=True)
-    for problem in found.problems:
-        progress.warn(one_line(f"in the base, {problem.subject} {problem.message}"))
-    cells: dict[str, Snapshot] = {cell.name: cell for cell in cells_of(found)}
-    if not found.cells:
-        # A folder of outputs alone: its report.json knows more than its junit.xml.
-        saved += filter(document.is_report, (path / records.REPORT_JSON for path in others))
-    for path in saved:
-        cells.update((cell.name, cell) for cell in document.read_snapshots(path))
-    return tuple(cells.values())
+def _renew_base(folder: Path, found: Collection, report: Report, before: Base | None) -> None:
+    """A report on the run that lies in the folder is no new run, and cannot make it the base."""
+    kept = ownership.is_own_file(folder / records.KEPT_BASE)
+    inside = any(place.resolve().is_relative_to(folder.resolve()) for _, place in found.cells)
+    if (inside and kept) or (not inside and ownership.own_cells(folder)):
+        return
+
+    def standing() -> Base:
+        last = folder / (records.KEPT_BASE if kept else records.REPORT_JSON)
+        return read_base([last]) if ownership.is_own_file(last) and not inside else Base()
+
+    keep_base(folder, next_base(report, standing, before))
 
 
 def emit(report: Report, outputs: Outputs) -> ExitCode:
     overview = Overview(report)
-    as_json = document.to_json(report) if outputs.as_json or outputs.folder else ""
-    for path in outputs.files(records.REPORT_JSON):
-        _write(path, as_json)
-    for path in outputs.files(records.REPORT_JUNIT, outputs.junit):
-        _write(path, to_junit(report))
-    for path in outputs.files(records.REPORT_MARKDOWN, outputs.markdown):
-        _write(path, pages.to_markdown(overview, outputs.project))
-    html = outputs.files(records.REPORT_HTML, outputs.html)
-    for path in html:
-        _write(path, pages.to_html(overview, outputs.project))
+    as_json = write_files(overview, outputs)
     if outputs.github:
         github.append_summary(overview, outputs.project)
         for line in github.annotations(overview):
             click.echo(line, err=outputs.as_json)
     if outputs.as_json:
-        click.echo(as_json, nl=False)
+        click.echo(as_json or document.to_json(report), nl=False)
     else:
+        html = outputs.files(records.REPORT_HTML, outputs.html)
         terminal.print_report(overview, str(html[0]) if html else "")
     return ExitCode.OK if report.ok else ExitCode.FAILED
+
+
+def write_files(overview: Overview, outputs: Outputs) -> str:
+    """Returns report.json's text, if that was one of them."""
+    as_json = document.to_json(overview.report) if outputs.folder else ""
+    for path in outputs.files(records.REPORT_JSON):
+        _write(path, as_json)
+    for path in outputs.files(records.REPORT_JUNIT, outputs.junit):
+        _write(path, to_junit(overview.report))
+    for name, chosen, render in (
+        (records.REPORT_MARKDOWN, outputs.markdown, pages.to_markdown),
+        (records.REPORT_HTML, outputs.html, pages.to_html),
+    ):
+        for path in outputs.files(name, chosen):
+            mark = ownership.PAGE_MARK if path.name == name else ""
+            _write(path, render(overview, outputs.project) + mark)
+    if outputs.folder:
+        ownership.ignore_in_git(outputs.folder)
+    return as_json
 
 
 def _write(path: Path, content: str | bytes) -> None:

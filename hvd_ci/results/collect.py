@@ -6,13 +6,14 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
 
-from hvd_ci.results import records
+from hvd_ci.results import ownership, records
 from hvd_ci.results.attempts import settle
 from hvd_ci.results.junit import JUnitFile, Part, Unreadable, read_junit, starts_as_merged
 from hvd_ci.results.model import Problem, Run, Source, Unit
@@ -24,6 +25,7 @@ from hvd_ci.support.text import natural, printable
 
 _ATTEMPT = re.compile(r"attempt-([0-9]+)")
 _RANK = re.compile(r"rank-([0-9]+)\.xml")
+_HEAD_BYTES = 2**16
 _Record = TypeVar("_Record", bound=records.Record)
 
 
@@ -40,21 +42,27 @@ class Collection:
     folders: list[Path] = field(default_factory=list)
 
 
-def collect(paths: Sequence[Path], finished: bool = False) -> Collection:
-    """Of a folder whose latest run did not end, read that run, or the `finished` one before it."""
+def collect(paths: Sequence[Path], finished: bool = False, alone: bool = False) -> Collection:
+    """Of a folder whose latest run did not end, read that run, or the `finished` one before it.
+
+    With `alone`, a path is the folder of one run, and other runs that lie below it are left out.
+    """
     missing = [str(path) for path in paths if not path.exists()]
     if missing:
         raise BadInput(
             f"no such file or folder: {', '.join(missing)}",
             "Give JUnit files, folders that hold them, or a folder that `hvd-ci test` wrote.",
         )
-    return _Collector(paths, finished).read()
+    return _Collector(paths, finished, alone).read()
 
 
 class _Collector:
-    def __init__(self, paths: Sequence[Path], finished: bool) -> None:
+    def __init__(self, paths: Sequence[Path], finished: bool, alone: bool) -> None:
         self.paths = paths
         self.finished = finished
+        self.alone = alone
+        # Folders that `test` wrote into.
+        self.results: list[Path] = []
         self.found = Collection()
         self.seen: set[tuple[int, int]] = set()
         self.digests: set[str] = set()
@@ -112,6 +120,12 @@ class _Collector:
         if folder.name.startswith(records.COVERAGE_PREFIX) and _is_ours(folder.parent):
             self._coverage(folder)
             return
+        if records.CELLS in entries and ownership.own_cells(folder):
+            if self.alone and folder not in self.paths:
+                return
+            self.results.append(folder)
+        if self.alone and records.CELL_FILE in entries and not self._is_runs_cell(folder):
+            return
         if records.CELL_FILE in entries and (
             cell := self._record(CellRecord, folder / records.CELL_FILE)
         ):
@@ -125,15 +139,25 @@ class _Collector:
                 self.found.runs += filter(None, [self._record(RunRecord, folder / name)])
             elif records.CELLS in entries and starts_as_merged(folder / name):
                 continue  # The last report of this very folder: as large as all the rest.
-            elif name.lower().endswith(".xml"):
+            elif name.lower().endswith(".xml") and not self._is_no_report(folder / name):
                 self._loose(folder / name)
+
+    def _is_runs_cell(self, folder: Path) -> bool:
+        return folder.parent.parent in self.paths and ownership.is_own_cell(folder)
+
+    def _is_no_report(self, path: Path) -> bool:
+        """A project's own results/ may hold XML of any kind."""
+        if any(map(path.is_relative_to, self.results)):
+            with suppress(OSError), path.open("rb") as file:
+                head = file.read(_HEAD_BYTES).replace(b"\0", b"")
+                if head.strip() and b"<test" not in head:
+                    self.found.notes.append(f"{path} is left out, as it is not JUnit.")
+                    return True
+        return False
 
     def _of_one_run(self, folder: Path, names: Iterable[str]) -> set[str]:
         found = set(names)
-        if (
-            records.UNFINISHED not in found
-            or not (folder / records.UNFINISHED / records.CELLS).is_dir()
-        ):
+        if records.UNFINISHED not in found or not ownership.own_cells(folder / records.UNFINISHED):
             return found
         if self.finished:
             return found - {records.UNFINISHED}

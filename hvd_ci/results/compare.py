@@ -1,59 +1,105 @@
 """What changed since a base run, overall and in each cell."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.results.model import CaseId, CellResult, Change, Comparison, Outcome, Pair, Snapshot
 from hvd_ci.results.names import comparable
 from hvd_ci.results.old_ids import with_present_ids
+from hvd_ci.results.scope import Scope
 from hvd_ci.support.text import natural
 
 _Outcomes = Mapping[CaseId, Outcome]
 
 
 def overall(cells: Sequence[Snapshot]) -> _Outcomes:
-    if len(cells) == 1:
-        return cells[0].outcomes
+    return cells[0].outcomes if len(cells) == 1 else worst_of(cell.outcomes for cell in cells)
+
+
+def worst_of(parts: Iterable[_Outcomes]) -> _Outcomes:
     outcomes: dict[CaseId, Outcome] = {}
-    for cell in cells:
-        for test, outcome in cell.outcomes.items():
+    for part in parts:
+        for test, outcome in part.items():
             if outcome >= outcomes.get(test, outcome):
                 outcomes[test] = outcome
     return outcomes
 
 
-def compare(cells: Sequence[CellResult], base: Sequence[Snapshot]) -> Comparison:
-    base = with_present_ids(base, cells)
+def compare(cells: Sequence[CellResult], base: Sequence[Snapshot], scope: Scope) -> Comparison:
+    unselected = scope.left_out.keys() - {cell.name for cell in cells}
+    base = with_present_ids([old for old in base if old.name not in unselected], cells)
     partners = pair_cells(cells, base)
+    now = overall(cells)
+    if scope.filtered:
+        partners = {
+            cell.name: _selected(partners[cell.name], cell, scope)
+            for cell in cells
+            if cell.name in partners
+        }
+        # Another producer's files name no cell, so only their tests say what was selected.
+        loose = (old for old in base if not old.axes and old.name not in partners)
+        base = [*partners.values(), *(replace(o, outcomes=_among(o.outcomes, now)) for o in loose)]
     paired = [(cell, partners[cell.name]) for cell in cells if cell.name in partners]
-    now, before = overall(cells), overall(base)
+    before = overall(base)
 
     def changes(
         find: Callable[[_Outcomes, _Outcomes], set[CaseId]],
         pairs: Sequence[tuple[CellResult, Snapshot]],
+        skips: bool = False,
     ) -> tuple[Change, ...]:
+        def reason(cell: CellResult, test: CaseId) -> str:
+            return cell.skip_reasons.get(test, "") if skips else ""
+
         everywhere = find(now, before)
         places: dict[CaseId, dict[str, str]] = {test: {} for test in everywhere}
         for cell, old in pairs:
-            for test in find(cell.outcomes, old.outcomes):
-                places.setdefault(test, {})[cell.name] = cell.skip_reasons.get(test, "")
+            found = find(cell.outcomes, old.outcomes)
+            # A pass in one suite, or under one launcher, must not hide a skip in another.
+            for suite in cell.suites.keys() & old.suites.keys() if skips else ():
+                found |= find(cell.suites[suite], old.suites[suite])
+            for test in found:
+                places.setdefault(test, {})[cell.name] = reason(cell, test)
         for test in [test for test in everywhere if not places[test]]:
             for cell in cells:
                 if test in cell.outcomes and cell.outcomes[test] is now[test]:
-                    places[test][cell.name] = cell.skip_reasons.get(test, "")
+                    places[test][cell.name] = reason(cell, test)
         return tuple(Change(test, test in everywhere, places[test]) for test in sorted(places))
 
     taken = {old.name for old in partners.values()}
     return Comparison(
         newly_failed=changes(_newly_failed, paired),
-        newly_skipped=changes(_newly_skipped, paired),
+        newly_skipped=changes(_newly_skipped, paired, skips=True),
         # A plain folder may be a shard, and tests move between shards.
         removed=changes(_removed, [(cell, old) for cell, old in paired if cell.axes]),
         pairs={cell.name: Pair(cell.name, old.name, _versions(cell, old)) for cell, old in paired},
         new_cells=tuple(cell.name for cell in cells if cell.name and cell.name not in partners),
         gone_cells=tuple(old.name for old in base if old.name and old.name not in taken),
     )
+
+
+def _selected(old: Snapshot, cell: Snapshot, scope: Scope) -> Snapshot:
+    """The part of a base's cell that a filtered run was asked for."""
+    if not scope.narrowed and cell.name not in scope.left_out:
+        return old
+    suites = {
+        name: _among(tests, cell.suites[name]) if scope.narrowed else tests
+        for name, tests in old.suites.items()
+        if name in cell.suites
+    }
+    outcomes = worst_of(suites.values()) if old.suites else _among(old.outcomes, cell.outcomes)
+    return replace(old, outcomes=outcomes, suites=suites)
+
+
+def _among(before: _Outcomes, now: _Outcomes) -> _Outcomes:
+    """A module that now skips itself stands for all its tests."""
+    modules = tuple(f"{test.name}." for test in now if not test.classname)
+    return {
+        test: outcome
+        for test, outcome in before.items()
+        if test in now or f"{test.classname}.".startswith(modules)
+    }
 
 
 def _newly_failed(now: _Outcomes, before: _Outcomes) -> set[CaseId]:

@@ -36,7 +36,7 @@ class Coverage:
         return f"{self.shown} is less than the required {self.required:g}%"
 
 
-def merge_coverage(found: Sequence[tuple[CoverageRecord, Path]], shard: bool) -> Iterator[Coverage]:
+def merge_coverage(found: Sequence[tuple[CoverageRecord, Path]], part: bool) -> Iterator[Coverage]:
     groups = defaultdict(list)
     for record, folder in found:
         groups[record.cell, record.suite].append((record, folder))
@@ -46,10 +46,10 @@ def merge_coverage(found: Sequence[tuple[CoverageRecord, Path]], shard: bool) ->
             cell,
             suite,
             percent=parts[0].percent if len(parts) == 1 else _percent(parts),
-            required=max(part.required for part in parts),
+            required=max(each.required for each in parts),
             precision=parts[0].precision,
-            judged=not shard and any(part.judged for part in parts),
-            error=next((part.error for part in parts if part.error is not None), None),
+            judged=not part and any(each.judged for each in parts),
+            error=next((each.error for each in parts if each.error is not None), None),
             folder=group[0][1],
         )
 

@@ -14,6 +14,15 @@ from hvd_ci.results.coverage import Coverage
 from hvd_ci.results.records import CellRecord, UnitRecord
 
 Axes = Mapping[str, str | None]
+PROBLEM_WORDS = {
+    "build": "failed",
+    "unit": "failed",
+    "not-run": "not run",
+    "unreadable": "unreadable",
+    "missing": "missing",
+    "empty": "failed",
+    "coverage": "failed",
+}
 
 
 class Outcome(IntEnum):
@@ -132,6 +141,8 @@ class Snapshot:
     axes: Axes
     packages: Mapping[str, str]
     outcomes: Mapping[CaseId, Outcome]
+    # The same for each suite under each launcher, where that is known.
+    suites: Mapping[str, Mapping[CaseId, Outcome]] = field(default_factory=dict, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -179,6 +190,9 @@ class Problem:
     log: Path | None = None
     # FILE:LINE of its cell in the matrix.
     place: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.subject} ({PROBLEM_WORDS[self.kind]}): {self.message}"
 
 
 @dataclass(frozen=True)
@@ -268,6 +282,8 @@ class Report:
     coverage: tuple[Coverage, ...] = ()
     # By cell, the new skips that --fail-on-new-skips counts as failures.
     failing_skips: Mapping[str, Collection[CaseId]] = field(default_factory=dict)
+    # Whether the run was asked for all of its matrix.
+    whole: bool = True
 
     @property
     def ok(self) -> bool:

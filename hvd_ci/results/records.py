@@ -7,6 +7,7 @@
     cells/CELL/UNIT/output.log
     cells/CELL/UNIT/attempt-N/rank-R.xml        N from 1, R from 0
     cells/CELL/coverage-SUITE/coverage.json     a CoverageRecord
+    hvd-ci-base.json                            an earlier run, while it is still the base
     unfinished/                                 a later run, until it ends
 
 Folders from several shards or CI jobs may be laid over or beside each other.
@@ -123,6 +124,10 @@ class UnitRecord(Record):
     empty_in: Group | None = None
     # Only some of the suite was asked for.
     narrowed: bool = False
+    # It is all of a pytest suite whose `split` the matrix does not choose.
+    one_session: bool = False
+    # Those that its run could use.
+    cores: int = 0
     # It ran in a container with no network.
     offline: bool = False
     # pytest's id of each test that failed, by its name in JUnit.
@@ -166,6 +171,9 @@ class RunRecord(Record):
     shard: ShardRecord | None = None
     # What to say of each suite that applies to no cell.
     idle_suites: dict[str, str] = {}
+    # By cell, the suites of the matrix that were asked for, and the others.
+    chosen: dict[str, list[str]] = {}
+    left_out: dict[str, list[str]] = {}
 
     @property
     def file_name(self) -> str:

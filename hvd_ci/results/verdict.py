@@ -1,4 +1,4 @@
-"""From what was read to a report with a verdict."""
+"""From what was read to a report with a verdict. Every command that judges a run asks here."""
 
 import io
 from collections import Counter, defaultdict
@@ -20,6 +20,7 @@ from hvd_ci.results.collect import Collection
 from hvd_ci.results.compare import compare, overall
 from hvd_ci.results.coverage import Coverage, merge_coverage
 from hvd_ci.results.expected import Plan, missing_results
+from hvd_ci.results.idle_cores import split_advice
 from hvd_ci.results.model import (
     CaseId,
     CellResult,
@@ -37,6 +38,7 @@ from hvd_ci.results.model import (
 from hvd_ci.results.names import axes_in
 from hvd_ci.results.patterns import find_patterns
 from hvd_ci.results.records import CellRecord
+from hvd_ci.results.scope import scope_of
 from hvd_ci.results.shards import missing_shards
 from hvd_ci.support.text import gist, natural, plural
 
@@ -46,8 +48,10 @@ _REASONS = {
     "not-run": ("unit", "not run"),
     "unreadable": ("file", "unreadable"),
     "missing": ("expected result", "missing"),
+    "empty": ("cell", "skipped every test"),
     "coverage": ("coverage check", "failed"),
 }
+_ALL_SKIPPED = "every test was skipped"
 
 
 def judge(
@@ -56,39 +60,36 @@ def judge(
     plan: Plan | None = None,
     fail_on_new_skips: bool = False,
     *,
-    shard: bool = False,
+    part: bool = False,
 ) -> Report:
-    """A `shard` need not prove anything by itself; the report that merges it must."""
+    """A `part`, such as a shard, need not prove anything by itself; the merged report must."""
+    scope = scope_of(found)
     cells = cells_of(found)
     tolerant = {cell.name for cell in cells if cell.allow_failure}
     origins = {cell.name: origin_of(cell.record) for cell in cells}
     failures = _failures(cells, origins)
-    coverage = tuple(merge_coverage(found.coverage, shard))
+    coverage = tuple(merge_coverage(found.coverage, part))
     problems = [
         replace(problem, allowed=True) if problem.cell in tolerant else problem
         for problem in (
             *_failed_builds(found),
             *(missing_results(plan, found) if plan else ()),
-            *(() if shard else missing_shards(found.runs, found.units)),
+            *(() if part else missing_shards(found.runs, found.units)),
             *found.problems,
             *filter(None, (_unit_problem(unit, origins[unit.cell]) for unit in found.units)),
             *_too_little(coverage),
         )
     ]
     runs = Counts.of(run.outcome for unit in found.units for run in unit.runs)
-    if not runs.total and not problems and not shard:
-        remedy = "Check the path, and that a suite applies to the selected cells."
-        problems.append(Problem("empty", "nothing to report", "no test was found", remedy=remedy))
-    comparison = None if base is None else compare(cells, base)
+    if not part:
+        problems += list(_nothing_proven(cells, problems, scope.narrowed))
+    comparison = None if base is None else compare(cells, base, scope)
     changes = comparison.newly_skipped if comparison and fail_on_new_skips else ()
     skips = sum(not tolerant.issuperset(change.cells) for change in changes)
     failing_skips = defaultdict(set)
     for change in changes:
         for name in change.cells:
             failing_skips[name].add(change.test)
-    reasons = tuple(_reasons(failures, problems, skips))
-    if not reasons and not shard and _only_skipped(cells):
-        reasons = ("every test was skipped",)
     return Report(
         cells=cells,
         tests=Counts.of(overall(cells).values()),
@@ -98,12 +99,26 @@ def judge(
         problems=tuple(sorted(problems, key=lambda problem: problem.allowed)),
         patterns=find_patterns(cells, failures),
         comparison=comparison,
-        notes=(*found.notes, *_unproven(found)),
+        notes=(*found.notes, *_unproven(found), *split_advice(found)),
         coverage=coverage,
-        reasons=reasons,
+        reasons=tuple(_reasons(failures, problems, skips)),
         skips_fail=skips > 0,
         failing_skips=dict(failing_skips),
+        whole=not scope.filtered,
     )
+
+
+def why_unproven(report: Report, name: str) -> str | None:
+    """What keeps a cell from being shipped. No `allow-failure` or `--allow-not-run` excuses it."""
+    cell = next((cell for cell in report.cells if cell.name == name), None)
+    if cell and cell.tests.bad:
+        return str(cell.tests)
+    for problem in report.problems_by_cell.get(name, ()):
+        if problem.kind != "empty" and not _is_empty_unit(problem, report.cells):
+            return str(problem)
+    if not cell or not _ran_a_test(cell):
+        return "no test passed"
+    return "no test used a GPU" if cell.gpu_unused else None
 
 
 def cells_of(found: Collection) -> tuple[CellResult, ...]:
@@ -122,13 +137,21 @@ def _cell(name: str, record: CellRecord | None, units: list[Unit]) -> CellResult
     seen, skip_reasons = [], dict[CaseId, str]()
     for run in (run for unit in units for run in unit.runs):
         seen.append(run.outcome)
-        if run.outcome is Outcome.SKIPPED and outcomes[run.test] is Outcome.SKIPPED:
+        if run.outcome is Outcome.SKIPPED:
             skip_reasons.setdefault(run.test, run.message or "no reason given")
+    suites = defaultdict(list)
+    for unit in units:
+        if unit.record:
+            suites[records.unit_title(unit.suite, "", unit.record.launcher)].append(unit)
     return CellResult(
         name=name,
         axes=record.axes if record else axes_in(name),
         packages=record.packages if record else {},
         outcomes=outcomes,
+        suites={
+            suite: outcomes_of(run for unit in members for run in unit.runs)
+            for suite, members in suites.items()
+        },
         record=record,
         units=tuple(units),
         tests=Counts.of(outcomes.values()),
@@ -275,22 +298,57 @@ def _unproven(found: Collection) -> Iterator[str]:
         yield f"Every test of {title} was skipped in {plural(cells, 'cell')}."
 
 
-def _only_skipped(cells: Sequence[CellResult]) -> bool:
-    """Whether hvd-ci's own run proved nothing, and was not told that it may lack GPUs."""
-    strict = [cell for cell in cells if not cell.allow_failure]
-    ran = [unit.record for cell in strict for unit in cell.units if unit.record]
-    excused = any(record.allowed and not record.empty_in for record in ran)
-    return bool(ran) and not excused and all(c.tests.total == c.tests.skipped for c in strict)
+def _ran_a_test(cell: CellResult) -> bool:
+    """Only in hvd-ci's own units, so that another tool's file proves nothing about a cell."""
+    return any(
+        outcome > Outcome.SKIPPED for tests in cell.suites.values() for outcome in tests.values()
+    )
+
+
+def _nothing_proven(
+    cells: Sequence[CellResult], problems: Sequence[Problem], narrowed: bool
+) -> Iterator[Problem]:
+    """A run in which no test passed or failed, or else each such cell among the others."""
+    ours = [cell for cell in cells if cell.record or cell.suites]
+    remedy = "The tests' reasons for skipping are in junit.xml."
+    if any(map(_ran_a_test, ours)):
+        explained = {problem.cell for problem in problems if not _is_empty_unit(problem, ours)}
+        # A few tests that were picked need not be for every cell.
+        for cell in () if narrowed else ours:
+            if cell.suites and cell.name not in explained and not _ran_a_test(cell):
+                advice = f"{remedy} If no suite is meant for this cell, say so with `unless`."
+                yield Problem(
+                    "empty", "cell", _ALL_SKIPPED, cell.name, "", cell.allow_failure, remedy=advice
+                )
+    elif not ours and any(cell.tests.total > cell.tests.skipped for cell in cells):
+        return
+    elif not all(problem.allowed for problem in problems):
+        return  # It is red already, and for a better reason.
+    elif any(cell.tests.skipped for cell in ours or cells):
+        yield Problem("empty", _ALL_SKIPPED, "no test passed or failed", remedy=remedy)
+    elif problems:
+        remedy = "What is allowed to fail, or not to run, cannot be all of a run."
+        yield Problem("empty", "nothing ran", "no test passed or failed", remedy=remedy)
+    else:
+        remedy = "Check the path, and that a suite applies to the selected cells."
+        yield Problem("empty", "nothing to report", "no test was found", remedy=remedy)
+
+
+def _is_empty_unit(problem: Problem, cells: Sequence[CellResult]) -> bool:
+    """A file with no test in it excuses nothing, as a machine with no GPU may."""
+    units = (unit for cell in cells if cell.name == problem.cell for unit in cell.units)
+    return problem.allowed and any(
+        unit.title == problem.subject and unit.record and unit.record.empty_in for unit in units
+    )
 
 
 def _reasons(failures: Sequence[Failure], problems: Sequence[Problem], skips: int) -> Iterator[str]:
     if failed := sum(not failure.allowed for failure in failures):
         yield f"{plural(failed, 'test')} failed"
-    for kind, number in Counter(p.kind for p in problems if not p.allowed).items():
-        if kind == "empty":
-            yield "nothing to report"
-        else:
-            noun, state = _REASONS[kind]
-            yield f"{plural(number, noun)} {state}"
+    blocking = [problem for problem in problems if not problem.allowed]
+    yield from (p.subject for p in blocking if p.kind == "empty" and not p.cell)
+    for kind, number in Counter(p.kind for p in blocking if p.kind != "empty" or p.cell).items():
+        noun, state = _REASONS[kind]
+        yield f"{plural(number, noun)} {state}"
     if skips:
         yield f"{plural(skips, 'test')} newly skipped"

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from hvd_ci.guest.harness.job import CoverageFolder
-from hvd_ci.results import records
+from hvd_ci.results import ownership, records
 from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord
 from hvd_ci.runner.units import Unit
 from hvd_ci.support import progress
@@ -19,8 +18,14 @@ from hvd_ci.support.files import write_atomically
 
 # In a unit's folder, while a launch runs.
 EXCHANGE = ".launch"
-_CELL_FILES = (records.LOCK_COPY, records.BUILD_LOG, records.CELL_FILE)
 _UNIT_FILES = ("attempt-*/rank-*.xml", records.UNIT_LOG, records.UNIT_FILE)
+_COVERAGE_FOLDERS = ("html", "annotated", ".parts", "installing")
+_COVERAGE_FILES = (
+    *(f"coverage.{kind}" for kind in ("xml", "lcov", "md", "sqlite")),
+    *("lines.json", ".settings", ".summary", "setup-done", records.UNIT_LOG),
+    *("coverage.json", "coverage-[0-9]*.json"),
+)
+_PARTIAL = f".*.{'[0-9a-f]' * 8}.partial"
 
 
 class ResultsFolder:
@@ -32,7 +37,7 @@ class ResultsFolder:
         """Keep other runs out. The thread that holds it may take it again."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / ".lock", is_singleton=True)
+            lock = FileLock(self.path / records.FOLDER_LOCK, is_singleton=True)
             try:
                 lock.acquire(blocking=False)
             except Timeout:
@@ -44,9 +49,13 @@ class ResultsFolder:
                 "Give --results a folder that you can write to.",
             ) from error
         try:
+            ownership.ignore_in_git(self.path)
             yield
         finally:
             lock.release()
+
+    def has_run(self) -> bool:
+        return bool(self._cells()) or ownership.is_own_file(self.path / records.KEPT_BASE)
 
     def usable_base(self, base: Path | None) -> Path | None:
         """None if `base` is this folder, and there has been no run."""
@@ -54,7 +63,7 @@ class ResultsFolder:
             return None
         found = base.resolve()
         if found == self.path or found in (self.path / name for name in records.REPORTS):
-            if not (found.is_file() or self._cells()):
+            if not (found.is_file() or self.has_run()):
                 progress.warn(f"{base} holds no earlier run, so there is nothing to compare with")
                 return None
         elif found.is_relative_to(self.path) or self.path.is_relative_to(found):
@@ -76,7 +85,9 @@ class ResultsFolder:
         yield aside
         with _uninterrupted():
             self.clear(keep=records.REPORT_JSON)  # It may be the base, and is replaced in one step.
-            _move_into(aside.path, self.path)
+            for path in (*aside._cells(), *aside._runs()):
+                _move(path, self.path / path.relative_to(aside.path))
+            aside.discard()
 
     def discard(self) -> None:
         self.clear()
@@ -86,21 +97,20 @@ class ResultsFolder:
 
     def clear(self, keep: str = "") -> None:
         """Remove what hvd-ci wrote here before, and nothing else."""
-        cells = self._cells()
-        runs = [p.name for p in self.path.glob("run-*") if records.RUN_FILE.fullmatch(p.name)]
-        for name in {*(records.REPORTS if cells else ()), *runs} - {keep}:
-            (self.path / name).unlink(missing_ok=True)
-        for cell in cells:
-            for unit in [path.parent for path in cell.glob(f"*/{records.UNIT_FILE}")]:
-                shutil.rmtree(unit / EXCHANGE, ignore_errors=True)
-                _remove(unit, _UNIT_FILES)
+        reports = (self.path / name for name in records.REPORTS if name != keep)
+        for path in (*filter(ownership.is_own_file, reports), *self._runs()):
+            path.unlink()
+        for cell in self._cells():
+            for record in list(cell.glob(f"*/{records.UNIT_FILE}")):
+                _remove_unit(record.parent)
             for folder in list(cell.glob(f"{records.COVERAGE_PREFIX}*")):
-                if (
-                    any(folder.glob(records.COVERAGE_FILES))
-                    or CoverageFolder(folder).parts.exists()
-                ):
-                    shutil.rmtree(folder, ignore_errors=True)
-            _remove(cell, _CELL_FILES)
+                for name in _COVERAGE_FOLDERS:
+                    shutil.rmtree(folder / name, ignore_errors=True)
+                _remove(folder, _COVERAGE_FILES)
+            _remove(cell, ownership.CELL_FILES)
+
+    def remove_unit(self, unit: Unit) -> None:
+        _remove_unit(self.unit(unit))
 
     def write_run(self, record: RunRecord) -> None:
         write_atomically(self.path / record.file_name, record.model_dump_json(indent=2))
@@ -119,16 +129,19 @@ class ResultsFolder:
         write_atomically(self.unit(unit) / records.UNIT_FILE, record.model_dump_json(indent=2))
 
     def _cells(self) -> list[Path]:
-        return [path.parent for path in self.path.glob(f"{records.CELLS}/*/{records.CELL_FILE}")]
+        return ownership.own_cells(self.path)
+
+    def _runs(self) -> list[Path]:
+        return [path for path in self.path.glob("run-*") if records.RUN_FILE.fullmatch(path.name)]
 
 
-def _move_into(source: Path, target: Path) -> None:
-    for path in list(source.iterdir()):
-        if path.is_dir() and (target / path.name).is_dir():
-            _move_into(path, target / path.name)
-        else:
-            path.replace(target / path.name)
-    source.rmdir()
+def _move(source: Path, target: Path) -> None:
+    if source.is_dir() and target.is_dir():
+        for path in list(source.iterdir()):
+            _move(path, target / path.name)
+        source.rmdir()
+    else:
+        source.replace(target)
 
 
 @contextlib.contextmanager
@@ -147,9 +160,14 @@ def _uninterrupted() -> Iterator[None]:
             signal.raise_signal(pending)
 
 
+def _remove_unit(folder: Path) -> None:
+    shutil.rmtree(folder / EXCHANGE, ignore_errors=True)
+    _remove(folder, _UNIT_FILES)
+
+
 def _remove(folder: Path, patterns: tuple[str, ...]) -> None:
     # The record comes last, so that a clearing which is interrupted is finished next time.
-    for pattern in ("**/.*.partial", *patterns):
+    for pattern in (f"**/{_PARTIAL}", *patterns):
         for path in list(folder.glob(pattern)):
             path.unlink()
     for path in (*folder.glob("attempt-*"), folder):

@@ -1,7 +1,6 @@
 """The records of one run, written as soon as each thing is known."""
 
 import hashlib
-import shutil
 import threading
 import time
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from hvd_ci.build.result import BuildResult
 from hvd_ci.diagnosis.origin import Origin
 from hvd_ci.engines.registration import registered
 from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.matrix.select import suites_for, why_idle
 from hvd_ci.results import records
 from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord
 from hvd_ci.runner.folder import ResultsFolder
@@ -19,6 +19,7 @@ from hvd_ci.runner.reproduce import build_command, unit_command
 from hvd_ci.runner.selection import Selection
 from hvd_ci.runner.timings import key_of
 from hvd_ci.runner.units import Unit
+from hvd_ci.support.capacity import usable_cores
 from hvd_ci.support.files import write_atomically
 from hvd_ci.support.text import printable
 
@@ -38,6 +39,8 @@ class Ledger:
         self._options = options
         self._selection = selection
         self._folder = folder
+        self._cores = options.build.jobs or usable_cores()
+        self._chosen, self._left_out = _suites_by_cell(matrix, selection)
         self._listing = threading.Lock()
         self._in_all_shards = [unit for unit in selection.in_all_shards if not unit.unlisted]
         self.units: dict[Unit, UnitRecord] = {}
@@ -78,7 +81,7 @@ class Ledger:
         for unit in mine:
             self._plan(unit)
         if all(unit.name != whole.name for unit in mine):
-            shutil.rmtree(self._folder.unit(whole))
+            self._folder.remove_unit(whole)
 
     def write_unit(self, unit: Unit, **fields: Any) -> UnitRecord:
         if fields.get("reason"):
@@ -93,6 +96,8 @@ class Ledger:
             ranks=unit.reporting_ranks,
             lines=dict(unit.suite.lines),
             narrowed=self._options.narrowed,
+            one_session=_is_one_session(unit),
+            cores=self._cores,
             offline=unit.suite.network == "none" and self._isolates_network,
             reproduce=unit_command(self._matrix, self._engine, unit, self._options),
             **fields,
@@ -130,6 +135,8 @@ class Ledger:
         record = RunRecord(
             id=hashlib.sha256(ascii(work).encode()).hexdigest()[:12],
             idle_suites=dict(self._selection.idle_suites),
+            chosen=self._chosen,
+            left_out=self._left_out,
         )
         if options.shard:
             units: dict[str, list[str]] = {unit.cell.name: [] for unit in everything}
@@ -144,3 +151,23 @@ class Ledger:
             )
             record = record.model_copy(update={"shard": shard})
         self._folder.write_run(record)
+
+
+def _is_one_session(unit: Unit) -> bool:
+    return bool(unit.suite.pytest) and "split" not in unit.suite.lines and not unit.unlisted
+
+
+def _suites_by_cell(
+    matrix: Matrix, selection: Selection
+) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """Those that the run was asked for, and the others that have something to run."""
+    asked = {(unit.cell.name, unit.suite.name) for unit in selection.in_all_shards}
+    chosen: dict[str, list[str]] = {}
+    left_out: dict[str, list[str]] = {}
+    for cell in matrix.cells:
+        for suite in suites_for(matrix, cell):
+            if (cell.name, suite.name) in asked:
+                chosen.setdefault(cell.name, []).append(suite.name)
+            elif why_idle(suite, [cell]) is None:
+                left_out.setdefault(cell.name, []).append(suite.name)
+    return chosen, left_out

@@ -1,4 +1,4 @@
-"""Trying a cell that is not in the matrix, and remembering the verdict until the search ends."""
+"""Trying a cell that is not in the matrix, so that an interrupted search repeats little."""
 
 import json
 import shutil
@@ -14,10 +14,10 @@ from hvd_ci.recipe import digests
 from hvd_ci.recipe.recipe import prepare
 from hvd_ci.results.collect import collect
 from hvd_ci.results.verdict import judge
+from hvd_ci.runner.folder import ResultsFolder
 from hvd_ci.runner.run import RunOptions, run_tests
-from hvd_ci.runner.units import units_for
 from hvd_ci.support import progress
-from hvd_ci.support.errors import BadInput, Failed, HvdCiError, Unavailable
+from hvd_ci.support.errors import Failed, HvdCiError, Unavailable
 from hvd_ci.support.files import cache_folder, write_atomically
 from hvd_ci.upgrade.axis import unrefused
 from hvd_ci.upgrade.search import Trial
@@ -37,9 +37,12 @@ class Judge:
         # Each trial is locked once, beforehand, which also holds a nightly still.
         self._options = BuildOptions(locked=True, jobs=jobs)
         self._folder = cache_folder() / "bisect" / digests.of_json(str(matrix.path.resolve()))[:16]
+        # Of builds alone, whose key covers all. What a suite depends on is the runner's to know.
         self._verdicts = self._folder / "verdicts"
+        self._reuse = True
 
     def forget(self) -> None:
+        self._reuse = False
         shutil.rmtree(self._verdicts, ignore_errors=True)
 
     def __call__(self, cell: Cell) -> Trial:
@@ -56,26 +59,16 @@ class Judge:
             trial = Trial("skipped", _first_lines(recipe))
         elif isinstance(recipe, HvdCiError):
             raise recipe
+        elif self._suites:
+            trial = self._test(matrix, cell, folder / "results")
         else:
-            key = digests.of_json([self._engine.name, recipe.key, self._tests(matrix, cell)])
-            trial = self._recall(self._verdicts / key) or self._try(matrix, cell, folder)
-            write_atomically(self._verdicts / key, json.dumps([trial.verdict, trial.detail]))
+            file = self._verdicts / digests.of_json([self._engine.name, recipe.key])
+            builder = Builder(matrix, self._engine, self._options)
+            trial = self._recall(file) or self._of_build(builder.build(cell))
+            write_atomically(file, json.dumps([trial.verdict, trial.detail]))
         progress.finish(cell.name, trial.verdict == "bad")
         progress.step(cell.name, f"{trial.verdict.upper()} {trial.detail}".strip())
         return trial
-
-    def _tests(self, matrix: Matrix, cell: Cell) -> list[str]:
-        """An edit to a test between two runs voids the earlier verdicts."""
-        found = []
-        for unit in units_for(matrix, cell, self._suites) if self._suites else ():
-            found.append(repr(unit.suite))
-            for target in unit.targets.paths:
-                path = matrix.root / unit.suite.workdir / target.partition("::")[0]
-                files = [path] if path.is_file() else sorted(path.rglob("*.py"))
-                found += [digests.of_bytes(file.read_bytes()) for file in files if file.is_file()]
-        if self._suites and not found:
-            raise BadInput(f"no suite of {', '.join(self._suites)} runs in {cell.name}")
-        return found
 
     def _recall(self, path: Path) -> Trial | None:
         with suppress(OSError, ValueError):
@@ -84,23 +77,23 @@ class Judge:
                     return Trial(verdict, detail)
         return None
 
-    def _try(self, matrix: Matrix, cell: Cell, folder: Path) -> Trial:
-        if not self._suites:
-            return self._of_build(Builder(matrix, self._engine, self._options).build(cell))
-        options = RunOptions(folder / "results", self._suites, build=self._options)
-        run = run_tests(matrix, [cell], self._engine, options)
-        (build,) = run.builds
+    def _test(self, matrix: Matrix, cell: Cell, results: Path) -> Trial:
+        options = RunOptions(results, self._suites, reuse=self._reuse, build=self._options)
+        with ResultsFolder(results).held():
+            (build,) = run_tests(matrix, [cell], self._engine, options).builds
+            report = judge(collect([results], alone=True))
         if build.error:
             return replace(self._of_build(build), verdict="skipped")
-        report = judge(collect([options.results]))
-        if lacking := next(
-            (p for p in report.problems if p.kind == "not-run" and not p.allowed), None
-        ):
-            raise Unavailable(f"the suite was not run: {lacking.message}")
-        if not report.ok:
-            detail = f"{', '.join(report.reasons)}; results in {options.results}"
-            return Trial("bad", detail, build.compiled)
-        return Trial("good", "", build.compiled)
+        if report.ok:
+            return Trial("good", "", build.compiled)
+        problems = [problem for problem in report.problems if not problem.allowed]
+        if not report.failures and all(problem.kind == "not-run" for problem in problems):
+            raise Unavailable(f"the suite was not run: {problems[0].message}")
+        causes = [f.occurrences[0].cause for f in report.failures] + [p.cause for p in problems]
+        cause = next((f" [{cause}]" for cause in causes if cause), "")
+        first = f", first {report.failures[0].test}" if report.failures else ""
+        detail = f"{', '.join(report.reasons)}{first}{cause}; results in {results}"
+        return Trial("bad", detail, build.compiled)
 
     def _of_build(self, build: BuildResult) -> Trial:
         if not build.error:

@@ -1,3 +1,4 @@
+import json
 import shutil
 from types import SimpleNamespace
 
@@ -10,8 +11,9 @@ from hvd_ci.support.errors import BadInput, Unavailable
 from tests.ci.github_server import error, zipped
 
 
-def results(mark):
-    return zipped({"test-1/cells/a/cell.json": "{}", "mark": mark})
+def results(mark, **facts):
+    report = json.dumps({"version": 1, "ok": False, "reasons": [], "cells": [], **facts})
+    return zipped({"test-1/cells/a/cell.json": "{}", "mark": mark, "report.json": report})
 
 
 @pytest.fixture
@@ -24,6 +26,8 @@ def test_the_base_is_the_branchs_last_whole_run(github, fetch, tmp_path):
     github.add_run(archive=results("older"))
     github.add_run(archive=results("right"), conclusion="failure")
     github.add_run(archive=zipped({"report.json": "every job died"}))
+    github.add_run(archive=results("filtered", whole=False))
+    github.add_run(archive=results("new skips", skip_gate_failed=True), conclusion="failure")
     github.add_run(archive=results("expired"), expired=True)
     github.add_run(archive=results("cancelled"), conclusion="cancelled")
     github.add_run(archive=results("running"), polls_left=9)

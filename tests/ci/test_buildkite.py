@@ -62,6 +62,11 @@ def test_the_pipeline_fits_buildkites_schema(items, push):
         jsonschema.validate({"steps": [steps[0] | {"no_such_key": 1}]}, schema)
 
 
+def test_a_plan_with_no_test_fails_its_report():
+    script = "\n".join(steps_of([])["report"]["commands"])
+    assert subprocess.run(["bash", "-ec", script], check=False).returncode == 1
+
+
 def test_a_test_waits_only_for_its_own_build_on_its_own_queue():
     steps = steps_of(WORK)
     assert {key: (s["agents"]["queue"], s.get("depends_on")) for key, s in steps.items()} == {

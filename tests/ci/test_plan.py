@@ -47,7 +47,7 @@ def test_a_suite_goes_to_the_smallest_runner_that_fits():
 
 def test_with_no_gpu_runner_gpu_suites_are_shown_as_not_run():
     (job,) = make_plan([work("a", suite(gpus=2, shards=3))], (), push=True).tests.values()
-    assert job.arguments == ("--locked", "--suite=unit", "--allow-not-run", "--", "a")
+    assert job.arguments == ("--locked", "--suite=unit", "--allow-not-run", "--part", "--", "a")
 
 
 def test_with_no_push_one_hosted_job_builds_and_tests_each_group():

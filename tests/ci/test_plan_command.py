@@ -149,8 +149,10 @@ def test_an_export_is_one_more_job_on_the_cpu_runner(plan, image):
     (job,) = plan("--export", "image", "--out", "out")[0]["export"]["include"]
     assert (job["labels"], job["repository"]) == (["ubuntu-latest"], f"{image}-runtime")
     assert Path("out/jobs/export").read_text().split() == [
-        "--file=matrix.yaml", "--locked", "--format=image", f"--to={image}-runtime",
+        "--file=matrix.yaml", "--locked", "--untested", "--format=image", f"--to={image}-runtime",
     ]  # fmt: skip
+    plan("--export", "wheel", "--suite", "builtin", "--out", "some")
+    assert "--untested" not in Path("some/jobs/export").read_text()
     *_, last = plan("--export", "wheel", "--format", "buildkite")[0]["steps"]
     assert last["key"] == "export" and last["allow_dependency_failure"]
     assert {"test-1", "test-4"} <= set(last["depends_on"])

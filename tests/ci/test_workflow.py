@@ -131,14 +131,14 @@ def test_a_fork_stays_on_hosted_runners_whatever_its_plan_says(run_workflow):
 def test_who_may_push_and_an_empty_plan(run_workflow, context, flag):
     run = run_workflow(context, items=[])
     assert f"[{flag}][--compare=main]" in run.jobs["plan"].log
-    assert list(run.results.values()) == ["success", "skipped", "skipped", "success"]
+    assert list(run.results.values()) == ["success", "skipped", "skipped", "failure"]
     assert "Nothing was tested" in run.jobs["report"].summary
 
 
 def test_with_no_push_test_jobs_build_and_keep_the_cache(run_workflow):
     run = run_workflow(event("schedule"), push=False)
     assert list(run.results.values()) == ["success", "skipped", "success", "success"]
-    assert "[--allow-not-run][--][gpu] digests: \n" in run.jobs["test-2"].log
+    assert "[--allow-not-run][--part][--][gpu] digests: \n" in run.jobs["test-2"].log
     assert run.jobs["test-2"].runs_on == "ubuntu-latest" and len(compiled(run)) == 2
 
 
@@ -191,7 +191,10 @@ def test_green_cells_are_exported_by_digest_whatever_else_fails(run_workflow):
     assert "[--export=wheel]" in run.jobs["plan"].log
     assert (run.results["test"], job.failed) == ("failure", True)
     assert job.runs_on == ["self-hosted", "cpu"] and not job.restored
-    assert "[--format=wheel][--][gpu] digests: build-1.json build-2.json plan.json" in job.log
+    assert (
+        "[--untested][--format=wheel][--][gpu] digests: build-1.json build-2.json plan.json"
+        in job.log
+    )
     assert (run.artifact("export") / "all").read_text() == "cpu\ngpu\n"
     assert "    not green: red\n    cpu\n    gpu\n" in job.summary
     assert "[clean]" not in job.log

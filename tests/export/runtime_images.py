@@ -49,7 +49,7 @@ class Shipper(Project):
 
     def export(self, kind, destination, *arguments, expect=0):
         """Returns the artifacts, and keeps what it printed in `said`."""
-        argv = [sys.executable, "-m", "hvd_ci", "export", "--engine=docker", "--json"]
+        argv = [sys.executable, "-m", "hvd_ci", "export", "--engine=docker", "--json", "--untested"]
         argv += [f"--format={kind}", f"--to={destination}", *arguments]
         self.used |= {destination} if kind == "image" else set()
         done = subprocess.run(argv, cwd=self.root, capture_output=True, text=True)

@@ -32,7 +32,9 @@ def export(host, project, monkeypatch, capsys):  # noqa: F811
         project.recipes(matrix)
         capsys.readouterr()
         file = str(project.root / "matrix.yaml")
-        code = run(["export", "-f", file, "--engine=host", "--format=wheel", *arguments])
+        code = run(
+            ["export", "-f", file, "--engine=host", "--format=wheel", "--untested", *arguments]
+        )
         return code, *capsys.readouterr()
 
     export.format, export.steps = Format(), host.steps
@@ -47,14 +49,17 @@ def test_json_has_a_row_for_each_artifact_and_nothing_is_built_twice(export):
     code, out, _ = export("--to=x", "--json")
     assert code == 0
     assert json.loads(out) == [
-        {"name": name, "format": "wheel", "artifact": f"{python}.{part}"}
+        {"name": name, "format": "wheel", "artifact": f"{python}.{part}", "untested": True}
         for name, python in ((FIRST, "3.8"), (SECOND, "3.9"))
         for part in ("one", "two")
     ]
     steps = len(export.steps.ran)
     assert export("--to=x", "a")[:2] == (
         0,
-        f"exported  {FIRST}  3.8.one\nexported  {FIRST}  3.8.two\n",
+        "".join(
+            f"exported  {FIRST}  3.8.{part}  (untested: this export ran no suite)\n"
+            for part in ("one", "two")
+        ),
     )
     assert len(export.steps.ran) == steps
 

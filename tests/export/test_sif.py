@@ -77,6 +77,7 @@ def test_a_stopped_export_leaves_no_file(shipper, number):
     shipper.describe(BARE)
     out = shipper.root / "out"
     argv = [sys.executable, "-m", "hvd_ci", "export", "--engine=docker", "--format=sif", "--to=out"]
+    argv.append("--untested")
     with subprocess.Popen(argv, cwd=shipper.root) as running:
         while not list(out.glob("*/build-temp-*")):
             assert running.poll() is None

@@ -80,7 +80,7 @@ def test_the_smoke_cell(smoke, tmp_path, capsys):
 
 def export(project, more=""):  # noqa: F811
     project.write("matrix.yaml", MATRIX.format(python="3.8", six="1.16.0", more=more))
-    command = ["export", "--engine=host", "--format=wheel", "--to=wheels"]
+    command = ["export", "--engine=host", "--format=wheel", "--to=wheels", "--untested"]
     return subprocess.run(
         [sys.executable, "-m", "hvd_ci", *command], cwd=project.root, capture_output=True, text=True
     )

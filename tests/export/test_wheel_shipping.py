@@ -34,7 +34,7 @@ def run(*argv, cwd=None, **env):
 
 
 def export(project, *selectors):
-    command = ("export", *selectors, "--format=wheel", "--to=wheels", "--json")
+    command = ("export", "--untested", *selectors, "--format=wheel", "--to=wheels", "--json")
     done = run(sys.executable, "-m", "hvd_ci", *command, cwd=project)
     assert done.returncode == 0, done.said
     return [Path(row["artifact"]) for row in json.loads(done.stdout)], done.stderr

@@ -101,7 +101,7 @@ def test_a_project_overrides_a_file_or_a_block(report, now, templates):
         '{% extends "builtin/report.html.j2" %}{% block footer %}Our team{% endblock %}'
     )
     report(now, "--results", now)
-    assert (now.folder / "report.md").read_text() == "1 of ours"
+    assert (now.folder / "report.md").read_text() == "1 of ours\n<!-- Written by hvd-ci -->\n"
     page = (now.folder / "report.html").read_text("utf-8")
     assert "Our team" in page
     assert 'id="grid"' in page

@@ -2,34 +2,23 @@ import json
 import os
 import shutil
 
-from hvd_ci.report.publish import publish
-from hvd_ci.support.errors import ExitCode
-
-FILES = {"report.json", "report.md", "report.html", "junit.xml"}
+FILES = {"report.json", "report.md", "report.html", "junit.xml", ".gitignore"}
 
 
-def test_publish_writes_four_files_and_prints_the_same_json(now, capsys):
+def test_a_folder_gets_four_reports_and_the_same_json_is_printed(report, now):
     now.cell().unit({"a": "pass"})
-    assert publish(now.folder, base=None, fail_on_new_skips=False, as_json=True) is ExitCode.OK
+    reply = report(now, "--results", now, "--json")
     assert {path.name for path in now.folder.iterdir()} == {"cells", *FILES}
-    assert capsys.readouterr().out == (now.folder / "report.json").read_text()
+    assert (reply.code, reply.out) == (0, (now.folder / "report.json").read_text())
 
 
-def test_the_folders_own_last_report_can_be_the_base(now, junit):
-    cell = now.cell().unit([{"a": "pass"}])
-    publish(now.folder, base=None, fail_on_new_skips=False, as_json=False)
-    junit(cell.folder / "unit-1/attempt-1/rank-0.xml", {"a": "skip"})
+def test_the_folders_own_last_report_can_be_the_base(report, now, junit):
+    cell = now.cell().unit([{"a": "pass", "b": "pass"}])
+    report(now, "--results", now)
+    junit(cell.folder / "unit-1/attempt-1/rank-0.xml", {"a": "skip", "b": "pass"})
     last = now.folder / "report.json"
-    assert publish(now.folder, base=last, fail_on_new_skips=True, as_json=False) is ExitCode.FAILED
+    assert report(now, "--results", now, "--base", last, "--fail-on-new-skips").code == 1
     assert json.loads(last.read_text())["reasons"] == ["1 test newly skipped"]
-
-
-def test_a_base_that_cannot_be_read_does_not_cost_a_run_its_report(now, tmp_path, capsys):
-    now.cell().unit({"a": "pass"})
-    code = publish(now.folder, base=tmp_path / "gone", fail_on_new_skips=False, as_json=False)
-    assert code is ExitCode.BAD_INPUT
-    assert (now.folder / "report.html").is_file()
-    assert "no such file or folder" in capsys.readouterr().err
 
 
 def test_nothing_is_written_unless_asked_for(report, now, tmp_path):
@@ -65,13 +54,11 @@ def test_a_folder_whose_name_is_not_utf_8(report, junit, tmp_path):
     assert report("in", "--base", "out/report.json", "--json").json["new_cells"] == []
 
 
-def test_the_last_runs_outputs_never_stand_in_for_results(now):
-    now.cell().unit({"a": "pass"})
-    options = {"base": None, "fail_on_new_skips": False, "as_json": True}
-    assert publish(now.folder, **options) is ExitCode.OK
-    shutil.rmtree(now.folder / "cells")
-    assert publish(now.folder, **options) is ExitCode.FAILED
+def test_the_last_runs_outputs_never_stand_in_for_results(report, now):
+    cell = now.cell().unit({"a": "pass"})
+    assert report(now, "--results", now).code == 0
+    shutil.rmtree(cell.folder)
+    assert report(now, "--results", now).code == 1
     now.cell(status="failed")
     for _ in range(2):
-        publish(now.folder, **options)
-        assert json.loads((now.folder / "report.json").read_text())["reasons"] == ["1 build failed"]
+        assert report(now, "--results", now, "--json").json["reasons"] == ["1 build failed"]

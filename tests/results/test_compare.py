@@ -9,17 +9,17 @@ def listed(entries):
 def test_a_new_skip_in_one_cell_is_caught_across_a_version_bump(report, now, base, as_base):
     for device in ("cpu", "gpu"):
         packages = {"torch": "2.0.0", "numpy": "1.23.5", "six": "1.16"}
-        base.cell(device=device, packages=packages).unit({"a": "pass", "b": "skip"})
+        base.cell(device=device, packages=packages).unit({"a": "pass", "b": "skip", "c": "pass"})
     packages = {"torch": "2.1.2", "numpy": "1.26.4", "six": "1.16"}
-    now.cell(torch="2.1.2", packages=packages).unit({"a": "pass", "b": "skip"})
+    now.cell(torch="2.1.2", packages=packages).unit({"a": "pass", "b": "skip", "c": "pass"})
     gpu = now.cell(device="gpu", torch="2.1.2", packages=packages)
-    gpu.unit({"a": "skip:no CUDA", "b": "skip"})
+    gpu.unit({"a": "skip:no CUDA", "b": "skip", "c": "pass"})
     report(base, "--results", base)
     report(base, "--results", "outputs")
 
     reply = report(now, "--base", as_base, "--json")
     assert reply.code == 0
-    assert reply.json["tests"]["passed"] == 1
+    assert reply.json["tests"]["passed"] == 2
     assert listed(reply.json["newly_skipped"]) == [("a", False, [gpu.name])]
     assert reply.json["removed"] == reply.json["new_cells"] == []
 
@@ -100,7 +100,7 @@ def test_new_skips_are_grouped_by_reason(report, junit, tmp_path):
 
 
 def test_a_new_skip_in_a_cell_that_may_fail_does_not_fail(report, now, base):
-    base.cell(allow_failure=True).unit({"a": "pass"})
-    now.cell(allow_failure=True).unit({"a": "skip"})
+    base.cell(allow_failure=True).unit({"a": "pass", "b": "pass"})
+    now.cell(allow_failure=True).unit({"a": "skip", "b": "pass"})
     reply = report(now, "--base", base, "--fail-on-new-skips", "--json")
     assert (reply.code, len(reply.json["newly_skipped"])) == (0, 1)

@@ -32,8 +32,8 @@ def test_an_allowed_cell_does_not_excuse_the_same_failure_elsewhere(report, now)
 def test_a_unit_that_was_allowed_not_to_run_is_never_shown_as_passed(report, now):
     now.cell(device="gpu").unit(status="not-run", allowed=True, reason="needs 2 GPUs")
     reply = report(now)
-    assert reply.code == 0
-    assert "NOTHING RAN" in reply.out
+    assert reply.code == 1
+    assert "FAILED: nothing ran" in reply.out
     assert "needs 2 GPUs" in reply.out
 
 
@@ -84,12 +84,57 @@ def test_a_units_reason_is_said_once(report, now, reason, problems):
     assert (reply.code, len(reply.json["problems"])) == (1, problems)
 
 
-def test_a_run_of_skips_alone_fails_unless_that_was_allowed(report, now, junit, tmp_path):
-    (now / "strict").cell().unit({"a": "skip"})
-    (now / "tolerant").cell(allow_failure=True).unit({"a": "skip"})
-    (now / "no-gpu").cell().unit({"a": "skip"}).unit(suite="gpu", status="not-run", allowed=True)
+NO_GPU = {"suite": "gpu", "status": "not-run", "allowed": True}
 
-    assert report(now / "strict", "--json").json["reasons"] == ["every test was skipped"]
-    for path in (now / "tolerant", now / "no-gpu", junit(tmp_path / "loose.xml", {"a": "skip"})):
-        reply = report(path)
-        assert (reply.code, "NOTHING RAN" in reply.out) == (0, True)
+
+@pytest.mark.parametrize(
+    ("write", "reason"),
+    [
+        (lambda now: now.cell().unit({"a": "skip"}), "every test was skipped"),
+        (lambda now: now.cell(allow_failure=True).unit({"a": "skip"}), "every test was skipped"),
+        (lambda now: now.cell().unit({"a": "skip"}).unit(**NO_GPU), "every test was skipped"),
+        (lambda now: now.cell().unit(**NO_GPU), "nothing ran"),
+        (lambda now: now.cell(allow_failure=True, status="failed"), "nothing ran"),
+        (lambda now: now.cell(), "nothing to report"),
+    ],
+)
+@pytest.mark.parametrize("stray", ["", "lint.xml", "cells/*/lint.xml"])
+def test_a_run_in_which_nothing_ran_fails_whatever_lies_beside_it(
+    report, now, junit, write, reason, stray
+):
+    cell = write(now)
+    if stray:
+        junit(now.folder / stray.replace("*", cell.name), {"clean": "pass"})
+    reply = report(now, "--json", "--junit", "merged.xml")
+    assert (reply.code, reply.json["reasons"]) == (1, [reason])
+    assert report("merged.xml").code == 1
+
+
+def test_another_producers_skips_alone_prove_nothing(report, junit, tmp_path):
+    reply = report(junit(tmp_path / "loose.xml", {"a": "skip"}), "--json")
+    assert (reply.code, reply.json["reasons"]) == (1, ["every test was skipped"])
+
+
+def test_beside_a_run_a_failing_junit_file_counts_and_other_xml_does_not(report, now, junit):
+    now.cell().unit({"a": "pass"})
+    (now.folder / "data.xml").write_text("<samples/>")
+    assert report(now).code == 0
+    junit(now.folder / "lint.xml", {"clean": "fail"})
+    assert report(now, "--json").json["reasons"] == ["1 test failed"]
+
+
+@pytest.mark.parametrize(
+    ("write", "reasons"),
+    [
+        (lambda cell: cell().unit({"a": "skip"}), ["1 cell skipped every test"]),
+        (lambda cell: cell(allow_failure=True).unit({"a": "skip"}), []),
+        (lambda cell: cell().unit({"a": "skip"}).unit(**NO_GPU), []),
+        (lambda cell: cell().unit({"a": "skip"}, narrowed=True), []),
+        (lambda cell: cell().unit({"a": "skip"}).unit({"b": "pass"}, suite="other"), []),
+        (lambda cell: cell(), []),
+    ],
+)
+def test_a_cell_that_only_skipped_cannot_hide_behind_another(report, now, write, reasons):
+    now.cell().unit({"a": "pass"})
+    write(lambda **fields: now.cell(torch="2.1.2", **fields))
+    assert report(now, "--json").json["reasons"] == reasons

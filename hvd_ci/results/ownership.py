@@ -1,0 +1,121 @@
+"""Which files of a results folder are hvd-ci's. A project may keep its own there too."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from hvd_ci.results import records
+from hvd_ci.results.junit import MERGED
+from hvd_ci.support.errors import BadInput
+
+# Ends each page, since a project's template may leave nothing else to know it by.
+PAGE_MARK = "\n<!-- Written by hvd-ci -->\n"
+CELL_FILES = (records.LOCK_COPY, records.BUILD_LOG, records.CELL_FILE)
+_HEAD_BYTES = 4096
+# How each file starts, in every release.
+_STARTS = {
+    records.REPORT_JSON: r'\{\s*"version": \d+,\s*"ok": \w+,\s*"reasons": ',
+    records.REPORT_JUNIT: rf'(<\?xml[^>]*>\s*)?<testsuites name="{MERGED}"',
+    records.REPORT_MARKDOWN: r"\s*## (✅ Passed|❌ Failed|⚪ Nothing ran).*\n\n\| \| Total \|",
+    records.REPORT_HTML: r"(?s)\s*<!doctype html>.*<title>hvd-ci: (Passed|Failed|Nothing ran)<",
+    records.KEPT_BASE: r'\{"version": \d+, "whole": ',
+}
+_OF_A_RUN = (
+    f"run-{'[0-9a-f]' * 12}*.json",
+    *(f"{records.CELLS}/*/{name}" for name in CELL_FILES),
+    f"{records.CELLS}/*/*/{records.UNIT_FILE}",
+    f"{records.CELLS}/*/*/{records.UNIT_LOG}",
+    f"{records.CELLS}/*/*/attempt-*/rank-*.xml",
+    f"{records.CELLS}/*/{records.COVERAGE_PREFIX}*/",
+)
+_IGNORED = (
+    records.GIT_IGNORE,
+    records.FOLDER_LOCK,
+    *_STARTS,
+    *_OF_A_RUN,
+    *(f"{records.UNFINISHED}/{pattern}" for pattern in _OF_A_RUN),
+)
+
+
+def is_own_file(path: Path) -> bool:
+    """Whether a report, or the kept base, is one that hvd-ci wrote."""
+    if path.is_symlink() or not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        if re.match(_STARTS[path.name], file.read(_HEAD_BYTES).decode(errors="replace")):
+            return True
+        file.seek(-len(PAGE_MARK), os.SEEK_END)
+        return file.read() == PAGE_MARK.encode()
+    return False
+
+
+def is_own_cell(folder: Path) -> bool:
+    with suppress(OSError, ValueError, RecursionError):
+        match json.loads((folder / records.CELL_FILE).read_bytes()):
+            case {"version": int(), "name": str(), "axes": dict(), "engine": str()}:
+                return True
+    return False
+
+
+def own_cells(folder: Path) -> list[Path]:
+    return sorted(filter(is_own_cell, (folder / records.CELLS).glob("*")))
+
+
+def require_room_for_reports(folder: Path, project: Path | None) -> None:
+    taken = [folder / name for name in _STARTS if _is_foreign(folder / name)]
+    _refuse(folder, [path for path in taken if not _is_unmarked_page(path, project)])
+
+
+def require_room_for_run(folder: Path, cells: Iterable[str]) -> None:
+    lock, aside = folder / records.FOLDER_LOCK, folder / records.UNFINISHED
+    taken = [aside] if aside.is_symlink() else []
+    if _holds_something(lock):
+        taken.append(lock)
+    above = (folder / records.CELLS, aside / records.CELLS)
+    others = [cell for name in cells for top in above if not is_own_cell(cell := top / name)]
+    taken += [p for p in (aside, *above, *others) if os.path.lexists(p) and not p.is_dir()]
+    taken += filter(os.path.lexists, (cell / name for cell in others for name in CELL_FILES))
+    _refuse(folder, taken)
+
+
+def ignore_in_git(folder: Path) -> None:
+    """A .gitignore that is there stays as it is, and a repository's top one is the user's."""
+    lines = ["# What hvd-ci writes here.", *(f"/{pattern}" for pattern in _IGNORED)]
+    if not (folder / ".git").exists():
+        with suppress(OSError), (folder / records.GIT_IGNORE).open("x", encoding="utf-8") as file:
+            file.write("\n".join(lines) + "\n")
+
+
+def _is_foreign(path: Path) -> bool:
+    return _holds_something(path) and not is_own_file(path)
+
+
+def _holds_something(path: Path) -> bool:
+    """An empty file, as a shell makes for `>`, has nothing to lose."""
+    if path.is_symlink() or not path.is_file():
+        return os.path.lexists(path)
+    return path.stat().st_size > 0
+
+
+def _is_unmarked_page(path: Path, project: Path | None) -> bool:
+    """Earlier releases, whose report.json has no `whole`, did not mark a template's output."""
+    report = path.with_name(records.REPORT_JSON)
+    return (
+        project is not None
+        and (project / "templates" / f"{path.name}.j2").is_file()
+        and not path.is_symlink()
+        and is_own_file(report)
+        and b'\n  "whole": ' not in report.read_bytes()
+    )
+
+
+def _refuse(folder: Path, taken: list[Path]) -> None:
+    if taken:
+        names = ", ".join(str(path.relative_to(folder)) for path in taken)
+        raise BadInput(
+            f"cannot keep results in {folder}: hvd-ci did not write {names}, and needs the name",
+            "Give --results another folder, or move that away. Nothing was changed.",
+        )
