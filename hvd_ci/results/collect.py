@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from hvd_ci.guest.harness.job import CoverageFolder
 from hvd_ci.results import ownership, records
 from hvd_ci.results.attempts import settle
 from hvd_ci.results.junit import JUnitFile, Part, Unreadable, read_junit, starts_as_merged
@@ -168,7 +169,7 @@ class _Collector:
 
     def _coverage(self, folder: Path) -> None:
         paths = sorted(folder.glob(records.COVERAGE_FILES))
-        if not paths:
+        if not paths and CoverageFolder(folder).parts.exists():
             self._unreadable(folder, "was never merged: the run ended first", folder.parent.name)
         for path in paths:
             if record := self._record(CoverageRecord, path):
