@@ -49,7 +49,7 @@ def tiny(project, engine, monkeypatch):
         repositories.append(f"{host}hvd-ci-test-{uuid.uuid4().hex[:8]}")
         head = [f"FROM {start} AS base", "FROM base AS verify", f"COPY {recipe.cell.name} /cell"]
         recipe = replace(recipe, repository=repositories[-1])
-        return with_dockerfile(recipe, *head, *lines, "LABEL hvd-ci.cell=x")
+        return with_dockerfile(recipe, *head, *lines, f"LABEL hvd-ci.cell={recipe.cell.name}")
 
     yield make
     for repository in repositories:

@@ -10,8 +10,9 @@ from pathlib import Path
 from hvd_ci.build import history
 from hvd_ci.engines.host import images
 from hvd_ci.recipe.downloads import Downloads
+from hvd_ci.support.cache_contents import EVICTED, own_entries
 from hvd_ci.support.cache_use import Stored
-from hvd_ci.support.files import cache_folder, keyed_folders, remove_tree
+from hvd_ci.support.files import cache_folder, remove_tree
 
 # ccache has a limit of its own, and the folders that are not here hold only small notes.
 _BY_KEY = ("host", "work", "extensions", "data", "git", "logs", "bisect", "passes")
@@ -20,7 +21,7 @@ _BY_KEY = ("host", "work", "extensions", "data", "git", "logs", "bisect", "passe
 def _by_key(parent: Path) -> Iterable[list[Path]]:
     """A piece is all that starts with one key, such as a file and its stamp."""
     pieces = defaultdict(list)
-    for path in keyed_folders(parent):
+    for path in own_entries(parent):
         pieces[path.name.partition(".")[0]].append(path)
     return pieces.values()
 
@@ -32,10 +33,11 @@ def _remove(paths: list[Path]) -> None:
             images.remove(path)
         elif os.path.lexists(path):
             # In one move, since a client takes half a download for a whole one.
-            aside = path.with_name(f"{path.name}.evicted")
-            remove_tree(aside)
-            with suppress(OSError):
-                path.rename(aside)
+            aside = path.with_name(path.name.removesuffix(EVICTED) + EVICTED)
+            if aside != path:
+                remove_tree(aside)
+                with suppress(OSError):
+                    path.rename(aside)
             remove_tree(aside)
 
 

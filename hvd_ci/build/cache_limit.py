@@ -8,9 +8,10 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from hvd_ci.matrix import values
 from hvd_ci.support import progress
+from hvd_ci.support.cache_contents import own_entries
 from hvd_ci.support.cache_use import Stored, growth_notes
 from hvd_ci.support.errors import BadInput, HvdCiError
-from hvd_ci.support.files import cache_in_use, lock_file, remove_tree, take_alone
+from hvd_ci.support.files import cache_in_use, lock_file, take_alone
 
 VARIABLE, DEFAULT = "HVD_CI_CACHE_SIZE", "50gb"
 _GIB = 2**30
@@ -53,12 +54,14 @@ def _of_engine(name: str) -> list[Stored]:
 def _trim(limit: int, since: float) -> None:
     from hvd_ci.build.cache_entries import entries
 
-    engines = [note.name for note in growth_notes().iterdir()]
+    notes = own_entries(growth_notes())
+    engines = [note.name for note in notes]
     stored = [*entries(), *(each for name in engines for each in _of_engine(name))]
     evicted, total = to_evict(stored, limit, since)
     for entry in evicted:
         entry.remove()
-    remove_tree(growth_notes())
+    for note in notes:
+        note.unlink()
     allowed = f"{limit / _GIB:.3g} GB ({VARIABLE})"
     if evicted:
         before = sum({k: size for each in stored for k, size in each.parts.items()}.values())
@@ -81,6 +84,6 @@ def trimming_afterwards() -> Iterator[None]:
             lock = held.enter_context(lock_file("commands").open("a"))
             fcntl.flock(lock, fcntl.LOCK_SH)
         yield
-        if lock and limit and growth_notes().is_dir() and take_alone(lock):
+        if lock and limit and own_entries(growth_notes()) and take_alone(lock):
             with suppress(OSError, HvdCiError), cache_in_use(alone=True):
                 _trim(limit, since)

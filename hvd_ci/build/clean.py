@@ -12,7 +12,8 @@ from hvd_ci.matrix.model import Matrix
 from hvd_ci.recipe import digests, downloads
 from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.recipe import Recipe, make_recipe
-from hvd_ci.support.files import cache_folder, cache_in_use, keyed_folders, remove_tree
+from hvd_ci.support.cache_contents import compiled_objects, own_entries
+from hvd_ci.support.files import cache_folder, cache_in_use, remove_tree
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,10 @@ def _remove_image(engine: ImageKeeper, note: history.Note, shared: bool) -> None
 
 def _caches() -> dict[str, list[Path]]:
     cache = cache_folder()
-    clients = (cache / "downloads" / name for name in downloads.FOLDERS)
     return {
-        "ccache": sorted(cache.glob("ccache/[0-9a-f][0-9a-f]")),
-        "downloads": [path for path in clients if path.exists()],
-        **{
-            name: keyed_folders(cache / name)
-            for name in ("git", "logs", "bisect", "data", "passes")
-        },
+        "ccache": compiled_objects(),
+        "downloads": downloads.Downloads(cache / "downloads").everything(),
+        **{name: own_entries(cache / name) for name in ("git", "logs", "bisect", "data", "passes")},
     }
 
 
@@ -74,7 +71,7 @@ def removals(matrix: Matrix, engine: ImageKeeper, everything: bool) -> Iterator[
     needed.update(extension.key for recipe in recipes for extension in recipe.extensions)
     wheels = {digests.of_json(e): e[WHEELS_OF] for e in Store().known_inputs() if WHEELS_OF in e}
     images = keys | {note.key for note in kept}
-    for folder in keyed_folders(Store().folder):
+    for folder in own_entries(Store().folder):
         if folder.name not in needed and wheels.get(folder.name) not in images:
             what = f"{'wheels' if folder.name in wheels else 'extension'} {folder.name[:12]}"
             yield Removal(what, partial(_remove_folders, folder))

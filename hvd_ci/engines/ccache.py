@@ -5,6 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from hvd_ci.support.cache_contents import compiled_objects
 from hvd_ci.support.files import cache_folder, make_folder, make_room
 
 # All of it is copied into each compile under Docker. One cell's objects take about 5 MB.
@@ -32,10 +33,9 @@ def absorb(objects: Path) -> None:
 def trim(limit: int = LIMIT_BYTES) -> None:
     """Drop the least recently used objects."""
     found = []
-    for path in folder().rglob("*"):
+    for path in compiled_objects():
         with suppress(FileNotFoundError):
-            if path.is_file():
-                found.append((path.stat().st_mtime, path.stat().st_size, path))
+            found.append((path.stat().st_mtime, path.stat().st_size, path))
     kept = 0
     for _, size, path in sorted(found, reverse=True):
         kept += size

@@ -16,7 +16,8 @@ from pathlib import Path
 
 from hvd_ci.engines.protocol import CannotMount, Mount
 from hvd_ci.support import progress
-from hvd_ci.support.files import cache_folder, key_lock, keyed_folders, write_atomically
+from hvd_ci.support.cache_contents import own_entries
+from hvd_ci.support.files import cache_folder, key_lock, write_atomically
 
 _NOTES = "mount-points"
 # Any other kind is a link, and is written as the path that it leads to.
@@ -42,7 +43,7 @@ def held(mounts: Sequence[Mount], as_links: bool = False) -> Iterator[None]:
 
 
 def remove_unused() -> None:
-    if keyed_folders(cache_folder() / _NOTES):
+    if own_entries(cache_folder() / _NOTES):
         with key_lock(_NOTES):
             _sweep()
 
@@ -95,8 +96,8 @@ def _provide(mount: Mount, as_link: bool, locks: ExitStack) -> None:
 
 def _take(path: Path, kind: str, locks: ExitStack) -> None:
     note = _note_of(path)
-    if note.exists():
-        if _read(note) != (path, kind):
+    if made := _read(note):
+        if made != (path, kind):
             raise _InUse(path)
     elif os.path.lexists(path):
         _require_usable(path, kind)
@@ -131,7 +132,7 @@ def _read(note: Path) -> tuple[Path, str] | None:
 
 
 def _sweep() -> None:
-    notes = {note: _read(note) for note in keyed_folders(cache_folder() / _NOTES)}
+    notes = {note: _read(note) for note in own_entries(cache_folder() / _NOTES)}
     for note, made in sorted(notes.items(), key=lambda n: n[1] or (Path(), ""), reverse=True):
         with suppress(OSError), note.open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

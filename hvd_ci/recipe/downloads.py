@@ -9,6 +9,7 @@ import csv
 import hashlib
 import json
 import os
+import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -19,15 +20,13 @@ from packaging.utils import canonicalize_name
 from hvd_ci.guest.build.uv_cache import entries_of
 from hvd_ci.recipe.lockfile import CondaPackage, Lock
 from hvd_ci.support import fingerprint, progress
+from hvd_ci.support.cache_contents import UV_BUCKET, own_entries
 from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.files import key_lock, make_folder, make_room, remove_tree, write_atomically
 
 FOLDERS = ("uv", "conda", "repodata", "pythons", "horovod", "stamps")
 _WHEELS = "uv/archive-v*/[!.]*"
-_OTHER_PIECES = (
-    "uv/sdists-v*/pypi/*/*", "uv/sdists-v*/index/*/*/*", "uv/sdists-v*/path/*", "uv/simple-v*",
-    "horovod/*", "repodata",
-)  # fmt: skip
+_OF_UV = ("uv/sdists-v*/pypi/*/*", "uv/sdists-v*/index/*/*/*", "uv/sdists-v*/path/*")
 
 
 class Downloads:
@@ -76,11 +75,23 @@ class Downloads:
 
     def pieces(self) -> Iterator[list[Path]]:
         """Each can be removed alone, and its client then fetches it again."""
-        for entry in (*self.folder.glob(_WHEELS), *self.folder.glob("conda/[!.]*")):
-            if entry.is_dir():
-                yield [entry, self._stamp(entry)]
-        for pattern in _OTHER_PIECES:
+        for entry in self._unpacked():
+            yield [entry, self._stamp(entry)]
+        for pattern in _OF_UV:
             yield from ([entry] for entry in self.folder.glob(pattern))
+        pages = (path for path in own_entries(self.folder / "uv") if path.name.startswith("simple"))
+        yield from ([entry] for entry in (*pages, *own_entries(self.folder / "horovod")))
+        if repodata := own_entries(self.folder / "repodata"):
+            yield repodata
+
+    def _unpacked(self) -> list[Path]:
+        conda = filter(Path.is_dir, own_entries(self.folder / "conda"))
+        return [*filter(_releases, self.folder.glob(_WHEELS)), *conda]
+
+    def everything(self) -> list[Path]:
+        stamps = filter(Path.is_file, map(self._stamp, self._unpacked()))
+        clients = (self.folder / name for name in FOLDERS if name != "stamps")
+        return [*stamps, *(entry for folder in clients for entry in own_entries(folder))]
 
     def check_conda(self, packages: Iterable[CondaPackage]) -> None:
         self._check(self._of_conda(packages))
@@ -88,7 +99,7 @@ class Downloads:
     def _check(self, entries: Iterable[Path]) -> None:
         damaged = 0
         with self._guard, key_lock("downloads"):
-            buckets = self.folder.glob("uv/*-v[0-9]*")
+            buckets = (p for p in self.folder.glob("uv/*") if re.fullmatch(UV_BUCKET, p.name))
             for folder in (*(self.folder / name for name in FOLDERS), *buckets):
                 make_folder(folder)
             if self._older is None:

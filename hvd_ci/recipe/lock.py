@@ -1,5 +1,6 @@
 """Keeping each cell's locks in step with the matrix."""
 
+import os
 import platform as host
 import threading
 from contextlib import suppress
@@ -21,6 +22,7 @@ from hvd_ci.recipe.lockfile import (
     Existing,
     Lock,
     LockedHorovod,
+    is_lock,
     lock_name,
     read_lock,
 )
@@ -165,10 +167,13 @@ class Locker:
         return found
 
     def write(self, cell: Cell, platform: Platform) -> Lock:
+        path = self.path(cell, platform)
+        if os.path.lexists(path) and not is_lock(path):
+            raise BadInput(f"{path} was not written by hvd-ci", "Move it out of the way.")
         progress.step(cell.name, f"resolving for {platform}")
         mark_grown()
         lock = self.resolve(cell, platform)
-        write_atomically(self.path(cell, platform), lock.text())
+        write_atomically(path, lock.text())
         return lock
 
     def resolve(self, cell: Cell, platform: Platform) -> Lock:

@@ -129,6 +129,11 @@ def lock_name(platform: Platform) -> str:
     return f"lock.{platform}.json"
 
 
+def is_lock(path: Path) -> bool:
+    """Whether hvd-ci wrote it, though a merge may have damaged it since."""
+    return not path.is_symlink() and path.is_file() and GENERATOR.encode() in path.read_bytes()
+
+
 def read_lock(path: Path) -> Lock | None:
     try:
         document = json.loads(path.read_bytes())

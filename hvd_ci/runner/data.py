@@ -1,6 +1,7 @@
 """A suite's `data`: where it is on this machine, and where a launch is to find it."""
 
 import hashlib
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
@@ -68,7 +69,7 @@ def fetch(matrix: Matrix, data: Data, cancelled: threading.Event) -> None:
             raise _unavailable(f"{where}: cannot fetch {data.url}", error) from None
         finally:
             partial.unlink(missing_ok=True)
-        write_atomically(_stamp(stored), _state(stored))
+        write_atomically(stored.with_suffix(".checked"), _state(stored))
         mark_grown()
 
 
@@ -77,8 +78,12 @@ def _stored(data: Data) -> Path:
 
 
 def _stamp(stored: Path) -> Path:
-    """How the file stood when it was hashed, so that gigabytes are not read for every launch."""
-    return stored.with_suffix(".checked")
+    """How the file stood when it was hashed, so that gigabytes are not read for every launch.
+
+    Only a download has a `.checked`, which lets `clean` and the size limit remove it.
+    """
+    checked = stored.with_suffix(".checked")
+    return checked if os.path.lexists(checked) else stored.with_suffix(".found")
 
 
 def _state(file: Path) -> bytes:

@@ -6,6 +6,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -23,31 +24,46 @@ PACKAGES = PACKAGE / "packages"
 TEMPLATES = (
     PACKAGE / "templates" if (PACKAGE / "templates").is_dir() else PACKAGE.parent / "templates"
 )
+_CACHE_FOLDERS = (
+    "bisect", "ccache", "compiled-templates", "data", "downloads", "extensions", "git", "grown",
+    "history", "host", "locks", "logs", "mount-points", "passes", "rebuilds", "timings", "views",
+    "work", "downloads/conda", "downloads/horovod", "downloads/pythons", "downloads/repodata",
+    "downloads/stamps", "downloads/uv",
+)  # fmt: skip
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("HVD_CI_CACHE") or platformdirs.user_cache_dir("hvd-ci")).resolve()
+    named = os.environ.get("HVD_CI_CACHE") or platformdirs.user_cache_dir("hvd-ci")
+    return _unobstructed(Path(named).resolve())
+
+
+@cache
+def _unobstructed(folder: Path) -> Path:
+    """Where a user's file has the name of one of the cache's folders, the cache moves down."""
+    paths = (folder / name for name in _CACHE_FOLDERS)
+    taken = any(os.path.lexists(path) and not os.path.isdir(path) for path in paths)  # noqa: PTH112
+    return _unobstructed(folder / "hvd-ci") if taken else folder
 
 
 def _clear(obstacle: Path) -> None:
-    """The cache may be a folder that holds a user's files too, so at its top nothing is lost."""
-    if obstacle.parent == cache_folder():
+    """Only a name that hvd-ci has just worked out from a key cannot be a user's."""
+    if re.search(r"[0-9a-f]{16}", str(obstacle.relative_to(cache_folder()))):
+        remove_tree(obstacle)
+    else:
         with suppress(FileNotFoundError):
             obstacle.rename(f"{obstacle}.damaged-{uuid.uuid4().hex[:8]}")
-    else:
-        remove_tree(obstacle)
 
 
 def make_folder(path: Path) -> Path:
     """Inside the cache, whatever stands where a folder should be gives way."""
     if os.path.isdir(path) and os.access(path, os.R_OK | os.W_OK | os.X_OK):  # noqa: PTH112
         return path
-    cache = cache_folder()
-    if cache in path.parents:
-        if cache.exists() and not cache.is_dir():
-            raise Unavailable(f"the cache {cache} is not a folder", "Set HVD_CI_CACHE to one.")
+    top = cache_folder()
+    if top in path.parents:
+        if top.exists() and not top.is_dir():
+            raise Unavailable(f"the cache {top} is not a folder", "Set HVD_CI_CACHE to one.")
         for folder in (*reversed(path.parents), path):
-            if cache in folder.parents and os.path.lexists(folder):
+            if top in folder.parents and os.path.lexists(folder):
                 if not folder.is_dir():
                     _clear(folder)
                 elif not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
@@ -119,11 +135,6 @@ def cache_in_use(alone: bool = False) -> Iterator[None]:
         elif not take_alone(lock):
             raise Unavailable("a build is using the cache", "Run this when it has ended.")
         yield
-
-
-def keyed_folders(parent: Path) -> list[Path]:
-    """Those named by a content key. The cache may be a folder that holds a user's files too."""
-    return sorted(p for p in parent.glob("*") if re.fullmatch(r"[0-9a-f]{16,}([-.]\w+)?", p.name))
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

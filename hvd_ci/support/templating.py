@@ -1,7 +1,6 @@
 """Jinja for every generated file. A project's templates/ overrides a file or a block."""
 
 import hashlib
-import shutil
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import jinja2
 from jinja2.bccache import Bucket
 
+from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import TEMPLATES, cache_folder, write_atomically
 
 
@@ -29,11 +29,7 @@ class _Compiled(jinja2.BytecodeCache):
 
     def dump_bytecode(self, bucket: Bucket) -> None:
         path, code = self.folder / bucket.key, bucket.bytecode_to_string()
-        with suppress(OSError):
-            for folder in (self.folder.parent, self.folder):
-                if not folder.is_dir():
-                    folder.unlink(missing_ok=True)
-            shutil.rmtree(path, ignore_errors=True)
+        with suppress(OSError, Unavailable):
             write_atomically(path, _seal(bucket, code) + b"\n" + code)
 
 

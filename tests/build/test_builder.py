@@ -235,7 +235,7 @@ def test_clean_keeps_the_wheels_of_the_images_that_it_keeps(project, engine):
 def test_the_compiler_cache_drops_its_least_recently_used(project, tmp_path):
     for name in ("old", "new"):
         (tmp_path / name / "ab").mkdir(parents=True)
-        (tmp_path / name / "ab" / name).write_bytes(b"x" * 100)
+        (tmp_path / name / "ab" / name).write_bytes(b"\xcc\xac" * 50)
         ccache.absorb(tmp_path / name)
         time.sleep(0.02)
     ccache.trim(limit=150)

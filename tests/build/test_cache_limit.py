@@ -3,6 +3,7 @@
 import os
 import random
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from hvd_ci.build.cache_limit import to_evict
 from hvd_ci.cli.main import run
 from hvd_ci.support.cache_use import Stored
-from hvd_ci.support.files import cache_folder
+from hvd_ci.support.files import cache_folder, write_atomically
 from tests.host_images import CELL, root_of
 
 MIB = 2**20
@@ -36,10 +37,12 @@ def test_hard_links_count_once_and_what_this_run_used_stays():
 
 
 def stored(folder, key, days_ago):
-    path = cache_folder() / folder / (key * 32)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(os.urandom(20 * MIB))
-    os.utime(path, (time.time() - days_ago * 86400,) * 2)
+    path = cache_folder() / folder / (key * 64)
+    write_atomically(path, b"0" * 64 + b"\n" + zlib.compress(os.urandom(20 * MIB)))
+    if folder == "data":
+        write_atomically(path.with_suffix(".checked"), "1 2 3 4")
+    for each in path.parent.glob(f"{path.name}*"):
+        os.utime(each, (time.time() - days_ago * 86400,) * 2)
     return path
 
 

@@ -97,12 +97,6 @@ def test_everything_at_one_depth_of_the_cache(host, damage, depth, monkeypatch):
         assert [note.image for note in history.notes()] == [host.build().image]
 
 
-def test_a_users_file_at_the_top_of_the_cache_is_moved_and_not_lost(host):
-    write_atomically(cache_folder() / "logs", "mine")
-    assert host.build().status == "built"
-    assert [path.read_text() for path in cache_folder().glob("logs.damaged-*")] == ["mine"]
-
-
 def test_a_cache_that_is_a_file_gets_a_remedy(host, capsys):
     host.project.matrix(CELL)
     cache_folder().write_text("mine")

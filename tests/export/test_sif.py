@@ -63,12 +63,22 @@ def test_the_smoke_cell_sums_under_apptainer_exec(shipper):
 
 @pytest.mark.shipping
 def test_a_file_that_fails_inside_replaces_nothing(shipper):
+    shipper.describe(BARE, "cells: [{name: job}]")
+    made = Path(*shipper.export("sif", "out")).stat().st_mtime_ns
     check = "packages: {six: {check: 'test ! -v APPTAINER_CONTAINER'}}"
     shipper.describe("{horovod: none, python: 3.8, six: 1.16.0}", check + "\ncells: [{name: job}]")
-    shipper.write("out/job.sif", "The last one.")
     assert shipper.export("sif", "out", expect=1) == []
     assert "the SIF file failed its verification\n    FAILED package:six" in shipper.said
-    assert [path.read_text() for path in (shipper.root / "out").iterdir()] == ["The last one."]
+    assert [path.stat().st_mtime_ns for path in (shipper.root / "out").iterdir()] == [made]
+
+
+@pytest.mark.shipping
+def test_a_users_file_of_that_name_is_not_replaced(shipper):
+    shipper.describe(BARE, "cells: [{name: job}]")
+    shipper.write("out/job.sif", "mine")
+    assert shipper.export("sif", "out", expect=2) == []
+    assert "job.sif is not hvd-ci's" in shipper.said
+    assert (shipper.root / "out/job.sif").read_text() == "mine"
 
 
 @pytest.mark.shipping

@@ -5,6 +5,8 @@ import yaml
 
 from hvd_ci.cli.main import run
 from hvd_ci.recipe import folder
+from hvd_ci.recipe.lock import this_platform
+from hvd_ci.recipe.lockfile import lock_name
 from hvd_ci.recipe.recipe import recipes_for
 from hvd_ci.support.errors import BadInput
 
@@ -63,20 +65,36 @@ def test_lock_prints_what_a_bump_changed_and_leaves_other_cells_alone(project, c
 
 def test_only_files_that_hvd_ci_made_are_removed(project):
     project.recipes(TWO)
-    for name in (f"{GPU}/notes.txt", "mine/Dockerfile", "_patches/mine.patch"):
+    for name in (f"{GPU}/lock.aarch64.json", "mine/Dockerfile", "_patches/mine.patch"):
         project.write(f"images/{name}", "mine")
     project.recipes("baseline: {python: 3.8, torch: 2.0.0}")
-    assert [path.name for path in (project.images / GPU).iterdir()] == ["notes.txt"]
+    assert [path.name for path in (project.images / GPU).iterdir()] == ["lock.aarch64.json"]
     patches = {path.name for path in (project.images / "_patches").iterdir()}
     assert patches == {"gloo-interface.patch", "mine.patch"}
     assert (project.images / "mine/Dockerfile").exists()
 
 
-def test_a_users_compose_file_is_not_overwritten(project):
-    project.write("images/compose.yaml", "services: {}")
-    with pytest.raises(BadInput, match="not written by hvd-ci"):
+@pytest.mark.parametrize(
+    "name", ["compose.yaml", "_copies.txt", "_guest/run.py", f"{CPU}/expected.json"]
+)
+def test_a_users_file_is_not_overwritten(project, name):
+    project.write(f"images/{name}", "mine")
+    with pytest.raises(BadInput, match=f"{name} was not written by hvd-ci"):
         folder.update(project.matrix(TWO))
-    assert list(contents(project).values()) == [b"services: {}"]
+    assert list(contents(project).values()) == [b"mine"]
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [("render", "compose.yaml"), ("lock", f"{CPU}/{lock_name(this_platform())}")],
+)
+def test_a_users_link_is_not_replaced(project, command, name, capsys):
+    project.matrix(TWO)
+    (project.images / CPU).mkdir(parents=True)
+    (project.images / name).symlink_to("nowhere")
+    assert run([command, "-f", str(project.path)]) == 2
+    assert "was not written by hvd-ci" in capsys.readouterr().err
+    assert (project.images / name).is_symlink()
 
 
 def test_a_project_overrides_one_block(project):

@@ -17,9 +17,9 @@ from pydantic import BaseModel
 
 from hvd_ci.engines.host import images
 from hvd_ci.support import fingerprint
+from hvd_ci.support.cache_contents import own_entries
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import (
-    keyed_folders,
     make_folder,
     make_room,
     remove_tree,
@@ -78,7 +78,7 @@ def _last_held(copy: Path, root: Path) -> bool:
 def leased(root: Path, tag: images.Tag) -> Iterator[tuple[Path, int]]:
     """A copy of the image as it was verified, and the descriptor of the lock that reserves it."""
     folder = make_folder(_folder(root.parent))
-    made = [path for path in keyed_folders(folder) if not path.suffix]
+    made = [path for path in own_entries(folder) if not path.suffix]
     new = (folder / f"{number:0{len(root.name)}x}" for number in itertools.count())
     for copy in itertools.chain(sorted(made, key=lambda c: not _last_held(c, root)), new):
         with _lease(copy) as lock:
@@ -139,7 +139,7 @@ def _copy(source: Path, target: Path, status: os.stat_result, old: bytes, new: b
 
 
 def remove_unused() -> None:
-    for copy in keyed_folders(_folder(images.images_folder())):
+    for copy in own_entries(_folder(images.images_folder())):
         if not copy.suffix:
             with _lease(copy) as lock:
                 for suffix in (".image", ".json", "") if lock is not None else ():

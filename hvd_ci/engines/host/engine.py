@@ -22,9 +22,10 @@ from hvd_ci.engines.host.launches import SYSTEM_PATH, Isolator
 from hvd_ci.engines.protocol import Entry, Launch, Process
 from hvd_ci.recipe import downloads
 from hvd_ci.support import processes, progress, settings
+from hvd_ci.support.cache_contents import own_entries
 from hvd_ci.support.cache_use import Stored, mark_used
 from hvd_ci.support.errors import Unavailable
-from hvd_ci.support.files import GUEST, cache_folder, keyed_folders, make_folder, remove_tree
+from hvd_ci.support.files import GUEST, cache_folder, make_folder, remove_tree
 
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
@@ -175,12 +176,13 @@ class HostEngine:
 
     def tidy(self, everything: bool) -> None:
         """Remove what killed builds left, and the working copies that no launch has now."""
-        for root in keyed_folders(images.images_folder()):
+        for root in own_entries(images.images_folder()):
             images.recover(root.with_suffix(""))
-        for root in keyed_folders(images.images_folder()):
+        for root in own_entries(images.images_folder()):
             if not images.read_tag(root):
                 images.remove(root)
-        processes.remove_orphaned_scratch(cache_folder() / "rebuilds")
+        for name in ("rebuilds", "views"):
+            processes.remove_orphaned_scratch(cache_folder() / name)
         copies.remove_unused()
 
     def discard(self, recipe: Recipe) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import tarfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -19,7 +19,8 @@ from hvd_ci.engines.oci.launcher import Launcher
 from hvd_ci.recipe import digests
 from hvd_ci.recipe.render import extension_argument
 from hvd_ci.support import processes, settings
-from hvd_ci.support.errors import Failed, Unavailable
+from hvd_ci.support.cache_contents import compiled_objects
+from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import GUEST, cache_folder, remove_tree, write_atomically
 
 if TYPE_CHECKING:
@@ -41,10 +42,10 @@ def _published(reference: str, image: Image) -> Path:
     return cache_folder() / "published" / digests.of_json([reference, image.id])[:24]
 
 
-def _packed(folder: Path) -> bytes:
+def _packed(folder: Path, paths: Iterable[Path]) -> bytes:
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
-        for path in folder.rglob("*"):
+        for path in paths:
             # Another process may be trimming the compiler cache.
             with suppress(FileNotFoundError, PermissionError):
                 archive.add(path, str(path.relative_to(folder)), False, filter=_as_roots)
@@ -119,7 +120,7 @@ class OciEngine(Launcher):
             arguments = {"JOBS": str(jobs), **self._carried(earlier)}
             if not self._afresh:
                 seed = arguments["CCACHE_SEED"] = held.enter_context(self._draft())
-                self.images.from_tar(_packed(ccache.folder()), seed)
+                self.images.from_tar(_packed(ccache.folder(), compiled_objects()), seed)
                 # One file takes most of a compile, which leaves a second core idle.
                 if (
                     jobs > 1
@@ -183,7 +184,7 @@ class OciEngine(Launcher):
         for name, entry in extensions.items():
             carrier = arguments[extension_argument(name)] = f"{CARRIERS}:{entry.digest[:32]}"
             if not self.images.inspect(carrier):
-                self.images.from_tar(_packed(entry.files), carrier)
+                self.images.from_tar(_packed(entry.files, entry.files.rglob("*")), carrier)
         return arguments
 
     @contextmanager
@@ -222,6 +223,13 @@ class OciEngine(Launcher):
         return found.layers[:count] if found else ()
 
     def tag(self, image: str, reference: str) -> None:
+        taken = self.images.inspect(reference)
+        is_ours = not taken or any(label.startswith("hvd-ci.") for label in taken.labels)
+        if taken and not is_ours and not self._is_at(taken, image):
+            raise BadInput(
+                f"the image {reference} was not made by hvd-ci, and would lose its name",
+                "Give it another tag, or give hvd-ci another repository.",
+            )
         self.images.tag(image, reference)
 
     def give_name(self, recipe: Recipe) -> None:
@@ -248,11 +256,13 @@ class OciEngine(Launcher):
         return root if os.path.isdir(root) else None  # noqa: PTH112 - Path's raises if forbidden
 
     def remove(self, image: str) -> None:
-        """Only the tags in its own repository go: another is the user's."""
+        """Only the tags that hvd-ci gave it go."""
         if found := self.images.inspect(image):
             remove_tree(_published(image, found))
-            for name in set(self.images.names_in(image.rpartition(":")[0])) & set(found.names):
-                self.images.untag(name)
+            by_cell = f"{image.rpartition(':')[0]}:{found.labels.get('hvd-ci.cell')}"
+            for name in dict.fromkeys((by_cell, image)):
+                if self._is_at(found, name):
+                    self.images.untag(name)
 
     def by_products(self) -> Sequence[Stored]:
         return self._builder.by_products()

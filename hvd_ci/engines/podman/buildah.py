@@ -22,7 +22,7 @@ from hvd_ci.recipe.step import RECORDS
 from hvd_ci.support import processes
 from hvd_ci.support.cache_use import Stored
 from hvd_ci.support.errors import Unavailable
-from hvd_ci.support.files import keyed_folders, remove_tree, write_atomically
+from hvd_ci.support.files import remove_tree, write_atomically
 
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
@@ -169,6 +169,6 @@ class Buildah:
         which = STAGE_LABEL if everything else f"{STAGE_LABEL}=base"
         for label in (which, "hvd-ci.cell"):
             podman("image", "prune", "--force", f"--filter=label={label}")
-        for folder in keyed_folders(self._folder):
+        for folder in self._folder.glob("[0-9a-f]" * 32):
             if everything or folder.name != self._generation():
                 remove_tree(folder)

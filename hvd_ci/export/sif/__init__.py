@@ -41,8 +41,11 @@ class SifExporter:
         file = self.folder / f"{recipe.cell.name}.sif"
         self.folder.mkdir(parents=True, exist_ok=True)
         processes.remove_orphaned_scratch(self.folder)
+        key = apptainer.labels(file).get(KEY) if file.is_file() else None
+        if os.path.lexists(file) and (not key or file.is_symlink()):
+            raise BadInput(f"{file} is not hvd-ci's, and would be replaced", "Move it away.")
         with planned(self.matrix, self.engine, recipe, image, log) as plan:
-            if file.is_file() and apptainer.labels(file).get(KEY) == plan.key:
+            if key == plan.key:
                 log.say("its SIF file is up to date")
                 return [str(file)]
             verified = runtime_image(self.matrix, self.engine, plan, log)

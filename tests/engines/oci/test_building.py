@@ -13,6 +13,7 @@ from hvd_ci.engines.log import StepFailed
 from hvd_ci.engines.oci import drafts
 from hvd_ci.engines.protocol import Entry
 from hvd_ci.recipe.render import dockerfile_quoted
+from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import write_atomically
 from tests.container_engines import BASE, RANDOM, ask, output_of, with_dockerfile
 
@@ -128,6 +129,23 @@ def test_an_image_of_another_repository_is_neither_found_nor_removed(engine, tin
     assert (engine.find(ours), engine.find(theirs)) == (None, theirs.reference)
 
 
+def test_a_users_tags_are_neither_moved_nor_removed(engine, tiny, log):
+    recipe = tiny()
+    by_cell, kept = (f"{recipe.repository}:{tag}" for tag in (recipe.cell.name, "kept"))
+    engine.tag(engine.assemble(recipe, {}, log), kept)
+    engine.tag(BASE, by_cell)
+    try:
+        with pytest.raises(BadInput, match="was not made by hvd-ci"):
+            engine.give_name(recipe)
+        engine.remove(recipe.reference)
+        assert engine.find(recipe) is None
+        assert engine.configuration(kept) is not None
+        assert engine.configuration(by_cell) == engine.configuration(BASE)
+    finally:
+        engine.remove(kept)
+        engine.remove(by_cell)
+
+
 def test_a_rebuild_uses_no_layer_or_cache_mount_and_replaces_the_image(sparing, tiny, log):
     engine, step = sparing, f"{RANDOM} >>/c/a && cp /c/a /a"
     recipe = tiny(f"RUN --mount=type=cache,id={uuid.uuid4().hex},target=/c {step}", start=BASE)
@@ -144,7 +162,7 @@ def test_a_rebuild_uses_no_layer_or_cache_mount_and_replaces_the_image(sparing, 
 
 def test_a_rebuild_is_given_no_objects(sparing, tiny, log, tmp_path):
     engine = sparing
-    write_atomically(ccache.folder() / "ab/object", "stored")
+    write_atomically(ccache.folder() / "ab/object", b"\xcc\xac stored")
     lines = ["ARG CCACHE_SEED=empty", "FROM scratch AS empty", "COPY . /context"]
     lines += ["FROM ${CCACHE_SEED} AS seed", "FROM scratch AS extension-torch"]
     recipe = with_dockerfile(tiny(), *lines, "COPY --from=seed / /")
