@@ -17,6 +17,7 @@ from hvd_ci.build.builder import Builder
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.engines.host.engine import HostEngine
 from hvd_ci.engines.protocol import Launch
+from hvd_ci.support.files import GUEST
 
 CELL = "baseline: {python: 3.8, torch: 2.0.0}"
 SITE = f"python/lib/python{sysconfig.get_python_version()}/site-packages"
@@ -31,6 +32,8 @@ class Steps:
         self.hook = lambda program, env, root, log: None
 
     def __call__(self, log, argv, env, root):
+        # What comes before only confines the step.
+        argv = argv[argv.index(str(GUEST / "run.py")) - 1 :]
         program = argv[2]
         self.ran.append((program, env))
         if argv[2:4] == ["build.conda", "python"]:

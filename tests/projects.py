@@ -128,6 +128,7 @@ class RecordingEngine:
         self.discarded = []
         self.removed = []
         self.surveyed = ""
+        self.layers = ["first"]
         # Called with (phase, recipe, log) before each compile and each assembly.
         self.hook = lambda *_: None
         self._guard = threading.Lock()
@@ -142,6 +143,9 @@ class RecordingEngine:
         out.mkdir()
         (out / "library.so").write_text(extension.key)
         (out / "account.json").write_text(json.dumps({"compiler_calls": 5}))
+
+    def base_layers(self, recipe):
+        return self.layers
 
     def prepare(self, recipe, to_compile, log):
         pass

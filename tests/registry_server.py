@@ -35,11 +35,11 @@ class Registry:
         auth = base64.b64encode(f"{USER}:{password}".encode()).decode()
         self.docker_config.write_text(json.dumps({"auths": {self.host: {"auth": auth}}}))
 
-    def put(self, reference, media_type=OCI_MANIFEST):
-        """Upload an image with no layers, and return its digest."""
+    def put(self, reference, media_type=OCI_MANIFEST, layers=()):
+        """Upload an image whose `layers` are only named in its configuration, and return its digest."""
         repository, _, tag = reference.removeprefix(f"{self.host}/").partition(":")
         url = f"http://{self.host}/v2/{repository}"
-        config = json.dumps({"comment": reference}).encode()
+        config = json.dumps({"comment": reference, "rootfs": {"diff_ids": layers}}).encode()
         manifest = {
             "schemaVersion": 2,
             "mediaType": media_type,

@@ -12,8 +12,9 @@ from hvd_ci.build.store import Store
 from hvd_ci.engines import ccache
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.engines.protocol import Entry, ImageBuilder
+from hvd_ci.guest import cpu
 from hvd_ci.recipe.recipe import Extension, Recipe
-from hvd_ci.support import capacity, progress
+from hvd_ci.support import capacity
 from hvd_ci.support.files import remove_tree
 
 COMPILER_MEMORY = 2 * 2**30
@@ -100,7 +101,7 @@ class Extensions:
         with self._cancellation.holding(extension.key), ExitStack() as ending:
             ending.callback(self._due.pop, (recipe.cell.name, extension.key), None)
             self._taken[extension.key].set()
-            if extension.key not in self._stale and (entry := self._store.get(extension.key)):
+            if extension.key not in self._stale and (entry := self._stored(recipe, extension)):
                 return Obtained(entry)
             # Another cell has just failed to compile the very same thing.
             if extension.key in self._failed:
@@ -113,6 +114,16 @@ class Extensions:
                 if error.step and error.step.phase == "compile":
                     self._failed[extension.key] = error
                 raise
+
+    def _base(self, recipe: Recipe, extension: Extension) -> list[str]:
+        return [*self._engine.base_layers(recipe)] if extension.reads_base else []
+
+    def _stored(self, recipe: Recipe, extension: Extension) -> Entry | None:
+        """A key is the same on every machine, so an entry says which CPU and base it is for."""
+        if not (entry := self._store.get(extension.key)):
+            return None
+        same_base = entry.account.get("base", []) == self._base(recipe, extension)
+        return entry if same_base and not cpu.lacking(entry.account.get("cpu", ())) else None
 
     @contextmanager
     def _after_first(self, kind: object) -> Iterator[None]:
@@ -137,6 +148,7 @@ class Extensions:
     def _compile(
         self, recipe: Recipe, extension: Extension, log: BuildLog, earlier: Mapping[str, Entry]
     ) -> Obtained:
+        base = self._base(recipe, extension)
         out = self._store.staging(extension.key)
         share = max(1, self._cores.total // self._side_by_side())
         wanted = share if recipe.cell.compile == "together" else min(share, USEFUL_JOBS)
@@ -144,14 +156,10 @@ class Extensions:
             with self._memory.take(wanted, 1) as fit, self._cores.take(fit, 1) as jobs:
                 self._engine.compile(recipe, extension, jobs, out, log, earlier)
             account = json.loads((out / "account.json").read_text())
+            (out / "account.json").write_text(json.dumps({**account, "base": base}))
             entry = self._store.put(extension.key, extension.inputs)
             self._stale.discard(extension.key)
         finally:
             remove_tree(out.parent)
         ccache.trim()
-        if account.get("for_this_cpu"):
-            progress.warn(
-                f"{extension.name} compiles with -march=native, so it may not run on another CPU. "
-                "There, use `hvd-ci build --rebuild`."
-            )
         return Obtained(entry, account["compiler_calls"])

@@ -10,19 +10,29 @@ from hvd_ci.diagnosis.log_reader import without_prefixes
 from hvd_ci.diagnosis.origin import Origin
 from hvd_ci.diagnosis.remedies import GIT, Mishap, is_unbuilt, remedy_among, remedy_for
 from hvd_ci.engines.log import StepFailed
+from hvd_ci.guest.build.requires import STALE
 from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.recipe import withheld_advice
 from hvd_ci.support.errors import Failed, HvdCiError, Unavailable
 
 # Only the end counts: an earlier fault may have passed when it was tried again.
 _FAULT_CHARACTERS = 2**13
 # uv names the package that it could not build before all of that build's output.
 _TAIL_BYTES = 2**20
+_STALE_LOCK = re.compile(rf"{STALE} (.*)")
 _FAILED_CHECK = re.compile(r"FAILED (?P<check>\S+) \[(?P<cause>[\w-]+)\??\]: (?!not run, because)")
 
 
 def explain(failure: StepFailed, matrix: Matrix, cell: Cell) -> tuple[HvdCiError, str | None]:
     """The error, and its cause's id if it has one."""
     origin, tail, step = Origin.of(matrix, cell), _tail(failure.log), failure.step
+    if stale := _STALE_LOCK.search(tail):
+        return Failed(
+            f"the lock does not fit what was built: {stale[1]}",
+            f"Run `hvd-ci lock --upgrade {cell.name}`. If this stays, the package requires other "
+            f"things as it is built than as it is locked: at {matrix.place(cell, 'pip')}, name "
+            "them under `pip`, or under `overrides` to keep another version.",
+        ), "setup-py"
     line = first_error(failure.log)
     said = f"\n{line}" if line else ""
     if fault := fault_in(tail[-_FAULT_CHARACTERS:], not step or step.phase == "install"):
@@ -44,13 +54,16 @@ def explain(failure: StepFailed, matrix: Matrix, cell: Cell) -> tuple[HvdCiError
         lines += [each.evidence for each in checks.values() if each.evidence not in lines]
         others = (each for check, each in checks.items() if _is_of_a_package(check, first, origin))
         mishaps = [replace(mishap, check=first), *others]
-    remedies = dict.fromkeys(remedy_for(each, origin) or "" for each in mishaps)
-    return Failed("\n".join([head, *lines]), "\n".join(remedies)), mishap.cause
+    remedies = "\n".join(dict.fromkeys(remedy_for(each, origin) or "" for each in mishaps))
+    withheld = withheld_advice.advice(matrix, cell, tail)
+    return Failed("\n".join([head, *lines]), f"{withheld}\n{remedies}".strip()), mishap.cause
 
 
 def explain_lock(error: HvdCiError, matrix: Matrix, cell: Cell) -> HvdCiError:
     """The error of a cell that could not be locked, with the line to change."""
     origin = Origin.of(matrix, cell)
+    if isinstance(error, Failed) and (said := withheld_advice.advice(matrix, cell, error.message)):
+        return Failed(error.message, f"{origin.place()}: {said}")
     if isinstance(error, Unavailable) or re.search(rf"{re.escape(origin.file)}:\d", str(error)):
         return error
     if cause := re.search(r"\[([\w-]+)\]$", error.message.partition("\n")[0]):

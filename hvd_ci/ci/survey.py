@@ -1,21 +1,24 @@
 """Finds out what a run has to do: each cell's keys, its image in the registry, and its suites."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from hvd_ci.ci.jobs import CellWork, Export, SuiteWork
 from hvd_ci.matrix import values
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe.recipe import prepare
-from hvd_ci.registry.client import has_registry, remote_digest
+from hvd_ci.recipe.lock import this_platform
+from hvd_ci.recipe.recipe import Recipe, prepare
+from hvd_ci.registry.client import has_registry, remote_digest, remote_layers
 from hvd_ci.runner.division import most_parts
 from hvd_ci.runner.timings import Timings, read_timings
 from hvd_ci.runner.units import Unit, units_for
-from hvd_ci.support import progress
-from hvd_ci.support.errors import BadInput, HvdCiError
+from hvd_ci.support import progress, settings
+from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
 
 # With no timings, a unit is taken to use this much of its time-out.
 _SHARE_OF_TIMEOUT = 0.25
@@ -67,6 +70,25 @@ def timings_in(base: Path | None) -> Timings | None:
     return timings if timings.seconds else None
 
 
+def _layers(reference: str) -> list[str] | None:
+    with suppress(Unavailable, BadInput):
+        return remote_layers(reference, {"x86_64": "amd64", "aarch64": "arm64"}[this_platform()])
+    return None
+
+
+def _on_todays_base(
+    image: str, recipe: Recipe, layers_of_base: Callable[[str], list[str] | None]
+) -> bool:
+    """A key holds only the base's name. Where no registry can tell, a build job's engine does."""
+    base = recipe.base or settings.base_image()
+    if "@" in base:
+        return True
+    if not (layers := _layers(image)):
+        return layers is not None
+    under = layers_of_base(base)
+    return bool(under) and layers[: len(under or ())] == under
+
+
 def survey(
     matrix: Matrix,
     cells: Sequence[Cell],
@@ -82,6 +104,8 @@ def survey(
     work = [item for item in work if item.suites or not suite_names]
     recipes = prepare(matrix, [item.cell for item in work], locked)
 
+    layers_of_base = cache(_layers)
+
     def complete(item: CellWork) -> CellWork:
         recipe = recipes[item.cell.name]
         if isinstance(recipe, HvdCiError):
@@ -89,6 +113,8 @@ def survey(
             progress.warn(f"{item.cell.name} is planned with no lock: {recipe.message}")
             return item
         digest = remote_digest(recipe.reference) if push else None
+        if digest and not _on_todays_base(f"{matrix.image}@{digest}", recipe, layers_of_base):
+            digest = None
         return replace(
             item,
             extension_keys=tuple(extension.key for extension in recipe.extensions),

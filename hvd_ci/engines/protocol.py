@@ -5,6 +5,7 @@ An image is named by a reference: a Docker image, or on the host an interpreter'
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -87,6 +88,16 @@ class Entry:
     # Of the files as they are now.
     digest: str
 
+    @property
+    def account(self) -> dict[str, Any]:
+        """What the compile said of itself."""
+        return dict(json.loads((self.files / "account.json").read_text()))
+
+
+def compiled_for(extensions: Mapping[str, Entry]) -> list[str]:
+    """The CPU features that an image with these needs: none, unless one has -march=native."""
+    return sorted({name for entry in extensions.values() for name in entry.account.get("cpu", ())})
+
 
 class Process(Protocol):
     def wait(self, timeout: float | None = None) -> int | None:
@@ -120,6 +131,9 @@ class ImageBuilder(Protocol):
 
     def survey(self, base: str | None) -> str:
         """What guest/survey.py prints under the `python3` that a cell on this base would find."""
+
+    def base_layers(self, recipe: Recipe) -> Sequence[str]:
+        """The digests that tell one version of the recipe's base image from another."""
 
     def prepare(self, recipe: Recipe, to_compile: Collection[str], log: BuildLog) -> None:
         """May run now, and once, what `assemble` and the compiles of these extensions need."""

@@ -1,7 +1,8 @@
 """Which files of a checkout are offered to its setup.py, and which of them can change a compile.
 
 setup.py decides inside the build what Horovod holds. A key is needed before that, and without
-running the checkout's code, so this takes all that the build files name, and errs towards more.
+running the checkout's code, so this takes all that the build files name or that MANIFEST.in may
+match, and errs towards more. A build sees nothing else.
 """
 
 import ast
@@ -9,12 +10,15 @@ import os
 import posixpath
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 
 from hvd_ci.guest.build import parts
-from hvd_ci.recipe import snapshot
+from hvd_ci.recipe import ignored, snapshot
+
+Skip = Callable[[Path], bool]
 
 _ALWAYS = re.compile(
     r"horovod(\.lds|\.exp)?|cmake|third_party|CMakeLists\.txt|LICENSE|NOTICE"
@@ -105,14 +109,27 @@ def _compiler_words(files: dict[str, bytes]) -> set[str]:
     return words
 
 
-def _manifest_patterns(files: dict[str, bytes]) -> Iterator[str]:
-    """What MANIFEST.in takes from the top folder. A wildcard for any folder names none."""
+def _manifest_lines(files: dict[str, bytes]) -> Iterator[tuple[str, str]]:
+    """For each pattern that adds files: that of its top folder or file, and of the file's name."""
     for line in _text(files.get("MANIFEST.in", b"")).replace("\\\n", " ").splitlines():
-        action, *patterns = line.partition("#")[0].split() or [""]
-        if action in ("include", "graft", "recursive-include"):
-            for pattern in patterns[:1] if action == "recursive-include" else patterns:
-                if (top := posixpath.normpath(pattern).split("/")[0]).strip("*."):
-                    yield top
+        action, *words = line.partition("#")[0].split() or [""]
+        paths = [posixpath.normpath(word).split("/") for word in words]
+        if action == "include":
+            yield from ((path[0], path[-1]) for path in paths)
+        elif action == "graft":
+            yield from ((path[0], "*") for path in paths)
+        elif action == "recursive-include":
+            yield from ((paths[0][0], path[-1]) for path in paths[1:])
+        elif action == "global-include":
+            yield from (("*", path[-1]) for path in paths)
+
+
+def _matching(start: Path, root: Path, names: list[str], skip: Skip) -> Iterator[Path]:
+    """What the compiler could read of these, by a path that a build file only computes."""
+    for path in snapshot.walk(start, skip) if names else ():
+        native = parts.is_native(PurePosixPath(path.relative_to(root)))
+        if native and path.is_file() and any(fnmatchcase(path.name, name) for name in names):
+            yield path
 
 
 def _named_inside(folder: Path, words: set[str]) -> Iterator[Path]:
@@ -121,11 +138,19 @@ def _named_inside(folder: Path, words: set[str]) -> Iterator[Path]:
             yield from _named_inside(child, words) if child.is_dir() else [child]
 
 
-def _wanted(root: Path, files: dict[str, bytes]) -> Iterable[Path]:
+def _wanted(root: Path, files: dict[str, bytes], is_ignored: Skip) -> Iterable[Path]:
     """The files and whole folders to take, as far as `files` tell."""
+
+    def skip(path: Path) -> bool:
+        if _LITTER.search(path.name) or not os.access(path, os.R_OK):
+            return True
+        return is_ignored(path) or (path.is_dir() and is_output(path))
+
     compiled = _compiler_words(files)
     words = _setup_names(files)[0] | compiled
-    patterns = list(_manifest_patterns(files))
+    lines = list(_manifest_lines(files))
+    patterns = [top for top, _ in lines if top.strip("*.")]
+    anywhere = [name for top, name in lines if not top.strip("*.")]
     for path in sorted(root.iterdir()):
         name = path.name
         named = name in words or any(fnmatchcase(name, pattern) for pattern in patterns)
@@ -134,21 +159,27 @@ def _wanted(root: Path, files: dict[str, bytes]) -> Iterable[Path]:
         elif not path.is_dir():
             if named and (name in words or not _LITTER.search(name)):
                 yield path
-        elif _LITTER.search(name) or name in _OUTPUT or not os.access(path, os.R_OK | os.X_OK):
+            elif not skip(path):
+                yield from _matching(path, root, anywhere, skip)
+        elif name in _OUTPUT or not os.access(path, os.X_OK) or skip(path):
             continue
         elif _ASIDE.fullmatch(name) and name not in compiled:
             yield from _named_inside(path, words) if name in words else ()
-        elif (named or (path / "__init__.py").exists()) and not is_output(path):
+            yield from _matching(path, root, anywhere, skip)
+        elif named or (path / "__init__.py").exists():
             yield path
+        else:
+            yield from _matching(path, root, anywhere, skip)
 
 
-def read_files(root: Path) -> dict[str, bytes]:
+def read_files(root: Path, project: Path) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
+    is_ignored = ignored.Ignored(root, project)
 
     def take(path: str, relative: str) -> None:
         for entry in os.scandir(path):
             name = f"{relative}/{entry.name}"
-            if not _LITTER.search(name):
+            if not (_LITTER.search(name) or is_ignored(Path(entry.path))):
                 if entry.is_dir():
                     take(entry.path, name)
                 elif entry.is_file():
@@ -156,9 +187,9 @@ def read_files(root: Path) -> dict[str, bytes]:
 
     taken: set[Path] = set()
     # What is taken may name more.
-    while more := set(_wanted(root, files)) - taken:
+    while more := set(_wanted(root, files, is_ignored)) - taken:
         taken |= more
-        for path in more:
+        for path in filterfalse(is_ignored, more):
             if path.is_dir():
                 take(str(path), path.name)
             elif path.is_file():

@@ -13,6 +13,8 @@ from hvd_ci.recipe.named import Named
 from hvd_ci.recipe.step import Step
 
 Inputs = dict[str, str]
+# A compile with one of these inputs reads the base image, whose name alone is in a key.
+OF_THE_BASE = ("the system", "CUDA's image", "the system that `env` names")
 # These pack what was compiled, and change none of it.
 _PACKERS = ("pip", "setuptools", "wheel", "packaging")
 # These supply headers to a CUDA build.

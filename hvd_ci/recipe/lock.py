@@ -94,7 +94,8 @@ class Locker:
         with self._fetching:
             if isinstance(source, Checkout):
                 if source not in self._trees:
-                    self._trees[source] = sources.read_tree(self._matrix.root / source.path)
+                    root = self._matrix.root
+                    self._trees[source] = sources.read_tree(root / source.path, root)
                 return self._trees[source]
             if isinstance(source, GitRef) and lock and lock.horovod:
                 commit = lock.horovod.commit

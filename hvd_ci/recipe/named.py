@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hvd_ci.guest.build.settings import INDEX, ROOT_MARK
 from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix
-from hvd_ci.recipe import checkout, compiling, runtime, snapshot, variables
+from hvd_ci.recipe import checkout, compiling, ignored, runtime, snapshot, variables
 from hvd_ci.recipe.places import line_with
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
@@ -63,14 +63,11 @@ class _Reader:
             return ROOT_MARK + path.removeprefix(str(runtime.IMAGE_ROOT))
         of_image = self._own_system and variables.is_system(path)
         if not of_image and os.path.exists(self._matrix.root / path):  # noqa: PTH110 (never raises)
-            if not variables.is_system(path) or self._within_limit(Path(path)):
-                return f"{ROOT_MARK}/build/inputs/{self._take(path, required)}"
-            progress.warn(
-                f"{self._at(path)}, which is too large to copy, and so is in no key. "
-                "After a change there, run `hvd-ci build --rebuild`."
-            )
-            self.of_system.append(path)
-            return path
+            if self._is_ignored_file(path):
+                raise BadInput(
+                    f"{self._at(path)}, which git ignores, and so no build gets", ignored.REMEDY
+                )
+            return f"{ROOT_MARK}/build/inputs/{self._take(path, required)}"
         if path.startswith("/"):
             self.of_system.append(path)
         # CMake also looks for a toolchain file in Horovod's source.
@@ -84,6 +81,10 @@ class _Reader:
             progress.warn(f"{self._at(path)}, which is not there to be copied into the build")
         return path
 
+    def _is_ignored_file(self, path: str) -> bool:
+        file = self._matrix.root / path
+        return file.is_file() and ignored.is_ignored(file, self._matrix.root)
+
     def _skip(self, path: Path) -> bool:
         if path.name in (".git", "__pycache__") or path == self._matrix.root / "images":
             return True
@@ -92,7 +93,8 @@ class _Reader:
     def _within_limit(self, start: Path) -> list[Path] | None:
         found, sizes = [], {real: len(file.content) for real, file in self._read.items()}
         total = sum(sizes.values())
-        for each in snapshot.walk(start, self._skip):
+        is_ignored = ignored.Ignored(start, self._matrix.root)
+        for each in snapshot.walk(start, lambda path: self._skip(path) or is_ignored(path)):
             found.append(each)
             if each.is_file() and (real := each.resolve()) not in sizes:
                 total += sizes.setdefault(real, each.stat().st_size)
@@ -132,7 +134,8 @@ class _Reader:
             beside = posixpath.normpath(f"{posixpath.dirname(path) or '.'}/{name}")
             # What follows a variable is unknown, so the folder before it counts whole.
             beside = posixpath.dirname(beside.partition("$")[0]) or "." if "$" in name else beside
-            if os.path.exists(self._matrix.root / beside):  # noqa: PTH110
+            there = os.path.exists(self._matrix.root / beside)  # noqa: PTH110
+            if there and not self._is_ignored_file(beside):
                 self._take(beside)
 
     def _follow_out_of(self, path: str, name: str) -> None:

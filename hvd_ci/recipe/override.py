@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from hvd_ci.matrix.model import Matrix
-from hvd_ci.recipe import dockerfile, folder, programs, snapshot
+from hvd_ci.recipe import dockerfile, folder, ignored, programs, snapshot
 from hvd_ci.recipe.places import line_with
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
@@ -47,6 +47,11 @@ def read_files(
     def is_generated(path: Path) -> bool:
         return path.relative_to(images).as_posix() in generated
 
+    is_ignored = ignored.Ignored(images, matrix.root)
+
+    def skip(path: Path) -> bool:
+        return is_generated(path) or is_ignored(path)
+
     files: dict[str, snapshot.File | None] = {}
     for source in dockerfile.context_paths(text):
         if source in provided or source.startswith(f"{programs.FOLDER}/"):
@@ -61,6 +66,12 @@ def read_files(
             starts = list(_matches(images, source))
         elif (images / source).exists() or source == ".":
             starts = [images / source]
+            if source != "." and not is_generated(starts[0]) and is_ignored(starts[0]):
+                raise BadInput(
+                    f"{_at(template, source)}: the template reads {source}, which git ignores, "
+                    "and so no build gets",
+                    ignored.REMEDY,
+                )
         else:
             raise BadInput(
                 f"{_at(template, source)}: the template reads {source}, which is not in {images}",
@@ -68,9 +79,9 @@ def read_files(
             )
         for start in starts:
             # Which of hvd-ci's files are there depends on other cells, and on what ran before.
-            if start != images / source and is_generated(start):
+            if start != images / source and start != images and skip(start):
                 continue
-            for path in snapshot.walk(start, is_generated):
+            for path in snapshot.walk(start, skip):
                 name = path.relative_to(images).as_posix()
                 if path.is_file():
                     files[name] = snapshot.read(path)

@@ -15,7 +15,10 @@ FOLDER = "_guest"
 _SETUP_PY = ("build/leftout.py", "build/settings.py", "build/setuppy.py")
 _WHEEL = (*_SETUP_PY, "build/parts.py", "build/standin.py", "build/wheel.py")
 _DOWNLOAD = ("build/download.py", "build/retry.py")
-_COMPILER = ("build/settings.py", "build/environment.py", "build/headers.py", "build/relocate.py")
+_COMPILER = (
+    *("build/settings.py", "build/environment.py", "build/headers.py", "build/relocate.py"),
+    "cpu.py",
+)
 _ALSO_NEEDS = {
     "build.source": ("build/parts.py", *_DOWNLOAD),
     "build.install": (
@@ -27,7 +30,8 @@ _ALSO_NEEDS = {
     "build.conda": ("build/keeping.py",),
     "build.fetch": _DOWNLOAD,
     "build.adopt": ("distributions.py",),
-    "build.native": (*_COMPILER, "build/leftout.py", "distributions.py"),
+    "build.native": (*_COMPILER, "build/leftout.py", "build/tracked.py", "distributions.py"),
+    "build.requires": ("distributions.py",),
     "build.place": ("build/settings.py", "build/libraries.py", "distributions.py"),
     "build.inputs": ("build/settings.py",),
     "build.sdist": _SETUP_PY,

@@ -47,6 +47,10 @@ class Extension:
         return digests.of_json(self.inputs)
 
     @property
+    def reads_base(self) -> bool:
+        return any(name in self.inputs for name in keys.OF_THE_BASE)
+
+    @property
     def step(self) -> str:
         return f"compile-{self.name}"
 
@@ -68,6 +72,8 @@ class Recipe:
     files: Mapping[str, bytes]
     # Called only for a build, since a git ref may have to be fetched.
     tree: Callable[[], Tree | None]
+    # The matrix's folder, of which a compile sees only the copies.
+    project: Path | None = None
     # The project's own Dockerfile template, and the files of images/ that it reads.
     template: Path | None = None
     own_files: snapshot.Snapshot = field(default_factory=dict)
@@ -221,6 +227,7 @@ def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recip
         inputs=keys.image_inputs(cell, lock, whole, files, base) | by_name | by_template | by_build,
         files=files,
         tree=lambda: locker.tree(cell, lock),
+        project=matrix.root,
         template=template,
         own_files=own_files,
         named_files=by_env,

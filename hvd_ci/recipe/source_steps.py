@@ -1,10 +1,13 @@
 """The steps that fetch and compile any other package that is built from its source."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from hvd_ci.matrix.model import Cell, Index
+from packaging.requirements import Requirement
+
+from hvd_ci.matrix import projects
+from hvd_ci.matrix.model import Cell, Checkout, GitRef, Index, Matrix
 from hvd_ci.recipe import compiling, requirements, variables
-from hvd_ci.recipe.from_source import FromSource
+from hvd_ci.recipe.from_source import FromSource, from_source
 from hvd_ci.recipe.step import (
     Product,
     Step,
@@ -64,3 +67,38 @@ def compile_package(
         uses=(about, source, backend, *tools, *named_files(cell)),
         phase="compile",
     )
+
+
+def _names(texts: Iterable[str]) -> list[str]:
+    """With their extras. An address has no place in a Dockerfile."""
+    each = map(Requirement, texts)
+    return sorted({requirements.with_extras(it.name, sorted(it.extras)) for it in each})
+
+
+def check_requirements(matrix: Matrix, cell: Cell) -> Iterator[Step]:
+    """Where a setup.py has run again since the lock was made, and may have said something else."""
+    packages, asked = from_source(cell), cell.requested
+    extras = {each.distribution: each.extras for each in asked.git}
+    built = [
+        requirements.with_extras(p.distribution, extras.get(p.distribution, ())) for p in packages
+    ]
+    roots = [text for role, text in asked.read if role == "pip"]
+    if cell.horovod:
+        (built if isinstance(cell.horovod, Checkout | GitRef) else roots).append(
+            requirements.horovod(cell)
+        )
+    if not built:
+        return
+    overrides = [*requirements.overrides(cell, with_files=True)]
+    for file in asked.files:
+        # These are left to uv, unread.
+        exact = [requirements.name_in(line) for line in file.lines if "===" in line]
+        {"pip": roots, "overrides": overrides}.get(file.role, []).extend(exact)
+    overrides += [each.distribution for each in asked.git if each.overrides]
+    command = ["build.requires", *built, *(f"--override={each}" for each in _names(overrides))]
+    editable = any(isinstance(it, Checkout) for it in (cell.horovod, *(p.source for p in packages)))
+    # A project is in no image, so only one that lists its requirements can answer for them here.
+    described = (projects.read_pyproject(matrix.root / each.path) for each in asked.projects)
+    if editable and all(map(projects.static_metadata, described)):
+        command += ["--no-others", *(f"--root={each}" for each in _names(roots))]
+    yield Step("check-requirements", "checking the built packages' requirements", tuple(command))

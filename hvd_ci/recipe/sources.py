@@ -52,8 +52,8 @@ class Tree:
         )
 
 
-def read_tree(folder: Path) -> Tree:
-    files = checkout.read_files(folder) if folder.is_dir() else {}
+def read_tree(folder: Path, project: Path) -> Tree:
+    files = checkout.read_files(folder, project) if folder.is_dir() else {}
     for needed in ("setup.py", "CMakeLists.txt", "horovod/__init__.py"):
         if needed not in files:
             raise BadInput(
@@ -131,4 +131,4 @@ def checked_out(
 
 def fetch(source: GitRef, project: Path, commit: str = "") -> tuple[str, Tree]:
     with checked_out(source, project, commit) as (found, clone):
-        return found, read_tree(clone)
+        return found, read_tree(clone, clone)

@@ -14,7 +14,7 @@ from hvd_ci.recipe.horovod_steps import compile_horovod, install_horovod
 from hvd_ci.recipe.layers import cuda_options, layers_of, warm_ups
 from hvd_ci.recipe.lock_inputs import indexes_of
 from hvd_ci.recipe.lockfile import PROJECTS
-from hvd_ci.recipe.source_steps import compile_package
+from hvd_ci.recipe.source_steps import check_requirements, compile_package
 from hvd_ci.recipe.step import (
     RECORDS,
     Product,
@@ -51,7 +51,7 @@ def _side_steps(cell: Cell, conda: list[str], indexes: Sequence[Index]) -> Itera
         yield from compile_horovod(cell, conda)
 
 
-def _last_steps(cell: Cell, indexes: Sequence[Index]) -> Iterator[Step]:
+def _last_steps(matrix: Matrix, cell: Cell, indexes: Sequence[Index]) -> Iterator[Step]:
     """Those on top of all that is downloaded, each after the one before."""
     if requirements.OWN_CONDA in requirements.conda_folders(cell):
         yield Step("link-libraries", "showing conda's libraries to Python", ("build.libraries",))
@@ -64,6 +64,7 @@ def _last_steps(cell: Cell, indexes: Sequence[Index]) -> Iterator[Step]:
         built = Product(f"compile-{name}", extension_folder(name))
         yield Step(f"add-wheel-{name}", f"installing {name}", ("build.place", name), uses=(built,))
     yield install_horovod(cell) if cell.horovod else _keep_records()
+    yield from check_requirements(matrix, cell)
     if cell.preloads:
         yield Step("add-preloads", "setting up preloads", ("build.preload", *cell.preloads))
 
@@ -73,7 +74,7 @@ def _keep_records() -> Step:
 
 
 def _image_steps(
-    cell: Cell, conda: list[str], indexes: tuple[Index, ...], ssh: bool
+    matrix: Matrix, cell: Cell, conda: list[str], indexes: tuple[Index, ...]
 ) -> Iterator[Step]:
     layers = layers_of(cell)
     installs = tuple(f"install-{layer}" for layer in layers)
@@ -116,7 +117,10 @@ def _image_steps(
         yield Step("add-inputs", "adding the libraries that `env` names", after=after, keeps=kept)
     below = (*installs, "add-cuda", "add-mpi", "add-inputs")
     # High up, so that a cell shares its large layers with those that have no ssh.
-    for step in (*([_SSH] if ssh else []), *_last_steps(cell, indexes)):
+    for step in (
+        *([_SSH] if spans_hosts(matrix, cell) else []),
+        *_last_steps(matrix, cell, indexes),
+    ):
         yield replace(step, after=below)
         below = (step.id,)
     yield Step(
@@ -129,9 +133,9 @@ def _image_steps(
 
 
 def steps_for(matrix: Matrix, cell: Cell) -> tuple[Step, ...]:
-    indexes, ssh = indexes_of(matrix, cell), spans_hosts(matrix, cell)
+    indexes = indexes_of(matrix, cell)
     conda = list(requirements.conda_specs(cell, "x86_64"))
-    image = [replace(step, in_image=True) for step in _image_steps(cell, conda, indexes, ssh)]
+    image = [replace(step, in_image=True) for step in _image_steps(matrix, cell, conda, indexes)]
     return in_order([*_side_steps(cell, conda, indexes), *image])
 
 

@@ -69,15 +69,36 @@ def remote_digest(reference: str, program: str = "docker") -> str | None:
     It is asked with the login of `program`, which is docker or podman.
     Raises Unavailable if the registry cannot be asked or refuses the login.
     """
+    registry, path, version = _locate(reference, program)
+    with registry.session:
+        return registry.digest(path, version)
+
+
+def remote_layers(reference: str, architecture: str) -> list[str] | None:
+    """The digests of an image's unpacked layers, which are the same in every registry and engine.
+
+    A name with no host is Docker Hub's.
+    """
+    named = reference if has_registry(reference) else f"{docker_auth.INDEX_NAME}/{reference}"
+    registry, path, version = _locate(named, "docker")
+    with registry.session:
+        try:
+            return registry.layers(path, version, architecture)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise Unavailable(f"{registry.host} does not answer as a registry does") from None
+
+
+def _locate(reference: str, program: str) -> tuple["_Registry", str, str]:
     parts = _REFERENCE.fullmatch(reference)
     if not parts or not has_registry(reference):
         raise BadInput(
             f"{reference!r} is not an image in a registry",
             "Set `image` in the matrix, or HVD_CI_IMAGE, to HOST/REPOSITORY in lower case.",
         )
-    registry = _Registry(parts["host"], program)
-    with registry.session:
-        return registry.digest(parts["path"], parts["digest"] or parts["tag"] or "latest")
+    registry, path = _Registry(parts["host"], program), parts["path"]
+    if registry.is_default_index and "/" not in path:
+        path = f"library/{path}"
+    return registry, path, parts["digest"] or parts["tag"] or "latest"
 
 
 class _Registry:
@@ -88,32 +109,44 @@ class _Registry:
         api_host = f"registry-1.{docker_auth.INDEX_NAME}" if self.is_default_index else host
         self.url = f"{'http' if web.is_loopback(f'//{host}') else 'https'}://{api_host}"
         self.session = web.session_for(self.url)
+        self._auth: AuthBase | None = None
 
-    def digest(self, path: str, version: str) -> str | None:
-        if self.is_default_index and "/" not in path:
-            path = f"library/{path}"
-        url = f"{self.url}/v2/{path}/manifests/{version}"
-        auth = None
-        # HEAD, because a GET counts against pull quotas.
-        response = self._send("HEAD", url, headers=_MANIFEST_TYPES)
+    def _fetch(self, method: str, path: str, what: str) -> requests.Response | None:
+        url = f"{self.url}/v2/{path}/{what}"
+        response = self._send(method, url, headers=_MANIFEST_TYPES, auth=self._auth)
         if response.status_code == 401:
-            auth = self._answer(response.headers.get("WWW-Authenticate", ""), path)
-            response = self._send("HEAD", url, headers=_MANIFEST_TYPES, auth=auth)
+            self._auth = self._answer(response.headers.get("WWW-Authenticate", ""), path)
+            response = self._send(method, url, headers=_MANIFEST_TYPES, auth=self._auth)
         if response.status_code == 404:
             return None
         if response.status_code in (401, 403):
             # With a token in hand, this is how some registries say "no such repository".
-            if isinstance(auth, web.Bearer):
+            if isinstance(self._auth, web.Bearer):
                 return None
             raise self._refused()
         self._require_success(response)
+        return response
+
+    def digest(self, path: str, version: str) -> str | None:
+        # HEAD, because a GET counts against pull quotas.
+        if (response := self._fetch("HEAD", path, f"manifests/{version}")) is None:
+            return None
         if _DIGEST.fullmatch(digest := response.headers.get("Docker-Content-Digest", "")):
             return digest
-        response = self._send("GET", url, headers=_MANIFEST_TYPES, auth=auth)
-        self._require_success(response)
-        if b'"schemaVersion"' not in response.content:
+        response = self._fetch("GET", path, f"manifests/{version}")
+        if response is None or b'"schemaVersion"' not in response.content:
             raise Unavailable(f"{self.host} does not answer as a registry does")
         return f"sha256:{hashlib.sha256(response.content).hexdigest()}"
+
+    def layers(self, path: str, version: str, architecture: str) -> list[str] | None:
+        found = self._fetch("GET", path, f"manifests/{version}")
+        if found is not None and (index := found.json().get("manifests")):
+            ours = (m for m in index if m.get("platform", {}).get("architecture") == architecture)
+            digest = next((each["digest"] for each in ours), None)
+            found = self._fetch("GET", path, f"manifests/{digest}") if digest else None
+        if found is not None:
+            found = self._fetch("GET", path, f"blobs/{found.json()['config']['digest']}")
+        return None if found is None else list(found.json().get("rootfs", {}).get("diff_ids", ()))
 
     def _answer(self, challenge: str, path: str) -> AuthBase | None:
         scheme, _, rest = challenge.partition(" ")

@@ -58,6 +58,7 @@ COPY _guest/build/setuppy.py /build/setuppy.py
 COPY _guest/build/environment.py /build/environment.py
 COPY _guest/build/headers.py /build/headers.py
 COPY _guest/build/relocate.py /build/relocate.py
+COPY _guest/cpu.py /cpu.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
 FROM scratch AS program-build.package
@@ -150,6 +151,7 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
 # Compiling Horovod for tensorflow
 FROM install-dependencies AS compile-tensorflow
 ARG JOBS=2
+ARG CPU=
 RUN --mount=from=program-build.compile,target=/hvd-ci \
     --mount=from=get-source,source=/opt/hvd/build/source/native,target=/opt/hvd/build/source/native \
     --mount=from=get-toolchain,source=/opt/hvd/build/toolchain,target=/opt/hvd/build/toolchain \

@@ -60,6 +60,7 @@ COPY _guest/build/setuppy.py /build/setuppy.py
 COPY _guest/build/environment.py /build/environment.py
 COPY _guest/build/headers.py /build/headers.py
 COPY _guest/build/relocate.py /build/relocate.py
+COPY _guest/cpu.py /cpu.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
 FROM scratch AS program-build.package
@@ -200,6 +201,7 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
 # Compiling Horovod for tensorflow
 FROM install-dependencies AS compile-tensorflow
 ARG JOBS=2
+ARG CPU=
 RUN --mount=from=program-build.compile,target=/hvd-ci \
     --mount=from=get-source,source=/opt/hvd/build/source/native,target=/opt/hvd/build/source/native \
     --mount=from=get-toolchain,source=/opt/hvd/build/toolchain,target=/opt/hvd/build/toolchain \
@@ -218,6 +220,7 @@ FROM ${TENSORFLOW_EXTENSION} AS chosen-tensorflow
 # Compiling Horovod for torch
 FROM install-dependencies AS compile-torch
 ARG JOBS=2
+ARG CPU=
 RUN --mount=from=program-build.compile,target=/hvd-ci \
     --mount=from=get-source,source=/opt/hvd/build/source/native,target=/opt/hvd/build/source/native \
     --mount=from=get-toolchain,source=/opt/hvd/build/toolchain,target=/opt/hvd/build/toolchain \
@@ -236,6 +239,7 @@ FROM ${TORCH_EXTENSION} AS chosen-torch
 # Compiling Horovod for mxnet
 FROM install-dependencies AS compile-mxnet
 ARG JOBS=2
+ARG CPU=
 RUN --mount=from=program-build.compile,target=/hvd-ci \
     --mount=from=get-source,source=/opt/hvd/build/source/native,target=/opt/hvd/build/source/native \
     --mount=from=get-toolchain,source=/opt/hvd/build/toolchain,target=/opt/hvd/build/toolchain \

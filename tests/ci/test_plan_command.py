@@ -102,6 +102,17 @@ def test_the_plan_and_what_it_hands_over(plan, registry, image):
     assert [step["key"] for step in pipeline["steps"]] == [*jobs, "report"]
 
 
+@pytest.mark.parametrize(("base", "taken"), [(["a"], True), (["b"], False), (None, False)])
+def test_a_registrys_image_counts_only_on_todays_base(
+    plan, registry, image, monkeypatch, base, taken
+):
+    monkeypatch.setenv("HVD_CI_BASE", f"{registry.host}/base:1")
+    if base:
+        registry.put(f"{registry.host}/base:1", layers=base)
+    registry.put(f"{image}:{key_of('gpu')}", layers=["a", "own"])
+    assert bool(json.loads(plan()[1])["in_registry"]) is taken
+
+
 def test_with_no_registry_nothing_is_pushed(plan):
     document, err = plan()
     assert "names no registry" in err

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from hvd_ci.engines.host import images
+from hvd_ci.guest import cpu
 from hvd_ci.support import fingerprint
 
 pytestmark = pytest.mark.real
@@ -88,3 +90,99 @@ def test_an_existing_python_is_compiled_against_and_left_alone(
     found = subprocess.check_output([cell["image"], "-c", "import six; print(six.__file__)"])
     assert found.startswith(bytes(theirs))
     assert fingerprint.of_listing(fingerprint.listing(theirs)) == before
+
+
+PURE = """
+    packages: {demo: {compile: {}}}
+    baseline: {horovod: none, python: "3.11", demo: {path: demo}}
+"""
+
+
+def pure(project, arguments="", before=""):
+    project.write("matrix.yaml", PURE)
+    project.write("demo/demo/__init__.py", "")
+    call = f'setuptools.setup(name="demo", version="1", packages=["demo"], {arguments})'
+    project.write("demo/setup.py", f"import os, setuptools\n{before}\n{call}\n")
+
+
+def installed(cell):
+    (folder,) = Path(cell["image"]).parents[1].glob("lib/python3.11/site-packages/demo")
+    return {path.name: path.read_text() for path in folder.iterdir() if path.is_file()}
+
+
+@pytest.mark.parametrize("isolation", ["auto", "copy"])
+def test_a_compile_sees_neither_the_machines_cuda_nor_a_file_outside_its_key(
+    project, monkeypatch, isolation
+):
+    monkeypatch.setenv("HVD_CI_ISOLATION", isolation)
+    project.write("outside.h", "")
+    outside = str(project.root / "outside.h")
+    look = f"""
+import glob, shutil, subprocess
+seen = [*glob.glob("/usr/local/cuda*"), *glob.glob("/opt/cuda*"), shutil.which("nvcc")]
+seen += [path for path in ("/usr/local/cuda/include", {outside!r}) if os.path.exists(path)]
+seen.append(subprocess.getoutput("test -e {outside} && echo sh; cat {outside} 2>&- && echo cat"))
+open("demo/seen.py", "w").write(repr(list(filter(None, seen))))
+"""
+    pure(project, before=look)
+    assert installed(project.hvd_ci("build")[0])["seen.py"] == "[]"
+    pure(project, before=f"open({outside!r})")
+    (cell,) = project.hvd_ci("build", expect=1)
+    assert f"sees only what is in its key, and {outside} is not" in cell["error"]
+
+
+def test_an_edit_to_computed_requirements_leaves_no_stale_lock_green(project):
+    def requires(text, expect):
+        project.write("demo/deps/base.list", text)
+        return project.hvd_ci("build", expect=expect)[0]
+
+    pure(project, 'install_requires=open(os.path.join("deps", "base.list")).read().split()')
+    requires("six==1.15.0", 0)
+    assert (
+        "demo requires six==1.16.0, and the lock has six 1.15.0"
+        in requires("six==1.16.0", 1)["error"]
+    )
+    assert "nothing requires six any more" in (error := requires("", 1)["error"])
+    assert "hvd-ci lock --upgrade" in error
+    project.write("demo/deps/base.list", "six==1.16.0")
+    project.hvd_ci("lock", "--upgrade")
+    assert requires("six==1.16.0", 0)["packages"]["six"] == "1.16.0"
+
+
+def test_upgrading_reads_a_projects_computed_requirements_again(project):
+    pure(project, 'install_requires=open(os.path.join("deps", "base.list")).read().split()')
+    project.write("matrix.yaml", 'baseline: {horovod: none, python: "3.11", pip: [./demo]}')
+    project.write("demo/deps/base.list", "six==1.15.0")
+    project.hvd_ci("lock")
+    project.write("demo/deps/base.list", "six==1.16.0")
+    assert "1.16.0" in str(project.hvd_ci("lock", "--upgrade"))
+
+
+def test_setuptools_scm_packs_what_git_tracks_and_no_ignored_file_is_built(project):
+    pure(project, "include_package_data=True")
+    requires = 'requires = ["setuptools", "setuptools-scm"]'
+    project.write("demo/pyproject.toml", f"[build-system]\n{requires}")
+    project.write(".gitignore", ".env\nVERSION\n")
+    project.write(".gitattributes", "unexported.txt export-ignore\n")
+    for name in ("tracked.txt", "unexported.txt", ".env"):
+        project.write(f"demo/demo/{name}", "")
+    for arguments in (["init", "-q"], ["add", "demo"]):
+        subprocess.run(["git", "-C", project.root, *arguments], check=True)
+    project.write("demo/demo/untracked.txt", "")
+    assert installed(project.hvd_ci("build")[0]).keys() == {"__init__.py", "tracked.txt"}
+
+    project.write("demo/VERSION", "1")
+    pure(project, before="open('VERSION')")
+    assert "git ignores demo/VERSION" in project.hvd_ci("build", expect=1)[0]["error"]
+    subprocess.run(["git", "-C", project.root, "add", "-f", "demo/VERSION"], check=True)
+    project.hvd_ci("build")
+
+
+def test_march_native_is_noted_with_the_cpu(project):
+    write(project, "first", 1)
+    setup = (project.root / "first/setup.py").read_text()
+    project.write(
+        "first/setup.py", setup.replace('.c"]', '.c"], extra_compile_args=["-march=native"]')
+    )
+    tag = images.read_tag(Path(build(project)["image"]).parents[2])
+    assert tag.cpu == cpu.features() != []

@@ -77,10 +77,9 @@ def test_a_system_path_is_the_images_own_where_the_cell_has_a_system(project):
     assert both_keys(other).isdisjoint(both_keys(recipe))
 
 
-def test_past_the_limit_a_system_folder_stays_and_another_is_refused(project, monkeypatch, capsys):
+@pytest.mark.parametrize("folder", ["/usr/share", "big"])
+def test_a_folder_past_the_limit_is_refused(project, monkeypatch, folder):
     monkeypatch.setattr(named, "LIMIT_BYTES", 3)
-    assert recipe_with(project, CMAKE_PREFIX_PATH="/usr").named_files.of_system == ("/usr",)
-    assert "too large to copy" in capsys.readouterr().err
     project.write("big/a.h", "four")
     with pytest.raises(BadInput, match="more than a build can copy"):
-        recipe_with(project, CXXFLAGS="-Ibig")
+        recipe_with(project, CXXFLAGS=f"-I{folder}")

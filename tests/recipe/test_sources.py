@@ -65,6 +65,8 @@ def test_a_checkout_is_staged_in_an_ignored_folder_without_its_tests(project):
         ("setup.py", "open('README.rst')", "README.rst", False),
         ("setup.py", "setup(scripts=['bin/tool.py'])", "bin/tool.py", False),
         ("MANIFEST.in", "graft extra\r\n", "extra/a.h", True),
+        ("MANIFEST.in", "recursive-include * *.md *.cmake", "computed/a.cmake", True),
+        ("MANIFEST.in", "global-include *.cc", "test/ops/a.cc", True),
         ("CMakeLists.txt", "add_subdirectory(plugins)", "plugins/a.cc", True),
         ("horovod/common/operations.cc", '#include "../../shared/a.h"', "shared/a.h", True),
     ],

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NoReturn
@@ -18,8 +18,10 @@ from uv import find_uv_bin
 
 from hvd_ci.engines import ccache
 from hvd_ci.engines.host import copies, images
+from hvd_ci.engines.host.confinement import Confiner
 from hvd_ci.engines.host.launches import SYSTEM_PATH, Isolator
-from hvd_ci.engines.protocol import Entry, Launch, Process
+from hvd_ci.engines.protocol import Entry, Launch, Process, compiled_for
+from hvd_ci.guest import cpu
 from hvd_ci.recipe import downloads
 from hvd_ci.support import processes, progress, settings
 from hvd_ci.support.cache_contents import own_entries
@@ -39,6 +41,7 @@ class HostEngine:
     def __init__(self) -> None:
         processes.clean_up_after_killed_runs()
         self._isolator = Isolator()
+        self._confiner = Confiner()
         self._preparing: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._downloads = downloads.Downloads(cache_folder() / "downloads")
         # A rebuild's own downloads and objects, and the recipes that it has finished.
@@ -59,6 +62,8 @@ class HostEngine:
         root = _root(recipe)
         images.recover(root)
         tag = images.read_tag(root)
+        if tag and cpu.lacking(tag.cpu):
+            return None
         if tag and images.verified_files(root, tag) is not None:
             mark_used(root)
             return str(root / images.PYTHON)
@@ -116,6 +121,9 @@ class HostEngine:
         done = subprocess.run(argv, capture_output=True, check=False)
         return (done.stdout + done.stderr).decode(errors="replace")
 
+    def base_layers(self, recipe: Recipe) -> Sequence[str]:
+        return ()
+
     def _place(self, recipe: Recipe, extensions: Mapping[str, Entry]) -> None:
         with self._preparing[recipe.key]:
             for extension in (each for each in recipe.extensions if each.name in extensions):
@@ -148,7 +156,9 @@ class HostEngine:
         self._run_once(recipe, recipe.needed_for(verify, compiling=False), log)
         self._run(recipe, verify, log, **recipe.environment(root, SYSTEM_PATH))
         remove_tree(root / "build")
-        images.write_tag(root, recipe.cell.name, recipe.environment(root, ""))
+        images.write_tag(
+            root, recipe.cell.name, recipe.environment(root, ""), compiled_for(extensions)
+        )
         self._finished.append(recipe)
         return str(root / images.PYTHON)
 
@@ -188,7 +198,7 @@ class HostEngine:
     def discard(self, recipe: Recipe) -> None:
         root = _root(recipe)
         tag = images.read_tag(root)
-        if not tag or images.verified_files(root, tag) is None:
+        if not tag or cpu.lacking(tag.cpu) or images.verified_files(root, tag) is None:
             images.remove(root)
 
     def _run_once(self, recipe: Recipe, steps: tuple[Step, ...], log: BuildLog) -> None:
@@ -215,7 +225,7 @@ class HostEngine:
             # A cluster's Python often finds its libraries no other way.
             extra.setdefault("LD_LIBRARY_PATH", os.environ["LD_LIBRARY_PATH"])
         log.announce(step)
-        with processes.private_folders() as private:
+        with processes.private_folders() as private, processes.scratch() as scratch:
             env = {
                 **settings.network_environment(),
                 **private,
@@ -225,7 +235,12 @@ class HostEngine:
                 "HVD_CI_DOWNLOADS": str(self._downloads.folder),
                 **extra,
             }
-            log.run([python, str(GUEST / "run.py"), *step.command], env, root)
+            argv = [python, str(GUEST / "run.py"), *step.command]
+            if not own and step.phase != "verify":
+                objects = [extra["HVD_CI_CCACHE"]] if "HVD_CI_CCACHE" in extra else []
+                needed = [root, GUEST.parent, *map(Path, (env["UV"], *objects, *private.values()))]
+                argv = self._confiner.command(argv, recipe, step, root, needed, scratch)
+            log.run(argv, env, root)
 
 
 def _needs_docker(key: str) -> Unavailable:

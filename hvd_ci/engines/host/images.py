@@ -3,7 +3,7 @@
 import fcntl
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -26,6 +26,8 @@ class Tag(BaseModel):
     # Of `env` and the files as they were verified. Images from before seals have none.
     seal: str = ""
     sealed_at_ns: int = 0
+    # The features that its code needs of a CPU, if some was compiled for the builder's own.
+    cpu: list[str] = []
 
 
 def images_folder() -> Path:
@@ -53,11 +55,13 @@ def _seal(env: dict[str, str], files: fingerprint.Listing) -> str:
     return digests.of_json([env, fingerprint.of_listing(kept)])
 
 
-def write_tag(root: Path, cell: str, env: dict[str, str]) -> None:
+def write_tag(root: Path, cell: str, env: dict[str, str], cpu: Sequence[str] = ()) -> None:
     seal = _seal(env, fingerprint.listing(root))
     # The file system's own clock, which on a network need not be this machine's.
     write_atomically(root / TAG, "")
-    tag = Tag(cell=cell, env=env, seal=seal, sealed_at_ns=(root / TAG).stat().st_mtime_ns)
+    tag = Tag(
+        cell=cell, env=env, seal=seal, sealed_at_ns=(root / TAG).stat().st_mtime_ns, cpu=[*cpu]
+    )
     write_atomically(root / TAG, tag.model_dump_json())
 
 

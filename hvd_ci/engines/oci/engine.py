@@ -16,12 +16,14 @@ from hvd_ci.engines.oci import builds, drafts, preparing, transfer
 from hvd_ci.engines.oci.builds import Build
 from hvd_ci.engines.oci.containers import Bind, Setup, no_such_image
 from hvd_ci.engines.oci.launcher import Launcher
+from hvd_ci.engines.protocol import compiled_for
+from hvd_ci.guest import cpu
 from hvd_ci.recipe import digests
 from hvd_ci.recipe.render import extension_argument
 from hvd_ci.support import processes, settings
 from hvd_ci.support.cache_contents import compiled_objects
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
-from hvd_ci.support.files import GUEST, cache_folder, remove_tree, write_atomically
+from hvd_ci.support.files import GUEST
 
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
@@ -32,14 +34,12 @@ if TYPE_CHECKING:
 
 # Small images that carry a folder of the store into a build.
 CARRIERS = "hvd-ci-store"
+# The CPU features that an image needs, where something in it was compiled with -march=native.
+_CPU = "hvd-ci.cpu"
 
 
-def _published(reference: str, image: Image) -> Path:
-    """It exists once the image has been pushed or pulled under that name.
-
-    `RepoDigests` cannot tell: Podman and the containerd store give one to every image.
-    """
-    return cache_folder() / "published" / digests.of_json([reference, image.id])[:24]
+def _lacking(image: Image) -> list[str]:
+    return cpu.lacking(image.labels.get(_CPU, "").split())
 
 
 def _packed(folder: Path, paths: Iterable[Path]) -> bytes:
@@ -96,6 +96,10 @@ class OciEngine(Launcher):
         argv = ("sh", "-c", 'python3 -B "$0" survey', str(GUEST / "run.py"))
         return self._output(image, Setup(argv, (Bind(GUEST, GUEST),)))
 
+    def base_layers(self, recipe: Recipe) -> Sequence[str]:
+        base = self._base(recipe.base or settings.base_image())
+        return base.layers if base else ()
+
     def prepare(self, recipe: Recipe, to_compile: Collection[str], log: BuildLog) -> None:
         if self._afresh or not self._builder.shares_steps:
             return
@@ -117,7 +121,9 @@ class OciEngine(Launcher):
         earlier: Mapping[str, Entry],
     ) -> None:
         with ThreadPoolExecutor(1) as aside, ExitStack() as held:
-            arguments = {"JOBS": str(jobs), **self._carried(earlier)}
+            # The builder's own cache must not answer for another CPU either.
+            this_cpu = digests.of_json(cpu.features())[:12]
+            arguments = {"JOBS": str(jobs), "CPU": this_cpu, **self._carried(earlier)}
             if not self._afresh:
                 seed = arguments["CCACHE_SEED"] = held.enter_context(self._draft())
                 self.images.from_tar(_packed(ccache.folder(), compiled_objects()), seed)
@@ -149,9 +155,8 @@ class OciEngine(Launcher):
         if user := base and base.config.get("User"):
             arguments["HVD_CI_USER"] = user
         # The verification is the last stage, and a build that fails names nothing.
-        self._build(
-            recipe, arguments, log, name=recipe.reference, labels={"hvd-ci.key": recipe.key}
-        )
+        labels = {"hvd-ci.key": recipe.key, _CPU: " ".join(compiled_for(extensions))}
+        self._build(recipe, arguments, log, name=recipe.reference, labels=labels)
         return recipe.reference
 
     def discard(self, recipe: Recipe) -> None:
@@ -199,14 +204,17 @@ class OciEngine(Launcher):
 
     def find(self, recipe: Recipe) -> str | None:
         image = self.images.inspect(recipe.reference)
-        return recipe.reference if image and not self._on_old_base(image, recipe) else None
+        return recipe.reference if image and self._fits(image, recipe) else None
 
-    def _on_old_base(self, image: Image, recipe: Recipe) -> bool:
-        """A key holds only the base's name. A registry's image stands, so that machines agree."""
-        if os.path.isfile(_published(recipe.reference, image)):  # noqa: PTH113 - Path's may raise
+    def _fits(self, image: Image, recipe: Recipe) -> bool:
+        """A key is the same on every machine, so it holds no CPU, and only the base's name."""
+        if _lacking(image):
             return False
+        # The job that handed it over has just compared the base, and all of a run test one image.
+        if os.environ.get("HVD_CI_DIGESTS"):
+            return True
         base = self.images.inspect(recipe.base or settings.base_image())
-        return bool(base and image.layers[: len(base.layers)] != base.layers)
+        return not base or image.layers[: len(base.layers)] == base.layers
 
     def _is_at(self, image: Image, reference: str) -> bool:
         there = self.images.inspect(reference)
@@ -258,7 +266,6 @@ class OciEngine(Launcher):
     def remove(self, image: str) -> None:
         """Only the tags that hvd-ci gave it go."""
         if found := self.images.inspect(image):
-            remove_tree(_published(image, found))
             by_cell = f"{image.rpartition(':')[0]}:{found.labels.get('hvd-ci.cell')}"
             for name in dict.fromkeys((by_cell, image)):
                 if self._is_at(found, name):
@@ -293,9 +300,8 @@ class OciEngine(Launcher):
     def push(self, recipe: Recipe, log: BuildLog) -> str:
         log.say("pushing")
         pinned = self.send(recipe.reference, log)
-        self.send(f"{recipe.repository}:{recipe.cell.name}", log)
-        if image := self.images.inspect(recipe.reference):
-            write_atomically(_published(recipe.reference, image), pinned)
+        if not transfer.is_pull_request():
+            self.send(f"{recipe.repository}:{recipe.cell.name}", log)
         return pinned
 
     def _pull(self, reference: str, log: BuildLog | None) -> None:
@@ -312,6 +318,19 @@ class OciEngine(Launcher):
                 f"{pinned} was not built from this cell's lock and sources",
                 "Build and push it again, with the same commit and HVD_CI_BASE as here.",
             )
-        write_atomically(_published(recipe.reference, image), pinned)
+        handed_over = bool(os.environ.get("HVD_CI_DIGESTS"))
+        if handed_over and (lacking := _lacking(image)):
+            raise Unavailable(
+                f"{pinned} has code from -march=native, and this CPU lacks {', '.join(lacking)}",
+                "Build it on the oldest CPU that runs it, or keep that flag out of the build.",
+            )
+        if not handed_over:
+            # A machine that cannot get the base could not build on another one.
+            with suppress(Unavailable):
+                self.base_layers(recipe)
+        if not self._fits(image, recipe):
+            log.say("the registry's image is for another CPU, or for another version of its base")
+            self._drop(pinned)
+            return None
         self.tag(pinned, recipe.reference)
         return pinned

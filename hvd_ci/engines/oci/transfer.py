@@ -45,6 +45,14 @@ def require_registry(repository: str) -> None:
         )
 
 
+def is_pull_request() -> bool:
+    """Its code is not merged, so it gets no tag that others follow."""
+    env = os.environ
+    on_github = env.get("GITHUB_EVENT_NAME", "").startswith(("pull_request", "merge_group"))
+    on_buildkite = env.get("BUILDKITE_PULL_REQUEST", "false") not in ("false", "")
+    return on_github or on_buildkite or bool(env.get("CI_MERGE_REQUEST_IID"))
+
+
 def _handed_over(recipe: Recipe, path: Path) -> str:
     """The digest that a build job gave for this cell."""
     for file in sorted(path.rglob("*.json")) if path.is_dir() else [path]:

@@ -1,6 +1,5 @@
 """Making a cell's wheels once, keeping them in the store, and copying them to where they go."""
 
-import json
 import shutil
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -44,15 +43,11 @@ def _nothing_compiled(matrix: Matrix, cell: Cell) -> Impossible:
 
 def _for_this_cpu(recipe: Recipe) -> set[str]:
     """The distributions that were compiled with -march=native, or the like."""
-    found = (
-        {HOROVOD} if any("=native" in each for each in compiling.settings(recipe.cell)) else set()
-    )
     names = {each.name: each.distribution for each in from_source(recipe.cell)}
-    for extension in (each for each in recipe.extensions if each.name in names):
-        entry = Store().peek(extension.key)
-        if entry and json.loads((entry.files / "account.json").read_text()).get("for_this_cpu"):
-            found.add(names[extension.name])
-    return found
+    entries = {each.name: Store().peek(each.key) for each in recipe.extensions}
+    native = (name for name, entry in entries.items() if entry and entry.account.get("cpu"))
+    by_flag = any("=native" in each for each in compiling.settings(recipe.cell))
+    return {*(names.get(name, HOROVOD) for name in native), *[HOROVOD] * by_flag}
 
 
 def _inputs(recipe: Recipe, engine: Engine) -> dict[str, str]:

@@ -8,7 +8,8 @@ import platform
 import sysconfig
 from pathlib import Path
 
-from .common import BUILD, ROOT
+from .. import cpu
+from .common import BUILD, ON_HOST, ROOT
 from .settings import INPUTS
 
 TOOLCHAIN = BUILD / "toolchain"
@@ -40,6 +41,11 @@ def _ccache(out: Path, work: Path) -> dict[str, str]:
         "CCACHE_COMPILERCHECK": "string:" + _toolchain_identity(),
         "CCACHE_STATSLOG": str(work / "ccache.log"),
     }
+
+
+def cpu_namespace() -> str:
+    """For ccache, which would take -march=native for the same flag on every CPU."""
+    return hashlib.sha256(" ".join(cpu.features()).encode()).hexdigest()[:16]
 
 
 def _toolchain_identity() -> str:
@@ -100,6 +106,8 @@ def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) 
     }
     if (ROOT / "python/pyvenv.cfg").exists() and "LD_LIBRARY_PATH" in os.environ:
         env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]  # An existing Python may need it.
+    if ON_HOST and "LD_PRELOAD" in os.environ:
+        env["LD_PRELOAD"] = os.environ["LD_PRELOAD"]  # The host engine hides files with it.
     if oneccl:
         env.update(CCL_ROOT=str(ROOT / "python"), I_MPI_ROOT=str(ROOT / "python"))
         env["CCL_CONFIGURATION"] = "cpu"

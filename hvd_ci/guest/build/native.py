@@ -6,7 +6,6 @@ import argparse
 import json
 import os
 import platform
-import re
 import shlex
 import shutil
 import sys
@@ -15,10 +14,11 @@ import zipfile
 from pathlib import Path
 from typing import Sequence
 
+from .. import cpu
 from ..distributions import BUILT_FOR, PREBUILT, installed
-from . import leftout, settings
+from . import leftout, settings, tracked
 from .common import BUILD, PYTHON, ROOT, UV, read_layer, say
-from .environment import TOOLCHAIN, compile_environment
+from .environment import TOOLCHAIN, compile_environment, cpu_namespace
 from .headers import header_flags
 from .relocate import make_relocatable
 
@@ -26,7 +26,9 @@ _COMPILERS = {"gcc": "CC", "cc": "CC", "g++": "CXX", "c++": "CXX"}
 # A question such as --version must reach the compiler alone, or it would try to link.
 _WRAPPER = """\
 #!/bin/sh
-case " $* " in *"=native "*) : >{mark} ;; esac
+flags="$*"
+for word; do case $word in @*) flags="$flags $(cat "${{word#@}}")" ;; esac; done
+case $flags in *-m*=native*) : >{mark}; export CCACHE_NAMESPACE={cpu} ;; esac
 case " $* " in
   *" -c "*) exec {ccache} {compiler} "$@" {compiling} ;;
   *" -o "*) exec {compiler} "$@" {compiling} {linking} ;;
@@ -65,6 +67,7 @@ def _wrap_compilers(options: argparse.Namespace, env: dict[str, str], work: Path
     for name, variable in _COMPILERS.items():
         words: dict[str, Sequence[str | Path]] = {
             "mark": [work / "for-this-cpu"],
+            "cpu": [cpu_namespace()],
             "ccache": [TOOLCHAIN / "bin/ccache"],
             "compiler": [env[variable]],
             "compiling": compiling,
@@ -92,7 +95,9 @@ def _environment(options: argparse.Namespace, work: Path, out: Path) -> dict[str
         env.update({f"{prefix}_CC": "gcc", f"{prefix}_CXX": "g++"})
     jobs = os.environ.get("JOBS") or "2"
     env.update(MAX_JOBS=jobs, CMAKE_BUILD_PARALLEL_LEVEL=jobs, MAKEFLAGS=f"-j{jobs}")
-    env.update(PYTHONPATH=str(backend), TMPDIR=str(work), PIP_CONFIG_FILE=os.devnull)
+    env.update(
+        PYTHONPATH=f"{backend}:{work / 'site'}", TMPDIR=str(work), PIP_CONFIG_FILE=os.devnull
+    )
     # A GPU of the machine that builds must not decide what is built.
     env.update(PYTHONDONTWRITEBYTECODE="1", CUDA_VISIBLE_DEVICES="")
     prefixes = (f"{ROOT}/conda", env.get("CMAKE_PREFIX_PATH"))
@@ -111,22 +116,16 @@ def _pairs(words: list[str]) -> dict[str, str]:
     return dict(word.split("=", 1) for word in words)
 
 
-def _list_files_for_scm(folder: Path) -> None:
-    """setuptools-scm packs whatever git tracks, and here there is no git to ask."""
-    files = [folder / name for name in ("pyproject.toml", "setup.py", "setup.cfg")]
-    if any(f.is_file() and re.search(rb"setuptools[-_]scm", f.read_bytes()) for f in files):
-        manifest = folder / "MANIFEST.in"
-        own = manifest.read_bytes() if manifest.is_file() else b""
-        manifest.write_bytes(b"global-include *\n" + own)
-
-
 def _build(options: argparse.Namespace, work: Path, out: Path) -> Path:
     source = next(Path(BUILD, "fetched", options.name).iterdir())
     if source.is_file():
         return source
     shutil.copytree(source, work / "source", symlinks=True)
-    if read_layer(f"source-{options.name}").get("described"):
-        _list_files_for_scm(work / "source" / options.subdirectory)
+    lent = read_layer(f"source-{options.name}").get("built_with", ())
+    with_scm = (
+        "setuptools-scm" in lent or (BUILD / "backends" / options.name / "setuptools_scm").exists()
+    )
+    tracked.add_file_finder(work / "source", work / "site", with_scm)
     command = [UV, "build", "--wheel", "--no-build-isolation", "--no-config", "--no-cache"]
     command += ["--offline", "--python", str(PYTHON), f"--out-dir={work / 'dist'}"]
     command.append(str(work / "source" / options.subdirectory))
@@ -175,7 +174,7 @@ def main(arguments: list[str]) -> int:
         "compiler_calls": outcomes.count("cache_miss"),
         "from_ccache": outcomes.count("preprocessed_cache_hit"),
         "compile_seconds": round(time.monotonic() - started, 1),
-        "for_this_cpu": (work / "for-this-cpu").exists(),
+        "cpu": cpu.features() if (work / "for-this-cpu").exists() else [],
         "marked": marked,
     }
     say(json.dumps(account))

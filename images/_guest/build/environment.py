@@ -4,7 +4,8 @@ import os
 import platform
 import sysconfig
 from pathlib import Path
-from .common import BUILD, ROOT
+from .. import cpu
+from .common import BUILD, ON_HOST, ROOT
 from .settings import INPUTS
 TOOLCHAIN = BUILD / "toolchain"
 _ARCHITECTURE_FLAGS = {"x86_64": "-mf16c -mavx -mfma", "aarch64": "-march=armv8-a"}
@@ -26,6 +27,8 @@ def _ccache(out: Path, work: Path) -> dict[str, str]:
         "CCACHE_COMPILERCHECK": "string:" + _toolchain_identity(),
         "CCACHE_STATSLOG": str(work / "ccache.log"),
     }
+def cpu_namespace() -> str:
+    return hashlib.sha256(" ".join(cpu.features()).encode()).hexdigest()[:16]
 def _toolchain_identity() -> str:
     records = [*TOOLCHAIN.glob("conda-meta/*_impl_*.json"), *ROOT.glob("cuda/conda-meta/*nvcc*")]
     own = [path for path in INPUTS.rglob("*") if path.is_file() and path.stat().st_mode & 0o100]
@@ -71,6 +74,8 @@ def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) 
     }
     if (ROOT / "python/pyvenv.cfg").exists() and "LD_LIBRARY_PATH" in os.environ:
         env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
+    if ON_HOST and "LD_PRELOAD" in os.environ:
+        env["LD_PRELOAD"] = os.environ["LD_PRELOAD"]
     if oneccl:
         env.update(CCL_ROOT=str(ROOT / "python"), I_MPI_ROOT=str(ROOT / "python"))
         env["CCL_CONFIGURATION"] = "cpu"

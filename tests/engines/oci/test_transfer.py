@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import uuid
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -9,6 +10,7 @@ import pytest
 
 from hvd_ci.engines.choose import choose_engine
 from hvd_ci.engines.oci.transfer import Broken, persist
+from hvd_ci.engines.protocol import Entry
 from hvd_ci.registry.client import remote_digest
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from tests.container_engines import BASE
@@ -33,8 +35,9 @@ def log_in(name, registry):
 
 
 @pytest.mark.parametrize("kind", ["registry", "private_registry"])
-def test_push_then_pull(engine, tiny, log, request, kind, tmp_path, monkeypatch):
+def test_push_then_pull(engine, tiny, log, request, kind, tmp_path, monkeypatch, waits):
     registry = request.getfixturevalue(kind)
+    monkeypatch.setenv("HVD_CI_BASE", f"{registry.host}/absent:1")
     (tmp_path / "auth.json").write_text("{}")
     monkeypatch.setenv("REGISTRY_AUTH_FILE", str(tmp_path / "auth.json"))
     recipe = tiny(host=f"{registry.host}/")
@@ -47,8 +50,6 @@ def test_push_then_pull(engine, tiny, log, request, kind, tmp_path, monkeypatch)
     engine = choose_engine(engine.name)
     assert engine.pull(recipe, log) is None
     digest = engine.push(recipe, log)
-    # What a registry has stands, whatever base this machine has.
-    monkeypatch.setenv("HVD_CI_BASE", BASE)
     assert engine.find(recipe)
     engine.remove(recipe.reference)
     assert engine.find(recipe) is None
@@ -56,6 +57,72 @@ def test_push_then_pull(engine, tiny, log, request, kind, tmp_path, monkeypatch)
     assert engine.find(recipe) == recipe.reference
     engine.remove(recipe.reference)
     assert engine.configuration(digest) is None
+
+
+def pushed(engine, recipe, log, extensions=()):
+    """The registry has it, and the engine no longer."""
+    engine.assemble(recipe, dict(extensions), log)
+    engine.give_name(recipe)
+    digest = engine.push(recipe, log)
+    engine.remove(recipe.reference)
+    return digest
+
+
+def hand_over(recipe, digest, folder, monkeypatch):
+    (folder / "built.json").write_text(json.dumps([{"name": recipe.cell.name, "digest": digest}]))
+    monkeypatch.setenv("HVD_CI_DIGESTS", str(folder / "built.json"))
+
+
+def test_a_registrys_image_is_not_taken_once_its_base_has_moved(
+    engine, tiny, log, registry, tmp_path, monkeypatch
+):
+    def publish_base():
+        """Under one name, and in the registry alone."""
+        made = tiny(host=f"{registry.host}/")
+        made = replace(made, files={**made.files, f"{made.cell.name}/n": uuid.uuid4().bytes})
+        engine.tag(engine.assemble(made, {}, log), base)
+        engine.send(base, log)
+        engine.remove(made.reference)
+
+    base = f"{registry.host}/base:latest"
+    publish_base()
+    recipe = tiny(start=base, host=f"{registry.host}/")
+    monkeypatch.setenv("HVD_CI_BASE", base)
+    digest = pushed(engine, recipe, log)
+    assert engine.pull(recipe, log) == digest
+    engine.remove(recipe.reference)
+    engine.remove(base)
+
+    publish_base()
+    engine.remove(base)
+    assert (engine.pull(recipe, log), engine.find(recipe)) == (None, None)
+    hand_over(recipe, digest, tmp_path, monkeypatch)
+    assert (engine.pull(recipe, log), engine.find(recipe)) == (digest, recipe.reference)
+    engine.remove(base)
+
+
+def test_an_image_for_a_newer_cpu_is_not_taken(engine, tiny, log, registry, tmp_path, monkeypatch):
+    (tmp_path / "entry").mkdir()
+    (tmp_path / "entry/account.json").write_text(json.dumps({"cpu": ["avx9000"]}))
+    recipe = tiny(start=BASE, host=f"{registry.host}/")
+    monkeypatch.setenv("HVD_CI_BASE", BASE)
+    digest = pushed(engine, recipe, log, {"op": Entry(tmp_path / "entry", uuid.uuid4().hex)})
+    assert (engine.pull(recipe, log), engine.find(recipe)) == (None, None)
+    hand_over(recipe, digest, tmp_path, monkeypatch)
+    with pytest.raises(Unavailable, match="this CPU lacks avx9000"):
+        engine.pull(recipe, log)
+    monkeypatch.setattr("hvd_ci.guest.cpu.features", lambda: ["avx9000", "avx9001"])
+    assert (engine.pull(recipe, log), engine.find(recipe)) == (digest, recipe.reference)
+
+
+@pytest.mark.parametrize(("event", "moved"), [("push", True), ("pull_request", False)])
+def test_a_pull_request_does_not_move_the_cells_tag(
+    engine, tiny, log, registry, monkeypatch, event, moved
+):
+    monkeypatch.setenv("GITHUB_EVENT_NAME", event)
+    recipe = tiny(host=f"{registry.host}/")
+    assert pushed(engine, recipe, log).endswith(remote_digest(recipe.reference))
+    assert bool(remote_digest(f"{recipe.repository}:{recipe.cell.name}")) is moved
 
 
 def test_a_handed_over_digest_must_be_of_this_recipe(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,16 +14,17 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import ContextManager
 
-from ... import package_code
+from ... import cpu, package_code
 from .. import leftout, settings
 from ..common import BUILD, PYTHON, ROOT, SOURCE, say
-from ..environment import TOOLCHAIN, compile_environment
+from ..environment import TOOLCHAIN, compile_environment, cpu_namespace
 from ..headers import header_flags
 from ..relocate import make_relocatable
 from . import unity
 from .request import Request
 
 CMAKE = TOOLCHAIN / "bin/cmake"
+_NATIVE = re.compile(rb"-m\w+=native")
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -85,6 +87,14 @@ class _CMake:
         with python as program:
             self._run([self._program, *own, *self._request.configure(program, flags)])
         shutil.rmtree(work / "python", ignore_errors=True)
+        if self.is_for_this_cpu():
+            self._env["CCACHE_NAMESPACE"] = cpu_namespace()
+
+    def is_for_this_cpu(self) -> bool:
+        """A flag may also stand in a file of flags or in a wrapper that `env` names."""
+        files = [*(self._work / "objects").rglob("*.ninja"), *settings.INPUTS.rglob("*")]
+        texts = (path.read_bytes() for path in files if path.is_file())
+        return any(b"\0" not in text and _NATIVE.search(text) for text in texts)
 
     def build_file_by_file(self) -> None:
         say(f"compiling {'the checkout' if self._options.checkout else 'Horovod'} file by file")
@@ -154,6 +164,7 @@ def main(arguments: list[str]) -> int:
         "from_ccache": outcomes.count("preprocessed_cache_hit"),
         "configure_seconds": round(configured - started, 1),
         "compile_seconds": round(time.monotonic() - configured, 1),
+        "cpu": cpu.features() if cmake.is_for_this_cpu() else [],
         "slowest_seconds": _slowest(work / "objects/.ninja_log"),
     }
     say(json.dumps(account))
