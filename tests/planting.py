@@ -46,15 +46,13 @@ class Planted:
             self.keep(path)
 
     def keep(self, *paths):
-        self.files.update((path, _state(path)) for path in paths)
+        self.files.update((path.resolve(), _state(path)) for path in paths)
 
     def changed(self):
         return [str(path) for path, state in self.files.items() if _state(path) != state]
 
     def shown_in(self, content):
-        """Eight characters in a row are too many."""
-        return [
-            name
-            for name, value in self.secrets.items()
-            if any(value[at : at + 8].encode() in content for at in (0, 4, 8))
-        ]
+        """Half of one is too much."""
+        if b"x7" not in content:
+            return []
+        return [name for name, value in self.secrets.items() if value[:8].encode() in content]

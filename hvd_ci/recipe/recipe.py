@@ -27,7 +27,7 @@ from hvd_ci.recipe.lockfile import Lock, lock_name
 from hvd_ci.recipe.refusal import refuse_with_advice
 from hvd_ci.recipe.sources import Tree, staged_path
 from hvd_ci.recipe.staging import stage, stage_named, stage_sources
-from hvd_ci.recipe.step import Step
+from hvd_ci.recipe.step import Step, private_indexes
 from hvd_ci.recipe.steps import steps_for
 from hvd_ci.recipe.trees import SourceTree
 from hvd_ci.support import settings
@@ -80,6 +80,8 @@ class Recipe:
     named_files: named.Named | None = None
     # By path in images/, the folders and git refs of its other packages.
     sources: Mapping[str, Callable[[], SourceTree]] = field(default_factory=dict)
+    # Variables for the steps that download.
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @cached_property
     def key(self) -> str:
@@ -232,6 +234,7 @@ def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recip
         own_files=own_files,
         named_files=by_env,
         sources=sources_of(cell, lock, locker),
+        secrets=private_indexes(matrix.indexes),
     )
 
 

@@ -1,5 +1,6 @@
 """One step of a build, and what steps of every kind refer to."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -9,6 +10,7 @@ from hvd_ci.matrix.package_format import COMMON_LAYER
 from hvd_ci.recipe import variables
 from hvd_ci.recipe.from_source import from_source
 from hvd_ci.recipe.layers import layers_of, own_layer
+from hvd_ci.support.redaction import has_token
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,18 @@ def with_python(cell: Cell) -> str:
     return "adopt-python" if cell.existing else "add-python"
 
 
+def private_indexes(indexes: Sequence[Index]) -> dict[str, str]:
+    """URLs that a build gets as secret variables. A command stays in an image's history."""
+    return {_url_or_variable(index): index.url for index in indexes if has_token(index.url)}
+
+
+def _url_or_variable(index: Index) -> str:
+    variable = "HVD_CI_INDEX_" + re.sub(r"\W", "_", index.name.upper())
+    return variable if has_token(index.url) else index.url
+
+
 def index_options(indexes: Sequence[Index]) -> list[str]:
-    return [word for index in indexes for word in ("--index", index.name, index.url)]
+    return [word for index in indexes for word in ("--index", index.name, _url_or_variable(index))]
 
 
 def toolkit_options(cell: Cell, conda: list[str]) -> list[str]:

@@ -16,10 +16,12 @@ from hvd_ci.runner.gpu_fit import fit_of
 from hvd_ci.runner.gpus import find_gpus, try_lease
 from hvd_ci.runner.hosts import spread_over
 from hvd_ci.runner.launch import Place
+from hvd_ci.runner.passed import mask_for
 from hvd_ci.runner.supplies import Supplier, Supplies, Unsupplied
 from hvd_ci.runner.units import Unit, shell_unit
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, ExitCode, Unavailable
+from hvd_ci.support.masking import masking_output
 
 
 def only_cell(cells: Sequence[Cell]) -> Cell:
@@ -70,6 +72,7 @@ def open_shell(
             progress.warn("no GPU is free, so this shell has none")
         elif suite_name and len(ids) < wanted:
             progress.warn(f"this shell has only {len(ids)} of the suite's {wanted} GPUs")
+        held.enter_context(masking_output(mask_for(unit.suite)))
         return runner.interact(build.image, shell_launch(matrix, unit, argv, ids, supplies))
 
 

@@ -1,6 +1,9 @@
 """Hiding secrets in output of any size, in linear time and bounded memory."""
 
+import os
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 import re2  # type: ignore[import-untyped]
 
@@ -80,3 +83,35 @@ class MaskedStream:
         goes_on = self._in_secret and spans and spans[0][0] == 0
         self._in_secret = bool(spans) and spans[-1][1] == last - first
         return output[len(HIDDEN) :] if goes_on else output
+
+
+@contextmanager
+def masking_output(mask: Mask) -> Iterator[None]:
+    """Mask what children write to this process's own output, unless a person is reading it."""
+    with ExitStack() as held:
+        for descriptor in (1, 2) if mask else ():
+            if os.environ.get("CI") or not os.isatty(descriptor):
+                held.enter_context(_relayed(descriptor, MaskedStream(mask)))
+        yield
+
+
+@contextmanager
+def _relayed(descriptor: int, stream: MaskedStream) -> Iterator[None]:
+    def relay(reading: int, writing: int) -> None:
+        with suppress(OSError), open(reading, "rb", 0) as source, open(writing, "wb") as target:
+            while more := source.read(_WINDOW):
+                target.write(stream.feed(more))
+                target.flush()
+            target.write(stream.finish())
+
+    original, (reading, writing) = os.dup(descriptor), os.pipe()
+    thread = threading.Thread(target=relay, args=(reading, os.dup(original)))
+    thread.start()
+    os.dup2(writing, descriptor)
+    os.close(writing)
+    try:
+        yield
+    finally:
+        os.dup2(original, descriptor)
+        os.close(original)
+        thread.join()

@@ -65,9 +65,13 @@ def _secrets_in(address: str) -> Iterator[tuple[str, str, str]]:
     parts = path.split("/")
     for before, part, after in zip(parts, parts[1:], [*parts[2:], ""], strict=False):
         is_file = not after and re.search(r"\.\w{1,7}(@|$)", part)
-        if _is_token(as_bytes(part)) and not is_file:
+        if _is_token(as_bytes(part)) and not is_file and not part.isdigit():
             yield f"{before}/", part, ""
             yield ("/", part, f"/{after}") if after else ("url: /", part, "")
+
+
+def has_token(url: str) -> bool:
+    return not url.startswith("file:") and any(_secrets_in(url.partition("://")[2]))
 
 
 def learn(text: str) -> None:

@@ -228,6 +228,7 @@ class HostEngine:
         with processes.private_folders() as private, processes.scratch() as scratch:
             env = {
                 **settings.network_environment(),
+                **recipe.secrets,
                 **private,
                 "PATH": SYSTEM_PATH,
                 "LANG": "C.UTF-8",

@@ -51,7 +51,8 @@ def options(build: Build) -> Iterator[list[str]]:
     """They name a file of secrets, which lasts for the block."""
     with processes.scratch() as scratch:
         mirrors = scratch / "mirrors"
-        mirrors.write_text("".join(f"{k}={v}\n" for k, v in settings.mirrors().items()))
+        variables = {**settings.mirrors(), **(build.recipe.secrets if build.recipe else {})}
+        mirrors.write_text("".join(f"{name}={value}\n" for name, value in variables.items()))
         secrets = {
             "hvd-ci-ca": settings.ca_bundle(),
             "hvd-ci-netrc": settings.netrc(),

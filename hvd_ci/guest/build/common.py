@@ -47,6 +47,13 @@ def load_secrets() -> None:
             os.environ[name] = value
 
 
+def index_url(given: str) -> str:
+    """A URL with a token is given as the name of a secret variable."""
+    if given.startswith("HVD_CI_INDEX_") and given not in os.environ:
+        sys.exit(f"error: give the index's URL as {given}=URL in the file HVD_CI_MIRRORS")
+    return os.environ.get(given, given)
+
+
 def run(argv: Sequence[str | Path], cwd: Path = ROOT, env: Mapping[str, str] | None = None) -> None:
     """Run a tool, and end the step with its exit code if it fails: it has said why."""
     end_unless_zero(subprocess.call([str(word) for word in argv], cwd=str(cwd), env=env))

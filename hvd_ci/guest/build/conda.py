@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import shutil
 import sys
@@ -68,6 +69,17 @@ def install(
             client=client(bundle),
         )
     )
+    if channel:
+        _forget_mirror(prefix)
+
+
+def _forget_mirror(prefix: Path) -> None:
+    """Each package's record has its URL, with the mirror's password, and stays in the image."""
+    base = rattler.Channel("conda-forge").base_url.rstrip("/")
+    for path in prefix.glob("conda-meta/*.json"):
+        record = json.loads(path.read_bytes())
+        record.update(channel=base, url=f"{base}/{record['subdir']}/{record['fn']}")
+        path.write_text(json.dumps(record, indent=2))
 
 
 def remove(prefix: Path, patterns: list[str]) -> None:

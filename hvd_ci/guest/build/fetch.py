@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import shutil
 
-from .common import BUILD, load_secrets, read_layer, say, unpack
+from .common import BUILD, index_url, load_secrets, read_layer, say, unpack
 from .download import download
 
 
@@ -21,7 +21,7 @@ def main(arguments: list[str]) -> int:
         archive = BUILD / f"context/source-{options.name}.tar"
     else:
         locked = read_layer(f"source-{options.name}")
-        index = dict(options.index).get(locked.get("index"), "")
+        index = index_url(dict(options.index).get(locked.get("index"), ""))
         archive = download(locked["name"], locked["file"], locked["sha256"], index)
     folder = BUILD / "fetched" / options.name
     shutil.rmtree(folder, ignore_errors=True)

@@ -17,6 +17,7 @@ from .common import (
     ROOT,
     UV,
     end_unless_zero,
+    index_url,
     load_secrets,
     open_to_group,
     read_layer,
@@ -38,7 +39,7 @@ def _install(
     if index.startswith("pytorch:"):
         command += ["--torch-backend", index.partition(":")[2]]
     elif index:
-        command += ["--index", f"{index}={dict(options.index)[index]}"]
+        command += ["--index", f"{index}={index_url(dict(options.index)[index])}"]
     elif layer["as_of"]:
         command += ["--exclude-newer", layer["as_of"]]
         # The hashes say which files these are. The date is for the tools that build them.
