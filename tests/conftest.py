@@ -33,8 +33,8 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True)
 def outside_ci(monkeypatch):
-    """Progress looks different there."""
-    for name in ("CI", "GITHUB_ACTIONS", "BUILDKITE"):
+    """Progress looks different there, and passes and tags go by the branch."""
+    for name in ("CI", "GITHUB_ACTIONS", "GITHUB_BASE_REF", "GITHUB_EVENT_NAME", "BUILDKITE"):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -46,6 +46,7 @@ def no_address_of_an_earlier_test(monkeypatch):
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="a skipped test fails")
     parser.addoption("--projects", type=int, default=30, help="how many to compare with pytest")
+    parser.addoption("--real-projects", type=int, default=8, help="how many in a real cell")
     parser.addoption("--cell-python", help="the Python that runs those projects")
 
 

@@ -11,9 +11,17 @@ import pytest
 from hvd_ci.engines.log import StepFailed
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.recipe import requirements
+from hvd_ci.recipe.from_source import from_source
 from hvd_ci.recipe.layers import layer_of
 from hvd_ci.recipe.lock import Locker
-from hvd_ci.recipe.lockfile import GENERATOR, CondaPackage, Lock, LockedHorovod, LockedPackage
+from hvd_ci.recipe.lockfile import (
+    GENERATOR,
+    CondaPackage,
+    Lock,
+    LockedHorovod,
+    LockedPackage,
+    LockedSource,
+)
 from hvd_ci.recipe.recipe import recipes_for
 
 
@@ -23,6 +31,7 @@ def sha(*parts):
 
 def made_up_lock(locker, cell, platform):
     inputs = locker.inputs(cell, platform)
+    built = {each.distribution: "1" for each in from_source(cell) if each.source}
     packages = [
         LockedPackage(
             name=name,
@@ -32,7 +41,7 @@ def made_up_lock(locker, cell, platform):
             sha256=[sha(name, version)],
             size=10**6,
         )
-        for name, version in requirements.exact_pins(inputs["requirements"]).items()
+        for name, version in (built | requirements.exact_pins(inputs["requirements"])).items()
     ]
     conda = {
         env: [
@@ -62,6 +71,7 @@ def made_up_lock(locker, cell, platform):
         horovod=horovod,
         packages=packages,
         conda=conda,
+        sources={each.name: LockedSource() for each in from_source(cell) if each.source},
     )
 
 

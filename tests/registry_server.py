@@ -36,7 +36,7 @@ class Registry:
         self.docker_config.write_text(json.dumps({"auths": {self.host: {"auth": auth}}}))
 
     def put(self, reference, media_type=OCI_MANIFEST, layers=()):
-        """Upload an image whose `layers` are only named in its configuration, and return its digest."""
+        """Upload an image whose `layers` only its configuration names. Returns its digest."""
         repository, _, tag = reference.removeprefix(f"{self.host}/").partition(":")
         url = f"http://{self.host}/v2/{repository}"
         config = json.dumps({"comment": reference, "rootfs": {"diff_ids": layers}}).encode()

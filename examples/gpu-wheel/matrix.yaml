@@ -1,5 +1,5 @@
 # One GPU wheel: Horovod with NCCL, for Python 3.12 and torch 2.11.0 with CUDA 13.
-# docs/how-to/ship-wheels.md says how to export it, and how to check it on a machine with a GPU.
+# docs/how-to/ship-wheels.md says how to export it with no GPU, and how to check it on one.
 version: 1
 image: gpu-wheel
 

@@ -49,23 +49,23 @@ x-tests: &tests
     # Without it, PyPI's torch aborts a process that has imported TensorFlow (PyTorch issue 101152).
     LD_PRELOAD: libstdc++.so.6
 
-# `inputs` are what a suite reads besides its test files and the image, for `test --reuse`.
+# As in Horovod's CI, each file has a process of its own: their frameworks cannot all share one.
 x-parallel: &parallel
   <<: *tests
   workdir: test/parallel
-  inputs: [test/utils, test/parallel/base_*.py]
+  split: file
   ranks: 2
 
 x-single: &single
   <<: *tests
   workdir: test/single
-  inputs: [test/utils, test/single/data, .buildkite]
+  split: file
   forked: true
 
 x-integration: &integration
   <<: *tests
   workdir: test/integration
-  inputs: [test/utils, test/integration/data, test/integration/*_common.py]
+  split: file
   forked: true
 
 x-elastic: &elastic
@@ -75,7 +75,6 @@ x-elastic: &elastic
 
 x-example: &example
   <<: *tests
-  inputs: [examples, Dockerfile.test.cpu]
   data: [{folder: mnist, path: data/mnist}]
   setup: |
     export CHECKOUT=$PWD MNIST=$PWD/data/mnist

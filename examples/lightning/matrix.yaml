@@ -24,6 +24,5 @@ suites:
   # These tests start their own ranks.
   - name: horovod
     pytest: [tests/models/test_horovod.py]
-    split: none
     setup: python make_digits.py
     timeout: 30m

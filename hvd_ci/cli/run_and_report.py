@@ -54,6 +54,8 @@ def run_and_report(
             progress.say("This shard is empty: there are more shards than units.")
             before = None
         part = part or (options.shard is not None and options.shard.count > 1)
+        # A suite may have written there too.
+        ownership.require_room_for_reports(options.results, matrix.root)
         found = collect([options.results], alone=True)
         report = make_report(found, before, None, fail_on_new_skips, part=part)
         keep_base(folder.path, next_base(report, lambda: standing, before))

@@ -32,7 +32,7 @@ class _InUse(Exception):
 @contextmanager
 def held(mounts: Sequence[Mount], as_links: bool = False) -> Iterator[None]:
     """An empty file or folder at each target that has none, or else a link to its source."""
-    if not mounts:
+    if not (mounts := [_behind(mounts, each) for each in mounts if not each.writable]):
         yield
         return
     try:
@@ -40,6 +40,14 @@ def held(mounts: Sequence[Mount], as_links: bool = False) -> Iterator[None]:
             yield
     finally:
         remove_unused()
+
+
+def _behind(mounts: Sequence[Mount], mount: Mount) -> Mount:
+    """A target that lies in another mount needs its place in that one's source."""
+    for other in reversed(mounts[: mounts.index(mount)]):
+        if other.target in mount.target.parents:
+            return Mount(mount.source, other.source / mount.target.relative_to(other.target))
+    return mount
 
 
 def remove_unused() -> None:

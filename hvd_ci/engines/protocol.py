@@ -22,10 +22,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Mount:
-    """A file or folder that a launch sees, read-only, at another path. Both are resolved."""
+    """A file or folder that a launch sees at another path. Both are resolved."""
 
     source: Path
     target: Path
+    # It then needs an engine that `can_mount`, and a target that is there.
+    writable: bool = False
 
 
 class CannotMount(BadInput):
@@ -55,7 +57,8 @@ class Launch:
     folders are always there.
     The image's own programs (`python`, `horovodrun`, `mpirun`) come first on PATH.
     It may change the image, as a container may: no other launch sees that. Its home and temporary
-    folder are its own too, unless `env` names them.
+    folder are its own too, unless `env` names them. It inherits no variable from this process,
+    unless the image is a Python that hvd-ci did not build.
     """
 
     argv: tuple[str, ...]
@@ -69,10 +72,10 @@ class Launch:
     network: Literal["none", "bridge", "host"] = "none"
     # A container runs as the calling user, unless this is set.
     root: bool = False
-    # What stands at their targets is covered. Nothing is left there afterwards.
+    # In order. What stands at their targets is covered. Nothing is left there afterwards.
     mounts: tuple[Mount, ...] = ()
-    # Variables that it must not inherit from this process, on an engine where it inherits any.
-    withheld: tuple[str, ...] = ()
+    # On the host, it must not find the machine's CUDA toolkits, which a container would not have.
+    compiles: bool = False
     # The rest is for a `ContainerEngine` alone. A host's network takes the place of `network`.
     host: Host | None = None
     # Run as a cluster would: under this user id, which has no name and no group of the image's,
@@ -191,6 +194,9 @@ class ImageKeeper(Protocol):
 
 class Engine(CommandRunner, ImageBuilder, ImageKeeper, Protocol):
     """For callers that need more than one of the three."""
+
+    def can_mount(self) -> bool:
+        """Whether a launch can be shown one folder in the place of another."""
 
 
 @runtime_checkable

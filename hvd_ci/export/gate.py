@@ -35,7 +35,8 @@ def tested(
     # Beside the build logs, so that the project's own results stay as they are.
     results = cache_folder() / "logs" / f"{digests.of_json(str(matrix.path.resolve()))[:16]}-export"
     with ResultsFolder(results).held():
-        run = run_tests(matrix, cells, engine, RunOptions(results, reuse=True, build=options))
+        asked = RunOptions(results, reuse=True, to_ship=True, build=options)
+        run = run_tests(matrix, cells, engine, asked)
         report = judge(collect([results], alone=True))
         write_files(Overview(report), Outputs(results, project=matrix.root))
     remedy = f"Read {results / records.REPORT_HTML}. {_UNTESTED}"

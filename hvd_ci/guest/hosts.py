@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import ssh
-from .harness.processes import restore_signals
+from .harness.processes import become, restore_signals
 
 # The hosts' names, with commas between them.
 HOSTS_VARIABLE = "HVD_CI_HOSTS"
@@ -72,11 +72,7 @@ def main(command: list[str]) -> int:
             missing = [own] if server.poll() is not None else [h for h in missing if h != own]
             sys.exit(f"error: {', '.join(missing)} ended before ssh was served there")
         time.sleep(_LOOK_SECONDS)
-    try:
-        os.execvp(command[0], command)
-    except OSError as error:
-        print(f"error: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
-        return 127
+    return become(command)
 
 
 def _introduce(hosts: list[str], meeting: Meeting) -> Path:

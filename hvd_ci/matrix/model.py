@@ -129,6 +129,7 @@ class Project:
 
     path: str
     extras: tuple[str, ...] = ()
+    editable: bool = False
 
 
 @dataclass(frozen=True)
@@ -370,8 +371,8 @@ class Suite:
     hosts: int = 1
     # Empty means each launcher that the cell has.
     launchers: tuple[Launcher, ...] = ()
-    # The unit of work of a pytest suite.
-    split: Literal["file", "test", "time", "none"] = "file"
+    # The unit of work of a pytest suite. None is one session, unless pytest's settings have -n.
+    split: Literal["file", "test", "time", "none"] | None = None
     forked: bool = False
     timeout_seconds: float = 900
     retries: int = 0
@@ -392,8 +393,8 @@ class Suite:
     data: tuple[Data, ...] = ()
     # The names of the machine's variables that it is handed.
     pass_env: tuple[str, ...] = ()
-    # Files, folders or globs, relative to the matrix file. None is all that git does not ignore.
-    inputs: tuple[str, ...] | None = None
+    # Files, folders or globs, relative to the matrix file, that count besides what it reads.
+    inputs: tuple[str, ...] = ()
     # The line of the matrix that gives it each key, and under "" the line of its entry.
     lines: Mapping[str, int] = field(default_factory=dict, compare=False, repr=False)
 

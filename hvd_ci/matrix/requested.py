@@ -62,6 +62,7 @@ class _Found:
     plain: list[tuple[Role, str]] = field(default_factory=list)
     files: dict[tuple[str, Role], RequirementFile | None] = field(default_factory=dict)
     projects: dict[str, set[str]] = field(default_factory=dict)
+    editable: set[str] = field(default_factory=set)
     git: dict[str, GitRequirement] = field(default_factory=dict)
     read: list[tuple[Role, str]] = field(default_factory=list)
 
@@ -87,20 +88,26 @@ class RequestReader:
             self._known[entries] = Requested(
                 tuple(found.plain),
                 tuple(filter(None, found.files.values())),
-                tuple(Project(path, tuple(sorted(x))) for path, x in found.projects.items()),
+                tuple(
+                    Project(path, tuple(sorted(extras)), path in found.editable)
+                    for path, extras in found.projects.items()
+                ),
                 tuple(found.git.values()),
                 tuple(found.read),
             )
         return self._known[entries]
 
-    def _entry(self, role: Role, text: str, folder: str) -> str | None:
+    def _entry(self, role: Role, text: str, folder: str, editable: bool = False) -> str | None:
         """Returns the text if it is left to uv. `folder` is that of the file that has it."""
         if option := _OPTION.fullmatch(text):
             name, rest = option.groups()
             if name in ("-e", "--editable"):
                 rest = _one_word(rest)
                 return self._entry(
-                    role, rest if re.search(r"^[./]|git\+", rest) else f"./{rest}", ""
+                    role,
+                    rest if re.search(r"^[./]|git\+", rest) else f"./{rest}",
+                    "",
+                    editable=True,
                 )
             if name in ("-c", "--constraint"):
                 self._file("constraints" if role == "pip" else role, _one_word(rest), folder)
@@ -116,7 +123,7 @@ class RequestReader:
         elif git := _GIT.fullmatch(text):
             self._git(role, git)
         elif (local := _FOLDER.fullmatch(text)) and not text.lower().endswith((".txt", ".in")):
-            self._project(role, local)
+            self._project(role, local, editable)
         else:
             return text
         return None
@@ -182,7 +189,7 @@ class RequestReader:
                 overrides=role == "overrides" or bool(earlier and earlier.overrides),
             )
 
-    def _project(self, role: Role, found: re.Match[str]) -> None:
+    def _project(self, role: Role, found: re.Match[str], editable: bool) -> None:
         if role != "pip":
             raise ValueError("a folder is no constraint. List it under `pip`.")
         path, extras = values.folder(found["path"]), _extras(found["extras"])
@@ -190,6 +197,8 @@ class RequestReader:
         if not _holds(found["marker"]):
             return
         self._found.projects.setdefault(path, set()).update(extras)
+        if editable:
+            self._found.editable.add(path)
         for text in declared:
             if git := _GIT.fullmatch(text):
                 self._git("overrides", git)

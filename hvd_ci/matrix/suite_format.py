@@ -116,9 +116,10 @@ class SuiteSection(Section):
         "Launch with `gloo`, `mpi` or both. The default is each that the cell has."
     )
     split: Annotated[Any, one_of(("file", "test", "time", "none"))] = described(
-        "The unit of work of a `pytest` suite: each `file` (the default), each `test`, `time` "
-        "to divide long files by their tests' earlier durations, or `none` for one pytest session.",
-        "file",
+        "The unit of work of a `pytest` suite: `none` for one session, each `file`, each `test`, "
+        "or `time` to divide long files by their tests' earlier durations. The default is `none`, "
+        "or `file` where the suite has `shards` or pytest's settings have xdist's `-n`.",
+        None,
     )
     forked: Flag = described(
         "Run each test in a child process. The `forked` marker does so for one test.", False
@@ -156,9 +157,8 @@ class SuiteSection(Section):
         "`{folder, path}`."
     )
     inputs: Listed[Path] = described(
-        "For `test --reuse`, the files, folders or globs on which the result depends, relative to "
-        "the matrix file. The default is every file that git does not ignore, less the matrix and "
-        "`images/`."
+        "For `test --reuse`, files, folders or globs on which the result depends even if no test "
+        "reads them, relative to the matrix file. What a test reads always counts."
     )
     setup: Script = described(
         "A script like `run`, which runs before each launch and in the same container. What it "

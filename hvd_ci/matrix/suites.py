@@ -55,6 +55,8 @@ def _suites(section: SuiteSection) -> Iterator[Suite]:
     suite = Suite(**{"name": "", **fields})
     if suite.hosts > 1:
         suite = replace(suite, ranks=suite.ranks or suite.hosts)
+    if suite.pytest and not suite.split and (suite.shards or 1) > 1:
+        suite = replace(suite, split="file")  # One session cannot be shared.
     if not section.builtin:
         yield suite
         return
@@ -97,7 +99,7 @@ def _mistake(suite: Suite) -> str | None:
         return "this suite needs a `name`."
     if suite.run and suite.forked:
         return "`forked` is for pytest suites. Remove it."
-    if suite.split != "file" and not suite.pytest:
+    if suite.split not in (None, "file") and not suite.pytest:
         return "`split` is for suites with `pytest`. Remove it."
     if suite.builtin and suite.data:
         return "the built-in tests read no `data`. Remove it."

@@ -31,7 +31,7 @@ _ALSO_NEEDS = {
     "build.fetch": _DOWNLOAD,
     "build.adopt": ("distributions.py",),
     "build.native": (*_COMPILER, "build/leftout.py", "build/tracked.py", "distributions.py"),
-    "build.requires": ("distributions.py",),
+    "build.requires": ("distributions.py", "requirements.py"),
     "build.place": ("build/settings.py", "build/libraries.py", "distributions.py"),
     "build.inputs": ("build/settings.py",),
     "build.sdist": _SETUP_PY,

@@ -75,30 +75,37 @@ def _names(texts: Iterable[str]) -> list[str]:
     return sorted({requirements.with_extras(it.name, sorted(it.extras)) for it in each})
 
 
-def check_requirements(matrix: Matrix, cell: Cell) -> Iterator[Step]:
-    """Where a setup.py has run again since the lock was made, and may have said something else."""
-    packages, asked = from_source(cell), cell.requested
-    extras = {each.distribution: each.extras for each in asked.git}
-    built = [
-        requirements.with_extras(p.distribution, extras.get(p.distribution, ())) for p in packages
-    ]
-    roots = [text for role, text in asked.read if role == "pip"]
-    if cell.horovod:
-        (built if isinstance(cell.horovod, Checkout | GitRef) else roots).append(
-            requirements.horovod(cell)
-        )
-    if not built:
-        return
+def _built(cell: Cell) -> list[str]:
+    extras = {each.distribution: each.extras for each in cell.requested.git}
+    names = (package.distribution for package in from_source(cell))
+    horovod = [requirements.horovod(cell)] if isinstance(cell.horovod, Checkout | GitRef) else []
+    return [*(requirements.with_extras(name, extras.get(name, ())) for name in names), *horovod]
+
+
+def roots_and_overrides(cell: Cell) -> tuple[list[str], list[str]]:
+    """What the cell asks for besides its lock's `requirements`, and what it overrides."""
+    asked = cell.requested
+    roots = [*(text for role, text in asked.read if role == "pip"), *_built(cell)]
+    roots += [requirements.horovod(cell)] if cell.horovod else []
     overrides = [*requirements.overrides(cell, with_files=True)]
     for file in asked.files:
         # These are left to uv, unread.
         exact = [requirements.name_in(line) for line in file.lines if "===" in line]
         {"pip": roots, "overrides": overrides}.get(file.role, []).extend(exact)
     overrides += [each.distribution for each in asked.git if each.overrides]
-    command = ["build.requires", *built, *(f"--override={each}" for each in _names(overrides))]
-    editable = any(isinstance(it, Checkout) for it in (cell.horovod, *(p.source for p in packages)))
+    return _names(roots), _names(overrides)
+
+
+def check_requirements(matrix: Matrix, cell: Cell) -> Iterator[Step]:
+    """Where a setup.py has run again since the lock was made, and may have said something else."""
+    if not (built := _built(cell)):
+        return
+    roots, overrides = roots_and_overrides(cell)
+    command = ["build.requires", *built, *(f"--override={each}" for each in overrides)]
+    sources = (cell.horovod, *(package.source for package in from_source(cell)))
     # A project is in no image, so only one that lists its requirements can answer for them here.
-    described = (projects.read_pyproject(matrix.root / each.path) for each in asked.projects)
+    described = (projects.read_pyproject(matrix.root / it.path) for it in cell.requested.projects)
+    editable = any(isinstance(each, Checkout) for each in sources)
     if editable and all(map(projects.static_metadata, described)):
-        command += ["--no-others", *(f"--root={each}" for each in _names(roots))]
+        command += ["--no-others", *(f"--root={each}" for each in roots if each not in built)]
     yield Step("check-requirements", "checking the built packages' requirements", tuple(command))

@@ -96,6 +96,8 @@ def _image_steps(
         command += index_options(indexes)
         command += cuda_options(cell, layer)
         command += [f"--import={module}" for module in warm_ups(cell, layer)]
+        if position == common and cell.requested.projects:  # Each run builds and installs them.
+            command += ["--bytecode=pip", "--bytecode=setuptools"]
         after = (with_python(cell), *installs[:position])
         after += (*below, "add-apt") if position == common else ()
         after += ("add-cuda",) if position > common else ()

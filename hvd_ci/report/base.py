@@ -82,6 +82,8 @@ def keep_base(folder: Path, base: Base | None) -> None:
 
 
 def _mended(old: Snapshot, now: Snapshot) -> Snapshot:
+    if Outcome.ERROR in now.outcomes.values():  # Such as a file that could not be collected.
+        return _over(old, now)
     ran = {name for name, tests in now.suites.items() if Outcome.PASSED in tests.values()}
     lost = {name: tests for name, tests in old.suites.items() if name not in ran}
     if not old.suites:

@@ -16,6 +16,8 @@ def missing_shards(runs: Sequence[RunRecord], units: Sequence[Unit]) -> Iterator
         if run.shard:
             together[run.id, run.shard.count].append(run.shard)
     recorded = {(unit.cell, unit.title) for unit in units}
+    # A session runs by file where its shard finds xdist's -n, which the other shards cannot know.
+    recorded |= {(u.cell, unit_title(u.suite, "", u.record.launcher)) for u in units if u.record}
     for (_, count), shards in together.items():
         absent = sorted(set(range(1, count + 1)) - {shard.index for shard in shards})
         yield from _absent(shards[0], absent) if absent else _dropped(shards, recorded)

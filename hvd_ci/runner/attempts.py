@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from hvd_ci.guest.harness.identity import UNKNOWN
 from hvd_ci.results.attempts import NOT_RUN, Standing
 from hvd_ci.results.records import NONE_CALLED
 from hvd_ci.runner.cases import NEVER_CALLED, Case, cases_of, overrun, own_id, time_limit_id
@@ -16,6 +17,11 @@ from hvd_ci.runner.listed import Found, Listed
 _MOST_FRUITLESS_LAUNCHES = 10
 _MOST_FRUITLESS_TIMEOUTS = 3
 _ONLY_TOGETHER = "pytest finds it in the whole suite, but not in its file alone; try `split: none`"
+_ANOTHER = "in another process its id does not mean the same parameters"
+
+
+class WantsFiles(Exception):
+    """The project's pytest settings have xdist's -n, so its suite is not one session."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,9 @@ class Attempts:
         self._only = (
             [self._unit.test] if self._unit.test else list(self._unit.tests or only) or None
         )
+        # As the process that chose them saw them. None until one has.
+        divided = listed and (self._unit.test or self._unit.tests)
+        self._identities = listed.identities if listed and divided else None
         self._count = 0
         self._cancelled = False
         # None until the ranks have agreed on them.
@@ -101,7 +110,19 @@ class Attempts:
         overruns: dict[str, Case] = {}
         while True:
             ending = self._launch(wanted, will_retry)
-            by_rank = cases_of(self._unit, ending)
+            strangers = self._strangers(ending)
+            if strangers and self._tests is None and self._only and self._listed:
+                # Two listings agreed by chance.
+                self._launcher.say(f"running its whole file, as {_ANOTHER}")
+                self._only = self._identities = wanted = None
+                continue
+            by_rank = [
+                [
+                    Case(c.test, "error", NOT_RUN + _ANOTHER) if c.test in strangers else c
+                    for c in cases
+                ]
+                for cases in cases_of(self._unit, ending)
+            ]
             self._cancelled = bool(ending.stop and ending.stop.kind == "cancelled")
             seen = {case.test for cases in by_rank for case in cases}
             if cut_short := overrun(self._unit, ending):
@@ -130,14 +151,32 @@ class Attempts:
 
     def _launch(self, wanted: list[str] | None, will_retry: bool) -> Ending:
         listed = self._listed or Listed()
-        return self._launcher.launch(
+        ending = self._launcher.launch(
             f"attempt {self._count + 1}",
             file=self._unit.file if self._listed else None,
             left_out=listed.left_out,
             dropped=listed.dropped,
             only=wanted or self._only,
             will_retry=will_retry,
+            identify=bool(self._identities or self._unit.suite.retries),
+            unless_parallel=self._unit.is_whole_session and not (self._listed or self._count),
         )
+        if any(rank.parallel for rank in ending.ranks):
+            raise WantsFiles
+        return ending
+
+    def _strangers(self, ending: Ending) -> set[str]:
+        """The ids that were looked up in this launch, and are not shown to be the same tests."""
+        found = [rank.identities for rank in ending.ranks]
+        if self._identities is None:
+            self._identities = found if _agreed_tests(ending) and any(found) else None
+            return set()
+        return {
+            test
+            for known, now in zip(self._identities, found, strict=True)
+            for test, identity in now.items()
+            if identity == UNKNOWN or known.get(test) != identity
+        }
 
     def _note_start(self, by_rank: Sequence[list[Case]], started: bool, seen: set[str]) -> None:
         """What kept an earlier launch from starting passes once one starts, and so is flaky."""
@@ -180,7 +219,8 @@ class Attempts:
             write_junit(folder / f"rank-{rank}.xml", cases, self._unit.class_prefix)
             self._latest[rank] |= _grouped(cases)
             for case in cases:
-                if case.bad and (case.unlogged or case.test == own_id(self._unit)):
+                untold = case.test == own_id(self._unit) or case.message.endswith(_ANOTHER)
+                if case.bad and (case.unlogged or untold):
                     detail = f"\n{case.text}" if case.unlogged else ""
                     self._launcher.log(f"{case.test} on rank {rank}: {case.message}{detail}")
         for test, row in _by_test(by_rank).items():

@@ -23,16 +23,16 @@ _SHORTEST_TEST_SECONDS = 0.001
 
 
 def divide(
-    whole: Unit, units: Mapping[Unit, Listed | None], timings: Timings, lanes: int
-) -> dict[Unit, Listed | None]:
+    whole: Unit, units: Mapping[Unit, Listed], timings: Timings, lanes: int
+) -> dict[Unit, Listed]:
     """`lanes` is how many of the suite's units can run at once."""
     known = timings.files_of(whole)
     counts = _counts(known, lanes)
-    divided: dict[Unit, Listed | None] = {}
+    divided: dict[Unit, Listed] = {}
     for unit, listed in units.items():
-        count = min(counts.get(unit.file, 1), len(set(listed.tests))) if listed else 1
+        count = min(counts.get(unit.file, 1), len(set(listed.tests)))
         # What collecting found would be reported by every part.
-        if not listed or listed.found or listed.found_earlier or count < 2:
+        if not listed.divisible or listed.found or listed.found_earlier or count < 2:
             divided[unit] = listed
             continue
         hands = _deal(listed.tests, known[unit.file], count)

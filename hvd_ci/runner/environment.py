@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +9,13 @@ from pathlib import Path
 from hvd_ci.engines.protocol import Launch
 from hvd_ci.guest.harness.job import HOLDER_VARIABLE, Exchange, Job
 from hvd_ci.guest.harness.startup.sitecustomize import PROJECT_VARIABLE
-from hvd_ci.guest.ranks import MEETING
 from hvd_ci.matrix.model import Matrix, Suite
 from hvd_ci.results.records import unit_place
-from hvd_ci.runner import hosts, projects
+from hvd_ci.runner import hosts, projects, variables
 from hvd_ci.runner.discovery import workdir_of
-from hvd_ci.runner.passed import passed_to, withheld_in
+from hvd_ci.runner.passed import passed_to
+from hvd_ci.runner.project_files import folders_of, outermost
+from hvd_ci.runner.reads import TRACER
 from hvd_ci.runner.supplies import Supplies
 from hvd_ci.runner.units import Unit
 from hvd_ci.support.files import GUEST
@@ -34,6 +34,8 @@ _DEFAULTS = {
     "OMPI_MCA_mpi_yield_when_idle": "1",
     "PYTHONUNBUFFERED": "1",
     "PYTHONDONTWRITEBYTECODE": "1",
+    # A view's files are copies, which git would take for changed by their inodes and ctimes.
+    "GIT_CONFIG_PARAMETERS": "'core.checkStat=minimal' 'core.trustctime=false'",
 }
 _ACROSS_HOSTS = {
     # Intel's MPI is otherwise kept to shared memory.
@@ -43,7 +45,7 @@ _ACROSS_HOSTS = {
 }
 _STARTUP = GUEST / "harness" / "startup"
 # One shell, so that what the set-up exports reaches the tests. Its arguments are the set-up's text,
-# the file that marks its end, a folder to lock meanwhile, one for PYTHONPATH, and the command.
+# the file that marks its end, a folder to lock meanwhile, a folder for PYTHONPATH, and the command.
 _AFTER_SETUP = """
 hvd_ci=("$@"); set --
 [ -z "${hvd_ci[2]}" ] || { exec {hvd_ci_lock}<"${hvd_ci[2]}"; flock $hvd_ci_lock || true; }
@@ -59,8 +61,6 @@ echo >>"${hvd_ci[1]}"
 # Under Gloo, horovodrun writes every variable that it has into each rank's command line. So it is
 # not given the passed ones, and the ranks read them from this shell, which stays.
 _HOLDING = f'{HOLDER_VARIABLE}=$$@$(uname -n) "$@"; exit $?'
-# These write into the project's build/ folder, where two at once would spoil each other's work.
-_BUILDS = re.compile(r"\b(pip3?|uv|setup\.py|build|c?make|poetry)\b")
 
 
 def job_for(matrix: Matrix, unit: Unit, keyword: str | None) -> Job:
@@ -82,7 +82,16 @@ def job_for(matrix: Matrix, unit: Unit, keyword: str | None) -> Job:
         forked=suite.forked,
         builtin=bool(suite.builtin),
         passed=list(suite.pass_env),
+        held=_held(suite),
     )
+
+
+def _held(suite: Suite) -> list[str]:
+    """The variables that may hold a secret."""
+    return [
+        *suite.pass_env,
+        *(each for each in variables.proxies_of(suite) if each not in dict(suite.env)),
+    ]
 
 
 def _own_targets(unit: Unit) -> Sequence[str]:
@@ -106,6 +115,7 @@ def launch_for(
     gpus: tuple[str, ...],
     supplies: Supplies,
     argv: tuple[str, ...] = (),
+    traced: bool = False,
 ) -> Launch:
     """With no `argv`, it starts the unit's ranks."""
     suite = unit.suite
@@ -115,10 +125,13 @@ def launch_for(
         # of its own must not take the place of one that the launcher needs.
         argv = ("env", "-u", PROJECT_VARIABLE, *argv)
     launch = _suite_launch(matrix, unit, gpus, supplies, argv, exchange)
-    if suite.builtin and not suite.setup:
+    if traced:
+        launch = replace(launch, argv=(*TRACER, str(exchange.folder), *launch.argv))
+    launch = _after_installing(launch, supplies, exchange)
+    if not unit.uses_project:
         return replace(launch, workdir=exchange.folder, writable=(exchange.folder,))
     env = {k: v for k, v in launch.env.items() if suite.setup or k != PROJECT_VARIABLE}
-    return replace(launch, env=env, writable=_outermost([exchange.folder, *launch.writable]))
+    return replace(launch, env=env, writable=(exchange.folder, *launch.writable))
 
 
 def shell_launch(
@@ -127,11 +140,15 @@ def shell_launch(
     """A unit whose suite has no name stands for the cell alone."""
     argv = argv or ("bash",)
     if unit.suite.name:
-        return _suite_launch(matrix, unit, gpus, supplies, _joined(unit.suite, argv), None)
+        launch = _suite_launch(matrix, unit, gpus, supplies, _joined(unit.suite, argv), None)
+        return _after_installing(launch, supplies, None)
     root, cell = matrix.root.resolve(), unit.cell
-    env = {"PYTHONDONTWRITEBYTECODE": "1", "HVD_CI_CELL": cell.name, **dict(cell.env)}
+    env = variables.of_machine(unit.suite)
+    env |= {"PYTHONDONTWRITEBYTECODE": "1", "HVD_CI_CELL": cell.name, **dict(cell.env)}
     env |= _project_variables(root, env)
-    launch = Launch(argv=argv, workdir=root, env=env, writable=(root,), gpus=gpus)
+    launch = Launch(
+        argv=argv, workdir=root, env=env, writable=outermost([root, *supplies.folders]), gpus=gpus
+    )
     return _after_installing(launch, supplies, None)
 
 
@@ -140,12 +157,16 @@ def _after_installing(launch: Launch, supplies: Supplies, exchange: Exchange | N
     if not sources:
         return launch
     mark = str(exchange.installing) if exchange else ""
-    request = (str(wheels or ""), json.dumps(sources, default=str), mark)
+    request = (
+        str(wheels or ""),
+        json.dumps([sources, supplies.projects.editable], default=str),
+        mark,
+    )
     return replace(
         launch,
         argv=(*projects.PROGRAM, "install", *request, *launch.argv),
-        readable=(wheels,) if wheels else (),
-        writable=_outermost([*launch.writable, *sources.values()]),
+        readable=(*launch.readable, *([wheels] if wheels else [])),
+        writable=outermost([*launch.writable, *sources.values()]),
     )
 
 
@@ -161,8 +182,8 @@ def _under_launcher(unit: Unit, argv: tuple[str, ...]) -> tuple[str, ...]:
         return (*_GUEST_PROGRAM, "ranks", unit.launcher, slots, *argv)
     where = ("-np", str(unit.ranks), "-H", slots)
     argv = ("horovodrun", *where, f"--{unit.launcher}", "--disable-cache", *argv)
-    if unit.launcher == "gloo" and unit.suite.pass_env:
-        unset = (word for name in unit.suite.pass_env for word in ("-u", name))
+    if unit.launcher == "gloo" and (held := _held(unit.suite)):
+        unset = (word for name in held for word in ("-u", name))
         argv = ("bash", "-c", _HOLDING, "holder", "env", *unset, *argv)
     return argv
 
@@ -177,12 +198,14 @@ def _suite_launch(
 ) -> Launch:
     suite, root = unit.suite, matrix.root.resolve()
     if suite.setup:
-        locked = str(root) if _BUILDS.search(suite.setup) else ""
+        # The units of a suite share a view, in which two set-ups would spoil each other's work.
+        locked = str(root) if exchange else ""
         startup = "" if suite.builtin else str(_STARTUP)
         setup_done = exchange.setup_done if exchange else os.devnull
         argv = (suite.setup, str(setup_done), locked, startup, *argv)
         argv = ("bash", "-eo", "pipefail", "-c", _AFTER_SETUP, "setup", *argv)
     env = {
+        **variables.of_machine(suite),
         **_DEFAULTS,
         # An id from one process must mean the same test in the next, if a set made the parameters.
         **({"PYTHONHASHSEED": "1"} if suite.split in ("test", "time") or suite.retries else {}),
@@ -200,32 +223,21 @@ def _suite_launch(
     workdir = root if suite.builtin else workdir_of(matrix, suite)
     if not suite.builtin:
         env |= _project_variables(root, env)
-    folders = [root, workdir]
-    for path in unit.targets.paths:
-        target = (workdir / path.partition("::")[0]).resolve()
-        folders.append(target if target.is_dir() else target.parent)
-    if suite.pytest and (workdir / unit.file).is_file():
-        folders.append((workdir / unit.file).resolve().parent)
-    launch = Launch(
+    certificates = variables.certificates_of(suite)
+    return Launch(
         argv=argv,
         workdir=workdir,
         env=env,
-        writable=_outermost(folders),
+        writable=outermost([root, *supplies.folders, *folders_of(matrix, unit)]),
+        readable=(Path(certificates),) if certificates else (),
         gpus=gpus,
         shm_bytes=suite.shm_bytes,
         network=suite.network,
         root=suite.root,
         mounts=supplies.mounts,
-        withheld=(*withheld_in(matrix), *(() if unit.cell.horovod else MEETING)),
     )
-    return _after_installing(launch, supplies, exchange)
 
 
 def _project_variables(root: Path, env: Mapping[str, str]) -> dict[str, str]:
     paths = [str(_STARTUP), env.get("PYTHONPATH")]
     return {"PYTHONPATH": os.pathsep.join(filter(None, paths)), PROJECT_VARIABLE: str(root)}
-
-
-def _outermost(folders: list[Path]) -> tuple[Path, ...]:
-    distinct = dict.fromkeys(folders)
-    return tuple(each for each in distinct if not any(up in distinct for up in each.parents))

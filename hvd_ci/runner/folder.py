@@ -16,8 +16,6 @@ from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import write_atomically
 
-# In a unit's folder, while a launch runs.
-EXCHANGE = ".launch"
 _UNIT_FILES = ("attempt-*/rank-*.xml", records.UNIT_LOG, records.UNIT_FILE)
 _COVERAGE_FOLDERS = ("html", "annotated", ".parts", "installing")
 _COVERAGE_FILES = (
@@ -102,7 +100,7 @@ class ResultsFolder:
             path.unlink()
         for cell in self._cells():
             for record in list(cell.glob(f"*/{records.UNIT_FILE}")):
-                _remove_unit(record.parent)
+                _remove(record.parent, _UNIT_FILES)
             for folder in list(cell.glob(f"{records.COVERAGE_PREFIX}*")):
                 for name in _COVERAGE_FOLDERS:
                     shutil.rmtree(folder / name, ignore_errors=True)
@@ -110,7 +108,7 @@ class ResultsFolder:
             _remove(cell, ownership.CELL_FILES)
 
     def remove_unit(self, unit: Unit) -> None:
-        _remove_unit(self.unit(unit))
+        _remove(self.unit(unit), _UNIT_FILES)
 
     def write_run(self, record: RunRecord) -> None:
         write_atomically(self.path / record.file_name, record.model_dump_json(indent=2))
@@ -158,11 +156,6 @@ def _uninterrupted() -> Iterator[None]:
             signal.signal(number, handler)
         for pending in caught[:1]:
             signal.raise_signal(pending)
-
-
-def _remove_unit(folder: Path) -> None:
-    shutil.rmtree(folder / EXCHANGE, ignore_errors=True)
-    _remove(folder, _UNIT_FILES)
 
 
 def _remove(folder: Path, patterns: tuple[str, ...]) -> None:

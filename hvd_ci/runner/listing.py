@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+from hvd_ci.guest.harness.identity import PLAIN, UNKNOWN
 from hvd_ci.runner.cases import Case, collection_cases, failure_to_list, own_id
 from hvd_ci.runner.launch import Ending
 from hvd_ci.runner.launcher import UnitLauncher
@@ -20,6 +21,7 @@ class _Answer:
     # None if pytest never got to the end of collecting.
     files: dict[str, list[str]] | None = None
     dropped: dict[str, list[str]] = field(default_factory=dict)
+    identities: list[dict[str, str]] = field(default_factory=list)
     # A plugin failed the session, though everything was collected.
     objected: bool = False
     found: defaultdict[str, Found] = field(default_factory=lambda: defaultdict(list))
@@ -32,13 +34,12 @@ class _Answer:
 
 @dataclass(frozen=True)
 class Listing:
-    # None for a suite that has to run as one session.
-    units: dict[Unit, Listed | None]
+    units: dict[Unit, Listed]
     # If not, there is one unit, which holds why.
     complete: bool
 
 
-def list_units(launcher: UnitLauncher, may_join: bool) -> Listing:
+def list_units(launcher: UnitLauncher) -> Listing:
     whole = replace(launcher.unit, unlisted=False)
     earlier: list[tuple[str, int, Case]] = []
     answer = _ask(launcher)
@@ -52,32 +53,61 @@ def list_units(launcher: UnitLauncher, may_join: bool) -> Listing:
         found = [each for found in answer.found.values() for each in found]
         return Listing({whole: Listed(found=found)}, complete=False)
 
-    if answer.objected and may_join and whole.suite.split != "test" and not earlier:
-        launcher.say("a plugin judges the session as a whole, so the suite runs as one")
-        return Listing({whole: None}, complete=True)
     if answer.objected:
         progress.warn(
             f"a plugin judges the suite {whole.suite.name} as a whole, and now sees it in parts; "
             "`split: none` gives its verdict"
         )
-    return Listing(dict(_split(whole, answer.files, answer, earlier)), complete=True)
+    unsteady = _unsteady(launcher, answer) if whole.suite.split in ("test", "time") else set()
+    return Listing(_split(whole, answer.files, answer, earlier, unsteady), complete=True)
+
+
+def _unsteady(launcher: UnitLauncher, answer: _Answer) -> set[str]:
+    """The files in which an id may mean another test in another process."""
+    if all(identity == PLAIN for rank in answer.identities for identity in rank.values()):
+        return set()
+    again = _ask(launcher).identities or [{} for _ in answer.identities]
+    unsteady = {
+        test
+        for first, second in zip(answer.identities, again, strict=True)
+        for test, identity in first.items()
+        if identity == UNKNOWN or second.get(test) != identity
+    }
+    files = {file for file, tests in (answer.files or {}).items() if unsteady.intersection(tests)}
+    for file in sorted(files):
+        launcher.say(f"{file} runs whole, since its parameters may differ in another process")
+    return files
 
 
 def _split(
-    whole: Unit, files: dict[str, list[str]], answer: _Answer, earlier: list[tuple[str, int, Case]]
+    whole: Unit,
+    files: dict[str, list[str]],
+    answer: _Answer,
+    earlier: list[tuple[str, int, Case]],
+    unsteady: set[str],
 ) -> dict[Unit, Listed]:
+    def identities(tests: list[str]) -> list[dict[str, str]]:
+        ranks = answer.identities if whole.suite.split in ("test", "time") else []
+        return [{test: rank.get(test, UNKNOWN) for test in tests} for rank in ranks]
+
     units: dict[Unit, Listed] = {}
     left_out = [file for file in answer.found if file and not files.get(file)]
     for file in sorted({*files, *answer.found}):
         tests, found = files.get(file, []), answer.found.get(file, [])
-        if whole.suite.split == "test" and tests:
+        if whole.suite.split == "test" and tests and file not in unsteady:
             for test in tests:
-                units[replace(whole, file=file, test=test)] = Listed([test], left_out=left_out)
+                units[replace(whole, file=file, test=test)] = Listed(
+                    [test], left_out=left_out, identities=identities([test])
+                )
             if found:
                 units[replace(whole, file=file)] = Listed(found=found)
         else:
-            dropped = answer.dropped.get(file, [])
-            units[replace(whole, file=file)] = Listed(tests, dropped, left_out, found)
+            dropped = {
+                t: answer.identities[0].get(t, UNKNOWN) for t in answer.dropped.get(file, [])
+            }
+            units[replace(whole, file=file)] = Listed(
+                tests, dropped, left_out, found, [], identities(tests), file not in unsteady
+            )
     units = units or {whole: Listed()}
     for file, rank, case in earlier:
         unit = next((unit for unit in reversed(units) if unit.file == file), next(iter(units)))
@@ -91,7 +121,9 @@ def _ask(launcher: UnitLauncher) -> _Answer:
     left_out: list[str] = []
     timeouts = 0
     while True:
-        ending = launcher.launch("listing the tests", listing=True, file=None, left_out=left_out)
+        ending = launcher.launch(
+            "listing the tests", listing=True, identify=True, left_out=left_out
+        )
         if all(rank.listed is not None for rank in ending.ranks):
             _take(answer, launcher.unit, ending)
             answer.files = {}
@@ -99,6 +131,7 @@ def _ask(launcher: UnitLauncher) -> _Answer:
             for rank in ending.ranks:
                 for file, tests in (rank.listed or {}).items():
                     answer.files[file] = answer.files.get(file) or tests
+            answer.identities = [rank.identities for rank in ending.ranks]
             answer.dropped = ending.ranks[0].dropped
             codes = {rank.exit_code for rank in ending.ranks}
             answer.objected = not answer.failures and not codes <= {0, 5}

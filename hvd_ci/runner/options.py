@@ -25,6 +25,8 @@ class RunOptions:
     allow_not_run: bool = False
     # Take a unit's earlier pass, where nothing that it depends on has changed.
     reuse: bool = False
+    # Test the project's wheel as an export holds it, with no file that git ignores.
+    to_ship: bool = False
     build: BuildOptions = field(default_factory=BuildOptions)
 
     @property

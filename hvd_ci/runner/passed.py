@@ -17,11 +17,6 @@ def passed_to(suite: Suite) -> dict[str, str]:
     return {name: os.environ[name] for name in suite.pass_env if name in os.environ}
 
 
-def withheld_in(matrix: Matrix) -> tuple[str, ...]:
-    """What one suite asks for by name is not for the others."""
-    return tuple(dict.fromkeys(name for suite in matrix.suites for name in suite.pass_env))
-
-
 def mask_for(suite: Suite) -> Mask:
     proxies = settings.PROXIES if suite.network != "none" else ()
     given = {name: os.environ[name] for name in proxies if name in os.environ} | passed_to(suite)

@@ -4,10 +4,13 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
+
+from hvd_ci.recipe.ignored import Ignored
 
 # Larger files are linked: a build only reads them, and they may be data sets.
 _LARGEST_COPIED = 2**20
@@ -29,13 +32,19 @@ class ProjectCopy:
     archival: str = ""
 
 
-def copy_project(project: Path, root: Path, into: Path, linked: Collection[Path]) -> ProjectCopy:
-    """Besides `linked`, all that surrounds the project in its repository or `root` is linked."""
+def copy_project(
+    project: Path, root: Path, into: Path, linked: Collection[Path], to_ship: bool = False
+) -> ProjectCopy:
+    """Besides `linked`, all that surrounds the project in its repository or `root` is linked.
+
+    A wheel that is `to_ship` gets no file that git ignores.
+    """
     repository = ask_git(project, "rev-parse", "--show-toplevel")
     top = Path(repository) if repository else root if root in project.parents else project
     copy = into / (top.name or "project")
     folder = copy / project.relative_to(top)
-    _copy(project, folder, linked)
+    is_ignored = Ignored(project, root) if to_ship else lambda _: False
+    _copy(project, folder, linked, is_ignored)
     for level in project.relative_to(top).parents:
         for entry in (top / level).iterdir():
             if entry.name != ".git" and not (copy / level / entry.name).exists():
@@ -45,9 +54,15 @@ def copy_project(project: Path, root: Path, into: Path, linked: Collection[Path]
     return ProjectCopy(folder, copy, (top, _share_history(top, copy)), _archival(top))
 
 
-def _copy(source: Path, target: Path, linked: Collection[Path], in_build: bool = False) -> None:
+def _copy(
+    source: Path,
+    target: Path,
+    linked: Collection[Path],
+    is_ignored: Callable[[Path], bool],
+    in_build: bool = False,
+) -> None:
     target.mkdir(parents=True)
-    for entry in source.iterdir():
+    for entry in filterfalse(is_ignored, source.iterdir()):
         copy = target / entry.name
         if _NEVER_COPIED.fullmatch(entry.name) or (
             in_build and _STALE_IN_BUILD.fullmatch(entry.name) and entry.is_dir()
@@ -62,7 +77,7 @@ def _copy(source: Path, target: Path, linked: Collection[Path], in_build: bool =
             elif entry.is_dir():
                 if not is_made_by_a_tool(entry):
                     is_build = entry.name == "build" and not (entry / "__init__.py").exists()
-                    _copy(entry, copy, linked, is_build)
+                    _copy(entry, copy, linked, is_ignored, is_build)
             elif entry.is_file() and _may_be_data(entry):
                 copy.symlink_to(entry)
             elif entry.is_file():

@@ -54,6 +54,9 @@ class Rank:
         self.latest_test: str | None = None
         self._known: set[str] = set()
         self._in_protocol = False
+        self.identities: dict[str, str] = {}
+        # pytest's settings ask for xdist, so it ran nothing.
+        self.parallel = False
         # Only in a listing.
         self.collecting: Collecting | None = None
         self.listed: dict[str, list[str]] | None = None
@@ -82,6 +85,10 @@ class Rank:
                 case "collected":
                     self.collected = event["tests"]
                     self._known = set(event["tests"])
+                case "identified":
+                    self.identities = event["tests"]
+                case "parallel":
+                    self.parallel = True
                 case "coverage":
                     self.coverage = event["settings"]
                 case "start":

@@ -1,36 +1,40 @@
 """Keep what passed in a run, void what failed, and under `--reuse` take what is kept."""
 
-import threading
-import time
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 
 from hvd_ci.build.result import BuildResult
 from hvd_ci.engines.protocol import ContainerEngine, Engine
+from hvd_ci.guest.tracing.states import CONTENT
 from hvd_ci.matrix.model import Matrix
+from hvd_ci.recipe import digests
 from hvd_ci.recipe.requirements import base_of
 from hvd_ci.results import records
-from hvd_ci.runner import coverage, data, inputs, pass_key, passes, project_files
+from hvd_ci.runner import coverage, inputs, pass_key, passes, reads
 from hvd_ci.runner.attempts import Conclusion
 from hvd_ci.runner.cases import Case
 from hvd_ci.runner.folder import ResultsFolder
 from hvd_ci.runner.gpus import Gpu, kinds_of
 from hvd_ci.runner.junit import write_junit
 from hvd_ci.runner.launch import tail
+from hvd_ci.runner.launcher import UnitLauncher
 from hvd_ci.runner.listed import Listed
 from hvd_ci.runner.listing import Listing
 from hvd_ci.runner.options import RunOptions
+from hvd_ci.runner.passed import mask_for
 from hvd_ci.runner.passes import KeptListing, Measured, Pass
-from hvd_ci.runner.project_files import Statuses
+from hvd_ci.runner.project_files import ProjectFiles
+from hvd_ci.runner.reads import Found, Present, Reads
+from hvd_ci.runner.supplies import Supplier
 from hvd_ci.runner.units import Unit
 from hvd_ci.support import progress
 from hvd_ci.support.errors import HvdCiError
 from hvd_ci.support.files import GUEST
-
-# Looking over a suite's files again takes at most one part in this many of the run's time.
-_PATIENCE = 20
+from hvd_ci.support.text import printable
 
 
 @dataclass(frozen=True)
@@ -43,60 +47,60 @@ class Earlier:
     finished: float
 
 
-@dataclass
-class _Keyed:
-    """One suite in one cell, and its files as they were when the key was made."""
-
-    key: str
-    unit: Unit
-    files: Statuses
-    # Each with its key. They are stored once the files are seen to be untouched.
-    waiting: list[tuple[str, Pass | KeptListing]] = field(default_factory=list)
-    next_look: float = 0
-    spoilt: bool = False
-
-
 class Reuse:
     def __init__(
-        self, matrix: Matrix, engine: Engine, options: RunOptions, folder: ResultsFolder
+        self,
+        matrix: Matrix,
+        engine: Engine,
+        options: RunOptions,
+        folder: ResultsFolder,
+        files: ProjectFiles,
+        supplier: Supplier,
     ) -> None:
         self._matrix = matrix
         self._engine = engine
         self._options = options
         self._folder = folder
-        self._contents = project_files.Contents()
-        self._keyed: dict[tuple[str, str], _Keyed] = {}
-        self._storing = threading.Lock()
+        self._files = files
+        self._supplier = supplier
+        self._root = matrix.root.resolve()
+        self._present = Present(self._root, files)
+        # By cell and suite. A suite that has none stores nothing and takes nothing.
+        self._keys: dict[tuple[str, str], str] = {}
         self._said: set[str] = set()
         self._picked = [options.keyword or "", *sorted(options.tests)]
-        self._places = [str(matrix.root.resolve()), str(GUEST)]
+        self._places = [str(self._root), str(GUEST)]
 
-    def make_keys(self, build: BuildResult, units: Sequence[Unit], gpus: Sequence[Gpu]) -> None:
-        """Before any of a cell's units starts."""
-        project = inputs.Inputs(self._matrix, self._options.results)
-        kinds = kinds_of(gpus) if any(unit.gpus for unit in units) else []
+    def make_key(self, build: BuildResult, unit: Unit, gpus: Sequence[Gpu], wheels: str) -> None:
+        """Before any unit of its suite starts in its cell."""
+        if (unit.cell.name, unit.suite_label) in self._keys:
+            return
         image = [self._engine.name, str(build.key or build.image)]
-        if units and isinstance(self._engine, ContainerEngine):
+        folders = [os.path.relpath(folder, self._root) for folder in self._files.folders]
+        if isinstance(self._engine, ContainerEngine):
             image += self._engine.foundation(str(build.image), base_of(build.cell))
-        for unit in {unit.suite_label: unit for unit in units}.values():
-            files, folders = project.of(unit), self._data_of(unit)
-            key = pass_key.suite_key(
-                unit,
-                image=" ".join(image),
-                files=self._contents.digest(files, self._matrix.root.resolve()),
-                data=[
-                    each.sha256 or self._contents.digest(found, top)
-                    for each, (top, found) in zip(unit.suite.data, folders, strict=True)
-                ],
-                gpus=kinds if unit.gpus else [],
-                inherits=not isinstance(self._engine, ContainerEngine),
-            )
-            self._keyed[unit.cell.name, unit.suite_label] = _Keyed(key, unit, _all(files, folders))
+        else:  # It has read what lies above the project, too.
+            folders.append(str(self._root))
+        paths = inputs.files_of(self._matrix, unit.suite)
+        found = {
+            os.path.relpath(path, self._root): self._present.state(CONTENT, path)
+            for path in paths
+            if not self._files.ours.match(path)
+        }
+        self._keys[unit.cell.name, unit.suite_label] = pass_key.suite_key(
+            unit,
+            image=image,
+            folders=folders if unit.uses_project else [],
+            wheels=wheels,
+            inputs=digests.of_json(sorted(found.items())),
+            gpus=kinds_of(gpus) if unit.gpus else [],
+        )
 
-    def earlier_listing(self, whole: Unit, may_join: bool) -> Listing | None:
-        key = self._listing_key(whole, may_join)
-        kept = passes.read(key).listing if self._options.reuse else None
-        if not kept or not self._fits(kept.coverage):
+    def earlier_listing(self, whole: Unit) -> Listing | None:
+        if not (self._options.reuse and (key := self._listing_key(whole))):
+            return None
+        kept = next((it for it in passes.read(key).listings if not self._change(whole, it)), None)
+        if not kept:
             return None
         passes.mark_used(key)
         self._restore_coverage(whole, kept.coverage)
@@ -104,37 +108,49 @@ class Reuse:
         units = {replace(listed, file=file, test=test): it for file, test, it in kept.units}
         return Listing(units, complete=True)
 
-    def note_listing(self, whole: Unit, may_join: bool, listing: Listing) -> None:
-        key = self._listing_key(whole, may_join)
-        if not listing.complete or any(it and it.troubled for it in listing.units.values()):
-            self._void(key)
+    def note_listing(self, launcher: UnitLauncher, listing: Listing) -> None:
+        whole = launcher.unit
+        if not (key := self._listing_key(whole)):
             return
-        units = [(unit.file, unit.test, listed) for unit, listed in listing.units.items()]
-        with self._guarded():
-            self._keep(whole, key, KeptListing(units=units, coverage=self._measured(whole)))
+        if not listing.complete or any(it.troubled for it in listing.units.values()):
+            self._void(key)
+        elif (found := self._reads_of(launcher)) is not None:
+            units = [(unit.file, unit.test, listed) for unit, listed in listing.units.items()]
+            with self._guarded():
+                passes.add(
+                    key, KeptListing(units=units, coverage=self._measured(whole), reads=found)
+                )
 
     def earlier(self, unit: Unit, listed: Listed | None) -> Earlier | None:
-        if not self._options.reuse or (listed and listed.troubled):
+        key = self._key(unit, listed)
+        if not (key and self._options.reuse) or (listed and listed.troubled):
             return None
-        key, tests = self._key(unit), _given(unit, listed)
-        kept = passes.read(key).passes
-        usable = [
-            each for each in kept if each.picked == self._picked and self._fits(each.coverage)
-        ]
-        if not (taken := _covering(usable, tests)):
+        kept = [each for each in passes.read(key).passes if each.picked == self._picked]
+        changes = [self._change(unit, each) for each in kept]
+        usable = [each for each, change in zip(kept, changes, strict=True) if not change]
+        if not (taken := _covering(usable, _given(unit, listed))):
+            if changes and changes[0]:
+                progress.step(unit.cell.name, f"{unit.title}: runs again, as {changes[0]}")
             return None
         passes.mark_used(key)
         return self._restore(unit, taken)
 
     def note(
-        self, unit: Unit, listed: Listed | None, conclusion: Conclusion, record: records.UnitRecord
+        self,
+        launcher: UnitLauncher,
+        listed: Listed | None,
+        conclusion: Conclusion,
+        record: records.UnitRecord,
     ) -> None:
-        key, tests = self._key(unit), _given(unit, listed)
+        unit = launcher.unit
+        if not (key := self._key(unit, listed)):
+            return
+        tests = _given(unit, listed)
         if not conclusion.flawless:
             # Being interrupted is no failure, but what had failed by then is.
             if conclusion.stumbled or not conclusion.cancelled:
                 self._void(key, tests if unit.part else ())
-        elif not listed or listed.tests:  # Otherwise nothing was launched.
+        elif launcher.reads and (found := self._reads_of(launcher)) is not None:
             with self._guarded():
                 new = Pass(
                     picked=self._picked,
@@ -143,59 +159,40 @@ class Reuse:
                     empty=conclusion.empty,
                     log=tail(self._folder.unit(unit) / records.UNIT_LOG).encode(),
                     coverage=self._measured(unit),
+                    reads=found,
                     gpus=record.gpus,
                     started=record.started,
                     finished=record.finished,
                 )
-                self._keep(unit, key, new)
-
-    def close(self) -> None:
-        for keyed in self._keyed.values():
-            with self._storing, self._guarded():
-                self._store(keyed)
-
-    def _key(self, unit: Unit) -> str:
-        return pass_key.unit_key(self._keyed[unit.cell.name, unit.suite_label].key, unit)
-
-    def _listing_key(self, whole: Unit, may_join: bool) -> str:
-        of_suite = self._keyed[whole.cell.name, whole.suite_label].key
-        return pass_key.listing_key(of_suite, whole, self._options.keyword, may_join)
-
-    def _data_of(self, unit: Unit) -> list[tuple[Path, Statuses]]:
-        """For each entry, its source and the files in it. A download has its hash instead."""
-        found = []
-        for each in unit.suite.data:
-            top = data.source_of(self._matrix, each)
-            paths = project_files.walk(str(top), everything=True) if each.folder else ()
-            found.append((top, project_files.statuses(paths)))
-        return found
-
-    def _keep(self, unit: Unit, key: str, new: Pass | KeptListing) -> None:
-        keyed = self._keyed[unit.cell.name, unit.suite_label]
-        with self._storing:
-            keyed.waiting.append((key, new))
-            if time.monotonic() >= keyed.next_look:
-                self._store(keyed)
-
-    def _store(self, keyed: _Keyed) -> None:
-        waiting, keyed.waiting = keyed.waiting, []
-        if not waiting or keyed.spoilt:
-            return
-        unit, began = keyed.unit, time.monotonic()
-        files = inputs.Inputs(self._matrix, self._options.results).of(unit)
-        touched = project_files.first_touched(keyed.files, _all(files, self._data_of(unit)))
-        keyed.next_look = began + _PATIENCE * (time.monotonic() - began)
-        if not touched:
-            for key, new in waiting:
                 passes.add(key, new)
-            return
-        keyed.spoilt = True
-        if self._options.reuse:
-            self._warn(
-                f"{touched.removeprefix(f'{self._places[0]}/')} changed during the run, so no more "
-                f"passes of the suite {unit.suite.name} are kept. If a test writes it, have git "
-                "ignore it, or leave it out of the suite's `inputs`"
-            )
+
+    def _key(self, unit: Unit, listed: Listed | None) -> str | None:
+        of_suite = self._keys.get((unit.cell.name, unit.suite_label))
+        return of_suite and pass_key.unit_key(of_suite, unit, listed)
+
+    def _listing_key(self, whole: Unit) -> str | None:
+        of_suite = self._keys.get((whole.cell.name, whole.suite_label))
+        return of_suite and pass_key.listing_key(of_suite, whole, self._options.keyword)
+
+    def _reads_of(self, launcher: UnitLauncher) -> Found | None:
+        """None if its launches may have read more than is known."""
+        read: Reads = reduce(or_, launcher.reads)
+        # A test may name a file after a passed value, and the cache must not hold that.
+        mask = mask_for(launcher.unit.suite)
+        paths = "\n".join(path for paths in read.states.values() for path in paths if mask)
+        gap = read.gap or (
+            "a path that it used holds a passed value" if mask(paths) != paths else ""
+        )
+        if gap and self._options.reuse:
+            launcher.say(f"cannot be reused, as {mask(gap)}")
+        return None if gap else reads.relative(read.states, self._files, self._root)
+
+    def _change(self, unit: Unit, kept: Pass | KeptListing) -> str | None:
+        """Why it no longer holds."""
+        if kept.coverage and kept.coverage.places != self._places:
+            return "its coverage was measured in another folder"
+        path = self._present.first_change(kept.reads, self._supplier.data_of(unit.suite))
+        return path and f"{printable(os.path.normpath(path))} has changed"
 
     def _void(self, key: str, tests: Sequence[str] = ()) -> None:
         with self._guarded():
@@ -220,9 +217,6 @@ class Reuse:
             return Measured(places=self._places, settings=folder.settings.read_bytes(), parts=parts)
         return None
 
-    def _fits(self, measured: Measured | None) -> bool:
-        return not measured or measured.places == self._places
-
     def _restore_coverage(self, unit: Unit, measured: Measured | None) -> None:
         if measured:
             folder = coverage.folder_for(self._folder.cell(unit.cell.name), unit.suite)
@@ -244,10 +238,6 @@ class Reuse:
         # As long as it would take to run, since later runs are balanced by that.
         more = sum(c.seconds for c in by_rank[0]) - sum(c.seconds for c in oldest.by_rank[0])
         return Earlier(conclusion, oldest.gpus, oldest.started - more, oldest.finished)
-
-
-def _all(files: Statuses, folders: Sequence[tuple[Path, Statuses]]) -> Statuses:
-    return files | {path: status for _, found in folders for path, status in found.items()}
 
 
 def _given(unit: Unit, listed: Listed | None) -> list[str]:

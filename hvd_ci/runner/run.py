@@ -16,7 +16,7 @@ from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.results import records
 from hvd_ci.results.records import UnitRecord
 from hvd_ci.runner import coverage, division
-from hvd_ci.runner.attempts import Attempts, Conclusion
+from hvd_ci.runner.attempts import Attempts, Conclusion, WantsFiles
 from hvd_ci.runner.cases import own_id
 from hvd_ci.runner.folder import ResultsFolder
 from hvd_ci.runner.gpu_fit import Fit, fit_of
@@ -30,6 +30,7 @@ from hvd_ci.runner.ledger import Ledger
 from hvd_ci.runner.listed import Listed
 from hvd_ci.runner.listing import Listing, list_units
 from hvd_ci.runner.options import RunOptions
+from hvd_ci.runner.project_files import ProjectFiles, project_files
 from hvd_ci.runner.reuse import Earlier, Reuse
 from hvd_ci.runner.scheduler import Machine, Scheduler
 from hvd_ci.runner.selection import (
@@ -43,6 +44,7 @@ from hvd_ci.runner.supplies import Supplier, Supplies, Unsupplied
 from hvd_ci.runner.tally import Tally
 from hvd_ci.runner.timings import remember, remember_tests
 from hvd_ci.runner.units import Unit
+from hvd_ci.runner.views import NoTurn, Views
 from hvd_ci.support import progress
 from hvd_ci.support.capacity import available_memory
 from hvd_ci.support.text import plural, printable
@@ -65,11 +67,12 @@ def run_tests(
     selection = select_units(matrix, cells, options)
     gpus = find_gpus() if any(unit.gpus for unit in selection.units) else ()
     suites = (unit.suite for unit in selection.units if unit.gpus <= len(gpus))
-    supplier = Supplier(matrix, suites, options.results)
+    files = project_files(matrix, selection.units, options.results)
+    supplier = Supplier(matrix, suites, options.results, files, engine.can_mount(), options.to_ship)
     results = ResultsFolder(options.results)
     with closing(supplier), results.held(), results.renewed() as folder:
         try:
-            return _Run(matrix, engine, options, selection, folder, gpus, supplier).execute()
+            return _Run(matrix, engine, options, selection, folder, gpus, supplier, files).execute()
         except NoSuchUnit:
             folder.discard()
             raise
@@ -85,6 +88,7 @@ class _Run:
         folder: ResultsFolder,
         gpus: Sequence[Gpu],
         supplier: Supplier,
+        files: ProjectFiles,
     ) -> None:
         self._matrix = matrix
         self._engine = engine
@@ -92,16 +96,17 @@ class _Run:
         self._selection = selection
         self._folder = folder
         self._ledger = Ledger(matrix, engine.name, options, selection, folder)
-        self._reuse = Reuse(matrix, engine, options, folder)
+        self._reuse = Reuse(matrix, engine, options, folder, files, supplier)
+        self._views = Views(matrix, files, engine.can_mount())
         self._gpus = gpus
-        self._usable_gpus: dict[str, int] = {}
+        self._usable_gpus: dict[str, Sequence[Gpu]] = {}
         self._supplier = supplier
         self._sight = GpuSight()
         self._tally = Tally()
         self._cancelled = threading.Event()
         self._builds: dict[str, BuildResult] = {}
         self._listings: dict[Unit, Listing] = {}
-        self._listed: dict[Unit, Listed | None] = {}
+        self._listed: dict[Unit, Listed] = {}
         self._groups: dict[Unit, records.Group] = {}
 
     def execute(self) -> RunResult:
@@ -118,7 +123,9 @@ class _Run:
     def _build_and_test(self) -> None:
         builder = Builder(self._matrix, self._engine, self._options.build)
         machine = self._machine = Machine(builder.cores, available_memory(), self._gpus)
-        self._scheduler = Scheduler(machine, self._selection.timings, self._work, self._cancelled)
+        self._scheduler = Scheduler(
+            machine, self._selection.timings, self._work, self._cancelled, self._views
+        )
         try:
             with closing(builder.build_all(self._selection.cells)) as builds:
                 try:
@@ -132,7 +139,7 @@ class _Run:
             self._scheduler.finish()
         finally:
             self._scheduler.cancel()
-            self._reuse.close()
+            self._views.close()
             self._remember_timings()
 
     def _take_build(self, build: BuildResult) -> list[Unit]:
@@ -163,8 +170,7 @@ class _Run:
                 self._refuse_gpus(unit, fit)
             else:
                 runnable.append(unit)
-        self._usable_gpus[build.cell.name] = len(fit.usable)
-        self._reuse.make_keys(build, runnable, fit.usable)
+        self._usable_gpus[build.cell.name] = fit.usable
         return runnable
 
     def _take_on(self, units: Sequence[Unit]) -> None:
@@ -172,21 +178,27 @@ class _Run:
         to_launch = []
         for unit in units:
             listed = self._listed.get(unit)
-            if unit.unlisted:
-                if listing := self._reuse.earlier_listing(unit, self._may_join(unit)):
-                    self._take_listing(unit, listing)
-                    continue
-            elif listed and not listed.tests:  # The listing has shown all there is.
+            if self._options.reuse:
+                with suppress(Unsupplied):  # Its launch will say so.
+                    self._make_key(unit, self._launcher(unit, ()).place)
+            if listed and not listed.tests:  # The listing has shown all there is.
                 self._attempt(self._launcher(unit, ()), time.time())
-                continue
-            elif earlier := self._reuse.earlier(unit, listed):
+            elif not unit.unlisted and (earlier := self._reuse.earlier(unit, listed)):
                 self._take_earlier(unit, earlier)
-                continue
-            to_launch.append(unit)
+            elif (unit.unlisted or (unit.is_whole_session and not listed)) and (
+                listing := self._reuse.earlier_listing(unit)
+            ):
+                self._take_listing(unit, listing)
+            else:
+                to_launch.append(unit)
+        if any(unit.uses_project for unit in to_launch):
+            runs = {unit.suite_run for unit in self._selection.units if unit.uses_project}
+            self._views.prepare(several=len(runs) > 1)
         self._scheduler.add(to_launch)
 
-    def _may_join(self, whole: Unit) -> bool:
-        return set(self._options.units) <= {whole.name}
+    def _make_key(self, unit: Unit, place: Place) -> None:
+        name, wheels = unit.cell.name, self._supplier.projects_for(unit, place).digest
+        self._reuse.make_key(self._builds[name], unit, self._usable_gpus[name], wheels)
 
     def _lacks(self, unit: Unit, reason: str, advice: str) -> None:
         allowed = self._options.allow_not_run
@@ -212,8 +224,11 @@ class _Run:
         launcher, started = self._launcher(unit, gpus), time.time()
         try:
             supplies = self._supplier.supplies_for(unit, launcher.place)
-            self._list_or_attempt(replace(launcher, supplies=supplies), started)
-        except (Unsupplied, CannotMount) as error:
+            self._make_key(unit, launcher.place)
+            mounts = (*self._views.mounts_for(unit, self._cancelled), *supplies.mounts)
+            launcher = replace(launcher, supplies=replace(supplies, mounts=mounts))
+            self._list_or_attempt(launcher, started)
+        except (Unsupplied, CannotMount, NoTurn) as error:
             output = error.output if isinstance(error, Unsupplied) else ""
             launcher.log(f"{error.message}\n{output}")
             lacking = Conclusion(reason=error.message, cancelled=self._cancelled.is_set())
@@ -226,19 +241,25 @@ class _Run:
             self._conclude(
                 launcher, Conclusion(reason=blind, cancelled=self._cancelled.is_set()), started
             )
-        elif unit.unlisted:
-            listing = list_units(launcher, self._may_join(unit))
-            if not self._cancelled.is_set():
-                self._reuse.note_listing(unit, self._may_join(unit), listing)
-                self._take_listing(unit, listing)
-        else:
-            self._attempt(launcher, started)
+            return
+        if not unit.unlisted:
+            with suppress(WantsFiles):
+                self._attempt(launcher, started)
+                return
+            launcher.say("pytest's settings have xdist's -n, so it runs by file")
+        listing = list_units(launcher)
+        if not self._cancelled.is_set():
+            self._reuse.note_listing(launcher, listing)
+            self._take_listing(unit, listing)
 
     def _take_listing(self, whole: Unit, listing: Listing) -> None:
         self._listings[whole] = listing
         chosen, share = listing.units, self._selection.share
         if listing.complete:
-            chosen = self._divided(whole, choose_listed(whole, chosen, self._options))
+            # A session that wants files was chosen whole, and for this shard alone.
+            options = self._options if whole.unlisted else replace(self._options, units=())
+            chosen = self._divided(whole, choose_listed(whole, chosen, options))
+        share = share if whole.unlisted else None
         mine = share.of_listed(whole, list(chosen)) if share and listing.complete else list(chosen)
         self._listed.update(chosen)
         if not self._options.picks_tests:
@@ -248,7 +269,7 @@ class _Run:
         self._tally.expect(whole.cell.name, len(mine) - 1)
         self._take_on(mine)
 
-    def _divided(self, whole: Unit, units: dict[Unit, Listed | None]) -> dict[Unit, Listed | None]:
+    def _divided(self, whole: Unit, units: dict[Unit, Listed]) -> dict[Unit, Listed]:
         options, timings = self._options, self._selection.timings
         # A machine's own durations would have each shard divide a file in its own way.
         if options.picks_tests or (options.shard and not options.timings):
@@ -256,19 +277,24 @@ class _Run:
         if options.shard:
             lanes = division.LANES_A_SHARD * options.shard.count
         else:
-            lanes = self._machine.lanes(whole, self._usable_gpus[whole.cell.name])
+            lanes = self._machine.lanes(whole, len(self._usable_gpus[whole.cell.name]))
         return division.divide(whole, units, timings, lanes)
 
     def _attempt(self, launcher: UnitLauncher, started: float) -> None:
         listed = self._listed.get(launcher.unit)
-        self._conclude(launcher, Attempts(launcher, listed, self._options.tests).run(), started)
+        conclusion = Attempts(launcher, listed, self._options.tests).run()
+        if path := self._supplier.data_copies.written(launcher.supplies.mounts):
+            conclusion = replace(
+                conclusion, reason=f"it wrote into {path}, which is read-only data"
+            )
+        self._conclude(launcher, conclusion, started)
 
     def _conclude(
         self, launcher: UnitLauncher, conclusion: Conclusion, started: float, remedy: str = ""
     ) -> None:
         times = {"started": started, "finished": time.time()}
         record = self._record(launcher, conclusion, remedy, gpus=list(launcher.gpus), **times)
-        self._reuse.note(launcher.unit, self._listed.get(launcher.unit), conclusion, record)
+        self._reuse.note(launcher, self._listed.get(launcher.unit), conclusion, record)
 
     def _take_earlier(self, unit: Unit, earlier: Earlier) -> None:
         self._record(

@@ -2,12 +2,14 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from hvd_ci.runner.gpus import Gpu, try_lease
 from hvd_ci.runner.timings import Timings
 from hvd_ci.runner.units import Unit
+from hvd_ci.runner.views import Views
 from hvd_ci.support import progress
 from hvd_ci.support.capacity import Cores
 
@@ -29,7 +31,7 @@ class Machine:
 
 class Scheduler:
     """Calls `work(unit, gpu_ids)` in a thread for each unit. `work` must heed `cancelled`,
-    and may add units."""
+    and may add units. It also ends each suite's view, or keeps suites with none apart."""
 
     def __init__(
         self,
@@ -37,11 +39,16 @@ class Scheduler:
         timings: Timings,
         work: Callable[[Unit, tuple[str, ...]], None],
         cancelled: threading.Event,
+        views: Views,
     ) -> None:
         self._machine = machine
         self._timings = timings
         self._work = work
         self._cancelled = cancelled
+        self._views = views
+        # By run of a suite, its units that have not ended, and the one that has the project.
+        self._left: Counter[Hashable] = Counter()
+        self._turn: Hashable = None
         self._changed = threading.Condition()
         self._waiting: list[Unit] = []
         self._running: list[Unit] = []
@@ -52,9 +59,10 @@ class Scheduler:
         self._over = threading.Event()
         threading.Thread(target=self._dispatch, name="dispatch", daemon=True).start()
 
-    def add(self, units: Iterable[Unit]) -> None:
+    def add(self, units: Sequence[Unit]) -> None:
         with self._changed:
             self._waiting += units
+            self._left.update(unit.suite_run for unit in units)
             # Listings first, since the longest unit may be in one.
             self._waiting.sort(key=lambda unit: (not unit.unlisted, -self._timings.estimate(unit)))
             self._changed.notify_all()
@@ -105,6 +113,8 @@ class Scheduler:
         free = self._machine.memory_bytes - sum(unit.memory_bytes for unit in self._running)
         not_free = set()
         for unit in self._waiting:
+            if self._views.needs_turn(unit) and self._turn not in (None, unit.suite_run):
+                continue
             request = (tuple(self._gpus_for(unit)), unit.gpus)
             # A unit that is larger than the machine still runs, alone.
             if (self._running and unit.memory_bytes > free) or request in not_free:
@@ -128,6 +138,8 @@ class Scheduler:
                     return
                 self._waiting.remove(unit)
                 self._running.append(unit)
+                if self._views.needs_turn(unit):
+                    self._turn = unit.suite_run
             # Not a daemon: even a second Ctrl-C lets it remove its container.
             arguments = (unit, ids, held.pop_all())
             threading.Thread(target=self._run, args=arguments, daemon=False).start()
@@ -136,12 +148,22 @@ class Scheduler:
         try:
             with held:
                 self._work(unit, ids)
+            self._count_off(unit.suite_run)
         except Exception as error:
             self._fail(error)
         finally:
             with self._changed:
                 self._running.remove(unit)
                 self._changed.notify_all()
+
+    def _count_off(self, suite_run: Hashable) -> None:
+        with self._changed:
+            self._left[suite_run] -= 1
+            if self._left[suite_run]:
+                return
+        self._views.end(suite_run, self._cancelled.is_set())
+        with self._changed:
+            self._turn = None if self._turn == suite_run else self._turn
 
     def _fail(self, error: Exception) -> None:
         self._errors.append(error)

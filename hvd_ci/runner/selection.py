@@ -41,6 +41,13 @@ def select_units(matrix: Matrix, cells: Sequence[Cell], options: RunOptions) -> 
             "Check the suites' `when`, `unless` and `controllers`. "
             "`hvd-ci build` builds with no tests.",
         )
+    # To name one file of a session is to ask for that file alone.
+    units = [
+        replace(unit, unlisted=True)
+        if unit.is_whole_session and not _is_named(unit, options)
+        else unit
+        for unit in units
+    ]
     if not any(unit.unlisted for unit in units):
         require_matches(options.units, units)
     units = [unit for unit in units if unit.unlisted or _is_named(unit, options)]
@@ -62,17 +69,17 @@ def select_units(matrix: Matrix, cells: Sequence[Cell], options: RunOptions) -> 
 
 
 def choose_listed(
-    whole: Unit, units: Mapping[Unit, Listed | None], options: RunOptions
-) -> dict[Unit, Listed | None]:
+    whole: Unit, units: Mapping[Unit, Listed], options: RunOptions
+) -> dict[Unit, Listed]:
     """Of a suite's units, those that the options ask for."""
     named = [unit for unit in units if _is_named(unit, options) or whole.name in options.units]
-    chosen: dict[Unit, Listed | None] = {}
+    chosen: dict[Unit, Listed] = {}
     for unit in named:
         listed = units[unit]
-        if listed and options.tests:
+        if options.tests:
             tests = [test for test in listed.tests if test in options.tests]
             listed = replace(listed, tests=tests) if tests else Listed()
-        if not (listed and options.picks_tests) or listed.tests or listed.found:
+        if not options.picks_tests or listed.tests or listed.found:
             chosen[unit] = listed
     return {replace(whole, unlisted=False): Listed()} if named and not chosen else chosen
 

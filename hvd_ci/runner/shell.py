@@ -17,6 +17,7 @@ from hvd_ci.runner.gpus import find_gpus, try_lease
 from hvd_ci.runner.hosts import spread_over
 from hvd_ci.runner.launch import Place
 from hvd_ci.runner.passed import mask_for
+from hvd_ci.runner.project_files import project_files
 from hvd_ci.runner.supplies import Supplier, Supplies, Unsupplied
 from hvd_ci.runner.units import Unit, shell_unit
 from hvd_ci.support import progress
@@ -45,7 +46,9 @@ def open_shell(
     """Run a command, or bash. `gpus` of None takes the suite's, or up to two, if they are free."""
     unit = shell_unit(matrix, cell, _suite(matrix, cell, suite_name))
     runner = spread_over(unit.suite.hosts, engine)
-    supplier = Supplier(matrix, [unit.suite], None)
+    supplier = Supplier(
+        matrix, [unit.suite], None, project_files(matrix, [unit]), engine.can_mount()
+    )
     build = Builder(matrix, engine, options).build(cell)
     if build.status == "failed" or build.image is None:
         return build.error.exit_code if build.error else ExitCode.FAILED

@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,9 @@ from hvd_ci.engines import mount_points
 from hvd_ci.engines.protocol import Mount
 from hvd_ci.matrix.model import Cell, Matrix, Suite
 from hvd_ci.runner import data, passed
+from hvd_ci.runner.data_copies import DataCopies
 from hvd_ci.runner.launch import Place
+from hvd_ci.runner.project_files import ProjectFiles
 from hvd_ci.runner.projects import NotInstallable, Projects, prepare
 from hvd_ci.runner.units import Unit
 from hvd_ci.support import processes
@@ -23,6 +25,11 @@ from hvd_ci.support.errors import HvdCiError
 class Supplies:
     mounts: tuple[Mount, ...] = ()
     projects: Projects = field(default_factory=Projects)
+    files: ProjectFiles | None = None
+
+    @property
+    def folders(self) -> tuple[Path, ...]:
+        return self.files.folders if self.files else ()
 
 
 class Unsupplied(HvdCiError):
@@ -35,7 +42,15 @@ class Unsupplied(HvdCiError):
 
 
 class Supplier:
-    def __init__(self, matrix: Matrix, suites: Iterable[Suite], results: Path | None) -> None:
+    def __init__(
+        self,
+        matrix: Matrix,
+        suites: Iterable[Suite],
+        results: Path | None,
+        files: ProjectFiles,
+        can_mount: bool,
+        to_ship: bool = False,
+    ) -> None:
         """Says what this machine lacks, and so is made before anything is built."""
         self._matrix = matrix
         self._results = [results.resolve()] if results else []
@@ -44,6 +59,10 @@ class Supplier:
         self._mounts: dict[Suite, tuple[Mount, ...]] = {}
         self._projects: dict[str, Projects] = {}
         self._held = ExitStack()
+        self._files = files
+        self._can_mount = can_mount
+        self._to_ship = to_ship
+        self.data_copies = self._held.enter_context(closing(DataCopies()))
         mount_points.remove_unused()
         for suite in dict.fromkeys(suites):
             passed.warn_of_gaps(matrix, suite)
@@ -53,22 +72,32 @@ class Supplier:
         self._held.close()
 
     def supplies_for(self, unit: Unit, place: Place) -> Supplies:
-        cell, mounts = unit.cell, self._mounts[unit.suite]
         for each in unit.suite.data:
             if each.url:
                 fetch = partial(data.fetch, self._matrix, each, place.cancelled)
                 self._unless_it_failed((each.url, each.sha256), fetch)
+        mounts = self.data_of(unit.suite)
+        try:
+            mounts = mounts if self._can_mount else tuple(map(self.data_copies.of, mounts))
+        except HvdCiError as error:
+            raise Unsupplied(error) from None
+        return Supplies(mounts, self.projects_for(unit, place), self._files)
+
+    def data_of(self, suite: Suite) -> tuple[Mount, ...]:
+        return self._mounts[suite]
+
+    def projects_for(self, unit: Unit, place: Place) -> Projects:
         if unit.suite.builtin:
-            return Supplies(mounts)
-        self._unless_it_failed(cell.name, partial(self._prepare, cell, place))
-        return Supplies(mounts, self._projects[cell.name])
+            return Projects()
+        self._unless_it_failed(unit.cell.name, partial(self._prepare, unit.cell, place))
+        return self._projects[unit.cell.name]
 
     def _prepare(self, cell: Cell, place: Place) -> None:
         if cell.name not in self._projects:
             folder = self._held.enter_context(processes.scratch()).resolve()
             seconds = max(Suite.timeout_seconds, *(s.timeout_seconds for s in self._matrix.suites))
             self._projects[cell.name] = prepare(
-                self._matrix, cell, place, folder, seconds, self._results
+                self._matrix, cell, place, folder, seconds, self._results, self._to_ship
             )
 
     def _unless_it_failed(self, key: Hashable, action: Callable[[], None]) -> None:

@@ -49,6 +49,20 @@ class Unit:
         return 1 if self.starts_own_ranks else self.ranks
 
     @property
+    def suite_run(self) -> tuple[str, str, Launcher | None]:
+        """The same for all units that share a view of the project."""
+        return self.cell.name, self.suite_label, self.launcher
+
+    @property
+    def uses_project(self) -> bool:
+        return bool(self.suite.setup or not self.suite.builtin)
+
+    @property
+    def is_whole_session(self) -> bool:
+        """It is one session of several files, and only because its suite did not say."""
+        return bool(self.suite.pytest and not (self.suite.split or self.file or self.unlisted))
+
+    @property
     def likely_units(self) -> int:
         return max(1, len(self.targets.likely_files)) if self.unlisted else 1
 
@@ -142,14 +156,9 @@ def _project_units(
     ranks = suite.ranks or 1
     targets = find_targets(matrix, suite)
     # One named file is one unit, whatever pytest finds in it.
-    only_file = targets.only_file
-    if suite.setup and suite.split == "file" and len(targets.likely_files) == 1:
-        # A set-up that has only one file to serve may not bear being run for a listing too.
-        (only_file,) = targets.likely_files
-    unlisted = (
-        bool(suite.pytest) and suite.split != "none" and (suite.split != "file" or not only_file)
-    )
-    file = "" if unlisted else only_file
+    unlisted = suite.split in ("test", "time") or (suite.split == "file" and not targets.only_file)
+    unlisted = unlisted and bool(suite.pytest)
+    file = "" if unlisted else targets.only_file
     gpus = _gpus(cell, suite, ranks)
     for launcher in launchers:
         yield Unit(cell, suite, launcher, ranks, gpus, file, targets=targets, unlisted=unlisted)

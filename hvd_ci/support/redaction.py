@@ -11,33 +11,15 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote, unquote
 
+from hvd_ci.guest.harness import urls
 from hvd_ci.guest.harness.masking import Span, as_bytes, passwords_in, without
+from hvd_ci.guest.harness.urls import PUBLIC_NAMES, SECRET_NAME, is_token
 
-_URL = re.compile(rb"""://(?:(?P<user>[^/\s"]+)@)?(?P<rest>[^\s"'<>`\\]*)""")
-# With no scheme before it, since servers and requests quote only the path and the query.
-_PARAMETER = re.compile(
-    rb"""[?&#](?:amp;)?(?P<name>[\w.%-]{1,64})=(?P<value>[^\s"'<>`\\?&#()\[\],]+)"""
-)
-# A query or fragment that is only a word, and conda's /t/TOKEN/.
-_NAMELESS = re.compile(rb"[?&#](\w+)(?![\w=-])|/t/([\w-]+)/")
-_SECRET_NAME = re.compile(rb"token|key|sig|secret|pass|pwd|auth|credential", re.IGNORECASE)
-_PUBLIC_NAMES = (b"sha256", b"md5", b"egg", b"subdirectory")
 _GIVEN = re.compile(r"""\w://([^\s"]+)""")
 
 # Each is a secret, between the text that stands before and after it in its URL.
 _known: set[tuple[bytes, bytes, bytes]] = set()
-_SHORTEST_TOKEN, _LONGEST_WORD = 8, 20
 _LONGEST_URL = 8192
-
-
-def _is_token(word: bytes) -> bool:
-    """Whether it is more than a word, a name or a version."""
-    if len(word) < _SHORTEST_TOKEN:
-        return False
-    if len(word) >= _LONGEST_WORD:
-        return True
-    humps = len(re.findall(rb"[a-z][A-Z]", word))
-    return humps > 1 or bool(re.search(rb"\d", word) and not re.search(rb"\d\.\d", word))
 
 
 def _secrets_in(address: str) -> Iterator[tuple[str, str, str]]:
@@ -48,24 +30,24 @@ def _secrets_in(address: str) -> Iterator[tuple[str, str, str]]:
         if login != "git":
             yield "", login, f"@{rest[:1]}"
             for password in passwords_in(address):
-                if _is_token(as_bytes(password)):
+                if is_token(as_bytes(password)):
                     yield "", password, ""
         address = rest
     path, *parameters = re.split(r"(?=[?&#])", address)
     for parameter in parameters:
         name, equals, value = parameter[1:].partition("=")
         if not equals:
-            if _is_token(as_bytes(name)):
+            if is_token(as_bytes(name)):
                 yield parameter[0], name, ""
-        elif as_bytes(name) not in _PUBLIC_NAMES:
+        elif as_bytes(name) not in PUBLIC_NAMES:
             yield f"{parameter[0]}{name}=", value, ""
-            if _SECRET_NAME.search(as_bytes(name)) and _is_token(as_bytes(value)):
+            if SECRET_NAME.search(as_bytes(name)) and is_token(as_bytes(value)):
                 yield "", value, ""
     # Only beside its neighbours: alone it may as well be the name of a folder here.
     parts = path.split("/")
     for before, part, after in zip(parts, parts[1:], [*parts[2:], ""], strict=False):
         is_file = not after and re.search(r"\.\w{1,7}(@|$)", part)
-        if _is_token(as_bytes(part)) and not is_file and not part.isdigit():
+        if is_token(as_bytes(part)) and not is_file and not part.isdigit():
             yield f"{before}/", part, ""
             yield ("/", part, f"/{after}") if after else ("url: /", part, "")
 
@@ -96,16 +78,7 @@ def _known_spans(data: bytes) -> Iterator[Span]:
 def spans(data: bytes) -> Iterator[Span]:
     """None of them goes over the end of a line."""
     yield from _known_spans(data)
-    for url in _URL.finditer(data):
-        if url["user"] not in (None, b"git"):
-            yield url.span("user")
-        for word in _NAMELESS.finditer(data, *url.span("rest")):
-            if _is_token(word[word.lastindex or 0]):
-                yield word.span(word.lastindex or 0)
-    for parameter in _PARAMETER.finditer(data) if b"=" in data else ():
-        name, value = parameter["name"], parameter["value"].rstrip(b".:;")
-        if value and name not in _PUBLIC_NAMES and (_SECRET_NAME.search(name) or _is_token(value)):
-            yield parameter.start("value"), parameter.start("value") + len(value)
+    yield from urls.spans(data)
 
 
 def redact(text: str) -> str:

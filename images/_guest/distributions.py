@@ -19,10 +19,15 @@ def distributions(folders: Iterable[str]) -> Iterator[Distribution]:
     for at, folder in enumerate(folders):
         for pattern in patterns:
             for path in sorted(filter(Path.is_file, Path(folder).glob(pattern))):
-                head = path.read_text("utf-8", "replace").split("\n\n")[0]
-                fields = dict(re.findall(r"^(Name|Version): *(\S+)", head, re.MULTILINE))
-                if len(fields) == 2 and homes.setdefault(canonical(fields["Name"]), at) == at:
-                    yield Distribution(canonical(fields["Name"]), fields["Version"], path, head)
+                found = described(path, path.read_text("utf-8", "replace"))
+                if found and homes.setdefault(found.name, at) == at:
+                    yield found
+def described(path: Path, metadata: str) -> Distribution | None:
+    head = metadata.split("\n\n")[0]
+    fields = dict(re.findall(r"^(Name|Version): *(\S+)", head, re.MULTILINE))
+    if len(fields) < 2:
+        return None
+    return Distribution(canonical(fields["Name"]), fields["Version"], path, head)
 def installed(folders: Iterable[str]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for each in distributions(folders):

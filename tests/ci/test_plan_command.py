@@ -25,7 +25,7 @@ runners:
   - {gpus: 2, labels: [self-hosted, gpu], queue: gpu}
 suites:
   - builtin: all
-  - {name: mine, pytest: [tests], when: {spark: any}}
+  - {name: mine, pytest: [tests], split: file, when: {spark: any}}
   - {name: never, run: "true", when: {mxnet: any}}
 """
 
@@ -42,6 +42,7 @@ def prepare(matrix, cells, locked):
         lock.write_text(cell.name)
         recipes[cell.name] = SimpleNamespace(
             cell=cell,
+            base=None,
             key=key_of(cell.name),
             reference=f"{matrix.image}:{key_of(cell.name)}",
             lock_path=lock,
@@ -110,7 +111,7 @@ def test_a_registrys_image_counts_only_on_todays_base(
     if base:
         registry.put(f"{registry.host}/base:1", layers=base)
     registry.put(f"{image}:{key_of('gpu')}", layers=["a", "own"])
-    assert bool(json.loads(plan()[1])["in_registry"]) is taken
+    assert bool(plan()[0]["in_registry"]) is taken
 
 
 def test_with_no_registry_nothing_is_pushed(plan):

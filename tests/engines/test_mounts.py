@@ -62,11 +62,11 @@ def test_data_is_there_and_only_what_the_launch_wrote_stays(place):
     assert place.left() == ["data", "data/mine"]
 
 
-def test_it_is_read_only_or_else_said_not_to_be(place, capsys):
+def test_it_is_read_only_wherever_the_engine_can_mount(place):
     place.run("touch data/all/images/new || true", place.folder)
 
+    assert place.engine.can_mount() == place.has_mounts
     assert (place.folder.source / "new").exists() != place.has_mounts
-    assert ("is not read-only" in capsys.readouterr().err) != place.has_mounts
 
 
 def test_the_end_of_one_launch_does_not_take_it_from_another(place):

@@ -140,6 +140,7 @@ def test_every_field_of_suites_indexes_and_runners(load):
             args=("-k", "a and b"),
             ranks=4,
             launchers=("gloo", "mpi"),
+            split="file",
             forked=True,
             timeout_seconds=5400,
             retries=2,

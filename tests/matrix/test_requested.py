@@ -55,7 +55,7 @@ def test_uv_gets_each_requirement_on_its_own_line_number(project):
     project.write("r.txt", "\n".join(lines[:-1]))
     requested = cell(project, "pip: [--requirement=r.txt]").requested
     assert requested.files[0].lines == ("", "a==1 --hash=sha256:00", "", "", "torch>=1.8")
-    assert requested.projects == (Project("."),)
+    assert requested.projects == (Project(".", editable=True),)
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ open("demo/seen.py", "w").write(repr(list(filter(None, seen))))
     assert installed(project.hvd_ci("build")[0])["seen.py"] == "[]"
     pure(project, before=f"open({outside!r})")
     (cell,) = project.hvd_ci("build", expect=1)
-    assert f"sees only what is in its key, and {outside} is not" in cell["error"]
+    assert f"sees only what is in its key, and {outside} is not" in cell["remedy"]
 
 
 def test_an_edit_to_computed_requirements_leaves_no_stale_lock_green(project):
@@ -142,8 +142,8 @@ def test_an_edit_to_computed_requirements_leaves_no_stale_lock_green(project):
         "demo requires six==1.16.0, and the lock has six 1.15.0"
         in requires("six==1.16.0", 1)["error"]
     )
-    assert "nothing requires six any more" in (error := requires("", 1)["error"])
-    assert "hvd-ci lock --upgrade" in error
+    assert "nothing requires six any more" in (cell := requires("", 1))["error"]
+    assert "hvd-ci lock --upgrade" in cell["remedy"]
     project.write("demo/deps/base.list", "six==1.16.0")
     project.hvd_ci("lock", "--upgrade")
     assert requires("six==1.16.0", 0)["packages"]["six"] == "1.16.0"
@@ -173,7 +173,7 @@ def test_setuptools_scm_packs_what_git_tracks_and_no_ignored_file_is_built(proje
 
     project.write("demo/VERSION", "1")
     pure(project, before="open('VERSION')")
-    assert "git ignores demo/VERSION" in project.hvd_ci("build", expect=1)[0]["error"]
+    assert "git ignores demo/VERSION" in project.hvd_ci("build", expect=1)[0]["remedy"]
     subprocess.run(["git", "-C", project.root, "add", "-f", "demo/VERSION"], check=True)
     project.hvd_ci("build")
 

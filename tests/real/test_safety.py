@@ -53,7 +53,8 @@ PyMODINIT_FUNC PyInit_tiny(void) { return PyModule_Create(&module); }
 """
 IN_THE_PROJECT = (
     "noxfile.py", ".gitignore", ".github/workflows/ci.yml", "build/notes.txt", "dist/a.whl",
-    "tiny/build/notes.txt", "images/logo.png", "images/mine/Dockerfile", "images/mine/expected.json",
+    "tiny/build/notes.txt", "images/logo.png", "images/mine/Dockerfile",
+    "images/mine/expected.json",
     "images/old/notes.txt", "images/_guest/mine.py", "images/_patches/mine.patch",
     "images/.staged/mine.tar", "results/notes.txt", "results/cells/notes.txt", "out/notes.txt",
     "out/simple/mine/notes.txt", "merged/notes.txt", "../tmp/hvd-ci-mine/notes.txt",

@@ -117,6 +117,11 @@ def test_an_ignored_file_that_is_named_is_refused_with_its_line(project):
     project.write("images/a.key", SECRET)
     with pytest.raises(BadInput, match=r"matrix.yaml:1: CXXFLAGS names images/a.key, which git ig"):
         project.recipes(CELL % "env: {CXXFLAGS: -include images/a.key}")
+
+
+def test_an_ignored_file_that_a_template_copies_is_refused_with_its_line(project):
+    project.write(".gitignore", "*.key")
+    project.write("images/a.key", SECRET)
     project.write("templates/Dockerfile.j2", TEMPLATE % "a.key")
     with pytest.raises(BadInput, match=r"Dockerfile.j2:3: the template reads a.key, which git ig"):
         project.recipes(CELL % "")

@@ -9,6 +9,7 @@ import pytest
 from uv import find_uv_bin
 
 from hvd_ci.cli.main import run
+from hvd_ci.support import settings
 from hvd_ci.support.errors import Failed, Unavailable
 from hvd_ci.support.files import GUEST
 from hvd_ci.support.redaction import redact
@@ -123,6 +124,7 @@ def test_an_index_that_answers_nonsense_exits_3(bare_project, torch):
 )
 def test_a_mirrors_secrets_are_hidden(said, monkeypatch):
     monkeypatch.setenv("UV_DEFAULT_INDEX", "https://example.com/s3cretT0ken/simple")
+    settings.package_index()
     assert "s3cret" not in redact(said)
 
 

@@ -92,6 +92,7 @@ def test_horovod_is_compiled_after_its_frameworks_and_nothing_changes_them_later
             later = programs(stages, image[len(under) :])
             harmless = (["build.libraries"], ["build.preload", "libstdc++.so.6"])
             later = [run for run in later if run[1:] != ["spark"] and run not in harmless]
+            later = [run for run in later if run[0] != "build.requires"]  # It only reads.
             assert [run[0] for run in later] == ["build.package", "probe"]
             copied = [path for n in image[len(under) :] for path in stages[n]["copies"]]
             assert not any("python" in path for path in copied)

@@ -19,6 +19,7 @@ from hvd_ci.matrix.load import load_matrix
 from hvd_ci.runner import launch, run, shell
 from hvd_ci.runner.options import RunOptions
 from hvd_ci.support.capacity import Cores
+from hvd_ci.support.files import cache_folder
 
 # The quick tests have no Horovod: this starts their ranks. test_real.py uses the real launcher.
 HOROVODRUN = """\
@@ -103,18 +104,18 @@ class Project:
         return self.test(self.matrix({"name": "it", "pytest": ["test_it.py"], **suite}))
 
     def wait_for(self, name, seconds=60):
-        deadline = time.monotonic() + seconds
-        while not (self.root / name).exists():
+        """Until a suite has written this, in the project or in its view of it."""
+        deadline, inside = time.monotonic() + seconds, (self.root / name).relative_to("/")
+        views = cache_folder() / "views"
+        while not any((top / inside).exists() for top in (Path("/"), *views.glob("*/view"))):
             assert time.monotonic() < deadline, f"{name} never came"
             time.sleep(0.02)
 
     def leftovers(self):
         """Processes of this project's launches; in a container too, on a local engine."""
-        found = []
-        for process in psutil.process_iter(["cmdline"]):
-            if any(str(self.results / "cells") in word for word in process.info["cmdline"] or ()):
-                found.append(process.info["cmdline"])
-        return found
+        found = psutil.process_iter(["cmdline", "cwd"])
+        others = (each.info for each in found if each.pid != os.getpid())
+        return [each["cmdline"] for each in others if str(self.root) in (each["cwd"] or "")]
 
 
 def make_project(tmp_path, monkeypatch, engine, image):

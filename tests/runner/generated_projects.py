@@ -135,6 +135,39 @@ OTHER_FILES = {
     "tests/test_empty.py": "",
 }
 
+# What an early file does, and what a late one then expects.
+SPOILERS = (
+    ("os.environ['MODE'] = 'odd'", "'MODE' not in os.environ"),
+    ("os.environ['READY'] = '1'", "'READY' in os.environ"),
+    ("import lib; lib.one = lambda: 2", "__import__('lib').one() == 1"),
+    ("open('scratch.txt', 'w').close()", "not os.path.exists('scratch.txt')"),
+    ("open('made.txt', 'w').close()", "os.path.exists('made.txt')"),
+    ("os.remove('pyproject.toml')", "os.path.exists('pyproject.toml')"),
+    ("os.chdir('tests')", "os.path.isdir('tests')"),
+    ("sys.modules['csv'] = None", "__import__('csv')"),
+)
+# A part of the package, the setting that puts it into the wheel, and what needs it.
+PARTS = (
+    ("src/lib/sub/__init__.py", 'packages = ["lib", "lib.sub"]', "__import__('lib.sub')"),
+    ("src/lib/table.txt", 'package-data = {lib = ["*.txt"]}', "beside('table.txt').exists()"),
+    ("src/lib/table.local", 'package-data = {lib = ["*.local"]}', "beside('table.local').exists()"),
+    ("src/single.py", 'py-modules = ["single"]', "__import__('single')"),
+)
+NEEDS = """\
+import os, pathlib, sys
+def beside(name): return pathlib.Path(__import__('lib').__file__).resolve().with_name(name)
+def test_it(): assert {}
+"""
+PYPROJECT = """\
+[build-system]
+requires = ["setuptools"]
+build-backend = "setuptools.build_meta"
+[project]
+name = "lib"
+version = "1"
+[tool.setuptools]
+"""
+
 
 @dataclass
 class Generated:
@@ -142,17 +175,19 @@ class Generated:
     paths: list = field(default_factory=list)
     args: list = field(default_factory=list)
     env: dict = field(default_factory=dict)
-    split: str = "file"
+    split: str | None = None
     retries: int = 0
     ranks: int | None = None
     # The flags that make each flaky test pass at once.
     flaky: list = field(default_factory=list)
+    # The files that are written after the commit.
+    new: dict = field(default_factory=dict)
 
 
 def generate(seed):
     draw = random.Random(seed)
     project = Generated(
-        split=draw.choice(["file", "file", "test", "none"]), retries=draw.choice([0, 0, 1])
+        split=draw.choice(["file", "file", "test", None]), retries=draw.choice([0, 0, 1])
     )
     names = iter(range(100))
     for file in draw.sample(TEST_FILES, draw.randint(1, 3)):
@@ -169,6 +204,35 @@ def generate(seed):
     first = next(iter(project.files))
     project.paths = draw.choice([["tests"], ["tests"], ["."], [first], ["tests", library]])
     _configure(draw, project)
+    return project
+
+
+def generate_installed(seed):
+    """One with a wheel, a repository and files that depend on each other, for the defaults."""
+    project, draw = generate(seed), random.Random(f"installed {seed}")
+    project.split, project.retries, files = None, 0, project.files
+    in_src = "lib.py" not in files
+    settings = {"package-dir": '{"" = "src"}', "packages": '["lib"]'}
+    settings = settings if in_src else {"py-modules": '["lib"]'}
+    if draw.random() < 0.4:
+        early, late = draw.choice(SPOILERS)
+        files["tests/test_0.py"] = f"import os, sys\ndef test_it(): {early}\n"
+        files["tests/test_z.py"] = NEEDS.format(late)
+        project.ranks = None
+    if in_src and draw.random() < 0.7:
+        part, setting, needs = draw.choice(PARTS)
+        files[part], files["tests/test_part.py"] = "", NEEDS.format(needs)
+        # pytest would put `src` on the path if it collected there.
+        project.paths = ["tests"]
+        if draw.random() < 0.5:
+            settings.update([setting.split(" = ", 1)])
+    lines = "".join(f"{key} = {value}\n" for key, value in settings.items())
+    files["pyproject.toml"] = PYPROJECT + lines + files.get("pyproject.toml", "")
+    files[".gitignore"] = "*.local\ntest_local.py\n"
+    for name in draw.sample(["value.local", "new.txt", "../above.txt"], draw.randint(0, 2)):
+        project.new[name] = draw.choice(["good"] * 5 + ["bad"])
+        test = draw.choice(["tests/test_local.py", "tests/test_new.py"])
+        project.new[test] = NEEDS.format(f"open({name!r}).read() == 'good'")
     return project
 
 

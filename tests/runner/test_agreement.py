@@ -34,13 +34,17 @@ def plain_pytest(python, root, made, flags):
         env={**os.environ, **made.env, "FLAGS": str(flags), "PYTHONPATH": f"{root}:{root}/src"},
         check=False,
     )
-    if done.returncode not in (0, 1, 5) or not junit.exists():
-        return done.returncode, None
+    return done.returncode, outcomes_in(junit, done.returncode)
+
+
+def outcomes_in(junit, code):
+    if code not in (0, 1, 5) or not junit.exists():
+        return None
     tags = {}
     for case in etree.parse(junit).iter("testcase"):
         test = (case.get("classname"), case.get("name"))
         tags.setdefault(test, set()).update(child.tag for child in case)
-    return done.returncode, {
+    return {
         test: next((word for tag, word in WORST_FIRST.items() if tag in found), "passed")
         for test, found in tags.items()
     }
@@ -57,10 +61,14 @@ def test_a_project_gets_the_same_answer_as_under_plain_pytest(project, tmp_path,
         folder.mkdir()
     code, expected = plain_pytest(project.image, copy, made, flags[0])
 
-    suite = {"name": "it", "pytest": made.paths, "args": made.args, "split": made.split}
+    suite = {"name": "it", "pytest": made.paths, "args": made.args}
+    suite |= {"split": made.split} if made.split else {}
     suite |= {"retries": made.retries, "env": {**made.env, "FLAGS": str(flags[1])}}
     result = project.test(project.matrix(suite | ({"ranks": 2} if made.ranks else {})))
+    assert_agreement(result, code, expected)
 
+
+def assert_agreement(result, code, expected):
     proves_something = "passed" in (expected or {}).values()
     assert (result.code == 0) == (code == 0 and proves_something)
     if expected is not None:

@@ -88,6 +88,14 @@ def test_a_suite_that_could_not_run_forgets_no_pass(run):
     assert run(skips=True)["reasons"] == ["1 test newly skipped"]
 
 
+def test_a_file_that_could_not_be_collected_forgets_no_pass(run, project):
+    suites = [{"name": "it", "pytest": ["."], "args": "--continue-on-collection-errors"}]
+    for start in ("", "import absent", "pytestmark = pytest.mark.skip"):
+        project.write("test_other.py", f"import pytest\n{start}\ndef test_c(): pass")
+        report = run(suites=suites, cells=slice(1))
+    assert [each["name"] for each in report["newly_skipped"]] == ["test_c"]
+
+
 def test_suites_with_the_same_tests_are_compared_apart(run, project):
     suites = [{**SUITES[0], "name": name, "env": {"WHICH": name}} for name in ("x", "y")]
     in_y = "os.environ['WHICH'] == 'y'"

@@ -14,7 +14,7 @@ COVERAGE = {"env": {"PYTEST_PLUGINS": "pytest_cov.plugin"}}
 def run(project, files, options=None, **suite):
     for name, text in files.items():
         project.write(name, text)
-    matrix = project.matrix({"name": "it", "pytest": ["tests"], **suite})
+    matrix = project.matrix({"name": "it", "pytest": ["tests"], "split": "file", **suite})
     return project.test(matrix, **(options or {}))
 
 
@@ -50,6 +50,64 @@ def test_an_id_means_the_same_test_in_every_process(project):
     assert len(list(project.root.glob("ran-*"))) == 5
 
 
+CONFIGS = """
+    import os, random, pytest
+    class Config:
+        def __init__(self, number): self.number = number
+    numbers = list(range(6))
+    # The failing one has another place in each process.
+    turn = len(os.listdir("{turns}")); os.mkdir(f"{turns}/{{os.getpid()}}")
+    @pytest.mark.parametrize("config", map(Config, numbers[turn:] + numbers[:turn]))
+    def test_it(config): assert config.number != 3
+"""
+
+
+@pytest.mark.parametrize("setting", [{"retries": 2}, {"split": "test"}])
+@pytest.mark.parametrize("more", ["", "; self.lock = __import__('threading').Lock()"])
+def test_an_id_that_falls_on_other_parameters_loses_no_failure(project, tmp_path, setting, more):
+    (turns := tmp_path / "turns").mkdir()
+    source = CONFIGS.format(turns=turns).replace("= number\n", f"= number{more}\n")
+    result = project.test_file(source, **setting)
+
+    assert (result.code, result.report["flaky"]) == (1, [])
+    assert (result.report["tests"]["passed"], result.report["tests"]["total"]) == (5, 6)
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        'globals()[f"Test{at}"] = type("Test", (Base,), {"number": number})',
+        'globals()[f"test_{at}"] = make([number, threading.Lock()])',
+    ],
+)
+def test_a_retry_is_not_fooled_by_tests_that_a_loop_makes(project, made):
+    source = f"""
+        import os, threading
+        class Base:
+            def test_it(self): assert self.number
+        def make(held):
+            def test(): assert held[0]
+            return test
+        for at, number in enumerate([1, 0] if os.path.exists("x") else os.mkdir("x") or [0, 1]):
+            {made}
+    """
+    assert project.test_file(source, retries=1).code == 1
+
+
+def test_a_flaky_test_with_an_object_for_a_parameter_is_still_retried(project):
+    source = """
+        import os, fractions, pytest
+        from unittest import mock
+        @mock.patch("os.sep", "/")
+        @pytest.mark.parametrize("value", [{"a": {fractions.Fraction(1, 2), "b"}}, lambda: 1])
+        def test_it(value):
+            flag = type(value).__name__
+            assert os.path.exists(flag) or os.mkdir(flag)
+    """
+    result = project.test_file(source, retries=1)
+    assert (result.code, len(result.report["flaky"])) == (0, 2)
+
+
 def test_a_glob_takes_a_package_s_own_doctest(project):
     files = {"pkg/__init__.py": '"""\n>>> 1\n2\n"""', "pkg/a.py": '"""\n>>> 1\n1\n"""'}
     result = run(project, files, pytest=["pkg/*.py"], args=["--doctest-modules"])
@@ -71,8 +129,8 @@ def test_a_named_module_can_be_imported_under_a_mock(project):
 def test_a_limit_on_warnings_is_for_the_whole_suite(project):
     warns = "import warnings\ndef test_it(): warnings.warn(__name__)"
     files = {"tests/test_a.py": warns, "tests/test_b.py": warns}
-    assert run(project, files, args=["--max-warnings=1"]).code == 1
-    assert run(project, files, args=["--max-warnings=2"]).code == 0
+    assert run(project, files, args=["--max-warnings=1"], split="none").code == 1
+    assert run(project, files, args=["--max-warnings=2"], split="none").code == 0
 
 
 def test_a_skipped_file_does_not_excuse_a_suite_that_calls_no_test(project):
@@ -119,13 +177,13 @@ def test_shards_that_are_copied_into_one_folder_keep_their_coverage(project, tmp
     assert hvd_ci(["report", str(tmp_path / "both")]) == 0
 
 
-def test_a_setup_that_works_only_once_serves_one_file_and_its_coverage(project):
+def test_a_setup_that_works_only_once_serves_a_session_and_its_coverage(project):
     files = {"tests/test_a.py": PASSES}
-    result = run(project, files, setup="mkdir out", args=["--cov=tests"], **COVERAGE)
-    assert (result.code, result.units[0]["file"]) == (0, "tests/test_a.py")
+    result = run(project, files, setup="mkdir out", args=["--cov=tests"], split="none", **COVERAGE)
+    assert (result.code, result.report["cells"][0]["coverage"]["it"]["percent"]) == (0, 100)
 
 
-def test_setups_that_build_take_turns_and_their_tests_do_not(project):
+def test_setups_take_turns_and_their_tests_do_not(project):
     meets = """
         import pathlib, time
         def test_it():

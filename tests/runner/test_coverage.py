@@ -15,7 +15,8 @@ LIBRARY = """
             return "b"
         return "c"
 """
-SUITE = {"name": "it", "pytest": ["tests"], "env": {"PYTEST_PLUGINS": "pytest_cov.plugin"}}
+PLUGIN = {"PYTEST_PLUGINS": "pytest_cov.plugin"}
+SUITE = {"name": "it", "pytest": ["tests"], "split": "file", "env": PLUGIN}
 
 
 def covering(project, numbers, options="--cov-fail-under=100"):

@@ -79,10 +79,23 @@ def test_a_folder_is_there_while_tests_are_listed_and_run(project, tmp_path):
     for name in "ab":
         project.write(f"test_{name}.py", "ONE = open('data/one').read()\ndef test(): assert ONE")
     data = {"folder": "../sets", "path": "data"}
-    result = project.test(project.matrix({"name": "it", "pytest": ["."], "data": [data]}))
+    suite = {"name": "it", "pytest": ["."], "split": "file", "data": [data]}
+    result = project.test(project.matrix(suite))
 
     assert (result.code, len(result.units)) == (0, 2)
     assert not (project.root / "data").exists()
+
+
+@pytest.mark.parametrize("isolation", ["auto", "copy"])
+@pytest.mark.parametrize("harm", ["echo x >data/one", "rm data/one", "touch data/new"])
+def test_a_suite_cannot_change_its_data(project, monkeypatch, isolation, harm):
+    monkeypatch.setenv("HVD_CI_ISOLATION", isolation)
+    one, data = project.write("../sets/one", "1"), {"folder": "../sets", "path": "data"}
+    reads = suite("b", data, run="[ $(cat data/*) = 1 ]")
+    result = project.test(project.matrix(suite("a", data, run=harm), reads))
+
+    assert [unit["status"] for unit in result.units] == ["failed", "passed"]
+    assert (list(one.parent.iterdir()), one.read_text()) == ([one], "1")
 
 
 def test_a_missing_folder_or_a_path_out_of_the_project_stops_before_any_build(project, tmp_path):

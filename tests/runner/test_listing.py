@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from hvd_ci.cli.main import run as hvd_ci
+from hvd_ci.runner.shards import Shard
 from hvd_ci.support.errors import BadInput
 
-SUITE = {"name": "it", "pytest": ["tests"]}
+SESSION = {"name": "it", "pytest": ["tests"]}
+SUITE = SESSION | {"split": "file"}
 OK = "def test_ok(): pass"
 
 
@@ -21,7 +24,7 @@ def test_doctests_are_run_and_a_module_with_none_is_no_unit(project):
     )
     project.write("src/plain.py")
     project.write("tests/test_guide.txt", ">>> 1\n2")
-    result = project.test(project.matrix({"name": "it", "pytest": ["src", "tests"]}))
+    result = project.test(project.matrix(SUITE | {"pytest": ["src", "tests"]}))
 
     assert failed(result) == ["src.calc::calc.add", "tests.test_guide.txt::test_guide.txt"]
     assert len(result.units) == 2
@@ -64,7 +67,7 @@ def test_a_test_that_its_file_alone_does_not_give_is_not_passed_over(project):
     project.write("tests/test_b.py", f"{source}def test_b(n): pass")
 
     assert failed(project.test(project.matrix(SUITE))) == ["tests.test_b::test_b[2]"]
-    assert project.test(project.matrix(SUITE | {"split": "none"})).code == 0
+    assert project.test(project.matrix(SESSION)).code == 0
 
 
 @pytest.mark.parametrize(("rule", "code"), [("len(session.items) > 1", 1), ("not ran", 0)])
@@ -78,9 +81,38 @@ def test_a_plugin_that_judges_the_whole_session_gets_one(project, rule, code):
     project.write("conftest.py", conftest)
     for name in "ab":
         project.write(f"tests/test_{name}.py", OK)
-    result = project.test(project.matrix(SUITE))
+    result = project.test(project.matrix(SESSION))
 
     assert (result.code, result.report["tests"]["passed"]) == (code, 2)
+
+
+def test_by_default_a_file_can_spoil_the_next_as_under_plain_pytest(project):
+    project.write("tests/test_a.py", "import os\ndef test_a(): os.environ['MODE'] = 'odd'")
+    project.write("tests/test_b.py", "import os\ndef test_b(): assert 'MODE' not in os.environ")
+
+    assert failed(project.test(project.matrix(SESSION))) == ["tests.test_b::test_b"]
+    assert project.test(project.matrix(SESSION), units=("test_b.py",)).code == 0
+    assert project.test(project.matrix(SUITE)).code == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "split", "units"),
+    [("-n 2", {}, 2), ("-n auto", {}, 2), ("-n 0", {}, 1), ("-n 2", {"split": "none"}, 1)],
+)
+def test_xdists_option_asks_for_files(project, options, split, units):
+    project.write("pytest.ini", f"[pytest]\naddopts = -p xdist.plugin {options}")
+    for name in "ab":
+        project.write(f"tests/test_{name}.py", OK)
+    matrix = project.matrix(SESSION | split)
+    result = project.test(matrix)
+
+    assert (result.code, len(result.units), result.report["runs"]["passed"]) == (0, units, 2)
+    assert project.test(matrix, reuse=True).report["reused"] == units
+    shards = project.results.with_name("shards")
+    for index in (1, 2):
+        project.results = shards / str(index)
+        project.test(matrix, shard=Shard(index, 2))
+    assert hvd_ci(["report", str(shards)]) == 0
 
 
 def test_ids_may_differ_from_one_process_to_the_next(project):

@@ -48,14 +48,14 @@ def test_a_value_reaches_the_tests_and_no_file_or_terminal(project, monkeypatch,
         assert not shows_a_part(f"{path} {text}"), path
 
 
-def test_the_launcher_and_other_suites_are_not_given_it(project, monkeypatch, program):
+def test_the_launcher_is_not_given_it(project, monkeypatch, program):
     monkeypatch.setenv("TOKEN", SECRET)
     program("horovodrun", HOROVODRUN.replace("ranks=$2", "ranks=$2; env >launcher"))
     asks = {"name": "a", "run": 'printf %s "$TOKEN" >got', "ranks": 2, "pass-env": ["TOKEN"]}
 
-    assert project.test(project.matrix(asks, {"name": "b", "run": "env >other"})).code == 0
+    assert project.test(project.matrix(asks)).code == 0
     assert (project.root / "got").read_text() == SECRET
-    assert not shows_a_part("".join((project.root / n).read_text() for n in ("launcher", "other")))
+    assert not shows_a_part((project.root / "launcher").read_text())
 
 
 def test_an_unset_one_is_named_and_env_is_its_default(project, monkeypatch, capsys):
@@ -92,6 +92,16 @@ def test_tmp_path_is_named_without_it(project, monkeypatch, name):
     assert result.outcomes() == {f"{name}[***]": "failure"}
     assert f"/{name}_____0" in result.log
     assert "Zq7mad" not in result.log
+
+
+def test_a_url_in_a_tests_id_loses_its_token_but_not_a_made_up_word(project):
+    text = """
+        import pytest
+        @pytest.mark.parametrize("url", ["db://me:Made" + "Up4711x@host", "db://user:pass@host"])
+        def test_a(url): pass
+    """
+    ids = set(project.test_file(text).outcomes())
+    assert ids == {"test_a[db://***@host]", "test_a[db://user:pass@host]"}
 
 
 def test_a_url_that_a_suite_prints_loses_its_tokens(project):

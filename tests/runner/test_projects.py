@@ -31,8 +31,8 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
         "METADATA": "Metadata-Version: 2.1\\nName: demo\\nVersion: 1.2\\n",
         "WHEEL": "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n",
         "entry_points.txt": "[console_scripts]\\ndemo = demo:main\\n",
-        "RECORD": "",
     }
+    info["RECORD"] = "".join(f"{path},,\\n" for path in pathlib.Path("demo").glob("*.*"))
     with zipfile.ZipFile(f"{wheel_directory}/demo-1.2-py3-none-any.whl", "w") as wheel:
         for path in pathlib.Path("demo").glob("*.*"):
             wheel.write(path)
@@ -70,11 +70,11 @@ def demo(project, tmp_path):
     project.write("generate.py", WRITES_VERSION)
     project.builds = tmp_path / "builds"
 
-    def run(*suites):
+    def run(*suites, pip=".", **options):
         env = {"BUILDS": str(project.builds)}
-        matrix = project.matrix(*suites, horovod="none", pip=["."], env=env)
+        matrix = project.matrix(*suites, horovod="none", pip=[pip], env=env)
         # This image has no overlay, so its launches take turns.
-        return project.test(matrix, build=BuildOptions(jobs=1))
+        return project.test(matrix, build=BuildOptions(jobs=1), **options)
 
     project.run = run
     return project
@@ -109,6 +109,60 @@ def test_a_package_finds_what_was_built_beside_it_and_is_still_measured(demo):
     (lines,) = result.folder.rglob("lines.json")
     own = json.loads(lines.read_text())["files"]["demo/__init__.py"]
     assert own["summary"]["percent_covered"] == 100
+
+
+@pytest.mark.parametrize(
+    "needs",
+    [
+        "import demo.extra",
+        "open(os.path.dirname(os.path.realpath(demo.__file__)) + '/extra/table.txt')",
+        "demo.beside()",
+        "open(os.path.dirname(os.path.dirname(demo.__file__)) + '/helper.py')",
+        "demo.inside()",
+    ],
+)
+def test_what_the_wheel_leaves_out_is_there_only_with_dash_e(demo, needs):
+    demo.write("demo/__init__.py", "def beside(): import helper\ndef inside(): import demo.test_ab")
+    for name in ("demo/extra/__init__.py", "demo/extra/table.txt", "helper.py"):
+        demo.write(name)
+    demo.write("demo/test_ab/__init__.py")
+    demo.write("tests/test_it.py", f"import demo, os\ndef test_it(): {needs}")
+    suites = {"name": "a", "pytest": ["tests"]}, {"name": "b", "run": "python -m pytest tests"}
+
+    assert [unit["status"] for unit in demo.run(*suites).units] == ["failed", "failed"]
+    assert demo.run(*suites, pip="-e .").code == 0
+
+
+@pytest.mark.parametrize("pip", [".", "-e ."])
+def test_a_package_has_its_doctests_what_the_build_made_and_what_a_test_hands_it(demo, pip):
+    demo.write("demo/_version.py", "VERSION = 'of an earlier build'")
+    demo.write(
+        "demo/loading.py",
+        "def load(name):\n \">>> load('helper').X\\n1\"\n return __import__(name)",
+    )
+    demo.write("helper.py", "X = 1")
+    demo.write("tests/test_it.py", TEST)
+    paths = ["demo/loading.py", "tests"]
+    result = demo.run({"name": "a", "pytest": paths, "args": "--doctest-modules"}, pip=pip)
+
+    assert (result.code, result.report["tests"]["passed"]) == (0, 2), result.log
+
+
+def test_a_new_file_in_an_editable_package_counts_for_reuse(demo):
+    demo.write("generate.py", WRITES_VERSION + "open('demo/kernel.bin', 'w')")
+    script = "python -c 'import demo, os; assert \"new\" not in os.listdir(demo.__path__[0])'"
+    assert demo.run({"name": "a", "run": script}, pip="-e .").code == 0
+    demo.write("demo/new")
+    assert demo.run({"name": "a", "run": script}, pip="-e .", reuse=True).code == 1
+
+
+def test_a_wheel_to_ship_holds_no_file_that_git_ignores(demo):
+    demo.write(".gitignore", ".env")
+    demo.write("demo/.env", "made-up-secret")
+    suite = {"name": "a", "run": "[ ! -e $(python -c 'import demo; print(*demo.__path__)')/.env ]"}
+
+    assert demo.run(suite).code == 1
+    assert demo.run(suite, to_ship=True, reuse=True).code == 0
 
 
 def test_a_project_that_pip_fails_on_is_red_with_its_reason(demo):

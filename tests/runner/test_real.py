@@ -107,6 +107,16 @@ def test_a_collection_error(real_project):
     assert (result.code, result.report["runs"]["errors"]) == (1, 2)
 
 
+def test_a_helper_that_outlives_its_test_holds_up_nothing(real_project):
+    source = """
+        def test_helper():
+            import subprocess
+            subprocess.Popen(["sleep", "600"], start_new_session=True)
+    """
+    result = run_between_two_good_tests(real_project, source, args="-s", timeout="40s")
+    assert (result.code, result.report["runs"]["passed"]) == (0, 6)
+
+
 def test_ctrl_c(real_project, ctrl_c):
     source = """
         def test_stuck():

@@ -1,7 +1,9 @@
 """`test --reuse`: what is taken from an earlier run, and what never is."""
 
 import json
+import os
 import re
+import socket
 import subprocess
 from dataclasses import replace
 
@@ -14,7 +16,7 @@ from tests.runner.test_coverage import SUITE as COVERED
 from tests.runner.test_coverage import covering, percent
 
 PASSING = "def test_it(): pass"
-IT = {"name": "it", "pytest": ["tests"]}
+IT = {"name": "it", "pytest": ["tests"], "split": "file"}
 COMMAND = {"name": "it", "run": "true"}
 
 
@@ -85,7 +87,7 @@ def test_other_data_or_a_passed_value_runs_again_and_no_value_is_kept(
 ):
     (data := tmp_path / "data").mkdir()
     given = {"data": [{"folder": str(data), "path": "data"}], "pass-env": ["TOKEN"]}
-    matrix = project.matrix({"name": "it", "run": "echo $TOKEN"} | given)
+    matrix = project.matrix({"name": "it", "run": "echo $TOKEN; cat data/file"} | given)
     for content, token, expected in (
         ("a", "first-secret", ["it"]),
         ("a", "first-secret", []),
@@ -98,37 +100,118 @@ def test_other_data_or_a_passed_value_runs_again_and_no_value_is_kept(
         assert ran(result) == expected and "-secret" not in result.log
 
 
-def test_inputs_narrow_the_files_that_count(project):
-    for name in ("one/test_a.py", "two/test_b.py", "lib/code.py", "docs/page.md"):
-        project.write(name, PASSING)
-    matrix = project.matrix(
-        {"name": "one", "pytest": ["one"], "inputs": ["lib/*.py"]},
-        {"name": "two", "pytest": ["two"], "inputs": ["two"]},
-        COMMAND | {"name": "all"},
-    )
+def test_a_unit_runs_again_only_if_what_it_read_has_changed(project, capsys):
+    project.write("tests/test_a.py", f"import one\n{PASSING}")
+    project.write("tests/test_b.py", "def test_it(): open('table.txt').read()")
+    for name in ("one.py", "table.txt", "lib/code.py", "README.md"):
+        project.write(name)
+    matrix = project.matrix(IT, COMMAND | {"name": "named", "inputs": ["lib/*.py"]})
     project.test(matrix)
     for edited, expected in {
-        "docs/page.md": ["all"],
-        "lib/code.py": ["all", "one/test_a.py"],
-        "lib/new.py": ["all", "one/test_a.py"],
-        # A suite's own tests and pytest's settings count, whatever `inputs` says.
-        "one/test_a.py": ["all", "one/test_a.py"],
-        "conftest.py": ["all", "one/test_a.py", "two/test_b.py"],
+        "README.md": [],
+        "lib/new.py": ["named"],
+        "one.py": ["tests/test_a.py"],
+        "table.txt": ["tests/test_b.py"],
+        "conftest.py": ["tests/test_a.py", "tests/test_b.py"],
     }.items():
         project.write(edited, f"{PASSING} # edited")
         assert ran(project.test(matrix, reuse=True)) == expected, edited
+    assert "tests/test_a.py: runs again, as one.py has changed" in capsys.readouterr().err
 
 
-def test_what_git_ignores_does_not_count(project):
-    project.write(".gitignore", "scratch/")
+READERS = {
+    "a child": "! bash -c 'grep -q bad ignored/value'",
+    "a computed name": "name=ignored/val; ! grep -q bad ${name}ue",
+    "a link": "! grep -q bad link",
+    "a folder's descriptor": "! grep -rq bad ignored",
+    "a size": "[ $(stat -c %s ignored/value) = 4 ]",
+    "a thread": 'python -c "import concurrent.futures as f; '
+    "assert f.ThreadPoolExecutor().submit(lambda: open('link').read()).result() != 'bad'\"",
+    "a new link": 'ls $TMPDIR/l || ln -s "$PWD/ignored/value" $TMPDIR/l; grep -q good $TMPDIR/l',
+    "a copy": "cp ignored/value $TMPDIR; ! grep -q bad $TMPDIR/value",
+    "a rename": "mv ignored/value moved; ! grep -q bad moved || exit 1; mv moved ignored/value",
+}
+
+
+@pytest.mark.parametrize("script", READERS.values(), ids=READERS)
+def test_every_way_of_reading_counts_whatever_git_and_inputs_say(project, script):
+    project.write(".gitignore", "ignored/")
     git(project, "init")
-    matrix = project.matrix(COMMAND)
-    project.test(matrix)
-    for name in ("scratch/note", "images/file"):
-        project.write(name, "x")
+    project.write("ignored/value", "good")
+    (project.root / "link").symlink_to("ignored/value")
+    matrix = project.matrix({"name": "it", "run": script, "inputs": [".gitignore"]})
+    assert project.test(matrix).code == 0
     assert ran(project.test(matrix, reuse=True)) == []
-    project.write("untracked", "x")
-    assert ran(project.test(matrix, reuse=True)) == ["it"]
+    os.utime(project.write("ignored/value", "bad"), (1e9, 1e9))
+    assert project.test(matrix, reuse=True).code == 1
+
+
+@pytest.mark.parametrize("script", ["[ ! -e cases/new ]", "[ $(ls cases | wc -l) = 1 ]"])
+def test_a_file_that_was_not_there_counts(project, script):
+    project.write("cases/old")
+    matrix = project.matrix({"name": "it", "run": script})
+    assert project.test(matrix).code == 0
+    project.write("cases/new")
+    assert project.test(matrix, reuse=True).code == 1
+
+
+def test_a_link_in_the_middle_of_a_path_counts(project):
+    for name in ("v1/cases/good", "v2/cases/bad"):
+        project.write(name)
+    (link := project.root / "current").symlink_to("v1")
+    matrix = project.matrix({"name": "it", "run": '[ "$(ls current/cases)" = good ]'})
+    assert project.test(matrix).code == 0
+    link.unlink()
+    link.symlink_to("v2")
+    assert project.test(matrix, reuse=True).code == 1
+
+
+def test_a_unit_that_asks_a_server_of_the_machine_always_runs(project):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        script = f"exec 3<>/dev/tcp/127.0.0.1/{server.getsockname()[1]}"
+        results = [
+            project.test(project.matrix(COMMAND | {"run": script}), reuse=True) for _ in "ab"
+        ]
+    assert (results[1].code, ran(results[1])) == (0, ["it"])
+
+
+def test_a_file_above_the_matrix_counts(project):
+    project.write("value", "good")
+    git(project, "init")
+    project.root /= "ci"
+    matrix = project.matrix({"name": "it", "run": "grep good ../value"})
+    assert project.test(matrix).code == 0
+    assert ran(project.test(matrix, reuse=True)) == []
+    project.write("../value", "bad")
+    assert project.test(matrix, reuse=True).code == 1
+
+
+def test_a_suite_with_a_network_always_runs(project, capsys):
+    matrix = project.matrix(COMMAND | {"network": "host"})
+    assert [ran(project.test(matrix, reuse=True)) for _ in "ab"] == [["it"], ["it"]]
+    assert "cannot be reused, as its suite has a network" in capsys.readouterr().err
+
+
+def test_a_test_may_trace_a_process_itself_and_then_always_runs(project):
+    traces = "import ctypes, os; child = os.fork(); child or os._exit(ctypes.CDLL(None).ptrace(0))"
+    matrix = project.matrix({"name": "it", "run": f"python -c '{traces}; assert not os.wait()[1]'"})
+    results = [project.test(matrix, reuse=True) for _ in "ab"]
+    assert (results[0].code, results[1].code, ran(results[1])) == (0, 0, ["it"])
+
+
+def test_passes_flow_only_from_a_pull_requests_base(project, monkeypatch):
+    matrix = project.matrix(COMMAND)
+    for branch, base, expected in (
+        ("refs/pull/1/merge", "main", ["it"]),
+        ("refs/pull/1/merge", "main", []),
+        ("refs/pull/2/merge", "main", ["it"]),
+        ("refs/heads/main", "", ["it"]),
+        ("refs/pull/3/merge", "main", []),
+        ("refs/heads/other", "", ["it"]),
+    ):
+        monkeypatch.setenv("GITHUB_REF", branch)
+        monkeypatch.setenv("GITHUB_BASE_REF", base)
+        assert ran(project.test(matrix, reuse=True)) == expected, branch
 
 
 def test_an_input_that_matches_nothing_is_refused(project):
@@ -160,13 +243,10 @@ def test_a_pass_of_some_tests_does_not_stand_for_all(project):
     assert project.test(matrix, reuse=True).code == 1
 
 
-def test_a_file_that_changes_during_the_run_keeps_no_pass(project, capsys):
+def test_a_test_that_spoils_its_own_next_run_runs_again(project):
     project.write("state", "before")
-    matrix = project.matrix({"name": "it", "run": "echo after > state"})
-    project.test(matrix, reuse=True)
-    assert "state changed during the run" in capsys.readouterr().err
-    project.write("state", "before")
-    assert ran(project.test(matrix, reuse=True)) == ["it"]
+    matrix = project.matrix({"name": "it", "run": "grep before state; echo after > state"})
+    assert [project.test(matrix, reuse=True).code for _ in "ab"] == [0, 1]
 
 
 def test_a_damaged_pass_runs_again(project):

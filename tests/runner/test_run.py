@@ -23,16 +23,16 @@ def command_line(project, monkeypatch):
     return hvd_ci
 
 
-def test_units_really_overlap(project):
+def test_units_really_overlap(project, tmp_path):
     def meets(me, other):
-        wait = f"touch {me}; until [ -e {other} ]; do sleep 0.02; done"
+        wait = f"cd {tmp_path}; touch {me}; until [ -e {other} ]; do sleep 0.02; done"
         return {"name": me, "run": wait, "timeout": "20s"}
 
     assert project.test(project.matrix(meets("a", "b"), meets("b", "a"))).code == 0
 
 
-def test_one_job_runs_one_unit_at_a_time_however_many_ranks(project):
-    alone = "[ $HVD_CI_RANK != 0 ] || { mkdir busy && sleep 0.2 && rmdir busy; }"
+def test_one_job_runs_one_unit_at_a_time_however_many_ranks(project, tmp_path):
+    alone = f"cd {tmp_path}; [ $HVD_CI_RANK != 0 ] || (mkdir busy && sleep 0.2 && rmdir busy)"
     suites = [{"name": name, "run": alone, "ranks": 4} for name in "ab"]
     result = project.test(project.matrix(*suites), build=BuildOptions(jobs=1))
 
@@ -79,7 +79,7 @@ def test_an_allow_failure_cell_is_shown_and_passes_the_run(project):
 
 def test_one_empty_file_is_shown_but_an_empty_suite_fails(project):
     project.write("tests/test_empty.py")
-    matrix = project.matrix({"name": "it", "pytest": ["tests"]})
+    matrix = project.matrix({"name": "it", "pytest": ["tests"], "split": "file"})
     empty = project.test(matrix)
     assert (empty.code, empty.units[0]["reason"]) == (1, "the suite ran no test")
 
@@ -143,8 +143,9 @@ def test_bad_requests_are_refused_before_any_build(project):
     assert not project.built
 
 
-def test_two_runs_in_one_folder_take_turns(project):
-    matrix = project.matrix({"name": "it", "run": "mkdir busy && sleep 0.3 && rmdir busy"})
+def test_two_runs_in_one_folder_take_turns(project, tmp_path):
+    script = f"cd {tmp_path}; mkdir busy && sleep 0.3 && rmdir busy"
+    matrix = project.matrix({"name": "it", "run": script})
     passed = []
 
     def one_run():
@@ -185,7 +186,7 @@ def test_an_empty_shard_writes_its_report_and_prints_it_once(project, capsys):
 def test_shards_that_prove_nothing_fail_once_merged(project, capsys, source, reasons):
     project.write("tests/test_a.py")
     project.write("tests/test_b.py", source)
-    matrix = project.matrix({"name": "it", "pytest": ["tests"]})
+    matrix = project.matrix({"name": "it", "pytest": ["tests"], "split": "file"})
     shards = project.results
     for index in (1, 2):
         project.results = shards / str(index)

@@ -1,5 +1,6 @@
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +12,8 @@ from hvd_ci.runner.timings import Timings, key_of
 from hvd_ci.runner.units import Unit
 from hvd_ci.support.capacity import Cores
 
+VIEWS = SimpleNamespace(needs_turn=lambda unit: False, end=lambda *_: None)
+
 
 def unit(name, ranks=1, gpus=0, memory=1):
     return Unit(
@@ -20,7 +23,7 @@ def unit(name, ranks=1, gpus=0, memory=1):
 
 def schedule(machine, units, work, seconds=()):
     timings = Timings(dict(zip(map(key_of, units), seconds, strict=False)))
-    scheduler = Scheduler(machine, timings, work, threading.Event())
+    scheduler = Scheduler(machine, timings, work, threading.Event(), VIEWS)
     scheduler.add(units)
     scheduler.finish()
 
@@ -64,7 +67,9 @@ def test_cpu_units_go_ahead_while_someone_else_holds_the_gpu(gpus):
         order.append((unit.suite.name, ids))
         cpu_done.set()
 
-    scheduler = Scheduler(Machine(Cores(1), 9, find_gpus()), Timings({}), work, threading.Event())
+    scheduler = Scheduler(
+        Machine(Cores(1), 9, find_gpus()), Timings({}), work, threading.Event(), VIEWS
+    )
     with try_lease(find_gpus(), 1):
         scheduler.add([unit("gpu", gpus=1), unit("cpu")])
         assert cpu_done.wait(20)

@@ -10,7 +10,7 @@ from hvd_ci.cli.main import run as hvd_ci
 from hvd_ci.engines import choose
 from hvd_ci.runner.shards import Shard
 
-SUITE = {"name": "it", "pytest": ["tests"]}
+SUITE = {"name": "it", "pytest": ["tests"], "split": "file"}
 OK = "def test_ok(): pass"
 
 
@@ -114,8 +114,8 @@ def test_an_interrupted_run_leaves_the_last_results_and_the_base(project, ctrl_c
         import os, time, pytest
         def test_ok(): pass
         def test_feature():
-            if os.path.exists("hang"): os.rmdir("hang"); os.mkdir("stuck"); time.sleep(600)
             if os.path.exists("stuck"): pytest.skip("gone")
+            if os.path.exists("hang"): os.mkdir("stuck"); time.sleep(600)
     """
     project.write("tests/test_a.py", source)
     matrix = project.matrix(SUITE)

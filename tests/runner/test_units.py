@@ -12,7 +12,9 @@ def units_of(matrix):
 
 
 def files_of(project, *paths, **suite):
-    result = project.test(project.matrix({"name": "it", "pytest": list(paths), **suite}))
+    result = project.test(
+        project.matrix({"name": "it", "pytest": list(paths), "split": "file", **suite})
+    )
     return sorted(unit["file"] for unit in result.units)
 
 
@@ -66,7 +68,7 @@ def test_test_ids_of_one_file_share_a_unit(project):
     for name in "ab":
         project.write(f"{name}.py", "def test_x(): pass\ndef test_y(): pass\ndef test_z(): 1 / 0")
     ids = ["a.py::test_x", "./a.py::test_y", "b.py::test_x"]
-    result = project.test(project.matrix({"name": "it", "pytest": ids}))
+    result = project.test(project.matrix({"name": "it", "pytest": ids, "split": "file"}))
 
     assert [unit["file"] for unit in result.units] == ["a.py", "b.py"]
     assert (result.code, result.report["tests"]["passed"]) == (0, 3)

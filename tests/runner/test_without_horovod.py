@@ -18,10 +18,9 @@ RECORDS = """
 
 
 @pytest.mark.parametrize("controller", ["gloo", "mpich"])
-def test_ranks_get_the_variables_of_torchrun(project, program, monkeypatch, controller):
+def test_ranks_get_the_variables_of_torchrun(project, program, controller):
     program("mpirun", MPIRUN)
     program("horovodrun", "#!/bin/sh\nexit 1")
-    monkeypatch.setenv("MASTER_PORT", "1")
     project.write("test_it.py", RECORDS)
     suite = {"name": "it", "pytest": ["test_it.py"], "ranks": 3}
 
@@ -29,9 +28,8 @@ def test_ranks_get_the_variables_of_torchrun(project, program, monkeypatch, cont
     ranks = [json.loads(path.read_text()) for path in sorted(project.root.glob("*.json"))]
     names = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "GROUP_RANK")
     assert ["".join(rank[name] for name in names) for rank in ranks] == ["00330", "11330", "22330"]
-    assert {(rank["MASTER_ADDR"], rank["MASTER_PORT"] != "1") for rank in ranks} == {
-        ("127.0.0.1", True)
-    }
+    ((address, port),) = {(rank["MASTER_ADDR"], rank["MASTER_PORT"]) for rank in ranks}
+    assert (address, int(port) > 1024) == ("127.0.0.1", True)
     assert {"PMI_RANK" in rank for rank in ranks} == {controller == "mpich"}
 
 

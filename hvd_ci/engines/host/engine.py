@@ -57,6 +57,9 @@ class HostEngine:
         with closing(process), processes.terminal_handed_over():
             return process.wait() or 0
 
+    def can_mount(self) -> bool:
+        return self._isolator.can_mount
+
     def find(self, recipe: Recipe) -> str | None:
         recipe.without_dockerfile()
         root = _root(recipe)

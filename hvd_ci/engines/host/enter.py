@@ -1,9 +1,9 @@
 """A program that enters a mount namespace of its own, lays an overlay on an image, and becomes a
 command. It runs before every launch, so it imports little.
 
-    enter.py STATUS_FD IMAGE LAYER [SOURCE TARGET]... -- COMMAND...
+    enter.py STATUS_FD IMAGE LAYER [SOURCE TARGET ro|rw]... -- COMMAND...
 
-Each SOURCE appears read-only at its TARGET. With an empty IMAGE that is all.
+Each SOURCE appears at its TARGET. With an empty IMAGE that is all.
 It writes to STATUS_FD why there can be no overlay, or else READY and, if the command does not
 start, the error's number.
 """
@@ -62,16 +62,17 @@ def _attribute_options(work: str) -> str:
     return ""
 
 
-def _enter(image: str, layer: str, read_only: list[str]) -> None:
+def _enter(image: str, layer: str, mounts: list[str]) -> None:
     _unshare(image)
     _mount("", "/", _RECURSIVE | _SLAVE)
     # All are opened first, since one's target may cover another's source.
-    sources = [f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path in read_only[::2]]
-    for source, target in zip(sources, read_only[1::2], strict=True):
+    sources = [f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path in mounts[::3]]
+    for source, target, mode in zip(sources, mounts[1::3], mounts[2::3], strict=True):
         _mount(source, target, _BIND | _RECURSIVE)
-        # A user namespace may not lift what the machine has set.
-        kept = os.statvfs(target).f_flag & _RESTRICTIONS
-        _mount("", target, _BIND | _REMOUNT | _READ_ONLY | kept)
+        if mode == "ro":
+            # A user namespace may not lift what the machine has set.
+            kept = os.statvfs(target).f_flag & _RESTRICTIONS
+            _mount("", target, _BIND | _REMOUNT | _READ_ONLY | kept)
     if image:
         _lay_over(image, layer)
     # The working folder may be one that was just covered.
@@ -96,11 +97,11 @@ def _lay_over(image: str, layer: str) -> None:
 
 def main(arguments: list[str]) -> int:
     end = arguments.index("--")
-    (descriptor, image, layer, *read_only), command = arguments[:end], arguments[end + 1 :]
+    (descriptor, image, layer, *mounts), command = arguments[:end], arguments[end + 1 :]
     status = int(descriptor)
     os.set_inheritable(status, False)
     try:
-        _enter(image, layer, read_only)
+        _enter(image, layer, mounts)
     except OSError as error:
         os.write(status, os.fsencode(error.strerror or str(error)))
         return 1

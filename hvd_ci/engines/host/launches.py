@@ -3,13 +3,15 @@
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from hvd_ci.engines import mount_points
-from hvd_ci.engines.host import copies, images
+from hvd_ci.engines.host import copies, images, machine_cuda
 from hvd_ci.engines.host.overlay import Overlay, Refused
-from hvd_ci.engines.protocol import Launch, Mount
+from hvd_ci.engines.protocol import CannotMount, Launch, Mount
 from hvd_ci.support import processes, progress
 from hvd_ci.support.errors import BadInput, Unavailable
 from hvd_ci.support.files import cache_folder
@@ -17,13 +19,8 @@ from hvd_ci.support.files import cache_folder
 ISOLATION = "HVD_CI_ISOLATION"
 # A stray nvcc or MPI on the user's PATH must not reach a build.
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
-_NOT_INHERITED = (
-    # These would make a cell load another Python's or another MPI's code,
-    *("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "SPARK_HOME", "JAVA_HOME", "LD_PRELOAD"),
-    # and these would make it install or keep things where they outlast the launch.
-    *("PYTHONUSERBASE", "CONDA_PREFIX", "PIP_TARGET", "PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON"),
-    *("PIP_USER", "PIP_REQUIRE_VIRTUALENV", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
-)
+# Nor may the user's own programs reach a launch, which would not have them in a container.
+_LAUNCH_PATH = f"/usr/local/bin:{SYSTEM_PATH}"
 # What images are made from. The rest of the cache may hold results, or a user's own files.
 _PROTECTED = ("host", "work", "downloads", "extensions", "ccache", "git", "data")
 
@@ -52,7 +49,15 @@ class HostProcess:
 class Isolator:
     def __init__(self) -> None:
         self._refused: set[Path] = set()
-        self._linked: set[Mount] = set()
+
+    @cached_property
+    def can_mount(self) -> bool:
+        try:
+            if isolation() != "copy":
+                Overlay(None, None).start(["true"], {}, None, None).close()
+        except Refused:
+            return False
+        return isolation() != "copy"
 
     def start(self, image: str, launch: Launch, output: int | None) -> HostProcess:
         with ExitStack() as held:
@@ -72,26 +77,29 @@ class Isolator:
             raise BadInput(f"{python} is not a program", "Give the path of a Python interpreter.")
         private = held.enter_context(processes.private_folders())
         last = {"CUDA_VISIBLE_DEVICES": ",".join(launch.gpus), **launch.env}
-        inherited = {k: v for k, v in os.environ.items() if k not in launch.withheld}
+        if launch.compiles and self.can_mount:
+            hidden = machine_cuda.paths(libraries=False), held.enter_context(processes.scratch())
+            launch = replace(launch, mounts=(*machine_cuda.hiding(*hidden, launch.writable),))
         if not root:
             # Someone else's environment may rely on anything that the caller has set.
-            env = {**inherited, **private, "PATH": _path(str(python.parent)), **last}
+            path = f"{python.parent}:{os.environ.get('PATH', SYSTEM_PATH)}"
+            env = {**os.environ, **private, "PATH": path, **last}
             return self._without_overlay(python, launch, env, output, held)
 
         tag = images.read_tag(root)
         if not tag:
             raise Unavailable(f"the image {root} is damaged", "`hvd-ci build` makes it again.")
         if isolation() != "copy" and root not in self._refused:
-            mounts = [*_protected(launch), *launch.mounts]
+            mounts = [*launch.mounts, *_protected(launch)]
             overlay = Overlay(root, held.enter_context(processes.scratch()), mounts)
-            env = {**_environment(inherited, private, tag.env), **last}
+            env = {**_environment(launch, private, tag.env, root), **last}
             try:
                 return _enter(overlay, python, launch, env, output, held)
             except Refused as refusal:
                 self._fall_back(root, refusal)
         copy, lock = held.enter_context(copies.leased(root, tag))
         own = {name: value.replace(str(root), str(copy)) for name, value in tag.env.items()}
-        env = {**_environment(inherited, private, own), **last}
+        env = {**_environment(launch, private, own, root), **last}
         # With the lock, a launch that outlives hvd-ci still keeps others out of its copy.
         return self._without_overlay(copy / images.PYTHON, launch, env, output, held, (lock,))
 
@@ -104,17 +112,14 @@ class Isolator:
         held: ExitStack,
         pass_fds: Sequence[int] = (),
     ) -> processes.Child:
-        if launch.mounts and isolation() != "copy" and not self._linked:
+        if launch.mounts and self.can_mount:
             # A machine that allows no overlay may still allow a plain mount.
-            with suppress(Refused):
-                mounts = Overlay(None, None, launch.mounts)
+            mounts = Overlay(None, None, launch.mounts)
+            try:
                 return _enter(mounts, python, launch, env, output, held, pass_fds)
+            except Refused as refusal:
+                raise CannotMount(f"a launch cannot get its folders: {refusal}") from None
         held.enter_context(mount_points.held(launch.mounts, as_links=True))
-        for mount in set(launch.mounts) - self._linked:
-            self._linked.add(mount)
-            progress.warn(
-                f"{mount.target} is not read-only: without a mount, a suite can write there"
-            )
         return processes.Child(_argv(launch, python), env, launch.workdir, output, pass_fds)
 
     def _fall_back(self, root: Path, refusal: Refused) -> None:
@@ -149,15 +154,21 @@ def _argv(launch: Launch, python: Path) -> list[str]:
     return [str(python) if program == "python" else program, *arguments]
 
 
-def _path(first: str) -> str:
-    return f"{first.rstrip(':')}:{os.environ.get('PATH', SYSTEM_PATH)}"
-
-
 def _environment(
-    inherited: Mapping[str, str], private: Mapping[str, str], own: Mapping[str, str]
+    launch: Launch, private: Mapping[str, str], own: Mapping[str, str], root: Path
 ) -> dict[str, str]:
-    kept = {name: value for name, value in inherited.items() if name not in _NOT_INHERITED}
-    return {**kept, **private, **own, "PATH": _path(own.get("PATH", SYSTEM_PATH))}
+    env = {**private, **own, "PATH": f"{own.get('PATH', '').rstrip(':')}:{_LAUNCH_PATH}"}
+    machines = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    # A cluster's own Python, and its GPU driver, often find their libraries no other way.
+    if not (root / "python/pyvenv.cfg").exists():
+        machines = [each for each in machines if launch.gpus and _has_driver(each)]
+    if folders := list(filter(None, [own.get("LD_LIBRARY_PATH"), *machines])):
+        env["LD_LIBRARY_PATH"] = ":".join(folders)
+    return env
+
+
+def _has_driver(folder: str) -> bool:
+    return os.path.exists(f"{folder}/libcuda.so.1")  # noqa: PTH110 - Path's raises if forbidden
 
 
 def _protected(launch: Launch) -> list[Mount]:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from hvd_ci.engines.host import enter
@@ -31,8 +32,8 @@ class Overlay:
         output: int | None,
         pass_fds: Sequence[int] = (),
     ) -> processes.Child:
-        pairs = (path for mount in self.mounts for path in (mount.source, mount.target))
-        folders = map(str, (self.image or "", self.layer or "", *pairs))
+        rows = ((it.source, it.target, "rw" if it.writable else "ro") for it in self.mounts)
+        folders = map(str, (self.image or "", self.layer or "", *chain.from_iterable(rows)))
         inside = {enter.PREFIX + name: value for name, value in env.items()}
         outside = {
             k: v for k, v in os.environ.items() if k in ("LD_LIBRARY_PATH", "LANG", "LC_ALL")

@@ -63,7 +63,7 @@ def setup_of(launch: Launch, rootless: bool) -> Setup:
     if as_user:
         user = f"{os.getuid()}:{os.getgid()}"
         binds.append(Bind(passwd(), Path("/etc/passwd")))
-    binds += [Bind(mount.source, mount.target) for mount in launch.mounts]
+    binds += [Bind(mount.source, mount.target, not mount.writable) for mount in launch.mounts]
     # An nvidia/cuda image asks for every GPU unless it is told otherwise.
     hidden = {} if launch.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}
     # Gloo aborts when the machine's own name does not resolve.

@@ -29,6 +29,9 @@ class Launcher:
                     with suppress(Unavailable):
                         remove(each)
 
+    def can_mount(self) -> bool:
+        return True
+
     def _remove(self, container: str) -> None:
         with suppress(Unavailable):
             self.containers.remove(container)

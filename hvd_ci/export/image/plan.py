@@ -133,7 +133,9 @@ def _add_projects(
     with processes.scratch() as scratch:
         place = Place(engine, image, log.path, threading.Event())
         try:
-            built = projects.prepare(matrix, cell, place, scratch, _PROJECT_SECONDS, ())
+            built = projects.prepare(
+                matrix, cell, place, scratch, _PROJECT_SECONDS, (), to_ship=True
+            )
         except projects.NotInstallable as error:
             log.write(error.output)
             raise

@@ -72,6 +72,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("layer")
     parser.add_argument("--index", nargs=2, action="append", default=[], metavar=("NAME", "URL"))
     parser.add_argument("--import", dest="imports", action="append", default=[])
+    parser.add_argument("--bytecode", action="append", default=[], metavar="PACKAGE")
     parser.add_argument("--cuda-folder", action="append", default=[], help="from site-packages")
     parser.add_argument("--large", action="store_true", help="a package's own layer")
     parser.add_argument("--driver-stub", action="store_true")
@@ -108,5 +109,7 @@ def main(arguments: list[str]) -> int:
         for module, ended in zip(options.imports, pool.map(_import, options.imports)):
             say(f"importing {module}\n{ended.stdout.decode(errors='replace')}".rstrip())
             end_unless_zero(ended.returncode)
+    for name in options.bytecode:
+        subprocess.call([str(PYTHON), "-m", "compileall", "-qq", "-j0", str(site / name)])
     open_to_group(folder)
     return 0

@@ -6,17 +6,19 @@ and conftest files. A unit differs only in that the other files are not imported
 
 from __future__ import annotations
 
-import contextlib
 import os
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any, Generator
+from typing import Any, Generator, Iterable
 
 import pytest
 
+from ..tracing import KIND_ONLY
+from .identity import UNKNOWN, identity_of
 from .job import Job
 from .journal import Journal
 from .pytest_names import CollectReport
+from .unmocked import real
 
 
 class Places:
@@ -88,8 +90,19 @@ class Globs:
             return self._stand_in(path, parent, "fspath")
 
 
+class KindOnly:
+    """pytest asks of every file that it passes whether it is a folder, and that is no read."""
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_ignore_collect(self) -> Generator[None, Any, None]:
+        real.access(KIND_ONLY, os.F_OK)
+        yield
+        real.access(KIND_ONLY, os.F_OK)
+
+
 class Narrowing:
-    def __init__(self, job: Job, places: Places) -> None:
+    def __init__(self, job: Job, places: Places, journal: Journal) -> None:
+        self._journal = journal
         self._job = job
         self._places = places
         self._left_out = set(job.left_out)
@@ -117,16 +130,27 @@ class Narrowing:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
+        job, found = self._job, list(items)
         yield
-        job = self._job
-        only, dropped = set(job.only or ()), set(job.dropped)
+        only = set(job.only or ())
+        if job.identify:
+            wanted = (item for item in found + items if job.only is None or item.nodeid in only)
+            self._journal.record("identified", tests=_identities(wanted))
         items[:] = [
             item
             for item in items
             if job.file in (None, self._places.of(item))
             and (job.only is None or item.nodeid in only)
-            and item.nodeid not in dropped
+            and not self._is_dropped(item)
         ]
+
+    def _is_dropped(self, item: Any) -> bool:
+        identity = self._job.dropped.get(item.nodeid, UNKNOWN)
+        return identity != UNKNOWN and identity == identity_of(item)
+
+
+def _identities(items: Iterable[Any]) -> dict[str, str]:
+    return {item.nodeid: identity_of(item) for item in {id(each): each for each in items}.values()}
 
 
 class Listing:
@@ -169,11 +193,3 @@ class Listing:
         items, session.items = session.items, []
         yield
         session.items = items
-
-    def pytest_sessionfinish(self, session: Any) -> None:
-        """A limit on warnings is for the whole session, as a plugin's objection is."""
-        limits = [session.config.getoption("max_warnings", None)]
-        with contextlib.suppress(ValueError):  # Before pytest 9.1.
-            limits.append(session.config.getini("max_warnings"))
-        if any(limit not in (None, "") for limit in limits):
-            session.exitstatus = session.exitstatus or 1

@@ -30,14 +30,21 @@ class Job:
     # The one file to collect. None is all of them, less the files and folders in `left_out`.
     file: str | None = None
     left_out: list[str] = field(default_factory=list)
-    # Test ids to run, of those that are collected. None is all of them, less those in `dropped`.
+    # Test ids to run, of those that are collected. None is all of them, less those in `dropped`,
+    # which has the identity of each.
     only: list[str] | None = None
-    dropped: list[str] = field(default_factory=list)
+    dropped: dict[str, str] = field(default_factory=dict)
+    # Record each test's identity, since another process will look it up.
+    identify: bool = False
+    # Run nothing if pytest's settings ask for xdist: the suite is then divided by file.
+    unless_parallel: bool = False
     will_retry: bool = False
     forked: bool = False
     builtin: bool = False
     # The names under `pass-env`.
     passed: list[str] = field(default_factory=list)
+    # The variables to take from the holder.
+    held: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,10 @@ class Exchange:
 
     def output(self, rank: int, stream: int = 0) -> Path:
         return self.folder / f"rank-{rank}.{stream}.output"
+
+    def echoed(self, job: Job, rank: int) -> Path:
+        """What the command or pytest prints, which the supervisor passes on to the log."""
+        return self.folder / f"rank-{rank}.printed" if job.command is None else self.output(rank)
 
     def outputs(self, rank: int) -> list[Path]:
         return sorted(self.folder.glob(f"rank-{rank}.*.output"))

@@ -3,7 +3,9 @@
 begin                       the rank's supervisor runs
 collecting  file, test      pytest reads this file; with no file, it is between files
 listed      files, dropped  a listing's answer: the tests of each file, and those deselected
+identified  tests           the identity of each test that was collected
 collected   tests           pytest knows what it will run
+parallel                    pytest's settings ask for xdist, and nothing runs
 coverage    settings        pytest-cov measures this rank
 ready                       the rank waits for the others before its next test
 start       test

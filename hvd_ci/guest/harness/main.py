@@ -11,12 +11,11 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import NoReturn
 
 from .doorbell import remove_doorbells
 from .job import HOLDER_VARIABLE, CoverageFolder, Exchange, Job
 from .journal import Journal
-from .processes import restore_signals
+from .processes import become
 from .startup.sitecustomize import PROJECT_VARIABLE, add_project
 from .supervisor import Supervisor
 
@@ -68,11 +67,17 @@ def _rank(job: Job) -> int:
 
 def _work(exchange: Exchange, job: Job, rank: int, journal: Journal, temporary: Path) -> int:
     os.environ["HVD_CI_RANK"] = str(rank)
-    _take_passed(job.passed)
+    _take_passed(job.held)
+    # Not the launcher's pipes: it would wait for any helper that a test leaves holding them.
+    output = os.open(exchange.echoed(job, rank), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
     if job.project:
         os.environ[PROJECT_VARIABLE] = job.project
     if job.command is not None:
-        _execute(job.command, exchange.output(rank))
+        os.environ["PYTHONFAULTHANDLER"] = "1"
+        return become(["bash", "-eo", "pipefail", "-c", job.command])
     if job.project:
         add_project(job.project)
         sys.path.insert(0, str(Path.cwd()))  # As `python -m pytest` does.
@@ -90,12 +95,3 @@ def _take_passed(names: list[str]) -> None:
         name, _, value = os.fsdecode(entry).partition("=")
         if name in names:
             os.environ[name] = value
-
-
-def _execute(command: str, log: Path) -> NoReturn:
-    output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
-    os.dup2(output, 1)
-    os.dup2(output, 2)
-    os.environ["PYTHONFAULTHANDLER"] = "1"
-    restore_signals()
-    os.execvp("bash", ["bash", "-eo", "pipefail", "-c", command])

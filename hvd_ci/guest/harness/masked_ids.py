@@ -1,4 +1,4 @@
-"""A test's id names files and commands, so a parameter must not put a passed value into it."""
+"""A test's id names files and commands, so a parameter must not put a secret into it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import Any, Generator
 
 import pytest
 
-from .masking import Mask
+from . import urls
+from .masking import Mask, as_bytes, without
 
 
 class MaskedIds:
@@ -42,4 +43,11 @@ class MaskedIds:
 
     def _masked(self, name: str) -> str:
         function, bracket, parameters = name.partition("[")
-        return function + bracket + self._mask(parameters)
+        data = as_bytes(self._mask(parameters))
+        # A test of URLs keeps an id such as `user:pass@host`.
+        tokens = [
+            (start, end)
+            for start, end in urls.spans(data)
+            if any(map(urls.is_token, data[start:end].split(b":")))
+        ]
+        return function + bracket + without(data, tokens).decode(errors="surrogateescape")

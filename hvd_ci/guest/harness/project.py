@@ -1,25 +1,30 @@
 """The project itself, in a cell that has its dependencies.
 
     harness.project build WHEELS COPY TOP ARCHIVAL      build one project's wheel from a copy of it
+    harness.project check REQUEST                       hold the wheels against the cell
     harness.project install WHEELS SOURCES MARK COMMAND...   install those, and become the command
 
-SOURCES is JSON: the folder of each distribution that comes from one. In the folder MARK, a file
-stays if the installation fails. WHEELS and MARK may be empty.
+REQUEST is JSON with the arguments of `_check`, and SOURCES with those of `announce`. In the
+folder MARK, a file stays if the installation fails. WHEELS and MARK may be empty.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from .beside import reconcile
-from .processes import restore_signals
+from ..distributions import described, distributions
+from .installed import announce
+from .processes import become
 from .startup.sitecustomize import PROJECT_VARIABLE
 
+_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
+_LOCK = Path(sys.prefix).parent / "lock.json"
 _OFFLINE = ("--no-index", "--no-deps")
 
 
@@ -28,17 +33,34 @@ def main(arguments: list[str]) -> int:
         wheels, copy, top, archival = arguments[1:]
         _version_without_git(Path(top), archival)
         return _build(wheels, copy)
+    if arguments[0] == "check":
+        return _check(*json.loads(arguments[1]))
     wheels, sources, mark, *command = arguments[1:]
     code = _install(wheels, mark) if wheels else 0
     if code:
         return code
-    reconcile(json.loads(sources))
-    restore_signals()
-    try:
-        os.execvp(command[0], command)
-    except OSError as error:
-        print(f"error: cannot run {command[0]}: {error.strerror}", file=sys.stderr)
-        return 127
+    announce(*json.loads(sources))
+    return become(command)
+
+
+def _check(wheels: dict[str, list[str]], roots: list[str], overrides: list[str]) -> int:
+    """`wheels` have their extras."""
+    import zipfile
+
+    from ..requirements import misfits
+
+    present, built = {each.name: each for each in distributions(sys.path)}, []
+    for wheel, extras in wheels.items():
+        with zipfile.ZipFile(wheel) as packed:
+            name = next(n for n in packed.namelist() if _METADATA.fullmatch(n))
+            found = described(Path(wheel), packed.read(name).decode("utf-8", "replace"))
+        if found:
+            present[found.name] = found
+            built.append(f"{found.name}[{','.join(extras)}]")
+    lock = json.loads(_LOCK.read_text()) if _LOCK.is_file() else None
+    faults = misfits(built, roots, overrides, present, lock)
+    print("; ".join(faults))
+    return 1 if faults else 0
 
 
 def _pip(wheels: str, *arguments: str, **variables: str) -> int:

@@ -13,7 +13,7 @@ import pytest
 
 from .builtin import BuiltinModules
 from .captured import NamedCapture
-from .collection import Globs, Listing, Narrowing, Places
+from .collection import Globs, KindOnly, Listing, Narrowing, Places
 from .forking import Forking
 from .job import Exchange, Job
 from .journal import Journal
@@ -42,17 +42,18 @@ def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, tempor
     mask = Mask(secrets_of(os.environ, job.passed))
     plugins = [
         stacks,
-        Settings(verbose=not job.listing),
+        Settings(job, journal),
+        KindOnly(),
         NamedCapture(exchange, rank),
         Forking(stacks, job.forked, temporary / "forked"),
         Recorder(journal, places),
         Measuring(journal, exchange.coverage(rank)),
-        Narrowing(job, places),
+        Narrowing(job, places, journal),
         Listing(journal, places) if job.listing else Lockstep(exchange, job, rank, journal),
         *([Globs(job, places)] if job.globbed else []),
         *([Withholding(journal)] if job.will_retry else []),
         *([BuiltinModules()] if job.builtin else []),
-        *([MaskedIds(mask)] if mask else []),
+        MaskedIds(mask),
     ]
     _become_python_m_pytest(job.own_arguments)
     code = int(pytest.main(arguments, plugins=plugins))
@@ -75,8 +76,9 @@ def _become_python_m_pytest(arguments: list[str]) -> None:
 class Settings:
     """Overrides what would lose results, or have the ranks trip over each other."""
 
-    def __init__(self, verbose: bool) -> None:
-        self._verbose = verbose
+    def __init__(self, job: Job, journal: Journal) -> None:
+        self._job = job
+        self._journal = journal
 
     def pytest_addoption(self, parser: Any) -> None:
         parser.addini("cache_dir", "hvd-ci sets it, even where the cache is turned off")
@@ -85,8 +87,11 @@ class Settings:
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         config.option.xmlpath = None
         if hasattr(config.option, "verbose"):  # Not under `-p no:terminal`, which would refuse -v.
-            config.option.verbose += self._verbose
+            config.option.verbose += not self._job.listing
         if hasattr(config.option, "numprocesses"):  # pytest-xdist
+            if config.option.numprocesses and self._job.unless_parallel:
+                self._journal.record("parallel")
+                os._exit(0)
             config.option.numprocesses = 0
             config.option.dist = "no"
         yield

@@ -120,10 +120,9 @@ class Supervisor:
                 os.kill(self._worker, number)
 
     def _echo(self) -> None:
-        """Pass a command's output on to the launcher's log."""
-        if self._job.command is None:
-            return
-        with contextlib.suppress(OSError), self._exchange.output(self._rank).open("rb") as file:
+        """Pass the worker's output on to the launcher's log."""
+        output = self._exchange.echoed(self._job, self._rank)
+        with contextlib.suppress(OSError), output.open("rb") as file:
             file.seek(self._echoed)
             for data in iter(lambda: file.read(2**16), b""):
                 self._echoed += len(data)

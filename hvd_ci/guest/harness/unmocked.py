@@ -19,6 +19,7 @@ class _Unmocked:
         self.now, self.select, self.getpid = time.monotonic, select.select, os.getpid
         self.to_json, self.from_json = json.JSONEncoder().encode, json.JSONDecoder().decode
         self.pickle, self.unpickle = pickle.dumps, pickle.loads
+        self.access = os.access
         self._append = os.O_RDWR | os.O_CREAT | os.O_APPEND
 
     def open_to_append(self, path: str) -> int:

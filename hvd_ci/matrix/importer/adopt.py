@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hvd_ci.matrix.importer.baseline import Baseline, choose_baseline
 from hvd_ci.matrix.importer.survey import OPTIONAL, Survey
-from hvd_ci.matrix.importer.writing import flow
+from hvd_ci.matrix.importer.writing import HOROVODS_SUITE, flow
 
 _HINTS = {
     "horovod": "a release, {path: DIR}, {git: URL, ref: REF} or none",
@@ -104,9 +104,9 @@ def _requirements(survey: Survey, key: str) -> Iterator[str]:
 
 def _suites(survey: Survey) -> Iterator[str]:
     if survey.tests:
-        yield "  # One process runs these. With `ranks: 2`, horovodrun starts each file on two."
+        yield "  # One process runs these. With `ranks: 2`, horovodrun starts two."
         yield f"  - {{name: tests, pytest: {flow(survey.tests)}}}"
     elif survey.is_horovod:
-        yield "  # - {name: parallel, workdir: test/parallel, pytest: [test_torch.py], ranks: 2}"
+        yield HOROVODS_SUITE
     else:
         yield "  # - {name: distributed, pytest: [tests/distributed], ranks: 2, timeout: 15m}"

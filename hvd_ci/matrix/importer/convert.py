@@ -11,7 +11,7 @@ from hvd_ci.matrix.catalog import builtin_catalog
 from hvd_ci.matrix.importer.compose import read_services
 from hvd_ci.matrix.importer.omissions import summarise
 from hvd_ci.matrix.importer.translate import Translation
-from hvd_ci.matrix.importer.writing import Entry, Value, block, item, read_back
+from hvd_ci.matrix.importer.writing import HOROVODS_SUITE, Entry, Value, block, item, read_back
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.matrix.problems import quoted
 from hvd_ci.matrix.vary import vary
@@ -48,6 +48,7 @@ def import_compose(path: Path, *, pypi_torch: bool = False, horovod: str | None 
     ordered = sorted(translations, key=lambda each: each is not first)
     entries = _fold([_entry(each, first, alone) for each in ordered])
     lines = [*head, "", "cells:", *(line for entry in entries for line in item(entry))]
+    lines += ["", "suites:", "  - builtin: all", HOROVODS_SUITE]
     refused = [cell for cell in read_back(lines).cells if cell.refused]
     remarks += summarise({each.service.name: each.dropped for each in translations})
     remarks += _undated(first)

@@ -11,6 +11,10 @@ from hvd_ci.matrix.model import Matrix
 from hvd_ci.matrix.problems import Problems
 
 _WIDTH = 100
+# Horovod's CI starts each file by itself.
+HOROVODS_SUITE = (
+    '  # - {name: parallel, workdir: test/parallel, pytest: ["*torch*.py"], ranks: 2, split: file}'
+)
 Value = str | list[str] | dict[str, str]
 Entry = dict[str, Value]
 

@@ -30,6 +30,10 @@ def load_secrets() -> None:
         name, equals, value = line.partition("=")
         if equals:
             os.environ[name] = value
+def index_url(given: str) -> str:
+    if given.startswith("HVD_CI_INDEX_") and given not in os.environ:
+        sys.exit(f"error: give the index's URL as {given}=URL in the file HVD_CI_MIRRORS")
+    return os.environ.get(given, given)
 def run(argv: Sequence[str | Path], cwd: Path = ROOT, env: Mapping[str, str] | None = None) -> None:
     end_unless_zero(subprocess.call([str(word) for word in argv], cwd=str(cwd), env=env))
 def end_unless_zero(code: int) -> None:

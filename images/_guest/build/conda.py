@@ -1,5 +1,6 @@
 from __future__ import annotations
 import asyncio
+import json
 import os
 import shutil
 import sys
@@ -56,6 +57,14 @@ def install(
             client=client(bundle),
         )
     )
+    if channel:
+        _forget_mirror(prefix)
+def _forget_mirror(prefix: Path) -> None:
+    base = rattler.Channel("conda-forge").base_url.rstrip("/")
+    for path in prefix.glob("conda-meta/*.json"):
+        record = json.loads(path.read_bytes())
+        record.update(channel=base, url=f"{base}/{record['subdir']}/{record['fn']}")
+        path.write_text(json.dumps(record, indent=2))
 def remove(prefix: Path, patterns: list[str]) -> None:
     for path in [path for pattern in patterns for path in prefix.glob(pattern)]:
         if path.is_dir() and not path.is_symlink():

@@ -13,6 +13,7 @@ from .common import (
     ROOT,
     UV,
     end_unless_zero,
+    index_url,
     load_secrets,
     open_to_group,
     read_layer,
@@ -32,7 +33,7 @@ def _install(
     if index.startswith("pytorch:"):
         command += ["--torch-backend", index.partition(":")[2]]
     elif index:
-        command += ["--index", f"{index}={dict(options.index)[index]}"]
+        command += ["--index", f"{index}={index_url(dict(options.index)[index])}"]
     elif layer["as_of"]:
         command += ["--exclude-newer", layer["as_of"]]
         newer = packages if options.large else []
@@ -60,6 +61,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("layer")
     parser.add_argument("--index", nargs=2, action="append", default=[], metavar=("NAME", "URL"))
     parser.add_argument("--import", dest="imports", action="append", default=[])
+    parser.add_argument("--bytecode", action="append", default=[], metavar="PACKAGE")
     parser.add_argument("--cuda-folder", action="append", default=[], help="from site-packages")
     parser.add_argument("--large", action="store_true", help="a package's own layer")
     parser.add_argument("--driver-stub", action="store_true")
@@ -89,5 +91,7 @@ def main(arguments: list[str]) -> int:
         for module, ended in zip(options.imports, pool.map(_import, options.imports)):
             say(f"importing {module}\n{ended.stdout.decode(errors='replace')}".rstrip())
             end_unless_zero(ended.returncode)
+    for name in options.bytecode:
+        subprocess.call([str(PYTHON), "-m", "compileall", "-qq", "-j0", str(site / name)])
     open_to_group(folder)
     return 0

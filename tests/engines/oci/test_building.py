@@ -102,6 +102,7 @@ def test_a_stored_extension_is_used_and_not_compiled(engine, tiny, log, tmp_path
     )
     for digest in (uuid.uuid4().hex, uuid.uuid4().hex):
         write_atomically(tmp_path / "stored/lib", digest)
+        write_atomically(tmp_path / "stored/account.json", "{}")
         image = engine.assemble(recipe, {"torch": Entry(tmp_path / "stored", digest)}, log)
         engine.images.untag(f"hvd-ci-store:{digest}")
         assert output_of(engine, image, "cat /lib.so") == digest

@@ -104,13 +104,13 @@ def test_a_failed_build_names_its_log(engine, context, log):
 
 def test_a_saved_image_is_dockers_archive(engine, tiny, log, tmp_path):
     (archive := tmp_path / "a:b, c.tar").write_text("older")
-    engine.save(engine.assemble(tiny(), {}, log), archive)
+    engine.save(engine.assemble(recipe := tiny(), {}, log), archive)
     with tarfile.open(archive) as saved:
         (manifest,) = json.load(saved.extractfile("manifest.json"))
         config = json.load(saved.extractfile(manifest["Config"]))["config"]
         with tarfile.open(fileobj=saved.extractfile(manifest["Layers"][-1])) as layer:
             assert "cell/Dockerfile" in layer.getnames()
-    assert config["Labels"]["hvd-ci.cell"] == "x"
+    assert config["Labels"]["hvd-ci.cell"] == recipe.cell.name
 
 
 def test_a_failed_save_says_why_and_leaves_no_file(engine, tmp_path):

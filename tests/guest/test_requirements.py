@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from hvd_ci.guest.build.requires import walk
 from hvd_ci.guest.distributions import Distribution
+from hvd_ci.guest.requirements import walk
 
 OTHERS = {"six": [], "idna": [], "web": ["idna", 'socks>=2; extra == "Proxy_5"']}
 
@@ -13,7 +13,7 @@ OTHERS = {"six": [], "idna": [], "web": ["idna", 'socks>=2; extra == "Proxy_5"']
 def walked(requires, roots=(), overrides=()):
     def described(name, texts):
         head = "\n".join(["Provides-Extra: Proxy_5", *(f"Requires-Dist: {t}" for t in texts)])
-        return Distribution(name, "1.0", Path(), head)
+        return Distribution(name, "1.0", Path("METADATA"), head)
 
     present = {n: described(n, texts) for n, texts in {**OTHERS, "own": requires}.items()}
     return walk([*roots, "own"], {"own"}, overrides, present)
@@ -27,6 +27,10 @@ def walked(requires, roots=(), overrides=()):
         (["gone"], ["own requires gone, and the lock has none"]),
         (["web[proxy-5]"], ["web requires socks>=2, and the lock has none"]),
         (["six>=0.1.*"], []),
+        (
+            ["six @ file:///s.whl"],
+            ["own requires six from an address, and the lock does not take it from there"],
+        ),
     ],
 )
 def test_what_it_requires_must_be_there(requires, faults):

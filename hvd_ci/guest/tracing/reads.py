@@ -1,0 +1,117 @@
+"""The paths that a launch has used, each as it was when the launch first came to it."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import suppress
+from typing import Iterator, Sequence
+
+from . import states
+from .states import CONTENT, KIND, LISTING
+
+MOST_PATHS = 200_000
+_DEEPEST_LINK = 8
+
+
+def _beneath(folders: Sequence[str]) -> tuple[str, ...]:
+    return tuple(os.path.join(folder, "") for folder in folders)
+
+
+def _links_on(path: str, depth: int = 0) -> Iterator[str]:
+    """Each link that the kernel follows on its way along the path."""
+    folder = "/"
+    for name in path.split("/"):
+        step = os.path.join(folder, name)
+        if os.path.islink(step) and depth < _DEEPEST_LINK:
+            yield step
+            yield from _links_on(os.path.join(folder, os.readlink(step)), depth + 1)
+        folder = os.path.realpath(step)
+
+
+class Reads:
+    def __init__(self, project: Sequence[str], ours: str, private: Sequence[str] | None) -> None:
+        """`ours` matches what hvd-ci writes into the `project` folders.
+
+        Other paths count unless they are `private`. None stands for a container, where all are.
+        """
+        self._project, self._private = _beneath(project), _beneath(private or ())
+        self._in_container = private is None
+        self._is_ours = re.compile(ours, re.DOTALL).match
+        self._counted: dict[str, list[str]] = {}
+        self._stamps: dict[str, str] = {}
+        self._changed: set[str] = set()
+        self._overwritten: set[str] = set()
+        self._hashed = 0
+        # By use, and then by path.
+        self.states: dict[str, dict[str, str]] = {KIND: {}, CONTENT: {}, LISTING: {}}
+        # Why they are not all that it read.
+        self.gap = ""
+        # From then on, where a path leads is worked out anew each time.
+        self.links_may_move = False
+
+    def look(self, path: str, use: str = CONTENT) -> None:
+        for each in self._counting(path):
+            if each not in self.states[use] and each not in self._overwritten:
+                self.states[use][each] = states.state_of(use, each, self._digest)
+
+    def list_folder(self, path: str) -> None:
+        for each in self._counting(path):
+            if each not in self.states[LISTING]:
+                found = states.listing_of(each, lambda name: bool(self._is_ours(f"{path}/{name}")))
+                self.states[LISTING][each] = states.state_of_listing(found)
+
+    def change(self, path: str) -> None:
+        self.look(os.path.dirname(path.rstrip("/")))
+        self.look(path)
+        self._changed.update(self._counting(path))
+
+    def overwrite(self, path: str) -> None:
+        """What the launch reads there from now on is its own work."""
+        if os.path.isdir(path):
+            self.look(path)
+        self.look(os.path.dirname(path))
+        self._changed.update(self._counting(path))
+        self._overwritten.update(self._counting(path))
+
+    def move(self, old: str, new: str) -> None:
+        self.change(old)
+        # What it holds would be read under another name, and never recorded under this one.
+        if any(self.states[CONTENT].get(each) == "folder" for each in self._counting(old)):
+            self.gap = f"it moved the folder {old}"
+        self.overwrite(new)
+
+    def finish(self) -> None:
+        for path, before in self._stamps.items():
+            now = ""
+            with suppress(OSError):
+                now = states.stamp(os.stat(path))
+            if now != before and self._changed.isdisjoint(self._counting(path)):
+                self.gap = f"{path} changed while it ran"
+
+    def _counting(self, path: str) -> list[str]:
+        """The path and where its links lead, as far as those count."""
+        if path not in self._counted or self.links_may_move:
+            if len(self._counted) >= MOST_PATHS:
+                self.gap = f"it used over {MOST_PATHS:,} paths"
+                return []
+            # `..` after a link does not undo the link, so such a path cannot be shortened.
+            named, real = path if "/.." in path else os.path.normpath(path), os.path.realpath(path)
+            for link in filter(self._counts, _links_on(path) if named != real else ()):
+                if link not in self.states[CONTENT]:
+                    self.states[KIND].setdefault(link, states.state_of(KIND, link, self._digest))
+            self._counted[path] = list(filter(self._counts, dict.fromkeys((named, real))))
+        return self._counted[path]
+
+    def _counts(self, path: str) -> bool:
+        folder = os.path.normpath(path) + "/"
+        if folder.startswith(self._project) and not self._is_ours(path):
+            return True
+        return not (self._in_container or folder.startswith(self._private) or self._is_ours(path))
+
+    def _digest(self, path: str, status: os.stat_result) -> str | None:
+        self._stamps[path] = states.stamp(status)
+        if self._hashed + status.st_size > states.MOST_BYTES_HASHED:
+            return None
+        self._hashed += status.st_size
+        return states.digest_of(path)
