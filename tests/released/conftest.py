@@ -1,3 +1,3 @@
 from tests.runner.conftest import real_project  # noqa: F401
 
-collect_ignore = ["first"]
+collect_ignore = ["first", "second"]
