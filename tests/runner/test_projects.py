@@ -111,25 +111,26 @@ def test_a_package_finds_what_was_built_beside_it_and_is_still_measured(demo):
     assert own["summary"]["percent_covered"] == 100
 
 
-@pytest.mark.parametrize(
-    "needs",
-    [
-        "import demo.extra",
-        "open(os.path.dirname(os.path.realpath(demo.__file__)) + '/extra/table.txt')",
-        "demo.beside()",
-        "open(os.path.dirname(os.path.dirname(demo.__file__)) + '/helper.py')",
-        "demo.inside()",
-    ],
-)
-def test_what_the_wheel_leaves_out_is_there_only_with_dash_e(demo, needs):
+LEFT_OUT = """
+    import os, demo
+    FILE = demo.__file__
+    def test_a_package(): import demo.extra
+    def test_data(): open(os.path.dirname(os.path.realpath(FILE)) + "/extra/table.txt")
+    def test_a_file_above(): open(os.path.dirname(os.path.dirname(FILE)) + "/helper.py")
+    def test_a_module_beside(): demo.beside()
+    def test_a_module_with_a_tests_name(): demo.inside()
+"""
+
+
+def test_what_the_wheel_leaves_out_is_there_only_with_dash_e(demo):
     demo.write("demo/__init__.py", "def beside(): import helper\ndef inside(): import demo.test_ab")
-    for name in ("demo/extra/__init__.py", "demo/extra/table.txt", "helper.py"):
-        demo.write(name)
-    demo.write("demo/test_ab/__init__.py")
-    demo.write("tests/test_it.py", f"import demo, os\ndef test_it(): {needs}")
+    for name in ("extra/__init__.py", "extra/table.txt", "test_ab/__init__.py", "../helper.py"):
+        demo.write(f"demo/{name}")
+    demo.write("tests/test_it.py", LEFT_OUT)
     suites = {"name": "a", "pytest": ["tests"]}, {"name": "b", "run": "python -m pytest tests"}
 
-    assert [unit["status"] for unit in demo.run(*suites).units] == ["failed", "failed"]
+    result = demo.run(*suites)
+    assert (result.report["tests"]["failed"], result.log.count("= 5 failed")) == (6, 2)
     assert demo.run(*suites, pip="-e .").code == 0
 
 
