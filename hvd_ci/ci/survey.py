@@ -1,5 +1,6 @@
 """Finds out what a run has to do: each cell's keys, its image in the registry, and its suites."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from hvd_ci.ci.jobs import CellWork, Export, SuiteWork
+from hvd_ci.engines.protocol import ContainerEngine
+from hvd_ci.engines.registration import candidates
 from hvd_ci.matrix import values
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.lock import this_platform
@@ -76,6 +79,15 @@ def _layers(reference: str) -> list[str] | None:
     return None
 
 
+def _layers_of_base(base: str) -> list[str] | None:
+    """As for a build, the engine's own copy comes first. It may be in no registry."""
+    with suppress(HvdCiError):
+        engine = next(iter(candidates(os.environ.get("HVD_CI_ENGINE") or "auto"))).connect()
+        if isinstance(engine, ContainerEngine) and (layers := engine.foundation(base, base)):
+            return list(layers)
+    return _layers(base)
+
+
 def _on_todays_base(
     image: str, recipe: Recipe, layers_of_base: Callable[[str], list[str] | None]
 ) -> bool:
@@ -104,7 +116,7 @@ def survey(
     work = [item for item in work if item.suites or not suite_names]
     recipes = prepare(matrix, [item.cell for item in work], locked)
 
-    layers_of_base = cache(_layers)
+    layers_of_base = cache(_layers_of_base)
 
     def complete(item: CellWork) -> CellWork:
         recipe = recipes[item.cell.name]

@@ -181,10 +181,7 @@ class Views:
 
 
 def scratch_for_copies() -> AbstractContextManager[Path]:
-    """Not in the temporary folder, which may be in memory."""
-    parent = make_folder(cache_folder() / "views")
-    processes.remove_orphaned_scratch(parent)
-    return processes.scratch(parent)
+    return processes.scratch(make_folder(processes.copies_folder()))
 
 
 def _is_a_tools(folder: Path, files: ProjectFiles) -> bool:

@@ -20,7 +20,7 @@ from typing import IO
 
 import psutil
 
-from hvd_ci.support.files import remove_tree
+from hvd_ci.support.files import cache_folder, remove_tree
 
 MARK = "HVD_CI_STARTED_BY"
 SHORT_TEMPORARY = Path("/tmp")
@@ -78,10 +78,15 @@ def _kill_marked(wanted: Callable[[str], bool]) -> None:
             process.kill()
 
 
+def copies_folder() -> Path:
+    """For large scratch folders, since the temporary folder may be in memory."""
+    return cache_folder() / "views"
+
+
 def clean_up_after_killed_runs() -> None:
     own = os.environ.get(MARK)
     _kill_marked(lambda mark: mark != own and is_orphaned(mark))
-    for parent in {Path(tempfile.gettempdir()), SHORT_TEMPORARY}:
+    for parent in {Path(tempfile.gettempdir()), SHORT_TEMPORARY, copies_folder()}:
         remove_orphaned_scratch(parent)
 
 

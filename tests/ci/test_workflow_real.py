@@ -56,13 +56,14 @@ def test_the_smoke_cell_from_plan_to_report(private_registry, github, remove_ima
         "HVD_CI_REGISTRY_USER": USER,
     }
 
-    def run_workflow(number, lost=None):
+    def run_workflow(number, lost=None, compare=""):
         def before_job(job):
             remove_images()
             return job != lost
 
+        inputs = {"selector": "smoke", "push": True, "compare": compare}
         context = event(
-            "workflow_dispatch", inputs={"selector": "smoke", "push": True}, variables=variables,
+            "workflow_dispatch", inputs=inputs, variables=variables,
             secrets={"HVD_CI_REGISTRY_PASSWORD": PASSWORD}, token=TOKEN, run_id=number,
         )  # fmt: skip
         folder = tmp_path / f"run-{number}"
@@ -86,8 +87,8 @@ def test_the_smoke_cell_from_plan_to_report(private_registry, github, remove_ima
     # The next run builds nothing, compares with this one, and loses its test runner.
     files = filter(Path.is_file, results.rglob("*"))
     archive = zipped({str(path.relative_to(results)): path.read_bytes() for path in files})
-    github.add_run(archive=archive)
-    second = run_workflow(2, lost="test-1")
+    # A filtered run is a base only by its id.
+    second = run_workflow(2, lost="test-1", compare=str(github.add_run(archive=archive)))
     assert list(second.results.values()) == ["success", "skipped", "failure", "failure"], second.log
     plan = json.loads((second.artifact("plan") / "plan.json").read_text())
     assert plan["in_registry"] == {built["name"]: built["digest"]}

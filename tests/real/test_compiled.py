@@ -146,7 +146,8 @@ def test_an_edit_to_computed_requirements_leaves_no_stale_lock_green(project):
     assert "hvd-ci lock --upgrade" in cell["remedy"]
     project.write("demo/deps/base.list", "six==1.16.0")
     project.hvd_ci("lock", "--upgrade")
-    assert requires("six==1.16.0", 0)["packages"]["six"] == "1.16.0"
+    program = [requires("six==1.16.0", 0)["image"], "-Bc", "import six; print(six.__version__)"]
+    assert subprocess.check_output(program, text=True) == "1.16.0\n"
 
 
 def test_upgrading_reads_a_projects_computed_requirements_again(project):

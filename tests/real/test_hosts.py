@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from hvd_ci.support.processes import copies_folder
+
 pytestmark = pytest.mark.engine
 
 TORCH = "baseline: {python: 3.8, torch: 1.8.1}\n"
@@ -143,7 +145,7 @@ def test_nothing_is_left_after_an_interruption(project, how):
         cwd=project.root,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    while not (project.root / "host-2").exists():
+    while not any(copies_folder().glob(f"*/view{project.root}/host-2")):
         assert started.poll() is None
         time.sleep(0.1)
     assert len(made_by(started)) == 4
@@ -154,3 +156,4 @@ def test_nothing_is_left_after_an_interruption(project, how):
         project.hvd_ci("build", engine="docker")
 
     assert made_by(started) == []
+    assert not any(copies_folder().glob(f"*/view{project.root}"))
