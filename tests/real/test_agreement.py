@@ -96,7 +96,7 @@ PLACES = {
     "scripts/inner.sh": ("echo {}", "subprocess.getoutput('sh scripts/outer.sh')"),
     "conftest.py": ("import os\nos.environ['CONF'] = {!r}", "os.environ['CONF']"),
     # These are no file until they are edited.
-    "cases/{}": ("", "min(os.listdir('cases'))"),
+    "cases/{}": ("", "max(os.listdir('cases'), key='good'.__ne__)"),
     "flag-{}.local": (
         "",
         "''.join(v for v in ('bad', 'skip') if os.path.exists(f'flag-{v}.local'))",
