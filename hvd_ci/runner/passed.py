@@ -9,7 +9,8 @@ from pathlib import Path
 from hvd_ci.engines.protocol import CommandRunner, Launch, Process
 from hvd_ci.guest.harness.masking import SHORTEST, Mask, secrets_of
 from hvd_ci.matrix.model import Matrix, Suite
-from hvd_ci.support import processes, progress, settings
+from hvd_ci.runner.variables import proxies_of
+from hvd_ci.support import processes, progress
 from hvd_ci.support.masking import LogMask, MaskedStream
 
 
@@ -18,8 +19,7 @@ def passed_to(suite: Suite) -> dict[str, str]:
 
 
 def mask_for(suite: Suite) -> Mask:
-    proxies = settings.PROXIES if suite.network != "none" else ()
-    given = {name: os.environ[name] for name in proxies if name in os.environ} | passed_to(suite)
+    given = {name: os.environ[name] for name in proxies_of(suite)} | passed_to(suite)
     return _log_mask(tuple(secrets_of(given, suite.pass_env)))
 
 
