@@ -41,7 +41,7 @@ def test_tidying_everything_frees_only_our_own_build_cache(engine, tiny, log, mo
     # Narrowed, so that the test spares the real cells in this engine's cache.
     monkeypatch.setattr(buildkit, "_OWN_STEP", re.compile(f"({buildkit._OWN_STEP.pattern}){ours}"))
     engine._builder.tidy(everything=True)
-    left = " ".join(record["Description"] for record in engine.client.df()["BuildCache"])
+    left = " ".join(record["Description"] for record in engine._builder._records())
     assert (ours in left, theirs in left) == (False, True)
 
 
