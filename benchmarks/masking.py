@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hvd_ci.matrix.model import Suite
-from hvd_ci.runner.passed import mask_for, start_masked
+from hvd_ci.runner.launch.secret_env import mask_for, start_masked
 
 _BAR = b" 45%|#########           | 4512/10000 [00:12<00:15, 361.20it/s, loss=0.123]"
 _DICE = random.Random(0)

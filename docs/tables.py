@@ -9,15 +9,15 @@ import click
 from hvd_ci import packages
 from hvd_ci.cli.main import COMMANDS, cli
 from hvd_ci.diagnosis.causes import CAUSES
-from hvd_ci.matrix import package_format, rule_format, schema
-from hvd_ci.matrix.catalog import builtin_catalog
+from hvd_ci.matrix.expand.catalog import builtin_catalog
 from hvd_ci.matrix.model import Catalog
-from hvd_ci.matrix.rule_format import ConditionSection, RuleSection
-from hvd_ci.matrix.section import Section, key_of
+from hvd_ci.matrix.schema import matrix_format, package_format, rule_format
+from hvd_ci.matrix.schema.rule_format import ConditionSection, RuleSection
+from hvd_ci.matrix.schema.section import Section, key_of
 
 _SECTIONS: dict[str, type[Section]] = {
     name: each
-    for module in (schema, rule_format, package_format)
+    for module in (matrix_format, rule_format, package_format)
     for name, each in vars(module).items()
     if isinstance(each, type) and issubclass(each, Section)
 }
@@ -76,7 +76,7 @@ def keys(section: str) -> str:
 def cell_keys(axes: bool) -> str:
     """A cell's axes, or else its settings. Each package is one more axis."""
     named = {f"`{axis}`" for axis in Catalog({}).axes}
-    rows = (row for row in _described(schema.CellSection) if (row[0] in named) == axes)
+    rows = (row for row in _described(matrix_format.CellSection) if (row[0] in named) == axes)
     return _table(("Axis" if axes else "Setting", "Meaning"), rows)
 
 

@@ -79,10 +79,10 @@ def smoke():
     if python := os.environ.get("HVD_CI_TEST_PYTHON"):
         return Smoke(choose_engine("host"), python, cell, matrix)
 
-    from hvd_ci.build.builder import Builder
+    from hvd_ci.build.cell_builder import CellBuilder
     from hvd_ci.build.result import BuildOptions
 
     engine = choose_engine(os.environ.get("HVD_CI_ENGINE", "auto"))
-    result = Builder(matrix, engine, BuildOptions()).build(cell)
+    result = CellBuilder(matrix, engine, BuildOptions()).build(cell)
     assert result.image, result.error
     return Smoke(engine, result.image, cell, matrix)

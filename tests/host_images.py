@@ -13,7 +13,7 @@ from pathlib import Path
 import pip
 import pytest
 
-from hvd_ci.build.builder import Builder
+from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.engines.host.engine import HostEngine
 from hvd_ci.engines.protocol import Launch
@@ -75,7 +75,7 @@ class Host:
     def build(self, text=CELL, **options):
         """As a new run would."""
         matrix = self.project.matrix(text)
-        return Builder(matrix, HostEngine(), BuildOptions(**options)).build(matrix.cells[0])
+        return CellBuilder(matrix, HostEngine(), BuildOptions(**options)).build(matrix.cells[0])
 
     def start(self, image, script, **settings):
         self._logs += 1

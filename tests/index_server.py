@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from hvd_ci.recipe import conda, releases
+from hvd_ci.lock.solvers import conda, releases
 
 PYTHON = "{}.{}".format(*sys.version_info)
 

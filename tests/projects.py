@@ -9,12 +9,8 @@ from pathlib import Path
 import pytest
 
 from hvd_ci.engines.log import StepFailed
-from hvd_ci.matrix.load import load_matrix
-from hvd_ci.recipe import requirements
-from hvd_ci.recipe.from_source import from_source
-from hvd_ci.recipe.layers import layer_of
-from hvd_ci.recipe.lock import Locker
-from hvd_ci.recipe.lockfile import (
+from hvd_ci.lock.locker import Locker
+from hvd_ci.lock.lockfile import (
     GENERATOR,
     CondaPackage,
     Lock,
@@ -22,7 +18,11 @@ from hvd_ci.recipe.lockfile import (
     LockedPackage,
     LockedSource,
 )
+from hvd_ci.matrix.load import load_matrix
 from hvd_ci.recipe.recipe import recipes_for
+from hvd_ci.spec import requirements
+from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.spec.layers import layer_of
 
 
 def sha(*parts):

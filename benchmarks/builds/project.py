@@ -4,9 +4,9 @@ import shutil
 import tarfile
 from pathlib import Path
 
+from hvd_ci.lock.solvers.releases import find_release
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.recipe.recipe import recipes_for
-from hvd_ci.recipe.releases import find_release
 from hvd_ci.support import web
 
 REPOSITORY = "hvd-ci-benchmark"

@@ -12,8 +12,8 @@ import click
 from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from benchmarks.builds.project import REPOSITORY
+from hvd_ci.lock.lockfile import Lock
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.recipe.lockfile import Lock
 from hvd_ci.recipe.recipe import recipes_for
 from hvd_ci.support import capacity, settings
 

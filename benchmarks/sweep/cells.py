@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
-from hvd_ci.matrix import pairwise
-from hvd_ci.recipe.combinations import runs_on
-from hvd_ci.recipe.lock import this_platform
-from hvd_ci.recipe.releases import find_release
+from hvd_ci.lock.advice.combinations import runs_on
+from hvd_ci.lock.locker import this_platform
+from hvd_ci.lock.solvers.releases import find_release
+from hvd_ci.matrix.expand import pairwise
 
 Baseline = dict[str, Any]
 # Given a framework, its version and a Python.

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from benchmarks.sweep.cells import Baseline
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.recipe import digests
+from hvd_ci.support import digests
 from hvd_ci.support.files import write_atomically
 
 GIGABYTE = 10**9

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hvd_ci.build import history
 from hvd_ci.engines.host import images
-from hvd_ci.recipe.downloads import Downloads
+from hvd_ci.lock.download_cache import Downloads
 from hvd_ci.support.cache_contents import EVICTED, own_entries
 from hvd_ci.support.cache_use import Stored
 from hvd_ci.support.files import cache_folder, remove_tree

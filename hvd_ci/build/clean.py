@@ -8,10 +8,11 @@ from pathlib import Path
 from hvd_ci.build import history
 from hvd_ci.build.store import WHEELS_OF, Store
 from hvd_ci.engines.protocol import ImageKeeper
+from hvd_ci.lock import download_cache
+from hvd_ci.lock.locker import Locker, this_platform
 from hvd_ci.matrix.model import Matrix
-from hvd_ci.recipe import digests, downloads
-from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.recipe import Recipe, make_recipe
+from hvd_ci.support import digests
 from hvd_ci.support.cache_contents import compiled_objects, own_entries
 from hvd_ci.support.files import cache_folder, cache_in_use, remove_tree
 
@@ -39,7 +40,7 @@ def _caches() -> dict[str, list[Path]]:
     cache = cache_folder()
     return {
         "ccache": compiled_objects(),
-        "downloads": downloads.Downloads(cache / "downloads").everything(),
+        "downloads": download_cache.Downloads(cache / "downloads").everything(),
         **{name: own_entries(cache / name) for name in ("git", "logs", "bisect", "data", "passes")},
     }
 

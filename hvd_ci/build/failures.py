@@ -8,11 +8,11 @@ from hvd_ci.diagnosis.faults import fault_in
 from hvd_ci.diagnosis.findings import diagnose, first_error
 from hvd_ci.diagnosis.log_reader import without_prefixes
 from hvd_ci.diagnosis.origin import Origin
-from hvd_ci.diagnosis.remedies import GIT, Mishap, is_unbuilt, remedy_among, remedy_for
+from hvd_ci.diagnosis.remedies import GIT, FailureContext, is_unbuilt, remedy_among, remedy_for
 from hvd_ci.engines.log import StepFailed
 from hvd_ci.guest.build.requires import STALE
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe import withheld_advice
+from hvd_ci.sources import ignored_advice
 from hvd_ci.support.errors import Failed, HvdCiError, Unavailable
 
 # Only the end counts: an earlier fault may have passed when it was tried again.
@@ -39,7 +39,7 @@ def explain(failure: StepFailed, matrix: Matrix, cell: Cell) -> tuple[HvdCiError
         kind = Unavailable if fault.unavailable else Failed
         remedy = remedy_among(fault.matrix, origin) or fault.remedy
         return kind(f"{failure.message}: {fault.meaning}{said}", remedy), None
-    mishap = Mishap(evidence=line or "", step=step.id if step else "")
+    mishap = FailureContext(evidence=line or "", step=step.id if step else "")
     head, lines = failure.message, [line] if line else []
     if findings := diagnose(failure.log):
         mishap = replace(mishap, cause=findings[0].cause, evidence=findings[0].line)
@@ -55,19 +55,19 @@ def explain(failure: StepFailed, matrix: Matrix, cell: Cell) -> tuple[HvdCiError
         others = (each for check, each in checks.items() if _is_of_a_package(check, first, origin))
         mishaps = [replace(mishap, check=first), *others]
     remedies = "\n".join(dict.fromkeys(remedy_for(each, origin) or "" for each in mishaps))
-    withheld = withheld_advice.advice(matrix, cell, tail)
+    withheld = ignored_advice.advice(matrix, cell, tail)
     return Failed("\n".join([head, *lines]), f"{withheld}\n{remedies}".strip()), mishap.cause
 
 
 def explain_lock(error: HvdCiError, matrix: Matrix, cell: Cell) -> HvdCiError:
     """The error of a cell that could not be locked, with the line to change."""
     origin = Origin.of(matrix, cell)
-    if isinstance(error, Failed) and (said := withheld_advice.advice(matrix, cell, error.message)):
+    if isinstance(error, Failed) and (said := ignored_advice.advice(matrix, cell, error.message)):
         return Failed(error.message, f"{origin.place()}: {said}")
     if isinstance(error, Unavailable) or re.search(rf"{re.escape(origin.file)}:\d", str(error)):
         return error
     if cause := re.search(r"\[([\w-]+)\]$", error.message.partition("\n")[0]):
-        remedy = remedy_for(Mishap(cause[1], error.message), origin)
+        remedy = remedy_for(FailureContext(cause[1], error.message), origin)
     else:
         remedy = f"{origin.place()}: {error.remedy or 'This entry gives the cell.'}"
     return type(error)(error.message, remedy or "")
@@ -79,12 +79,14 @@ def _tail(log: Path) -> str:
         return file.read().decode(errors="replace")
 
 
-def _failed_checks(output: str) -> dict[str, Mishap]:
+def _failed_checks(output: str) -> dict[str, FailureContext]:
     """Each once, though BuildKit prints the end of a failed step again."""
-    found: dict[str, Mishap] = {}
+    found: dict[str, FailureContext] = {}
     for line in (without_prefixes(line) for line in output.splitlines() if "FAILED" in line):
         if failed := _FAILED_CHECK.match(line):
-            found.setdefault(failed["check"], Mishap(failed["cause"], line, check=failed["check"]))
+            found.setdefault(
+                failed["check"], FailureContext(failed["cause"], line, check=failed["check"])
+            )
     return found
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from hvd_ci.recipe import digests
 from hvd_ci.recipe.recipe import Recipe
+from hvd_ci.support import digests
 from hvd_ci.support.files import cache_folder, write_atomically
 
 

@@ -8,8 +8,8 @@ from hvd_ci.build import history
 from hvd_ci.build.store import Store
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe import keys
 from hvd_ci.recipe.recipe import Extension, prepare
+from hvd_ci.recipe.steps import keys
 from hvd_ci.support.errors import ExitCode, HvdCiError
 
 _ASKED = "--rebuild was given"

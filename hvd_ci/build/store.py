@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hvd_ci.engines.protocol import Entry
-from hvd_ci.recipe import digests
-from hvd_ci.support import progress
+from hvd_ci.support import digests, progress
 from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.files import cache_folder, make_folder, remove_tree
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from hvd_ci.ci.artifacts import fetch_results
 from hvd_ci.ci.github import GitHub, NoAnswer
-from hvd_ci.guest.build.retry import retried
+from hvd_ci.guest.retry import retried
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, ExitCode, Unavailable
 

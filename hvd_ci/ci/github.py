@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import requests
 from urllib3 import BaseHTTPResponse
 
-from hvd_ci.guest.build.retry import retried
+from hvd_ci.guest.retry import retried
 from hvd_ci.support import progress, web
 from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
 
@@ -32,7 +32,7 @@ class NoAnswer(Unavailable):
     """GitHub may or may not have acted on the request."""
 
 
-class _RateLimits(web.Patience):
+class _RateLimits(web.RetryPolicy):
     """A throttled request was not acted on, so even a POST is sent again."""
 
     def is_retry(self, method: str, status_code: int, has_retry_after: bool = False) -> bool:

@@ -3,10 +3,11 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from hvd_ci.ci.github import Target
-from hvd_ci.support import web
+from hvd_ci.support import git, web
 from hvd_ci.support.errors import BadInput, Unavailable
 
 _PUBLIC_HOST = "github.com"
@@ -20,7 +21,7 @@ def find_target(repository: str | None = None, api_url: str | None = None) -> Ta
     api_url = api_url or os.environ.get("GITHUB_API_URL")
     repository = repository or os.environ.get("GITHUB_REPOSITORY")
     if not repository:
-        remote = _REMOTE.fullmatch(_output("git", "remote", "get-url", "origin"))
+        remote = _REMOTE.fullmatch(git.ask(Path(), "remote", "get-url", "origin"))
         if not remote:
             raise BadInput("no git remote `origin` names a repository", "Give --repo OWNER/NAME.")
         if not api_url and remote["host"] != _PUBLIC_HOST:
@@ -53,15 +54,13 @@ def api_root(text: str) -> str:
 
 
 def current_branch() -> str | None:
-    return _output("git", "branch", "--show-current") or None
+    return git.ask(Path(), "branch", "--show-current") or None
 
 
 def _token(api_url: str) -> str:
     site = urlsplit(api_url).netloc.removeprefix("api.")
     token = (
-        os.environ.get("GH_TOKEN")
-        or os.environ.get("GITHUB_TOKEN")
-        or _output("gh", "auth", "token", "--hostname", site)
+        os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN") or _token_of_gh(site)
     ).strip()
     if not token:
         raise Unavailable("there is no GitHub token", "Set GITHUB_TOKEN, or run `gh auth login`.")
@@ -70,7 +69,8 @@ def _token(api_url: str) -> str:
     return token
 
 
-def _output(*command: str) -> str:
+def _token_of_gh(site: str) -> str:
+    command = ["gh", "auth", "token", "--hostname", site]
     try:
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     except OSError:

@@ -45,7 +45,7 @@ def command(
     Example:
       hvd-ci build smoke controller=openmpi
     """
-    from hvd_ci.build.builder import Builder
+    from hvd_ci.build.cell_builder import CellBuilder
     from hvd_ci.build.preview import preview
     from hvd_ci.build.result import BuildOptions, exit_code
     from hvd_ci.engines.choose import choose_engine
@@ -61,7 +61,7 @@ def command(
     if dry_run:
         return _show_previews(preview(matrix, cells, engine, locked, rebuild), as_json)
 
-    builder = Builder(matrix, engine, BuildOptions(locked, jobs, push, rebuild))
+    builder = CellBuilder(matrix, engine, BuildOptions(locked, jobs, push, rebuild))
     by_name = {}
     with progress.following(c.name for c in cells), closing(builder.build_all(cells)) as building:
         for result in building:

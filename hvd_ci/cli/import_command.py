@@ -23,7 +23,7 @@ def command(compose: Path, pypi_torch: bool, horovod: str | None) -> ExitCode:
     Example:
       hvd-ci import docker-compose.test.yml > matrix.yaml
     """
-    from hvd_ci.matrix.importer.convert import import_compose
+    from hvd_ci.importer.convert import import_compose
 
     imported = import_compose(compose, pypi_torch=pypi_torch, horovod=horovod)
     click.echo(imported.text, nl=False)

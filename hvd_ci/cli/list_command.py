@@ -24,13 +24,13 @@ def command(
     Example:
       hvd-ci list smoke 'device=cpu,torch>=2'
     """
-    from hvd_ci.matrix import listing
+    from hvd_ci.cli import list_output
 
     matrix, cells = options.load(matrix_file, selectors)
     if as_json:
-        options.print_json(listing.as_json(matrix, cells))
+        options.print_json(list_output.as_json(matrix, cells))
     elif names:
         click.echo("\n".join(cell.name for cell in cells))
     else:
-        click.echo("\n".join(listing.as_text(matrix, cells, wide=wide)))
+        click.echo("\n".join(list_output.as_text(matrix, cells, wide=wide)))
     return ExitCode.OK

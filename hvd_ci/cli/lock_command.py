@@ -30,7 +30,7 @@ def command(
     Example:
       hvd-ci lock torch=2.0.0
     """
-    from hvd_ci.recipe.upkeep import lock_cells
+    from hvd_ci.recipe.lock_cells import lock_cells
 
     if check and upgrade:
         raise click.UsageError("--check writes nothing, so it cannot --upgrade")

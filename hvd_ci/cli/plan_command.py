@@ -69,7 +69,8 @@ def command(
     Example:
       hvd-ci plan device=gpu --format buildkite
     """
-    from hvd_ci.ci import artifacts, buildkite, github, handover, survey, target, workflow
+    from hvd_ci.ci import artifacts, buildkite, github, handover, target, workflow
+    from hvd_ci.ci import work as survey
     from hvd_ci.ci.plan import make_plan
 
     if bool(green) != bool(expect):

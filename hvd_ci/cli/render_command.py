@@ -20,11 +20,11 @@ def command(selectors: tuple[str, ...], matrix_file: Path, check: bool, as_json:
     Example:
       hvd-ci render --check
     """
-    from hvd_ci.recipe import folder
-    from hvd_ci.recipe.upkeep import stage_all
+    from hvd_ci.recipe.images import images_dir
+    from hvd_ci.recipe.lock_cells import stage_all
 
     matrix, cells = options.load(matrix_file, selectors)
-    outdated = folder.differences(matrix) if check else folder.update(matrix)
+    outdated = images_dir.differences(matrix) if check else images_dir.update(matrix)
     if not check:
         stage_all(matrix, cells)
     kept, gone = ("outdated", "unneeded") if check else ("written", "removed")

@@ -11,8 +11,8 @@ from hvd_ci.report.publish import Outputs, base_to_compare, emit, make_report
 from hvd_ci.results import ownership
 from hvd_ci.results.collect import collect
 from hvd_ci.results.model import Report
-from hvd_ci.runner.folder import ResultsFolder
-from hvd_ci.runner.options import RunOptions
+from hvd_ci.runner.plan.options import RunOptions
+from hvd_ci.runner.record.results_folder import ResultsFolder
 from hvd_ci.runner.run import run_tests
 from hvd_ci.support import progress
 from hvd_ci.support.errors import ExitCode

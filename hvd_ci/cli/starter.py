@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from hvd_ci.ci.workflow import FILE_NAME, starter_workflow
-from hvd_ci.matrix.importer.adopt import adopt_project
+from hvd_ci.importer.adopt import adopt_project
 from hvd_ci.support.files import write_atomically
 
 _FILES = Path(__file__).with_name("starter_files")

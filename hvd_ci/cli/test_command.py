@@ -78,8 +78,8 @@ def command(
     from hvd_ci.build.result import BuildOptions
     from hvd_ci.cli.run_and_report import run_and_report
     from hvd_ci.engines.choose import choose_engine
-    from hvd_ci.runner.options import RunOptions
-    from hvd_ci.runner.shards import Shard
+    from hvd_ci.runner.plan.options import RunOptions
+    from hvd_ci.runner.plan.shards import Shard
 
     matrix, cells = options.load(matrix_file, selectors)
     run_options = RunOptions(

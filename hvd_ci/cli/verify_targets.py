@@ -31,9 +31,9 @@ def prove_cells(
     matrix: Matrix, cells: Sequence[Cell], engine: Engine, locked: bool, options: ProofOptions
 ) -> list[Verdict]:
     """Build where needed, then prove afresh: a tag says only that an image once held."""
-    from hvd_ci.build.builder import Builder
+    from hvd_ci.build.cell_builder import CellBuilder
 
-    builder = Builder(matrix, engine, BuildOptions(locked=locked, jobs=options.jobs))
+    builder = CellBuilder(matrix, engine, BuildOptions(locked=locked, jobs=options.jobs))
     verdicts = {}
     with progress.following(c.name for c in cells), closing(builder.build_all(cells)) as results:
         for result in results:

@@ -25,7 +25,7 @@ _CULPRITS = {"compiled", "git", "named"}
 
 
 @dataclass(frozen=True)
-class Mishap:
+class FailureContext:
     """What is known of one failure."""
 
     cause: str | None = None
@@ -42,7 +42,7 @@ class _Text(Template):
     braceidpattern = r"@?[\w.-]+"
 
 
-def remedy_for(mishap: Mishap, origin: Origin) -> str | None:
+def remedy_for(mishap: FailureContext, origin: Origin) -> str | None:
     """None only for a test that failed by itself, which no line of the matrix would mend."""
     scene = _Scene(mishap, origin)
     cause = CAUSES.get(mishap.cause or "")
@@ -56,7 +56,7 @@ def remedy_for(mishap: Mishap, origin: Origin) -> str | None:
 
 
 def remedy_among(cases: Iterable[Case], origin: Origin) -> str | None:
-    return _Scene(Mishap(), origin).advise(cases)
+    return _Scene(FailureContext(), origin).advise(cases)
 
 
 def is_unbuilt(output: str) -> bool:
@@ -71,7 +71,7 @@ def _cases(name: str) -> tuple[Case, ...]:
 class _Scene:
     """The facts that choose a case, and the words that fill it in. remedies.yaml lists both."""
 
-    def __init__(self, mishap: Mishap, origin: Origin) -> None:
+    def __init__(self, mishap: FailureContext, origin: Origin) -> None:
         self._mishap = mishap
         self._origin = origin
         self._frameworks = [axis for axis, each in origin.packages.items() if each.framework]

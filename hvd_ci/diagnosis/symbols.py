@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from hvd_ci.guest.probe.elf import Library, demangle
-from hvd_ci.guest.probe.linking import owner_of
+from hvd_ci.guest.probe.binaries.elf import Library, demangle
+from hvd_ci.guest.probe.binaries.linking import owner_of
 
 # macOS puts an underscore before every name.
 _SYMBOL = re.compile(

@@ -80,7 +80,7 @@ class Launch:
     host: Host | None = None
     # Run as a cluster would: under this user id, which has no name and no group of the image's,
     # with a read-only root and an empty /tmp.
-    stranger: int | None = None
+    arbitrary_uid: int | None = None
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class ImageBuilder(Protocol):
     def check(self, recipe: Recipe) -> None:
         """Raise `Unavailable` if this engine cannot build the recipe here."""
 
-    def afresh(self) -> AbstractContextManager[None]:
+    def no_cache(self) -> AbstractContextManager[None]:
         """Builds in this block use no stored layer, object or download, and replace them."""
 
     def replacing(self, recipe: Recipe, log: BuildLog) -> AbstractContextManager[None]:
@@ -224,10 +224,10 @@ class ContainerEngine(Engine, Protocol):
     def configuration(self, image: str) -> Mapping[str, Any] | None:
         """Its `Env`, `Labels`, `User` and the rest of OCI's `config`; None if it is not here."""
 
-    def foundation(self, image: str, base: str | None) -> Sequence[str]:
+    def base_layers_of(self, image: str, base: str | None) -> Sequence[str]:
         """The digests of its layers that are the base's, whose name alone is in a key."""
 
-    def send(self, reference: str, log: BuildLog) -> str:
+    def push_reference(self, reference: str, log: BuildLog) -> str:
         """Push `repository:tag`, and return `repository@digest`."""
 
     def save(self, image: str, archive: Path) -> None:

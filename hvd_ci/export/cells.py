@@ -5,15 +5,15 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from hvd_ci.build.builder import Builder
+from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.failures import explain
 from hvd_ci.build.result import BuildOptions, BuildResult
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.export import gate
 from hvd_ci.export.exporter import Exporter, Selective
+from hvd_ci.lock.locker import Locker, this_platform
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe.lock import Locker, this_platform
 from hvd_ci.recipe.recipe import Recipe, make_recipe
 from hvd_ci.support import progress
 from hvd_ci.support.errors import ExitCode, Failed, HvdCiError, Unavailable
@@ -60,7 +60,9 @@ class Export:
         if not wanted:
             return
         if self.untested:
-            with closing(Builder(self.matrix, self.engine, options).build_all(wanted)) as building:
+            with closing(
+                CellBuilder(self.matrix, self.engine, options).build_all(wanted)
+            ) as building:
                 yield from map(self._one, building)
             return
         for built, error in gate.tested(self.matrix, wanted, self.engine, options):

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from hvd_ci.build.result import BuildOptions, BuildResult
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe import digests
 from hvd_ci.report.overview import Overview
 from hvd_ci.report.publish import Outputs, write_files
 from hvd_ci.results import records
 from hvd_ci.results.collect import collect
 from hvd_ci.results.verdict import judge, why_unproven
-from hvd_ci.runner.folder import ResultsFolder
-from hvd_ci.runner.options import RunOptions
+from hvd_ci.runner.plan.options import RunOptions
+from hvd_ci.runner.plan.units import units_for
+from hvd_ci.runner.record.results_folder import ResultsFolder
 from hvd_ci.runner.run import run_tests
-from hvd_ci.runner.units import units_for
+from hvd_ci.support import digests
 from hvd_ci.support.errors import Failed, HvdCiError
 from hvd_ci.support.files import cache_folder
 from hvd_ci.support.text import one_line

@@ -7,10 +7,10 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from hvd_ci.matrix.catalog import builtin_catalog
+from hvd_ci.matrix.expand.catalog import builtin_catalog
 from hvd_ci.matrix.model import Catalog
-from hvd_ci.matrix.rule_format import ConditionSection, ExclusionSection
-from hvd_ci.matrix.schema import CellSection, MatrixSection
+from hvd_ci.matrix.schema.matrix_format import CellSection, MatrixSection
+from hvd_ci.matrix.schema.rule_format import ConditionSection, ExclusionSection
 from hvd_ci.support.errors import BadInput
 
 _PATTERN = "A version, a range, nightly, any or none."

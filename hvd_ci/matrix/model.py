@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 from packaging.utils import canonicalize_name
 
 if TYPE_CHECKING:
-    from hvd_ci.matrix.package_format import PackageKind
+    from hvd_ci.matrix.schema.package_format import PackageKind
 
 HOROVOD = "horovod"
 # The packages' axes stand between these two.

@@ -197,7 +197,7 @@ def _no_url(line: str) -> str:
 
 
 def entry(value: object) -> str:
-    """One line for pip. matrix/requested.py reads it, and has its line for any mistake."""
+    """One line for pip. matrix/pip/requested.py reads it, and has its line for any mistake."""
     line = Text(text(value))
     line.line = getattr(value, "line", 1)
     if not re.match(r"[-./]|[^;]*(git\+|\./)", line):

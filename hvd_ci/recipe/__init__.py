@@ -1,1 +1,1 @@
-"""From a cell to its lock, ordered steps, content keys and Dockerfile."""
+"""Turn a locked cell into a recipe: ordered steps, content keys and a Dockerfile."""

@@ -5,32 +5,24 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
+from hvd_ci.lock import existing, locked_versions
+from hvd_ci.lock.advice.refusal import refuse_with_advice
+from hvd_ci.lock.locker import Locker, this_platform
+from hvd_ci.lock.lockfile import Lock, lock_name
 from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix
-from hvd_ci.recipe import (
-    digests,
-    existing,
-    folder,
-    keys,
-    named,
-    override,
-    render,
-    requirements,
-    runtime,
-    settling,
-    snapshot,
-    variables,
-)
-from hvd_ci.recipe.compiling import extension_folder, extension_names
-from hvd_ci.recipe.from_source import FromSource, from_source
-from hvd_ci.recipe.lock import Locker, this_platform
-from hvd_ci.recipe.lockfile import Lock, lock_name
-from hvd_ci.recipe.refusal import refuse_with_advice
-from hvd_ci.recipe.sources import Tree, staged_path
-from hvd_ci.recipe.staging import stage, stage_named, stage_sources
-from hvd_ci.recipe.step import Step, private_indexes
-from hvd_ci.recipe.steps import steps_for
-from hvd_ci.recipe.trees import SourceTree
-from hvd_ci.support import settings
+from hvd_ci.recipe.images import images_dir as folder
+from hvd_ci.recipe.images import render, user_template
+from hvd_ci.recipe.images.staging import stage, stage_named, stage_sources
+from hvd_ci.recipe.steps import keys
+from hvd_ci.recipe.steps.graph import steps_for
+from hvd_ci.recipe.steps.step import Step, private_indexes
+from hvd_ci.sources import env_files, snapshot
+from hvd_ci.sources.horovod_source import Tree, staged_path
+from hvd_ci.sources.package_source import SourceTree
+from hvd_ci.spec import env_paths, requirements, runtime_env
+from hvd_ci.spec.compile_options import extension_folder, extension_names
+from hvd_ci.spec.compiled_packages import FromSource, from_source
+from hvd_ci.support import digests, settings
 from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
 
 
@@ -77,7 +69,7 @@ class Recipe:
     # The project's own Dockerfile template, and the files of images/ that it reads.
     template: Path | None = None
     own_files: snapshot.Snapshot = field(default_factory=dict)
-    named_files: named.Named | None = None
+    named_files: env_files.Named | None = None
     # By path in images/, the folders and git refs of its other packages.
     sources: Mapping[str, Callable[[], SourceTree]] = field(default_factory=dict)
     # Variables for the steps that download.
@@ -127,7 +119,7 @@ class Recipe:
         return next(s for s in steps if any(p.step.startswith("compile-") for p in s.uses)).on
 
     def environment(self, root: Path, inherited_path: str) -> dict[str, str]:
-        path, env = runtime.environment(self.cell, root)
+        path, env = runtime_env.environment(self.cell, root)
         return {"PATH": ":".join([*path, inherited_path]), **env}
 
     def without_dockerfile(self) -> None:
@@ -139,12 +131,12 @@ class Recipe:
                 "Use --engine docker.",
             )
         if self.template:
-            override.warn_not_applied(self.template)
+            user_template.warn_not_applied(self.template)
 
     def write_context(self, images: Path) -> None:
         snapshot.write(self.own_files, images)
         files = dict(self.files)
-        if self.named_files and (staged := variables.staged_path(self.cell)):
+        if self.named_files and (staged := env_paths.staged_path(self.cell)):
             files[staged] = snapshot.archive(self.named_files.files)
         files.update((staged, tree().archive()) for staged, tree in self.sources.items())
         if isinstance(self.cell.horovod, Checkout | GitRef) and (tree := self.tree()):
@@ -183,7 +175,7 @@ def _source_digest(cell: Cell, package: FromSource, lock: Lock, locker: Locker) 
 
 
 def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recipe:
-    cell = settling.as_locked(matrix, cell, lock)
+    cell = locked_versions.as_locked(matrix, cell, lock)
     platform = lock.inputs["platform"]
     native, whole = _horovod_digests(cell, lock, locker)
     files = render.cell_files(matrix, cell)
@@ -191,17 +183,17 @@ def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recip
     steps = steps_for(matrix, cell)
     by_id = {step.id: step for step in steps}
     base = requirements.base_of(cell) or settings.base_image()
-    template = override.template_of(matrix)
+    template = user_template.template_of(matrix)
     own_files: snapshot.Snapshot = {}
     by_template, made = {}, None
     if template:
         text = files[f"{cell.name}/Dockerfile"].decode()
         provided = {*files, *(source for step in steps for source, _ in step.reads)}
-        own_files = override.read_files(matrix, template, text, provided)
+        own_files = user_template.read_files(matrix, template, text, provided)
         made = digests.of_json([text, snapshot.digest(own_files)])
     if own_files:
         by_template = {"files that the template reads": f"#{snapshot.digest(own_files)}"}
-    by_env = named.read(matrix, cell, own_dockerfile=bool(template))
+    by_env = env_files.read(matrix, cell, own_dockerfile=bool(template))
     by_name = keys.named_inputs(cell, by_env, base, made)
     others: list[Extension] = []
     built: dict[str, str] = {}

@@ -4,7 +4,7 @@ import shlex
 
 from hvd_ci.diagnosis.causes import CAUSES
 from hvd_ci.diagnosis.origin import Origin
-from hvd_ci.diagnosis.remedies import Mishap, remedy_for
+from hvd_ci.diagnosis.remedies import FailureContext, remedy_for
 from hvd_ci.results.model import Run
 from hvd_ci.results.records import CellRecord, UnitRecord
 from hvd_ci.support.text import printable
@@ -25,7 +25,7 @@ def place_of(origin: Origin) -> str | None:
 def build_remedy(cell: CellRecord) -> str | None:
     # An earlier release recorded the remedy for an environment that was made by hand.
     if cell.cause in CAUSES and not (cell.origin and cell.remedy):
-        return remedy_for(Mishap(cell.cause, cell.error or ""), origin_of(cell))
+        return remedy_for(FailureContext(cell.cause, cell.error or ""), origin_of(cell))
     return cell.remedy
 
 
@@ -33,7 +33,7 @@ def unit_remedy(record: UnitRecord, origin: Origin, cause: str | None, said: str
     if record.remedy and record.cause not in CAUSES:
         return record.remedy
     evidence = f"{record.evidence}\n{said}" if cause and cause == record.cause else said
-    mishap = Mishap(cause, evidence, suite=True, offline=record.offline)
+    mishap = FailureContext(cause, evidence, suite=True, offline=record.offline)
     return remedy_for(mishap, origin.in_suite(record.lines))
 
 

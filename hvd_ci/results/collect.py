@@ -13,13 +13,13 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from hvd_ci.guest.harness.job import CoverageFolder
+from hvd_ci.guest.harness.protocol.job import CoverageFolder
 from hvd_ci.results import ownership, records
 from hvd_ci.results.attempts import settle
+from hvd_ci.results.duplicate_names import tell_apart
 from hvd_ci.results.junit import JUnitFile, Part, Unreadable, read_junit, starts_as_merged
 from hvd_ci.results.model import Problem, Run, Source, Unit
 from hvd_ci.results.names import service_in
-from hvd_ci.results.namesakes import tell_apart
 from hvd_ci.results.records import CellRecord, CoverageRecord, RunRecord, UnitRecord
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.text import natural, printable

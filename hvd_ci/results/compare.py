@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from hvd_ci.matrix.catalog import builtin_catalog
+from hvd_ci.matrix.expand.catalog import builtin_catalog
 from hvd_ci.results.model import CaseId, CellResult, Change, Comparison, Outcome, Pair, Snapshot
 from hvd_ci.results.names import comparable
 from hvd_ci.results.old_ids import with_present_ids

@@ -17,7 +17,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from hvd_ci.results import namesakes, xml_stream
+from hvd_ci.results import duplicate_names, xml_stream
 from hvd_ci.results.long_text import first_line, shortened, stripped
 from hvd_ci.results.model import CaseId, Outcome, Run
 from hvd_ci.results.packed_runs import PackedRuns
@@ -163,7 +163,9 @@ class _Reader:
             self.declares_failures = self.declares_failures or _declares_failures(element)
             if tag == "testsuite":
                 self.first_suite = self.first_suite or element
-                origin = attributes.get("file") or namesakes.suite_origin(element.get("name", ""))
+                origin = attributes.get("file") or duplicate_names.suite_origin(
+                    element.get("name", "")
+                )
                 self.suites.append((origin, len(self.runs)))
         elif tag == "property" and self.merged:
             self.properties[attributes.get("name")] = attributes.get("value", "")
@@ -173,7 +175,7 @@ class _Reader:
         tag, parent = element.tag, self.open[-1]
         if tag == "testcase":
             run = _run(element)
-            if self.merged or namesakes.lacks_class(run.test):
+            if self.merged or duplicate_names.lacks_class(run.test):
                 run = self._with_origin(run, element)
             self.runs.append(run)
             if len(self.runs) >= PACK_RUNS and not any(self._is_jest(o) for o, _ in self.suites):
@@ -192,7 +194,7 @@ class _Reader:
         if not self.merged:
             if self._is_jest(origin):
                 runs = self.runs[start:]
-                self.runs[start:] = namesakes.mark_jest_suite(origin, runs, self.jest_suites)
+                self.runs[start:] = duplicate_names.mark_jest_suite(origin, runs, self.jest_suites)
         elif len(self.open) == 2:
             known, self.properties = self.properties, {}
             digest = known.get(DIGEST, self.digest)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from hvd_ci.matrix.catalog import builtin_catalog
+from hvd_ci.matrix.expand.catalog import builtin_catalog
 from hvd_ci.results.model import Axes, Snapshot
 
 _SERVICE = re.compile(r"test-(cpu|gpu|mixed)-([a-z-]+?)-(py[0-9][\w.-]*)")

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from hvd_ci.results.duplicate_names import classless, label, lacks_class
 from hvd_ci.results.model import CaseId, CellResult, Outcome, Snapshot
-from hvd_ci.results.namesakes import classless, label, lacks_class
 
 
 def with_present_ids(base: Sequence[Snapshot], cells: Sequence[CellResult]) -> Sequence[Snapshot]:

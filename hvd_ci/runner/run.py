@@ -8,43 +8,44 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hvd_ci.build.builder import Builder
+from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildResult
 from hvd_ci.diagnosis.findings import diagnose
 from hvd_ci.engines.protocol import CannotMount, ContainerEngine, Engine
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.results import records
 from hvd_ci.results.records import UnitRecord
-from hvd_ci.runner import coverage, division
-from hvd_ci.runner.attempts import Attempts, Conclusion, WantsFiles
-from hvd_ci.runner.cases import own_id
-from hvd_ci.runner.folder import ResultsFolder
-from hvd_ci.runner.gpu_fit import Fit, fit_of
-from hvd_ci.runner.gpu_sight import GpuSight
-from hvd_ci.runner.gpus import Gpu, find_gpus
-from hvd_ci.runner.hosts import NoContainers
-from hvd_ci.runner.junit import case_id
-from hvd_ci.runner.launch import Place
-from hvd_ci.runner.launcher import UnitLauncher
-from hvd_ci.runner.ledger import Ledger
-from hvd_ci.runner.listed import Listed
-from hvd_ci.runner.listing import Listing, list_units
-from hvd_ci.runner.options import RunOptions
-from hvd_ci.runner.project_files import ProjectFiles, project_files
-from hvd_ci.runner.reuse import Earlier, Reuse
-from hvd_ci.runner.scheduler import Machine, Scheduler
-from hvd_ci.runner.selection import (
+from hvd_ci.runner.execute import coverage
+from hvd_ci.runner.execute.collect import Listing, list_units
+from hvd_ci.runner.execute.launcher import UnitLauncher
+from hvd_ci.runner.execute.retries import Attempts, Conclusion, WantsFiles
+from hvd_ci.runner.execute.scheduler import Machine, Scheduler
+from hvd_ci.runner.execute.suite_resources import Supplier, Supplies, Unsupplied
+from hvd_ci.runner.gpu.architectures import Fit, fit_of
+from hvd_ci.runner.gpu.devices import Gpu, find_gpus
+from hvd_ci.runner.gpu.visibility import GpuSight
+from hvd_ci.runner.launch.cases import own_id
+from hvd_ci.runner.launch.hosts import NoContainers
+from hvd_ci.runner.launch.junit import case_id
+from hvd_ci.runner.launch.watch import Place
+from hvd_ci.runner.plan import split_by_time
+from hvd_ci.runner.plan.collected import Listed
+from hvd_ci.runner.plan.options import RunOptions
+from hvd_ci.runner.plan.selection import (
     NoSuchUnit,
     Selection,
     choose_listed,
     require_matches,
     select_units,
 )
-from hvd_ci.runner.supplies import Supplier, Supplies, Unsupplied
-from hvd_ci.runner.tally import Tally
-from hvd_ci.runner.timings import remember, remember_tests
-from hvd_ci.runner.units import Unit
-from hvd_ci.runner.views import NoTurn, Views
+from hvd_ci.runner.plan.timings import remember, remember_tests
+from hvd_ci.runner.plan.units import Unit
+from hvd_ci.runner.project.folders import ProjectFiles, project_files
+from hvd_ci.runner.project.views import NoTurn, Views
+from hvd_ci.runner.record.progress_counts import Tally
+from hvd_ci.runner.record.results_folder import ResultsFolder
+from hvd_ci.runner.record.writer import Ledger
+from hvd_ci.runner.reuse.reuse import Earlier, Reuse
 from hvd_ci.support import progress
 from hvd_ci.support.capacity import available_memory
 from hvd_ci.support.text import plural, printable
@@ -121,7 +122,7 @@ class _Run:
         return RunResult(tuple(self._builds.values()), tuple(self._ledger.units.values()))
 
     def _build_and_test(self) -> None:
-        builder = Builder(self._matrix, self._engine, self._options.build)
+        builder = CellBuilder(self._matrix, self._engine, self._options.build)
         machine = self._machine = Machine(builder.cores, available_memory(), self._gpus)
         self._scheduler = Scheduler(
             machine, self._selection.timings, self._work, self._cancelled, self._views
@@ -275,10 +276,10 @@ class _Run:
         if options.picks_tests or (options.shard and not options.timings):
             return units
         if options.shard:
-            lanes = division.LANES_A_SHARD * options.shard.count
+            lanes = split_by_time.LANES_A_SHARD * options.shard.count
         else:
             lanes = self._machine.lanes(whole, len(self._usable_gpus[whole.cell.name]))
-        return division.divide(whole, units, timings, lanes)
+        return split_by_time.divide(whole, units, timings, lanes)
 
     def _attempt(self, launcher: UnitLauncher, started: float) -> None:
         listed = self._listed.get(launcher.unit)

@@ -6,20 +6,20 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from hvd_ci.build.builder import Builder
+from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Device, Matrix, Suite
 from hvd_ci.matrix.select import suites_for, why_idle
-from hvd_ci.runner.environment import shell_launch
-from hvd_ci.runner.gpu_fit import fit_of
-from hvd_ci.runner.gpus import find_gpus, try_lease
-from hvd_ci.runner.hosts import spread_over
-from hvd_ci.runner.launch import Place
-from hvd_ci.runner.passed import mask_for
-from hvd_ci.runner.project_files import project_files
-from hvd_ci.runner.supplies import Supplier, Supplies, Unsupplied
-from hvd_ci.runner.units import Unit, shell_unit
+from hvd_ci.runner.execute.commands import shell_launch
+from hvd_ci.runner.execute.suite_resources import Supplier, Supplies, Unsupplied
+from hvd_ci.runner.gpu.architectures import fit_of
+from hvd_ci.runner.gpu.devices import find_gpus, try_lease
+from hvd_ci.runner.launch.hosts import spread_over
+from hvd_ci.runner.launch.secret_env import mask_for
+from hvd_ci.runner.launch.watch import Place
+from hvd_ci.runner.plan.units import Unit, shell_unit
+from hvd_ci.runner.project.folders import project_files
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, ExitCode, Unavailable
 from hvd_ci.support.masking import masking_output
@@ -49,7 +49,7 @@ def open_shell(
     supplier = Supplier(
         matrix, [unit.suite], None, project_files(matrix, [unit]), engine.can_mount()
     )
-    build = Builder(matrix, engine, options).build(cell)
+    build = CellBuilder(matrix, engine, options).build(cell)
     if build.status == "failed" or build.image is None:
         return build.error.exit_code if build.error else ExitCode.FAILED
     wanted = unit.gpus if gpus is None else gpus

@@ -7,7 +7,15 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import re2  # type: ignore[import-untyped]
 
-from hvd_ci.guest.harness.masking import HIDDEN, PART, Mask, Span, as_bytes, joined, without
+from hvd_ci.guest.harness.protocol.masking import (
+    HIDDEN,
+    PART,
+    Mask,
+    Span,
+    as_bytes,
+    joined,
+    without,
+)
 from hvd_ci.support import redaction
 
 # Of a line that has not ended, this much waits for what follows. No URL or part is longer.

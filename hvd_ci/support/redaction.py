@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote, unquote
 
-from hvd_ci.guest.harness import urls
-from hvd_ci.guest.harness.masking import Span, as_bytes, passwords_in, without
-from hvd_ci.guest.harness.urls import PUBLIC_NAMES, SECRET_NAME, is_token
+from hvd_ci.guest.harness.protocol import urls
+from hvd_ci.guest.harness.protocol.masking import Span, as_bytes, passwords_in, without
+from hvd_ci.guest.harness.protocol.urls import PUBLIC_NAMES, SECRET_NAME, is_token
 
 _GIVEN = re.compile(r"""\w://([^\s"]+)""")
 

@@ -15,7 +15,7 @@ from urllib3 import BaseHTTPResponse, Retry
 from urllib3.exceptions import InvalidHeader, MaxRetryError, ReadTimeoutError, SSLError
 from urllib3.util import create_urllib3_context
 
-from hvd_ci.guest.build.retry import retried
+from hvd_ci.guest.retry import retried
 from hvd_ci.support import progress, settings
 
 PASSING_FAULTS = (429, 500, 502, 503, 504)
@@ -46,7 +46,7 @@ def may_hold_secrets(url: str) -> bool:
     return urlsplit(url).scheme == "https" or (urlsplit(url).scheme == "http" and is_loopback(url))
 
 
-class Patience(Retry):
+class RetryPolicy(Retry):
     """Gives up at once where waiting cannot help, or would take longer than `backoff_max`."""
 
     def allows(self, method: str) -> bool:
@@ -73,7 +73,7 @@ class Patience(Retry):
         error: Exception | None = None,
         *origin: Any,
         **named: Any,
-    ) -> "Patience":
+    ) -> "RetryPolicy":
         following = super().increment(method, url, response, error, *origin, **named)
         if response is not None:
             hopeful = self.worth_waiting(response)
@@ -86,7 +86,7 @@ class Patience(Retry):
         return following
 
 
-_USUAL_PATIENCE = Patience(
+_DEFAULT_POLICY = RetryPolicy(
     total=3,
     backoff_factor=0.5,
     backoff_max=120,
@@ -96,7 +96,7 @@ _USUAL_PATIENCE = Patience(
 )
 
 
-def session_for(url: str, patience: Patience = _USUAL_PATIENCE) -> requests.Session:
+def session_for(url: str, patience: RetryPolicy = _DEFAULT_POLICY) -> requests.Session:
     session = _Session(patience)
     session.headers["User-Agent"] = "hvd-ci"
     # A proxy cannot reach this machine's loopback.
@@ -112,7 +112,7 @@ def broke_off(error: Exception) -> bool:
 
 
 class _Session(requests.Session):
-    def __init__(self, patience: Patience) -> None:
+    def __init__(self, patience: RetryPolicy) -> None:
         super().__init__()
         self._patience = patience
         self.mount("http://", HTTPAdapter(max_retries=patience))

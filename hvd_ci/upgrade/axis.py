@@ -7,12 +7,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from hvd_ci.lock.solvers.releases import PublishedRelease, releases
 from hvd_ci.matrix import values
+from hvd_ci.matrix.expand.vary import vary
 from hvd_ci.matrix.model import Cell, Matrix, Package, Release
 from hvd_ci.matrix.problems import suggest
-from hvd_ci.matrix.vary import vary
-from hvd_ci.recipe.releases import PublishedRelease, releases
-from hvd_ci.recipe.requirements import distribution_of, exact_pins
+from hvd_ci.spec.requirements import distribution_of, exact_pins
 from hvd_ci.support.errors import BadInput
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from hvd_ci.matrix.expand.vary import vary
 from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.matrix.pip.requested import RequestReader
 from hvd_ci.matrix.problems import Problems
-from hvd_ci.matrix.requested import RequestReader
 from hvd_ci.matrix.select import select
-from hvd_ci.matrix.vary import vary
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
 from hvd_ci.upgrade.axis import axis_named, axis_of, moved, read_end

@@ -10,13 +10,13 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 from pypi_simple import DistributionPackage
 
+from hvd_ci.lock.existing import Surveyor
+from hvd_ci.lock.locker import Locker, this_platform
+from hvd_ci.lock.solvers.releases import PublishedRelease
+from hvd_ci.matrix.expand.rules import note
 from hvd_ci.matrix.model import EXISTING, HOROVOD, Cell, Matrix, Platform
-from hvd_ci.matrix.rules import note
-from hvd_ci.recipe import digests
-from hvd_ci.recipe.existing import Surveyor
-from hvd_ci.recipe.lock import Locker, this_platform
-from hvd_ci.recipe.releases import PublishedRelease
-from hvd_ci.recipe.requirements import base_of, distribution_of
+from hvd_ci.spec.requirements import base_of, distribution_of
+from hvd_ci.support import digests
 from hvd_ci.support.errors import Failed
 from hvd_ci.upgrade.axis import axis_of, moved, pinned_version, unrefused
 

@@ -6,17 +6,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from hvd_ci.build.builder import Builder
+from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildOptions, BuildResult
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe import digests
 from hvd_ci.recipe.recipe import prepare
 from hvd_ci.results.collect import collect
 from hvd_ci.results.verdict import judge
-from hvd_ci.runner.folder import ResultsFolder
+from hvd_ci.runner.record.results_folder import ResultsFolder
 from hvd_ci.runner.run import RunOptions, run_tests
-from hvd_ci.support import progress
+from hvd_ci.support import digests, progress
 from hvd_ci.support.errors import Failed, HvdCiError, Unavailable
 from hvd_ci.support.files import cache_folder, write_atomically
 from hvd_ci.upgrade.axis import unrefused
@@ -63,7 +62,7 @@ class Judge:
             trial = self._test(matrix, cell, folder / "results")
         else:
             file = self._verdicts / digests.of_json([self._engine.name, recipe.key])
-            builder = Builder(matrix, self._engine, self._options)
+            builder = CellBuilder(matrix, self._engine, self._options)
             trial = self._recall(file) or self._of_build(builder.build(cell))
             write_atomically(file, json.dumps([trial.verdict, trial.detail]))
         progress.finish(cell.name, trial.verdict == "bad")

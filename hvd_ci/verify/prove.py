@@ -10,7 +10,7 @@ from typing import Any
 from hvd_ci.diagnosis.causes import CAUSES
 from hvd_ci.diagnosis.findings import diagnose_launch
 from hvd_ci.diagnosis.origin import Origin
-from hvd_ci.diagnosis.remedies import Mishap, remedy_for
+from hvd_ci.diagnosis.remedies import FailureContext, remedy_for
 from hvd_ci.engines.protocol import CommandRunner, Launch, Mount
 from hvd_ci.support import processes
 from hvd_ci.support.errors import Unavailable
@@ -38,7 +38,7 @@ class ProofOptions:
     # Set for a cell of a matrix, whose remedies then name its lines.
     origin: Origin | None = None
     # As in a `Launch`.
-    stranger: int | None = None
+    arbitrary_uid: int | None = None
     mounts: tuple[Mount, ...] = ()
 
 
@@ -48,7 +48,7 @@ def prove(
     """Prove an image against its own expectation and lock, or else against what it has."""
     options = options or ProofOptions()
     with processes.scratch() as scratch:
-        folder = open_folder(scratch / "o") if options.stranger else scratch
+        folder = open_folder(scratch / "o") if options.arbitrary_uid else scratch
         log = scratch / "probe.log"
         process = engine.start(image, _launch(folder, options), log)
         try:
@@ -88,10 +88,10 @@ def _launch(folder: Path, options: ProofOptions) -> Launch:
     argv += [f"--controller={name}" for name in options.controllers]
     argv += [f"--jobs={options.jobs}"] if options.jobs else []
     # A probe that is killed cannot tidy up, so we do, where its files are ours to remove.
-    temporary = {} if options.root or options.stranger else {"TMPDIR": str(folder)}
+    temporary = {} if options.root or options.arbitrary_uid else {"TMPDIR": str(folder)}
     env = {**temporary, **options.env}
     launch = Launch(tuple(argv), env=env, writable=(folder,), root=options.root)
-    return replace(launch, stranger=options.stranger, mounts=options.mounts)
+    return replace(launch, arbitrary_uid=options.arbitrary_uid, mounts=options.mounts)
 
 
 def check_from(check: Mapping[str, Any]) -> Check:
@@ -114,7 +114,7 @@ def _in_matrix(checks: list[Check], origin: Origin) -> list[Check]:
         # A check that another one blocks has that one's remedy.
         blocked = re.fullmatch(r"not run, because (\S+) failed", check.detail)
         name = blocked[1] if blocked else check.check
-        return remedy_for(Mishap(check.cause, details.get(name, ""), check=name), origin)
+        return remedy_for(FailureContext(check.cause, details.get(name, ""), check=name), origin)
 
     return [check if check.ok else replace(check, remedy=remedy(check)) for check in checks]
 

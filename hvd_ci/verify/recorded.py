@@ -6,7 +6,7 @@ from typing import Any
 
 from hvd_ci.engines.protocol import CommandRunner, Launch
 from hvd_ci.matrix.model import Cell
-from hvd_ci.recipe.expectation import may_warn
+from hvd_ci.recipe.steps.expectation import may_warn
 from hvd_ci.support import processes
 from hvd_ci.support.files import GUEST
 

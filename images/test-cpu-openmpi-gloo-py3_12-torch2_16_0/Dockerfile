@@ -26,52 +26,52 @@ WORKDIR /opt/hvd
 # Each step sees only its own program, so that a change in one leaves the others cached.
 FROM scratch AS program-build.layers
 COPY _guest/run.py /run.py
-COPY _guest/build/common.py /build/common.py
 COPY _guest/build/layers.py /build/layers.py
+COPY _guest/build/common.py /build/common.py
 FROM scratch AS program-build.conda
 COPY _guest/run.py /run.py
-COPY _guest/build/common.py /build/common.py
 COPY _guest/build/conda.py /build/conda.py
+COPY _guest/build/common.py /build/common.py
 COPY _guest/build/keeping.py /build/keeping.py
 FROM scratch AS program-build.source
 COPY _guest/run.py /run.py
-COPY _guest/build/common.py /build/common.py
 COPY _guest/build/source.py /build/source.py
-COPY _guest/build/parts.py /build/parts.py
+COPY _guest/build/common.py /build/common.py
 COPY _guest/build/download.py /build/download.py
-COPY _guest/build/retry.py /build/retry.py
+COPY _guest/build/parts.py /build/parts.py
+COPY _guest/retry.py /retry.py
 FROM scratch AS program-build.install
 COPY _guest/run.py /run.py
-COPY _guest/build/common.py /build/common.py
 COPY _guest/build/install.py /build/install.py
+COPY _guest/build/common.py /build/common.py
 COPY _guest/build/cuda_links.py /build/cuda_links.py
 COPY _guest/build/headers.py /build/headers.py
 COPY _guest/build/keeping.py /build/keeping.py
 COPY _guest/build/uv_cache.py /build/uv_cache.py
 FROM scratch AS program-build.compile
 COPY _guest/run.py /run.py
-COPY _guest/build/common.py /build/common.py
 COPY _guest/build/compile /build/compile
-COPY _guest/build/leftout.py /build/leftout.py
-COPY _guest/build/settings.py /build/settings.py
-COPY _guest/build/setuppy.py /build/setuppy.py
+COPY _guest/build/common.py /build/common.py
 COPY _guest/build/environment.py /build/environment.py
 COPY _guest/build/headers.py /build/headers.py
+COPY _guest/build/leftout.py /build/leftout.py
 COPY _guest/build/relocate.py /build/relocate.py
+COPY _guest/build/settings.py /build/settings.py
+COPY _guest/build/setuppy.py /build/setuppy.py
 COPY _guest/cpu.py /cpu.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
 FROM scratch AS program-build.package
 COPY _guest/run.py /run.py
-COPY _guest/build/common.py /build/common.py
 COPY _guest/build/package.py /build/package.py
+COPY _guest/build/common.py /build/common.py
 COPY _guest/build/leftout.py /build/leftout.py
+COPY _guest/build/parts.py /build/parts.py
+COPY _guest/build/records.py /build/records.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/setuppy.py /build/setuppy.py
-COPY _guest/build/parts.py /build/parts.py
 COPY _guest/build/standin.py /build/standin.py
 COPY _guest/build/wheel.py /build/wheel.py
-COPY _guest/build/records.py /build/records.py
 FROM scratch AS program-probe
 COPY _guest/run.py /run.py
 COPY _guest/probe /probe

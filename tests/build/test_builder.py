@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from hvd_ci.build import disk
-from hvd_ci.build.builder import Builder
+from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.clean import removals
 from hvd_ci.build.preview import preview
 from hvd_ci.build.result import BuildOptions, exit_code
@@ -17,10 +17,9 @@ from hvd_ci.build.store import WHEELS_OF, Store
 from hvd_ci.cli.main import run
 from hvd_ci.engines import ccache
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
+from hvd_ci.lock.locker import Locker
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.recipe import digests
-from hvd_ci.recipe.lock import Locker
-from hvd_ci.support import capacity
+from hvd_ci.support import capacity, digests
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import cache_folder, cache_in_use, write_atomically
 from tests.projects import RecordingEngine, fail_step
@@ -30,7 +29,7 @@ THREE = ONE + "\ncells: [{}, {spark: 3.3.2}, {torch: 2.0.1}]"
 
 
 def build(matrix, engine, **options):
-    results = Builder(matrix, engine, BuildOptions(**options)).build_all(matrix.cells)
+    results = CellBuilder(matrix, engine, BuildOptions(**options)).build_all(matrix.cells)
     by_name = {result.cell.name: result for result in results}
     return [by_name[cell.name] for cell in matrix.cells]
 
@@ -188,7 +187,7 @@ def test_closing_a_run_ends_its_processes(project, engine, tmp_path):
 
     engine.hook = hook
     matrix = project.matrix(THREE)
-    results = Builder(matrix, engine, BuildOptions(jobs=3)).build_all(matrix.cells)
+    results = CellBuilder(matrix, engine, BuildOptions(jobs=3)).build_all(matrix.cells)
     next(results)
     assert started.wait(20)
     results.close()

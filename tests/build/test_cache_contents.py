@@ -10,7 +10,8 @@ import pytest
 from hvd_ci.cli.main import run
 from hvd_ci.engines import ccache
 from hvd_ci.matrix.model import Data
-from hvd_ci.runner import data, passes
+from hvd_ci.runner.project import data
+from hvd_ci.runner.reuse import store
 from hvd_ci.support.files import cache_folder
 from tests.host_images import CELL
 from tests.planting import Planted, in_a_cache
@@ -29,7 +30,7 @@ def test_clean_and_the_limits_remove_all_of_ours_and_nothing_else(host, monkeypa
 
     assert hvd_ci(host, "build") == 0
     host.run(host.build().image, "value")
-    passes.add("a" * 64, passes.KeptListing(units=[], coverage=None))
+    store.add("a" * 64, store.KeptListing(units=[], coverage=None))
     ccache.trim(limit=0)
     assert hvd_ci(host, "clean") == hvd_ci(host, "clean", "--all") == 0
 

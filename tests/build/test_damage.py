@@ -10,7 +10,7 @@ import pytest
 from hvd_ci.build import history
 from hvd_ci.cli.main import run
 from hvd_ci.engines.oci import containers
-from hvd_ci.recipe.downloads import Downloads
+from hvd_ci.lock.download_cache import Downloads
 from hvd_ci.support.files import cache_folder, remove_tree, write_atomically
 from hvd_ci.upgrade.search import Trial
 from hvd_ci.upgrade.trials import Judge

@@ -1,8 +1,8 @@
 import pytest
 
-from hvd_ci.build.builder import Builder
+from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildOptions
-from hvd_ci.recipe.lock import Locker
+from hvd_ci.lock.locker import Locker
 from hvd_ci.support.errors import Failed, Unavailable
 from tests.projects import RecordingEngine, fail_step
 
@@ -26,7 +26,7 @@ UNBUILT = (
 def failed(project, step="", output=""):
     engine, matrix = RecordingEngine(), project.matrix(MATRIX)
     engine.hook = lambda phase, recipe, log: fail_step(recipe, log, step, output)
-    return Builder(matrix, engine, BuildOptions()).build(matrix.cells[0]).error
+    return CellBuilder(matrix, engine, BuildOptions()).build(matrix.cells[0]).error
 
 
 @pytest.mark.parametrize(

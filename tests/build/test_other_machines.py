@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hvd_ci.build.builder import Builder
+from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.guest import cpu
 from tests.projects import RecordingEngine
@@ -40,5 +40,5 @@ def test_what_was_compiled_against_a_base_is_compiled_again_when_that_moves(
     matrix, engine = project.matrix(f"baseline: {{{cell}}}"), RecordingEngine()
     for layers in (["first"], ["first"], ["second"]):
         engine.layers, engine.images = layers, {}
-        assert Builder(matrix, engine, BuildOptions()).build(matrix.cells[0]).status == "built"
+        assert CellBuilder(matrix, engine, BuildOptions()).build(matrix.cells[0]).status == "built"
     assert len(engine.compiles) == compiles

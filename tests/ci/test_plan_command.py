@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from hvd_ci.ci import survey
+from hvd_ci.ci import work
 from hvd_ci.cli.main import run
 from hvd_ci.results.records import UnitRecord
 from hvd_ci.support.errors import Failed
@@ -55,7 +55,7 @@ def prepare(matrix, cells, locked):
 def plan(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("HVD_CI_IMAGE", raising=False)
-    monkeypatch.setattr(survey, "prepare", prepare)
+    monkeypatch.setattr(work, "prepare", prepare)
     Path("matrix.yaml").write_text(MATRIX)
     Path("tests").mkdir()
     for name in "abc":
@@ -139,7 +139,7 @@ def test_a_nightly_that_does_not_resolve_is_left_to_its_own_job(plan, image, mon
     def without_nightlies(matrix, cells, locked):
         return prepare(matrix, cells, locked) | {"head": Failed("no wheel today")}
 
-    monkeypatch.setattr(survey, "prepare", without_nightlies)
+    monkeypatch.setattr(work, "prepare", without_nightlies)
     document, err = plan()
     assert "no wheel today" in err
     assert column(document["build"], "cells") == [["plain", "spark"], ["gpu"], ["head"]]

@@ -1,7 +1,7 @@
 """Short ways to describe the work of a run."""
 
 from hvd_ci.ci.jobs import CellWork, SuiteWork
-from hvd_ci.matrix.catalog import builtin_catalog
+from hvd_ci.matrix.expand.catalog import builtin_catalog
 from hvd_ci.matrix.model import Cell, Runner
 
 CPU = Runner(0, ("self-hosted", "cpu"), "cpu")

@@ -3,8 +3,8 @@ import subprocess
 import sys
 
 from hvd_ci.cli.main import run
+from hvd_ci.matrix.expand.rules import refuse
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.matrix.rules import refuse
 
 
 def test_init_writes_a_project_of_one_small_cell(tmp_path):

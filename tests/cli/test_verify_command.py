@@ -3,12 +3,12 @@ import venv
 
 import pytest
 
-from hvd_ci.build.builder import Builder
+from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildResult
 from hvd_ci.cli.main import run
-from hvd_ci.matrix.catalog import builtin_catalog
+from hvd_ci.matrix.expand.catalog import builtin_catalog
 from hvd_ci.matrix.model import Cell, Package
-from hvd_ci.recipe.expectation import expectation_for
+from hvd_ci.recipe.steps.expectation import expectation_for
 from hvd_ci.support import settings
 
 
@@ -64,7 +64,7 @@ def test_a_cell_gets_the_line_of_its_matrix(environment, capsys, tmp_path, monke
     def build_all(self, cells):
         yield from (BuildResult(cell, "cached", str(environment / "bin/python")) for cell in cells)
 
-    monkeypatch.setattr(Builder, "build_all", build_all)
+    monkeypatch.setattr(CellBuilder, "build_all", build_all)
     (tmp_path / "matrix.yaml").write_text("baseline:\n  python: 3.9\n  torch: 2.0.0\n")
     _, verdict = verify(capsys, "-f", tmp_path, "--engine", "host")
     assert [check["remedy"].split()[0] for check in verdict["checks"]] == ["matrix.yaml:3:"]

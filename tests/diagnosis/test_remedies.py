@@ -7,10 +7,10 @@ from hvd_ci.diagnosis import remedies
 from hvd_ci.diagnosis.causes import CAUSES, cases_in
 from hvd_ci.diagnosis.knowledge import read_knowledge
 from hvd_ci.diagnosis.origin import Origin
-from hvd_ci.diagnosis.remedies import Mishap, remedy_for
+from hvd_ci.diagnosis.remedies import FailureContext, remedy_for
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.matrix.schema import CellSection
-from hvd_ci.matrix.suite_format import SuiteSection
+from hvd_ci.matrix.schema.matrix_format import CellSection
+from hvd_ci.matrix.schema.suite_format import SuiteSection
 
 MATRIX = """\
 packages:
@@ -77,7 +77,7 @@ def at(text):
 def test_every_cause_names_a_line_in_every_cell_and_no_pip_command(origins, cause):
     assert CAUSES[cause].keys
     for origin, place in product(origins.values(), PLACES):
-        remedy = remedy_for(Mishap(cause, **place), origin)
+        remedy = remedy_for(FailureContext(cause, **place), origin)
         assert re.match(r"matrix\.yaml:\d+: \S", remedy)
         assert not re.search(r"pip3? (un)?install|-m pip|\$|``", remedy)
         assert origin.has_horovod or "horovod" not in remedy.lower()
@@ -87,7 +87,7 @@ def test_every_case_has_known_keys_facts_and_words_and_no_pip_command(origins):
     keys = {*CellSection.known(), *origins["plain"].axes, "PACKAGE", "FRAMEWORK", "DECLARATION"}
     keys.update(f"suite.{key}" for key in SuiteSection.known())
     keys.update(("suite.data", "suite.unless"))
-    scene = remedies._Scene(Mishap(), origins["plain"])
+    scene = remedies._Scene(FailureContext(), origins["plain"])
     for case in CASES:
         assert {*case.keys, *re.findall(r"\$\{@(.*?)\}", case.remedy)} <= keys
         facts = {f for f in (*case.when, *case.unless) if not f.startswith(("step-", "check-"))}
@@ -99,7 +99,7 @@ def test_every_case_has_known_keys_facts_and_words_and_no_pip_command(origins):
 @pytest.mark.parametrize("cause", [*CAUSES, None])
 def test_a_compiled_package_is_blamed_itself(origins, cause):
     for place in (each for each in OF_OPS if cause or "suite" not in each):
-        remedy = remedy_for(Mishap(cause, **place), origins["plain"])
+        remedy = remedy_for(FailureContext(cause, **place), origins["plain"])
         assert at("ops: {path") in remedy
         assert f"`packages: ops: compile` ({at('compile: {after')})" in remedy
         assert "horovod" not in remedy.lower()
@@ -107,7 +107,7 @@ def test_a_compiled_package_is_blamed_itself(origins, cause):
 
 @pytest.mark.parametrize("cause", [*CAUSES, None])
 def test_a_git_requirement_is_blamed_itself(origins, cause):
-    remedy = remedy_for(Mishap(cause, step="compile-git-tool"), origins["plain"])
+    remedy = remedy_for(FailureContext(cause, step="compile-git-tool"), origins["plain"])
     assert at("tool @") in remedy
     assert "horovod" not in remedy.lower()
 
@@ -125,7 +125,7 @@ def test_a_git_requirement_is_blamed_itself(origins, cause):
     ],
 )
 def test_a_wheel_that_fails_in_a_suite_is_blamed_itself(origins, cause, evidence):
-    remedy = remedy_for(Mishap(cause, evidence, suite=True), origins["plain"])
+    remedy = remedy_for(FailureContext(cause, evidence, suite=True), origins["plain"])
     assert remedy.startswith(f"{at('torch-scatter')}: `torch-scatter` ")
     assert "horovod" not in remedy.lower()
 
@@ -138,43 +138,109 @@ INSTALL = "install-dependencies"
 @pytest.mark.parametrize(
     ("cell", "mishap", "line", "words"),
     [
-        ("plain", Mishap("numpy", "module 'numpy' has no attribute 'bool'"), "plain", "numpy<1.24"),
-        ("both", Mishap("protobuf"), "constraints:", "protobuf<3.21"),
-        ("vendor", Mishap("numpy"), "name: vendor", "`base`"),
-        ("both", Mishap("cxx-abi"), "together", "`compile: apart`"),
-        ("both", Mishap("framework-api", step="compile-tensorflow"), "tensorflow:", "`tensorflow`"),
-        ("both", Mishap("framework-api", check="load:torch"), "torch: 2.1", "give `torch` another"),
-        ("vendor", Mishap("framework-api", step="compile-torch"), "torch: exi", "choose a `base`"),
-        ("own", Mishap("cxx-standard", step="compile-torch"), "name: own", "`patches: [cxx17]`"),
-        ("plain", Mishap("package-check", check="package:timm"), "timm: 0", "timm: check`"),
-        ("both", Mishap(step="compile-mpi4py"), "mpi4py==", "`packages: mpi4py: compile`"),
-        ("plain", Mishap(evidence=NO_TORCH, step="compile-ops"), "ops: {p", "`after: [torch]`"),
-        ("mpi", Mishap("no-controller", check="world:mpi"), "name: mpi", "`controller: gloo`"),
-        ("both", Mishap(step="add-python"), "name: both", "read the log"),
         (
-            "plain", Mishap("build-env", UNBUILT + NO_TORCH, INSTALL), "torch-scatter",
+            "plain",
+            FailureContext("numpy", "module 'numpy' has no attribute 'bool'"),
+            "plain",
+            "numpy<1.24",
+        ),
+        ("both", FailureContext("protobuf"), "constraints:", "protobuf<3.21"),
+        ("vendor", FailureContext("numpy"), "name: vendor", "`base`"),
+        ("both", FailureContext("cxx-abi"), "together", "`compile: apart`"),
+        (
+            "both",
+            FailureContext("framework-api", step="compile-tensorflow"),
+            "tensorflow:",
+            "`tensorflow`",
+        ),
+        (
+            "both",
+            FailureContext("framework-api", check="load:torch"),
+            "torch: 2.1",
+            "give `torch` another",
+        ),
+        (
+            "vendor",
+            FailureContext("framework-api", step="compile-torch"),
+            "torch: exi",
+            "choose a `base`",
+        ),
+        (
+            "own",
+            FailureContext("cxx-standard", step="compile-torch"),
+            "name: own",
+            "`patches: [cxx17]`",
+        ),
+        ("plain", FailureContext("package-check", check="package:timm"), "timm: 0", "timm: check`"),
+        ("both", FailureContext(step="compile-mpi4py"), "mpi4py==", "`packages: mpi4py: compile`"),
+        (
+            "plain",
+            FailureContext(evidence=NO_TORCH, step="compile-ops"),
+            "ops: {p",
+            "`after: [torch]`",
+        ),
+        (
+            "mpi",
+            FailureContext("no-controller", check="world:mpi"),
+            "name: mpi",
+            "`controller: gloo`",
+        ),
+        ("both", FailureContext(step="add-python"), "name: both", "read the log"),
+        (
+            "plain",
+            FailureContext("build-env", UNBUILT + NO_TORCH, INSTALL),
+            "torch-scatter",
             "`packages: {torch-scatter: {compile: {after: [torch]}}}`",
         ),
-        ("both", Mishap(None, UNBUILT + "no mpi.h", INSTALL), "torch-scatter", "after: [mpi]"),
-        ("plain", Mishap(None, UNBUILT + "no mpi.h", INSTALL), "plain", "openmpi-gloo"),
-        ("bare", Mishap(None, UNBUILT + "no gcc", INSTALL), "torch-scatter", "its lower bound"),
         (
-            "plain", Mishap(None, "Failed to build `timm==0.9.12`", INSTALL), "timm: 0",
+            "both",
+            FailureContext(None, UNBUILT + "no mpi.h", INSTALL),
+            "torch-scatter",
+            "after: [mpi]",
+        ),
+        ("plain", FailureContext(None, UNBUILT + "no mpi.h", INSTALL), "plain", "openmpi-gloo"),
+        (
+            "bare",
+            FailureContext(None, UNBUILT + "no gcc", INSTALL),
+            "torch-scatter",
+            "its lower bound",
+        ),
+        (
+            "plain",
+            FailureContext(None, "Failed to build `timm==0.9.12`", INSTALL),
+            "timm: 0",
             "`compile: {after: []}` in `packages: timm` (matrix.yaml:2)",
         ),
-        ("own", Mishap("keras-3", suite=True), "name: own", "`patches: [keras-3]`"),
-        ("both", Mishap("keras-3", suite=True), "tensorflow:", "built-in patch `keras-3`"),
-        ("plain", Mishap("shm", suite=True), "shm:", "`shm: 8gb`"),
-        ("plain", Mishap(None, "timed out after 5 s", suite=True), "name: unit", "`timeout: 1h`"),
-        ("plain", Mishap(None, "gaierror", suite=True, offline=True), "name: unit", "`data`"),
-        ("plain", Mishap(None, NO_TORCH.replace("torch", "yaml"), suite=True), "torch-s", "`yaml`"),
-        ("mpi", Mishap(None, NO_TORCH, suite=True), "name: mpi", "`when: {torch: any}`"),
+        ("own", FailureContext("keras-3", suite=True), "name: own", "`patches: [keras-3]`"),
+        ("both", FailureContext("keras-3", suite=True), "tensorflow:", "built-in patch `keras-3`"),
+        ("plain", FailureContext("shm", suite=True), "shm:", "`shm: 8gb`"),
         (
-            "bare", Mishap(None, NO_TORCH.replace("torch", "horovod"), suite=True), "name: unit",
+            "plain",
+            FailureContext(None, "timed out after 5 s", suite=True),
+            "name: unit",
+            "`timeout: 1h`",
+        ),
+        (
+            "plain",
+            FailureContext(None, "gaierror", suite=True, offline=True),
+            "name: unit",
+            "`data`",
+        ),
+        (
+            "plain",
+            FailureContext(None, NO_TORCH.replace("torch", "yaml"), suite=True),
+            "torch-s",
+            "`yaml`",
+        ),
+        ("mpi", FailureContext(None, NO_TORCH, suite=True), "name: mpi", "`when: {torch: any}`"),
+        (
+            "bare",
+            FailureContext(None, NO_TORCH.replace("torch", "horovod"), suite=True),
+            "name: unit",
             "`unless: {horovod: none}`",
         ),
     ],
-)  # fmt: skip
+)
 def test_it_names_the_line_and_what_to_write(origins, cell, mishap, line, words):
     remedy = remedy_for(mishap, origins[cell])
     assert remedy.startswith(f"{at(line)}: ")
@@ -182,12 +248,15 @@ def test_it_names_the_line_and_what_to_write(origins, cell, mishap, line, words)
 
 
 def test_a_test_that_fails_by_itself_gets_none(origins):
-    assert remedy_for(Mishap(None, "assert 1 == 2, gaierror", suite=True), origins["plain"]) is None
+    assert (
+        remedy_for(FailureContext(None, "assert 1 == 2, gaierror", suite=True), origins["plain"])
+        is None
+    )
 
 
 @pytest.mark.parametrize("after", ["No module named 'torch'", "no gcc"])
 def test_the_declaration_that_is_advised_is_a_valid_matrix(origins, tmp_path, after):
-    remedy = remedy_for(Mishap(None, UNBUILT + after, INSTALL), origins["plain"])
+    remedy = remedy_for(FailureContext(None, UNBUILT + after, INSTALL), origins["plain"])
     declaration, version = re.search(r"declare `(.*?)` and give the cell `(.*?)`", remedy).groups()
     baseline = f"baseline: {{python: 3.10, torch: 2.1.2, pip: [torch-scatter], {version}}}"
     (tmp_path / "matrix.yaml").write_text(f"{declaration}\n{baseline}")
@@ -196,7 +265,7 @@ def test_the_declaration_that_is_advised_is_a_valid_matrix(origins, tmp_path, af
 
 @pytest.mark.parametrize("cause", ["compiler-version", "cmake-version"])
 def test_the_rule_that_is_advised_applies(origins, tmp_path, cause):
-    rule = re.search(r"add `(\{id.*?)`", remedy_for(Mishap(cause), origins["plain"]))[1]
+    rule = re.search(r"add `(\{id.*?)`", remedy_for(FailureContext(cause), origins["plain"]))[1]
     baseline = "baseline: {python: 3.10, torch: 2.1.2}"
     (tmp_path / "matrix.yaml").write_text(f"{baseline}\nrules: [{rule}]")
     assert load_matrix(tmp_path).cells[0].rules[-1].conda[0] in rule

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from hvd_ci.build.builder import Builder
+from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.engines.choose import choose_engine
 from hvd_ci.engines.protocol import Launch
@@ -49,7 +49,7 @@ assert not any(map(importlib.util.find_spec, ["plain", "personal", "editable"]))
 )
 def test_pip_changes_a_cell_for_one_launch(smoke, way, tmp_path, monkeypatch):
     engine = choose_engine("host" if way in ("overlay", "copy") else way.split()[0])
-    image = Builder(smoke.matrix, engine, BuildOptions()).build(smoke.cell).image
+    image = CellBuilder(smoke.matrix, engine, BuildOptions()).build(smoke.cell).image
     work = tmp_path / "work"
     for name in ("plain", "iniconfig", "personal", "editable"):
         (work / name).mkdir(parents=True)

@@ -8,7 +8,7 @@ import pytest
 
 from hvd_ci.export.wheel.offline import checker
 from hvd_ci.guest.wheels.checker import main, rank
-from hvd_ci.recipe.exported import CHECKER
+from hvd_ci.sources.exported import CHECKER
 
 
 class OneRank:

@@ -12,7 +12,7 @@ import pytest
 
 from hvd_ci.cli.main import run
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.guest.probe.elf import read_library
+from hvd_ci.guest.probe.binaries.elf import read_library
 from hvd_ci.support.files import cache_folder
 from tests.real.conftest import project  # noqa: F401
 from tests.real.test_compiled import MATRIX, write

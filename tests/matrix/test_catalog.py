@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from hvd_ci.cli.main import run
+from hvd_ci.matrix.expand.vary import vary
 from hvd_ci.matrix.json_schema import json_schema
 from hvd_ci.matrix.select import select, suites_for
-from hvd_ci.matrix.vary import vary
 
 DECLARED = """
 packages:

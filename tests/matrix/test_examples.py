@@ -9,7 +9,7 @@ from hvd_ci.cli.run_and_report import run_and_report
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.matrix.select import select
 from hvd_ci.runner import run
-from hvd_ci.runner.options import RunOptions
+from hvd_ci.runner.plan.options import RunOptions
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
@@ -20,11 +20,11 @@ def test_the_downstream_example_passes_on_two_real_ranks(smoke, tmp_path, monkey
     (cell,) = select(matrix, ["smoke"])
     assert cell.axes == smoke.cell.axes
 
-    class AlreadyBuilt(run.Builder):
+    class AlreadyBuilt(run.CellBuilder):
         def build_all(self, cells):
             yield from (BuildResult(each, "cached", smoke.image) for each in cells)
 
-    monkeypatch.setattr(run, "Builder", AlreadyBuilt)
+    monkeypatch.setattr(run, "CellBuilder", AlreadyBuilt)
     results = tmp_path / "results"
 
     code = run_and_report(

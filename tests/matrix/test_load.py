@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hvd_ci.matrix import load as loading
+from hvd_ci.matrix.expand.suites import BUILTIN_SUITES
 from hvd_ci.matrix.model import (
     Cell,
     Checkout,
@@ -20,10 +21,9 @@ from hvd_ci.matrix.model import (
     Runner,
     Suite,
 )
-from hvd_ci.matrix.package_format import PackageKind
-from hvd_ci.matrix.rule_format import RuleSection
-from hvd_ci.matrix.schema import CellSection, MatrixSection, SuiteSection
-from hvd_ci.matrix.suites import BUILTIN_SUITES
+from hvd_ci.matrix.schema.matrix_format import CellSection, MatrixSection, SuiteSection
+from hvd_ci.matrix.schema.package_format import PackageKind
+from hvd_ci.matrix.schema.rule_format import RuleSection
 from hvd_ci.support.errors import BadInput
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hvd_ci.matrix import pairwise
+from hvd_ci.matrix.expand import pairwise
 
 
 def test_a_cover_is_small():

@@ -9,9 +9,9 @@ import jsonschema
 import pytest
 import yaml
 
+from hvd_ci.matrix.expand.rules import refuse
 from hvd_ci.matrix.json_schema import json_schema
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.matrix.rules import refuse
 from hvd_ci.matrix.select import select, suites_for
 
 PROJECT = Path(__file__).resolve().parents[2]

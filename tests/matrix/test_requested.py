@@ -2,9 +2,9 @@
 
 import pytest
 
+from hvd_ci.matrix.expand.vary import vary
 from hvd_ci.matrix.model import Checkout, GitRef, GitRequirement, Project
 from hvd_ci.matrix.select import select
-from hvd_ci.matrix.vary import vary
 from hvd_ci.support.errors import BadInput
 from tests.projects import bare_project  # noqa: F401
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hvd_ci import packages
-from hvd_ci.matrix.rules import builtin_rules, note, refuse
+from hvd_ci.matrix.expand.rules import builtin_rules, note, refuse
 from hvd_ci.support.errors import BadInput
 
 OWN = """

@@ -1,6 +1,6 @@
 import pytest
 
-from hvd_ci.matrix.vary import vary
+from hvd_ci.matrix.expand.vary import vary
 from hvd_ci.support.errors import BadInput
 
 

@@ -10,7 +10,7 @@ from functools import cache
 
 import pytest
 
-from hvd_ci.build.builder import Builder
+from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.engines.host.engine import HostEngine
 from hvd_ci.engines.protocol import Launch
@@ -35,7 +35,9 @@ def new_project(tmp_path_factory):
         project = Project(tmp_path_factory.mktemp("first"), HostEngine(), None)
         project.write("pyproject.toml", PYPROJECT)
         matrix = project.matrix(**CELL, pip=list(pip))
-        project.image = Builder(matrix, project.engine, BuildOptions()).build(matrix.cells[0]).image
+        project.image = (
+            CellBuilder(matrix, project.engine, BuildOptions()).build(matrix.cells[0]).image
+        )
         return project
 
     def make(root, pip):

@@ -10,7 +10,7 @@ import requests
 
 from hvd_ci.guest.build.common import unpack
 from hvd_ci.guest.build.compile import unity
-from hvd_ci.recipe.releases import find_release
+from hvd_ci.lock.solvers.releases import find_release
 from hvd_ci.support import settings
 
 CELL = "baseline: {python: 3.8, torch: 1.8.1, horovod: {path: hv}}"

@@ -13,10 +13,10 @@ from packaging.version import Version
 
 from hvd_ci import packages
 from hvd_ci.cli.main import run
+from hvd_ci.lock.solvers.releases import find_release, releases
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.recipe.patch_advice import lacking
-from hvd_ci.recipe.releases import find_release, releases
-from hvd_ci.recipe.sources import Tree
+from hvd_ci.sources.horovod_source import Tree
+from hvd_ci.sources.patch_advice import lacking
 from hvd_ci.support import web
 
 pytestmark = pytest.mark.real

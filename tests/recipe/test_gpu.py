@@ -7,10 +7,11 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from hvd_ci.matrix.vary import vary
-from hvd_ci.recipe import compiling, requirements, runtime, settling
-from hvd_ci.recipe.layers import cuda_options
-from hvd_ci.recipe.lockfile import Existing
+from hvd_ci.lock import locked_versions
+from hvd_ci.lock.lockfile import Existing
+from hvd_ci.matrix.expand.vary import vary
+from hvd_ci.spec import compile_options, requirements, runtime_env
+from hvd_ci.spec.layers import cuda_options
 from tests.index_server import PYTHON
 
 NVIDIA = "nvidia/cuda:12.6.3"
@@ -144,7 +145,7 @@ def test_a_range_stays_locked_when_its_release_is_one_without_the_extra(bare_pro
     keys = f"python: '{PYTHON}', device: gpu, tensorflow: 'tensorflow>=2.10,<2.16'"
     (recipe,) = bare_project.recipes(f"baseline: {{{keys}}}")
     assert recipe.lock.inputs["conda"]["conda"] == ["cudatoolkit 11.8.*", "cudnn 8.9.*"]
-    assert "XLA_FLAGS" in runtime.given_variables(recipe.cell, runtime.IMAGE_ROOT)
+    assert "XLA_FLAGS" in runtime_env.given_variables(recipe.cell, runtime_env.IMAGE_ROOT)
     index.outage = 10**6
     assert bare_project.recipes()[0].key == recipe.key
 
@@ -206,7 +207,7 @@ def test_the_toolkit_its_image_and_its_compiler(gpu, keys, cuda, base, gcc, arch
     assert requirements.base_of(cell) == (base and f"nvidia/cuda:{base}-devel-ubuntu20.04")
     assert specs.get("cuda", [None])[0] == (None if base else f"cuda-version {cuda}.*")
     assert specs["toolchain"][0] == f"gxx {gcc}.*"
-    assert f"HOROVOD_BUILD_CUDA_CC_LIST={architectures}" in compiling.settings(cell)
+    assert f"HOROVOD_BUILD_CUDA_CC_LIST={architectures}" in compile_options.settings(cell)
 
 
 def test_a_default_cuda_is_in_no_name_and_follows_the_framework(bare_project):
@@ -239,7 +240,7 @@ def test_an_existing_python_gets_a_gcc_that_its_nvcc_takes(bare_project, cuda, g
     keys = f"python: existing, torch: 1.8.1, device: gpu, base: own/image, cuda: {cuda}"
     matrix = bare_project.matrix(f"baseline: {{{keys}}}")
     found = Existing.model_construct(python="3.8.10", glibcxx=glibcxx)
-    cell = settling.settled(matrix, matrix.cells[0], found)
+    cell = locked_versions.settled(matrix, matrix.cells[0], found)
     assert requirements.conda_specs(cell, "x86_64")["toolchain"][0] == f"gxx {gcc}.*"
 
 
@@ -279,7 +280,7 @@ def test_an_image_that_cannot_serve_is_named_with_its_line(bare_project, keys, w
     ],
 )
 def test_xla_is_told_of_the_toolkit_where_it_would_find_no_ptxas(gpu, keys, told):
-    flags = runtime.environment(gpu(keys), runtime.IMAGE_ROOT)[1].get("XLA_FLAGS")
+    flags = runtime_env.environment(gpu(keys), runtime_env.IMAGE_ROOT)[1].get("XLA_FLAGS")
     assert flags == ("--xla_gpu_cuda_data_dir=/opt/hvd/cuda" if told else None)
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from hvd_ci.recipe import programs
-from hvd_ci.recipe.lock import Locker, this_platform
+from hvd_ci.lock.locker import Locker, this_platform
+from hvd_ci.recipe.steps import guest_files
 
 
 def recipe_of(project, description="{}", version="1.0", more=""):
@@ -90,7 +90,7 @@ kept""" + os.sep
 
 def test_the_copy_of_a_program_does_what_the_program_does():
     scope = {}
-    exec(programs.without_comments(SOURCE), scope)
+    exec(guest_files.without_comments(SOURCE), scope)
     assert scope["text"]() == "# # kept\n\nkept/"
 
 
@@ -106,4 +106,4 @@ def test_the_copy_of_a_program_does_what_the_program_does():
 )
 def test_only_an_edit_to_code_changes_the_copy(old, new, same):
     edited = SOURCE.replace(old, new)
-    assert (programs.without_comments(edited) == programs.without_comments(SOURCE)) == same
+    assert (guest_files.without_comments(edited) == guest_files.without_comments(SOURCE)) == same

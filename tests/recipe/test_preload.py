@@ -1,6 +1,6 @@
 import pytest
 
-from hvd_ci.matrix.rules import note
+from hvd_ci.matrix.expand.rules import note
 from hvd_ci.support.errors import BadInput
 
 CURE = "libstdcxx-before-tensorflow"

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from hvd_ci.guest.build import conda
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.recipe.render import cell_files
-from hvd_ci.recipe.step import Step
-from hvd_ci.recipe.steps import in_order
+from hvd_ci.recipe.images.render import cell_files
+from hvd_ci.recipe.steps.graph import in_order
+from hvd_ci.recipe.steps.step import Step
 from hvd_ci.support.files import write_atomically
 
 

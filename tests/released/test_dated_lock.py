@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from hvd_ci.lock.locker import Locker
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.recipe.lock import Locker
 
 OLD_LOCK = Path(__file__).with_name("first") / "images/test-cpu-gloo-py3_8-torch1_8_1"
 MATRIX = "baseline: {python: 3.7, horovod: 0.22.1, torch: 1.8.1, spark: 2.4.8}\n"

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from hvd_ci.cli.main import run
+from hvd_ci.matrix.expand.rules import builtin_rules
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.matrix.rules import builtin_rules
 from hvd_ci.packages import patches
 
 FIRST = Path(__file__).with_name("first")

@@ -16,8 +16,9 @@ from hvd_ci.build.result import BuildResult
 from hvd_ci.cli.run_and_report import run_and_report
 from hvd_ci.engines.host.engine import HostEngine
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.runner import launch, run, shell
-from hvd_ci.runner.options import RunOptions
+from hvd_ci.runner import run, shell
+from hvd_ci.runner.launch import watch
+from hvd_ci.runner.plan.options import RunOptions
 from hvd_ci.support.capacity import Cores
 from hvd_ci.support.files import cache_folder
 
@@ -122,7 +123,7 @@ def make_project(tmp_path, monkeypatch, engine, image):
     project = Project(tmp_path / "my projéct", engine, image)
     project.root.mkdir()
 
-    class Builder:
+    class CellBuilder:
         def __init__(self, matrix, engine, options):
             self.cores = Cores(options.jobs or 4)
 
@@ -132,8 +133,8 @@ def make_project(tmp_path, monkeypatch, engine, image):
         def build_all(self, cells):
             yield from map(self.build, cells)
 
-    monkeypatch.setattr(run, "Builder", Builder)
-    monkeypatch.setattr(shell, "Builder", Builder)
+    monkeypatch.setattr(run, "CellBuilder", CellBuilder)
+    monkeypatch.setattr(shell, "CellBuilder", CellBuilder)
     monkeypatch.setattr(run, "available_memory", lambda: 2**36)
     monkeypatch.setenv("HVD_CI_CACHE", str(tmp_path / "cache"))
     return project
@@ -178,8 +179,8 @@ def gpus(program, tmp_path, monkeypatch):
 def project(tmp_path, monkeypatch, program):
     program("horovodrun", HOROVODRUN)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    monkeypatch.setattr(launch, "POLL_SECONDS", 0.02)
-    monkeypatch.setattr(launch, "AFTER_DEATH_SECONDS", 0.3)
+    monkeypatch.setattr(watch, "POLL_SECONDS", 0.02)
+    monkeypatch.setattr(watch, "AFTER_DEATH_SECONDS", 0.3)
     return make_project(tmp_path, monkeypatch, HostEngine(), sys.executable)
 
 

@@ -6,7 +6,8 @@ import sys
 import pytest
 from lxml import etree
 
-from hvd_ci.runner import attempts, launch
+from hvd_ci.runner.execute import retries
+from hvd_ci.runner.launch import watch
 
 EVERY_OUTCOME = """
     import unittest, pytest
@@ -155,7 +156,7 @@ def test_each_process_runs_only_the_finalizers_that_it_added(project):
 
 
 def test_a_rank_left_waiting_is_stopped_with_its_stack(project, monkeypatch):
-    monkeypatch.setattr(launch, "AFTER_FAILURE_SECONDS", 0.2)
+    monkeypatch.setattr(watch, "AFTER_FAILURE_SECONDS", 0.2)
     result = project.test_file(
         """
         import os, time
@@ -258,7 +259,7 @@ def test_exit_first_on_one_rank_stops_all_and_names_what_was_left(project):
 
 
 def test_endless_crashes_are_given_up(project, monkeypatch):
-    monkeypatch.setattr(attempts, "_MOST_FRUITLESS_LAUNCHES", 2)
+    monkeypatch.setattr(retries, "_MOST_FRUITLESS_LAUNCHES", 2)
     result = project.test_file("""
         import os, pytest
         @pytest.mark.parametrize("number", range(50))

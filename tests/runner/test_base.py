@@ -6,8 +6,8 @@ import pytest
 
 from hvd_ci.cli.main import run as hvd_ci
 from hvd_ci.cli.run_and_report import run_and_report
-from hvd_ci.runner.options import RunOptions
-from hvd_ci.runner.shards import Shard
+from hvd_ci.runner.plan.options import RunOptions
+from hvd_ci.runner.plan.shards import Shard
 
 TESTS = """
     import os, pytest

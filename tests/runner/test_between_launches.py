@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from hvd_ci.cli.main import run as hvd_ci
-from hvd_ci.runner.shards import Shard
+from hvd_ci.runner.plan.shards import Shard
 
 PASSES = "def test_it(): pass"
 COVERAGE = {"env": {"PYTEST_PLUGINS": "pytest_cov.plugin"}}

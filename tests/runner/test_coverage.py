@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hvd_ci.cli.main import run as hvd_ci
-from hvd_ci.runner.shards import Shard
+from hvd_ci.runner.plan.shards import Shard
 
 LIBRARY = """
     def pick(number):

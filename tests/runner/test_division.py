@@ -3,7 +3,7 @@
 import shutil
 
 from hvd_ci.cli.main import run as hvd_ci
-from hvd_ci.runner.shards import Shard
+from hvd_ci.runner.plan.shards import Shard
 
 LONG = """
     import time, pytest

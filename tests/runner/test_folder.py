@@ -6,7 +6,7 @@ import pytest
 
 from hvd_ci.cli.main import run as hvd_ci
 from hvd_ci.results import records
-from hvd_ci.runner.shards import Shard
+from hvd_ci.runner.plan.shards import Shard
 from hvd_ci.support.errors import BadInput
 
 FINE = {"name": "fine", "run": "true"}

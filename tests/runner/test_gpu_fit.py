@@ -14,8 +14,8 @@ import pytest
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.guest.probe.kernels import targets_in
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.runner.gpu_fit import Target
-from hvd_ci.runner.gpus import find_gpus
+from hvd_ci.runner.gpu.architectures import Target
+from hvd_ci.runner.gpu.devices import find_gpus
 from hvd_ci.runner.shell import open_shell
 from hvd_ci.support.errors import BadInput
 

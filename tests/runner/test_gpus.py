@@ -3,12 +3,12 @@ import sys
 
 import pytest
 
-from hvd_ci.runner.gpus import find_gpus, try_lease
+from hvd_ci.runner.gpu.devices import find_gpus, try_lease
 
 # Making a folder is atomic, so a second holder of a GPU would raise.
 CONTENDER = """
 import os, sys, time
-from hvd_ci.runner.gpus import find_gpus, try_lease
+from hvd_ci.runner.gpu.devices import find_gpus, try_lease
 gpus, turns = find_gpus(), 0
 print(flush=True)
 input()

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hvd_ci.build.result import BuildOptions
-from hvd_ci.recipe.steps import steps_for
-from hvd_ci.runner.hosts import share_gpus
+from hvd_ci.recipe.steps.graph import steps_for
+from hvd_ci.runner.launch.hosts import share_gpus
+from hvd_ci.runner.plan.units import units_for
 from hvd_ci.runner.shell import open_shell
-from hvd_ci.runner.units import units_for
 from hvd_ci.support.errors import Unavailable
 
 ALONE = {"name": "alone", "run": "true"}

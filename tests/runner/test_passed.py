@@ -2,9 +2,9 @@ import base64
 
 import pytest
 
-from hvd_ci.guest.harness.masking import Mask
+from hvd_ci.guest.harness.protocol.masking import Mask
 from hvd_ci.matrix.model import Suite
-from hvd_ci.runner.passed import mask_for
+from hvd_ci.runner.launch.secret_env import mask_for
 from tests.runner.conftest import HOROVODRUN
 
 SECRET = "hf_Zq81mWx0'Lk4<Pv7&Rt2 Yb9cNd5sGh3jXe6uAo"

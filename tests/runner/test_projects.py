@@ -8,8 +8,8 @@ import sysconfig
 import pytest
 
 from hvd_ci.build.result import BuildOptions
-from hvd_ci.runner.project_copy import copy_project
-from hvd_ci.runner.projects import reason_in
+from hvd_ci.runner.execute.project_wheels import reason_in
+from hvd_ci.runner.project.build_copy import copy_project
 
 PYPROJECT = """
     [build-system]

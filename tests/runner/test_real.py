@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from hvd_ci.runner import launch
+from hvd_ci.runner.launch import watch
 
 pytestmark = pytest.mark.real
 
@@ -71,7 +71,7 @@ def test_a_deadlock(real_project):
 
 
 def test_a_failure_on_rank_1_only_before_a_collective(real_project, monkeypatch):
-    monkeypatch.setattr(launch, "AFTER_FAILURE_SECONDS", 2)
+    monkeypatch.setattr(watch, "AFTER_FAILURE_SECONDS", 2)
     source = """
         def test_uneven():
             assert hvd.rank() == 0

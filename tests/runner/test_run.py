@@ -7,9 +7,9 @@ import pytest
 from hvd_ci.build.result import BuildOptions, BuildResult
 from hvd_ci.cli.main import run as hvd_ci
 from hvd_ci.engines import choose
-from hvd_ci.runner.options import RunOptions
+from hvd_ci.runner.plan.options import RunOptions
+from hvd_ci.runner.plan.shards import Shard
 from hvd_ci.runner.run import run_tests
-from hvd_ci.runner.shards import Shard
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 
 FINE = {"name": "fine", "run": "true"}

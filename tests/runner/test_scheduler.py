@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from hvd_ci.matrix.catalog import builtin_catalog
+from hvd_ci.matrix.expand.catalog import builtin_catalog
 from hvd_ci.matrix.model import Cell, Suite
-from hvd_ci.runner.gpus import find_gpus, try_lease
-from hvd_ci.runner.scheduler import Machine, Scheduler
-from hvd_ci.runner.timings import Timings, key_of
-from hvd_ci.runner.units import Unit
+from hvd_ci.runner.execute.scheduler import Machine, Scheduler
+from hvd_ci.runner.gpu.devices import find_gpus, try_lease
+from hvd_ci.runner.plan.timings import Timings, key_of
+from hvd_ci.runner.plan.units import Unit
 from hvd_ci.support.capacity import Cores
 
 VIEWS = SimpleNamespace(needs_turn=lambda unit: False, end=lambda *_: None)

@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hvd_ci.matrix.catalog import builtin_catalog
+from hvd_ci.matrix.expand.catalog import builtin_catalog
 from hvd_ci.matrix.model import Cell, Suite
-from hvd_ci.runner.options import RunOptions
-from hvd_ci.runner.selection import select_units
-from hvd_ci.runner.shards import Shard
-from hvd_ci.runner.timings import Timings, key_of, read_timings, remember
-from hvd_ci.runner.units import Unit
+from hvd_ci.runner.plan.options import RunOptions
+from hvd_ci.runner.plan.selection import select_units
+from hvd_ci.runner.plan.shards import Shard
+from hvd_ci.runner.plan.timings import Timings, key_of, read_timings, remember
+from hvd_ci.runner.plan.units import Unit
 from hvd_ci.support.errors import BadInput
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from hvd_ci.cli.main import run as hvd_ci
 from hvd_ci.engines import choose
-from hvd_ci.runner.shards import Shard
+from hvd_ci.runner.plan.shards import Shard
 
 SUITE = {"name": "it", "pytest": ["tests"], "split": "file"}
 OK = "def test_ok(): pass"

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from hvd_ci.runner.units import units_for
+from hvd_ci.runner.plan.units import units_for
 from hvd_ci.support.errors import BadInput
 
 

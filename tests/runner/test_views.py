@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from hvd_ci.runner import views
+from hvd_ci.runner.project import views
 from hvd_ci.support.errors import BadInput
 
 TWO_CELLS = ({}, {"torch": "1.13.1"})

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hvd_ci.runner.units import units_for
+from hvd_ci.runner.plan.units import units_for
 from hvd_ci.support.errors import BadInput
 from tests.guest.probe.test_world import MPIRUN
 

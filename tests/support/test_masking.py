@@ -9,7 +9,7 @@ from urllib.parse import quote_plus
 
 import pytest
 
-from hvd_ci.guest.harness.masking import Mask, secrets_of
+from hvd_ci.guest.harness.protocol.masking import Mask, secrets_of
 from hvd_ci.support import masking
 from hvd_ci.support.masking import LogMask, MaskedStream
 

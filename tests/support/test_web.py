@@ -12,9 +12,9 @@ import tarfile
 import pytest
 
 from hvd_ci.ci.github import GitHub, Target
-from hvd_ci.recipe import conda
-from hvd_ci.recipe.lockfile import CondaPackage
-from hvd_ci.recipe.releases import releases
+from hvd_ci.lock.lockfile import CondaPackage
+from hvd_ci.lock.solvers import conda
+from hvd_ci.lock.solvers.releases import releases
 from hvd_ci.registry.client import remote_digest
 from hvd_ci.support import settings, web
 from hvd_ci.support.errors import Unavailable

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.recipe.expectation import checks_for
+from hvd_ci.recipe.steps.expectation import checks_for
 from hvd_ci.verify.prove import ProofOptions, prove
 
 pytestmark = pytest.mark.real

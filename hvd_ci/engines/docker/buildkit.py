@@ -109,18 +109,18 @@ class BuildKit:
 
     def __init__(self, client: docker.DockerClient) -> None:
         self._client = client
-        self._afresh = False
+        self._no_cache = False
 
     def require(self) -> None:
         require()
 
     @contextmanager
-    def afresh(self) -> Iterator[None]:
-        self._afresh = True
+    def no_cache(self) -> Iterator[None]:
+        self._no_cache = True
         try:
             yield
         finally:
-            self._afresh = False
+            self._no_cache = False
 
     @cached_property
     def has_containerd_store(self) -> bool:
@@ -143,7 +143,7 @@ class BuildKit:
     def build(self, build: Build, log: BuildLog) -> None:
         argv = ["docker", "build", "--progress=plain", *self._output(build)]
         # This also gives the build empty cache mounts, which hold downloads and objects.
-        argv += ["--no-cache"] if self._afresh else []
+        argv += ["--no-cache"] if self._no_cache else []
         # Docker keeps these out of an image's history; with no value it reads the environment.
         argv += [f"--build-arg={name}" for name in settings.PROXIES if name in os.environ]
         env = {**_environment(), "BUILDX_BUILDER": self._engines_own_builder}

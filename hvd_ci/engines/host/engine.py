@@ -22,7 +22,7 @@ from hvd_ci.engines.host.confinement import Confiner
 from hvd_ci.engines.host.launches import SYSTEM_PATH, Isolator
 from hvd_ci.engines.protocol import Entry, Launch, Process, compiled_for
 from hvd_ci.guest import cpu
-from hvd_ci.recipe import downloads
+from hvd_ci.lock import download_cache
 from hvd_ci.support import processes, progress, settings
 from hvd_ci.support.cache_contents import own_entries
 from hvd_ci.support.cache_use import Stored, mark_used
@@ -32,7 +32,7 @@ from hvd_ci.support.files import GUEST, cache_folder, make_folder, remove_tree
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
     from hvd_ci.recipe.recipe import Extension, Recipe
-    from hvd_ci.recipe.step import Step
+    from hvd_ci.recipe.steps.step import Step
 
 
 class HostEngine:
@@ -43,7 +43,7 @@ class HostEngine:
         self._isolator = Isolator()
         self._confiner = Confiner()
         self._preparing: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._downloads = downloads.Downloads(cache_folder() / "downloads")
+        self._downloads = download_cache.Downloads(cache_folder() / "downloads")
         # A rebuild's own downloads and objects, and the recipes that it has finished.
         self._fresh: Path | None = None
         self._finished: list[Recipe] = []
@@ -92,13 +92,13 @@ class HostEngine:
         return cache_folder()
 
     @contextmanager
-    def afresh(self) -> Iterator[None]:
+    def no_cache(self) -> Iterator[None]:
         stored = self._downloads
         processes.remove_orphaned_scratch(cache_folder() / "rebuilds")
         # On the images' own disk, which hard links need.
         with processes.scratch(make_folder(cache_folder() / "rebuilds")) as fresh:
             self._fresh, self._finished = fresh, []
-            self._downloads = downloads.Downloads(fresh / "downloads")
+            self._downloads = download_cache.Downloads(fresh / "downloads")
             try:
                 yield
             finally:

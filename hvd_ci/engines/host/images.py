@@ -10,8 +10,7 @@ from typing import IO
 
 from pydantic import BaseModel
 
-from hvd_ci.recipe import digests
-from hvd_ci.support import fingerprint
+from hvd_ci.support import digests, fingerprint
 from hvd_ci.support.files import cache_folder, lock_file, remove_tree, take_alone, write_atomically
 
 # Written last: a folder without it is not an image.

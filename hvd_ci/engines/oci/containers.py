@@ -58,8 +58,10 @@ def setup_of(launch: Launch, rootless: bool) -> Setup:
     read_only = dict.fromkeys((GUEST, PACKAGES, *launch.readable), True)
     read_only.update(dict.fromkeys(launch.writable, False))
     binds = [Bind(path.absolute(), path.absolute(), flag) for path, flag in read_only.items()]
-    as_user = not (launch.root or rootless or os.getuid() == 0) and launch.stranger is None
-    user = "0:0" if launch.stranger is None else f"{launch.stranger}:{launch.stranger}"
+    as_user = not (launch.root or rootless or os.getuid() == 0) and launch.arbitrary_uid is None
+    user = (
+        "0:0" if launch.arbitrary_uid is None else f"{launch.arbitrary_uid}:{launch.arbitrary_uid}"
+    )
     if as_user:
         user = f"{os.getuid()}:{os.getgid()}"
         binds.append(Bind(passwd(), Path("/etc/passwd")))
@@ -78,7 +80,7 @@ def setup_of(launch: Launch, rootless: bool) -> Setup:
         user=user,
         # An image's files are open to group 0, so that `pip install` works as any user.
         groups=("0",) if as_user else (),
-        read_only=launch.stranger is not None,
+        read_only=launch.arbitrary_uid is not None,
         gpus=launch.gpus,
         shm_bytes=launch.shm_bytes,
         network=host.network.id if host else launch.network,

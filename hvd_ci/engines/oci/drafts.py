@@ -5,8 +5,7 @@ The name says which process it belongs to. A label would stay with the image und
 
 import uuid
 
-from hvd_ci.recipe import digests
-from hvd_ci.support import processes
+from hvd_ci.support import digests, processes
 
 REPOSITORY = "hvd-ci-draft"
 

@@ -18,16 +18,15 @@ from hvd_ci.engines.oci.containers import Bind, Setup, no_such_image
 from hvd_ci.engines.oci.launcher import Launcher
 from hvd_ci.engines.protocol import compiled_for
 from hvd_ci.guest import cpu
-from hvd_ci.recipe import digests
-from hvd_ci.recipe.render import extension_argument
-from hvd_ci.support import processes, settings
+from hvd_ci.recipe.images.render import extension_argument
+from hvd_ci.support import digests, processes, settings
 from hvd_ci.support.cache_contents import compiled_objects
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import GUEST
 
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
-    from hvd_ci.engines.oci.backend import Builder, Containers, Image, Images
+    from hvd_ci.engines.oci.backend import BuildTool, Containers, Image, Images
     from hvd_ci.engines.protocol import Entry
     from hvd_ci.recipe.recipe import Extension, Recipe
     from hvd_ci.support.cache_use import Stored
@@ -60,13 +59,15 @@ def _as_roots(member: tarfile.TarInfo) -> tarfile.TarInfo:
 
 
 class OciEngine(Launcher):
-    def __init__(self, name: str, containers: Containers, images: Images, builder: Builder) -> None:
+    def __init__(
+        self, name: str, containers: Containers, images: Images, builder: BuildTool
+    ) -> None:
         super().__init__(name, containers)
         self.images = images
         self._builder = builder
         self._written_ahead: set[str] = set()
         self._batches = preparing.Batches()
-        self._afresh = False
+        self._no_cache = False
         for draft in filter(drafts.is_orphaned, images.names_in(drafts.REPOSITORY)):
             self._drop(draft)
         processes.clean_up_after_killed_runs()
@@ -77,13 +78,13 @@ class OciEngine(Launcher):
         self._builder.require()
 
     @contextmanager
-    def afresh(self) -> Iterator[None]:
-        self._afresh = True
+    def no_cache(self) -> Iterator[None]:
+        self._no_cache = True
         try:
-            with self._builder.afresh():
+            with self._builder.no_cache():
                 yield
         finally:
-            self._afresh = False
+            self._no_cache = False
 
     def replacing(self, recipe: Recipe, log: BuildLog) -> AbstractContextManager[None]:
         """A tag moves only once the new image is verified."""
@@ -101,7 +102,7 @@ class OciEngine(Launcher):
         return base.layers if base else ()
 
     def prepare(self, recipe: Recipe, to_compile: Collection[str], log: BuildLog) -> None:
-        if self._afresh or not self._builder.shares_steps:
+        if self._no_cache or not self._builder.shares_steps:
             return
         with builds.context_of(recipe) as (context, dockerfile):
             if text := preparing.with_stage(dockerfile.read_text("utf-8"), recipe, to_compile):
@@ -124,7 +125,7 @@ class OciEngine(Launcher):
             # The builder's own cache must not answer for another CPU either.
             this_cpu = digests.of_json(cpu.features())[:12]
             arguments = {"JOBS": str(jobs), "CPU": this_cpu, **self._carried(earlier)}
-            if not self._afresh:
+            if not self._no_cache:
                 seed = arguments["CCACHE_SEED"] = held.enter_context(self._draft())
                 self.images.from_tar(_packed(ccache.folder(), compiled_objects()), seed)
                 # One file takes most of a compile, which leaves a second core idle.
@@ -224,7 +225,7 @@ class OciEngine(Launcher):
         found = self.images.inspect(image)
         return found.config if found else None
 
-    def foundation(self, image: str, base: str | None) -> Sequence[str]:
+    def base_layers_of(self, image: str, base: str | None) -> Sequence[str]:
         found, under = map(self.images.inspect, (image, base or settings.base_image()))
         # A machine that pulled the image may lack its base, and the default one is a single layer.
         count = len(under.layers) if under else None if base else 1
@@ -288,7 +289,7 @@ class OciEngine(Launcher):
     def check_push(self, repository: str) -> None:
         transfer.require_registry(repository)
 
-    def send(self, reference: str, log: BuildLog) -> str:
+    def push_reference(self, reference: str, log: BuildLog) -> str:
         if not self.images.inspect(reference):
             raise no_such_image(reference)
         action = f"push {reference}"
@@ -299,9 +300,9 @@ class OciEngine(Launcher):
 
     def push(self, recipe: Recipe, log: BuildLog) -> str:
         log.say("pushing")
-        pinned = self.send(recipe.reference, log)
+        pinned = self.push_reference(recipe.reference, log)
         if not transfer.is_pull_request():
-            self.send(f"{recipe.repository}:{recipe.cell.name}", log)
+            self.push_reference(f"{recipe.repository}:{recipe.cell.name}", log)
         return pinned
 
     def _pull(self, reference: str, log: BuildLog | None) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hvd_ci.guest.build.retry import retried
+from hvd_ci.guest.retry import retried
 from hvd_ci.registry.client import has_registry, remote_digest
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, Failed, Unavailable

@@ -18,7 +18,7 @@ from hvd_ci.engines.oci import builds
 from hvd_ci.engines.podman.cli import podman
 from hvd_ci.engines.podman.dockerfile import STAGE_LABEL, flags_in, for_buildah, with_run_flags
 from hvd_ci.engines.podman.images import PodmanImages, local_name, remote_name
-from hvd_ci.recipe.step import RECORDS
+from hvd_ci.recipe.steps.step import RECORDS
 from hvd_ci.support import processes
 from hvd_ci.support.cache_use import Stored
 from hvd_ci.support.errors import Unavailable
@@ -80,7 +80,7 @@ class Buildah:
         """Every Podman can build."""
 
     @contextmanager
-    def afresh(self) -> Iterator[None]:
+    def no_cache(self) -> Iterator[None]:
         """`--no-cache` would keep the cache mounts, and later builds might take the old layers."""
         write_atomically(self._folder / "generation", uuid.uuid4().hex)
         yield

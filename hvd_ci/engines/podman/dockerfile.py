@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from hvd_ci.recipe import digests
-from hvd_ci.recipe.dockerfile import context_paths
+from hvd_ci.recipe.images.context_paths import context_paths
+from hvd_ci.support import digests
 
 # On all that a build leaves. Its value is the stage that all later ones of that image build on.
 STAGE_LABEL = "hvd-ci.built-on"

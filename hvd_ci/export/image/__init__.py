@@ -46,5 +46,5 @@ class ImageExporter:
         if not pushing:
             return [named]
         log.say("pushing")
-        self.engine.send(fixed, log)
-        return [self.engine.send(named, log)]
+        self.engine.push_reference(fixed, log)
+        return [self.engine.push_reference(named, log)]

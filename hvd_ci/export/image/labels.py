@@ -1,13 +1,11 @@
 """What a runtime image says of itself."""
 
-import subprocess
-from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
 from hvd_ci.export.image.plan import Plan, name_of
-from hvd_ci.recipe.runtime import IMAGE_ROOT
-from hvd_ci.support import settings
+from hvd_ci.spec.runtime_env import IMAGE_ROOT
+from hvd_ci.support import git, settings
 
 KEY = "hvd-ci.runtime-key"
 SBOM = IMAGE_ROOT / "sbom.cdx.json"
@@ -35,9 +33,4 @@ def labels_of(plan: Plan, project: Path) -> dict[str, str]:
 
 def _revision(project: Path) -> str:
     """The commit, with `-dirty` after an edit. Empty outside a repository."""
-    argv = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    with suppress(OSError, subprocess.CalledProcessError):
-        return subprocess.check_output(
-            argv, cwd=project, text=True, stderr=subprocess.DEVNULL
-        ).strip()
-    return ""
+    return git.ask(project, "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*")

@@ -13,17 +13,17 @@ from typing import Any
 from hvd_ci.engines.log import BuildLog
 from hvd_ci.engines.protocol import ContainerEngine
 from hvd_ci.guest import ssh
+from hvd_ci.lock.locker import this_platform
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.values import MAX_NAME
-from hvd_ci.recipe import digests, requirements
-from hvd_ci.recipe.lock import this_platform
-from hvd_ci.recipe.programs import without_comments
+from hvd_ci.recipe.images.render import dockerfile_quoted
 from hvd_ci.recipe.recipe import Recipe
-from hvd_ci.recipe.render import dockerfile_quoted
-from hvd_ci.recipe.runtime import IMAGE_ROOT
-from hvd_ci.runner import projects
-from hvd_ci.runner.launch import Place
-from hvd_ci.support import processes, templating
+from hvd_ci.recipe.steps.guest_files import without_comments
+from hvd_ci.runner.execute import project_wheels
+from hvd_ci.runner.launch.watch import Place
+from hvd_ci.spec import requirements
+from hvd_ci.spec.runtime_env import IMAGE_ROOT
+from hvd_ci.support import digests, processes, templating
 from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import GUEST
 from hvd_ci.verify.recorded import NoAnswer, ask
@@ -133,10 +133,10 @@ def _add_projects(
     with processes.scratch() as scratch:
         place = Place(engine, image, log.path, threading.Event())
         try:
-            built = projects.prepare(
+            built = project_wheels.prepare(
                 matrix, cell, place, scratch, _PROJECT_SECONDS, (), to_ship=True
             )
-        except projects.NotInstallable as error:
+        except project_wheels.NotInstallable as error:
             log.write(error.output)
             raise
         if built.wheels:

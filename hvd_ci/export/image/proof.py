@@ -11,23 +11,23 @@ from hvd_ci.engines.log import BuildLog
 from hvd_ci.engines.protocol import CommandRunner, ContainerEngine, Launch, Mount
 from hvd_ci.export.image.plan import Plan
 from hvd_ci.guest import ssh
-from hvd_ci.runner import hosts
-from hvd_ci.runner.launch import tail
+from hvd_ci.runner.launch import hosts
+from hvd_ci.runner.launch.watch import tail
 from hvd_ci.support import processes, progress
 from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import GUEST, PACKAGES
 from hvd_ci.verify.prove import ProofOptions, check_from, open_folder, prove
 from hvd_ci.verify.verdict import Check, Verdict
 
-STRANGER = 4321
+ARBITRARY_UID = 4321
 _HOSTS = 2
 _RUN = ("python", "-B", str(GUEST / "run.py"))
 
 
 def verify(engine: ContainerEngine, image: str, plan: Plan, log: BuildLog) -> None:
     with processes.scratch() as scratch:
-        options = ProofOptions(stranger=STRANGER, mounts=_readable_programs(scratch))
-        log.say(f"verifying it as user {STRANGER}, with a read-only root")
+        options = ProofOptions(arbitrary_uid=ARBITRARY_UID, mounts=_readable_programs(scratch))
+        log.say(f"verifying it as user {ARBITRARY_UID}, with a read-only root")
         # Through its entry point, as `docker run` starts it. The hosts do without, as a pod may.
         checks = alone(engine, image, plan, replace(options, python=(ssh.AS_USER, "python")))
         insist("the runtime image", checks, log)
@@ -82,7 +82,7 @@ def _checks(
     seconds: float,
 ) -> list[Check]:
     launch = Launch(argv, env=options.env, writable=(folder,))
-    launch = replace(launch, stranger=options.stranger, mounts=options.mounts)
+    launch = replace(launch, arbitrary_uid=options.arbitrary_uid, mounts=options.mounts)
     output = folder.parent / "log"
     with closing(runner.start(image, launch, output)) as process:
         code = process.wait(seconds)

@@ -11,7 +11,7 @@ from hvd_ci.export.image.labels import SBOM, labels_of
 from hvd_ci.export.image.plan import Plan, answer, name_of
 from hvd_ci.export.image.proof import verify
 from hvd_ci.matrix.model import Matrix
-from hvd_ci.recipe.render import dockerfile_quoted
+from hvd_ci.recipe.images.render import dockerfile_quoted
 from hvd_ci.support import processes, progress
 from hvd_ci.support.errors import BadInput
 from hvd_ci.verify.sbom import sbom

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hvd_ci.engines.log import BuildLog, StepFailed
 from hvd_ci.engines.protocol import Launch, Process
-from hvd_ci.runner.launch import tail
+from hvd_ci.runner.launch.watch import tail
 from hvd_ci.support import processes
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import GUEST, PACKAGES

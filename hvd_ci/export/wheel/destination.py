@@ -13,9 +13,8 @@ from urllib.parse import quote
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
-from hvd_ci.recipe import digests
-from hvd_ci.recipe.exported import CHECKER, OFFLINE, PAGE_MARK, is_exported
-from hvd_ci.support import progress
+from hvd_ci.sources.exported import CHECKER, OFFLINE, PAGE_MARK, is_exported
+from hvd_ci.support import digests, progress
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import key_lock, write_atomically
 

@@ -9,11 +9,12 @@ from pydantic import BaseModel
 
 from hvd_ci.engines.log import BuildLog, StepFailed
 from hvd_ci.engines.protocol import CommandRunner, Launch
+from hvd_ci.lock.locker import this_platform
+from hvd_ci.lock.solvers import conda
 from hvd_ci.matrix.model import HOROVOD, Cell
-from hvd_ci.recipe import compiling, conda, requirements
-from hvd_ci.recipe.from_source import from_source
-from hvd_ci.recipe.lock import this_platform
 from hvd_ci.recipe.recipe import Recipe
+from hvd_ci.spec import compile_options, requirements
+from hvd_ci.spec.compiled_packages import from_source
 from hvd_ci.support.files import GUEST
 
 _PATCHELF_AND_ITS_LIBRARIES = ("patchelf", "libgcc", "libgcc-ng", "libstdcxx", "libstdcxx-ng")
@@ -44,7 +45,7 @@ def compiled_in(cell: Cell) -> dict[str, list[str]]:
     """By distribution, what it is compiled against. Only Horovod does not record that itself."""
     found: dict[str, list[str]] = {each.distribution: [] for each in from_source(cell)}
     if cell.horovod:
-        axes = compiling.compiled_after(cell)
+        axes = compile_options.compiled_after(cell)
         found[HOROVOD] = [requirements.distribution_of(cell, a, this_platform()) for a in axes]
     return found
 

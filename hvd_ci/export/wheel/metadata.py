@@ -7,10 +7,10 @@ from packaging.version import Version
 
 from hvd_ci.export.wheel.gathering import Gathered, spellings
 from hvd_ci.guest.frameworks import FRAMEWORKS
+from hvd_ci.lock.locker import this_platform
 from hvd_ci.matrix.model import HOROVOD, Cell, Device
-from hvd_ci.recipe import requirements
-from hvd_ci.recipe.from_source import from_source
-from hvd_ci.recipe.lock import this_platform
+from hvd_ci.spec import requirements
+from hvd_ci.spec.compiled_packages import from_source
 
 # The extra that pins every dependency at the version that was verified.
 VERIFIED = "verified"

@@ -5,9 +5,9 @@ from pathlib import PurePosixPath
 
 from hvd_ci.export.wheel.gathering import Facts
 from hvd_ci.guest.build.settings import REACHES_COMPILER
+from hvd_ci.lock.locker import this_platform
 from hvd_ci.matrix.model import Cell, Device
-from hvd_ci.recipe import requirements, runtime
-from hvd_ci.recipe.lock import this_platform
+from hvd_ci.spec import requirements, runtime_env
 
 # The guest puts the image's folder in its place.
 _ROOT = PurePosixPath("{root}")
@@ -36,8 +36,8 @@ def needs_of(whole: Cell, facts: Facts) -> Needs:
         if requirements.distribution_of(whole, axis, this_platform()) in brought
     }
     cell = replace(whole, packages=packages)
-    programs, variables = runtime.environment(cell, _ROOT)
-    unset = [*runtime.environment(whole, _ROOT)[1]]
+    programs, variables = runtime_env.environment(cell, _ROOT)
+    unset = [*runtime_env.environment(whole, _ROOT)[1]]
     # An existing Python may find its own libraries no other way.
     unset += [] if cell.existing or cell.base else ["LD_LIBRARY_PATH"]
     libraries = [f for wheel in facts.wheels.values() for f in wheel.outside.values() if f]

@@ -10,8 +10,8 @@ from pathlib import Path
 from hvd_ci.engines.log import BuildLog
 from hvd_ci.export.wheel.packing import member
 from hvd_ci.matrix.model import Matrix
-from hvd_ci.recipe.exported import CHECKER_MARK, OFFLINE
 from hvd_ci.recipe.recipe import Recipe
+from hvd_ci.sources.exported import CHECKER_MARK, OFFLINE
 from hvd_ci.support import processes, settings
 from hvd_ci.support.files import GUEST, PACKAGES, cache_folder
 

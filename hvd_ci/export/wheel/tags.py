@@ -9,7 +9,7 @@ from auditwheel.error import NonPlatformWheelError
 from auditwheel.libc import Libc
 from auditwheel.wheel_abi import analyze_wheel_abi
 
-from hvd_ci.recipe.lock import this_platform
+from hvd_ci.lock.locker import this_platform
 
 
 @dataclass(frozen=True)

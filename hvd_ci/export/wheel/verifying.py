@@ -9,8 +9,8 @@ from pathlib import Path
 from hvd_ci.engines.log import BuildLog
 from hvd_ci.engines.protocol import CommandRunner, Launch, Process
 from hvd_ci.export.wheel.needs import Needs
-from hvd_ci.recipe import requirements
-from hvd_ci.recipe.expectation import expectation_for
+from hvd_ci.recipe.steps.expectation import expectation_for
+from hvd_ci.spec import requirements
 from hvd_ci.support.errors import Failed, Unavailable
 from hvd_ci.support.files import GUEST
 from hvd_ci.verify.prove import ProofOptions, prove

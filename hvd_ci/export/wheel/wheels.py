@@ -17,10 +17,10 @@ from hvd_ci.export.wheel.making import make_wheels
 from hvd_ci.export.wheel.needs import needs_of
 from hvd_ci.export.wheel.verifying import verify
 from hvd_ci.matrix.model import HOROVOD, Cell, Device, Matrix
-from hvd_ci.recipe import compiling, digests
-from hvd_ci.recipe.from_source import from_source
 from hvd_ci.recipe.recipe import Recipe
-from hvd_ci.support import processes, progress
+from hvd_ci.spec import compile_options
+from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.support import digests, processes, progress
 from hvd_ci.support.errors import Impossible
 from hvd_ci.support.files import GUEST
 from hvd_ci.support.text import plural
@@ -46,7 +46,7 @@ def _for_this_cpu(recipe: Recipe) -> set[str]:
     names = {each.name: each.distribution for each in from_source(recipe.cell)}
     entries = {each.name: Store().peek(each.key) for each in recipe.extensions}
     native = (name for name, entry in entries.items() if entry and entry.account.get("cpu"))
-    by_flag = any("=native" in each for each in compiling.settings(recipe.cell))
+    by_flag = any("=native" in each for each in compile_options.settings(recipe.cell))
     return {*(names.get(name, HOROVOD) for name in native), *[HOROVOD] * by_flag}
 
 

@@ -11,8 +11,8 @@ from typing import Sequence
 import pypi_simple
 import requests
 
+from ..retry import retried
 from .common import downloads
-from .retry import retried
 
 _INDEX_FAULTS = (requests.RequestException, pypi_simple.NoSuchProjectError)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from .job import Exchange
-from .unmocked import real
+from .protocol.job import Exchange
+from .protocol.unmocked import real
 
 
 class NamedCapture:

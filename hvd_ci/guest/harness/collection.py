@@ -15,10 +15,10 @@ import pytest
 
 from ..tracing import KIND_ONLY
 from .identity import UNKNOWN, identity_of
-from .job import Job
-from .journal import Journal
+from .protocol.job import Job
+from .protocol.journal import Journal
+from .protocol.unmocked import real
 from .pytest_names import CollectReport
-from .unmocked import real
 
 
 class Places:

@@ -8,8 +8,8 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from .job import Exchange
-from .unmocked import real
+from .protocol.job import Exchange
+from .protocol.unmocked import real
 
 _OPEN_FLAGS = os.O_RDWR | os.O_NONBLOCK
 # The runner's files are written outside the container and ring no bell, so a waiter also looks.

@@ -10,13 +10,13 @@ from typing import Any, NoReturn
 
 import pytest
 
-from .journal import describe_exit
 from .measuring import save_in_child
 from .ownership import Ownership
 from .processes import exit_code
+from .protocol.journal import describe_exit
+from .protocol.unmocked import real
 from .pytest_names import CallInfo, TestReport, pytest_runtest_teardown, runtestprotocol
 from .stacks import Stacks
-from .unmocked import real
 
 
 class Forking:

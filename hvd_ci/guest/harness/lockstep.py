@@ -11,9 +11,9 @@ from typing import Any, Callable, Generator
 import pytest
 
 from .doorbell import Doorbell
-from .job import Exchange, Job
-from .journal import Journal, Reader
-from .unmocked import real
+from .protocol.job import Exchange, Job
+from .protocol.journal import Journal, Reader
+from .protocol.unmocked import real
 
 
 class Lockstep:

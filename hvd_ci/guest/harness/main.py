@@ -13,9 +13,9 @@ import tempfile
 from pathlib import Path
 
 from .doorbell import remove_doorbells
-from .job import HOLDER_VARIABLE, CoverageFolder, Exchange, Job
-from .journal import Journal
 from .processes import become
+from .protocol.job import HOLDER_VARIABLE, CoverageFolder, Exchange, Job
+from .protocol.journal import Journal
 from .startup.sitecustomize import PROJECT_VARIABLE, add_project
 from .supervisor import Supervisor
 

@@ -7,8 +7,8 @@ from typing import Any, Generator
 
 import pytest
 
-from . import urls
-from .masking import Mask, as_bytes, without
+from .protocol import urls
+from .protocol.masking import Mask, as_bytes, without
 
 
 class MaskedIds:

@@ -9,7 +9,7 @@ from typing import Any, Generator
 
 import pytest
 
-from .journal import Journal
+from .protocol.journal import Journal
 
 
 class Measuring:

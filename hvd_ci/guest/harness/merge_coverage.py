@@ -9,7 +9,7 @@ from typing import Any
 
 import coverage
 
-from .job import CoverageFolder
+from .protocol.job import CoverageFolder
 
 # The reports that pytest-cov can be asked for: the method, its argument and our name for the file.
 _REPORTS = {

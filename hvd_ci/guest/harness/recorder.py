@@ -7,8 +7,8 @@ from typing import Any, Generator
 import pytest
 
 from .collection import Places
-from .journal import Journal
-from .unmocked import real
+from .protocol.journal import Journal
+from .protocol.unmocked import real
 
 _LONGEST_TEXT = 50_000
 

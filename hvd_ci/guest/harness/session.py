@@ -15,12 +15,12 @@ from .builtin import BuiltinModules
 from .captured import NamedCapture
 from .collection import Globs, KindOnly, Listing, Narrowing, Places
 from .forking import Forking
-from .job import Exchange, Job
-from .journal import Journal
 from .lockstep import Lockstep
 from .masked_ids import MaskedIds
-from .masking import Mask, secrets_of
 from .measuring import Measuring
+from .protocol.job import Exchange, Job
+from .protocol.journal import Journal
+from .protocol.masking import Mask, secrets_of
 from .recorder import Recorder
 from .stacks import Stacks
 from .withholding import Withholding

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from .unmocked import real
+from .protocol.unmocked import real
 
 
 class Stacks:

@@ -13,9 +13,9 @@ import time
 from typing import Callable
 
 from .doorbell import Doorbell
-from .job import Exchange, Job
-from .journal import Journal, Reader
 from .processes import exit_code
+from .protocol.job import Exchange, Job
+from .protocol.journal import Journal, Reader
 
 _PATIENCE_SECONDS = 3
 _STACK_SECONDS = 0.3

@@ -11,7 +11,7 @@ from typing import Any, Generator
 
 import pytest
 
-from .journal import Journal
+from .protocol.journal import Journal
 
 
 class Withholding:

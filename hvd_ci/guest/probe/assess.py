@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from ..frameworks import FRAMEWORKS
+from .binaries.elf import Library, demangle
+from .binaries.linking import owner_of
 from .checks import LAUNCHER_BOXES, RANKS, Result
-from .elf import Library, demangle
-from .linking import owner_of
 from .processes import Ended
 from .rank import STAGES, contribution
 

@@ -16,10 +16,10 @@ from typing import Any
 
 from ..distributions import PREBUILT, built_for, info_folder, installed
 from .assess import failure, undefined_symbols
+from .binaries.elf import read_library
+from .binaries.linking import unresolved
 from .checks import Result
 from .cuda import DRIVER
-from .elf import read_library
-from .linking import unresolved
 from .processes import Sandbox
 from .usable import modules_of
 

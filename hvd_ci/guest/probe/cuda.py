@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Sequence
 
 from ..frameworks import FRAMEWORKS
-from .elf import read_library
-from .linking import unresolved
+from .binaries.elf import read_library
+from .binaries.linking import unresolved
 
 # A GPU's driver is not there while an image is built.
 DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so[.\d]*")

@@ -12,10 +12,10 @@ from typing import Mapping
 
 from ..frameworks import FRAMEWORKS
 from .assess import Attempt, failure, judge_allreduce, judge_load, judge_version
+from .binaries.elf import Library, read_library
+from .binaries.linking import judge_abi
 from .boxes import judge_boxes, read_boxes
 from .checks import FRAMEWORK_BOXES, LAUNCHER_BOXES, RANKS, Expectation, Result
-from .elf import Library, read_library
-from .linking import judge_abi
 from .processes import Ended, Sandbox
 
 _RUN = Path(__file__).resolve().parent.parent / "run.py"

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Iterator
 
 from ..frameworks import FRAMEWORKS
+from .binaries.elf import section
 from .compiled import libraries_of
-from .elf import section
 
 # The section holds a container for each source file, and that an entry for each target.
 _CONTAINER, _MAGIC = "<I2xHQ", 0xBA55ED50

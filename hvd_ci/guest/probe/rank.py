@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ..frameworks import FRAMEWORKS
-from .elf import read_library
-from .linking import loaded_twice, unresolved
+from .binaries.elf import read_library
+from .binaries.linking import loaded_twice, unresolved
 
 STAGES = ("framework", "extension", "loaded", "init", "allreduce", "done")
 BUILT = {"MPI": "mpi", "Gloo": "gloo", "NCCL": "nccl", "DDL": "ddl", "CCL": "ccl"}

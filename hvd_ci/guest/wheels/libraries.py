@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Collection, Mapping
 
 from ..distributions import Distribution
-from ..probe.elf import read_library
+from ..probe.binaries.elf import read_library
 from .installed import PREFIX, files_of, site_of
 
 _SITE = Path(sysconfig.get_paths()["platlib"])

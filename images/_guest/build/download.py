@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Sequence
 import pypi_simple
 import requests
+from ..retry import retried
 from .common import downloads
-from .retry import retried
 _INDEX_FAULTS = (requests.RequestException, pypi_simple.NoSuchProjectError)
 def download(distribution: str, name: str, hashes: Sequence[str], index: str = "") -> Path:
     archive = downloads("horovod") / hashes[0] / name

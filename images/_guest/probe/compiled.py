@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 from ..distributions import PREBUILT, built_for, info_folder, installed
 from .assess import failure, undefined_symbols
+from .binaries.elf import read_library
+from .binaries.linking import unresolved
 from .checks import Result
 from .cuda import DRIVER
-from .elf import read_library
-from .linking import unresolved
 from .processes import Sandbox
 from .usable import modules_of
 _RUN = Path(__file__).resolve().parent.parent / "run.py"

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple, Sequence
 from ..frameworks import FRAMEWORKS
-from .elf import read_library
-from .linking import unresolved
+from .binaries.elf import read_library
+from .binaries.linking import unresolved
 DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so[.\d]*")
 _CUDA = re.compile(
     r"/(lib(?:cu(?:dart|dnn|blas|fft|rand|solver|sparse|pti)|nccl|nvrtc|nvJitLink))(?:-\w{8})?\.so"

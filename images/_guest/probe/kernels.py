@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Iterator
 from ..frameworks import FRAMEWORKS
+from .binaries.elf import section
 from .compiled import libraries_of
-from .elf import section
 _CONTAINER, _MAGIC = "<I2xHQ", 0xBA55ED50
 _ENTRY = "<H2xIQ12xI8xQ"
 _KINDS = {1: "compute", 2: "sm"}

@@ -12,7 +12,7 @@ from hvd_ci.engines import ccache
 from hvd_ci.engines.log import StepFailed
 from hvd_ci.engines.oci import drafts
 from hvd_ci.engines.protocol import Entry
-from hvd_ci.recipe.render import dockerfile_quoted
+from hvd_ci.recipe.images.render import dockerfile_quoted
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import write_atomically
 from tests.container_engines import BASE, RANDOM, ask, output_of, with_dockerfile
@@ -155,7 +155,7 @@ def test_a_rebuild_uses_no_layer_or_cache_mount_and_replaces_the_image(sparing, 
         return output_of(engine, engine.assemble(recipe, {}, log), "cat /a")
 
     first = build()
-    with engine.afresh():
+    with engine.no_cache():
         second = build()
     assert first not in second
     assert build().startswith(second)
@@ -168,7 +168,7 @@ def test_a_rebuild_is_given_no_objects(sparing, tiny, log, tmp_path):
     lines += ["FROM ${CCACHE_SEED} AS seed", "FROM scratch AS extension-torch"]
     recipe = with_dockerfile(tiny(), *lines, "COPY --from=seed / /")
     engine.compile(recipe, recipe.extensions[0], 1, tmp_path / 'usual, "so"', log, {})
-    with engine.afresh():
+    with engine.no_cache():
         engine.compile(recipe, recipe.extensions[0], 1, tmp_path / "afresh", log, {})
     assert [path.parent.name for path in tmp_path.glob("*/ab")] == ['usual, "so"']
     assert drafts.new_name().split(":")[1][:-12] not in ask(engine, "images")
@@ -200,5 +200,5 @@ def test_an_images_foundation_follows_its_base_and_not_its_own_steps(engine, tin
         return engine.assemble(tiny(f"RUN echo {uuid.uuid4()} >/a", start=start), {}, log)
 
     base, newer = built(BASE), built(BASE)
-    first, second = (engine.foundation(built(base), base) for _ in range(2))
-    assert first == second != engine.foundation(built(newer), newer)
+    first, second = (engine.base_layers_of(built(base), base) for _ in range(2))
+    assert first == second != engine.base_layers_of(built(newer), newer)

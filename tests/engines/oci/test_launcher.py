@@ -74,7 +74,7 @@ for folder in /tmp /dev/shm /var/tmp /run/lock; do touch $folder/a 2>/dev/null &
 cp /bin/true /tmp && /tmp/true
 df --output=size --block-size=1M /dev/shm | tail -1
 """
-    said = output_of(engine, BASE, script, stranger=4321, shm_bytes=2**27)
+    said = output_of(engine, BASE, script, arbitrary_uid=4321, shm_bytes=2**27)
     assert said.split() == ["4321", "4321", "nameless", "/tmp", "/dev/shm", "128"]
 
 

@@ -20,7 +20,7 @@ from tests.registry_server import PASSWORD, USER
 @pytest.fixture
 def waits(monkeypatch):
     waited = []
-    monkeypatch.setattr("hvd_ci.guest.build.retry.time", Mock(sleep=waited.append))
+    monkeypatch.setattr("hvd_ci.guest.retry.time", Mock(sleep=waited.append))
     return waited
 
 
@@ -81,7 +81,7 @@ def test_a_registrys_image_is_not_taken_once_its_base_has_moved(
         made = tiny(host=f"{registry.host}/")
         made = replace(made, files={**made.files, f"{made.cell.name}/n": uuid.uuid4().bytes})
         engine.tag(engine.assemble(made, {}, log), base)
-        engine.send(base, log)
+        engine.push_reference(base, log)
         engine.remove(made.reference)
 
     base = f"{registry.host}/base:latest"
@@ -145,9 +145,9 @@ def test_send_gives_the_registrys_digest(engine, tiny, log, registry):
     recipe = tiny(host=f"{registry.host}/")
     name = f"{recipe.repository}:sent"
     with pytest.raises(BadInput, match="no image"):
-        engine.send(name, log)
+        engine.push_reference(name, log)
     engine.tag(engine.assemble(recipe, {}, log), name)
-    assert engine.send(name, log) == f"{recipe.repository}@{remote_digest(name)}"
+    assert engine.push_reference(name, log) == f"{recipe.repository}@{remote_digest(name)}"
 
 
 def test_a_base_that_the_registry_lacks_is_a_clear_error(engine, registry, waits):

@@ -2,7 +2,7 @@ import tempfile
 import time
 
 from hvd_ci.guest.harness import doorbell
-from hvd_ci.guest.harness.job import Exchange
+from hvd_ci.guest.harness.protocol.job import Exchange
 
 
 def test_a_ring_wakes_the_other_rank_once(tmp_path, monkeypatch):

@@ -2,9 +2,9 @@ import fcntl
 import subprocess
 import sys
 
-from hvd_ci.guest.harness.job import Exchange, Job
-from hvd_ci.guest.harness.journal import Journal, Reader
-from hvd_ci.runner.environment import HARNESS
+from hvd_ci.guest.harness.protocol.job import Exchange, Job
+from hvd_ci.guest.harness.protocol.journal import Journal, Reader
+from hvd_ci.runner.execute.commands import HARNESS
 
 
 def test_a_rank_ends_by_itself_when_the_runner_is_killed(tmp_path):

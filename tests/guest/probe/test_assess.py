@@ -4,7 +4,7 @@ import pytest
 
 from hvd_ci.diagnosis.findings import diagnose
 from hvd_ci.guest.probe.assess import Attempt, judge_allreduce, judge_load, judge_version
-from hvd_ci.guest.probe.elf import Library
+from hvd_ci.guest.probe.binaries.elf import Library
 from hvd_ci.guest.probe.processes import Ended
 from hvd_ci.verify.prove import check_from
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hvd_ci.guest.probe.elf import demangle, read_library
+from hvd_ci.guest.probe.binaries.elf import demangle, read_library
 
 SOURCE = """
 extern "C" int needed(); extern "C" __attribute__((weak)) int optional();

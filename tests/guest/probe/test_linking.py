@@ -1,7 +1,13 @@
 import pytest
 
-from hvd_ci.guest.probe.elf import Library, read_library
-from hvd_ci.guest.probe.linking import judge_abi, loaded_twice, owner_of, string_abis, unresolved
+from hvd_ci.guest.probe.binaries.elf import Library, read_library
+from hvd_ci.guest.probe.binaries.linking import (
+    judge_abi,
+    loaded_twice,
+    owner_of,
+    string_abis,
+    unresolved,
+)
 
 
 def strings_in(namespace):

@@ -1,0 +1,1 @@
+"""What the runner and the harness share: the job, the journal, and the masking of secrets."""

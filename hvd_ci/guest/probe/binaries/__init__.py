@@ -1,0 +1,1 @@
+"""Inspect compiled libraries, with the standard library alone."""

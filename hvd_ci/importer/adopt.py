@@ -1,0 +1,112 @@
+"""A first matrix for a project that already has requirements or tests."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hvd_ci.importer.baseline import Baseline, choose_baseline
+from hvd_ci.importer.project_files import OPTIONAL, Survey
+from hvd_ci.importer.yaml_writer import HOROVODS_SUITE, flow
+
+_HINTS = {
+    "horovod": "a release, {path: DIR}, {git: URL, ref: REF} or none",
+    "controller": "gloo, openmpi, openmpi-gloo, mpich or oneccl",
+}
+# The versions of Horovod's own tests, which a checkout needs no patch for.
+_CHECKOUT = {"controller": "gloo", "python": "3.8", "torch": "2.0.0"}
+
+
+@dataclass(frozen=True)
+class Adopted:
+    text: str
+    # What was found and chosen, and what was left out, for the user to read.
+    remarks: list[str]
+
+
+def adopt_project(folder: Path) -> Adopted | None:
+    """None if the folder holds nothing that a matrix could use."""
+    survey = Survey(folder.resolve())
+    if not (survey.lines or survey.found):
+        return None
+    baseline = Baseline(_CHECKOUT, []) if survey.is_horovod else choose_baseline(survey.needs)
+    lines = [
+        "# `hvd-ci list` shows the cells of this file, and `hvd-ci test` builds and tests them.",
+        "version: 1",
+        "",
+        "baseline:",
+        *_axes(survey, baseline),
+        *_requirements(survey, "pip"),
+        *_requirements(survey, "constraints"),
+        *_requirements(survey, "build-constraints"),
+        "",
+        "# Each entry varies the baseline, and its lists multiply.",
+        "cells:",
+        "  - {tags: [smoke]}",
+        "  # - {controller: [openmpi, mpich]}",
+        "  # - {device: gpu, cuda: 12.4}",
+        "",
+        "# Paths are relative to this file.",
+        "suites:",
+        "  - builtin: all",
+        *_suites(survey),
+    ]
+    unused = [line.text[3:] for line in survey.lines if line.left_out == OPTIONAL]
+    remarks = [
+        *(f"found {each}" for each in survey.found),
+        f"chose {', '.join(f'{axis} {value}' for axis, value in baseline.axes.items())}",
+        *(f"left  in a comment {each}" for each in survey.faults),
+        *([f"left  in a comment {', '.join(unused)}, which tests may not need"] if unused else []),
+        *(f"note  {each}." for each in baseline.doubts),
+    ]
+    if survey.compiles:
+        remarks.append(
+            "note  setup.py compiles extensions. If they need a framework or MPI, declare the "
+            "project under `packages` with a `compile`, in place of `.` under `pip`."
+        )
+    if survey.is_horovod and (folder / "docker-compose.test.yml").is_file():
+        remarks.append("note  `hvd-ci import docker-compose.test.yml` prints Horovod's own cells.")
+    return Adopted("\n".join([*lines, ""]), remarks)
+
+
+def _comment(text: str, indent: int) -> list[str]:
+    start = f"{' ' * indent}# "
+    printable = "".join(each if each.isprintable() else " " for each in text)
+    return textwrap.wrap(
+        printable, 100, initial_indent=start, subsequent_indent=start, break_on_hyphens=False
+    )
+
+
+def _axes(survey: Survey, baseline: Baseline) -> Iterator[str]:
+    for doubt in baseline.doubts:
+        yield from _comment(f"{doubt}.", 2)
+    if survey.is_horovod:
+        yield "  horovod: {path: .}"
+    for axis, value in baseline.axes.items():
+        line = f"  {axis}: {flow(value)}"
+        yield f"{line:<20}  # {_HINTS[axis]}" if axis in _HINTS else line
+    if not survey.is_horovod:
+        # Under `auto`, a requirement that is newer than the frameworks would not resolve.
+        yield f"{'  as-of: none':<20}  # today's releases, as pip takes them, or a date"
+
+
+def _requirements(survey: Survey, key: str) -> Iterator[str]:
+    lines = [line for line in survey.lines if line.key == key]
+    if lines:
+        yield f"  {key}:" if any(not line.left_out for line in lines) else f"  # {key}:"
+    reason = ""
+    for line in sorted(lines, key=lambda line: (bool(line.left_out), line.left_out)):
+        if line.left_out != reason:
+            yield from _comment(reason := line.left_out, 4)
+        entry = f"- {flow(line.text)}"
+        yield from _comment(entry, 4) if line.left_out else [f"    {entry}"]
+
+
+def _suites(survey: Survey) -> Iterator[str]:
+    if survey.tests:
+        yield "  # One process runs these. With `ranks: 2`, horovodrun starts two."
+        yield f"  - {{name: tests, pytest: {flow(survey.tests)}}}"
+    elif survey.is_horovod:
+        yield HOROVODS_SUITE
+    else:
+        yield "  # - {name: distributed, pytest: [tests/distributed], ranks: 2, timeout: 15m}"

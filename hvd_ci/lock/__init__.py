@@ -1,0 +1,1 @@
+"""Resolve each cell, and keep its lock in step with the matrix."""

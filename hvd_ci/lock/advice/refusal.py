@@ -1,0 +1,24 @@
+"""Refusing cells, with advice that is worked out for each."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from hvd_ci.matrix.expand import rules
+from hvd_ci.matrix.model import Cell, Matrix, Platform
+from hvd_ci.support.errors import Unavailable
+
+# A refusal is to come at once, however many cells it is for.
+_MOST_ADVISED = 5
+
+
+def refuse_with_advice(matrix: Matrix, cells: Iterable[Cell], platform: Platform) -> None:
+    """A rule's own text knows neither the other rules, nor which Pythons a release is for."""
+    if not (refused := [cell for cell in cells if cell.refused]):
+        return
+    from hvd_ci.lock.advice.combinations import Search
+
+    nearest = {}
+    with suppress(Unavailable):
+        for cell in refused[:_MOST_ADVISED]:
+            nearest[cell.name] = Search(matrix, cell, platform).nearest()
+    rules.refuse(matrix, refused, nearest)

@@ -1,0 +1,199 @@
+"""Keeping the unpacked downloads of uv and conda clean. Both link them into an image unchecked.
+
+Each is stamped once it is known to be good. One with no stamp is read, and compared with the
+hashes that its own package lists.
+"""
+
+import base64
+import csv
+import hashlib
+import json
+import os
+import re
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from hvd_ci.guest.build.uv_cache import entries_of
+from hvd_ci.lock.lockfile import CondaPackage, Lock
+from hvd_ci.support import fingerprint, progress
+from hvd_ci.support.cache_contents import UV_BUCKET, own_entries
+from hvd_ci.support.cache_use import mark_used
+from hvd_ci.support.files import key_lock, make_folder, make_room, remove_tree, write_atomically
+
+FOLDERS = ("uv", "conda", "repodata", "pythons", "horovod", "stamps")
+_WHEELS = "uv/archive-v*/[!.]*"
+_OF_UV = ("uv/sdists-v*/pypi/*/*", "uv/sdists-v*/index/*/*/*", "uv/sdists-v*/path/*")
+
+
+class Downloads:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._older: set[Path] | None = None
+        self._guard = threading.Lock()
+
+    def _of_conda(self, packages: Iterable[CondaPackage]) -> list[Path]:
+        named = (self.folder / "conda" / f"{p.name}-{p.version}-{p.build}" for p in packages)
+        return [path for path in dict.fromkeys(named) if os.path.lexists(path)]
+
+    def _of_lock(self, lock: Lock) -> list[Path]:
+        conda = (package for group in lock.conda.values() for package in group)
+        return [*self._of_conda(conda), *self._wheels(lock)]
+
+    def _wheels(self, lock: Lock) -> list[Path]:
+        """Those that a build of this lock may use. A wheel that has lost its name may be any."""
+        tools = (package for backend in lock.backends.values() for package in backend)
+        wanted = {canonicalize_name(package.name) for package in (*lock.packages, *tools)}
+        found = []
+        for wheel in self.folder.glob(_WHEELS):
+            names = {canonicalize_name(name.rpartition("-")[0]) for name in _releases(wheel)}
+            if not names or names & wanted:
+                found.append(wheel)
+        return found
+
+    def _stamp(self, entry: Path) -> Path:
+        return self.folder / "stamps" / entry.name
+
+    def _is_new(self, entry: Path) -> bool:
+        """This run has just downloaded it, and so checked it against a lock."""
+        return entry not in (self._older or ()) and not self._stamp(entry).exists()
+
+    def check(self, lock: Lock) -> None:
+        """Drop what has changed of this lock's downloads, for its client to fetch again."""
+        self._check(self._of_lock(lock))
+
+    def mark_used(self, lock: Lock) -> None:
+        conda = (package for group in lock.conda.values() for package in group)
+        locked = [*lock.packages, *(tool for tools in lock.backends.values() for tool in tools)]
+        wanted = {canonicalize_name(f"{each.name}-{each.version}") for each in locked}
+        wheels = (w for w in self._wheels(lock) if wanted & {*map(canonicalize_name, _releases(w))})
+        built = (p for e in locked for p in entries_of(self.folder / "uv", e.name, e.version))
+        mark_used(*self._of_conda(conda), *wheels, *built)
+
+    def pieces(self) -> Iterator[list[Path]]:
+        """Each can be removed alone, and its client then fetches it again."""
+        for entry in self._unpacked():
+            yield [entry, self._stamp(entry)]
+        for pattern in _OF_UV:
+            yield from ([entry] for entry in self.folder.glob(pattern))
+        pages = (path for path in own_entries(self.folder / "uv") if path.name.startswith("simple"))
+        yield from ([entry] for entry in (*pages, *own_entries(self.folder / "horovod")))
+        if repodata := own_entries(self.folder / "repodata"):
+            yield repodata
+
+    def _unpacked(self) -> list[Path]:
+        conda = filter(Path.is_dir, own_entries(self.folder / "conda"))
+        return [*filter(_releases, self.folder.glob(_WHEELS)), *conda]
+
+    def everything(self) -> list[Path]:
+        stamps = filter(Path.is_file, map(self._stamp, self._unpacked()))
+        clients = (self.folder / name for name in FOLDERS if name != "stamps")
+        return [*stamps, *(entry for folder in clients for entry in own_entries(folder))]
+
+    def check_conda(self, packages: Iterable[CondaPackage]) -> None:
+        self._check(self._of_conda(packages))
+
+    def _check(self, entries: Iterable[Path]) -> None:
+        damaged = 0
+        with self._guard, key_lock("downloads"):
+            buckets = (p for p in self.folder.glob("uv/*") if re.fullmatch(UV_BUCKET, p.name))
+            for folder in (*(self.folder / name for name in FOLDERS), *buckets):
+                make_folder(folder)
+            if self._older is None:
+                self._older = {*self.folder.glob(_WHEELS), *self.folder.glob("conda/*")}
+            for entry in entries:
+                if os.path.lexists(entry) and not self._is_new(entry) and not self._is_clean(entry):
+                    self._drop(entry)
+                    self._older.discard(entry)
+                    damaged += 1
+        if damaged:
+            progress.warn(f"fetching {damaged} of the stored downloads again, which had changed")
+
+    def _is_clean(self, entry: Path) -> bool:
+        try:
+            now = _fingerprint(entry)
+            if self._stamp(entry).is_file() and self._stamp(entry).read_bytes() == now.encode():
+                return True
+            if self._stamp(entry).exists():
+                return False
+            listed = _conda_hashes(entry) if entry.parent.name == "conda" else _wheel_hashes(entry)
+            if any(_sha256(entry / path) != digest for path, digest in listed):
+                return False
+        except (OSError, ValueError, KeyError, TypeError, csv.Error):
+            return False
+        write_atomically(self._stamp(entry), now)
+        return True
+
+    def stamp_new(self, lock: Lock, conda: Iterable[CondaPackage]) -> None:
+        """Some wheels, torch's among them, list a wrong hash, and would never pass without this."""
+        for entry in filter(self._is_new, [*self._of_conda(conda), *self._wheels(lock)]):
+            with suppress(FileNotFoundError):
+                write_atomically(self._stamp(entry), _fingerprint(entry))
+
+    def _drop(self, entry: Path) -> None:
+        # In one move, since a client takes half an entry for a whole one.
+        aside = entry.with_name(f".{entry.name}.dropped")
+        remove_tree(aside)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            entry.rename(aside)
+        remove_tree(self._stamp(entry))
+        remove_tree(aside)
+
+    def replace(self, fresh: Path, locks: Sequence[Lock]) -> None:
+        """Move in what a rebuild downloaded for these locks, in the place of what was stored."""
+        new = {entry for lock in locks for entry in Downloads(fresh)._of_lock(lock)}
+        if not new:
+            return
+        releases = {name for entry in new for name in _releases(entry)}
+        with key_lock("downloads"):
+            for wheel in list(self.folder.glob(_WHEELS)):
+                if releases & _releases(wheel):
+                    self._drop(wheel)
+            for entry in new:
+                self._drop(target := self.folder / entry.relative_to(fresh))
+                entry.rename(make_folder(target.parent) / target.name)
+            # The clients' own notes of where those are and what hash they have, and our stamps.
+            notes = [fresh / "conda" / f"{entry.name}.lock" for entry in new]
+            notes += [fresh / "stamps" / entry.name for entry in new]
+            for pattern in ("uv/wheels-v*/**/*", "uv/sdists-v*/**/*", "horovod/*/*"):
+                notes += [path for path in fresh.glob(pattern) if path.suffix != ".lock"]
+            for path in notes:
+                if path.is_symlink() or path.is_file():
+                    path.replace(make_room(self.folder / path.relative_to(fresh)))
+
+
+def _releases(wheel: Path) -> set[str]:
+    """NAME-VERSION; none for what is not a wheel."""
+    return {path.stem for path in wheel.glob("*.dist-info")}
+
+
+def _fingerprint(entry: Path) -> str:
+    return fingerprint.of_listing(fingerprint.listing(entry))
+
+
+def _conda_hashes(entry: Path) -> Iterator[tuple[str, bytes]]:
+    for file in json.loads((entry / "info/paths.json").read_bytes())["paths"]:
+        if file["path_type"] == "hardlink" and "sha256" in file:
+            yield file["_path"], bytes.fromhex(file["sha256"])
+
+
+def _wheel_hashes(entry: Path) -> Iterator[tuple[str, bytes]]:
+    (record,) = entry.glob("*.dist-info/RECORD")
+    rows = [row for row in csv.reader(record.read_text("utf-8").splitlines()) if row]
+    files = {str(path.relative_to(entry)) for path in entry.rglob("*") if not path.is_dir()}
+    if files - {row[0] for row in rows}:
+        raise ValueError("uv installs every file that it finds, listed or not")
+    for path, digest, _ in rows:
+        if digest.startswith("sha256="):
+            yield path, base64.urlsafe_b64decode(digest.removeprefix("sha256=") + "==")
+
+
+def _sha256(path: Path) -> bytes:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.digest()

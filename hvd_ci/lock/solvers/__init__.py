@@ -1,0 +1,1 @@
+"""Ask uv, conda-forge and the package indexes which versions fit."""

@@ -1,0 +1,180 @@
+"""Resolving what builds a package or a project. It is kept apart from the cell's own packages."""
+
+import hashlib
+import json
+import shutil
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import requests
+from packaging.requirements import Requirement
+
+from hvd_ci.guest.build.common import unpack
+from hvd_ci.lock.lockfile import PROJECTS, LockedPackage, LockedSource
+from hvd_ci.lock.solvers.releases import releases
+from hvd_ci.lock.solvers.resolve import Resolution, to_read_metadata, variables_of
+from hvd_ci.lock.solvers.uv import Question, Resolved, Unresolved, toml
+from hvd_ci.matrix.pip import projects
+from hvd_ci.matrix.pip.requested import applies
+from hvd_ci.sources import snapshot
+from hvd_ci.sources.package_source import SourceTree
+from hvd_ci.spec import requirements
+from hvd_ci.spec.compiled_packages import FromSource, from_source
+from hvd_ci.support import processes, web
+from hvd_ci.support.errors import Failed, Unavailable
+from hvd_ci.support.files import make_folder
+
+
+def _download(given: Resolution, package: LockedPackage) -> bytes:
+    index = next((each.url for each in given.indexes if each.name == package.index), None)
+    files = (file for release in releases(package.name, index) for file in release.files)
+    url = next((file.url for file in files if file.filename == package.file), "")
+    try:
+        reply = web.session_for(url).get(url)
+        reply.raise_for_status()
+    except requests.RequestException as error:
+        raise Unavailable(
+            f"cannot fetch {package.file}: {error}",
+            "Check the network, and your pip or uv index, proxy and certificate settings.",
+        ) from error
+    if hashlib.sha256(reply.content).hexdigest() not in package.sha256:
+        raise Unavailable(f"{package.file} does not have the hash that its index gives")
+    return reply.content
+
+
+def _unpacked(given: Resolution, package: FromSource, locked: LockedPackage, scratch: Path) -> Path:
+    folder = scratch / "source"
+    if tree := given.trees.get(package.name):
+        snapshot.write(tree.files, folder)
+        return folder / package.subdirectory
+    archive = scratch / Path(locked.file).name
+    archive.write_bytes(_download(given, locked))
+    if zipfile.is_zipfile(archive):
+        shutil.unpack_archive(archive, folder, "zip")
+    else:
+        unpack(archive, folder)
+    return next(folder.iterdir())
+
+
+def _may_need_more(folder: Path, backend: str) -> bool:
+    """Asking runs setup.py again, which may import torch. setuptools has one way to need more."""
+    if not backend.startswith("setuptools.build_meta"):
+        return True
+    files = (folder / name for name in ("setup.py", "setup.cfg"))
+    return any(file.is_file() and b"setup_requires" in file.read_bytes() for file in files)
+
+
+def _build_requirements(given: Resolution, package: FromSource, locked: LockedPackage) -> list[str]:
+    """Those that it lists, and those that its backend names only when it is asked."""
+    with processes.scratch() as scratch:
+        folder = _unpacked(given, package, locked, scratch)
+        pyproject = projects.read_pyproject(folder)
+        listed, system = projects.build_requirements(pyproject), pyproject.get("build-system", {})
+        backend = str(system.get("build-backend", "setuptools.build_meta:__legacy__"))
+        if not _may_need_more(folder, backend):
+            return listed
+        asking = make_folder(scratch / "asking")
+        shutil.copy(Path(__file__).with_name("requires_backend.py"), asking)
+        asked = {"source": str(folder), "backend": backend, "path": system.get("backend-path", [])}
+        (asking / "question.json").write_text(json.dumps(asked))
+        own = [text for text in listed if requirements.name_in(text) not in _axes(given)]
+        needs = [*own, *to_read_metadata(given, package)]
+        table = {"requires": needs, "build-backend": "requires_backend", "backend-path": ["."]}
+        (asking / "pyproject.toml").write_text(f"build-system = {toml(table)}", encoding="utf-8")
+        question = given.question(scratch)
+        question.wanted.append(f"asking @ {asking.as_uri()}")
+        question.env = variables_of(given, package)
+        pins = [pin for rule in given.cell.rules for pin in rule.pins if package.after]
+        question.add(
+            "build-constraints", [*requirements.build_constraints(given.cell, True), *pins]
+        )
+        question.until(given.date)
+        _ask(question, given, package.name)
+        return [*listed, *json.loads((asking / "answer.json").read_text())]
+
+
+def of_cell(
+    given: Resolution, packages: Sequence[LockedPackage]
+) -> tuple[dict[str, LockedSource], dict[str, list[LockedPackage]]]:
+    """The `sources` and the `backends` of its lock."""
+    present = {
+        p.name: p.version for p in (*(given.found.packages if given.found else ()), *packages)
+    }
+    by_name = {package.name: package for package in packages}
+    sources, added = {}, {}
+    for each in from_source(given.cell):
+        added[each.name], lent = _of_package(given, each, by_name[each.distribution], present)
+        sources[each.name] = _source(given.trees.get(each.name), lent)
+    if given.cell.requested.projects:
+        added[PROJECTS] = _of_projects(given, present)
+    return sources, {name: listed for name, listed in added.items() if listed}
+
+
+def _source(tree: SourceTree | None, built_with: list[str]) -> LockedSource:
+    if not tree:
+        return LockedSource(built_with=built_with)
+    # A folder's files are read at each build, so that editing them needs no new lock.
+    digest = tree.digest if tree.commit else ""
+    return LockedSource(
+        commit=tree.commit, digest=digest, described=tree.described, built_with=built_with
+    )
+
+
+def _of_package(
+    given: Resolution, package: FromSource, locked: LockedPackage, present: Mapping[str, str]
+) -> tuple[list[LockedPackage], list[str]]:
+    """What has to be added to build it, and the cell's own packages that serve for that."""
+    wanted = _build_requirements(given, package, locked)
+    limits = [*wanted, *requirements.build_constraints(given.cell, with_files=True)]
+    limits = [each for each in limits if applies(Requirement(each), given.cell.python)]
+    candidates = {*map(requirements.name_in, wanted), "setuptools"} & present.keys()
+    own = {name for name in candidates if requirements.allow(limits, name, present[name])}
+    own |= candidates & _axes(given)
+    added = _resolve(given, wanted, {name: present[name] for name in own}, given.date, package.name)
+    return added, sorted(own)
+
+
+def _of_projects(given: Resolution, present: Mapping[str, str]) -> list[LockedPackage]:
+    folders = (given.matrix.root / project.path for project in given.cell.requested.projects)
+    described = [projects.read_pyproject(folder) for folder in folders]
+    wanted = [text for each in described for text in projects.build_requirements(each)]
+    # Today's pyproject.toml may need today's backend. Any other has just been run by one of `date`.
+    modern = all(map(projects.static_metadata, described))
+    date = None if modern and given.cell.as_of == "auto" else given.date
+    own = {name: present[name] for name in _axes(given) if name in present}
+    # setuptools before 70.1 asks for `wheel` only once it runs.
+    return _resolve(given, [*wanted, "wheel"], own, date, "the project")
+
+
+def _axes(given: Resolution) -> set[str]:
+    """A build gets the cell's version of these, whichever it asks for."""
+    return {
+        requirements.distribution_of(given.cell, a, given.platform) for a in given.cell.packages
+    }
+
+
+def _resolve(
+    given: Resolution, wanted: Sequence[str], own: Mapping[str, str], date: str | None, what: str
+) -> list[LockedPackage]:
+    cell = given.cell
+    if not (wanted := [text for text in wanted if requirements.name_in(text) not in own]):
+        return []
+    with processes.scratch() as scratch:
+        question = given.question(scratch)
+        question.wanted += wanted
+        question.add("constraints", requirements.build_constraints(cell, with_files=True))
+        question.add("overrides", [question.stand_in(*each, ()) for each in own.items()])
+        question.until(date)
+        return [question.locked(package, "backend") for package in _ask(question, given, what)]
+
+
+def _ask(question: Question, given: Resolution, what: str) -> list[Resolved]:
+    try:
+        return question.ask()
+    except Unresolved as error:
+        place = given.matrix.place(given.cell, "build-constraints", what, "pip")
+        raise Failed(
+            f"what builds {what} does not resolve:\n{error.message}",
+            f"Change its build-system.requires, or `build-constraints` or `as-of` at {place}.",
+        ) from None

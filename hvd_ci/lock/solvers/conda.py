@@ -1,0 +1,90 @@
+"""Solving for interpreters, compilers, MPI, Java and CUDA on conda-forge."""
+
+import asyncio
+import re
+from pathlib import Path
+
+import rattler
+
+from hvd_ci.guest.build import conda as installer
+from hvd_ci.lock.download_cache import Downloads
+from hvd_ci.lock.lockfile import CondaPackage
+from hvd_ci.matrix.model import Platform
+from hvd_ci.spec.requirements import CONDA_SUBDIRS
+from hvd_ci.support import digests, fingerprint, settings
+from hvd_ci.support.cache_use import mark_used
+from hvd_ci.support.errors import Failed, Unavailable
+from hvd_ci.support.files import cache_folder, key_lock, make_folder, remove_tree
+
+# The oldest system that a cell runs on; wheels are chosen for the same.
+GLIBC = "2.28"
+_SYSTEM = {"__glibc": GLIBC, "__linux": "4.18", "__unix": "0", "__cuda": "99"}
+# The lock's own versions of these come from PyPI.
+_FROM_PYPI = ("pip", "setuptools", "wheel")
+
+
+def _unreachable(error: Exception) -> Unavailable:
+    return Unavailable(
+        f"conda-forge does not answer: {error}",
+        "Check the network and your proxy and certificates, or set HVD_CI_CONDA_CHANNEL.",
+    )
+
+
+def solve(specs: list[str], platform: Platform) -> list[CondaPackage]:
+    system = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in _SYSTEM.items()
+    ]
+    solving = rattler.solve(
+        [settings.conda_channel() or "conda-forge"],
+        specs,
+        gateway=rattler.Gateway(
+            make_folder(cache_folder() / "downloads/repodata"),
+            client=installer.client(settings.ca_bundle()),
+        ),
+        platforms=[rattler.Subdir(CONDA_SUBDIRS[platform]), "noarch"],
+        virtual_packages=system,
+    )
+    try:
+        records = asyncio.run(solving)
+    except Exception as error:  # rattler's errors have no common base
+        if not re.search("Solver|MatchSpec", type(error).__name__):
+            raise _unreachable(error) from error
+        raise Failed(f"conda-forge has no {', '.join(specs)} for {platform}:\n{error}") from error
+    packages = [
+        CondaPackage(
+            name=record.name.normalized,
+            version=str(record.version),
+            build=str(record.build),
+            subdir=str(record.subdir),
+            file=record.file_name,
+            sha256=(record.sha256 or b"").hex(),
+            size=record.size or 0,
+        )
+        for record in records
+        if record.name.normalized not in _FROM_PYPI
+    ]
+    return sorted(packages, key=lambda package: package.name)
+
+
+def interpreter(packages: list[CondaPackage]) -> Path:
+    """The cell's Python, for reading the metadata of packages that have no wheel."""
+    listed = [package.model_dump() for package in packages]
+    prefix = cache_folder() / "downloads/pythons" / digests.of_json(listed)[:16]
+    make_folder(prefix.parent)
+    with key_lock(f"python-{prefix.name}"):
+        if not fingerprint.is_sealed(prefix):
+            remove_tree(prefix)
+            Downloads(cache_folder() / "downloads").check_conda(packages)
+            try:
+                cache = cache_folder() / "downloads/conda"
+                installer.install(
+                    listed, prefix, settings.conda_channel(), cache, settings.ca_bundle()
+                )
+            except Exception as error:
+                raise _unreachable(error) from error
+            fingerprint.seal(prefix)
+    mark_used(prefix)
+    return prefix / "bin/python"

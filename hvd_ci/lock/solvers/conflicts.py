@@ -1,0 +1,116 @@
+"""From uv's account of a resolution that failed to the line of the matrix that can mend it."""
+
+import re
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from hvd_ci.guest.build.setuppy import what_failed
+from hvd_ci.matrix.model import HOROVOD, Cell, Matrix, Role
+from hvd_ci.spec import requirements
+from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.support.errors import Failed
+
+_BUILDING = re.compile(r"Failed to (?:download and )?build\s+`([\w.-]+)(?:==([^`]+))?")
+_OTHER_NAME = re.compile(r"metadata\s+name\s+`(.+?)`\s+does\s+not\s+match\s+given\s+name\s+`(.+?)`")
+_STAND_IN = re.compile(r" ?(@ |\(from )?file://\S+/stand-ins/\S+\.whl\)?")
+
+
+def explained(matrix: Matrix, cell: Cell, said: str, date: str | None) -> Failed:
+    if re.search(r"Failed to build `horovod @ file:", said):
+        return Failed(
+            f"Horovod's setup.py fails [setup-py]\n{what_failed(said)}",
+            f"Correct setup.py in the source that {matrix.place(cell, HOROVOD)} names.",
+        )
+    remedy = _for_a_build(matrix, cell, said) or _for_a_conflict(matrix, cell, said)
+    # uv's hints about a build speak of its own settings.
+    said = said.partition("\nhint: ")[0].rstrip() if _BUILDING.search(said) else said
+    if date:
+        remedy += f" Only releases up to {date[:10]} were considered; `as-of` moves that."
+    return Failed(f"its packages do not resolve:\n{_STAND_IN.sub('', said)}", remedy)
+
+
+def for_another_name(matrix: Matrix, cell: Cell, name: str, called: str) -> str:
+    if name not in cell.packages:
+        return f"At {matrix.place(cell, 'pip')}, call it {called}."
+    return f"At {_declaration(matrix, name)}, give {name} `distribution: {called}`."
+
+
+def _for_a_build(matrix: Matrix, cell: Cell, said: str) -> str | None:
+    built = {each.distribution: each.name for each in from_source(cell)}
+    if (other := _OTHER_NAME.search(said)) and other[2] in built:
+        return for_another_name(matrix, cell, built[other[2]], other[1])
+    if not (failed := _BUILDING.search(said)):
+        return None
+    name = canonicalize_name(failed[1])
+    missing = re.findall(r"No module named '(\w+)", said)
+    after = [axis for axis in cell.packages if axis in missing]
+    after += ["mpi"] if re.search(r"mpicc|mpi\.h", said) else []
+    if (axis := built.get(name, "")) in cell.packages:
+        return (
+            f"Its setup.py has to run to say what it requires. At {_declaration(matrix, axis)}, "
+            f"give {axis} the `compile.after` or `compile.env` that it lacks, or at "
+            f"{matrix.place(cell, 'build-constraints', axis)} add `build-constraints`."
+        )
+    if name == HOROVOD and cell.horovod:
+        return (
+            f"At {matrix.place(cell, HOROVOD)}, give another release, or limit the tools that run "
+            "its setup.py with `build-constraints`."
+        )
+    if name not in built and (unset := cell.catalog.compiled_axis(name)):
+        return needs_its_axis(matrix, cell, unset, failed[2] or "VERSION").remedy
+    place = matrix.place(cell, "pip", "extra-pip")
+    if after:
+        return (
+            f"{name} has to be compiled after {' and '.join(after)}. Keep it at {place}, and "
+            f"declare it: `packages: {{{name}: {{compile: {{after: [{', '.join(after)}]}}}}}}`."
+        )
+    if cell.resolution == "lowest" and name in _unbounded(cell):
+        return (
+            f"With `resolution: lowest`, each requirement needs a lower bound. Give one to "
+            f"{', '.join(_unbounded(cell))}, in its file or under `constraints` at "
+            f"{matrix.place(cell, 'constraints', 'resolution')}."
+        )
+    return (
+        f"At {place}, ask for a version of {name} that has a wheel, or limit the tools that "
+        "build it with `build-constraints`."
+    )
+
+
+def _unbounded(cell: Cell) -> list[str]:
+    asked = cell.requested.all_of("pip")
+    limits = map(Requirement, [*asked, *requirements.constraints(cell, with_files=True)])
+    bounded = {
+        canonicalize_name(each.name)
+        for each in limits
+        if any(clause.operator in (">", ">=", "==", "~=") for clause in each.specifier)
+    }
+    return sorted({*map(requirements.name_in, asked)} - bounded)
+
+
+def _for_a_conflict(matrix: Matrix, cell: Cell, said: str) -> str:
+    words = {canonicalize_name(word) for word in re.findall(r"[A-Za-z][\w.-]*\w", said)}
+    keys = [a for a in cell.packages if requirements.distribution_of(cell, a) in words]
+    keys += [HOROVOD] if HOROVOD in words else []
+    roles: tuple[Role, ...] = ("pip", "constraints", "overrides")
+    keys += [r for r in roles if words & {*map(requirements.name_in, cell.requested.all_of(r))}]
+    places = dict.fromkeys(matrix.place(cell, key) for key in keys or ["pip"])
+    remedy = f"Change the versions that conflict, at {', '.join(places)}."
+    if cell.existing:
+        return f"{remedy} Existing packages stay as they are, unless `overrides` names them."
+    return f"{remedy} `overrides` sets aside what a package declares."
+
+
+def _declaration(matrix: Matrix, axis: str) -> str:
+    own = matrix.catalog.own.get(axis)
+    return f"{matrix.path.name}:{own.line}" if own else f"`packages` in {matrix.path.name}"
+
+
+def needs_its_axis(matrix: Matrix, cell: Cell, axis: str, version: str) -> Failed:
+    described = matrix.catalog.every_kind[axis].compile
+    lacks_mpi = axis != HOROVOD and described and "mpi" in described.after
+    more = ", and a controller with MPI" if lacks_mpi and not cell.controller.has_mpi else ""
+    return Failed(
+        f"its packages need {axis} {version}, which has no wheel and is not set for this cell",
+        f"At {matrix.place(cell, axis)}, give the cell `{axis}: {version}`{more}.",
+    )

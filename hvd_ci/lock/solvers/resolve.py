@@ -1,0 +1,316 @@
+"""Resolving all of a cell's Python packages at once."""
+
+import gzip
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from hvd_ci.lock import existing
+from hvd_ci.lock.lockfile import Existing, LockedPackage
+from hvd_ci.lock.solvers import as_of, conflicts
+from hvd_ci.lock.solvers.uv import Question, Resolved, Unresolved, toml
+from hvd_ci.matrix import values
+from hvd_ci.matrix.model import HOROVOD, Cell, Index, Matrix, Platform, Release
+from hvd_ci.matrix.pip import projects
+from hvd_ci.matrix.pip.requested import applies
+from hvd_ci.matrix.schema.package_format import COMPILED_LAYER
+from hvd_ci.sources import snapshot
+from hvd_ci.sources.horovod_source import Tree
+from hvd_ci.sources.package_source import SourceTree
+from hvd_ci.spec import requirements
+from hvd_ci.spec.compiled_packages import FromSource, compiled_axes, from_source
+from hvd_ci.spec.layers import layer_of
+from hvd_ci.support import processes
+from hvd_ci.support.errors import BadInput, Failed, Unavailable
+from hvd_ci.support.files import make_folder, remove_tree
+
+_NO_SUCH_EXTRA = re.compile(r"`(\S+) @ file:\S+` does not have an extra named `(.+?)`")
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """What is known of a cell before uv is asked."""
+
+    matrix: Matrix
+    cell: Cell
+    platform: Platform
+    indexes: tuple[Index, ...]
+    date: str | None
+    python: Path
+    horovod: Tree | None
+    # By name, those of `from_source` that are no release.
+    trees: Mapping[str, SourceTree]
+    found: Existing | None
+
+    def question(self, scratch: Path) -> Question:
+        return Question(scratch, self.python, self.platform, self.indexes)
+
+
+def resolve(given: Resolution) -> list[LockedPackage]:
+    cell = given.cell
+    with processes.scratch() as scratch, _leaving_projects_clean(given):
+        question = given.question(scratch)
+        _add_requirements(question, given)
+        _add_horovod(question, given)
+        _add_projects(question, given)
+        _add_sources(question, given)
+        for there in existing.kept(cell, given.found) if given.found else ():
+            question.add(
+                "constraints", [question.stand_in(there.name, there.version, there.extras)]
+            )
+        _choose_builds(question, given)
+        question.until(given.date, as_of.undated(cell))
+        try:
+            resolved = question.ask()
+        except Unresolved as error:
+            raise conflicts.explained(given.matrix, cell, error.message, given.date) from None
+        if unknown := _NO_SUCH_EXTRA.search(question.said):
+            raise BadInput(
+                f"{given.matrix.place(cell, 'pip')}: {unknown[1]} has no extra {unknown[2]}",
+                "Correct its name.",
+            )
+        each_locked = (_locked(package, question, given) for package in resolved)
+        locked = list(filter(None, each_locked))
+    _require_nightlies(cell, given.platform, locked)
+    _require_one_provider(given, locked)
+    _require_nothing_left_to_compile(given, locked)
+    return _held_to_given_hashes(cell, locked)
+
+
+@contextmanager
+def _leaving_projects_clean(given: Resolution) -> Iterator[None]:
+    """setuptools writes its answer into the project, where it would hide the installed one."""
+    folders = [given.matrix.root / project.path for project in given.cell.requested.projects]
+
+    def answers() -> set[Path]:
+        return {p for f in folders for glob in ("*.egg-info", "*/*.egg-info") for p in f.glob(glob)}
+
+    before = answers()
+    try:
+        yield
+    finally:
+        for path in answers() - before:
+            remove_tree(path)
+
+
+def _add_requirements(question: Question, given: Resolution) -> None:
+    cell = given.cell
+    wanted = requirements.requirements(cell, given.platform)
+    if cell.resolution == "lowest":
+        # hvd-ci's own tools are not what the cell is there to try.
+        tools = requirements.tools(cell)
+        for tool in tools:
+            wanted.remove(tool)
+        wanted.append(question.stand_in("hvd-ci-tools", "0", tools))
+        question.options.append("--resolution=lowest-direct")
+    read = (text for role, text in cell.requested.read if role == "pip")
+    question.wanted += [*wanted, *(t for t in read if requirements.name_in(t) in question.index_of)]
+    question.add("constraints", requirements.constraints(cell))
+    question.add("overrides", requirements.overrides(cell))
+    # An override would set an axis aside too, and the cell would not be what its name says.
+    overridden = {*map(requirements.name_in, requirements.overrides(cell, with_files=True))}
+    of_axes = [
+        requirements.requirement(cell, axis, given.platform)
+        for axis, package in cell.packages.items()
+        if not (package.listed or package.source)
+    ]
+    question.add(
+        "overrides", [each for each in of_axes if requirements.name_in(each) in overridden]
+    )
+    question.add("build-constraints", requirements.build_constraints(cell))
+    for file in cell.requested.files:
+        question.add(file.role, file.lines, file.path)
+
+
+def _add_horovod(question: Question, given: Resolution) -> None:
+    cell, folder = given.cell, question.scratch / "horovod"
+    if not cell.horovod:
+        return
+    question.hide("horovod")
+    name = requirements.horovod(cell)
+    if isinstance(cell.horovod, Release):
+        question.wanted.append(f"{name}=={cell.horovod.version}")
+        # Today's Horovod can be tried with the packages of an earlier day.
+        question.options.append("--exclude-newer-package=horovod=false")
+        return
+    assert given.horovod
+    if cell.resolution == "lowest":
+        # uv would count what a folder requires among the direct requirements.
+        folder = folder.with_suffix(".tar.gz")
+        folder.write_bytes(gzip.compress(given.horovod.archive, 1))
+    else:
+        files = given.horovod.files.items()
+        snapshot.write({path: snapshot.File(content) for path, content in files}, folder)
+    question.wanted.append(f"{name} @ {folder.as_uri()}")
+
+
+def _add_projects(question: Question, given: Resolution) -> None:
+    for number, project in enumerate(given.cell.requested.projects):
+        folder = given.matrix.root / project.path
+        pyproject = projects.read_pyproject(folder)
+        if static := projects.static_metadata(pyproject):
+            # Nothing has to be built then. A version that a build would find counts as the newest.
+            version = values.release(str(pyproject["project"].get("version"))) or "99999"
+            folder = make_folder(question.scratch / f"project-{number}")
+            table = toml({**static, "version": version})
+            (folder / "pyproject.toml").write_text(f"project = {table}", encoding="utf-8")
+        else:
+            # uv does not know which files a setup.py reads.
+            question.options.append("--refresh")
+        question.add("pip", [requirements.with_extras(folder.as_uri(), project.extras)])
+
+
+def to_read_metadata(given: Resolution, package: FromSource) -> list[str]:
+    """What its setup.py may import. A build that no index has is stood in for by its release."""
+    cell, needed = given.cell, []
+    for axis in (axis for axis in package.after if axis not in compiled_axes(cell)):
+        name = requirements.distribution_of(cell, axis, given.platform)
+        version = cell.packages[axis].version
+        if version and (axis in cell.existing or Version(version).local):
+            needed.append(f"{name}=={'.'.join(map(str, Version(version).release[:2]))}.*")
+        else:
+            needed.append(requirements.requirement(cell, axis, given.platform))
+    # torch's build helpers import these, and not every release of it says so.
+    return [*needed, "setuptools", "numpy", "packaging"] if needed else []
+
+
+def variables_of(given: Resolution, package: FromSource) -> dict[str, str]:
+    tree = given.trees.get(package.name)
+    version = {"SETUPTOOLS_SCM_PRETEND_VERSION": tree.described} if tree else {}
+    return {**version, **dict(package.env)}
+
+
+def _add_sources(question: Question, given: Resolution) -> None:
+    git = {each.distribution: each for each in given.cell.requested.git}
+    overridden = {name for name, each in git.items() if each.overrides}
+    overridden.update(map(requirements.name_in, requirements.overrides(given.cell, True)))
+    needs, variables = {}, {}
+    for package in from_source(given.cell):
+        name = package.distribution
+        if tree := given.trees.get(package.name):
+            called = str(tree.pyproject(package.subdirectory).get("project", {}).get("name", name))
+            if canonicalize_name(called) != name:
+                remedy = conflicts.for_another_name(given.matrix, given.cell, package.name, called)
+                raise Failed(f"the source of {name} calls itself {called}", remedy)
+            folder = question.scratch / "sources" / package.name
+            snapshot.write(tree.files, folder)
+            if not projects.is_project(folder / package.subdirectory):
+                place = given.matrix.place(given.cell, package.name, "pip")
+                raise Failed(
+                    f"{name} has no pyproject.toml or setup.py in {package.subdirectory}",
+                    f"Correct its folder or ref at {place}.",
+                )
+            named = requirements.with_extras(name, git[name].extras if name in git else ())
+            wanted = f"{named} @ {(folder / package.subdirectory).as_uri()}"
+            question.wanted.append(wanted)
+            question.add("overrides", [wanted] if name in overridden else [])
+        else:
+            question.options.append(f"--no-binary={name}")
+        needs[name], variables[name] = (
+            to_read_metadata(given, package),
+            variables_of(given, package),
+        )
+    if any(needs.values()):
+        pins = [pin for rule in given.cell.rules for pin in rule.pins]
+        question.add("build-constraints", pins)
+    if given.cell.horovod:
+        # The setup.py of 0.26.0 imports it without saying so. A cell has it when it is built.
+        needs[HOROVOD] = ["packaging"]
+    if needs:
+        question.settings["extra-build-dependencies"] = needs
+        question.settings["extra-build-variables"] = variables
+
+
+def _choose_builds(question: Question, given: Resolution) -> None:
+    cell = given.cell
+    kinds = [kind for kind in cell.catalog.kinds.values() if kind.pytorch_index]
+    backend = requirements.pytorch_backend(cell)
+    if backend and kinds[0].distribution not in question.index_of:
+        theirs = (name for kind in kinds for name in (kind.distribution, *kind.pytorch_companions))
+        question.use_pytorch_index(backend, map(canonicalize_name, theirs))
+    if cell.nightly:
+        question.options.append("--refresh")
+    for axis in (axis for axis, package in cell.packages.items() if package.nightly):
+        name = requirements.distribution_of(cell, axis, given.platform)
+        question.options.append(f"--prerelease-package={name}=allow")
+
+
+def _locked(package: Resolved, question: Question, given: Resolution) -> LockedPackage | None:
+    name = package["name"]
+    built = {each.distribution: each for each in from_source(given.cell)}
+    if name in built and built[name].source:
+        version = package.get("version") or _version_of(built[name], question, given)
+        return LockedPackage(name=name, version=version, layer=COMPILED_LAYER, file="", sha256=[])
+    if name in built:
+        return question.locked({**package, "wheels": None}, COMPILED_LAYER)
+    if "directory" in package and given.cell.requested.projects:
+        return None
+    return question.locked(package, layer_of(name, given.cell, given.platform))
+
+
+def _version_of(package: FromSource, question: Question, given: Resolution) -> str:
+    """uv's answer has no version for a folder, but reading its metadata may have left one there."""
+    tree = given.trees[package.name]
+    said = tree.pyproject(package.subdirectory).get("project", {}).get("version", "")
+    for left in (question.scratch / "sources" / package.name).glob("**/*.egg-info/PKG-INFO"):
+        head = dict(re.findall(r"(?m)^(Name|Version): (\S+)", left.read_text(errors="replace"))[:2])
+        if canonicalize_name(head.get("Name", "")) == package.distribution:
+            said = head.get("Version", "")
+    return values.release(str(said)) or tree.described
+
+
+def _require_nightlies(cell: Cell, platform: Platform, locked: list[LockedPackage]) -> None:
+    versions = {package.name: Version(package.version) for package in locked}
+    for axis, package in cell.packages.items():
+        name = requirements.distribution_of(cell, axis, platform)
+        if package.nightly and not versions[name].is_prerelease:
+            raise Unavailable(
+                f"the index has no nightly of {name}; its newest is {versions[name]}",
+                f"Under `indexes`, send {name} to the index that has its nightly builds.",
+            )
+
+
+def _require_one_provider(given: Resolution, locked: list[LockedPackage]) -> None:
+    """The second would overwrite the framework that an extension's key names."""
+    cell = given.cell
+    for axis, kind in cell.catalog.kinds.items():
+        names = [package.name for package in locked if re.fullmatch(kind.rivals, package.name)]
+        if axis in cell.existing:
+            names.append(requirements.distribution_of(cell, axis, given.platform))
+        if len(names) > 1:
+            raise Failed(
+                f"its packages do not resolve:\n{' and '.join(names)} would overwrite each other",
+                f"At {given.matrix.place(cell, axis)}, name the one that your packages need, "
+                f"as in `{axis}: {names[0]}==VERSION`.",
+            )
+
+
+def _require_nothing_left_to_compile(given: Resolution, locked: list[LockedPackage]) -> None:
+    """A source package that something else brings in would be built before what it needs."""
+    for package in locked:
+        axis = given.cell.catalog.compiled_axis(package.name)
+        if axis and package.layer != COMPILED_LAYER and not package.file.endswith(".whl"):
+            raise conflicts.needs_its_axis(given.matrix, given.cell, axis, package.version)
+
+
+def _held_to_given_hashes(cell: Cell, locked: list[LockedPackage]) -> list[LockedPackage]:
+    """A file's --hash limits what may be installed, as it does for pip. uv only reads past it."""
+    by_name = {package.name: package for package in locked}
+    for file in cell.requested.files:
+        for number, line in enumerate(file.lines, 1):
+            given = re.findall(r"--hash[= ]sha256:(\w+)", line.lower())
+            package = by_name.get(requirements.name_in(line)) if given else None
+            if package and applies(Requirement(line.partition(" --")[0]), cell.python):
+                if not (allowed := [each for each in package.sha256 if each in given]):
+                    raise Failed(
+                        f"{file.path}:{number}: no --hash there is that of {package.file}",
+                        "Add the hashes of the files for this Python and platform.",
+                    )
+                by_name[package.name] = package.model_copy(update={"sha256": allowed})
+    return list(by_name.values())

@@ -1,0 +1,1 @@
+"""Read a cell's `pip` entries, and the requirement files and projects that they name."""

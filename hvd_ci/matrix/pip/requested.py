@@ -1,0 +1,308 @@
+"""What a cell asks pip for: its entries, and the files, projects and repositories that they name.
+
+uv reads the requirements themselves. This finds what a lock depends on, and what it cannot hold.
+"""
+
+import hashlib
+import os
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qs
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from hvd_ci.matrix import values
+from hvd_ci.matrix.model import (
+    EXISTING,
+    Cell,
+    GitRef,
+    GitRequirement,
+    Package,
+    Project,
+    Requested,
+    RequirementFile,
+    Role,
+)
+from hvd_ci.matrix.pip import projects
+from hvd_ci.matrix.problems import Problems, quoted
+from hvd_ci.support.encoding import decode
+
+MAX_BYTES = 8 * 2**20
+MAX_FILES = 200
+_FIELDS: dict[str, Role] = {
+    "pip": "pip",
+    "extra_pip": "pip",
+    "constraints": "constraints",
+    "overrides": "overrides",
+    "build_constraints": "build-constraints",
+}
+_OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
+_FOLDER = re.compile(r"(?P<path>[./][^\[;]*?)\s*(\[(?P<extras>[^\]]*)\])?\s*(;(?P<marker>.*))?")
+_GIT = re.compile(
+    r"((?P<name>[\w.-]+)\s*(\[(?P<extras>[^\]]*)\])?\s*@\s*)?git\+(?P<url>\w+://[^/]*/[^@#]+?)"
+    r"(@(?P<ref>[^#\s;]+))?(#(?P<fragment>[^\s;]*))?\s*(;(?P<marker>.*))?"
+)
+_INDEXES = "Name the index, with the packages that come from it, under `indexes` in the matrix."
+_INSTEAD = {
+    **dict.fromkeys(("-i", "--index-url", "--extra-index-url", "--no-index"), _INDEXES),
+    **dict.fromkeys(("-f", "--find-links"), _INDEXES),
+    "--no-binary": "Under `packages` in the matrix, give the package a `compile`.",
+    "--pre": "Ask for the pre-release by its version, as in >=2.0rc1.",
+    "--trusted-host": "Set HVD_CI_CA_BUNDLE to the host's certificate.",
+}
+
+
+@dataclass
+class _Found:
+    plain: list[tuple[Role, str]] = field(default_factory=list)
+    files: dict[tuple[str, Role], RequirementFile | None] = field(default_factory=dict)
+    projects: dict[str, set[str]] = field(default_factory=dict)
+    editable: set[str] = field(default_factory=set)
+    git: dict[str, GitRequirement] = field(default_factory=dict)
+    read: list[tuple[Role, str]] = field(default_factory=list)
+
+
+class RequestReader:
+    def __init__(self, problems: Problems) -> None:
+        self._problems = problems
+        self._root = problems.path.parent
+        self._known: dict[object, Requested] = {}
+        self._found = _Found()
+
+    def read(self, fields: Mapping[str, Any]) -> Requested:
+        entries = tuple((name, text) for name in _FIELDS for text in fields[name])
+        if entries not in self._known:
+            self._found = found = _Found()
+            for name, text in entries:
+                role, key = _FIELDS[name], name.replace("_", "-")
+                try:
+                    if (plain := self._entry(role, text, "")) is not None:
+                        found.plain.append((role, _evaluable(plain)))
+                except ValueError as error:
+                    self._problems.add(text.line, f"{key}: {error}")
+            self._known[entries] = Requested(
+                tuple(found.plain),
+                tuple(filter(None, found.files.values())),
+                tuple(
+                    Project(path, tuple(sorted(extras)), path in found.editable)
+                    for path, extras in found.projects.items()
+                ),
+                tuple(found.git.values()),
+                tuple(found.read),
+            )
+        return self._known[entries]
+
+    def _entry(self, role: Role, text: str, folder: str, editable: bool = False) -> str | None:
+        """Returns the text if it is left to uv. `folder` is that of the file that has it."""
+        if option := _OPTION.fullmatch(text):
+            name, rest = option.groups()
+            if name in ("-e", "--editable"):
+                rest = _one_word(rest)
+                return self._entry(
+                    role,
+                    rest if re.search(r"^[./]|git\+", rest) else f"./{rest}",
+                    "",
+                    editable=True,
+                )
+            if name in ("-c", "--constraint"):
+                self._file("constraints" if role == "pip" else role, _one_word(rest), folder)
+            elif name in ("-r", "--requirement"):
+                # To pip, a file of constraints can bring in requirements.
+                brings = role == "constraints" and folder
+                self._file("pip" if brings else role, _one_word(rest), folder)
+            elif name == "--only-binary" and folder:
+                return text
+            else:
+                instead = _INSTEAD.get(name, "Remove it.")
+                raise ValueError(f"the option {quoted(name)} cannot be held in a lock. {instead}")
+        elif git := _GIT.fullmatch(text):
+            self._git(role, git)
+        elif (local := _FOLDER.fullmatch(text)) and not text.lower().endswith((".txt", ".in")):
+            self._project(role, local, editable)
+        else:
+            return text
+        return None
+
+    def _file(self, role: Role, name: str, folder: str) -> None:
+        if "://" in name:
+            raise ValueError("a file cannot be read from a URL. Save it in the project.")
+        path = posixpath.normpath(posixpath.join(folder, values.path(name)))
+        files = self._found.files
+        if (path, role) in files:
+            if files[path, role] is None:
+                raise ValueError(f"{quoted(path)} includes itself. Remove this line.")
+            return
+        if len(files) >= MAX_FILES:
+            raise ValueError(f"a cell may read {MAX_FILES} files. Join some.")
+        lines = _lines_of(self._root / path, path)
+        files[path, role], for_uv = None, [""] * len(lines)
+        for number, text in _logical(lines):
+            try:
+                if "${" in text:
+                    raise ValueError("a lock cannot depend on a variable. Write its value out.")
+                if left := self._entry(role, text, posixpath.dirname(path) or "."):
+                    for_uv[number - 1] = self._note(role, left)
+            except ValueError as error:
+                self._problems.add_elsewhere(self._root / path, number, str(error))
+        said = "\n".join(filter(None, map(str.strip, lines)))
+        digest = hashlib.sha256(said.encode()).hexdigest()[:12]
+        files[path, role] = RequirementFile(path, role, digest, tuple(for_uv))
+
+    def _note(self, role: Role, text: str) -> str:
+        # pip took >=1.7.* until 24.1, and projects of that time are full of it.
+        text = re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", text)
+        if not text.startswith("-"):
+            wanted, *options = re.split(r"\s+(?=--)", text)
+            if other := [option for option in options if not option.startswith("--hash")]:
+                name = re.split(r"[\s=]", other[0])[0]
+                raise ValueError(f"the option {quoted(name)} cannot be held in a lock. Remove it.")
+            if "===" not in wanted:
+                self._found.read.append((role, _evaluable(wanted)))
+        return text
+
+    def _git(self, role: Role, found: re.Match[str]) -> None:
+        if role not in ("pip", "overrides"):
+            raise ValueError("a git requirement is no constraint. List it under `pip`.")
+        fragment = {key: said[0] for key, said in parse_qs(found["fragment"] or "").items()}
+        name, _, extras = fragment.get("egg", "").rstrip("]").partition("[")
+        if not (name := found["name"] or name):
+            raise ValueError("a git requirement needs its name. Write NAME @ git+URL@REF.")
+        source = GitRef(values.git_url(found["url"]), values.git_ref(found["ref"] or "HEAD"))
+        name = canonicalize_name(values.distribution(name))
+        if name == "horovod":
+            raise ValueError("Horovod is an axis. Write `horovod: {git: URL, ref: REF}` instead.")
+        earlier = self._found.git.get(name)
+        if earlier and earlier.source != source and role == "pip":
+            raise ValueError(f"{name} comes from another repository or ref already. Keep one.")
+        wanted = {*_extras(found["extras"] or extras), *(earlier.extras if earlier else ())}
+        if _holds(found["marker"]):
+            self._found.git[name] = GitRequirement(
+                name,
+                source,
+                tuple(sorted(wanted)),
+                values.folder(fragment.get("subdirectory", ".")),
+                overrides=role == "overrides" or bool(earlier and earlier.overrides),
+            )
+
+    def _project(self, role: Role, found: re.Match[str], editable: bool) -> None:
+        if role != "pip":
+            raise ValueError("a folder is no constraint. List it under `pip`.")
+        path, extras = values.folder(found["path"]), _extras(found["extras"])
+        declared = projects.declared_requirements(self._root / path, extras)
+        if not _holds(found["marker"]):
+            return
+        self._found.projects.setdefault(path, set()).update(extras)
+        if editable:
+            self._found.editable.add(path)
+        for text in declared:
+            if git := _GIT.fullmatch(text):
+                self._git("overrides", git)
+            elif "@" not in text:
+                self._found.read.append((role, text))
+
+
+def _evaluable(text: str) -> str:
+    if ";" in (text := values.requirement(text)):
+        try:
+            applies(Requirement(text), "3.10")
+        except ValueError:
+            raise ValueError(
+                f"the marker of {quoted(text)} compares what it cannot. Correct it."
+            ) from None
+    return text
+
+
+def _one_word(text: str) -> str:
+    words = shlex.split(text.replace("\\", "/")) if text[:1] in ("'", '"') else [text]
+    if len(words) != 1 or not words[0]:
+        raise ValueError("the option needs one value, as in `-r requirements.txt`.")
+    return words[0].replace("\\", "/")
+
+
+def _extras(text: str | None) -> list[str]:
+    named = filter(None, map(str.strip, (text or "").split(",")))
+    return [canonicalize_name(values.distribution(extra)) for extra in named]
+
+
+def _holds(marker: str | None) -> bool:
+    """What is built or installed is settled for all of an entry's cells at once."""
+    if marker and re.search(r"python_|implementation_version|platform_machine", marker):
+        raise ValueError(
+            "this marker differs between cells. Remove it, and give those cells an `extra-pip`."
+        )
+    return not marker or applies(Requirement(f"any; {marker}"), "3.0")
+
+
+def _lines_of(path: Path, name: str) -> list[str]:
+    try:
+        if not os.path.isfile(path):  # noqa: PTH113 (Path's raises on a long name)
+            raise ValueError(f"there is no file {quoted(name)}. Its path starts at the matrix.")
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"{quoted(name)} is over {MAX_BYTES // 2**20} MiB. Split it.")
+        return decode(path.read_bytes()).lstrip("\ufeff").splitlines()
+    except OSError as error:
+        raise ValueError(f"cannot read {quoted(name)}: {error.strerror}.") from None
+    except UnicodeError:
+        raise ValueError(f"{quoted(name)} is not text. Save it as UTF-8.") from None
+
+
+def _logical(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """Each line that says something, joined with those that continue it."""
+    first, whole = 0, ""
+    for number, line in enumerate([*lines, ""], 1):
+        first = first or number
+        comment = line.lstrip().startswith("#")
+        if line.endswith("\\") and not comment:
+            whole += line[:-1]
+            continue
+        if text := re.sub(r"(^|\s)#.*", "", whole + " " * comment + line).strip():
+            yield first, " ".join(text.split())
+        first, whole = 0, ""
+
+
+def applies(requirement: Requirement, python: str) -> bool:
+    """Whether its marker holds on Linux with this Python. An existing one counts as the newest."""
+    version = "3.99" if python == EXISTING else python
+    environment = {
+        "python_version": ".".join(version.split(".")[:2]),
+        "python_full_version": version if version.count(".") == 2 else f"{version}.99",
+        "sys_platform": "linux",
+        "platform_system": "Linux",
+        "os_name": "posix",
+        "extra": "",
+    }
+    return not requirement.marker or requirement.marker.evaluate(environment)
+
+
+def _listed(cell: Cell, axis: str) -> Package | None:
+    name = canonicalize_name(cell.catalog.kinds[axis].distribution)
+    if any(git.distribution == name for git in cell.requested.git):
+        return None
+    for text in cell.requested.all_of("pip"):
+        named = canonicalize_name(re.split(r"[^\w.-]", text)[0]) == name
+        if named and applies(wanted := Requirement(text), cell.python):
+            exact = (values.release(s.version) for s in wanted.specifier if s.operator == "==")
+            return Package(text, next(exact, None), wanted.name, listed=True)
+    return None
+
+
+def with_listed_packages(cell: Cell) -> dict[str, Package]:
+    """Its packages, and those among its requirements that are compiled, or compiled against."""
+    kinds, found = cell.catalog.kinds, dict(cell.packages)
+    compiled = {axis: kind.compile for axis, kind in kinds.items() if kind.compile}
+    for axis, described in compiled.items():
+        can_compile = cell.controller.has_mpi or "mpi" not in described.after
+        if axis not in found and can_compile and (package := _listed(cell, axis)):
+            found[axis] = package
+    from_git = (cell.catalog.compiled_axis(git.distribution) for git in cell.requested.git)
+    for built in compiled.keys() & {*found, *from_git}:
+        for axis in (kinds.keys() - found.keys()) & {*compiled[built].after}:
+            if axis not in compiled and (package := _listed(cell, axis)):
+                found[axis] = package
+    return {axis: found[axis] for axis in kinds if axis in found}

@@ -1,0 +1,1 @@
+"""Declare and validate the keys of matrix.yaml and package.yaml."""

@@ -1,0 +1,175 @@
+"""Every key of matrix.yaml, with its reader and its description for editors."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from hvd_ci.matrix import values
+from hvd_ci.matrix.model import Catalog, Controller, Device, Package, source_text
+from hvd_ci.matrix.schema.fields import (
+    Choices,
+    Entries,
+    Env,
+    Flag,
+    Gpus,
+    Label,
+    Listed,
+    Name,
+    Path,
+    Platforms,
+    as_mapping,
+    or_none,
+)
+from hvd_ci.matrix.schema.package_format import PackageKind
+from hvd_ci.matrix.schema.rule_format import ExclusionSection, RuleSection
+from hvd_ci.matrix.schema.section import Scalar, Section, described, one_of, read_by
+from hvd_ci.matrix.schema.suite_format import SuiteSection
+
+
+def _package(catalog: Catalog, axis: str, value: object) -> Package | None:
+    if not isinstance(value, dict):
+        return values.package(catalog.spellings(axis), value)
+    if not catalog.kinds[axis].compile:
+        raise ValueError(
+            f"only a package that is compiled takes a path or git. Under `packages`, give {axis} "
+            "a `compile`, as in `compile: {after: [torch]}`."
+        )
+    source = values.source(value)
+    return Package(source_text(source), source=source)
+
+
+class CellSection(Section):
+    """The baseline, or an entry that varies it. Lists on axes multiply."""
+
+    read_axis = _package
+
+    horovod: Choices[
+        Annotated[Any, read_by(or_none(values.horovod), Scalar | dict[str, str | int])]
+    ] = described(
+        "A release, `{path: DIR}`, `{git: URL, ref: REF}` or `none`. The default is 0.28.1."
+    )
+    device: Choices[Annotated[Any, one_of((each.value for each in Device), Device)]] = described(
+        "`cpu` (the default), `gpu`, or `mixed`, which is GPU frameworks under a Horovod "
+        "without NCCL."
+    )
+    controller: Choices[Annotated[Any, one_of((each.value for each in Controller), Controller)]] = (
+        described(
+            "What Horovod is built to coordinate ranks with: `gloo` (the default), `openmpi`, "
+            "`openmpi-gloo`, `mpich` or `oneccl`."
+        )
+    )
+    python: Choices[Annotated[str, read_by(values.python, str | float)]] = described(
+        "The Python version, such as `3.10` or `3.10.14`, or `existing` for that of the base image."
+    )
+    cuda: Choices[Annotated[Any, read_by(or_none(values.cuda), Scalar)]] = described(
+        "The CUDA toolkit that compiles `gpu` and `mixed` cells. The default is 12.4, unless "
+        "the base image or a framework calls for another. In a CPU baseline it sets the default "
+        "for those cells."
+    )
+    base: Choices[Annotated[Any, read_by(or_none(values.image), str | None)]] = described(
+        "The image to start from."
+    )
+    compile: Choices[Annotated[str, one_of(("apart", "together"))]] = described(
+        "`apart` (the default) compiles each framework's extension by itself. `together` "
+        "compiles them all at once, as `pip install horovod` does."
+    )
+    as_of: Choices[Annotated[Any, read_by(values.as_of, str | None)]] = described(
+        "Resolve with the packages that existed on this date (`2023-06-01`), or with today's "
+        "(`none`). The default, `auto`, is shortly after the newest pinned release."
+    )
+    resolution: Choices[Annotated[str, one_of(("highest", "lowest"))]] = described(
+        "`highest` (the default) takes the newest version of each package. `lowest` takes the "
+        "oldest that each direct requirement allows."
+    )
+    cover: Annotated[str, one_of(("all", "pairwise"))] = described(
+        "`all` (the default) keeps every combination of the entry's lists. `pairwise` keeps a "
+        "small subset that holds every pair of values.",
+        "all",
+    )
+    name: Name = described("Replaces the generated name.", "")
+    tags: Listed[Name] = described("Words to select the cell by.")
+    allow_failure: Flag = described("Show a failure, but do not fail the run.", False)
+    pip: Entries = described(
+        "More to install: requirements, `-r FILE`, the project as `.` or `.[extra]`, or "
+        "`NAME @ git+URL@REF`. It replaces the baseline's."
+    )
+    extra_pip: Entries = described("Like `pip`, but added to what the baseline has.")
+    apt: Listed[Annotated[str, read_by(values.apt)]] = described(
+        "Debian packages to install, as `NAME` or `NAME=VERSION`."
+    )
+    conda: Listed[Annotated[str, read_by(values.conda)]] = described(
+        "More programs and libraries from conda-forge, such as `ucx` or `ffmpeg 6.*`."
+    )
+    constraints: Entries = described(
+        "Limits on packages that something else brings in, or `-c FILE`."
+    )
+    overrides: Entries = described(
+        "Requirements that take the place of what packages declare, or `-r FILE`."
+    )
+    build_constraints: Entries = described(
+        "Limits on the tools that build a source package, or `-c FILE`."
+    )
+    patches: Listed[Path] = described(
+        "Patches to Horovod's source: a built-in patch's name, or a `.patch` or `.diff` file "
+        "relative to the matrix."
+    )
+    env: Env = described("Environment variables, each with a value of one line.", {})
+    debug_info: Flag = described("Compile with debug information.", False)
+    ignore_rules: Listed[Name] = described("Ids of compatibility rules to leave out.")
+
+
+class IndexSection(Section):
+    """A package index, and the packages that come from it."""
+
+    required = ("url", "packages")
+
+    url: Annotated[str, read_by(values.index_url)] = described(
+        "The index's address, with no credentials.", ""
+    )
+    packages: Choices[Annotated[str, read_by(values.distribution)]] = described(
+        "The names of the packages that come from it."
+    )
+
+
+class RunnerSection(Section):
+    """A kind of CI machine."""
+
+    gpus: Gpus = described("How many GPUs it has. The default is 0.", 0)
+    labels: Choices[Label] = described("Its `runs-on` labels in GitHub Actions.")
+    queue: Label = described("Its queue in Buildkite. Without one, Buildkite chooses.", "")
+
+
+class MatrixSection(Section):
+    """The environments that hvd-ci builds, and the tests that it runs in them."""
+
+    required = ("baseline",)
+
+    version: Annotated[int, read_by(values.whole_number(1, 1), int)] = described(
+        "The version of this format: 1.", 1
+    )
+    image: Annotated[str, read_by(values.repository)] = described(
+        "The image repository, with or without a registry. The default is `hvd-ci`, and "
+        "`HVD_CI_IMAGE` overrides it.",
+        "hvd-ci",
+    )
+    platforms: Platforms = described(
+        "The CPU architectures to lock for: `x86_64`, `aarch64` or both. The default is this "
+        "machine's."
+    )
+    # The other keys cannot be read without it, so matrix/expand/catalog.py reads it first.
+    packages: Annotated[object, read_by(as_mapping, dict[str, PackageKind | None])] = described(
+        "More axes: each package by its name, in the format of a built-in package.yaml.", None
+    )
+    baseline: CellSection = described("What every cell starts from.", None)
+    cells: Listed[CellSection] = described(
+        "Variations of the baseline. The default is the baseline alone."
+    )
+    exclude: Listed[ExclusionSection] = described(
+        "Conditions that drop cells, each with a `reason`."
+    )
+    suites: Listed[SuiteSection] = described("The tests to run. The default is the built-in suite.")
+    rules: Listed[RuleSection] = described("Your own compatibility rules.")
+    indexes: Annotated[dict[Name, IndexSection], BeforeValidator(as_mapping)] = described(
+        "Package indexes by name.", {}
+    )
+    runners: Listed[RunnerSection] = described("The machines that CI jobs can go to.")

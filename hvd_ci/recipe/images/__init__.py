@@ -1,0 +1,1 @@
+"""Render images/: the Dockerfiles, compose.yaml and the files that they read."""

@@ -1,0 +1,154 @@
+"""A build as data: steps that say what they come after, which both engines run in sorted order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from graphlib import TopologicalSorter
+
+from hvd_ci.lock.lock_inputs import indexes_of
+from hvd_ci.lock.lockfile import PROJECTS
+from hvd_ci.matrix.model import Cell, Index, Matrix
+from hvd_ci.matrix.schema.package_format import COMMON_LAYER
+from hvd_ci.matrix.select import spans_hosts
+from hvd_ci.recipe.steps.horovod_steps import compile_horovod, install_horovod
+from hvd_ci.recipe.steps.source_steps import check_requirements, compile_package
+from hvd_ci.recipe.steps.step import (
+    RECORDS,
+    Product,
+    Step,
+    conda_product,
+    index_options,
+    locked_layer,
+    with_python,
+)
+from hvd_ci.spec import env_paths, requirements
+from hvd_ci.spec.compile_options import extension_folder
+from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.spec.layers import cuda_options, layers_of, warm_ups
+
+_SSH = Step("add-ssh", "installing ssh", ("ssh", "install"), of_system=True)
+
+
+def _side_steps(cell: Cell, conda: list[str], indexes: Sequence[Index]) -> Iterator[Step]:
+    sources = (f"--source={each.name}={each.distribution}" for each in from_source(cell))
+    command = ("build.layers", *layers_of(cell), *sources)
+    yield Step("read-lock", "reading the lock", command, on="tools", reads=((cell.name, "cell"),))
+    left_out = {name: each.leave_out for name, each in requirements.conda_folders(cell).items()}
+    for name in conda:
+        yield Step(
+            f"get-{name}",
+            f"fetching {name}",
+            ("build.conda", name, conda_product(name).path, *left_out.get(name, ())),
+            on="tools",
+            uses=(locked_layer(f"conda-{name}"),),
+            downloads=True,
+        )
+    if named := env_paths.staged_path(cell):
+        title, reads = "copying the files that `env` names", ((named, "inputs.tar"),)
+        yield Step("get-inputs", title, ("build.inputs",), on="tools", reads=reads)
+    for package in from_source(cell):
+        yield from compile_package(cell, package, conda, indexes)
+    if cell.horovod:
+        yield from compile_horovod(cell, conda)
+
+
+def _last_steps(matrix: Matrix, cell: Cell, indexes: Sequence[Index]) -> Iterator[Step]:
+    """Those on top of all that is downloaded, each after the one before."""
+    if requirements.OWN_CONDA in requirements.conda_folders(cell):
+        yield Step("link-libraries", "showing conda's libraries to Python", ("build.libraries",))
+    if cell.requested.projects:
+        layer = f"backend-{PROJECTS}"
+        command = ("build.install", layer, "--target=backend", *index_options(indexes))
+        title = "installing what builds the project"
+        yield Step("add-backend", title, command, uses=(locked_layer(layer),), downloads=True)
+    for name in (package.name for package in from_source(cell)):
+        built = Product(f"compile-{name}", extension_folder(name))
+        yield Step(f"add-wheel-{name}", f"installing {name}", ("build.place", name), uses=(built,))
+    yield install_horovod(cell) if cell.horovod else _keep_records()
+    yield from check_requirements(matrix, cell)
+    if cell.preloads:
+        yield Step("add-preloads", "setting up preloads", ("build.preload", *cell.preloads))
+
+
+def _keep_records() -> Step:
+    return Step("add-records", "adding the lock", ("build.records",), uses=(RECORDS,))
+
+
+def _image_steps(
+    matrix: Matrix, cell: Cell, conda: list[str], indexes: tuple[Index, ...]
+) -> Iterator[Step]:
+    layers = layers_of(cell)
+    installs = tuple(f"install-{layer}" for layer in layers)
+    common = layers.index(COMMON_LAYER)
+    yield Step("add-python", "adding Python", keeps=conda_product("python"))
+    if cell.existing:
+        title, uses = "taking the existing Python", (locked_layer("existing"),)
+        step = Step("adopt-python", title, ("build.adopt",), after=("add-python",), uses=uses)
+        yield replace(step, adopts_python=True)
+    # These lie under the small packages, which differ anyway between cells with and without them.
+    below = installs[:common]
+    for name in requirements.conda_folders(cell):
+        yield Step(f"add-{name}", f"adding {name}", after=below, keeps=conda_product(name))
+        below += (f"add-{name}",)
+    if cell.apt:
+        yield Step("add-apt", "installing system packages", after=below, apt=cell.apt)
+    for position, layer in enumerate(layers):
+        command = ["build.install", layer, *([] if position == common else ["--large"])]
+        command += index_options(indexes)
+        command += cuda_options(cell, layer)
+        command += [f"--import={module}" for module in warm_ups(cell, layer)]
+        if position == common and cell.requested.projects:  # Each run builds and installs them.
+            command += ["--bytecode=pip", "--bytecode=setuptools"]
+        after = (with_python(cell), *installs[:position])
+        after += (*below, "add-apt") if position == common else ()
+        after += ("add-cuda",) if position > common else ()
+        yield Step(
+            installs[position],
+            f"installing {layer}",
+            tuple(command),
+            after=after,
+            uses=(locked_layer(layer),),
+            downloads=True,
+        )
+    for name, after in (("cuda", (installs[common],)), ("mpi", (*installs, "add-cuda"))):
+        if name in conda:
+            step = Step(f"add-{name}", f"adding {name}", after=after, keeps=conda_product(name))
+            # Horovod on Spark starts mpirun with an empty environment.
+            yield replace(step, links_programs=name == "mpi")
+    if env_paths.staged_path(cell):
+        after, kept = (*installs, "add-cuda", "add-mpi"), Product("get-inputs", "inputs")
+        yield Step("add-inputs", "adding the libraries that `env` names", after=after, keeps=kept)
+    below = (*installs, "add-cuda", "add-mpi", "add-inputs")
+    # High up, so that a cell shares its large layers with those that have no ssh.
+    for step in (
+        *([_SSH] if spans_hosts(matrix, cell) else []),
+        *_last_steps(matrix, cell, indexes),
+    ):
+        yield replace(step, after=below)
+        below = (step.id,)
+    yield Step(
+        "verify",
+        "verifying",
+        ("probe", "--expected", "expected.json", "--lock", "lock.json", "--out", "verified.json"),
+        after=below,
+        phase="verify",
+    )
+
+
+def steps_for(matrix: Matrix, cell: Cell) -> tuple[Step, ...]:
+    indexes = indexes_of(matrix, cell)
+    conda = list(requirements.conda_specs(cell, "x86_64"))
+    image = [replace(step, in_image=True) for step in _image_steps(matrix, cell, conda, indexes)]
+    return in_order([*_side_steps(cell, conda, indexes), *image])
+
+
+def in_order(steps: list[Step]) -> tuple[Step, ...]:
+    """Sort by declared needs, and stand each step of the image on the one before it."""
+    by_id = {step.id: step for step in steps}
+    graph = {step.id: [need for need in step.needs if need in by_id] for step in steps}
+    ordered, previous = [], "base"
+    for name in TopologicalSorter(graph).static_order():
+        step = by_id[name]
+        if step.in_image:
+            step, previous = replace(step, on=previous), name
+        ordered.append(step)
+    return tuple(ordered)

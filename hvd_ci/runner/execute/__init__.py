@@ -1,0 +1,1 @@
+"""Schedule units and take each to its result: collect, launch and retry."""

@@ -1,0 +1,149 @@
+"""The projects that a cell's `pip` names: a wheel of each, built once for a run."""
+
+import json
+import re
+import zipfile
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from hvd_ci.engines.protocol import Launch
+from hvd_ci.matrix.model import Cell, Checkout, Device, Matrix
+from hvd_ci.recipe.steps.source_steps import roots_and_overrides
+from hvd_ci.runner.launch.watch import Place, tail, wait_for
+from hvd_ci.runner.project.build_copy import copy_project
+from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.support import digests, progress
+from hvd_ci.support.errors import Failed
+from hvd_ci.support.files import GUEST, cache_folder, remove_tree
+
+PROGRAM = ("python", str(GUEST / "run.py"), "harness.project")
+# pip ends with lines of its own, which only point to what the backend or the compiler said.
+_REASON = re.compile(r"(?m)^\s*(\S*(?:Error|Exception)\b:.*|.*(?:error|ERROR): .*)$")
+_NO_REASON = re.compile(
+    r"subprocess-exited|metadata-generation|Failed (to )?build|wheel-build|failed with exit"
+)
+
+
+class NotInstallable(Failed):
+    def __init__(self, message: str, remedy: str, output: str) -> None:
+        super().__init__(message, remedy)
+        self.output = output
+
+
+@dataclass(frozen=True)
+class Projects:
+    # The folder of the wheels that each launch installs.
+    wheels: Path | None = None
+    # The source of each of those, and of each package that was compiled from a folder.
+    sources: Mapping[str, Path] = field(default_factory=dict)
+    # Those of the sources that were given with -e.
+    editable: tuple[Path, ...] = ()
+    # Of what the wheels hold.
+    digest: str = ""
+
+
+def sources_of(matrix: Matrix, cell: Cell) -> dict[str, Path]:
+    """The folder of each package that is compiled from one, by its distribution."""
+    return {
+        each.distribution: (matrix.root / each.source.path).resolve()
+        for each in from_source(cell)
+        if isinstance(each.source, Checkout)
+    }
+
+
+def prepare(
+    matrix: Matrix,
+    cell: Cell,
+    place: Place,
+    folder: Path,
+    seconds: float,
+    results: Sequence[Path],
+    to_ship: bool,
+) -> Projects:
+    """`folder` is an empty one that lasts for the run."""
+    wheels, work = folder / "wheels", folder / "work"
+    wheels.mkdir()
+    sources = sources_of(matrix, cell)
+    extras: dict[Path, tuple[str, ...]] = {}
+    data = (Path(d.folder).expanduser() for s in matrix.suites for d in s.data if d.folder)
+    not_source = {*((matrix.root / each).resolve() for each in data), *results, cache_folder()}
+    try:
+        for at, project in enumerate(cell.requested.projects):
+            named = project.path
+            if (source := (matrix.root / named).resolve()) in sources.values():
+                continue  # It is in the image already.
+            before = set(wheels.iterdir())
+            progress.step(cell.name, f"building the project {named}")
+            copy = copy_project(source, matrix.root, work / str(at), {*not_source, folder}, to_ship)
+            request = (str(wheels), str(copy.folder), str(copy.top), copy.archival)
+            launch = Launch(
+                argv=(*PROGRAM, "build", *request),
+                workdir=folder,
+                env=dict(cell.env),
+                writable=(folder,),
+                readable=copy.needs,
+                compiles=cell.device is Device.CPU,
+            )
+            if failure := _run(launch, replace(place, log=folder / f"{at}.log"), seconds):
+                where = matrix.place(cell, "pip", "extra-pip")
+                raise NotInstallable(
+                    f"{where}: pip cannot install the project {named}: {failure}",
+                    "It is built with no network, by what its `build-system.requires` names. "
+                    "Correct the project, or add what it lacks to the cell's `pip` or `apt`.",
+                    tail(folder / f"{at}.log").replace(str(copy.folder), str(source)),
+                )
+            for wheel in set(wheels.iterdir()) - before:
+                sources[wheel.name.partition("-")[0]] = source
+                extras[wheel] = project.extras
+    finally:
+        remove_tree(work)
+    if extras:
+        _check_requirements(matrix, cell, extras, replace(place, log=folder / "check.log"), seconds)
+    editable = (matrix.root / each.path for each in cell.requested.projects if each.editable)
+    return Projects(
+        wheels if extras else None,
+        sources,
+        tuple(each.resolve() for each in editable),
+        digests.of_json({wheel.name: _content(wheel) for wheel in sorted(extras)}),
+    )
+
+
+def _content(wheel: Path) -> str:
+    """Its dates and packing differ from one build to the next."""
+    with zipfile.ZipFile(wheel) as packed:
+        files = {
+            each.filename: [digests.of_bytes(packed.read(each)), each.external_attr >> 16 & 0o100]
+            for each in packed.infolist()
+            if not each.filename.endswith(".dist-info/RECORD")
+        }
+    return digests.of_json(sorted(files.items()))
+
+
+def _check_requirements(
+    matrix: Matrix, cell: Cell, extras: Mapping[Path, Sequence[str]], place: Place, seconds: float
+) -> None:
+    request = [{str(wheel): names for wheel, names in extras.items()}, *roots_and_overrides(cell)]
+    launch = Launch((*PROGRAM, "check", json.dumps(request)), readable=tuple(extras))
+    if failure := _run(launch, place, seconds):
+        where = matrix.place(cell, "pip", "extra-pip")
+        raise NotInstallable(
+            f"{where}: the project does not fit the lock: {failure}",
+            f"Its requirements have changed. Run `hvd-ci lock --upgrade {cell.name}`.",
+            "",
+        )
+
+
+def _run(launch: Launch, place: Place, seconds: float) -> str | None:
+    """Why it failed, if it did."""
+    with closing(place.engine.start(place.image, launch, place.log)) as process:
+        code = wait_for(process, seconds, place.cancelled)
+    if code is None:
+        return f"its build timed out after {seconds:g} s"
+    return reason_in(tail(place.log)) if code else None
+
+
+def reason_in(output: str) -> str:
+    said = [line for line in _REASON.findall(output) if not _NO_REASON.search(line)]
+    return str(said[-1] if said else output.rpartition("\n")[2]).strip()

@@ -1,0 +1,170 @@
+"""Run units in parallel within the machine's cores, memory and GPUs, longest first."""
+
+import contextlib
+import threading
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+from hvd_ci.runner.gpu.devices import Gpu, try_lease
+from hvd_ci.runner.plan.timings import Timings
+from hvd_ci.runner.plan.units import Unit
+from hvd_ci.runner.project.views import Views
+from hvd_ci.support import progress
+from hvd_ci.support.capacity import Cores
+
+# Another process gives no sign when it frees a GPU.
+_RETRY_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Machine:
+    cores: Cores
+    memory_bytes: int
+    gpus: Sequence[Gpu]
+
+    def lanes(self, unit: Unit, usable_gpus: int) -> int:
+        """How many units like this one can run at once."""
+        fits = [self.cores.total // unit.ranks, self.memory_bytes // unit.memory_bytes]
+        return max(1, min([*fits, usable_gpus // unit.gpus] if unit.gpus else fits))
+
+
+class Scheduler:
+    """Calls `work(unit, gpu_ids)` in a thread for each unit. `work` must heed `cancelled`,
+    and may add units. It also ends each suite's view, or keeps suites with none apart."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        timings: Timings,
+        work: Callable[[Unit, tuple[str, ...]], None],
+        cancelled: threading.Event,
+        views: Views,
+    ) -> None:
+        self._machine = machine
+        self._timings = timings
+        self._work = work
+        self._cancelled = cancelled
+        self._views = views
+        # By run of a suite, its units that have not ended, and the one that has the project.
+        self._left: Counter[Hashable] = Counter()
+        self._turn: Hashable = None
+        self._changed = threading.Condition()
+        self._waiting: list[Unit] = []
+        self._running: list[Unit] = []
+        self._usable: dict[str, Sequence[Gpu]] = {}
+        self._complete = False
+        self._told_of_wait = False
+        self._errors: list[Exception] = []
+        self._over = threading.Event()
+        threading.Thread(target=self._dispatch, name="dispatch", daemon=True).start()
+
+    def add(self, units: Sequence[Unit]) -> None:
+        with self._changed:
+            self._waiting += units
+            self._left.update(unit.suite_run for unit in units)
+            # Listings first, since the longest unit may be in one.
+            self._waiting.sort(key=lambda unit: (not unit.unlisted, -self._timings.estimate(unit)))
+            self._changed.notify_all()
+
+    def restrict(self, cell: str, gpus: Sequence[Gpu]) -> None:
+        """That cell's units get only these of the machine's GPUs."""
+        self._usable[cell] = gpus
+
+    def _gpus_for(self, unit: Unit) -> Sequence[Gpu]:
+        return self._usable.get(unit.cell.name, self._machine.gpus)
+
+    def finish(self) -> None:
+        """Wait for every unit, and raise what stopped the run, if anything did."""
+        with self._changed:
+            self._complete = True
+            self._changed.notify_all()
+        self._over.wait()
+        if self._errors:
+            raise self._errors[0]
+
+    def cancel(self) -> None:
+        """Start nothing more, and wait while the running units clean up."""
+        self._cancelled.set()
+        with self._changed:
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not self._running)
+
+    def _dispatch(self) -> None:
+        try:
+            while True:
+                with self._changed:
+                    over = self._complete and not self._waiting and not self._running
+                    if over or self._cancelled.is_set():
+                        break
+                    unit = self._next()
+                    if unit is None:
+                        lacks_gpus = any(waiting.gpus for waiting in self._waiting)
+                        self._changed.wait(_RETRY_SECONDS if lacks_gpus else None)
+                        continue
+                self._start(unit)
+        except Exception as error:
+            self._fail(error)
+        with self._changed:
+            self._changed.wait_for(lambda: not self._running)
+        self._over.set()
+
+    def _next(self) -> Unit | None:
+        free = self._machine.memory_bytes - sum(unit.memory_bytes for unit in self._running)
+        not_free = set()
+        for unit in self._waiting:
+            if self._views.needs_turn(unit) and self._turn not in (None, unit.suite_run):
+                continue
+            request = (tuple(self._gpus_for(unit)), unit.gpus)
+            # A unit that is larger than the machine still runs, alone.
+            if (self._running and unit.memory_bytes > free) or request in not_free:
+                continue
+            with try_lease(*request) as ids:
+                if ids is not None:
+                    return unit
+            not_free.add(request)
+        if self._waiting and not self._running and not self._told_of_wait:
+            self._told_of_wait = True
+            progress.step("test", "waiting for GPUs that another hvd-ci holds")
+        return None
+
+    def _start(self, unit: Unit) -> None:
+        with contextlib.ExitStack() as held:
+            # Cores first: waiting for a compile must not keep a GPU from other processes.
+            held.enter_context(self._machine.cores.take(unit.ranks))
+            ids = held.enter_context(try_lease(self._gpus_for(unit), unit.gpus))
+            with self._changed:
+                if ids is None or self._cancelled.is_set():
+                    return
+                self._waiting.remove(unit)
+                self._running.append(unit)
+                if self._views.needs_turn(unit):
+                    self._turn = unit.suite_run
+            # Not a daemon: even a second Ctrl-C lets it remove its container.
+            arguments = (unit, ids, held.pop_all())
+            threading.Thread(target=self._run, args=arguments, daemon=False).start()
+
+    def _run(self, unit: Unit, ids: tuple[str, ...], held: contextlib.ExitStack) -> None:
+        try:
+            with held:
+                self._work(unit, ids)
+            self._count_off(unit.suite_run)
+        except Exception as error:
+            self._fail(error)
+        finally:
+            with self._changed:
+                self._running.remove(unit)
+                self._changed.notify_all()
+
+    def _count_off(self, suite_run: Hashable) -> None:
+        with self._changed:
+            self._left[suite_run] -= 1
+            if self._left[suite_run]:
+                return
+        self._views.end(suite_run, self._cancelled.is_set())
+        with self._changed:
+            self._turn = None if self._turn == suite_run else self._turn
+
+    def _fail(self, error: Exception) -> None:
+        self._errors.append(error)
+        self._cancelled.set()

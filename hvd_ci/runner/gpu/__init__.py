@@ -1,0 +1,1 @@
+"""Find and lease GPUs, and check that a cell can use them."""

@@ -1,0 +1,116 @@
+"""Which GPUs a cell has code for. Horovod does not check its kernels' launches, so on any other
+GPU it would give wrong sums and no error."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hvd_ci.engines.protocol import CommandRunner
+from hvd_ci.matrix.model import HOROVOD, Cell, Device, Matrix
+from hvd_ci.runner.gpu.devices import Gpu
+from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.support import progress
+from hvd_ci.verify.recorded import NoAnswer, ask
+
+
+class Target(NamedTuple):
+    # A compute capability as nvcc writes it: 86 is 8.6.
+    number: int
+    ptx: bool
+    # "a" for code that needs that very GPU, and "f" for its family.
+    suffix: str
+
+    @classmethod
+    def named(cls, name: str) -> "Target":
+        kind, number, suffix = re.split(r"_(\d+)", name)
+        return cls(int(number), kind == "compute", suffix)
+
+    def runs_on(self, capability: int) -> bool:
+        """Machine code serves the later GPUs of its own major version, and PTX every later one."""
+        if self.suffix == "a":
+            return capability == self.number
+        same_family = capability // 10 == self.number // 10
+        return capability >= self.number and (same_family or (self.ptx and not self.suffix))
+
+
+@dataclass(frozen=True)
+class Fit:
+    usable: tuple[Gpu, ...]
+    # Why the others are not, and what to change.
+    reason: str = ""
+    remedy: str = ""
+
+
+def fit_of(
+    matrix: Matrix, cell: Cell, engine: CommandRunner, image: str, gpus: Sequence[Gpu]
+) -> Fit:
+    if cell.device is Device.CPU:  # Whatever uses a GPU there is the suite's own.
+        return Fit(tuple(gpus))
+    known = sorted({gpu.capability for gpu in gpus if gpu.capability})
+    unchecked = f"it was not checked that {cell.name} has code for this machine's GPUs"
+    if not all(gpu.capability for gpu in gpus):
+        progress.warn(f"{unchecked}: nvidia-smi gives no compute capability")
+    owners = _owners(cell)
+    try:
+        answer = ask(engine, image, "probe.kernels", *owners) if known else {}
+    except NoAnswer as error:
+        progress.warn(f"{unchecked}: {error}")
+        answer = {}
+    refused, reasons, remedies = set(), [], []
+    for owner, names in answer.items():
+        targets = sorted(map(Target.named, names))
+        lacking = [each for each in known if not any(t.runs_on(each) for t in targets)]
+        if targets and lacking:
+            refused.update(lacking)
+            reasons.append(_reason(owners[owner], targets, lacking, gpus))
+            remedies.append(_remedy(matrix, cell, owner, owners[owner], targets, lacking))
+    usable = tuple(gpu for gpu in gpus if gpu.capability not in refused)
+    return Fit(usable, "; ".join(reasons), "\n".join(remedies))
+
+
+def _owners(cell: Cell) -> dict[str, str]:
+    """What may hold kernels, as the guest program names it and as the matrix does."""
+    built = [(each, each.name.removeprefix("git-")) for each in from_source(cell)]
+    return {
+        **({HOROVOD: HOROVOD} if cell.horovod else {}),
+        **{f"framework:{name}": name for name in cell.frameworks},
+        **{f"compiled:{each.distribution}": name for each, name in built},
+    }
+
+
+def _dotted(number: int) -> str:
+    return f"{number // 10}.{number % 10}"
+
+
+def _code(targets: Sequence[Target]) -> Iterator[str]:
+    for kind, ptx in (("machine code", False), ("PTX", True)):
+        if some := [_dotted(each.number) + each.suffix for each in targets if each.ptx == ptx]:
+            yield f"{kind} for {', '.join(some)}"
+
+
+def _reason(name: str, targets: Sequence[Target], lacking: list[int], gpus: Sequence[Gpu]) -> str:
+    which = " or ".join(
+        f"{_dotted(each)} (GPU {', '.join(gpu.index for gpu in gpus if gpu.capability == each)})"
+        for each in lacking
+    )
+    return f"{name} has no code for compute capability {which}, only {' and '.join(_code(targets))}"
+
+
+def _remedy(
+    matrix: Matrix, cell: Cell, owner: str, name: str, targets: Sequence[Target], lacking: list[int]
+) -> str:
+    wanted = sorted({*lacking, *(each.number for each in targets)})
+    toolkit = f"If CUDA {cell.cuda} cannot compile for it, change `cuda` too."
+    if owner == HOROVOD:
+        setting = f'HOROVOD_BUILD_CUDA_CC_LIST: "{",".join(map(str, wanted))}"'
+        return f"{matrix.place(cell, 'env')}: Put `{setting}` in the cell's `env`. {toolkit}"
+    if owner.startswith("framework:"):
+        age = "an older" if lacking[0] < targets[0].number else "a newer"
+        return f"{matrix.place(cell, name)}: Use {age} release of {name}, or another CUDA's build."
+    declared = matrix.catalog.own.get(name)
+    line = declared and declared.lines.get("compile", declared.line)
+    place = f"{matrix.path.name}:{line}" if line else matrix.place(cell, name, "pip")
+    setting = f'TORCH_CUDA_ARCH_LIST: "{";".join(map(_dotted, wanted))}+PTX"'
+    where = f"the `compile.env` of {name} under `packages`"
+    return f"{place}: Name the GPU in {where}, as in `{setting}`. {toolkit}"

@@ -1,0 +1,39 @@
+"""Write one rank's cases as JUnit, named as pytest's own JUnit names them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hvd_ci.results.junit_writer import JUnitSuite, junit_of
+from hvd_ci.results.model import CaseId, Run
+from hvd_ci.runner.launch.cases import Case
+from hvd_ci.support.files import write_atomically
+
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_SKIP_TYPES = {"skipped": "pytest.skip", "xfailed": "pytest.xfail"}
+
+
+def write_junit(path: Path, cases: Sequence[Case], class_prefix: str = "") -> None:
+    runs, skip_types = [], {}
+    for case in cases:
+        test = case_id(case.test, class_prefix)
+        runs.append(
+            Run(test, case.counts_as, case.seconds, case.message, case.text, flaky=case.flaky)
+        )
+        if case.outcome in _SKIP_TYPES:
+            skip_types[test] = _SKIP_TYPES[case.outcome]
+    suite = JUnitSuite("pytest", runs, skip_types=skip_types)
+    write_atomically(path, junit_of("pytest tests", [suite], _clean))
+
+
+def case_id(test: str, class_prefix: str = "") -> CaseId:
+    address, bracket, parameters = test.partition("[")
+    file, *names = address.split("::")
+    names.insert(0, file.removesuffix(".py").replace("/", "."))
+    names[-1] += bracket + parameters
+    *classes, name = names
+    return CaseId(_clean(".".join(filter(None, [class_prefix, *classes]))), _clean(name))
+
+
+def _clean(text: str) -> str:
+    return _NOT_XML.sub(lambda match: f"#x{ord(match[0]):02X}", text)

@@ -1,0 +1,1 @@
+"""Decide which units a run has, and which shard takes each."""

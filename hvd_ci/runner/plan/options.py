@@ -1,0 +1,39 @@
+"""What a test run was asked to do."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hvd_ci.build.result import BuildOptions
+from hvd_ci.runner.plan.shards import Shard
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    results: Path = Path("results")
+    # Empty means every suite.
+    suites: tuple[str, ...] = ()
+    # Names or globs of units or test files. Empty means every unit.
+    units: tuple[str, ...] = ()
+    # pytest's -k.
+    keyword: str | None = None
+    # Whole pytest ids. Empty means every test.
+    tests: tuple[str, ...] = ()
+    shard: Shard | None = None
+    # An earlier run's results, the same for every shard.
+    timings: Path | None = None
+    # A unit that needs more GPUs than there are does not fail the run.
+    allow_not_run: bool = False
+    # Take a unit's earlier pass, where nothing that it depends on has changed.
+    reuse: bool = False
+    # Test the project's wheel as an export holds it, with no file that git ignores.
+    to_ship: bool = False
+    build: BuildOptions = field(default_factory=BuildOptions)
+
+    @property
+    def picks_tests(self) -> bool:
+        return bool(self.keyword or self.tests)
+
+    @property
+    def narrowed(self) -> bool:
+        """Whether a suite may run only in part."""
+        return self.picks_tests or bool(self.units)

@@ -1,0 +1,111 @@
+"""Choose the units of a run, and the cells that it has to build."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.matrix.select import why_idle
+from hvd_ci.runner.plan.collected import Listed
+from hvd_ci.runner.plan.options import RunOptions
+from hvd_ci.runner.plan.shards import Share
+from hvd_ci.runner.plan.timings import Timings, local_timings, read_timings
+from hvd_ci.runner.plan.units import Unit, units_for
+from hvd_ci.runner.project import inputs
+from hvd_ci.support import progress
+from hvd_ci.support.errors import BadInput
+
+
+class NoSuchUnit(BadInput):
+    pass
+
+
+@dataclass(frozen=True)
+class Selection:
+    cells: tuple[Cell, ...]
+    # A suite that pytest has yet to list is one unit here.
+    units: tuple[Unit, ...]
+    in_all_shards: tuple[Unit, ...]
+    share: Share | None
+    timings: Timings
+    # Why each applies to no cell.
+    idle_suites: Mapping[str, str]
+
+
+def select_units(matrix: Matrix, cells: Sequence[Cell], options: RunOptions) -> Selection:
+    units = [unit for cell in cells for unit in units_for(matrix, cell, options.suites)]
+    if options.picks_tests:
+        units = [unit for unit in units if unit.suite.run is None]
+    if not units:
+        raise BadInput(
+            f"no {'pytest ' if options.picks_tests else ''}suite applies to the selected cells",
+            "Check the suites' `when`, `unless` and `controllers`. "
+            "`hvd-ci build` builds with no tests.",
+        )
+    # To name one file of a session is to ask for that file alone.
+    units = [
+        replace(unit, unlisted=True)
+        if unit.is_whole_session and not _is_named(unit, options)
+        else unit
+        for unit in units
+    ]
+    if not any(unit.unlisted for unit in units):
+        require_matches(options.units, units)
+    units = [unit for unit in units if unit.unlisted or _is_named(unit, options)]
+
+    shared = read_timings(options.timings) if options.timings else None
+    share = options.shard.share(units, shared) if options.shard else None
+    mine = [unit for unit in units if not share or share.has_part_in(unit)]
+    tested = {unit.cell.name for unit in mine}
+    idle = _idle_suites(matrix, cells, options.suites)
+    if options.suites or options.narrowed or options.shard:
+        cells = [cell for cell in cells if cell.name in tested]
+    for cell in cells:
+        if cell.name not in tested:
+            progress.warn(f"no suite applies to {cell.name}, so it is only built and verified")
+    for suite in dict.fromkeys(unit.suite for unit in mine):
+        inputs.require_matches(matrix, suite)
+    timings = shared or local_timings(matrix.root)
+    return Selection(tuple(cells), tuple(mine), tuple(units), share, timings, idle)
+
+
+def choose_listed(
+    whole: Unit, units: Mapping[Unit, Listed], options: RunOptions
+) -> dict[Unit, Listed]:
+    """Of a suite's units, those that the options ask for."""
+    named = [unit for unit in units if _is_named(unit, options) or whole.name in options.units]
+    chosen: dict[Unit, Listed] = {}
+    for unit in named:
+        listed = units[unit]
+        if options.tests:
+            tests = [test for test in listed.tests if test in options.tests]
+            listed = replace(listed, tests=tests) if tests else Listed()
+        if not options.picks_tests or listed.tests or listed.found:
+            chosen[unit] = listed
+    return {replace(whole, unlisted=False): Listed()} if named and not chosen else chosen
+
+
+def require_matches(patterns: Iterable[str], units: Sequence[Unit]) -> None:
+    for pattern in patterns:
+        if not any(unit.matches(pattern) for unit in units):
+            names = {unit.file or unit.name for unit in units if not unit.unlisted}
+            raise NoSuchUnit(
+                f"--unit {pattern!r} matches nothing", f"There are: {', '.join(sorted(names)[:20])}"
+            )
+
+
+def _is_named(unit: Unit, options: RunOptions) -> bool:
+    return not options.units or any(map(unit.matches, options.units))
+
+
+def _idle_suites(matrix: Matrix, cells: Sequence[Cell], named: Sequence[str]) -> dict[str, str]:
+    """Selecting cells leaves suites out on purpose, unless they were asked for by name."""
+    idle = {}
+    for suite in matrix.suites:
+        if named and suite.name not in named:
+            continue
+        if why := why_idle(suite, matrix.cells):
+            idle[suite.name] = f"applies to no cell: {why}"
+        elif named and (why := why_idle(suite, cells)):
+            idle[suite.name] = f"applies to no selected cell: {why}"
+            progress.warn(f"the suite {suite.name} {idle[suite.name]}")
+    return idle

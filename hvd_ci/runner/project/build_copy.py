@@ -1,0 +1,108 @@
+"""A copy of the project to build in, so that a build neither litters it nor finds old products."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from hvd_ci.sources.files import is_tool_output, list_files, pass_over
+from hvd_ci.support import git
+
+# Larger files are linked: a build only reads them, and they may be data sets.
+_LARGEST_COPIED = 2**20
+# What setuptools leaves in build/, and would put into the next wheel.
+_STALE_IN_BUILD = re.compile(r"(lib|temp|bdist|scripts)([.-].*)?")
+
+
+@dataclass(frozen=True)
+class ProjectCopy:
+    folder: Path
+    # The outermost folder of the copy, which has the .git if there is one.
+    top: Path
+    # The originals that the copy leads to.
+    needs: tuple[Path, ...]
+    # A .git_archival.txt for a cell that has no git. Empty if there is no commit.
+    archival: str = ""
+
+
+def copy_project(
+    project: Path, root: Path, into: Path, linked: Collection[Path], to_ship: bool = False
+) -> ProjectCopy:
+    """Besides `linked`, all that surrounds the project in its repository or `root` is linked.
+
+    A wheel that is `to_ship` gets no file that git ignores.
+    """
+    repository = git.ask(project, "rev-parse", "--show-toplevel")
+    top = Path(repository) if repository else root if root in project.parents else project
+    copy = into / (top.name or "project")
+    folder = copy / project.relative_to(top)
+    _copy(project, folder, linked, gitignore=root if to_ship else None)
+    for level in project.relative_to(top).parents:
+        for entry in (top / level).iterdir():
+            if entry.name != ".git" and not (copy / level / entry.name).exists():
+                (copy / level / entry.name).symlink_to(entry)
+    if not repository:
+        return ProjectCopy(folder, copy, (top,))
+    return ProjectCopy(folder, copy, (top, _share_history(top, copy)), _archival(top))
+
+
+def _copy(project: Path, folder: Path, linked: Collection[Path], gitignore: Path | None) -> None:
+    def skip(path: Path) -> bool:
+        return _is_stale(path) or (path not in linked and is_tool_output(path))
+
+    # A running suite's files come and go, and a build that needs an unreadable one says so.
+    paths = list_files(
+        project, skip, gitignore=gitignore, enter=lambda p: p not in linked, on_error=pass_over
+    )
+    folder.mkdir(parents=True)
+    for path in islice(paths, 1, None):
+        copy = folder / path.relative_to(project)
+        with suppress(FileNotFoundError, PermissionError):
+            if path.is_symlink():
+                copy.symlink_to(path.readlink())
+            elif path in linked or (path.is_file() and _may_be_data(path)):
+                copy.symlink_to(path)
+            elif path.is_dir():
+                copy.mkdir()
+            elif path.is_file():
+                shutil.copy2(path, copy)
+
+
+def _is_stale(path: Path) -> bool:
+    if path.parent.name != "build" or not _STALE_IN_BUILD.fullmatch(path.name):
+        return False
+    return path.is_dir() and not path.with_name("__init__.py").exists()
+
+
+def _may_be_data(file: Path) -> bool:
+    """A build writes over what an earlier one compiled in place, so that is never linked."""
+    compiled = file.suffix in (".so", ".a", ".o", ".c", ".cc", ".cpp", ".h", ".py")
+    return not compiled and file.stat().st_size > _LARGEST_COPIED
+
+
+def _share_history(top: Path, copy: Path) -> Path:
+    """Make the copy a worktree that the repository does not know of, for versions from tags."""
+    own = Path(git.ask(top, "rev-parse", "--absolute-git-dir"))
+    common = (top / git.ask(top, "rev-parse", "--git-common-dir")).resolve()
+    (copy / ".git").mkdir()
+    (copy / ".git/commondir").write_bytes(os.fsencode(common))
+    for file in (own / "HEAD", own / "index", *own.glob("sharedindex.*")):
+        with suppress(FileNotFoundError):
+            shutil.copy(file, copy / ".git")
+    # A link in the place of a file is no edit.
+    edited = set(git.ask(top, "ls-files", "-z", "--modified").split("\0"))
+    same = (
+        name for name in git.ask(top, "ls-files", "-z").split("\0") if name and name not in edited
+    )
+    git.ask(copy, "update-index", "--assume-unchanged", "-z", "--stdin", stdin="\0".join(same))
+    return common
+
+
+def _archival(top: Path) -> str:
+    commit = git.ask(top, "log", "-1", "--no-show-signature", "--format=node: %H%nnode-date: %cI")
+    described = git.ask(top, "describe", "--tags", "--long", "--match", "*[0-9]*")
+    return commit and f"{commit}\ndescribe-name: {described}\n"

@@ -1,0 +1,152 @@
+"""A suite's `data`: where it is on this machine, and where a launch is to find it."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import requests
+import urllib3
+
+from hvd_ci.engines import mount_points
+from hvd_ci.engines.protocol import Mount
+from hvd_ci.guest.retry import retried
+from hvd_ci.matrix.model import Data, Matrix, Suite
+from hvd_ci.runner.plan.targets import workdir_of
+from hvd_ci.support import progress, web
+from hvd_ci.support.cache_use import mark_grown, mark_used
+from hvd_ci.support.errors import BadInput, Failed, Unavailable
+from hvd_ci.support.files import cache_folder, key_lock, make_room, write_atomically
+
+_BLOCK = 2**20
+
+
+def mount_for(matrix: Matrix, suite: Suite, data: Data) -> Mount:
+    """Raises BadInput for what is wrong on this machine. It downloads nothing."""
+    where = f"{matrix.path.name}:{data.line}"
+    try:
+        source = source_of(matrix, data, strict=True)
+    except (OSError, RuntimeError):
+        raise BadInput(
+            f"{where}: the suite {suite.name} needs the folder {data.folder!r}, which is not there",
+            "`folder` is absolute, or relative to the matrix file.",
+        ) from None
+    target = mount_points.resolved(workdir_of(matrix, suite) / data.path)
+    if target != source and matrix.root.resolve() not in target.parents:
+        raise BadInput(
+            f"{where}: the path {data.path!r} leads out of the project, to {target}",
+            "Give the data a `path` that goes through no such link.",
+        )
+    return Mount(source, target)
+
+
+def source_of(matrix: Matrix, data: Data, strict: bool = False) -> Path:
+    named = matrix.root / Path(data.folder).expanduser()
+    return _stored(data) if data.url else named.resolve(strict)
+
+
+def fetch(matrix: Matrix, data: Data, cancelled: threading.Event) -> None:
+    """Have the file in the cache, with its hash checked."""
+    stored, where = _stored(data), f"{matrix.path.name}:{data.line}"
+    with key_lock(f"data-{data.sha256}"):
+        if _is_intact(stored, data.sha256):
+            return
+        progress.step("data", f"fetching {data.url}")
+        partial = make_room(stored.with_suffix(".partial"))
+        try:
+            found = retried(lambda: _save(data.url, partial, cancelled), _broke_off)
+            if found != data.sha256:
+                raise Failed(
+                    f"{where}: {data.url} has the sha256 {found}, and not {data.sha256}",
+                    "If that is the file you mean, write its hash there.",
+                )
+            partial.chmod(0o444)
+            partial.replace(make_room(stored))
+        except (OSError, urllib3.exceptions.HTTPError) as error:
+            raise _unavailable(f"{where}: cannot fetch {data.url}", error) from None
+        finally:
+            partial.unlink(missing_ok=True)
+        write_atomically(stored.with_suffix(".checked"), _state(stored))
+        mark_grown()
+
+
+def _stored(data: Data) -> Path:
+    return cache_folder() / "data" / data.sha256
+
+
+def _stamp(stored: Path) -> Path:
+    """How the file stood when it was hashed, so that gigabytes are not read for every launch.
+
+    Only a download has a `.checked`, which lets `clean` and the size limit remove it.
+    """
+    checked = stored.with_suffix(".checked")
+    return checked if os.path.lexists(checked) else stored.with_suffix(".found")
+
+
+def _state(file: Path) -> bytes:
+    status = file.stat()
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode()
+
+
+def _is_intact(stored: Path, sha256: str) -> bool:
+    with suppress(OSError):
+        if _stamp(stored).read_bytes() == _state(stored):
+            mark_used(_stamp(stored))
+            return True
+    digest = hashlib.sha256()
+    with suppress(OSError):
+        state = _state(stored)
+        for block in _blocks_of(stored):
+            digest.update(block)
+        if digest.hexdigest() == sha256:
+            write_atomically(_stamp(stored), state)
+            return True
+    return False
+
+
+def _blocks_of(file: Path) -> Iterator[bytes]:
+    with file.open("rb") as opened:
+        yield from iter(lambda: opened.read(_BLOCK), b"")
+
+
+def _blocks_at(url: str) -> Iterator[bytes]:
+    if urlsplit(url).scheme == "file":
+        yield from _blocks_of(Path(unquote(urlsplit(url).path)))
+        return
+    # The bytes that curl would save: some servers call a .gz file an encoding.
+    with (
+        web.session_for(url) as session,
+        session.get(url, stream=True, headers={"Accept-Encoding": "identity"}) as response,
+    ):
+        response.raise_for_status()
+        yield from response.raw.stream(_BLOCK, decode_content=False)
+
+
+def _save(url: str, file: Path, cancelled: threading.Event) -> str:
+    digest = hashlib.sha256()
+    with file.open("wb") as saved:
+        for block in _blocks_at(url):
+            if cancelled.is_set():
+                raise Failed("the run was interrupted")
+            digest.update(block)
+            saved.write(block)
+    return digest.hexdigest()
+
+
+def _broke_off(error: Exception) -> bool:
+    # Up to an answer's headers, requests wraps these, and has tried again itself.
+    return isinstance(error, urllib3.exceptions.HTTPError)
+
+
+def _unavailable(what: str, error: Exception) -> Unavailable:
+    # An error's own text can hold the signed address that a redirect led to.
+    remedy = "Check the `url`. A password for its host belongs in ~/.netrc."
+    if isinstance(error, requests.exceptions.SSLError):
+        return Unavailable(f"{what}: there is no secure connection", web.CERTIFICATE_REMEDY)
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        return Unavailable(f"{what}: the server answers {error.response.status_code}", remedy)
+    reason = getattr(error, "strerror", None) or type(error).__name__
+    return Unavailable(f"{what}: {reason}", remedy)

@@ -1,0 +1,1 @@
+"""Write a run's results folder, and count its progress."""

@@ -1,0 +1,1 @@
+"""Store passes, and take them under `--reuse` while nothing that they read has changed."""

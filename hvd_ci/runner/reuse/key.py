@@ -1,0 +1,80 @@
+"""Exactly what goes into the key under which a unit's pass is kept, beside what it read."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from functools import cache
+
+from hvd_ci.matrix.model import Suite
+from hvd_ci.runner.launch import machine_env
+from hvd_ci.runner.launch.secret_env import passed_to
+from hvd_ci.runner.plan.collected import Listed
+from hvd_ci.runner.plan.units import Unit
+from hvd_ci.support import digests
+from hvd_ci.support.files import PACKAGE
+
+# These say where and when a suite runs, or count through what they lead to. All others count.
+_NOT_OF_THE_RESULT = (
+    *("when", "unless", "shards", "memory_bytes", "lines"),
+    *("launchers", "gpus", "pytest", "data", "pass_env"),
+)
+# What starts a unit, runs in it and judges it.
+_OUR_CODE = ("engines", "runner", "guest")
+
+
+def suite_key(
+    unit: Unit,
+    *,
+    image: Sequence[str],
+    folders: Sequence[str],
+    wheels: str,
+    inputs: str,
+    gpus: Sequence[str],
+) -> str:
+    """For all units of a suite in one cell. `wheels` and `inputs` are digests of content."""
+    suite, cell = unit.suite, unit.cell
+    names = (each.name for each in fields(Suite) if each.name not in _NOT_OF_THE_RESULT)
+    key = digests.of_json(
+        {
+            "image": image,
+            "cell": [cell.name, cell.env, cell.frameworks, cell.axes["horovod"]],
+            "suite": {name: getattr(suite, name) for name in names},
+            "tests": [unit.targets.paths, unit.targets.globbed],
+            "projects": [[each.path, each.editable] for each in cell.requested.projects],
+            "files": [folders, wheels, inputs],
+            "data": [[each.path, each.sha256] for each in suite.data],
+            "device": [unit.gpus, gpus],
+            "hvd-ci": _our_code(with_tests=bool(suite.builtin)),
+        }
+    )
+    return _with_secrets(_with(key, machine_env.of_machine(suite)), passed_to(suite))
+
+
+def unit_key(of_suite: str, unit: Unit, listed: Listed | None = None) -> str:
+    """The parts of a file share one, since the next run may divide it otherwise."""
+    told = listed and [listed.dropped, listed.left_out, unit.suite.split == "time" or listed.tests]
+    return _with(of_suite, [unit.launcher, unit.ranks, unit.undivided.name, told])
+
+
+def listing_key(of_suite: str, whole: Unit, keyword: str | None) -> str:
+    return _with(unit_key(of_suite, whole), ["listing", keyword])
+
+
+def _with(key: str, more: object) -> str:
+    return digests.of_json([key, more])
+
+
+def _with_secrets(key: str, values: Mapping[str, str]) -> str:
+    """A cache may be read by others, so a value is hashed as a password is: salted and slowly."""
+    if not values:
+        return key
+    secret = ascii(sorted(values.items())).encode()
+    return hashlib.scrypt(secret, salt=key.encode(), n=2**15, r=8, p=1, maxmem=2**26).hex()[:64]
+
+
+@cache
+def _our_code(with_tests: bool) -> str:
+    folders = (*_OUR_CODE, *["packages"] * with_tests)
+    paths = (path for folder in folders for path in (PACKAGE / folder).rglob("*"))
+    sources = (path for path in paths if path.is_file() and "__pycache__" not in path.parts)
+    return digests.of_files({str(it.relative_to(PACKAGE)): it.read_bytes() for it in sources})

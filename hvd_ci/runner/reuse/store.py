@@ -1,0 +1,148 @@
+"""The passes that `--reuse` takes: in the cache, one file for each key, touched when it is used."""
+
+import hashlib
+import os
+import zlib
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from hvd_ci.runner.launch.cases import Case
+from hvd_ci.runner.plan.collected import Listed
+from hvd_ci.runner.reuse.reads import Found
+from hvd_ci.support.files import cache_folder, key_lock, write_atomically
+
+FOLDER = "passes"
+# For so many states of the files, so that going back to one finds its pass.
+_MOST_STATES = 4
+# Of GitHub, Buildkite, GitLab, CircleCI and Jenkins.
+_BRANCH_VARIABLES = (
+    *("GITHUB_REF", "BUILDKITE_BRANCH", "CI_COMMIT_REF_NAME", "CIRCLE_BRANCH", "BRANCH_NAME"),
+)
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+
+class Measured(_Stored):
+    """What pytest-cov measured."""
+
+    # The folders of the project and of hvd-ci, since the data holds absolute paths.
+    places: list[str]
+    settings: bytes
+    parts: list[bytes]
+
+
+class Pass(_Stored):
+    """One run of a unit in which nothing failed."""
+
+    # What -k and --test asked for.
+    picked: list[str]
+    # Under `split: time`, the tests that it was given.
+    tests: list[str]
+    by_rank: list[list[Case]]
+    empty: str | None
+    log: bytes
+    coverage: Measured | None
+    reads: Found
+    gpus: list[str]
+    started: float
+    finished: float
+
+
+class KeptListing(_Stored):
+    # Each unit's file and test, and what it holds.
+    units: list[tuple[str, str, Listed]]
+    coverage: Measured | None
+    reads: Found
+
+
+class Entry(_Stored):
+    # The newest first.
+    passes: list[Pass] = []
+    listings: list[KeptListing] = []
+
+
+def _branches() -> list[str]:
+    """The branch that CI is building, and the one that a pull request is to be merged into.
+
+    A lasting runner has one cache for all. As in GitHub's, passes flow only from that base.
+    """
+    env = os.environ
+    own = next(filter(None, map(env.get, _BRANCH_VARIABLES)), "").removeprefix("refs/heads/")
+    # A fork's branch may have any name.
+    if (number := env.get("BUILDKITE_PULL_REQUEST", "false")) != "false":
+        own = f"{own} {number}"
+    base = env.get("GITHUB_BASE_REF") or env.get("BUILDKITE_PULL_REQUEST_BASE_BRANCH")
+    return [own, *([base] if base else [])]
+
+
+def _on(branch: str, key: str) -> str:
+    return hashlib.sha256(os.fsencode(f"{key} {branch}")).hexdigest()
+
+
+def read(key: str) -> Entry:
+    """The branch's own entry hides its base's, so that a failure on the branch counts."""
+    return next(filter(None, (_read(_on(each, key)) for each in _branches())), Entry())
+
+
+def _read(name: str) -> Entry | None:
+    """None if it is missing or damaged."""
+    with suppress(OSError, ValueError, zlib.error):
+        if _path(name).is_file():
+            seal, _, body = _path(name).read_bytes().partition(b"\n")
+            if seal == _seal(name, body):
+                return Entry.model_validate_json(zlib.decompress(body))
+    return None
+
+
+def mark_used(key: str) -> None:
+    for branch in _branches():
+        with suppress(OSError):
+            os.utime(_path(_on(branch, key)))
+
+
+def add(key: str, new: Pass | KeptListing) -> None:
+    with key_lock(FOLDER):
+        old = read(key)
+        if isinstance(new, KeptListing):
+            others = [each for each in old.listings if each.reads != new.reads]
+            _write(key, Entry(listings=[new, *others][:_MOST_STATES]))
+            return
+        kept, copies = [], Counter[tuple[str, ...]]()
+        for each in (new, *old.passes):
+            held = [(*each.picked, test) for test in each.tests or [""]]
+            same = (each.picked, each.tests, each.reads) == (new.picked, new.tests, new.reads)
+            if each is new or (not same and any(copies[test] < _MOST_STATES for test in held)):
+                kept.append(each)
+                copies.update(held)
+        _write(key, Entry(passes=kept))
+
+
+def void(key: str, tests: Collection[str] = ()) -> None:
+    """Forget each pass that may hold one of `tests`, or with none named, all."""
+    with key_lock(FOLDER):
+        old = read(key)
+        kept = [
+            each for each in old.passes if tests and each.tests and {*each.tests}.isdisjoint(tests)
+        ]
+        if old != Entry() or _branches()[1:]:
+            _write(key, Entry(passes=kept))
+
+
+def _write(key: str, entry: Entry) -> None:
+    body = zlib.compress(entry.model_dump_json().encode())
+    name = _on(_branches()[0], key)
+    write_atomically(_path(name), _seal(name, body) + b"\n" + body)
+
+
+def _seal(key: str, body: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + body).hexdigest().encode()
+
+
+def _path(key: str) -> Path:
+    return cache_folder() / FOLDER / key

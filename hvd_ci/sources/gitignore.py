@@ -1,0 +1,121 @@
+"""Which of a user's files git ignores. They often hold secrets, so no build gets them."""
+
+import os
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from hvd_ci.support import git, processes
+from hvd_ci.support.errors import Unavailable
+
+REMEDY = "If it holds no secret, have git track it with `git add -f`, or take it out of .gitignore."
+
+
+def _top(folder: Path, project: Path) -> Path:
+    """Where the rules for a folder start. With no repository, a .gitignore still counts."""
+    tops = (each for each in (folder, *folder.parents) if os.path.exists(each / ".git"))  # noqa: PTH110
+    return next(tops, None) or Path(os.path.commonpath([folder, project.resolve()]))
+
+
+@contextmanager
+def _repository(top: Path) -> Iterator[list[str]]:
+    """git's options for the repository at `top`, or else for an empty one."""
+    own = [f"--git-dir={top / '.git'}", f"--work-tree={top}"]
+    if os.path.exists(top / ".git") and git.ask(top, *own, "rev-parse", "--git-dir"):  # noqa: PTH110
+        yield own
+        return
+    with processes.scratch() as empty:
+        git.run(empty, "init", "--quiet", "--template=")
+        yield [f"--git-dir={empty / '.git'}", own[1], "-c", f"core.excludesFile={os.devnull}"]
+
+
+def _has_rules(folder: Path, top: Path) -> bool:
+    above = (each for each in (folder, *folder.parents) if each.is_relative_to(top))
+    return any(os.path.exists(each / n) for each in above for n in (".git", ".gitignore"))  # noqa: PTH110
+
+
+def _ask(folder: Path, top: Path, *arguments: str) -> list[str]:
+    git.require(f"only git can say which files of {folder} it ignores, and no build may get those")
+    try:
+        with _repository(top) as options:
+            # check-ignore ends with 1 for a file that is not ignored.
+            names = git.run(folder, *options, *arguments, ok_codes=(0, 1))
+    except git.GitFailed as error:
+        message = f"git cannot list the files of {folder}: {error}"
+        raise Unavailable(message, "Repair its .git.") from None
+    return [name for name in names.split("\0") if name]
+
+
+def _listed(folder: Path, top: Path) -> list[str]:
+    """A folder that the matrix names is wanted even if it is ignored whole, as a clone often is."""
+    way = (each.relative_to(top) for each in (folder, *folder.parents) if top in each.parents)
+    escaped = ("".join(f"\\{c}" if c in "*?[\\ " else c for c in str(each)) for each in way)
+    wanted = [f"--exclude=!/{each}" for each in escaped]
+    names = _ask(
+        folder, top, "ls-files", "-z", "--cached", "--others", "--exclude-standard", *wanted
+    )
+    # A rule such as `*` further up, as in a virtual environment, says nothing of single files.
+    if not names and top != folder and _ask(folder, top, "check-ignore", "."):
+        return _listed(folder, folder)
+    return names
+
+
+def tracked(folder: Path) -> list[str]:
+    """The files that `git archive` would pack; none outside a repository."""
+    folder = folder.resolve()
+    if not os.path.exists((top := _top(folder, folder)) / ".git"):  # noqa: PTH110
+        return []
+    exported = (".", ":(exclude,attr:export-ignore)")
+    return _ask(folder, top, "ls-files", "-z", "--recurse-submodules", "--", *exported)
+
+
+def is_ignored(path: Path, project: Path) -> bool:
+    """For one file or folder, whichever folder above it the rule names."""
+    for each in {path.parent.resolve() / path.name, path.resolve()}:
+        top = _top(each.parent, project)
+        if _has_rules(each.parent, top) and _ask(
+            each.parent, top, "check-ignore", f"./{each.name}"
+        ):
+            return True
+    return False
+
+
+def _plain(name: str) -> str:
+    """git on a Mac spells accents in another way than the disk."""
+    return unicodedata.normalize("NFC", name)
+
+
+class Ignored:
+    """Says of any path in the folder `start` whether git ignores it."""
+
+    def __init__(self, start: Path, project: Path) -> None:
+        self._start, self._project = start, project
+        self._names = cache(self._kept_in)
+
+    def _kept_in(self, folder: Path) -> tuple[Path, set[str], set[str]] | None:
+        """The folder that git was asked about, its entries, and the folders above those."""
+        above = None if folder == self._start else self._names(folder.parent)
+        # git lists a submodule, another repository or a link as one entry.
+        if above and _plain(folder.relative_to(above[0]).as_posix()) not in above[1]:
+            return above
+        real = folder.resolve()
+        top = real if above and not folder.is_symlink() else _top(real, self._project)
+        if not _has_rules(real, top):
+            return None
+        names = {_plain(name.rstrip("/")) for name in _listed(real, top)}
+        return folder, names, {str(each) for name in names for each in Path(name).parents}
+
+    def __call__(self, path: Path) -> bool:
+        if kept := self._names(path.parent):
+            name = _plain(path.relative_to(kept[0]).as_posix())
+            if name not in kept[1] and name not in kept[2]:
+                return True
+        if not (path.is_symlink() and os.path.exists(path)):  # noqa: PTH110
+            return False
+        # A link's target is what would be copied.
+        real, start = path.resolve(), self._start.resolve()
+        if real.is_relative_to(start):
+            return real != start and self(self._start / real.relative_to(start))
+        return is_ignored(real, self._project)

@@ -1,0 +1,50 @@
+"""Which layer of an image each Python package goes into."""
+
+import re
+
+from hvd_ci.matrix.conditions import matches
+from hvd_ci.matrix.model import Cell, Platform
+from hvd_ci.matrix.schema.package_format import COMMON_LAYER, COMMON_ORDER
+from hvd_ci.spec.requirements import base_of, distribution_of
+
+
+def layers_of(cell: Cell) -> list[str]:
+    """From the bottom. A layer is shared between cells only if all below it are."""
+    kinds = [kind for axis, kind in cell.kinds.items() if axis not in cell.existing]
+    own = [(layer.order, layer.name) for kind in kinds for layer in kind.layers]
+    return [name for _, name in sorted([*own, (COMMON_ORDER, COMMON_LAYER)])]
+
+
+def own_layer(cell: Cell, axis: str) -> str:
+    return axis if cell.kinds[axis].layers and axis in layers_of(cell) else COMMON_LAYER
+
+
+def layer_of(distribution: str, cell: Cell, platform: Platform) -> str:
+    for axis in cell.packages:
+        if distribution == distribution_of(cell, axis, platform):
+            return own_layer(cell, axis)
+    layers = (layer for kind in cell.kinds.values() for layer in kind.layers)
+    holding = (layer.name for layer in layers if re.fullmatch(layer.holds, distribution))
+    return next((name for name in holding if name in layers_of(cell)), COMMON_LAYER)
+
+
+def warm_ups(cell: Cell, layer: str) -> list[str]:
+    """The modules to import once this layer is there. Each may need the common layer too."""
+    order = layers_of(cell).index
+    return [
+        kind.warm_up.import_
+        for axis, kind in cell.kinds.items()
+        if kind.warm_up
+        and not (kind.compile or axis in cell.existing)
+        and layer == max(own_layer(cell, axis), COMMON_LAYER, key=order)
+        and (not kind.warm_up.when or matches(cell, kind.warm_up.when.condition))
+    ] + (["pytest"] if layer == COMMON_LAYER else [])
+
+
+def cuda_options(cell: Cell, layer: str) -> list[str]:
+    """The install step's options that let packages find CUDA, whose wheels are in no later one."""
+    if not cell.cuda or layer != COMMON_LAYER:
+        return []
+    kinds = [kind for axis, kind in cell.kinds.items() if axis not in cell.existing]
+    stub = ["--driver-stub"] if base_of(cell) and any(kind.links_driver for kind in kinds) else []
+    return [*(f"--cuda-folder={folder}" for kind in kinds for folder in kind.cuda_folders), *stub]

@@ -1,0 +1,50 @@
+"""The environment in which a cell's programs run."""
+
+from pathlib import PurePath, PurePosixPath
+
+from hvd_ci.matrix.model import Cell, Controller
+from hvd_ci.spec.requirements import conda_folders, variant_of
+
+IMAGE_ROOT = PurePosixPath("/opt/hvd")
+
+
+def _variables_of(cell: Cell, axis: str) -> dict[str, str]:
+    variant = None if axis in cell.existing else variant_of(cell, axis)
+    return {**cell.kinds[axis].env, **(variant.env if variant else {})}
+
+
+def given_variables(cell: Cell, root: PurePath) -> dict[str, str]:
+    """Those of the cell's packages, and over them its own."""
+    site = f"{{root}}/python/lib/python{'.'.join(cell.python.split('.')[:2])}/site-packages"
+    of_packages = {
+        name: value.replace("{site}", site).replace("{root}", str(root))
+        for axis in cell.packages
+        for name, value in _variables_of(cell, axis).items()
+        # An existing package lies elsewhere.
+        if not (axis in cell.existing and "{site}" in value)
+    }
+    return {**of_packages, **dict(cell.env)}
+
+
+def environment(cell: Cell, root: PurePath) -> tuple[list[str], dict[str, str]]:
+    """The folders that come first on PATH, and the other variables."""
+    folders = ["python"]
+    env = {"LANG": "C.UTF-8"}
+    if cell.controller is Controller.ONECCL:
+        prefix = str(root / "python")
+        env.update(I_MPI_ROOT=prefix, CCL_ROOT=prefix, I_MPI_FABRICS="shm", CCL_ATL_TRANSPORT="mpi")
+        env.update(HOROVOD_CPU_OPERATIONS="CCL", CCL_CONFIGURATION="cpu")
+        # What Intel's vars.sh would set; its wheels do not have that script.
+        env["LD_LIBRARY_PATH"] = f"{prefix}/lib:{prefix}/lib/libfabric"
+        env["FI_PROVIDER_PATH"] = f"{prefix}/lib/libfabric/prov"
+    elif cell.controller.has_mpi:
+        folders.append("mpi")
+    if cell.controller in (Controller.OPENMPI, Controller.OPENMPI_GLOO):
+        # Open MPI wants an ssh even for one machine, and ptrace for its fastest copies.
+        env["OMPI_MCA_plm_rsh_agent"] = "ssh:false"
+        env["OMPI_MCA_btl_vader_single_copy_mechanism"] = "none"
+    folders += conda_folders(cell)
+    return [str(root / folder / "bin") for folder in folders], {
+        **env,
+        **given_variables(cell, root),
+    }
