@@ -3,7 +3,7 @@
     python -m benchmarks.reporting
 
 Each timing is a fresh process that reads a results folder, compares it with a base in which torch
-is older, and writes all four outputs. The exit code is 1 if a target is missed.
+is older, and writes all four outputs. The exit code is 1 if a limit is exceeded.
 """
 
 import os
@@ -22,7 +22,7 @@ from hvd_ci.results.records import CellRecord, UnitRecord
 
 CELLS, UNITS, RANKS = 18, 25, 2
 TESTS = 556  # in each cell: 18 * 556 * 2 ranks is 20,016 runs
-TARGET_SECONDS, TARGET_GROWTH, TARGET_MEGABYTES = 2, 12, 500
+MAX_SECONDS, MAX_GROWTH, MAX_MEGABYTES = 2, 12, 500
 TRACEBACK = "    self.assertTrue(torch.allclose(summed, expected), 'incorrect results')\n" * 40
 
 
@@ -132,14 +132,14 @@ def measure(scale: int, repeats: int) -> Measurement:
 def main(repeats: int) -> None:
     small, large = measure(1, repeats), measure(10, repeats)
     growth = large.seconds / small.seconds
-    targets = {
-        f"under {TARGET_SECONDS} s": small.seconds < TARGET_SECONDS,
-        f"at most {TARGET_GROWTH} times as long ({growth:.1f})": growth <= TARGET_GROWTH,
-        f"under {TARGET_MEGABYTES} MB": large.megabytes < TARGET_MEGABYTES,
+    limits = {
+        f"under {MAX_SECONDS} s": small.seconds < MAX_SECONDS,
+        f"at most {MAX_GROWTH} times as long ({growth:.1f})": growth <= MAX_GROWTH,
+        f"under {MAX_MEGABYTES} MB": large.megabytes < MAX_MEGABYTES,
     }
-    for target, met in targets.items():
-        click.echo(f"{'met' if met else 'MISSED'}: {target}")
-    sys.exit(0 if all(targets.values()) else 1)
+    for limit, met in limits.items():
+        click.echo(f"{'met' if met else 'MISSED'}: {limit}")
+    sys.exit(0 if all(limits.values()) else 1)
 
 
 if __name__ == "__main__":

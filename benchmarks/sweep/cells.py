@@ -49,5 +49,5 @@ def _cover(plan: dict[str, Any], exists: Exists) -> Iterator[Baseline]:
 
 def baselines(path: Path, exists: Exists = is_published) -> list[Baseline]:
     plan = yaml.load(path.read_text("utf-8"), yaml.BaseLoader)
-    found = [*plan.get("also", ()), *(_cover(plan, exists) if "releases" in plan else ())]
-    return [each for number, each in enumerate(found) if each not in found[:number]]
+    wanted = [*plan.get("also", ()), *(_cover(plan, exists) if "releases" in plan else ())]
+    return [each for number, each in enumerate(wanted) if each not in wanted[:number]]

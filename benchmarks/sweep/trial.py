@@ -89,8 +89,8 @@ class Sweep:
 
 
 def _size(folder: Path) -> int:
-    said = subprocess.run(["du", "-sk", folder], capture_output=True, text=True).stdout
-    return int(said.split()[0]) * 1024
+    output = subprocess.run(["du", "-sk", folder], capture_output=True, text=True).stdout
+    return int(output.split()[0]) * 1024
 
 
 def judge(

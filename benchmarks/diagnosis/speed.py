@@ -1,4 +1,4 @@
-"""Time `hvd-ci diagnose` on 200 MB: `python -m benchmarks.diagnosis_speed HEALTHY_LOG`."""
+"""Time `hvd-ci diagnose` on 200 MB: `python -m benchmarks.diagnosis.speed HEALTHY_LOG`."""
 
 import json
 import resource

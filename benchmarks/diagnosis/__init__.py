@@ -1,0 +1,1 @@
+"""How often `diagnose` is right, and how fast it reads a log."""
