@@ -1,24 +1,26 @@
-"""Which commands a line of bash would run, worked out without running any.
+"""Work out which commands a line of bash would run, without running any.
 
-It follows variables and conditions as far as Horovod's Dockerfiles use them, and says where it
-cannot.
+Variables and conditions are followed as far as Horovod's Dockerfiles use them. Whatever depends on
+more than that is marked as unknown.
 """
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from glob import escape
+from itertools import groupby, takewhile
 
 # Marks text that only running something would give.
 UNKNOWN = "\0"
-# So that `and` is the least of two, `or` the greatest, and `not` what is left to 1.
-_NO, _MAYBE, _YES = 0.0, 0.5, 1.0
-_SPACE = "\1"
+# Marks where an unquoted variable splits a word.
+_BREAK = "\1"
 _LONGEST_VALUE = 4096
 _EXPANSION = r"\$\{[^{}]*\}|\$\([^()]*\)|`[^`]*`|\$\w+"
 _PIECE = re.compile(rf"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|{_EXPANSION}|[^\s;&|()<>]""")
 _TOKEN = re.compile(rf"#.*|&&|\|\||\d?[<>]+&?|[;&|()]|(?:{_PIECE.pattern})+")
 _SEPARATORS = (";", "&&", "||", "|", "&", "(", ")")
+_KEYWORDS = ("if", "elif", "then", "else", "do", "{", "}")
 
 
 @dataclass(frozen=True)
@@ -30,145 +32,164 @@ class Command:
     certain: bool
 
 
-@dataclass
-class _Branch:
-    runs: float
-    # Whether this branch or an earlier one of the same `if` runs.
-    taken: float = _NO
-
-
 def commands(script: str, variables: Mapping[str, str]) -> Iterator[Command]:
-    """A line break in `script` continues the line, as in a Dockerfile."""
-    shell = _Shell(dict(variables))
-    branches = [_Branch(_YES)]
-    status, in_condition = _YES, False
-    for line, before, tokens in _statements(script):
-        while tokens and tokens[0] in ("if", "elif", "then", "else", "do", "{", "}"):
+    """Yield the commands that may run. A line break continues the line, as in a Dockerfile."""
+    variables = dict(variables)
+    # For each open `if` or loop, whether each of its branches so far was chosen.
+    blocks: list[list[bool | None]] = []
+    succeeded: bool | None = True
+    in_condition = False
+    for line, separator, tokens in _statements(script):
+        while tokens and tokens[0] in _KEYWORDS:
             keyword = tokens.pop(0)
-            if keyword == "if":
-                branches.append(_Branch(_YES))
-            if keyword in ("then", "else") and len(branches) > 1:
-                holds, branch = status if keyword == "then" else _YES, branches[-1]
-                branch.runs, branch.taken = min(holds, 1 - branch.taken), max(holds, branch.taken)
             in_condition = keyword in ("if", "elif")
-        if not tokens:
-            continue
-        if tokens[0] in ("for", "while", "until", "case"):
-            branches.append(_Branch(_MAYBE))
-            continue
-        if tokens[0] in ("fi", "done", "esac"):
-            del branches[max(1, len(branches) - 1) :]
-            continue
-        reached = {"&&": status, "||": 1 - status}.get(before, _YES)
-        runs = min(reached, *(each.runs for each in branches))
-        # A command is taken to succeed, unless something asks whether it does.
-        outcome = _MAYBE if in_condition else _YES
-        if tokens[0] in ("[[", "["):
-            outcome = shell.test(tokens[1:-1])
-        elif runs and not in_condition and (words := shell.run(tokens, certain=runs == _YES)):
-            yield Command(line, words, runs == _YES)
-        status = {"&&": min(status, outcome), "||": max(status, outcome)}.get(before, outcome)
+            if keyword == "if":
+                blocks.append([])
+            elif keyword in ("then", "else") and blocks:
+                blocks[-1].append(succeeded if keyword == "then" else True)
+        # A command is taken to succeed, unless a condition asks whether it does.
+        result = None if in_condition else True
+        match tokens:
+            case []:
+                continue
+            case ["for" | "while" | "until" | "case", *_]:
+                blocks.append([None])
+                continue
+            case ["fi" | "done" | "esac", *_]:
+                # A block's status is that of its last command.
+                del blocks[-1:]
+                continue
+            case ["[[" | "[", *expression, _]:
+                result = _test(expression, variables)
+            case _ if not in_condition:
+                reached = {"&&": succeeded, "||": _not(succeeded)}.get(separator, True)
+                runs = _and(reached, *map(_in_chosen_branch, blocks))
+                if runs is not False and (words := _run(tokens, variables, bool(runs))):
+                    yield Command(line, words, certain=bool(runs))
+        combine = {"&&": _and, "||": _or}.get(separator)
+        succeeded = combine(succeeded, result) if combine else result
+
+
+# In these, None is a condition that cannot be decided.
+def _not(value: bool | None) -> bool | None:
+    return None if value is None else not value
+
+
+def _and(*values: bool | None) -> bool | None:
+    if False in values:
+        return False
+    return None if None in values else True
+
+
+def _or(*values: bool | None) -> bool | None:
+    if True in values:
+        return True
+    return None if None in values else False
+
+
+def _in_chosen_branch(conditions: Sequence[bool | None]) -> bool | None:
+    """Return whether a block's last condition holds, and no earlier one does."""
+    return _and(*map(_not, conditions[:-1]), *conditions[-1:])
 
 
 def _statements(script: str) -> Iterator[tuple[int, str, list[str]]]:
-    """Each one's line, the separator before it, and its tokens."""
+    """Yield each statement's line, the separator before it, and its tokens."""
     tokens: list[str] = []
-    before, line, counted, in_test = ";", 0, 0, False
-    for found in _TOKEN.finditer(script.replace("\n", " ")):
-        token = found[0]
+    separator, line, counted, in_test = ";", 0, 0, False
+    for match in _TOKEN.finditer(script.replace("\n", " ")):
+        token = match[0]
         if token in _SEPARATORS and not in_test:
-            yield line, before, tokens
-            tokens, before = [], token
+            yield line, separator, tokens
+            tokens, separator = [], token
         elif not token.startswith("#"):
             if not tokens or tokens[-1] in ("then", "else", "do"):
-                line, counted = line + script.count("\n", counted, found.start()), found.start()
+                line, counted = line + script.count("\n", counted, match.start()), match.start()
             in_test = token == "[[" or (in_test and token != "]]")
             tokens.append(token)
-    yield line, before, tokens
+    yield line, separator, tokens
 
 
-@dataclass
-class _Shell:
-    variables: dict[str, str]
-
-    def run(self, tokens: Sequence[str], certain: bool) -> tuple[str, ...]:
-        """The command's words. One that only sets variables has none."""
-        rest = list(tokens[tokens[0] == "export" :])
-        assigned = {}
-        while rest and (found := re.fullmatch(r"(\w+)=(.*)", rest[0])):
-            assigned[found[1]] = self._word(found[2]).replace(_SPACE, " ") if certain else UNKNOWN
-            rest.pop(0)
-        end = next((at for at, each in enumerate(rest) if re.match(r"\d?[<>]", each)), len(rest))
-        words = [word for token in rest[:end] for word in self._word(token).split(_SPACE) if word]
-        if words[:1] == ["read"]:
-            assigned, words = dict.fromkeys(words[1:], UNKNOWN), []
-        if not words:
-            self.variables.update(assigned)
-        return tuple(words)
-
-    def test(self, tokens: Sequence[str]) -> float:
-        if "(" in tokens:
-            return _MAYBE
-        return max(
-            min(self._comparison(each) for each in _split(alternative, "&&"))
-            for alternative in _split(tokens, "||")
-        )
-
-    def _comparison(self, tokens: Sequence[str]) -> float:
-        words = [self._word(token).replace(_SPACE, " ") for token in tokens]
-        if UNKNOWN in "".join(words):
-            return _MAYBE
-        negated = words[:1] == ["!"]
-        match words[negated:]:
-            case ["-n" | "-z" as operator, value]:
-                holds = bool(value) == (operator == "-n")
-            case [value, "==" | "=" | "!=" as operator, _]:
-                holds = fnmatchcase(value, self._word(tokens[-1], glob=True)) == (operator != "!=")
-            case _:
-                return _MAYBE
-        return _YES if holds != negated else _NO
-
-    def _word(self, token: str, glob: bool = False) -> str:
-        def in_quotes(found: re.Match[str]) -> str:
-            return found[0][1] if found[0][0] == "\\" else self._value(found[0])
-
-        def piece(found: re.Match[str]) -> str:
-            text = found[0]
-            if len(text) == 1:
-                return text
-            if text[0] in "$`":
-                return re.sub(r"\s+", _SPACE, self._value(text))
-            literal = text[1:] if text[0] == "\\" else text[1:-1]
-            if text[0] == '"':
-                literal = re.sub(rf'\\["$`\\]|{_EXPANSION}', in_quotes, literal)
-            return re.sub(r"[*?[]", r"[\g<0>]", literal) if glob else literal
-
-        word = _PIECE.sub(piece, token)
-        return word if len(word) <= _LONGEST_VALUE else UNKNOWN
-
-    def _value(self, expansion: str) -> str:
-        if found := re.fullmatch(r"\$\{?(\w+)(?::-([^$]*))?\}?", expansion.rstrip("}")):
-            return self.variables.get(found[1]) or found[2] or ""
-        if found := re.fullmatch(r"\$\{(\w+)/([%#]?)([^/$]+)/?([^$]*)\}", expansion):
-            name, anchor, pattern, replacement = found.groups()
-            value = self.variables.get(name, "")
-            if not anchor and not re.search(r"[*?[]", pattern):
-                return value.replace(pattern, replacement, 1)
-            if anchor:
-                for length in range(len(value), -1, -1):
-                    cut = len(value) - length if anchor == "%" else length
-                    head, tail = value[:cut], value[cut:]
-                    if fnmatchcase(tail if anchor == "%" else head, pattern):
-                        return head + replacement if anchor == "%" else replacement + tail
-                return value
-        return UNKNOWN + re.sub(r"[^\w./-]+", "_", expansion).strip("_")
+def _run(tokens: list[str], variables: dict[str, str], certain: bool) -> tuple[str, ...]:
+    """Return a command's words. A command that only sets variables sets them, and has none."""
+    tokens = tokens[1:] if tokens[0] == "export" else tokens
+    assigned = {}
+    while tokens and re.match(r"\w+=", tokens[0]):
+        name, _, value = tokens.pop(0).partition("=")
+        assigned[name] = _expand(value, variables) if certain else UNKNOWN
+    arguments = takewhile(lambda token: not re.match(r"\d?[<>]", token), tokens)
+    expanded = _BREAK.join(_expand(token, variables, _BREAK) for token in arguments)
+    words = tuple(filter(None, expanded.split(_BREAK)))
+    if words[:1] == ("read",):
+        assigned, words = dict.fromkeys(words[1:], UNKNOWN), ()
+    if not words:
+        variables.update(assigned)
+    return words
 
 
-def _split(tokens: Sequence[str], separator: str) -> list[list[str]]:
-    parts: list[list[str]] = [[]]
-    for token in tokens:
-        if token == separator:
-            parts.append([])
-        else:
-            parts[-1].append(token)
-    return parts
+def _test(tokens: Sequence[str], variables: Mapping[str, str]) -> bool | None:
+    """Evaluate the expression in a `[[ ]]` or a `[ ]`."""
+    if "(" in tokens:
+        return None
+    for operator, combine in (("||", _or), ("&&", _and)):
+        if operator in tokens:
+            groups = groupby(tokens, lambda token: token != operator)  # noqa: B023
+            return combine(*(_test(list(part), variables) for operand, part in groups if operand))
+    words = [_expand(token, variables) for token in tokens]
+    if UNKNOWN in "".join(words):
+        return None
+    negated = words[:1] == ["!"]
+    match words[1:] if negated else words:
+        case ["-n" | "-z" as operator, value]:
+            holds = bool(value) == (operator == "-n")
+        case [value, "==" | "=" | "!=" as operator, _]:
+            pattern = _expand(tokens[-1], variables, glob=True)
+            holds = fnmatchcase(value, pattern) == (operator != "!=")
+        case _:
+            return None
+    return holds != negated
+
+
+def _expand(token: str, variables: Mapping[str, str], space: str = " ", glob: bool = False) -> str:
+    """Remove a token's quotes and fill in its variables. In a `glob`, quoted text is literal."""
+
+    def in_quotes(match: re.Match[str]) -> str:
+        return match[0][1] if match[0][0] == "\\" else _value(match[0], variables)
+
+    def piece(match: re.Match[str]) -> str:
+        text = match[0]
+        if len(text) == 1:
+            return text
+        if text[0] in "$`":
+            return re.sub(r"\s+", space, _value(text, variables))
+        literal = text[1:] if text[0] == "\\" else text[1:-1]
+        if text[0] == '"':
+            literal = re.sub(rf'\\["$`\\]|{_EXPANSION}', in_quotes, literal)
+        return escape(literal) if glob else literal
+
+    word = _PIECE.sub(piece, token)
+    return word if len(word) <= _LONGEST_VALUE else UNKNOWN
+
+
+def _value(expansion: str, variables: Mapping[str, str]) -> str:
+    """Return the value of $NAME, ${NAME:-DEFAULT} or ${NAME/PATTERN/NEW}."""
+    if match := re.fullmatch(r"\$\{?(\w+)(?::-([^$]*))?", expansion.rstrip("}")):
+        return variables.get(match[1]) or match[2] or ""
+    if match := re.fullmatch(r"\$\{(\w+)/([%#]?)([^/$]+)/?([^$]*)\}", expansion):
+        name, anchor, pattern, new = match.groups()
+        value = variables.get(name, "")
+        if anchor:
+            return _replace_end(value, pattern, new, suffix=anchor == "%")
+        if not re.search(r"[*?[]", pattern):
+            return value.replace(pattern, new, 1)
+    return UNKNOWN + re.sub(r"[^\w./-]+", "_", expansion).strip("_")
+
+
+def _replace_end(value: str, pattern: str, new: str, suffix: bool) -> str:
+    """Replace the longest prefix, or suffix, that matches a glob."""
+    for kept in range(len(value) + 1):
+        cut = len(value) - kept
+        if suffix and fnmatchcase(value[kept:], pattern):
+            return value[:kept] + new
+        if not suffix and fnmatchcase(value[:cut], pattern):
+            return new + value[cut:]
+    return value
