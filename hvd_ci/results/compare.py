@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from hvd_ci.matrix.expand.catalog import builtin_catalog
+from hvd_ci.results.duplicate_names import with_current_ids
 from hvd_ci.results.model import CaseId, CellResult, Change, Comparison, Outcome, Pair, Snapshot
 from hvd_ci.results.names import comparable
-from hvd_ci.results.old_ids import with_present_ids
 from hvd_ci.results.scope import Scope
 from hvd_ci.support.text import natural
 
@@ -29,7 +29,7 @@ def worst_of(parts: Iterable[_Outcomes]) -> _Outcomes:
 
 def compare(cells: Sequence[CellResult], base: Sequence[Snapshot], scope: Scope) -> Comparison:
     unselected = scope.left_out.keys() - {cell.name for cell in cells}
-    base = with_present_ids([old for old in base if old.name not in unselected], cells)
+    base = with_current_ids([old for old in base if old.name not in unselected], cells)
     partners = pair_cells(cells, base)
     now = overall(cells)
     if scope.filtered:
