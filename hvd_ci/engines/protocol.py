@@ -133,7 +133,7 @@ class ImageBuilder(Protocol):
         """The recipe's image is built again in this block. If that fails, the old one stays."""
 
     def survey(self, base: str | None) -> str:
-        """What guest/survey.py prints under the `python3` that a cell on this base would find."""
+        """What guest/inspect_python.py prints under the `python3` that a cell on this base has."""
 
     def base_layers(self, recipe: Recipe) -> Sequence[str]:
         """The digests that tell one version of the recipe's base image from another."""

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import ssh
-from .harness.processes import become, restore_signals
+from .processes import become, restore_signals
 
 # The hosts' names, with commas between them.
 HOSTS_VARIABLE = "HVD_CI_HOSTS"

@@ -11,7 +11,7 @@ from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.spec import requirements
 from hvd_ci.support.errors import Failed, Unavailable
 
-# Given a cell's base image, if it names one, returns what guest/survey.py printed there.
+# Given a cell's base image, if it names one, returns what guest/inspect_python.py printed there.
 Surveyor = Callable[[str | None], str]
 _ANSWER = re.compile(r"^hvd-ci survey: (.*)", re.MULTILINE)
 # A rule may need another version of these for a build, and a cell can have its own in front.

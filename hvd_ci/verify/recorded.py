@@ -33,6 +33,6 @@ def ask(engine: CommandRunner, image: str, program: str, *arguments: str) -> Any
 def warnings_of(engine: CommandRunner, image: str, cell: Cell) -> list[str]:
     """They are kept in the image, so one that is cached or pulled has them too."""
     try:
-        return list(ask(engine, image, "probe.recorded")) if may_warn(cell) else []
+        return list(ask(engine, image, "probe.stored_warnings")) if may_warn(cell) else []
     except NoAnswer as error:
         return [f"The warnings of its verification cannot be read: {error}"]

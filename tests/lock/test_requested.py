@@ -237,7 +237,9 @@ class Vendor:
         (info / "RECORD").write_text(record)
 
     def __call__(self, base):
-        return subprocess.check_output([self.python, "-B", GUEST / "run.py", "survey"], text=True)
+        return subprocess.check_output(
+            [self.python, "-B", GUEST / "run.py", "inspect_python"], text=True
+        )
 
 
 def test_what_exists_is_kept_and_decides_patches_and_keys(project, tmp_path):

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from hvd_ci.guest.probe.checks import Expectation
+from hvd_ci.guest.probe.model import Expectation
 from hvd_ci.matrix.expand.catalog import builtin_catalog
 from hvd_ci.matrix.model import Cell, Controller, Device, Package
 from hvd_ci.recipe.steps.expectation import checks_for, expectation_for

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from hvd_ci.build.result import BuildOptions
-from hvd_ci.guest.probe.kernels import targets_in
+from hvd_ci.guest.probe.environment.gpu_architectures import targets_in
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.runner.gpu.architectures import Target
 from hvd_ci.runner.gpu.devices import find_gpus

@@ -120,7 +120,7 @@ class HostEngine:
         path = [folder for folder in os.get_exec_path() if ".nox" not in Path(folder).parts]
         if not (python := shutil.which("python3", path=os.pathsep.join(path))):
             return "there is none"
-        argv = [python, "-B", str(GUEST / "run.py"), "survey"]
+        argv = [python, "-B", str(GUEST / "run.py"), "inspect_python"]
         done = subprocess.run(argv, capture_output=True, check=False)
         return (done.stdout + done.stderr).decode(errors="replace")
 

@@ -94,7 +94,7 @@ class OciEngine(Launcher):
         """As the image's own user, who may have packages in a home folder."""
         image = base or settings.base_image()
         self._base(image)
-        argv = ("sh", "-c", 'python3 -B "$0" survey', str(GUEST / "run.py"))
+        argv = ("sh", "-c", 'python3 -B "$0" inspect_python', str(GUEST / "run.py"))
         return self._output(image, Setup(argv, (Bind(GUEST, GUEST),)))
 
     def base_layers(self, recipe: Recipe) -> Sequence[str]:

@@ -72,7 +72,7 @@ def answer(engine: ContainerEngine, image: str, program: str) -> Any:
 def planned(
     matrix: Matrix, engine: ContainerEngine, recipe: Recipe, image: str, log: BuildLog
 ) -> Iterator[Plan]:
-    found = answer(engine, image, "survey")
+    found = answer(engine, image, "inspect_cell")
     with processes.scratch() as scratch:
         context = scratch / "context"
         own = _add_projects(matrix, engine, recipe.cell, image, context / "wheels", log)

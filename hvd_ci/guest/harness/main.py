@@ -12,11 +12,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from ..processes import become
+from ..project.startup.sitecustomize import PROJECT_VARIABLE, add_project
 from .doorbell import remove_doorbells
-from .processes import become
 from .protocol.job import HOLDER_VARIABLE, CoverageFolder, Exchange, Job
 from .protocol.journal import Journal
-from .startup.sitecustomize import PROJECT_VARIABLE, add_project
 from .supervisor import Supervisor
 
 _RANK_VARIABLES = {

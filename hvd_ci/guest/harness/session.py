@@ -11,19 +11,19 @@ from typing import Any, Generator
 
 import pytest
 
-from .builtin import BuiltinModules
-from .captured import NamedCapture
-from .collection import Globs, KindOnly, Listing, Narrowing, Places
-from .forking import Forking
-from .lockstep import Lockstep
-from .masked_ids import MaskedIds
-from .measuring import Measuring
+from .plugins.builtin_suites import BuiltinModules
+from .plugins.captured import NamedCapture
+from .plugins.collection import Globs, KindOnly, Listing, Narrowing, Places
+from .plugins.coverage_data import Measuring
+from .plugins.crash_output import Stacks
+from .plugins.forked import Forking
+from .plugins.lockstep import Lockstep
+from .plugins.masked_ids import MaskedIds
+from .plugins.recorder import Recorder
+from .plugins.session_exit_code import Withholding
 from .protocol.job import Exchange, Job
 from .protocol.journal import Journal
 from .protocol.masking import Mask, secrets_of
-from .recorder import Recorder
-from .stacks import Stacks
-from .withholding import Withholding
 
 
 def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, temporary: Path) -> int:

@@ -12,8 +12,8 @@ import sys
 import time
 from typing import Callable
 
+from ..processes import exit_code
 from .doorbell import Doorbell
-from .processes import exit_code
 from .protocol.job import Exchange, Job
 from .protocol.journal import Journal, Reader
 

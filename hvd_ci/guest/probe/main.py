@@ -16,14 +16,14 @@ from typing import Any
 
 from ..distributions import installed
 from ..frameworks import FRAMEWORKS
-from . import compiled, packages
-from .checks import LAUNCHER_BOXES, Expectation, Result
-from .examine import Examination
-from .loading import judge_cuda, start_together
-from .processes import Sandbox
-from .rank import run_rank
-from .usable import judge_usable
-from .world import judge_world
+from .environment import compiled_packages, versions
+from .environment.framework_imports import judge_cuda, start_together
+from .environment.package_check import judge_usable
+from .environment.world import judge_world
+from .horovod.checks import Examination
+from .horovod.rank import run_rank
+from .model import LAUNCHER_BOXES, Expectation, Result
+from .sandbox import Sandbox
 
 _ROOT = Path(sys.prefix).parent
 _SHOWN_LINES = 40
@@ -113,8 +113,12 @@ def _start_other_checks(
 ) -> dict[str, Future[Result]]:
     started = {}
     for name, distribution in expected.compiled.items():
-        started[f"compiled-for:{name}"] = pool.submit(compiled.judge_versions, distribution)
-        started[f"load:{name}"] = pool.submit(compiled.judge_loading, distribution, sandbox)
+        started[f"compiled-for:{name}"] = pool.submit(
+            compiled_packages.judge_versions, distribution
+        )
+        started[f"load:{name}"] = pool.submit(
+            compiled_packages.judge_loading, distribution, sandbox
+        )
     for axis, check in expected.checks.items():
         distribution = expected.distribution_of(axis)
         started[f"package:{axis}"] = pool.submit(judge_usable, distribution, check, sandbox)
@@ -130,7 +134,7 @@ def main(argv: list[str]) -> int:
     if argv[:1] == ["rank"]:
         return run_rank(*argv[1:])
     if argv[:1] == ["load"]:
-        return compiled.load_libraries(*argv[1:])
+        return compiled_packages.load_libraries(*argv[1:])
     options = _arguments(argv)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not options.expected and _is_cell():
@@ -147,10 +151,10 @@ def main(argv: list[str]) -> int:
     frameworks = ", ".join(expected.frameworks) or "no framework"
     print(f"proving {f'Horovod with {frameworks}' if expected.horovod else 'the cell'}", flush=True)
     present = installed(sys.path)
-    results = {"packages": packages.judge_lock(lock, present)} if lock else {}
+    results = {"packages": versions.judge_lock(lock, present)} if lock else {}
     for axis in expected.nightly:
         distribution = expected.distribution_of(axis)
-        results[f"nightly:{axis}"] = packages.judge_nightly(axis, distribution, present)
+        results[f"nightly:{axis}"] = versions.judge_nightly(axis, distribution, present)
     try:
         results.update(_examine(expected, options.jobs, options.timeout))
     except KeyboardInterrupt:

@@ -17,11 +17,11 @@ from typing import Any
 
 from .. import package_code
 from ..hosts import HOSTS_VARIABLE
-from ..probe import world
-from ..probe.assess import Attempt, failure, judge_allreduce
-from ..probe.checks import LAUNCHER_BOXES, RANKS, Expectation, Result
-from ..probe.processes import Ended
-from ..probe.rank import contribution, run_rank
+from ..probe.environment import world
+from ..probe.horovod.rank import contribution, run_rank
+from ..probe.horovod.verdicts import Attempt, failure, judge_allreduce
+from ..probe.model import LAUNCHER_BOXES, RANKS, Expectation, Result
+from ..probe.sandbox import Ended
 
 _RUN = (sys.executable, str(Path(__file__).resolve().parent.parent / "run.py"))
 

@@ -13,9 +13,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ..probe.checks import Result
+from ..probe.model import Result
 from . import compilers, pytest_only
-from .survey import host_keys
+from .inspect_cell import host_keys
 
 _CAUSE = "build-env"
 

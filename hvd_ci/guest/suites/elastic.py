@@ -49,7 +49,12 @@ def _end_this_host() -> None:
 def assert_goes_on(script: str) -> None:
     slots = ",".join(f"{host}:{RANKS // len(HOSTS)}" for host in HOSTS)
     launcher = ["horovodrun", "--gloo", "-np", str(RANKS), "--min-np", str(_SURVIVORS), "-H", slots]
-    worker = [sys.executable, str(Path(__file__).parents[1] / "run.py"), "harness.builtin", script]
+    worker = [
+        sys.executable,
+        str(Path(__file__).parents[1] / "run.py"),
+        "harness.plugins.builtin_suites",
+        script,
+    ]
     job = subprocess.Popen(
         [*launcher, *worker], stdout=subprocess.PIPE, text=True, errors="replace"
     )

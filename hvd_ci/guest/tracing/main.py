@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-from ..harness.startup.sitecustomize import INSTALLED_VARIABLE
+from ..project.startup.sitecustomize import INSTALLED_VARIABLE
 from . import ANSWER, REQUEST, ptrace
 from .calls import Calls, Untraceable
 from .reads import Reads

@@ -13,7 +13,7 @@ import struct
 import sys
 from typing import Callable, Sequence
 
-from ..harness.processes import become, exit_code
+from ..processes import become, exit_code
 
 # Each call's number on x86-64 and on Arm, which has none of the older ones.
 _NUMBERS = {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hvd_ci.engines.protocol import Launch
 from hvd_ci.guest.harness.protocol.job import HOLDER_VARIABLE, Exchange, Job
-from hvd_ci.guest.harness.startup.sitecustomize import PROJECT_VARIABLE
+from hvd_ci.guest.project.startup.sitecustomize import PROJECT_VARIABLE
 from hvd_ci.matrix.model import Matrix, Suite
 from hvd_ci.results.records import unit_place
 from hvd_ci.runner.execute import project_wheels
@@ -44,7 +44,7 @@ _ACROSS_HOSTS = {
     # horovodrun allows 30 s, in which every host has to import Horovod on this one machine.
     "HOROVOD_START_TIMEOUT": "300",
 }
-_STARTUP = GUEST / "harness" / "startup"
+_STARTUP = GUEST / "project" / "startup"
 # One shell, so that what the set-up exports reaches the tests. Its arguments are the set-up's text,
 # the file that marks its end, a folder to lock meanwhile, a folder for PYTHONPATH, and the command.
 _AFTER_SETUP = """

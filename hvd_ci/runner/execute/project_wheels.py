@@ -18,7 +18,7 @@ from hvd_ci.support import digests, progress
 from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import GUEST, cache_folder, remove_tree
 
-PROGRAM = ("python", str(GUEST / "run.py"), "harness.project")
+PROGRAM = ("python", str(GUEST / "run.py"), "project")
 # pip ends with lines of its own, which only point to what the backend or the compiler said.
 _REASON = re.compile(r"(?m)^\s*(\S*(?:Error|Exception)\b:.*|.*(?:error|ERROR): .*)$")
 _NO_REASON = re.compile(

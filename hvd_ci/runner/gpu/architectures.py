@@ -53,7 +53,7 @@ def fit_of(
         progress.warn(f"{unchecked}: nvidia-smi gives no compute capability")
     owners = _owners(cell)
     try:
-        answer = ask(engine, image, "probe.kernels", *owners) if known else {}
+        answer = ask(engine, image, "probe.environment.gpu_architectures", *owners) if known else {}
     except NoAnswer as error:
         progress.warn(f"{unchecked}: {error}")
         answer = {}

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 import pytest
 
 from hvd_ci.guest import ranks
-from hvd_ci.guest.probe.processes import Sandbox
-from hvd_ci.guest.probe.world import judge_world
+from hvd_ci.guest.probe.environment.world import judge_world
+from hvd_ci.guest.probe.sandbox import Sandbox
 
 MPIRUN = """\
 #!/bin/bash

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Iterable
 
 from ...frameworks import FRAMEWORKS
-from ..checks import Result
+from ..model import Result
 from .elf import Library, demangle
 
 _OLD_STRING = re.compile(r"std::(string\b|basic_string<)")

@@ -1,0 +1,1 @@
+"""The pytest plugins that session.py gives to each rank."""

@@ -1,0 +1,1 @@
+"""Check the rest of an environment: its packages, CUDA libraries and launchers."""

@@ -1,0 +1,100 @@
+"""Whether a package that hvd-ci compiled still fits what it was compiled against."""
+
+from __future__ import annotations
+
+import csv
+import ctypes
+import importlib
+import json
+import os
+import re
+import sys
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ...distributions import PREBUILT, built_for, info_folder, installed
+from ..binaries.elf import read_library
+from ..binaries.linking import unresolved
+from ..horovod.verdicts import failure, undefined_symbols
+from ..model import Result
+from ..sandbox import Sandbox
+from .cuda_libraries import DRIVER
+from .package_check import modules_of
+
+_RUN = Path(__file__).resolve().parents[2] / "run.py"
+
+
+def libraries_of(distribution: str) -> list[Path]:
+    info = info_folder(distribution, sys.path)
+    # A ready-made wheel may hold a library for each MPI, of which only one can load.
+    if not (info and (info / "RECORD").is_file()) or (info / PREBUILT).exists():
+        return []
+    rows = csv.reader((info / "RECORD").read_text("utf-8").splitlines())
+    return [info.parent / row[0] for row in rows if row and re.search(r"\.so(\.\d+)*$", row[0])]
+
+
+def judge_versions(distribution: str) -> Result:
+    against, present = built_for(distribution, sys.path), installed(sys.path)
+    if against is None:
+        return Result(f"the {distribution} that hvd-ci compiled is not installed", "stale-build")
+    for name, version in against.items():
+        if version not in present.get(name, ()):
+            now = " and ".join(present.get(name, ["none"]))
+            return Result(f"compiled for {name} {version}, but {now} is installed", "stale-build")
+    listed = ", ".join(f"{name} {version}" for name, version in against.items())
+    return Result(f"compiled for {listed}, as installed" if listed else "hvd-ci's build is there")
+
+
+def _fault_of(path: Path) -> dict[str, Any]:
+    try:
+        ctypes.CDLL(str(path), os.RTLD_NOW)
+    except OSError as error:
+        if re.search(f"{DRIVER.pattern}: cannot open", str(error)):
+            return {}
+        found: dict[str, Any] = {"file": str(path), "error": str(error), "undefined": []}
+        with suppress(OSError, ValueError):
+            found["undefined"] = unresolved(read_library(path))[1]
+        return found
+    return {}
+
+
+def load_libraries(distribution: str, answer: str) -> int:
+    """Runs in a process of its own, which first imports what a user's program would."""
+    for name in (*(built_for(distribution, sys.path) or ()), distribution):
+        for module in modules_of(name, sys.path):
+            with suppress(Exception):  # Its own check says why.
+                importlib.import_module(module)
+    for path in libraries_of(distribution):
+        # Each in a fork, since two builds of one operator cannot be loaded together.
+        child = os.fork()
+        if not child:
+            fault = _fault_of(path)
+            if fault:
+                Path(answer).write_text(json.dumps(fault))
+            os._exit(bool(fault))
+        if os.waitpid(child, 0)[1]:
+            print(f"{path.name} does not load", flush=True)
+            return 1
+    return 0
+
+
+def judge_loading(distribution: str, sandbox: Sandbox) -> Result:
+    count = len(libraries_of(distribution))
+    if not count:
+        return Result(f"{distribution} has no library that hvd-ci compiled")
+    answer = sandbox.folder / f"{uuid.uuid4().hex}.json"
+    ended = sandbox.run([sys.executable, str(_RUN), "probe", "load", distribution, str(answer)])
+    if ended.code == 0:
+        return Result(f"every symbol resolves in its {count} librar{'y' if count == 1 else 'ies'}")
+    if not answer.exists():
+        return failure(ended, f"loading {distribution}", None, "package-check")
+    fault = json.loads(answer.read_text())
+    path, named = Path(fault["file"]), re.findall(r"undefined symbol: (\w+)", fault["error"])
+    if not named:
+        return Result(f"{path.name} does not load: {fault['error']}", "stale-build")
+    symbols = undefined_symbols([*named, *fault["undefined"]], read_library(path))
+    return Result(
+        f"{path.name}: {symbols}", judge_versions(distribution).cause or "undefined-symbol"
+    )

@@ -1,0 +1,95 @@
+"""The checks of what a framework loads: its CUDA libraries, and the frameworks beside it."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from concurrent.futures import Executor
+from typing import Callable, Mapping, Sequence
+
+from ..horovod.verdicts import failure
+from ..model import Result
+from ..sandbox import Sandbox
+from .importing import Imports, run_imports
+
+_CUDA_REMEDY = (
+    "Install the CUDA and cuDNN that this release of the framework was built for, where it looks "
+    "for them or on `LD_LIBRARY_PATH`."
+)
+# What a dying process said, the most telling first. Python's own dump of the stack follows these.
+_LAST_WORDS = (r"what\(\): +(.+)", r"Fatal Python error: (.+)", r"(.+)\s*\Z")
+
+
+def judge_cuda(name: str, required: bool, sandbox: Sandbox) -> Result:
+    """Where no GPU was asked for, a fault only warns: the framework may be meant for CPUs."""
+    ended, findings = run_imports(name, (), True, sandbox)
+    found = findings.get(name)
+    if not found:
+        result = failure(ended, f"loading {name}'s CUDA libraries", None, "cuda-mismatch")
+    elif found.faults:
+        result = Result("; ".join(dict.fromkeys(found.faults)), "cuda-mismatch", _CUDA_REMEDY)
+    elif not found.loaded:
+        unknown = f"{name} does not record which CUDA libraries it opens, so none was checked"
+        return Result(unknown, warning=f"{unknown}.")
+    else:
+        lacks = f"{name} does not find {', '.join(found.lacks)}, which only its profiler needs."
+        detail = f"{name} finds {', '.join(found.loaded)}; nothing ran on a GPU"
+        return Result(detail, warning=lacks if found.lacks else None)
+    if required:
+        return result
+    warning = f"Horovod was built for GPUs, but {name} cannot use one here: {result.detail}."
+    return Result(result.detail, warning=warning)
+
+
+def start_together(
+    names: Sequence[str], cuda: bool, sandbox: Sandbox, pool: Executor
+) -> Callable[[], dict[str, Result]]:
+    """Import every pair in both orders. The function that it returns waits for the results."""
+    started = {
+        first: pool.submit(_faults_after, first, [n for n in names if n != first], cuda, sandbox)
+        for first in names
+        if len(names) > 1
+    }
+
+    def results() -> dict[str, Result]:
+        faults = {first: each.result() for first, each in started.items()}
+        pairs = itertools.combinations(names, 2)
+        return {f"together:{one}:{other}": _judge_pair(one, other, faults) for one, other in pairs}
+
+    return results
+
+
+def _faults_after(
+    first: str, seconds: Sequence[str], cuda: bool, sandbox: Sandbox
+) -> dict[str, str | None]:
+    shared = run_imports(first, seconds, cuda, sandbox)
+    faults = {second: _fault(shared, second) for second in seconds}
+    for second in seconds:
+        # A failure is never the forks': it is what a program of the user's would see.
+        if second not in shared.findings and len(seconds) > 1:
+            faults[second] = _fault(run_imports(first, [second], cuda, sandbox), second)
+    return faults
+
+
+def _fault(imports: Imports, last: str) -> str | None:
+    if last in imports.findings:
+        return "; ".join(dict.fromkeys(imports.findings[last].faults)) or None
+    if imports.ended.code is None:
+        return "it hangs"
+    said = filter(None, (re.search(words, imports.ended.output) for words in _LAST_WORDS))
+    return next((match[1].strip()[:300] for match in said), f"exit code {imports.ended.code}")
+
+
+def _judge_pair(one: str, other: str, faults: Mapping[str, Mapping[str, str | None]]) -> Result:
+    """A clash never fails a cell, since many programs use only one of the two."""
+    orders = ((one, other), (other, one))
+    broken = [(first, second) for first, second in orders if faults[first][second]]
+    if not broken:
+        return Result(f"{one} and {other} import together, in either order")
+    detail = "; ".join(f"`import {a}, {b}` fails: {faults[a][b]}" for a, b in broken)
+    if len(broken) == 1:
+        first, second = broken[0]
+        advice = f"Import {second} before {first}; that order works."
+    else:
+        advice = f"No order works, so use {one} and {other} in separate processes."
+    return Result(detail, warning=f"{detail.rstrip('.')}. {advice}")

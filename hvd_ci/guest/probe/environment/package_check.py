@@ -1,0 +1,58 @@
+"""Whether a package that is an axis works: by its own `check`, or else by importing it."""
+
+from __future__ import annotations
+
+import csv
+import sys
+from pathlib import Path, PurePosixPath
+from typing import Iterable
+
+from ...distributions import built_for, canonical, installed
+from ..horovod.verdicts import failure
+from ..model import Result
+from ..sandbox import Sandbox
+
+# Wheels ship these by mistake, and they seldom import.
+_STRAY = {"test", "tests", "testing", "doc", "docs", "examples", "benchmarks", "scripts", "setup"}
+
+
+def modules_of(distribution: str, folders: Iterable[str]) -> list[str]:
+    """The module that has its name, or else each outermost one that it installs."""
+    records = (
+        record
+        for folder in folders
+        for record in Path(folder).glob("*.dist-info/RECORD")
+        if canonical(record.parent.name.partition("-")[0]) == distribution
+    )
+    record = next(records, None)
+    rows = csv.reader(record.read_text("utf-8").splitlines() if record else ())
+    files = {PurePosixPath(row[0]) for row in rows if row and row[0].endswith((".py", ".so"))}
+    found = set()
+    for file in files:
+        packages = [up for up in file.parents if up / "__init__.py" in files]
+        parts = packages[-1].parts if packages else (*file.parts[:-1], file.name.partition(".")[0])
+        public = all(part.isidentifier() and not part.startswith("_") for part in parts)
+        if parts and public and parts[0] not in _STRAY:
+            found.add(".".join(parts))
+    return sorted([name for name in found if canonical(name) == distribution] or found)
+
+
+def judge_usable(distribution: str, command: str | None, sandbox: Sandbox) -> Result:
+    if command:
+        doing, argv = "its check", ["bash", "-eo", "pipefail", "-c", command]
+    else:
+        modules = modules_of(distribution, sys.path)
+        if distribution not in installed(sys.path):
+            return Result(f"{distribution} is not installed", "package-check")
+        if not modules:
+            return Result(f"{distribution} installs no module to import; give it a `check`")
+        # An operator finds torch's libraries only once torch is imported.
+        against = built_for(distribution, sys.path) or ()
+        first = [module for name in against for module in modules_of(name, sys.path)]
+        doing = f"import {', '.join([*first, *modules])}"
+        argv = [sys.executable, "-c", doing]
+    ended = sandbox.run(argv)
+    if ended.code == 0:
+        return Result(f"{doing} passed")
+    # The last line of a traceback says more than any guess at the cause would.
+    return Result(failure(ended, doing, None, "").detail, "package-check", output=ended.output)

@@ -1,0 +1,123 @@
+"""Whether the ranks of a cell with no Horovod form one world. `main` is one of those ranks."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import socket
+import sys
+import tempfile
+import time
+import traceback
+from pathlib import Path
+from typing import Any, Sequence
+
+from ... import package_code
+from ...ranks import MEETING
+from ..horovod.rank import contribution
+from ..horovod.verdicts import failure
+from ..model import RANKS, Result
+from ..sandbox import Sandbox
+
+_RUN = str(Path(__file__).resolve().parents[2] / "run.py")
+# What every cell can sum with: a connection to MASTER_ADDR and MASTER_PORT.
+_PLAIN = "a socket"
+_REMEDY = (
+    "Its `mpirun` and the MPI that the package was compiled against must be the same one. "
+    "Look for a second MPI in the cell's `apt`, `conda`, `pip` or `base`."
+)
+
+
+def judge_world(launcher: str, packages: Sequence[str], sandbox: Sandbox) -> Result:
+    able = package_code.having("world")
+    names = [name for name in packages if name in able and launcher in able[name].LAUNCHERS]
+    folder = Path(tempfile.mkdtemp(dir=sandbox.folder))
+    unset = [word for name in MEETING for word in ("-u", name)]
+    start = ["env", *unset, sys.executable, _RUN, "ranks", launcher, str(RANKS)]
+    ended = sandbox.run(
+        [*start, sys.executable, _RUN, "probe.environment.world", str(folder), *names]
+    )
+    ranks = [json.loads(path.read_text("utf-8")) for path in sorted(folder.glob("*.json"))]
+    total = [sum(column) for column in zip(*map(contribution, range(RANKS)))]
+    for name in (_PLAIN, *names):
+        answers = [rank[name] for rank in ranks if name in rank]
+        places = sorted((each["rank"], each["size"]) for each in answers)
+        if any(size != RANKS for _, size in places) or len(set(places)) < len(places):
+            seen = " and ".join(f"rank {rank} of {size}" for rank, size in places)
+            detail = f"the ranks are not one world: {name} has {seen}"
+            return Result(detail, "mpi-missing", _REMEDY, ended.output)
+        if len(answers) < RANKS:
+            error = next((rank["error"] for rank in ranks if "error" in rank), None)
+            # An MPI that meets a foreign mpirun may abort, and mpirun then has the last word.
+            refusal = re.search(r".*(\bPMI|MPI_Init).*", ended.output)
+            if refusal and not error:
+                detail = f"{name} cannot join the world of this mpirun: {refusal[0]}"
+                return Result(detail, "mpi-missing", _REMEDY, ended.output)
+            if name in names:
+                return failure(ended, f"a sum with {name}", error, "package-check")
+            cause = "mpi-missing" if launcher == "mpi" else "hostname"
+            return failure(ended, f"starting {RANKS} ranks", error, cause)
+        for rank in ranks:
+            if rank[name]["rank"] != rank[_PLAIN]["rank"]:
+                detail = (
+                    f"{name} has rank {rank[name]['rank']} where RANK is {rank[_PLAIN]['rank']}"
+                )
+                return Result(detail, "mpi-missing", _REMEDY)
+            if rank[name]["total"] != total:
+                detail = f"a sum with {name} gave {rank[name]['total']}, and not {total}"
+                return Result(detail, "package-check")
+    if ended.code != 0:
+        return failure(ended, "ending the ranks", None, "package-check")
+    return Result(f"{RANKS} ranks form one world, and summed with {', '.join((_PLAIN, *names))}")
+
+
+def _sum_by_socket(values: list[float]) -> tuple[int, int, list[float]]:
+    rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    address = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
+    with _accepted(address) if rank == 0 else _connected(address) as peer:
+        peer.sendall(json.dumps(values).encode() + b"\n")
+        theirs = json.loads(peer.makefile().readline())
+    return rank, size, [own + other for own, other in zip(values, theirs)]
+
+
+def _accepted(address: tuple[str, int]) -> socket.socket:
+    with socket.socket() as server:
+        # The packages listen on this port next.
+        server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        server.bind(address)
+        server.listen()
+        return server.accept()[0]
+
+
+def _connected(address: tuple[str, int]) -> socket.socket:
+    while True:
+        try:
+            return socket.create_connection(address)
+        except ConnectionRefusedError:
+            time.sleep(0.02)
+
+
+def main(arguments: list[str]) -> int:
+    folder, *names = arguments
+    # The probe decides this: it may have sent bytecode to its scratch folder.
+    sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
+    able = package_code.having("world")
+    facts: dict[str, Any] = {}
+
+    def record(name: str, fact: object) -> None:
+        facts[name] = fact
+        partial = Path(folder, f"{os.getpid()}.partial")
+        partial.write_text(json.dumps(facts))
+        partial.replace(partial.with_suffix(".json"))
+
+    try:
+        for name in (_PLAIN, *names):
+            summed = able[name].summed if name in names else _sum_by_socket
+            rank, size, total = summed(contribution(int(os.environ["RANK"])))
+            record(name, {"rank": rank, "size": size, "total": total})
+    except Exception as error:
+        traceback.print_exc()
+        record("error", f"{type(error).__name__}: {error}")
+        return 1
+    return 0

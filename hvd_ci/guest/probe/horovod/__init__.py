@@ -1,0 +1,1 @@
+"""Check Horovod: its extensions, `horovodrun --check-build`, and an allreduce."""

@@ -1,0 +1,100 @@
+"""The project itself, in a cell that has its dependencies.
+
+    project build WHEELS COPY TOP ARCHIVAL      build one project's wheel from a copy of it
+    project check REQUEST                       hold the wheels against the cell
+    project install WHEELS SOURCES MARK COMMAND...   install those, and become the command
+
+REQUEST is JSON with the arguments of `_check`, and SOURCES with those of `announce`. In the
+folder MARK, a file stays if the installation fails. WHEELS and MARK may be empty.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from ..distributions import described, distributions
+from ..processes import become
+from .sources import announce
+from .startup.sitecustomize import PROJECT_VARIABLE
+
+_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
+_LOCK = Path(sys.prefix).parent / "lock.json"
+_OFFLINE = ("--no-index", "--no-deps")
+
+
+def main(arguments: list[str]) -> int:
+    if arguments[0] == "build":
+        wheels, copy, top, archival = arguments[1:]
+        _version_without_git(Path(top), archival)
+        return _build(wheels, copy)
+    if arguments[0] == "check":
+        return _check(*json.loads(arguments[1]))
+    wheels, sources, mark, *command = arguments[1:]
+    code = _install(wheels, mark) if wheels else 0
+    if code:
+        return code
+    announce(*json.loads(sources))
+    return become(command)
+
+
+def _check(wheels: dict[str, list[str]], roots: list[str], overrides: list[str]) -> int:
+    """`wheels` have their extras."""
+    import zipfile
+
+    from ..requirements import misfits
+
+    present, built = {each.name: each for each in distributions(sys.path)}, []
+    for wheel, extras in wheels.items():
+        with zipfile.ZipFile(wheel) as packed:
+            name = next(n for n in packed.namelist() if _METADATA.fullmatch(n))
+            found = described(Path(wheel), packed.read(name).decode("utf-8", "replace"))
+        if found:
+            present[found.name] = found
+            built.append(f"{found.name}[{','.join(extras)}]")
+    lock = json.loads(_LOCK.read_text()) if _LOCK.is_file() else None
+    faults = misfits(built, roots, overrides, present, lock)
+    print("; ".join(faults))
+    return 1 if faults else 0
+
+
+def _pip(wheels: str, *arguments: str, **variables: str) -> int:
+    """Away from the project, which might shadow a module, and from the machine's settings."""
+    hidden = ("PYTHONPATH", PROJECT_VARIABLE)
+    env = {k: v for k, v in os.environ.items() if k not in hidden and not k.startswith("PIP_")}
+    env.update(variables, PIP_CONFIG_FILE=os.devnull, PIP_ROOT_USER_ACTION="ignore")
+    pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-cache-dir"]
+    return subprocess.call([*pip, *arguments], env=env, cwd=wheels, stdin=subprocess.DEVNULL)
+
+
+def _version_without_git(top: Path, archival: str) -> None:
+    """setuptools-scm and hatch-vcs then read the version as they do in a `git archive`."""
+    if archival and not shutil.which("git"):
+        shutil.rmtree(top / ".git")
+        note = top / ".git_archival.txt"
+        if os.path.lexists(note):
+            note.unlink()
+        note.write_text(archival, "utf-8")
+
+
+def _build(wheels: str, copy: str) -> int:
+    backend = Path(sys.prefix).parent / "backend"
+    first = {"PYTHONPATH": str(backend), "PATH": f"{backend}/bin{os.pathsep}{os.environ['PATH']}"}
+    return _pip(wheels, "wheel", *_OFFLINE, "--no-build-isolation", copy, **first)
+
+
+def _install(wheels: str, mark: str) -> int:
+    own = Path(mark, os.uname().nodename)
+    if mark:
+        own.parent.mkdir(exist_ok=True)
+        own.touch()
+    options = (*_OFFLINE, "--quiet", "--force-reinstall", "--no-compile")
+    code = _pip(wheels, "install", *options, *map(str, Path(wheels).glob("*.whl")))
+    if mark and not code:
+        own.unlink()
+    return code
