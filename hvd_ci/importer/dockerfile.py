@@ -1,23 +1,23 @@
-"""A Dockerfile's instructions, each with its line."""
+"""Read a service's Dockerfile, with the file and line of each instruction."""
 
 import json
 import os
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from hvd_ci.importer.omissions import Place
 from hvd_ci.matrix.document import MAX_BYTES
+from hvd_ci.support import dockerfile
 from hvd_ci.support.encoding import decode
 
 
 @dataclass(frozen=True)
-class Instruction:
-    place: Place
-    keyword: str
-    # With a line break for each line that it continues on.
-    text: str
+class Instruction(dockerfile.Instruction):
+    """An instruction that knows its file."""
+
+    place: Place = field(kw_only=True)
 
     @property
     def script(self) -> str:
@@ -30,32 +30,28 @@ class Instruction:
 
 
 def read_instructions(path: Path) -> list[Instruction] | None:
-    """None if the file cannot be read."""
+    """Parse the file, or return None if it cannot be read."""
     try:
         if not os.path.isfile(path) or path.stat().st_size > MAX_BYTES:  # noqa: PTH113
             return None
-        lines = re.split(r"\r?\n", decode(path.read_bytes()).lstrip("\ufeff"))
+        text = decode(path.read_bytes()).lstrip("\ufeff")
     except (OSError, ValueError):
         return None
-    found = []
-    parts: list[str] = []
-    for number, line in enumerate([*map(str.strip, lines), "\0"], 1):
-        if not line or line.startswith("#"):
-            parts += [""] if parts else []
-            continue
-        parts.append(line.strip("\0").removesuffix("\\"))
-        if not line.endswith("\\"):
-            if whole := re.fullmatch(r"(?s)(\w+) *(.*)", "\n".join(parts)):
-                place = Place(path, number - len(parts) + 1)
-                found.append(Instruction(place, whole[1].upper(), whole[2].rstrip()))
-            parts = []
-    return found
+    instructions = []
+    for each in dockerfile.parse(text):
+        place = Place(path, each.line)
+        instructions.append(Instruction(each.keyword, each.text, place=place))
+        if each.heredocs:
+            # It is not imported. As an unknown instruction, it is listed among the omissions.
+            instructions.append(Instruction("here-document", f"of {each.keyword}", place=place))
+    return instructions
 
 
 def argument_defaults(instructions: list[Instruction]) -> dict[str, tuple[str, Place]]:
-    declared = ((each, *each.text.partition("=")) for each in instructions if each.keyword == "ARG")
+    """Return the default of each ARG, and where it is given."""
     return {
-        name.strip(): (value.strip("\"' "), each.place)
-        for each, name, equals, value in declared
-        if equals
+        name: (value, each.place)
+        for each in instructions
+        if each.keyword == "ARG"
+        for name, value in each.assignments.items()
     }

@@ -1,8 +1,11 @@
-"""Content digests."""
+"""SHA-256 digests, in hexadecimal."""
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+BLOCK_BYTES = 2**20
 
 
 def of_bytes(content: bytes) -> str:
@@ -14,4 +17,35 @@ def of_json(value: object) -> str:
 
 
 def of_files(files: Mapping[str, bytes]) -> str:
+    """Hash a set of files, given as contents by path."""
     return of_json({path: of_bytes(content) for path, content in files.items()})
+
+
+def of_file(path: Path) -> str:
+    """Hash a file of any size."""
+    return _of_blocks(read_blocks(path))
+
+
+def save(blocks: Iterable[bytes], path: Path) -> str:
+    """Write a stream to a file, and return its digest."""
+    with path.open("wb") as file:
+
+        def written() -> Iterator[bytes]:
+            for block in blocks:
+                file.write(block)
+                yield block
+
+        return _of_blocks(written())
+
+
+def read_blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while block := file.read(BLOCK_BYTES):
+            yield block
+
+
+def _of_blocks(blocks: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for block in blocks:
+        digest.update(block)
+    return digest.hexdigest()

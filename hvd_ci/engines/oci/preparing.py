@@ -8,11 +8,12 @@ builds, which all start before any has ended, and which all end before their cel
 
 from __future__ import annotations
 
-import re
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
+
+from hvd_ci.support import dockerfile
 
 if TYPE_CHECKING:
     from hvd_ci.recipe.recipe import Recipe
@@ -57,9 +58,9 @@ def _steps_ahead(recipe: Recipe, to_compile: Collection[str]) -> list[str]:
     ]
 
 
-def with_stage(dockerfile: str, recipe: Recipe, to_compile: Collection[str]) -> str:
+def with_stage(text: str, recipe: Recipe, to_compile: Collection[str]) -> str:
     """A stage needs another only by copying from it. A project's template may lack some."""
-    stages = re.findall(r"(?im)^FROM\s.*\sAS\s+(\S+)", dockerfile)
+    stages = {instruction.stage_name for instruction in dockerfile.parse(text)}
     names = [name for name in _steps_ahead(recipe, to_compile) if name in stages]
     copies = (f"COPY --from={name} /etc/passwd /" for name in names)
-    return "\n".join([dockerfile, f"FROM scratch AS {STAGE}", *copies, ""]) if names else ""
+    return "\n".join([text, f"FROM scratch AS {STAGE}", *copies, ""]) if names else ""

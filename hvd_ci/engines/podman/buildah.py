@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING
 
 from hvd_ci.engines.oci import builds
 from hvd_ci.engines.podman.cli import podman
-from hvd_ci.engines.podman.dockerfile import STAGE_LABEL, flags_in, for_buildah, with_run_flags
+from hvd_ci.engines.podman.cache_keys import STAGE_LABEL, Rewriter
 from hvd_ci.engines.podman.images import PodmanImages, local_name, remote_name
 from hvd_ci.recipe.steps.step import RECORDS
-from hvd_ci.support import processes
+from hvd_ci.support import dockerfile, processes
+from hvd_ci.support.dockerfile import Instruction
 from hvd_ci.support.cache_use import Stored
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import remove_tree, write_atomically
@@ -68,6 +69,16 @@ def _shared_stages(build: Build, recipe: Recipe) -> list[str]:
     return [each.id for each in needs if each.id != RECORDS.step]
 
 
+def _lock_folder(instructions: list[Instruction]) -> str | None:
+    """Return the folder from which steps mount their parts of the lock, if any does."""
+    flags = (flag for each in instructions for flag in each.flags)
+    return next((mount[1] for mount in map(_LOCK_MOUNT.search, flags) if mount), None)
+
+
+def _mounting_lock_from_context(run: Instruction) -> Instruction:
+    return run.with_flags(_LOCK_MOUNT.sub("source=_lock/", flag) for flag in run.flags)
+
+
 class Buildah:
     shares_steps = False
 
@@ -92,40 +103,44 @@ class Buildah:
 
     def build(self, build: Build, log: BuildLog) -> None:
         try:
-            text = build.dockerfile.read_text()
+            instructions = dockerfile.parse(build.dockerfile.read_text())
         except OSError as error:
             raise Unavailable.from_os_error(error) from error
-        if build.recipe and _LOCK_MOUNT.search(flags_in(text)):
+        if build.recipe and (folder := _lock_folder(instructions)):
             # Side by side, each would make the same layers, and they would not be shared.
             with log.cancellation.holding("podman-layers"):
-                text = self._with_lock_read(build, text, log)
+                instructions = self._export_lock(build, instructions, folder, log)
                 for stage in _shared_stages(build, build.recipe):
-                    self._run(
-                        replace(build, target=stage, name=None, out=None, labels={}), text, log
-                    )
-        self._run(build, text, log)
+                    shared = replace(build, target=stage, name=None, out=None, labels={})
+                    self._run(shared, instructions, log)
+        self._run(build, instructions, log)
 
-    def _with_lock_read(self, build: Build, text: str, log: BuildLog) -> str:
-        """Put the parts of the lock in the context, so that cells share the layers that they can.
+    def _export_lock(
+        self, build: Build, instructions: list[Instruction], folder: str, log: BuildLog
+    ) -> list[Instruction]:
+        """Put the parts of the lock in the context, and return steps that mount them from there.
 
-        To Buildah, a file in a stage has changed whenever anything in that stage has.
+        Cells then share the layers that they can. To Buildah, a file in a stage has changed
+        whenever anything in that stage has.
         """
-        folder = _LOCK_MOUNT.findall(flags_in(text))[0]
-        exporting = f"{text}\nFROM scratch AS _lock\nCOPY --from={RECORDS.step} {folder} /\n"
+        stage = dockerfile.parse(f"FROM scratch AS _lock\nCOPY --from={RECORDS.step} {folder} /")
         parts = replace(build, target="_lock", name=None, out=build.context / "_lock", labels={})
-        self._run(parts, exporting, log)
-        return with_run_flags(text, lambda flags: _LOCK_MOUNT.sub("source=_lock/", flags))
+        self._run(parts, [*instructions, *stage], log)
+        return [
+            _mounting_lock_from_context(each) if each.keyword == "RUN" else each
+            for each in instructions
+        ]
 
-    def _run(self, build: Build, text: str, log: BuildLog) -> None:
+    def _run(self, build: Build, instructions: list[Instruction], log: BuildLog) -> None:
         @cache
-        def image(reference: str) -> tuple[str, str]:
+        def find_image(reference: str) -> tuple[str, str]:
             name = self._images.exact(reference)
             return (name, self._images.id_of(name)) if name else (remote_name(reference), "")
 
         generation = self._generation()
-        text = for_buildah(
-            text, build.context, build.all_arguments, generation, image, bool(build.recipe)
-        )
+        text = Rewriter(
+            build.context, build.all_arguments, generation, find_image, labelled=bool(build.recipe)
+        ).rewrite(instructions)
         temporary = self._folder / generation
         temporary.mkdir(parents=True, exist_ok=True)
         argv = ["podman", "build", "--layers", "--format=docker", "--pull=missing"]
@@ -133,9 +148,9 @@ class Buildah:
         argv += ["--output=type=local,dest=out"] if build.out else []
         try:
             with processes.scratch() as scratch:
-                (dockerfile := scratch / "Dockerfile").write_text(text)
+                (rewritten := scratch / "Dockerfile").write_text(text)
                 name = build.name and local_name(build.name)
-                with builds.options(replace(build, dockerfile=dockerfile, name=name)) as options:
+                with builds.options(replace(build, dockerfile=rewritten, name=name)) as options:
                     argv += [*options, str(build.context.absolute())]
                     env = {**os.environ, "TMPDIR": str(temporary)}
                     log.run(argv, env, scratch, _Follower(build.recipe, log))
