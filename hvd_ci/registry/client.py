@@ -201,7 +201,7 @@ class _Registry:
         except requests.RequestException as error:
             problem = f"cannot be reached ({type(error).__name__})"
         else:
-            if response.status_code not in web.PASSING_FAULTS:
+            if response.status_code not in web.TRANSIENT_STATUSES:
                 return response
             problem = f"answers {response.status_code} {response.reason}"
         raise Unavailable(f"the registry {self.host} {problem}", "Check the name, or try later.")

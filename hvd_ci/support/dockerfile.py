@@ -67,7 +67,7 @@ class Instruction:
 def parse(text: str) -> list[Instruction]:
     """Read the instructions of a Dockerfile. Mistakes are left for the builder to report."""
     lines = re.split(r"\r?\n", text)
-    instructions = []
+    instructions: list[Instruction] = []
     at = 0
     while True:
         start = at

@@ -2,7 +2,7 @@
 
 import ipaddress
 import ssl
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,13 +12,12 @@ from requests.adapters import HTTPAdapter
 from requests.auth import AuthBase
 from requests.exceptions import ChunkedEncodingError, ContentDecodingError
 from urllib3 import BaseHTTPResponse, Retry
-from urllib3.exceptions import InvalidHeader, MaxRetryError, ReadTimeoutError, SSLError
+from urllib3.exceptions import HTTPError, InvalidHeader, ReadTimeoutError, SSLError
 from urllib3.util import create_urllib3_context
 
-from hvd_ci.guest.retry import retried
 from hvd_ci.support import progress, settings
 
-PASSING_FAULTS = (429, 500, 502, 503, 504)
+TRANSIENT_STATUSES = (429, 500, 502, 503, 504)
 CERTIFICATE_REMEDY = "For a private authority, set HVD_CI_CA_BUNDLE."
 _TIMEOUT = (10, 60)
 
@@ -47,12 +46,20 @@ def may_hold_secrets(url: str) -> bool:
 
 
 class RetryPolicy(Retry):
-    """Gives up at once where waiting cannot help, or would take longer than `backoff_max`."""
+    """Says which requests are sent again, how often, and after how long."""
 
-    def allows(self, method: str) -> bool:
-        return not self.allowed_methods or method.upper() in self.allowed_methods
+    def repeats_response(self, method: str, response: BaseHTTPResponse) -> bool:
+        refused = self.is_retry(method, response.status, "Retry-After" in response.headers)
+        return bool(self.total) and refused and self.worth_waiting(response)
+
+    def repeats_error(self, method: str, error: Exception) -> bool:
+        allowed = not self.allowed_methods or method in self.allowed_methods
+        unanswered = isinstance(error, requests.ConnectionError | requests.Timeout)
+        transient = broke_off(error) or (unanswered and not _tls_refused(error))
+        return bool(self.total) and allowed and transient
 
     def worth_waiting(self, response: BaseHTTPResponse) -> bool:
+        """Return whether the wait that the server asks for is within `backoff_max`."""
         return (self.get_retry_after(response) or 0) <= self.backoff_max
 
     def get_backoff_time(self) -> float:
@@ -65,39 +72,22 @@ class RetryPolicy(Retry):
         except InvalidHeader:
             return None
 
-    def increment(
-        self,
-        method: str | None = None,
-        url: str | None = None,
-        response: BaseHTTPResponse | None = None,
-        error: Exception | None = None,
-        *origin: Any,
-        **named: Any,
-    ) -> "RetryPolicy":
-        following = super().increment(method, url, response, error, *origin, **named)
-        if response is not None:
-            hopeful = self.worth_waiting(response)
-        else:
-            refused = isinstance(error, SSLError) and not isinstance(error.args[0], ssl.SSLEOFError)
-            # urllib3 would repeat even a POST after a proxy's or TLS's fault.
-            hopeful = self.allows(method or "") and not refused
-        if not hopeful:
-            raise MaxRetryError(named["_pool"], url or "", error)
-        return following
-
 
 _DEFAULT_POLICY = RetryPolicy(
     total=3,
     backoff_factor=0.5,
     backoff_max=120,
     allowed_methods=None,
-    status_forcelist=PASSING_FAULTS,
+    status_forcelist=TRANSIENT_STATUSES,
     raise_on_status=False,
 )
 
 
-def session_for(url: str, patience: RetryPolicy = _DEFAULT_POLICY) -> requests.Session:
-    session = _Session(patience)
+def session_for(url: str, policy: RetryPolicy = _DEFAULT_POLICY) -> requests.Session:
+    """Make a session for the server at this URL."""
+    session = requests.Session()
+    session.mount("http://", _RetryingAdapter(policy))
+    session.mount("https://", _TlsAdapter(policy))
     session.headers["User-Agent"] = "hvd-ci"
     # A proxy cannot reach this machine's loopback.
     session.trust_env = not is_loopback(url)
@@ -105,28 +95,56 @@ def session_for(url: str, patience: RetryPolicy = _DEFAULT_POLICY) -> requests.S
 
 
 def broke_off(error: Exception) -> bool:
-    """Whether an answer began and did not end, which is after urllib3 has stopped watching."""
+    """Return whether a response stalled or was cut short."""
     return isinstance(error, ChunkedEncodingError | ContentDecodingError) or any(
         isinstance(reason, ReadTimeoutError | SSLError) for reason in error.args
     )
 
 
-class _Session(requests.Session):
-    def __init__(self, patience: RetryPolicy) -> None:
+def _tls_refused(error: Exception) -> bool:
+    """Return whether a handshake failed for a lasting reason, such as an unknown authority."""
+    reasons = (getattr(cause, "reason", None) for cause in error.args)
+    return any(
+        isinstance(reason, SSLError) and not isinstance(reason.args[0], ssl.SSLEOFError)
+        for reason in reasons
+    )
+
+
+class _RetryingAdapter(HTTPAdapter):
+    """Applies the policy itself, since urllib3's own loop ends before the body is read."""
+
+    def __init__(self, policy: RetryPolicy) -> None:
         super().__init__()
-        self._patience = patience
-        self.mount("http://", HTTPAdapter(max_retries=patience))
-        self.mount("https://", _TrustingBundle(max_retries=patience))
+        self._policy = policy
 
-    def request(self, method: Any, url: Any, *rest: Any, **options: Any) -> requests.Response:
-        options.setdefault("timeout", _TIMEOUT)
-        send = partial(super().request, method, url, *rest, **options)
-        attempts = 1 + (self._patience.total or 0) if self._patience.allows(method) else 1
-        return retried(send, broke_off, attempts)
+    def send(  # type: ignore[override]
+        self, request: requests.PreparedRequest, **options: Any
+    ) -> requests.Response:
+        options["timeout"] = options.get("timeout") or _TIMEOUT
+        policy, method = self._policy, request.method or ""
+        while True:
+            refusal = None
+            try:
+                response = super().send(request, **options)
+                if not policy.repeats_response(method, response.raw):
+                    if not options.get("stream"):
+                        _ = response.content
+                    return response
+                refusal = response.raw
+                response.close()
+            except requests.RequestException as error:
+                if not policy.repeats_error(method, error):
+                    raise
+            except HTTPError as error:
+                # A policy may read a refusal's body, which can break off too.
+                if not policy.repeats_error(method, lost := requests.ConnectionError(error)):
+                    raise lost from error
+            policy = policy.increment(method)
+            policy.sleep(refusal)
 
 
-class _TrustingBundle(HTTPAdapter):
-    """Adds to the authorities of requests: a mirror's own must not shut out GitHub's."""
+class _TlsAdapter(_RetryingAdapter):
+    """Adds the user's authorities to those of requests: a mirror's must not shut out GitHub's."""
 
     @cached_property
     def _context(self) -> ssl.SSLContext:

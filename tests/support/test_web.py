@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import itertools
 import json
 import os
 import ssl
@@ -10,6 +11,7 @@ import sys
 import tarfile
 
 import pytest
+import requests
 
 from hvd_ci.ci.github import GitHub, Target
 from hvd_ci.lock.lockfile import CondaPackage
@@ -172,3 +174,18 @@ def test_an_index_on_loopback_gets_its_password_and_no_proxy(serve, tmp_path, mo
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
     ask_index(serve(lambda got: answer(got) if got.headers["Authorization"] else (401, {}, b"")))
+
+
+@pytest.mark.parametrize("faults", [[None], [(503, {}, b""), (200, {"Content-Length": 9}, b"wh")]])
+def test_faults_of_every_kind_share_one_count_of_attempts(serve, slept, faults):
+    replies = itertools.cycle(faults)
+    url = serve(lambda _: next(replies))
+    with pytest.raises(requests.RequestException):
+        web.session_for(url).get(url)
+    assert slept == [0.5, 1, 2]
+
+
+def test_a_refusal_that_breaks_off_is_asked_for_again(serve, slept):
+    replies = [(403, {"Content-Length": 9}, b"wh")]
+    ask_github(serve(lambda request: replies.pop() if replies else answer(request)))
+    assert slept == [1]
