@@ -75,7 +75,7 @@ def test_a_python_that_conda_forge_skipped(bare_project, torch, monkeypatch, ask
         allowed = SpecifierSet(versions if versions[0] in "<>" else f"=={versions}")
         for version in allowed.filter(["3.8.10", "3.8.8", "3.7.12"]):
             return [SimpleNamespace(name="python", version=version)]
-        raise Failed(f"conda-forge has no {specs}")
+        raise conda.Unsolvable(f"conda-forge has no {specs}")
 
     monkeypatch.setattr(conda, "solve", solve)
     with pytest.raises(Impossible, match=f"no Python {asked}") as raised:
@@ -134,7 +134,7 @@ def test_a_cuda_that_conda_forge_skipped(bare_project, torch, monkeypatch):
             return [SimpleNamespace(name="python", version=f"{PYTHON}.0")]
         if specs[0] == "cuda-version <12.7":
             return [SimpleNamespace(name="cuda-version", version="12.6")]
-        raise Failed(f"conda-forge has no {specs}")
+        raise conda.Unsolvable(f"conda-forge has no {specs}")
 
     monkeypatch.setattr(conda, "solve", solve)
     with pytest.raises(Impossible, match=r"no CUDA 12\.7") as raised:

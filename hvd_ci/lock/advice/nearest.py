@@ -9,7 +9,7 @@ from hvd_ci.lock.solvers import conda
 from hvd_ci.lock.solvers.releases import find_release
 from hvd_ci.matrix import cuda
 from hvd_ci.matrix.model import Cell, Matrix, Platform
-from hvd_ci.support.errors import Failed, Impossible
+from hvd_ci.support.errors import Impossible
 
 
 def missing_release(matrix: Matrix, cell: Cell, platform: Platform) -> Impossible | None:
@@ -26,7 +26,7 @@ def missing_release(matrix: Matrix, cell: Cell, platform: Platform) -> Impossibl
 
 
 def _newest(name: str, versions: str, platform: Platform, *beside: str) -> str | None:
-    with suppress(Failed):
+    with suppress(conda.Unsolvable):
         solved = conda.solve([f"{name} {versions}", *beside], platform)
         return next(package.version for package in solved if package.name == name)
     return None

@@ -23,6 +23,10 @@ _SYSTEM = {"__glibc": GLIBC, "__linux": "4.18", "__unix": "0", "__cuda": "99"}
 _FROM_PYPI = ("pip", "setuptools", "wheel")
 
 
+class Unsolvable(Failed):
+    """conda-forge has no packages that meet the specs."""
+
+
 def _unreachable(error: Exception) -> Unavailable:
     return Unavailable(
         f"conda-forge does not answer: {error}",
@@ -52,7 +56,8 @@ def solve(specs: list[str], platform: Platform) -> list[CondaPackage]:
     except Exception as error:  # rattler's errors have no common base
         if not re.search("Solver|MatchSpec", type(error).__name__):
             raise _unreachable(error) from error
-        raise Failed(f"conda-forge has no {', '.join(specs)} for {platform}:\n{error}") from error
+        wanted = ", ".join(specs)
+        raise Unsolvable(f"conda-forge has no {wanted} for {platform}:\n{error}") from error
     packages = [
         CondaPackage(
             name=record.name.normalized,
