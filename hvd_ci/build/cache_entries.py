@@ -10,12 +10,9 @@ from pathlib import Path
 from hvd_ci.build import history
 from hvd_ci.engines.host import images
 from hvd_ci.lock.download_cache import Downloads
-from hvd_ci.support.cache_contents import EVICTED, own_entries
+from hvd_ci.support.cache_layout import EVICTED, Policy, folders_with, own_entries
 from hvd_ci.support.cache_use import Stored
 from hvd_ci.support.files import cache_folder, remove_tree
-
-# ccache has a limit of its own, and the folders that are not here hold only small notes.
-_BY_KEY = ("host", "work", "extensions", "data", "git", "logs", "bisect", "passes")
 
 
 def _by_key(parent: Path) -> Iterable[list[Path]]:
@@ -43,6 +40,6 @@ def _remove(paths: list[Path]) -> None:
 
 def entries() -> Iterator[Stored]:
     cache = cache_folder()
-    keyed = (piece for name in (*_BY_KEY, "downloads/pythons") for piece in _by_key(cache / name))
-    for paths in (*keyed, *Downloads(cache / "downloads").pieces()):
+    keyed = (piece for name in folders_with(Policy.EVICT) for piece in _by_key(cache / name))
+    for paths in (*keyed, *Downloads(cache / "downloads").evictable()):
         yield Stored.of_files(paths, partial(_remove, paths))

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from hvd_ci.matrix import values
 from hvd_ci.support import progress
-from hvd_ci.support.cache_contents import own_entries
+from hvd_ci.support.cache_layout import own_entries
 from hvd_ci.support.cache_use import Stored, growth_notes
 from hvd_ci.support.errors import BadInput, HvdCiError
 from hvd_ci.support.files import cache_in_use, lock_file, take_alone

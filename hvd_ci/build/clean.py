@@ -7,13 +7,14 @@ from pathlib import Path
 
 from hvd_ci.build import history
 from hvd_ci.build.store import WHEELS_OF, Store
+from hvd_ci.engines import ccache
 from hvd_ci.engines.protocol import ImageKeeper
 from hvd_ci.lock import download_cache
 from hvd_ci.lock.locker import Locker, this_platform
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.recipe.recipe import Recipe, make_recipe
 from hvd_ci.support import digests
-from hvd_ci.support.cache_contents import compiled_objects, own_entries
+from hvd_ci.support.cache_layout import Policy, folders_with, own_entries
 from hvd_ci.support.files import cache_folder, cache_in_use, remove_tree
 
 
@@ -39,9 +40,9 @@ def _remove_image(engine: ImageKeeper, note: history.Note, shared: bool) -> None
 def _caches() -> dict[str, list[Path]]:
     cache = cache_folder()
     return {
-        "ccache": compiled_objects(),
+        "ccache": ccache.compiled_objects(),
         "downloads": download_cache.Downloads(cache / "downloads").everything(),
-        **{name: own_entries(cache / name) for name in ("git", "logs", "bisect", "data", "passes")},
+        **{name: own_entries(cache / name) for name in folders_with(Policy.CLEAN)},
     }
 
 

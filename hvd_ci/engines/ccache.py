@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from hvd_ci.support.cache_contents import compiled_objects
+from hvd_ci.support.cache_layout import starts_with
 from hvd_ci.support.files import cache_folder, make_folder, make_room
 
 # All of it is copied into each compile under Docker. One cell's objects take about 5 MB.
@@ -18,6 +18,12 @@ def folder() -> Path:
     for part in path.glob("[0-9a-f][0-9a-f]"):
         make_folder(part)
     return path
+
+
+def compiled_objects() -> list[Path]:
+    """List ccache's own files, which start with its magic number."""
+    paths = (cache_folder() / "ccache").glob("[0-9a-f][0-9a-f]/*")
+    return [path for path in paths if starts_with(path, rb"\xcc\xac")]
 
 
 def absorb(objects: Path) -> None:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from hvd_ci.engines.protocol import CannotMount, Mount
 from hvd_ci.support import progress
-from hvd_ci.support.cache_contents import own_entries
+from hvd_ci.support.cache_layout import own_entries
 from hvd_ci.support.files import cache_folder, key_lock, write_atomically
 
 _NOTES = "mount-points"

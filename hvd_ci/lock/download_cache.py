@@ -1,15 +1,16 @@
-"""Keeping the unpacked downloads of uv and conda clean. Both link them into an image unchecked.
+"""Check and list the unpacked downloads of uv and conda.
 
-Each is stamped once it is known to be good. One with no stamp is read, and compared with the
-hashes that its own package lists.
+Both link them into an image unchecked, so an edit in one image would reach the next:
+https://github.com/astral-sh/uv/issues/10579
+
+Each download is stamped once it is known to be good. One with no stamp is read, and compared with
+the hashes that its own package lists.
 """
 
 import base64
 import csv
-import hashlib
 import json
 import os
-import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -17,21 +18,21 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from hvd_ci.guest.build.uv_cache import entries_of
-from hvd_ci.lock.lockfile import CondaPackage, Lock
-from hvd_ci.support import fingerprint, progress
-from hvd_ci.support.cache_contents import UV_BUCKET, own_entries
+from hvd_ci.guest.build import uv_cache
+from hvd_ci.lock.lockfile import CondaPackage, Lock, LockedPackage
+from hvd_ci.support import digests, fingerprint, progress
+from hvd_ci.support.cache_layout import FOLDERS, own_entries
 from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.files import key_lock, make_folder, make_room, remove_tree, write_atomically
 
-FOLDERS = ("uv", "conda", "repodata", "pythons", "horovod", "stamps")
-_WHEELS = "uv/archive-v*/[!.]*"
-_OF_UV = ("uv/sdists-v*/pypi/*/*", "uv/sdists-v*/index/*/*/*", "uv/sdists-v*/path/*")
+_FOLDERS = [Path(each.path).name for each in FOLDERS if each.path.startswith("downloads/")]
 
 
 class Downloads:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._uv = folder / "uv"
+        # What was there before this run downloaded anything.
         self._older: set[Path] | None = None
         self._guard = threading.Lock()
 
@@ -40,19 +41,18 @@ class Downloads:
         return [path for path in dict.fromkeys(named) if os.path.lexists(path)]
 
     def _of_lock(self, lock: Lock) -> list[Path]:
-        conda = (package for group in lock.conda.values() for package in group)
-        return [*self._of_conda(conda), *self._wheels(lock)]
+        return [*self._of_conda(_conda_packages(lock)), *self._wheels(lock)]
 
     def _wheels(self, lock: Lock) -> list[Path]:
-        """Those that a build of this lock may use. A wheel that has lost its name may be any."""
-        tools = (package for backend in lock.backends.values() for package in backend)
-        wanted = {canonicalize_name(package.name) for package in (*lock.packages, *tools)}
-        found = []
-        for wheel in self.folder.glob(_WHEELS):
+        """List the unpacked wheels that a build of this lock may use."""
+        wanted = {canonicalize_name(package.name) for package in _python_packages(lock)}
+        wheels = []
+        for wheel in uv_cache.unpacked_wheels(self._uv):
             names = {canonicalize_name(name.rpartition("-")[0]) for name in _releases(wheel)}
+            # A wheel that has lost its name may be any.
             if not names or names & wanted:
-                found.append(wheel)
-        return found
+                wheels.append(wheel)
+        return wheels
 
     def _stamp(self, entry: Path) -> Path:
         return self.folder / "stamps" / entry.name
@@ -66,32 +66,33 @@ class Downloads:
         self._check(self._of_lock(lock))
 
     def mark_used(self, lock: Lock) -> None:
-        conda = (package for group in lock.conda.values() for package in group)
-        locked = [*lock.packages, *(tool for tools in lock.backends.values() for tool in tools)]
-        wanted = {canonicalize_name(f"{each.name}-{each.version}") for each in locked}
-        wheels = (w for w in self._wheels(lock) if wanted & {*map(canonicalize_name, _releases(w))})
-        built = (p for e in locked for p in entries_of(self.folder / "uv", e.name, e.version))
-        mark_used(*self._of_conda(conda), *wheels, *built)
+        """Note that this lock's downloads were just used, so that the size limit keeps them."""
+        packages = _python_packages(lock)
+        wanted = {canonicalize_name(f"{each.name}-{each.version}") for each in packages}
+        for wheel in self._wheels(lock):
+            if wanted.intersection(map(canonicalize_name, _releases(wheel))):
+                mark_used(wheel)
+        for package in packages:
+            mark_used(*uv_cache.builds_of(self._uv, package.name, package.version))
+        mark_used(*self._of_conda(_conda_packages(lock)))
 
-    def pieces(self) -> Iterator[list[Path]]:
-        """Each can be removed alone, and its client then fetches it again."""
+    def evictable(self) -> Iterator[list[Path]]:
+        """List groups of paths that can each be removed alone. A client then fetches it again."""
         for entry in self._unpacked():
             yield [entry, self._stamp(entry)]
-        for pattern in _OF_UV:
-            yield from ([entry] for entry in self.folder.glob(pattern))
-        pages = (path for path in own_entries(self.folder / "uv") if path.name.startswith("simple"))
-        yield from ([entry] for entry in (*pages, *own_entries(self.folder / "horovod")))
+        for entry in (*uv_cache.all_builds(self._uv), *uv_cache.index_pages(self._uv)):
+            yield [entry]
         if repodata := own_entries(self.folder / "repodata"):
             yield repodata
 
     def _unpacked(self) -> list[Path]:
         conda = filter(Path.is_dir, own_entries(self.folder / "conda"))
-        return [*filter(_releases, self.folder.glob(_WHEELS)), *conda]
+        return [*filter(_releases, uv_cache.unpacked_wheels(self._uv)), *conda]
 
     def everything(self) -> list[Path]:
+        """List all that hvd-ci and its clients wrote here."""
         stamps = filter(Path.is_file, map(self._stamp, self._unpacked()))
-        clients = (self.folder / name for name in FOLDERS if name != "stamps")
-        return [*stamps, *(entry for folder in clients for entry in own_entries(folder))]
+        return [*stamps, *(entry for name in _FOLDERS for entry in own_entries(self.folder / name))]
 
     def check_conda(self, packages: Iterable[CondaPackage]) -> None:
         self._check(self._of_conda(packages))
@@ -99,11 +100,12 @@ class Downloads:
     def _check(self, entries: Iterable[Path]) -> None:
         damaged = 0
         with self._guard, key_lock("downloads"):
-            buckets = (p for p in self.folder.glob("uv/*") if re.fullmatch(UV_BUCKET, p.name))
-            for folder in (*(self.folder / name for name in FOLDERS), *buckets):
-                make_folder(folder)
+            for name in _FOLDERS:
+                make_folder(self.folder / name)
+            for bucket in uv_cache.buckets(self._uv):
+                make_folder(bucket)
             if self._older is None:
-                self._older = {*self.folder.glob(_WHEELS), *self.folder.glob("conda/*")}
+                self._older = {*uv_cache.unpacked_wheels(self._uv), *self.folder.glob("conda/*")}
             for entry in entries:
                 if os.path.lexists(entry) and not self._is_new(entry) and not self._is_clean(entry):
                     self._drop(entry)
@@ -120,7 +122,7 @@ class Downloads:
             if self._stamp(entry).exists():
                 return False
             listed = _conda_hashes(entry) if entry.parent.name == "conda" else _wheel_hashes(entry)
-            if any(_sha256(entry / path) != digest for path, digest in listed):
+            if any(digests.of_file(entry / path) != digest for path, digest in listed):
                 return False
         except (OSError, ValueError, KeyError, TypeError, csv.Error):
             return False
@@ -149,7 +151,7 @@ class Downloads:
             return
         releases = {name for entry in new for name in _releases(entry)}
         with key_lock("downloads"):
-            for wheel in list(self.folder.glob(_WHEELS)):
+            for wheel in uv_cache.unpacked_wheels(self._uv):
                 if releases & _releases(wheel):
                     self._drop(wheel)
             for entry in new:
@@ -158,11 +160,19 @@ class Downloads:
             # The clients' own notes of where those are and what hash they have, and our stamps.
             notes = [fresh / "conda" / f"{entry.name}.lock" for entry in new]
             notes += [fresh / "stamps" / entry.name for entry in new]
-            for pattern in ("uv/wheels-v*/**/*", "uv/sdists-v*/**/*", "horovod/*/*"):
-                notes += [path for path in fresh.glob(pattern) if path.suffix != ".lock"]
+            notes += uv_cache.pointers(fresh / "uv")
+            notes += [path for path in fresh.glob("horovod/*/*") if path.suffix != ".lock"]
             for path in notes:
                 if path.is_symlink() or path.is_file():
                     path.replace(make_room(self.folder / path.relative_to(fresh)))
+
+
+def _python_packages(lock: Lock) -> list[LockedPackage]:
+    return [*lock.packages, *(tool for tools in lock.backends.values() for tool in tools)]
+
+
+def _conda_packages(lock: Lock) -> list[CondaPackage]:
+    return [package for group in lock.conda.values() for package in group]
 
 
 def _releases(wheel: Path) -> set[str]:
@@ -174,13 +184,13 @@ def _fingerprint(entry: Path) -> str:
     return fingerprint.of_listing(fingerprint.listing(entry))
 
 
-def _conda_hashes(entry: Path) -> Iterator[tuple[str, bytes]]:
+def _conda_hashes(entry: Path) -> Iterator[tuple[str, str]]:
     for file in json.loads((entry / "info/paths.json").read_bytes())["paths"]:
         if file["path_type"] == "hardlink" and "sha256" in file:
-            yield file["_path"], bytes.fromhex(file["sha256"])
+            yield file["_path"], bytes.fromhex(file["sha256"]).hex()
 
 
-def _wheel_hashes(entry: Path) -> Iterator[tuple[str, bytes]]:
+def _wheel_hashes(entry: Path) -> Iterator[tuple[str, str]]:
     (record,) = entry.glob("*.dist-info/RECORD")
     rows = [row for row in csv.reader(record.read_text("utf-8").splitlines()) if row]
     files = {str(path.relative_to(entry)) for path in entry.rglob("*") if not path.is_dir()}
@@ -188,12 +198,4 @@ def _wheel_hashes(entry: Path) -> Iterator[tuple[str, bytes]]:
         raise ValueError("uv installs every file that it finds, listed or not")
     for path, digest, _ in rows:
         if digest.startswith("sha256="):
-            yield path, base64.urlsafe_b64decode(digest.removeprefix("sha256=") + "==")
-
-
-def _sha256(path: Path) -> bytes:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.digest()
+            yield path, base64.urlsafe_b64decode(digest.removeprefix("sha256=") + "==").hex()

@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING
 
 import platformdirs
 
+from hvd_ci.support import cache_layout
 from hvd_ci.support.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -24,12 +25,6 @@ PACKAGES = PACKAGE / "packages"
 TEMPLATES = (
     PACKAGE / "templates" if (PACKAGE / "templates").is_dir() else PACKAGE.parent / "templates"
 )
-_CACHE_FOLDERS = (
-    "bisect", "ccache", "compiled-templates", "data", "downloads", "extensions", "git", "grown",
-    "history", "host", "locks", "logs", "mount-points", "passes", "rebuilds", "timings", "views",
-    "work", "downloads/conda", "downloads/horovod", "downloads/pythons", "downloads/repodata",
-    "downloads/stamps", "downloads/uv",
-)  # fmt: skip
 
 
 def cache_folder() -> Path:
@@ -40,7 +35,7 @@ def cache_folder() -> Path:
 @cache
 def _unobstructed(folder: Path) -> Path:
     """Where a user's file has the name of one of the cache's folders, the cache moves down."""
-    paths = (folder / name for name in _CACHE_FOLDERS)
+    paths = (folder / each.path for each in cache_layout.FOLDERS)
     taken = any(os.path.lexists(path) and not os.path.isdir(path) for path in paths)  # noqa: PTH112
     return _unobstructed(folder / "hvd-ci") if taken else folder
 

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from hvd_ci.cli import export_command
 from hvd_ci.cli.main import run
 from hvd_ci.engines import ccache
 from hvd_ci.matrix.model import Data
 from hvd_ci.runner.project import data
 from hvd_ci.runner.reuse import store
 from hvd_ci.support.files import cache_folder
+from tests.export.test_command import Format
 from tests.host_images import CELL
 from tests.planting import Planted, in_a_cache
 
@@ -30,7 +32,7 @@ def test_clean_and_the_limits_remove_all_of_ours_and_nothing_else(host, monkeypa
 
     assert hvd_ci(host, "build") == 0
     host.run(host.build().image, "value")
-    store.add("a" * 64, store.KeptListing(units=[], coverage=None))
+    store.add("a" * 64, store.KeptListing(units=[], coverage=None, reads={}))
     ccache.trim(limit=0)
     assert hvd_ci(host, "clean") == hvd_ci(host, "clean", "--all") == 0
 
@@ -41,7 +43,7 @@ def test_clean_and_the_limits_remove_all_of_ours_and_nothing_else(host, monkeypa
         assert [path for path in left if path.suffix != ".lock"] == []
 
 
-@pytest.mark.parametrize("name", ["logs", "compiled-templates", "downloads/uv"])
+@pytest.mark.parametrize("name", ["logs", "timings", "downloads/uv"])
 def test_a_file_with_the_name_of_a_folder_stays_where_it_is(host, name, tmp_path, monkeypatch):
     cache, planted = tmp_path / "mine", Planted(0)
     planted.plant(cache, [name])
@@ -63,3 +65,18 @@ def test_only_data_that_was_fetched_is_removed(host, was_there):
     data.fetch(matrix, wanted, threading.Event())
     assert hvd_ci(host, "clean", "--all") == 0
     assert list(stored.parent.iterdir()) == [stored] * was_there
+
+
+def test_the_results_of_an_export_are_cleaned_and_a_namesake_is_not(host, monkeypatch):
+    monkeypatch.setattr(export_command, "exporter_for", lambda *_: Format())
+    logs, planted = cache_folder() / "logs", Planted(0)
+    mine = logs / f"{'a' * 16}-export"
+    planted.plant(mine, ["notes.txt", ".gitignore", "report.json"])
+    host.project.recipes(f"{CELL}\nsuites: [{{name: fine, run: 'true'}}]")
+
+    assert hvd_ci(host, "export", "--format=wheel", f"--to={host.project.root / 'out'}") == 0
+    assert len(list(logs.glob("*-export/report.json"))) == 2
+    assert hvd_ci(host, "clean", "--all") == 0
+
+    assert list(logs.iterdir()) == [mine]
+    assert planted.changed() == []

@@ -90,7 +90,7 @@ def test_everything_at_one_depth_of_the_cache(host, damage, depth, monkeypatch):
     options = ["--engine=host", "-f", str(host.project.path)]
     for words in (["build", "--dry-run"], ["clean"], ["build"], ["build", "--rebuild"]):
         for path in list(cache_folder().glob("/".join("*" * depth))):
-            if "compiled-templates" not in path.parts and ".damaged-" not in str(path):
+            if ".damaged-" not in str(path):
                 damage(path)
         assert run([*words, *options]) == 0
         assert host.run(host.build().image, "value") == "1"

@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from hvd_ci.engines.host import images
 from hvd_ci.support import fingerprint
-from hvd_ci.support.cache_contents import own_entries
+from hvd_ci.support.cache_layout import own_entries
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import (
     make_folder,

@@ -24,7 +24,7 @@ from hvd_ci.engines.protocol import Entry, Launch, Process, compiled_for
 from hvd_ci.guest import cpu
 from hvd_ci.lock import download_cache
 from hvd_ci.support import processes, progress, settings
-from hvd_ci.support.cache_contents import own_entries
+from hvd_ci.support.cache_layout import own_entries
 from hvd_ci.support.cache_use import Stored, mark_used
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import GUEST, cache_folder, make_folder, remove_tree

@@ -13,6 +13,7 @@ from hvd_ci.engines.host import copies, images, machine_cuda
 from hvd_ci.engines.host.overlay import Overlay, Refused
 from hvd_ci.engines.protocol import CannotMount, Launch, Mount
 from hvd_ci.support import processes, progress
+from hvd_ci.support.cache_layout import Policy, folders_with
 from hvd_ci.support.errors import BadInput, Unavailable
 from hvd_ci.support.files import cache_folder
 
@@ -21,8 +22,6 @@ ISOLATION = "HVD_CI_ISOLATION"
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 # Nor may the user's own programs reach a launch, which would not have them in a container.
 _LAUNCH_PATH = f"/usr/local/bin:{SYSTEM_PATH}"
-# What images are made from. The rest of the cache may hold results, or a user's own files.
-_PROTECTED = ("host", "work", "downloads", "extensions", "ccache", "git", "data")
 
 
 def isolation() -> str:
@@ -172,7 +171,7 @@ def _has_driver(folder: str) -> bool:
 
 
 def _protected(launch: Launch) -> list[Mount]:
-    folders = (cache_folder() / name for name in _PROTECTED)
+    folders = (cache_folder() / name for name in folders_with(Policy.READ_ONLY))
     wanted = [path.resolve() for path in launch.writable]
     unwanted = (f for f in folders if f.is_dir() and not any(w.is_relative_to(f) for w in wanted))
     return [Mount(folder, folder) for folder in unwanted]

@@ -20,7 +20,6 @@ from hvd_ci.engines.protocol import compiled_for
 from hvd_ci.guest import cpu
 from hvd_ci.recipe.images.render import extension_argument
 from hvd_ci.support import digests, processes, settings
-from hvd_ci.support.cache_contents import compiled_objects
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import GUEST
 
@@ -127,7 +126,7 @@ class OciEngine(Launcher):
             arguments = {"JOBS": str(jobs), "CPU": this_cpu, **self._carried(earlier)}
             if not self._no_cache:
                 seed = arguments["CCACHE_SEED"] = held.enter_context(self._draft())
-                self.images.from_tar(_packed(ccache.folder(), compiled_objects()), seed)
+                self.images.from_tar(_packed(ccache.folder(), ccache.compiled_objects()), seed)
                 # One file takes most of a compile, which leaves a second core idle.
                 if (
                     jobs > 1

@@ -15,13 +15,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hvd_ci.engines.oci import builds
-from hvd_ci.engines.podman.cli import podman
 from hvd_ci.engines.podman.cache_keys import STAGE_LABEL, Rewriter
+from hvd_ci.engines.podman.cli import podman
 from hvd_ci.engines.podman.images import PodmanImages, local_name, remote_name
 from hvd_ci.recipe.steps.step import RECORDS
 from hvd_ci.support import dockerfile, processes
-from hvd_ci.support.dockerfile import Instruction
 from hvd_ci.support.cache_use import Stored
+from hvd_ci.support.dockerfile import Instruction
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import remove_tree, write_atomically
 

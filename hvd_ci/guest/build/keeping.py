@@ -1,4 +1,4 @@
-"""Which downloads stay in the cache after a step.
+"""Decide which downloads stay in the cache after a step.
 
 On the host an image is hard links into the cache, so keeping costs nothing. In a container the
 cache holds a second copy of what the step's layer keeps anyway. That pays only for a download
@@ -16,7 +16,7 @@ from .common import ON_HOST, ROOT, downloads
 
 
 def is_worth_keeping(package: dict[str, Any]) -> bool:
-    """Asking counts as a use."""
+    """Return whether a large download goes into the lasting cache. Asking counts as a use."""
     if ON_HOST:
         return True
     note = downloads("asked") / package["file"]
@@ -30,9 +30,10 @@ def is_worth_keeping(package: dict[str, Any]) -> bool:
 
 @contextlib.contextmanager
 def cache_for(client: str, keep: bool) -> Iterator[Path]:
+    """Give the client's lasting cache folder, or one that goes when the block ends."""
     if keep:
         yield downloads(client)
         return
     # On the layer's own file system, where installing is linking.
-    with tempfile.TemporaryDirectory(dir=str(ROOT)) as passing:
-        yield Path(passing)
+    with tempfile.TemporaryDirectory(dir=str(ROOT)) as temporary:
+        yield Path(temporary)

@@ -1,23 +1,68 @@
-"""What uv leaves of a source package that it has built."""
+"""The layout of uv's cache. No other module may know it.
+
+uv documents none of this, and has no command that lists entries or drops a part of one.
+tests/guest/build/test_uv_cache.py holds each function here to the real uv.
+
+    archive-v*/ID/                          an unpacked wheel, which installs are linked to
+    wheels-v*/                              for each downloaded wheel, its hash and a link to that
+    sdists-v*/pypi/NAME/VERSION/REVISION/   a source package, in src/, and the wheels built of it
+    sdists-v*/index/HASH/NAME/VERSION/      the same, from another index than the default one
+    sdists-v*/path/HASH/                    the same, from a file or folder
+    simple-v*/                              the pages of indexes
+"""
 
 from __future__ import annotations
 
 import contextlib
-import fcntl
+import re
 import shutil
 from pathlib import Path
 from typing import Any, Iterator
 
+# The names of the folders at the top.
+BUCKET = r"(archive|builds|environments|flat-index|git|interpreter|sdists|simple|wheels)-v\d+"
+_INDEXES = ("sdists-v*/pypi", "sdists-v*/index/*")
 
-def entries_of(cache: Path, name: str, version: str) -> list[Path]:
-    """From the default index, and from others."""
-    places = ("sdists-v*/pypi", "sdists-v*/index/*")
-    return [path for place in places for path in cache.glob(f"{place}/{name}/{version}")]
+
+def buckets(cache: Path) -> list[Path]:
+    """List what has the name of one of uv's top folders."""
+    return [path for path in cache.glob("*") if re.fullmatch(BUCKET, path.name)]
+
+
+def unpacked_wheels(cache: Path) -> list[Path]:
+    return list(cache.glob("archive-v*/[!.]*"))
+
+
+def builds_of(cache: Path, name: str, version: str) -> list[Path]:
+    """List the folders in which uv built this release, from any index."""
+    return [path for index in _INDEXES for path in cache.glob(f"{index}/{name}/{version}")]
+
+
+def all_builds(cache: Path) -> list[Path]:
+    """List a folder for each source package that uv has read or built."""
+    return [*builds_of(cache, "*", "*"), *cache.glob("sdists-v*/path/*")]
+
+
+def index_pages(cache: Path) -> list[Path]:
+    """List the folders in which uv keeps the pages of indexes."""
+    folders = (path for path in buckets(cache) if path.is_dir() and not path.is_symlink())
+    return [path for path in folders if path.name.startswith("simple-")]
+
+
+def pointers(cache: Path) -> list[Path]:
+    """List the paths that must move along with unpacked wheels, for uv to find them again."""
+    paths = (*cache.glob("wheels-v*/**/*"), *cache.glob("sdists-v*/**/*"))
+    return [path for path in paths if path.suffix != ".lock"]
 
 
 @contextlib.contextmanager
 def keeping_only_wheels(cache: Path, packages: list[Any], unpacked: bool) -> Iterator[None]:
-    """Afterwards, drop their sources and build folders, which are several times a wheel's size."""
+    """Lock these packages for the block, and then drop the sources of those that uv built.
+
+    A source and its build folder are several times a wheel's size.
+    """
+    import fcntl  # Commands that only read a matrix import this module, also where there is none.
+
     sources = [each for each in packages if not each["file"].endswith(".whl")]
     with contextlib.ExitStack() as held:
         cache.mkdir(parents=True, exist_ok=True)
@@ -26,11 +71,12 @@ def keeping_only_wheels(cache: Path, packages: list[Any], unpacked: bool) -> Ite
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield
         for each in sources:
-            for entry in entries_of(cache, each["name"], each["version"]):
+            for entry in builds_of(cache, each["name"], each["version"]):
                 _strip(entry, unpacked)
 
 
 def _strip(entry: Path, keep_unpacked: bool) -> None:
+    """Leave only the wheels of the newest revision."""
     wheels = [*entry.glob("*/*.whl"), *entry.glob("*/*/*.whl")]
     revision_of = {wheel: wheel.relative_to(entry).parts[0] for wheel in wheels}
     # Where an index forbids caching, uv builds it anew each time, and never reads the older ones.
