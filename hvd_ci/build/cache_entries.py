@@ -1,4 +1,4 @@
-"""The cache folder, as pieces that can each be removed alone."""
+"""List the entries of the cache folder that the size limit may remove."""
 
 import os
 from collections import defaultdict
@@ -11,12 +11,12 @@ from hvd_ci.build import history
 from hvd_ci.engines.host import images
 from hvd_ci.lock.download_cache import Downloads
 from hvd_ci.support.cache_layout import EVICTED, Policy, folders_with, own_entries
-from hvd_ci.support.cache_use import Stored
+from hvd_ci.support.cache_use import CacheEntry
 from hvd_ci.support.files import cache_folder, remove_tree
 
 
 def _by_key(parent: Path) -> Iterable[list[Path]]:
-    """A piece is all that starts with one key, such as a file and its stamp."""
+    """Group a folder's entries by their key, so that a file goes together with its stamp."""
     pieces = defaultdict(list)
     for path in own_entries(parent):
         pieces[path.name.partition(".")[0]].append(path)
@@ -38,8 +38,8 @@ def _remove(paths: list[Path]) -> None:
             remove_tree(aside)
 
 
-def entries() -> Iterator[Stored]:
+def entries() -> Iterator[CacheEntry]:
     cache = cache_folder()
     keyed = (piece for name in folders_with(Policy.EVICT) for piece in _by_key(cache / name))
     for paths in (*keyed, *Downloads(cache / "downloads").evictable()):
-        yield Stored.of_files(paths, partial(_remove, paths))
+        yield CacheEntry.of_files(paths, partial(_remove, paths))

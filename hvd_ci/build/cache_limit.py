@@ -1,4 +1,4 @@
-"""Keeping the cache under its size limit, by removing what was used longest ago."""
+"""Keep the cache under its size limit, by removing what was used longest ago."""
 
 import fcntl
 import os
@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from hvd_ci.matrix import values
 from hvd_ci.support import progress
 from hvd_ci.support.cache_layout import own_entries
-from hvd_ci.support.cache_use import Stored, growth_notes
+from hvd_ci.support.cache_use import CacheEntry, growth_notes
 from hvd_ci.support.errors import BadInput, HvdCiError
 from hvd_ci.support.files import cache_in_use, lock_file, take_alone
 
@@ -20,6 +20,7 @@ _SLACK_SECONDS = 0.05
 
 
 def limit_bytes() -> int | None:
+    """Return the limit, or None if the user has turned it off."""
     given = os.environ.get(VARIABLE, "").strip() or DEFAULT
     try:
         return None if given.lower() == "none" else values.size(given)
@@ -27,27 +28,34 @@ def limit_bytes() -> int | None:
         raise BadInput(f"{VARIABLE}: {error}", "Or write none, for no limit.") from None
 
 
-def to_evict(stored: Iterable[Stored], limit: int, since: float) -> tuple[list[Stored], int]:
-    """The oldest first, and the bytes that stay. What was used `since` stays whatever its size."""
+def to_evict(
+    stored: Iterable[CacheEntry], limit: int, since: float
+) -> tuple[list[CacheEntry], int]:
+    """Return the entries to remove, oldest first, and the bytes that stay.
+
+    An entry that was used after `since` stays whatever its size.
+    """
     kept: dict[object, int] = {}
-    total, evicted = 0, list[Stored]()
-    for entry in sorted(stored, key=lambda each: -each.used):
-        more = sum(size for part, size in entry.parts.items() if part not in kept)
+    evicted: list[CacheEntry] = []
+    total = 0
+    for entry in sorted(stored, key=lambda each: -each.last_used):
+        more = sum(size for part, size in entry.sizes.items() if part not in kept)
         # A download that an image is made of adds only its folders.
-        is_shared = 10 * more < sum(entry.parts.values())
-        if entry.used >= since or (total + more <= limit and (is_shared or not evicted)):
-            kept.update(entry.parts)
+        is_shared = 10 * more < sum(entry.sizes.values())
+        fits = total + more <= limit and (is_shared or not evicted)
+        if entry.last_used >= since or fits:
+            kept.update(entry.sizes)
             total += more
         else:
             evicted.append(entry)
     return evicted[::-1], total
 
 
-def _of_engine(name: str) -> list[Stored]:
+def _of_engine(name: str) -> list[CacheEntry]:
     from hvd_ci.engines.registration import registered
 
     with suppress(HvdCiError, KeyError):
-        return list(registered()[name].connect().by_products())
+        return list(registered()[name].connect().build_cache())
     return []
 
 
@@ -64,7 +72,7 @@ def _trim(limit: int, since: float) -> None:
         note.unlink()
     allowed = f"{limit / _GIB:.3g} GB ({VARIABLE})"
     if evicted:
-        before = sum({k: size for each in stored for k, size in each.parts.items()}.values())
+        before = sum({k: size for each in stored for k, size in each.sizes.items()}.values())
         freed = f"{(before - total) / _GIB:.3g} GB"
         progress.say(f"cache: removed the {freed} used longest ago, as its limit is {allowed}")
     if total > limit:
@@ -75,7 +83,7 @@ def _trim(limit: int, since: float) -> None:
 
 @contextmanager
 def trimming_afterwards() -> Iterator[None]:
-    """Of commands that run side by side, the last to end does it."""
+    """Trim the cache when the block ends, unless another command is still running."""
     limit, since = limit_bytes(), time.time() - _SLACK_SECONDS
     with ExitStack() as held:
         lock = None

@@ -1,4 +1,4 @@
-"""Removing what hvd-ci made and the matrix no longer needs."""
+"""Remove what hvd-ci made and the matrix no longer needs."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ from hvd_ci.support.files import cache_folder, cache_in_use, remove_tree
 
 @dataclass(frozen=True)
 class Removal:
+    """One thing that `clean` would remove."""
+
     what: str
     remove: Callable[[], None]
 
@@ -38,6 +40,7 @@ def _remove_image(engine: ImageKeeper, note: history.Note, shared: bool) -> None
 
 
 def _caches() -> dict[str, list[Path]]:
+    """List, by folder, what `clean --all` removes besides images and extensions."""
     cache = cache_folder()
     return {
         "ccache": ccache.compiled_objects(),
@@ -52,17 +55,18 @@ def _remove_folders(*folders: Path) -> None:
 
 
 def removals(matrix: Matrix, engine: ImageKeeper, everything: bool) -> Iterator[Removal]:
-    """What another project on this machine uses always stays."""
+    """List what to remove. What another project on this machine uses always stays."""
     project = str(matrix.path.resolve())
     recipes = [] if everything else _current_recipes(matrix)
     keys = {recipe.key for recipe in recipes}
+
+    def is_unneeded(note: history.Note) -> bool:
+        if note.project == project:
+            return note.key not in keys
+        return not Path(note.project).exists()
+
     notes = history.notes()
-    unneeded = [
-        note
-        for note in notes
-        if note.engine == engine.name
-        and (note.key not in keys if note.project == project else not Path(note.project).exists())
-    ]
+    unneeded = [note for note in notes if note.engine == engine.name and is_unneeded(note)]
     kept = [note for note in notes if note not in unneeded]
     for note in unneeded:
         shared = any(other.image == note.image for other in kept)
@@ -77,16 +81,18 @@ def removals(matrix: Matrix, engine: ImageKeeper, everything: bool) -> Iterator[
         if folder.name not in needed and wheels.get(folder.name) not in images:
             what = f"{'wheels' if folder.name in wheels else 'extension'} {folder.name[:12]}"
             yield Removal(what, partial(_remove_folders, folder))
-    for name, folders in _caches().items() if everything else ():
+    caches = _caches() if everything else {}
+    for name, folders in caches.items():
         if folders:
             yield Removal(f"cache {cache_folder() / name}", partial(_remove_folders, *folders))
 
 
 def clean(matrix: Matrix, engine: ImageKeeper, everything: bool, dry_run: bool) -> list[str]:
+    """Remove what is not needed, and return a description of each thing."""
     with cache_in_use(alone=not dry_run):
-        found = list(removals(matrix, engine, everything))
+        planned = list(removals(matrix, engine, everything))
         if not dry_run:
-            for removal in found:
+            for removal in planned:
                 removal.remove()
-            engine.tidy(everything)
-    return list(dict.fromkeys(removal.what for removal in found))
+            engine.prune(everything)
+    return list(dict.fromkeys(removal.what for removal in planned))

@@ -1,4 +1,4 @@
-"""Stopping before a build that would fill the disk."""
+"""Stop before a build that would fill the disk."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ WORKING_SPACE = GB
 
 
 class DiskBudget:
-    """Counts each download once, however many cells that are building or built share it."""
+    """The free space that parallel builds share. A download counts once for all its cells."""
 
     def __init__(self, engine: ImageKeeper, rebuild: bool = False) -> None:
         self._engine = engine
@@ -41,7 +41,10 @@ class DiskBudget:
 
     @contextmanager
     def reserve(self, recipe: Recipe) -> Iterator[None]:
-        """Wait while other builds may be using the room; fail if it is short even without them."""
+        """Hold the space that this build may need.
+
+        Wait while other builds may be using it, and fail if it is short even without them.
+        """
         storage = None if os.environ.get("HVD_CI_SKIP_DISK_CHECK") else self._engine.storage()
         with self._changed:
             while storage:

@@ -1,4 +1,4 @@
-"""Compiled extensions by content key, in a folder that CI can save and restore."""
+"""Store compiled extensions by content key, in a folder that CI can save and restore."""
 
 import json
 import os
@@ -16,12 +16,12 @@ WHEELS_OF = "wheels of"
 
 
 def _digest(folder: Path) -> str:
-    files = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
-    return digests.of_files(files)
+    files = filter(Path.is_file, folder.rglob("*"))
+    return digests.of_json({str(file.relative_to(folder)): digests.of_file(file) for file in files})
 
 
 class Store:
-    """Whoever calls `get`, `staging` or `put` holds the key's lock."""
+    """The stored extensions. A caller of `get`, `staging` or `put` must hold the key's lock."""
 
     def __init__(self) -> None:
         self.folder = cache_folder() / "extensions"
@@ -36,7 +36,7 @@ class Store:
         return manifest if intact else {}
 
     def peek(self, key: str) -> Entry | None:
-        """The entry, if every byte of it is as it was stored."""
+        """Return the entry if every byte of it is as it was stored. Change nothing."""
         files, stored = self.folder / key / "content", self._manifest(key).get("digest")
         with suppress(OSError, ValueError):
             if stored and stored == _digest(files):
@@ -44,6 +44,7 @@ class Store:
         return None
 
     def get(self, key: str) -> Entry | None:
+        """Return the entry and mark it as used. Remove it if it is damaged."""
         entry = self.peek(key)
         mark_used(self.folder / key)
         if not entry and os.path.lexists(self.folder / key):
@@ -52,12 +53,13 @@ class Store:
         return entry
 
     def staging(self, key: str) -> Path:
-        """Where a compile puts its output. The folder is not there yet."""
+        """Return the folder, not yet made, in which a compile puts its output."""
         partial = self.folder / f"{key}.partial"
         remove_tree(partial)
         return make_folder(partial) / "content"
 
     def put(self, key: str, inputs: dict[str, str]) -> Entry:
+        """Turn the staging folder into the key's entry."""
         partial = self.folder / f"{key}.partial"
         digest = _digest(partial / "content")
         manifest = {"version": 1, "inputs": inputs, "digest": digest}
@@ -67,5 +69,6 @@ class Store:
         return Entry(self.folder / key / "content", digest)
 
     def known_inputs(self) -> list[dict[str, str]]:
-        found = (self._manifest(path.name).get("inputs") for path in self.folder.glob("*"))
-        return [inputs for inputs in found if isinstance(inputs, dict)]
+        """List the inputs from which each entry's key was made."""
+        stored = (self._manifest(path.name).get("inputs") for path in self.folder.glob("*"))
+        return [inputs for inputs in stored if isinstance(inputs, dict)]

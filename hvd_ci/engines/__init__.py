@@ -1,1 +1,1 @@
-"""Where cells are built and run. An engine is a module here that registers its name."""
+"""The engines that build and run cells. Each is a module here that registers its name."""

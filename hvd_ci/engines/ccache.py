@@ -1,4 +1,4 @@
-"""The compiler cache: one file an object, named by its content key, so folders can be merged."""
+"""The compiler cache. Each object is a file named by its key, so folders can be merged."""
 
 import os
 import shutil
@@ -13,6 +13,7 @@ LIMIT_BYTES = 256 * 2**20
 
 
 def folder() -> Path:
+    """Return the cache's folder, ready for ccache to write in."""
     path = make_folder(cache_folder() / "ccache")
     # ccache would quietly store nothing under a file that has the name of one of its folders.
     for part in path.glob("[0-9a-f][0-9a-f]"):
@@ -38,12 +39,12 @@ def absorb(objects: Path) -> None:
 
 def trim(limit: int = LIMIT_BYTES) -> None:
     """Drop the least recently used objects."""
-    found = []
+    objects = []
     for path in compiled_objects():
         with suppress(FileNotFoundError):
-            found.append((path.stat().st_mtime, path.stat().st_size, path))
+            objects.append((path.stat().st_mtime, path.stat().st_size, path))
     kept = 0
-    for _, size, path in sorted(found, reverse=True):
+    for _, size, path in sorted(objects, reverse=True):
         kept += size
         if kept > limit:
             path.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Pick the engine, and say which."""
+"""Pick the engine, and tell the user which."""
 
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.engines.registration import candidates
@@ -7,6 +7,7 @@ from hvd_ci.support.errors import Unavailable
 
 
 def choose_engine(name: str = "auto") -> Engine:
+    """Connect to the first engine that this value of `--engine` allows and that answers."""
     refusals: list[Unavailable] = []
     for candidate in candidates(name):
         try:

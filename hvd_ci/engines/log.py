@@ -1,4 +1,4 @@
-"""Running a build's commands: output to a file, a line of progress a step, and a way to stop."""
+"""Run a build's commands, with a log file, a line of progress for each step, and a way to stop."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ class Cancelled(Exception):
 
 
 class Cancellation:
+    """Stops the commands of parallel builds, and their waits for locks."""
+
     def __init__(self) -> None:
         self._cancelled: Future[None] = Future()
         self._children: set[processes.Child] = set()
@@ -40,6 +42,7 @@ class Cancellation:
             child.close()
 
     def check(self) -> None:
+        """Raise `Cancelled` if the run was cancelled."""
         if self._cancelled.done():
             raise Cancelled
 
@@ -47,6 +50,7 @@ class Cancellation:
     def child(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: Path
     ) -> Iterator[processes.Child]:
+        """Start a command that is killed on cancellation, or when the block ends."""
         with self._guard:
             self.check()
             child = processes.Child(argv, env, cwd, subprocess.PIPE)
@@ -61,7 +65,7 @@ class Cancellation:
 
     @contextmanager
     def holding(self, key: str) -> Iterator[None]:
-        """Wait for whichever thread or process is making the same thing."""
+        """Lock a key for the block, after any thread or process that is making the same thing."""
         with lock_file(key).open("a") as file:
             self.lock(file)
             yield
@@ -92,6 +96,8 @@ def _close_when_done(child: processes.Child) -> None:
 
 
 class StepFailed(Failed):
+    """A build's command ended with an error."""
+
     def __init__(self, log: Path, step: Step | None, code: int | None) -> None:
         super().__init__(f"{step.title if step else 'the build'} failed with exit code {code}")
         self.log = log
@@ -99,24 +105,29 @@ class StepFailed(Failed):
 
 
 class BuildLog:
-    def __init__(self, path: Path, cell: str, cancellation: Cancellation, said: set[str]) -> None:
-        """Logs of one cell share `said`, since their builds share steps."""
+    """The log file of one build, and its progress on the terminal."""
+
+    def __init__(self, path: Path, cell: str, cancellation: Cancellation, shown: set[str]) -> None:
+        """Start an empty log. The logs of one cell share `shown`, as their builds share steps."""
         self.path = path
         self.cancellation = cancellation
         self.step: Step | None = None
         self._cell = cell
-        self._said = said
+        self._shown = shown
         make_room(path).write_text("")
 
     def beside(self, name: str) -> BuildLog:
-        return BuildLog(self.path.with_stem(name), self._cell, self.cancellation, self._said)
+        """Start another log of this cell in the same folder."""
+        return BuildLog(self.path.with_stem(name), self._cell, self.cancellation, self._shown)
 
     def say(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
+        """Show a line of progress, unless this cell has shown it already."""
+        if text not in self._shown:
+            self._shown.add(text)
             progress.step(self._cell, text)
 
     def announce(self, step: Step) -> None:
+        """Note that a step has started."""
         self.step = step
         self.say(step.title)
 
@@ -131,6 +142,7 @@ class BuildLog:
         cwd: Path,
         follow: Callable[[str], None] = lambda line: None,
     ) -> None:
+        """Run a command, give each line to the log and to `follow`, and raise if it fails."""
         with self.cancellation.child(argv, env, cwd) as child:
             assert child.popen.stdout
             # What it leaves running would hold the pipe open.

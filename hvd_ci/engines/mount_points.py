@@ -1,4 +1,4 @@
-"""What has to stand in a user's folder while a launch has something mounted or linked there.
+"""Make and remove the mount points and links that a launch needs in a user's folder.
 
 Removing a mount point would take the mount from every launch that has it. So each one that hvd-ci
 makes has a note in the cache, which launches lock while they need it. It goes with the last lock,
@@ -6,7 +6,6 @@ or with the next run if hvd-ci was killed.
 """
 
 import fcntl
-import hashlib
 import json
 import os
 import time
@@ -15,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from hvd_ci.engines.protocol import CannotMount, Mount
-from hvd_ci.support import progress
+from hvd_ci.support import digests, progress
 from hvd_ci.support.cache_layout import own_entries
 from hvd_ci.support.files import cache_folder, key_lock, write_atomically
 
@@ -31,8 +30,8 @@ class _InUse(Exception):
 
 @contextmanager
 def held(mounts: Sequence[Mount], as_links: bool = False) -> Iterator[None]:
-    """An empty file or folder at each target that has none, or else a link to its source."""
-    if not (mounts := [_behind(mounts, each) for each in mounts if not each.writable]):
+    """Keep an empty file or folder, or a link to the source, at each target that has nothing."""
+    if not (mounts := [_in_source_of_parent(mounts, each) for each in mounts if not each.writable]):
         yield
         return
     try:
@@ -42,8 +41,8 @@ def held(mounts: Sequence[Mount], as_links: bool = False) -> Iterator[None]:
         remove_unused()
 
 
-def _behind(mounts: Sequence[Mount], mount: Mount) -> Mount:
-    """A target that lies in another mount needs its place in that one's source."""
+def _in_source_of_parent(mounts: Sequence[Mount], mount: Mount) -> Mount:
+    """Move a target that lies inside an earlier mount into that mount's source."""
     for other in reversed(mounts[: mounts.index(mount)]):
         if other.target in mount.target.parents:
             return Mount(mount.source, other.source / mount.target.relative_to(other.target))
@@ -51,23 +50,24 @@ def _behind(mounts: Sequence[Mount], mount: Mount) -> Mount:
 
 
 def remove_unused() -> None:
+    """Remove the mount points that no launch holds."""
     if own_entries(cache_folder() / _NOTES):
         with key_lock(_NOTES):
-            _sweep()
+            _remove_unlocked()
 
 
 def resolved(path: Path) -> Path:
-    """Through the user's links, but not through one that another run has made."""
-    found = Path(path.anchor)
+    """Resolve a path through the user's links, but not through one that another run made."""
+    real = Path(path.anchor)
     for name in Path(os.path.normpath(path)).parts[1:]:
-        found /= name
-        if not _note_of(found).exists():
-            found = Path(os.path.realpath(found))
-    return found
+        real /= name
+        if not _note_of(real).exists():
+            real = Path(os.path.realpath(real))
+    return real
 
 
 def _note_of(path: Path) -> Path:
-    return cache_folder() / _NOTES / hashlib.sha256(os.fsencode(path)).hexdigest()
+    return cache_folder() / _NOTES / digests.of_bytes(os.fsencode(path))
 
 
 def _wait_for(mounts: Sequence[Mount], as_links: bool) -> ExitStack:
@@ -76,7 +76,7 @@ def _wait_for(mounts: Sequence[Mount], as_links: bool) -> ExitStack:
         # All or none, so that two launches never wait for each other.
         try:
             with key_lock(_NOTES), ExitStack() as locks:
-                _sweep()
+                _remove_unlocked()
                 for mount in mounts:
                     _provide(mount, as_links, locks)
                 return locks.pop_all()
@@ -90,11 +90,13 @@ def _wait_for(mounts: Sequence[Mount], as_links: bool) -> ExitStack:
 def _provide(mount: Mount, as_link: bool, locks: ExitStack) -> None:
     if mount.target == mount.source:
         return
-    kind = str(mount.source) if as_link else _FOLDER if mount.source.is_dir() else _FILE
+    kind = _FOLDER if mount.source.is_dir() else _FILE
+    if as_link:
+        kind = str(mount.source)
     try:
         for folder in reversed(mount.target.parents):
-            _take(folder, _FOLDER, locks)
-        _take(mount.target, kind, locks)
+            _lock_path(folder, _FOLDER, locks)
+        _lock_path(mount.target, kind, locks)
     except OSError as error:
         raise CannotMount(
             f"cannot make a place for data at {mount.target}: {error.strerror}",
@@ -102,7 +104,8 @@ def _provide(mount: Mount, as_link: bool, locks: ExitStack) -> None:
         ) from error
 
 
-def _take(path: Path, kind: str, locks: ExitStack) -> None:
+def _lock_path(path: Path, kind: str, locks: ExitStack) -> None:
+    """Make the path, unless it is the user's own, and take a shared lock on its note."""
     note = _note_of(path)
     if made := _read(note):
         if made != (path, kind):
@@ -124,7 +127,7 @@ def _take(path: Path, kind: str, locks: ExitStack) -> None:
 
 
 def _require_usable(own: Path, kind: str) -> None:
-    """The user's own file or folder can be covered by one of its kind, and is never replaced."""
+    """Raise unless a mount of this kind can cover the user's file or folder."""
     remedy = "Move it away, or give the data another `path`."
     if kind not in (_FOLDER, _FILE):
         raise CannotMount(f"{own} is in the way of data, and only a mount could cover it", remedy)
@@ -139,8 +142,9 @@ def _read(note: Path) -> tuple[Path, str] | None:
     return None
 
 
-def _sweep() -> None:
+def _remove_unlocked() -> None:
     notes = {note: _read(note) for note in own_entries(cache_folder() / _NOTES)}
+    # What is in a folder goes before the folder.
     for note, made in sorted(notes.items(), key=lambda n: n[1] or (Path(), ""), reverse=True):
         with suppress(OSError), note.open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -150,7 +154,7 @@ def _sweep() -> None:
 
 
 def _remove(path: Path, kind: str) -> None:
-    """Only while it is as it was made: whatever was written there since is the user's."""
+    """Remove a mount point if it is as it was made. What was written there since is the user's."""
     with suppress(OSError):
         if path.is_symlink():
             if str(path.readlink()) == kind:

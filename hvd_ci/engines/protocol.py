@@ -1,4 +1,4 @@
-"""What the rest of hvd-ci may ask of an engine.
+"""The interfaces of an engine.
 
 An image is named by a reference: a Docker image, or on the host an interpreter's path.
 """
@@ -17,7 +17,7 @@ from hvd_ci.support.errors import BadInput
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
     from hvd_ci.recipe.recipe import Extension, Recipe
-    from hvd_ci.support.cache_use import Stored
+    from hvd_ci.support.cache_use import CacheEntry
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Mount:
 
     source: Path
     target: Path
-    # It then needs an engine that `can_mount`, and a target that is there.
+    # A writable one needs an engine that `can_mount`, and a target that is there.
     writable: bool = False
 
 
@@ -45,6 +45,8 @@ class Network:
 
 @dataclass(frozen=True)
 class Host:
+    """One of the machines of a launch that has several."""
+
     network: Network
     name: str
 
@@ -74,7 +76,7 @@ class Launch:
     root: bool = False
     # In order. What stands at their targets is covered. Nothing is left there afterwards.
     mounts: tuple[Mount, ...] = ()
-    # On the host, it must not find the machine's CUDA toolkits, which a container would not have.
+    # The command compiles, so it must not find the host's CUDA toolkits, which a container lacks.
     compiles: bool = False
     # The rest is for a `ContainerEngine` alone. A host's network takes the place of `network`.
     host: Host | None = None
@@ -88,26 +90,28 @@ class Entry:
     """A compiled extension, as the store holds it."""
 
     files: Path
-    # Of the files as they are now.
+    # A hash of the files as they are now.
     digest: str
 
     @property
     def account(self) -> dict[str, Any]:
-        """What the compile said of itself."""
+        """The report that the compile wrote."""
         return dict(json.loads((self.files / "account.json").read_text()))
 
 
 def compiled_for(extensions: Mapping[str, Entry]) -> list[str]:
-    """The CPU features that an image with these needs: none, unless one has -march=native."""
+    """List the CPU features that these need: none, unless one has -march=native."""
     return sorted({name for entry in extensions.values() for name in entry.account.get("cpu", ())})
 
 
 class Process(Protocol):
+    """A command that has been started."""
+
     def wait(self, timeout: float | None = None) -> int | None:
-        """The exit code (128 + N after signal N), or None if it still runs after `timeout`."""
+        """Return the exit code (128 + N after signal N), or None if it outlasts `timeout`."""
 
     def close(self) -> None:
-        """End it and all that it started, and remove its container. Safe from any thread, twice."""
+        """Kill it and its children, and remove its container. Safe to repeat, from any thread."""
 
 
 class CommandRunner(Protocol):
@@ -127,19 +131,19 @@ class ImageBuilder(Protocol):
         """Raise `Unavailable` if this engine cannot build the recipe here."""
 
     def no_cache(self) -> AbstractContextManager[None]:
-        """Builds in this block use no stored layer, object or download, and replace them."""
+        """Make the builds in this block ignore and replace stored layers, objects and downloads."""
 
     def replacing(self, recipe: Recipe, log: BuildLog) -> AbstractContextManager[None]:
-        """The recipe's image is built again in this block. If that fails, the old one stays."""
+        """Keep the recipe's image during a rebuild in this block, in case that fails."""
 
     def survey(self, base: str | None) -> str:
-        """What guest/inspect_python.py prints under the `python3` that a cell on this base has."""
+        """Run guest/survey.py with the `python3` of this base, and return what it prints."""
 
     def base_layers(self, recipe: Recipe) -> Sequence[str]:
-        """The digests that tell one version of the recipe's base image from another."""
+        """Return the digests that tell one version of the recipe's base image from another."""
 
     def prepare(self, recipe: Recipe, to_compile: Collection[str], log: BuildLog) -> None:
-        """May run now, and once, what `assemble` and the compiles of these extensions need."""
+        """Run ahead, if that helps, the steps that `assemble` and these compiles will need."""
 
     def compile(
         self,
@@ -165,7 +169,7 @@ class ImageKeeper(Protocol):
     name: str
 
     def find(self, recipe: Recipe) -> str | None:
-        """The verified image with this recipe's key, if the engine has it."""
+        """Return the verified image with this recipe's key, if the engine has it."""
 
     def give_name(self, recipe: Recipe) -> None:
         """Point the cell's name at the image with the recipe's key."""
@@ -180,23 +184,23 @@ class ImageKeeper(Protocol):
         """Publish the recipe's image, and return `repository@digest`."""
 
     def storage(self) -> Path | None:
-        """A folder on the disk that images fill; None if that is on another machine."""
+        """Return a folder on the disk that images fill, or None if that is on another machine."""
 
     def remove(self, image: str) -> None:
         """Remove an image that hvd-ci made, if it is still there."""
 
-    def by_products(self) -> Sequence[Stored]:
-        """What hvd-ci's builds left in the engine that is in no image, for the cache's limit."""
+    def build_cache(self) -> Sequence[CacheEntry]:
+        """List what hvd-ci's builds left in the engine outside images, for the size limit."""
 
-    def tidy(self, everything: bool) -> None:
-        """Remove by-products of builds; with `everything`, also the engine's download caches."""
+    def prune(self, everything: bool) -> None:
+        """Remove what builds left over; with `everything`, also the engine's download caches."""
 
 
 class Engine(CommandRunner, ImageBuilder, ImageKeeper, Protocol):
-    """For callers that need more than one of the three."""
+    """A command runner, image builder and image keeper in one."""
 
     def can_mount(self) -> bool:
-        """Whether a launch can be shown one folder in the place of another."""
+        """Return whether a launch can be shown one folder in the place of another."""
 
 
 @runtime_checkable
@@ -204,7 +208,7 @@ class ContainerEngine(Engine, Protocol):
     """An engine whose images are OCI images, and whose launches can be hosts of their own."""
 
     def network(self, hosts: Sequence[str], internal: bool) -> AbstractContextManager[Network]:
-        """It lasts for the block, or until the next run if this one is killed.
+        """Make a network that lasts for the block, or until the next run if this one is killed.
 
         An internal one has no way out.
         """
@@ -222,13 +226,13 @@ class ContainerEngine(Engine, Protocol):
         """Give an image the name `repository:tag`."""
 
     def configuration(self, image: str) -> Mapping[str, Any] | None:
-        """Its `Env`, `Labels`, `User` and the rest of OCI's `config`; None if it is not here."""
+        """Return OCI's `config` (`Env`, `Labels`, `User`...), or None if there is no such image."""
 
     def base_layers_of(self, image: str, base: str | None) -> Sequence[str]:
-        """The digests of its layers that are the base's, whose name alone is in a key."""
+        """Return the digests of those layers of an image that are its base's."""
 
     def push_reference(self, reference: str, log: BuildLog) -> str:
         """Push `repository:tag`, and return `repository@digest`."""
 
     def save(self, image: str, archive: Path) -> None:
-        """Write it as `docker save` does."""
+        """Write an image to an archive, as `docker save` does."""

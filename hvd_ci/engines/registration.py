@@ -1,4 +1,4 @@
-"""An engine is a module or sub-package of `hvd_ci.engines` that sets `ENGINE = Registration(...)`.
+"""Find the engines: the modules of `hvd_ci.engines` that set `ENGINE = Registration(...)`.
 
 All of them are imported to learn their names, so each loads its libraries only when it is used.
 """
@@ -15,6 +15,8 @@ from hvd_ci.support.readiness import Readiness
 
 @dataclass(frozen=True)
 class Registration:
+    """What hvd-ci knows of an engine before it connects to it."""
+
     name: str
     # Raises `Unavailable` where the engine cannot be used.
     connect: Callable[[], Engine]
@@ -31,14 +33,14 @@ class Registration:
 
 
 def registered() -> dict[str, Registration]:
-    """By name, in the order that `auto` tries them."""
+    """Return the engines by name, in the order that `auto` tries them."""
     modules = pkgutil.iter_modules(engines.__path__, f"{engines.__name__}.")
     declared = (getattr(importlib.import_module(each.name), "ENGINE", None) for each in modules)
     return {each.name: each for each in sorted(filter(None, declared), key=lambda it: it.order)}
 
 
 def candidates(name: str) -> list[Registration]:
-    """The engines that a value of `--engine` allows."""
+    """List the engines that a value of `--engine` allows."""
     if name == "auto":
         return [each for each in registered().values() if each.automatic]
     return [registered()[name]]

@@ -29,6 +29,8 @@ _FOLDERS = [Path(each.path).name for each in FOLDERS if each.path.startswith("do
 
 
 class Downloads:
+    """The cache's folder of downloads."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._uv = folder / "uv"
@@ -58,11 +60,11 @@ class Downloads:
         return self.folder / "stamps" / entry.name
 
     def _is_new(self, entry: Path) -> bool:
-        """This run has just downloaded it, and so checked it against a lock."""
+        """Return whether this run has just downloaded it, and so checked it against a lock."""
         return entry not in (self._older or ()) and not self._stamp(entry).exists()
 
     def check(self, lock: Lock) -> None:
-        """Drop what has changed of this lock's downloads, for its client to fetch again."""
+        """Drop those of this lock's downloads that have changed, so that they are fetched again."""
         self._check(self._of_lock(lock))
 
     def mark_used(self, lock: Lock) -> None:
@@ -115,6 +117,7 @@ class Downloads:
             progress.warn(f"fetching {damaged} of the stored downloads again, which had changed")
 
     def _is_clean(self, entry: Path) -> bool:
+        """Check a download against its stamp, or else against its own hashes, and stamp it."""
         try:
             now = _fingerprint(entry)
             if self._stamp(entry).is_file() and self._stamp(entry).read_bytes() == now.encode():
@@ -130,7 +133,10 @@ class Downloads:
         return True
 
     def stamp_new(self, lock: Lock, conda: Iterable[CondaPackage]) -> None:
-        """Some wheels, torch's among them, list a wrong hash, and would never pass without this."""
+        """Stamp what this run has just downloaded.
+
+        Some wheels, torch's among them, list a wrong hash, and would never pass without this.
+        """
         for entry in filter(self._is_new, [*self._of_conda(conda), *self._wheels(lock)]):
             with suppress(FileNotFoundError):
                 write_atomically(self._stamp(entry), _fingerprint(entry))
@@ -176,7 +182,7 @@ def _conda_packages(lock: Lock) -> list[CondaPackage]:
 
 
 def _releases(wheel: Path) -> set[str]:
-    """NAME-VERSION; none for what is not a wheel."""
+    """Return an unpacked wheel's NAME-VERSION, or nothing if the folder is not a wheel."""
     return {path.stem for path in wheel.glob("*.dist-info")}
 
 

@@ -1,6 +1,5 @@
-"""Asks an OCI registry which images it has, with the user's Docker or Podman credentials."""
+"""Ask an OCI registry which images it has, with the user's Docker or Podman credentials."""
 
-import hashlib
 import os
 import re
 import warnings
@@ -14,7 +13,7 @@ from docker import auth as docker_auth
 from docker.errors import DockerException
 from requests.auth import AuthBase, HTTPBasicAuth
 
-from hvd_ci.support import web
+from hvd_ci.support import digests, web
 from hvd_ci.support.errors import BadInput, Unavailable
 
 # A registry answers 404 for an image whose type is not listed.
@@ -48,23 +47,23 @@ class _Login:
 
 
 def has_registry(repository: str) -> bool:
-    """Whether the name starts with a registry's host, by Docker's rule."""
+    """Return whether the name starts with a registry's host, by Docker's rule."""
     first, slash, _ = repository.partition("/")
     return bool(slash) and ("." in first or ":" in first or first == "localhost")
 
 
-def _podmans_logins() -> list[Path]:
-    """The files that Podman reads before Docker's, which have the same format."""
+def _podman_auth_files() -> list[Path]:
+    """List the files of logins that Podman reads before Docker's, which have the same format."""
     if named := os.environ.get("REGISTRY_AUTH_FILE"):
         return [Path(named)]
     runtime = os.environ.get("XDG_RUNTIME_DIR")
-    passing = Path(runtime, "containers") if runtime else Path(f"/run/containers/{os.getuid()}")
+    temporary = Path(runtime, "containers") if runtime else Path(f"/run/containers/{os.getuid()}")
     lasting = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "containers")
-    return [passing / "auth.json", lasting / "auth.json"]
+    return [temporary / "auth.json", lasting / "auth.json"]
 
 
 def remote_digest(reference: str, program: str = "docker") -> str | None:
-    """`sha256:...` for an image that the registry has, else None.
+    """Return `sha256:...` for an image that the registry has, or None.
 
     It is asked with the login of `program`, which is docker or podman.
     Raises Unavailable if the registry cannot be asked or refuses the login.
@@ -75,7 +74,7 @@ def remote_digest(reference: str, program: str = "docker") -> str | None:
 
 
 def remote_layers(reference: str, architecture: str) -> list[str] | None:
-    """The digests of an image's unpacked layers, which are the same in every registry and engine.
+    """Return the digests of an image's unpacked layers, which are the same everywhere.
 
     A name with no host is Docker Hub's.
     """
@@ -89,6 +88,7 @@ def remote_layers(reference: str, architecture: str) -> list[str] | None:
 
 
 def _locate(reference: str, program: str) -> tuple["_Registry", str, str]:
+    """Split a reference into its registry, its repository, and its digest or tag."""
     parts = _REFERENCE.fullmatch(reference)
     if not parts or not has_registry(reference):
         raise BadInput(
@@ -115,7 +115,7 @@ class _Registry:
         url = f"{self.url}/v2/{path}/{what}"
         response = self._send(method, url, headers=_MANIFEST_TYPES, auth=self._auth)
         if response.status_code == 401:
-            self._auth = self._answer(response.headers.get("WWW-Authenticate", ""), path)
+            self._auth = self._authenticate(response.headers.get("WWW-Authenticate", ""), path)
             response = self._send(method, url, headers=_MANIFEST_TYPES, auth=self._auth)
         if response.status_code == 404:
             return None
@@ -136,19 +136,24 @@ class _Registry:
         response = self._fetch("GET", path, f"manifests/{version}")
         if response is None or b'"schemaVersion"' not in response.content:
             raise Unavailable(f"{self.host} does not answer as a registry does")
-        return f"sha256:{hashlib.sha256(response.content).hexdigest()}"
+        return f"sha256:{digests.of_bytes(response.content)}"
 
     def layers(self, path: str, version: str, architecture: str) -> list[str] | None:
-        found = self._fetch("GET", path, f"manifests/{version}")
-        if found is not None and (index := found.json().get("manifests")):
+        response = self._fetch("GET", path, f"manifests/{version}")
+        if response is not None and (index := response.json().get("manifests")):
             ours = (m for m in index if m.get("platform", {}).get("architecture") == architecture)
             digest = next((each["digest"] for each in ours), None)
-            found = self._fetch("GET", path, f"manifests/{digest}") if digest else None
-        if found is not None:
-            found = self._fetch("GET", path, f"blobs/{found.json()['config']['digest']}")
-        return None if found is None else list(found.json().get("rootfs", {}).get("diff_ids", ()))
+            response = self._fetch("GET", path, f"manifests/{digest}") if digest else None
+        if response is not None:
+            response = self._fetch("GET", path, f"blobs/{response.json()['config']['digest']}")
+        return (
+            None
+            if response is None
+            else list(response.json().get("rootfs", {}).get("diff_ids", ()))
+        )
 
-    def _answer(self, challenge: str, path: str) -> AuthBase | None:
+    def _authenticate(self, challenge: str, path: str) -> AuthBase | None:
+        """Answer a WWW-Authenticate challenge with the user's login, or with a token for it."""
         scheme, _, rest = challenge.partition(" ")
         login = self._login()
         if scheme.lower() != "bearer":
@@ -174,26 +179,26 @@ class _Registry:
         return web.Bearer(token)
 
     def _login(self) -> _Login:
-        own = _podmans_logins() if self.program == "podman" else []
+        own = _podman_auth_files() if self.program == "podman" else []
         files = [*(str(path) for path in own if os.access(path, os.R_OK)), None]
         try:
             with warnings.catch_warnings():
                 # A missing helper both warns and raises.
                 warnings.simplefilter("ignore")
                 logins = (docker_auth.load_config(f).resolve_authconfig(self.host) for f in files)
-                found: Mapping[str, Any] | None = next(filter(None, logins), None)
+                config: Mapping[str, Any] | None = next(filter(None, logins), None)
         except (DockerException, ValueError, KeyError) as error:
             raise Unavailable(
                 f"cannot read the {self.program.title()} credentials for {self.host}: {error}",
                 "Check `auths`, `credsStore` and `credHelpers` in Docker's config.json.",
             ) from None
         # Helpers capitalise these keys, and config.json does not.
-        entry = {key.lower(): value or "" for key, value in (found or {}).items()}
+        entry = {key.lower(): value or "" for key, value in (config or {}).items()}
         return _Login(*(entry.get(key, "") for key in ("username", "password", "identitytoken")))
 
     def _send(self, method: str, url: str, **options: Any) -> requests.Response:
         try:
-            response = self.session.request(method, url, verify=self._authority(url), **options)
+            response = self.session.request(method, url, verify=self._ca_file(url), **options)
         except requests.exceptions.SSLError as error:
             raise Unavailable(
                 f"no secure connection to the registry {self.host}: {error}", web.CERTIFICATE_REMEDY
@@ -206,8 +211,8 @@ class _Registry:
             problem = f"answers {response.status_code} {response.reason}"
         raise Unavailable(f"the registry {self.host} {problem}", "Check the name, or try later.")
 
-    def _authority(self, url: str) -> str | None:
-        """The one that the engine was given for this registry."""
+    def _ca_file(self, url: str) -> str | None:
+        """Return the certificate authority that the engine was given for this registry."""
         own = [Path.home() / ".config/containers", "/etc/containers"]
         for folder in (*(own if self.program == "podman" else ()), "/etc/docker"):
             path = Path(str(folder), "certs.d", self.host, "ca.crt")

@@ -33,6 +33,8 @@ class Policy(Flag):
 
 @dataclass(frozen=True)
 class CacheFolder:
+    """One folder of the cache."""
+
     path: str
     policy: Policy = Policy.NONE
     # A pattern for the names of its entries, and a test that shows an entry to be hvd-ci's.
@@ -50,6 +52,7 @@ def starts_with(path: Path, pattern: bytes) -> bool:
 
 
 def _holds(*patterns: str) -> Callable[[Path], bool]:
+    """Make a test for whether a folder holds a match of any of these patterns."""
     return lambda path: any(any(path.glob(pattern)) for pattern in patterns)
 
 

@@ -1,4 +1,4 @@
-"""What the cache's size limit needs to know: what was used when, and whether there is more."""
+"""Record what the cache's size limit needs: when each entry was used, and whether it has grown."""
 
 import os
 import stat
@@ -16,21 +16,22 @@ NO_ENGINE = "none"
 
 
 @dataclass(frozen=True)
-class Stored:
-    """Something that can be fetched or made again."""
+class CacheEntry:
+    """Something that the size limit may remove, since it can be fetched or made again."""
 
     # In seconds since 1970.
-    used: float
+    last_used: float
     # Bytes, by a name for them. Hard links in several entries have the same one.
-    parts: Mapping[object, int]
+    sizes: Mapping[object, int]
     remove: Callable[[], None]
 
     @classmethod
-    def of_files(cls, paths: Iterable[Path], remove: Callable[[], None]) -> "Stored":
-        found, now = list(_statuses(paths)), time.time()
+    def of_files(cls, paths: Iterable[Path], remove: Callable[[], None]) -> "CacheEntry":
+        """Measure an entry that consists of these files and folders."""
+        statuses, now = list(_statuses(paths)), time.time()
         # An archive may give its files any date.
-        used = max((each.st_mtime for each in found if each.st_mtime <= now), default=0.0)
-        return cls(used, {(it.st_dev, it.st_ino): it.st_blocks * 512 for it in found}, remove)
+        used = max((each.st_mtime for each in statuses if each.st_mtime <= now), default=0.0)
+        return cls(used, {(it.st_dev, it.st_ino): it.st_blocks * 512 for it in statuses}, remove)
 
 
 def _statuses(paths: Iterable[Path]) -> Iterator[os.stat_result]:
@@ -48,10 +49,11 @@ def mark_used(*paths: Path) -> None:
 
 
 def growth_notes() -> Path:
+    """Return the folder with a note for each engine that has added to the cache."""
     return cache_folder() / "grown"
 
 
 def mark_grown(engine: str = NO_ENGINE) -> None:
-    """Measuring the cache takes seconds, so only this makes a command do it before it ends."""
+    """Have this command trim the cache before it ends. Others skip that, as it takes seconds."""
     with suppress(OSError):
         write_atomically(growth_notes() / engine, "")

@@ -1,4 +1,4 @@
-"""How much work this machine can take at once."""
+"""Find how much work this machine can take at once."""
 
 import math
 import os
@@ -13,6 +13,7 @@ _CGROUP = Path("/sys/fs/cgroup")
 
 
 def usable_cores() -> int:
+    """Count the cores that this process's affinity and cgroup allow."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with suppress(OSError, ValueError):
         quota, period = (_CGROUP / "cpu.max").read_text().split()
@@ -21,6 +22,7 @@ def usable_cores() -> int:
 
 
 def available_memory() -> int:
+    """Return the bytes of memory that are free, within the cgroup's limit."""
     available = int(psutil.virtual_memory().available)
     with suppress(OSError, ValueError):
         return min(available, int((_CGROUP / "memory.max").read_text()))

@@ -15,6 +15,8 @@ class ExitCode(IntEnum):
 
 
 class HvdCiError(Exception):
+    """An error with a message, and a remedy where there is one."""
+
     exit_code = ExitCode.FAILED
 
     def __init__(self, message: str, remedy: str = "") -> None:

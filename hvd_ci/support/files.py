@@ -28,20 +28,21 @@ TEMPLATES = (
 
 
 def cache_folder() -> Path:
+    """Return the cache's top folder. cache_layout.py lists what is in it."""
     named = os.environ.get("HVD_CI_CACHE") or platformdirs.user_cache_dir("hvd-ci")
     return _unobstructed(Path(named).resolve())
 
 
 @cache
 def _unobstructed(folder: Path) -> Path:
-    """Where a user's file has the name of one of the cache's folders, the cache moves down."""
+    """Move the cache down a level while a user's file has the name of one of its folders."""
     paths = (folder / each.path for each in cache_layout.FOLDERS)
     taken = any(os.path.lexists(path) and not os.path.isdir(path) for path in paths)  # noqa: PTH112
     return _unobstructed(folder / "hvd-ci") if taken else folder
 
 
 def _clear(obstacle: Path) -> None:
-    """Only a name that hvd-ci has just worked out from a key cannot be a user's."""
+    """Remove an obstacle whose path holds a key, and rename any other, as it may be a user's."""
     if re.search(r"[0-9a-f]{16}", str(obstacle.relative_to(cache_folder()))):
         remove_tree(obstacle)
     else:
@@ -50,7 +51,7 @@ def _clear(obstacle: Path) -> None:
 
 
 def make_folder(path: Path) -> Path:
-    """Inside the cache, whatever stands where a folder should be gives way."""
+    """Make a folder. Inside the cache, clear whatever is in its way."""
     if os.path.isdir(path) and os.access(path, os.R_OK | os.W_OK | os.X_OK):  # noqa: PTH112
         return path
     top = cache_folder()
@@ -68,7 +69,7 @@ def make_folder(path: Path) -> Path:
 
 
 def make_room(file: Path) -> Path:
-    """Inside the cache, whatever would stop this file from being written gives way."""
+    """Make a file's folder. Inside the cache, clear whatever would stop the file's writing."""
     make_folder(file.parent)
     if cache_folder() in file.parents and os.path.lexists(file):
         locked = file.is_file() and not os.access(file, os.R_OK | os.W_OK)
@@ -102,7 +103,7 @@ def lock_file(name: str) -> Path:
 
 
 def take_alone(lock: IO[str] | int) -> bool:
-    """Lock an open file until it is closed, unless someone else holds it."""
+    """Lock an open file until it is closed, or return False if someone else holds it."""
     import fcntl  # Commands that only read a matrix also run where there is none.
 
     try:
@@ -113,7 +114,7 @@ def take_alone(lock: IO[str] | int) -> bool:
 
 
 def key_lock(key: str) -> "FileLock":
-    """Held by whichever thread or process is making the thing with this key."""
+    """Return the lock that a thread or process holds while it makes the thing with this key."""
     from filelock import FileLock
 
     return FileLock(lock_file(key))
@@ -121,7 +122,7 @@ def key_lock(key: str) -> "FileLock":
 
 @contextmanager
 def cache_in_use(alone: bool = False) -> Iterator[None]:
-    """Builds share the cache with each other, but not with `clean`, which asks to be alone."""
+    """Lock the cache for the block: shared for a build, and `alone` for `clean`."""
     import fcntl
 
     with lock_file("cache").open("a") as lock:
@@ -133,6 +134,7 @@ def cache_in_use(alone: bool = False) -> Iterator[None]:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
+    """Write a file so that a reader sees the old content or the new, and never a part."""
     make_room(path)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:

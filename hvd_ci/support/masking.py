@@ -1,4 +1,4 @@
-"""Hiding secrets in output of any size, in linear time and bounded memory."""
+"""Hide secrets in output of any size, in linear time and bounded memory."""
 
 import os
 import threading
@@ -18,14 +18,14 @@ from hvd_ci.guest.harness.protocol.masking import (
 )
 from hvd_ci.support import redaction
 
-# Of a line that has not ended, this much waits for what follows. No URL or part is longer.
+# This much of an unfinished line waits for what follows. No URL or part is longer.
 _WINDOW = 2**16
 # A value that is printed whole is taken in steps of this length, and not a character at a time.
 _STRIDE = 64
 
 
 class LogMask(Mask):
-    """Also hides the tokens in URLs, and looks for all parts at once."""
+    """A mask that also hides the tokens in URLs, and looks for all parts at once."""
 
     def __init__(self, values: Iterable[str] = ()) -> None:
         super().__init__(values)
@@ -48,16 +48,16 @@ class LogMask(Mask):
     def spans(self, data: bytes) -> Iterator[Span]:
         yield from redaction.spans(data)
         at = 0
-        while self and (found := self._pattern.search(data, at)):
-            start, end = found.span()
+        while self and (match := self._pattern.search(data, at)):
+            start, end = match.span()
             yield start, end
             # A part that goes further starts in the last few characters.
-            last = found[0].decode(errors="surrogateescape")[1:][1 - PART :]
+            last = match[0].decode(errors="surrogateescape")[1:][1 - PART :]
             at = end - len(as_bytes(last))
 
 
 class MaskedStream:
-    """Gives what the mask would make of the whole output, wherever that is cut into blocks."""
+    """Masks output block by block, with the same result wherever the blocks are cut."""
 
     def __init__(self, mask: Mask) -> None:
         self._mask = mask
@@ -66,6 +66,7 @@ class MaskedStream:
         self._in_secret = False
 
     def feed(self, more: bytes) -> bytes:
+        """Take the next block, and return the output that is now safe to show."""
         data = self._kept + more
         line = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
         until = max(line, len(data) - _WINDOW, self._given)
@@ -75,6 +76,7 @@ class MaskedStream:
         return output
 
     def finish(self) -> bytes:
+        """Return the output that was held back."""
         output = self._between(self._kept, self._given, len(self._kept))
         self._kept, self._given = b"", 0
         return output

@@ -29,7 +29,7 @@ _LONGEST_TEMPORARY = 44
 
 
 def _start_ticks(pid: int) -> str:
-    """When a process began, in a unit that does not move with the clock; empty if it is gone."""
+    """Return when a process began, in a unit that ignores the clock, or "" if it is gone."""
     try:
         state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except OSError:
@@ -45,24 +45,25 @@ def _machine() -> str:
 
 
 def owner() -> str:
-    """This process, in a form that a later one can test with `is_orphaned`."""
+    """Identify this process, in a form that a later one can test with `is_orphaned`."""
     return f"{_machine()}/{os.getpid()}/{_start_ticks(os.getpid())}"
 
 
 def is_orphaned(mark: str) -> bool:
+    """Return whether the mark's owner ran on this machine and has ended."""
     machine, pid, ticks, *_ = [*mark.split("/"), "", ""]
     return machine == _machine() and pid.isdigit() and _start_ticks(int(pid)) != ticks
 
 
 def _marked(wanted: Callable[[str], bool]) -> set[psutil.Process]:
-    """With their descendants, since some programs start others in an empty environment."""
-    found = set()
+    """Find marked processes and their descendants, which may have an empty environment."""
+    marked = set()
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             mark = process.environ().get(MARK)
             if mark and process.pid != os.getpid() and wanted(mark):
-                found.update([process, *process.children(recursive=True)])
-    return found
+                marked.update([process, *process.children(recursive=True)])
+    return marked
 
 
 def _kill_marked(wanted: Callable[[str], bool]) -> None:
@@ -79,11 +80,12 @@ def _kill_marked(wanted: Callable[[str], bool]) -> None:
 
 
 def copies_folder() -> Path:
-    """For large scratch folders, since the temporary folder may be in memory."""
+    """Return the place for large scratch folders. The temporary folder may be in memory."""
     return cache_folder() / "views"
 
 
 def clean_up_after_killed_runs() -> None:
+    """Kill the processes and remove the scratch folders that killed runs left."""
     own = os.environ.get(MARK)
     _kill_marked(lambda mark: mark != own and is_orphaned(mark))
     for parent in {Path(tempfile.gettempdir()), SHORT_TEMPORARY, copies_folder()}:
@@ -92,7 +94,7 @@ def clean_up_after_killed_runs() -> None:
 
 @contextmanager
 def scratch(parent: Path | None = None) -> Iterator[Path]:
-    """A private temporary folder, which the next run removes if this one is killed."""
+    """Make a private temporary folder, which the next run removes if this one is killed."""
     folder = Path(tempfile.mkdtemp(prefix="hvd-ci-", dir=parent))
     try:
         (folder / MARK).write_text(owner())
@@ -103,7 +105,7 @@ def scratch(parent: Path | None = None) -> Iterator[Path]:
 
 @contextmanager
 def private_folders() -> Iterator[dict[str, str]]:
-    """HOME and TMPDIR for one command, which go when the block ends."""
+    """Make a HOME and a TMPDIR for one command, which go when the block ends."""
     with scratch() as folder, ExitStack() as held:
         home, temporary = folder / "home", folder / "tmp"
         home.mkdir()
@@ -133,6 +135,8 @@ def remove_orphaned_scratch(parent: Path) -> None:
 
 
 class Child:
+    """A child process that can be killed together with all that it started."""
+
     def __init__(
         self,
         argv: Sequence[str],
@@ -141,7 +145,7 @@ class Child:
         output: IO[bytes] | int | None = None,
         pass_fds: Sequence[int] = (),
     ) -> None:
-        """With no `output` the child shares this process's terminal."""
+        """Start the command. With no `output`, it shares this process's terminal."""
         self._mark = f"{owner()}/{uuid.uuid4().hex}"
         self._closing = threading.Lock()
         self._closed = False
@@ -158,6 +162,7 @@ class Child:
         )
 
     def wait(self, timeout: float | None = None) -> int | None:
+        """Return the exit code (128 + N after signal N), or None if it outlasts `timeout`."""
         try:
             code = self.popen.wait(timeout)
         except subprocess.TimeoutExpired:
@@ -180,7 +185,7 @@ class Child:
 
 @contextmanager
 def terminal_handed_over() -> Iterator[None]:
-    """While a user types into a child, Ctrl-C is the child's business."""
+    """Leave Ctrl-C to a child while the user types into it."""
     if not sys.stdin.isatty() or threading.current_thread() is not threading.main_thread():
         yield
         return

@@ -1,4 +1,4 @@
-"""Hiding the tokens in URLs.
+"""Hide the tokens in URLs.
 
 Any URL shows where its password and its query are. Only of one that hvd-ci was given is it known
 that each value is private, and that a part of the path may be. So `learn` is told of those.
@@ -23,7 +23,7 @@ _LONGEST_URL = 8192
 
 
 def _secrets_in(address: str) -> Iterator[tuple[str, str, str]]:
-    """`address` is what follows the scheme."""
+    """Yield each secret in a URL without its scheme, between the text before and after it."""
     login, at, rest = address.rpartition("@")
     # An @ in a path or query starts a git ref or the like, but a password may hold a slash.
     if at and not re.match(r"[^:]*(:\d+)?[/?#]", login):
@@ -58,14 +58,14 @@ def has_token(url: str) -> bool:
 
 def learn(text: str) -> None:
     """Take note of the URLs in a setting, an argument or a file of the user's."""
-    found = set()
+    secrets = set()
     for url in _GIVEN.finditer(text):
         if not text.endswith("fil", 0, url.start()):
             for before, secret, after in _secrets_in(url[1][:_LONGEST_URL].rstrip("',]}")):
                 for spelt in {secret, unquote(secret), quote(secret, safe="%/:")} - {""}:
                     if spelt.isprintable():
-                        found.add((as_bytes(before), as_bytes(spelt), as_bytes(after)))
-    _known.update(found)
+                        secrets.add((as_bytes(before), as_bytes(spelt), as_bytes(after)))
+    _known.update(secrets)
 
 
 def _known_spans(data: bytes) -> Iterator[Span]:
@@ -76,15 +76,16 @@ def _known_spans(data: bytes) -> Iterator[Span]:
 
 
 def spans(data: bytes) -> Iterator[Span]:
-    """None of them goes over the end of a line."""
+    """Yield where the tokens are. No span goes over the end of a line."""
     yield from _known_spans(data)
     yield from urls.spans(data)
 
 
 def redact(text: str) -> str:
+    """Return the text with the tokens in its URLs hidden."""
     data = as_bytes(text)
-    found = list(spans(data))
-    return without(data, found).decode(errors="surrogateescape") if found else text
+    secrets = list(spans(data))
+    return without(data, secrets).decode(errors="surrogateescape") if secrets else text
 
 
 class _Redacting:
@@ -94,13 +95,13 @@ class _Redacting:
         self._stream = stream
 
     def __getattr__(self, name: str) -> Any:
-        found = getattr(self._stream, name)
-        return _Redacting(found) if name == "buffer" else found
+        attribute = getattr(self._stream, name)
+        return _Redacting(attribute) if name == "buffer" else attribute
 
     def write(self, output: str | bytes) -> int:
         data = as_bytes(output) if isinstance(output, str) else bytes(output)
-        if found := list(_known_spans(data)):
-            data = without(data, found)
+        if secrets := list(_known_spans(data)):
+            data = without(data, secrets)
             self._stream.write(
                 data.decode(errors="surrogateescape") if isinstance(output, str) else data
             )
@@ -111,6 +112,7 @@ class _Redacting:
 
 @contextmanager
 def redacting_the_terminal() -> Iterator[None]:
+    """Hide known tokens in all that the block prints."""
     streams = sys.stdout, sys.stderr
     sys.stdout, sys.stderr = (stream and _Redacting(stream) for stream in streams)
     try:

@@ -1,4 +1,4 @@
-"""What belongs to a machine and not to the matrix: its indexes, proxies, certificates and base."""
+"""Read the machine's own settings: its indexes, proxies, certificates and base image."""
 
 import ast
 import os
@@ -69,7 +69,7 @@ def _uv_index() -> str | None:
 
 
 def package_index() -> str | None:
-    """The user's mirror of PyPI; None leaves each client on its default."""
+    """Return the user's mirror of PyPI. None leaves each client on its default."""
     named = _first("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
     return _private(named or _uv_index() or _pip_setting("index-url"))
 
@@ -86,7 +86,7 @@ def _condarc_alias() -> str | None:
 
 
 def conda_channel() -> str | None:
-    """The user's mirror of conda-forge; None leaves the client on its default."""
+    """Return the user's mirror of conda-forge. None leaves the client on its default."""
     alias = _first("CONDA_CHANNEL_ALIAS") or _condarc_alias()
     named = _first("HVD_CI_CONDA_CHANNEL")
     return _private(named or (alias and f"{alias.rstrip('/')}/conda-forge"))
@@ -103,13 +103,13 @@ def netrc() -> str | None:
 
 
 def mirrors() -> dict[str, str]:
-    """These may hold passwords, so they reach a build as a secret."""
-    found = {"UV_DEFAULT_INDEX": package_index(), "HVD_CI_CONDA_CHANNEL": conda_channel()}
-    return {name: value for name, value in found.items() if value}
+    """Return the variables that name mirrors. They may hold passwords, so pass them as a secret."""
+    urls = {"UV_DEFAULT_INDEX": package_index(), "HVD_CI_CONDA_CHANNEL": conda_channel()}
+    return {name: value for name, value in urls.items() if value}
 
 
 def network_environment() -> dict[str, str]:
-    """All that a download needs from this machine, and nothing else."""
+    """Return the variables that a download needs from this machine, and no others."""
     bundle = ca_bundle()
     files = {"SSL_CERT_FILE": bundle, "REQUESTS_CA_BUNDLE": bundle, "NETRC": netrc()}
     passed_on = (*PROXIES, "TMPDIR", "UV_HTTP_TIMEOUT", "UV_HTTP_RETRIES")

@@ -10,7 +10,7 @@ from hvd_ci.support.files import TEMPLATES
 
 @cache
 def environment(project: Path | None = None) -> jinja2.Environment:
-    """An override reaches the file that it replaces as `builtin/NAME`."""
+    """Return the Jinja environment. An override finds the file it replaces as `builtin/NAME`."""
     builtin = jinja2.FileSystemLoader(TEMPLATES)
     own = [jinja2.FileSystemLoader(project / "templates")] if project else []
     return jinja2.Environment(

@@ -23,7 +23,7 @@ _TIMEOUT = (10, 60)
 
 
 class Bearer(AuthBase):
-    """Given as `auth`, because ~/.netrc would replace a plain header."""
+    """A token, given as `auth` because ~/.netrc would replace a plain header."""
 
     def __init__(self, token: str) -> None:
         self._token = token
@@ -42,6 +42,7 @@ def is_loopback(url: str) -> bool:
 
 
 def may_hold_secrets(url: str) -> bool:
+    """Return whether a token may be sent there: over HTTPS, or to this machine."""
     return urlsplit(url).scheme == "https" or (urlsplit(url).scheme == "http" and is_loopback(url))
 
 

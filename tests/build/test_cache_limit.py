@@ -10,7 +10,7 @@ import pytest
 
 from hvd_ci.build.cache_limit import to_evict
 from hvd_ci.cli.main import run
-from hvd_ci.support.cache_use import Stored
+from hvd_ci.support.cache_use import CacheEntry
 from hvd_ci.support.files import cache_folder, write_atomically
 from tests.host_images import CELL, root_of
 
@@ -20,18 +20,20 @@ MIB = 2**20
 @pytest.mark.parametrize("seed", range(20))
 def test_the_oldest_go_until_the_rest_fit(seed):
     dice = random.Random(seed)
-    stored = [Stored(at, {at: dice.randint(1, 100)}, print) for at in dice.sample(range(99), 30)]
+    stored = [
+        CacheEntry(at, {at: dice.randint(1, 100)}, print) for at in dice.sample(range(99), 30)
+    ]
     limit = dice.randint(0, 1500)
     evicted, total = to_evict(stored, limit, since=100)
 
     kept = [each for each in stored if each not in evicted]
-    assert total == sum(each.parts[each.used] for each in kept) <= limit
-    assert evicted == sorted(stored, key=lambda each: each.used)[: len(evicted)]
-    assert not evicted or total + evicted[-1].parts[evicted[-1].used] > limit
+    assert total == sum(each.sizes[each.last_used] for each in kept) <= limit
+    assert evicted == sorted(stored, key=lambda each: each.last_used)[: len(evicted)]
+    assert not evicted or total + evicted[-1].sizes[evicted[-1].last_used] > limit
 
 
 def test_hard_links_count_once_and_what_this_run_used_stays():
-    image, download = Stored(9, {"file": 80}, print), Stored(1, {"file": 80}, print)
+    image, download = CacheEntry(9, {"file": 80}, print), CacheEntry(1, {"file": 80}, print)
     assert to_evict([image, download], 100, since=10) == ([], 80)
     assert to_evict([image], 1, since=9) == ([], 80)
 

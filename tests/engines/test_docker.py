@@ -40,7 +40,7 @@ def test_tidying_everything_frees_only_our_own_build_cache(engine, tiny, log, mo
         engine.remove(engine.assemble(recipe, {}, log))
     # Narrowed, so that the test spares the real cells in this engine's cache.
     monkeypatch.setattr(buildkit, "_OWN_STEP", re.compile(f"({buildkit._OWN_STEP.pattern}){ours}"))
-    engine._builder.tidy(everything=True)
+    engine._builder.prune(everything=True)
     left = " ".join(record["Description"] for record in engine._builder._records())
     assert (ours in left, theirs in left) == (False, True)
 

@@ -125,7 +125,7 @@ def test_one_copy_serves_images_in_turn_and_keeps_what_they_share(host, monkeypa
     before = host.run(first, identity)
     time.sleep(0.02)
     assert host.run(second, identity) == before
-    host.engine.tidy(everything=False)
+    host.engine.prune(everything=False)
     assert [path.suffix for path in (cache_folder() / "work").iterdir()] == [".lock"]
 
 
@@ -161,7 +161,7 @@ for script in ({change!r}, "value"):
 
 def test_an_overlay_that_was_asked_for_is_not_quietly_replaced(host, monkeypatch):
     def refuse(*_):
-        raise overlay.Refused("unshare: Operation not permitted")
+        raise overlay.OverlayRefused("unshare: Operation not permitted")
 
     image = host.build().image
     monkeypatch.setattr(overlay.Overlay, "start", refuse)

@@ -1,4 +1,7 @@
-"""Driving `docker build`, since the SDK has no BuildKit."""
+"""Run `docker build`, and manage BuildKit's cache.
+
+The SDK cannot build with BuildKit: https://github.com/docker/docker-py/issues/2230
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ from hvd_ci.engines.docker.errors import engine_errors
 from hvd_ci.engines.log import StepFailed
 from hvd_ci.engines.oci import builds
 from hvd_ci.support import settings
-from hvd_ci.support.cache_use import Stored
+from hvd_ci.support.cache_use import CacheEntry
 from hvd_ci.support.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -32,12 +35,14 @@ _OWN_STEP = re.compile(r" /hvd-ci/run\.py |/run/secrets/hvd-ci-mirrors")
 
 
 def _environment() -> dict[str, str]:
-    # An attestation holds the time, so the same build would make another image on each run.
+    # An attestation holds the time, so the same build would make another image on each run:
+    # https://github.com/moby/buildkit/issues/5894
     return {**os.environ, "DOCKER_BUILDKIT": "1", "BUILDX_NO_DEFAULT_ATTESTATIONS": "1"}
 
 
 @cache
 def require() -> None:
+    """Raise `Unavailable` unless the `docker` command can build with BuildKit."""
     if not shutil.which("docker"):
         raise Unavailable("there is no `docker` command on PATH", "Install Docker's client.")
     asked = subprocess.run(
@@ -57,12 +62,12 @@ def _parents(record: Mapping[str, Any]) -> set[str | None]:
 
 
 def own_records(cache: Sequence[Mapping[str, Any]]) -> list[str]:
-    """The build cache's records of hvd-ci's steps, and those on top, which would hold them."""
+    """List the build cache's records of hvd-ci's steps, and those on top, which hold them."""
     own: set[str] = set()
-    found = {record["ID"] for record in cache if _OWN_STEP.search(record["Description"])}
-    while found:
-        own |= found
-        found = {record["ID"] for record in cache if own & _parents(record)} - own
+    new = {record["ID"] for record in cache if _OWN_STEP.search(record["Description"])}
+    while new:
+        own |= new
+        new = {record["ID"] for record in cache if own & _parents(record)} - own
     return sorted(own)
 
 
@@ -72,8 +77,8 @@ def _last_use(record: Mapping[str, Any]) -> float:
     return datetime.fromisoformat(moment.replace("Z", "+00:00")).timestamp() + 1
 
 
-class _Follower:
-    """Each step is a stage of its own, so BuildKit's output says which one runs."""
+class _BuildKitProgress:
+    """Reads from BuildKit's output which step runs. Each step is a stage of its own."""
 
     def __init__(self, build: Build, log: BuildLog) -> None:
         self._steps = {step.id: step for step in build.recipe.steps} if build.recipe else {}
@@ -105,6 +110,8 @@ class _Follower:
 
 
 class BuildKit:
+    """Docker's `BuildTool`."""
+
     shares_steps = True
 
     def __init__(self, client: docker.DockerClient) -> None:
@@ -128,8 +135,8 @@ class BuildKit:
             return "io.containerd.snapshotter" in str(self._client.info().get("DriverStatus"))
 
     @cached_property
-    def _engines_own_builder(self) -> str:
-        """It has the context's name. Any other sees none of the engine's images."""
+    def _default_builder(self) -> str:
+        """The builder with the context's name. Any other sees none of the engine's images."""
         argv = ["docker", "context", "inspect", "--format={{.Name}}"]
         return subprocess.run(argv, capture_output=True, text=True, check=False).stdout.strip()
 
@@ -146,19 +153,22 @@ class BuildKit:
         argv += ["--no-cache"] if self._no_cache else []
         # Docker keeps these out of an image's history; with no value it reads the environment.
         argv += [f"--build-arg={name}" for name in settings.PROXIES if name in os.environ]
-        env = {**_environment(), "BUILDX_BUILDER": self._engines_own_builder}
+        env = {**_environment(), "BUILDX_BUILDER": self._default_builder}
         with builds.options(build) as options:
             argv += [*options, "."]
             try:
-                log.run(argv, env, build.context, follower := _Follower(build, log))
+                log.run(argv, env, build.context, follower := _BuildKitProgress(build, log))
             except StepFailed:
                 if not follower.failed_elsewhere:
                     raise
                 with log.cancellation.holding("docker-failed-step"):
-                    log.run(argv, env, build.context, _Follower(build, log))
+                    log.run(argv, env, build.context, _BuildKitProgress(build, log))
 
     def _records(self) -> list[dict[str, Any]]:
-        """The SDK's `df` also sizes containers, and fails if one is removed meanwhile."""
+        """List the build cache.
+
+        The SDK's `df` also sizes containers, and fails if one is removed meanwhile.
+        """
         api = self._client.api
         with engine_errors():
             url = f"{api.base_url}/v{api.api_version}/system/df"
@@ -166,11 +176,11 @@ class BuildKit:
             reply.raise_for_status()
             return reply.json().get("BuildCache") or []
 
-    def by_products(self) -> list[Stored]:
+    def build_cache(self) -> list[CacheEntry]:
         records = self._records()
         own = set(own_records(records))
         return [
-            Stored(_last_use(it), {it["ID"]: it["Size"]}, partial(self._prune, [it["ID"]]))
+            CacheEntry(_last_use(it), {it["ID"]: it["Size"]}, partial(self._prune, [it["ID"]]))
             for it in records
             # A shared record is a layer of an image.
             if it["ID"] in own and not it["Shared"]
@@ -182,7 +192,7 @@ class BuildKit:
         with engine_errors():
             self._client.api.prune_builds(filters=ours, all=True)
 
-    def tidy(self, everything: bool) -> None:
+    def prune(self, everything: bool) -> None:
         with engine_errors():
             self._client.images.prune({"dangling": True, "label": "hvd-ci.cell"})
             if everything and (ids := own_records(self._records())):

@@ -14,7 +14,7 @@ from docker.errors import APIError, ImageNotFound
 from docker.types import DeviceRequest, IPAMConfig, IPAMPool, Mount
 
 from hvd_ci.engines.docker.errors import ENGINE_FAULTS, engine_errors
-from hvd_ci.engines.oci.containers import OWNER_LABEL, STRANGERS_TMP, Setup, no_such_image
+from hvd_ci.engines.oci.containers import OWNER_LABEL, TMPFS_OPTIONS, ContainerSpec, no_such_image
 from hvd_ci.support import processes
 from hvd_ci.support.errors import Unavailable
 
@@ -28,32 +28,32 @@ class DockerContainers:
         with engine_errors():
             return "name=rootless" in (self._client.info().get("SecurityOptions") or ())
 
-    def create(self, image: str, setup: Setup, terminal: bool | None = None) -> str:
-        network: dict[str, Any] = {"network_mode": setup.network}
-        if setup.address:
-            endpoint = self._client.api.create_endpoint_config(ipv4_address=setup.address)
-            network = {"network": setup.network, "networking_config": {setup.network: endpoint}}
-        gpus = DeviceRequest(device_ids=list(setup.gpus), capabilities=[["gpu"]])
+    def create(self, image: str, spec: ContainerSpec, terminal: bool | None = None) -> str:
+        network: dict[str, Any] = {"network_mode": spec.network}
+        if spec.address:
+            endpoint = self._client.api.create_endpoint_config(ipv4_address=spec.address)
+            network = {"network": spec.network, "networking_config": {spec.network: endpoint}}
+        gpus = DeviceRequest(device_ids=list(spec.gpus), capabilities=[["gpu"]])
         with engine_errors():
             try:
                 container = self._client.containers.create(
                     image,
-                    list(setup.argv[1:]),
-                    entrypoint=[setup.argv[0]],
-                    environment=dict(setup.env),
-                    working_dir=setup.workdir,
+                    list(spec.argv[1:]),
+                    entrypoint=[spec.argv[0]],
+                    environment=dict(spec.env),
+                    working_dir=spec.workdir,
                     mounts=[
                         Mount(str(it.target), str(it.source), type="bind", read_only=it.read_only)
-                        for it in setup.binds
+                        for it in spec.binds
                     ],
-                    user=setup.user,
-                    group_add=list(setup.groups),
-                    read_only=setup.read_only,
-                    tmpfs={"/tmp": STRANGERS_TMP} if setup.read_only else None,
-                    shm_size=setup.shm_bytes,
-                    device_requests=[gpus] if setup.gpus else None,
-                    hostname=setup.hostname,
-                    extra_hosts=dict(setup.neighbours),
+                    user=spec.user,
+                    group_add=list(spec.groups),
+                    read_only=spec.read_only,
+                    tmpfs={"/tmp": TMPFS_OPTIONS} if spec.read_only else None,
+                    shm_size=spec.shm_bytes,
+                    device_requests=[gpus] if spec.gpus else None,
+                    hostname=spec.hostname,
+                    extra_hosts=dict(spec.extra_hosts),
                     labels={OWNER_LABEL: processes.owner()},
                     stdin_open=terminal is not None,
                     tty=bool(terminal),
@@ -63,8 +63,8 @@ class DockerContainers:
                 raise no_such_image(image) from error
         return str(container.id)
 
-    def follow(self, container: str, log: Path) -> ContainerProcess:
-        return ContainerProcess(self._client.api, container, log)
+    def follow(self, container: str, log: Path) -> DockerProcess:
+        return DockerProcess(self._client.api, container, log)
 
     def remove(self, container: str) -> None:
         with engine_errors():
@@ -72,8 +72,8 @@ class DockerContainers:
 
     def owners(self) -> Mapping[str, str]:
         with engine_errors():
-            found = self._client.api.containers(all=True, filters={"label": OWNER_LABEL})
-        return {each["Id"]: each["Labels"][OWNER_LABEL] for each in found}
+            containers = self._client.api.containers(all=True, filters={"label": OWNER_LABEL})
+        return {each["Id"]: each["Labels"][OWNER_LABEL] for each in containers}
 
     def create_network(self, name: str, subnet: str, internal: bool) -> bool:
         with engine_errors():
@@ -96,11 +96,11 @@ class DockerContainers:
 
     def network_owners(self) -> Mapping[str, str]:
         with engine_errors():
-            found = self._client.api.networks(filters={"label": OWNER_LABEL})
-        return {each["Name"]: each["Labels"][OWNER_LABEL] for each in found}
+            networks = self._client.api.networks(filters={"label": OWNER_LABEL})
+        return {each["Name"]: each["Labels"][OWNER_LABEL] for each in networks}
 
 
-class ContainerProcess:
+class DockerProcess:
     def __init__(self, api: docker.APIClient, container: str, log: Path) -> None:
         self._api = api
         self._container = container
@@ -108,7 +108,8 @@ class ContainerProcess:
         self._fault: Unavailable | None = None
         self._closed = False
         with engine_errors():
-            # Following the log instead can miss the last words, if they end in no newline.
+            # Following the log instead can miss the last words, if they end in no newline:
+            # https://github.com/moby/moby/issues/43860
             self._output = api.attach(container, stream=True)
             api.start(container)
         self._following = threading.Thread(target=self._follow, args=(log,), daemon=True)

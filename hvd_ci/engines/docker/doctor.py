@@ -1,4 +1,4 @@
-"""What this machine lacks for the Docker engine."""
+"""The checks of `hvd-ci doctor` for Docker."""
 
 import subprocess
 import sys

@@ -17,9 +17,9 @@ ANSWER_SECONDS, TRANSFER_SECONDS = 15, 900
 
 
 def _environment() -> dict[str, str]:
-    """The SDK takes the default engine in place of a context that it does not find.
+    """Return the SDK's environment, with DOCKER_HOST set where it would miss the context.
 
-    It finds none unless Docker has a config.json.
+    The SDK finds no context unless Docker has a config.json, and then takes the default engine.
     """
     name = None if os.environ.get("DOCKER_HOST") else os.environ.get("DOCKER_CONTEXT")
     if not name or docker.ContextAPI.get_context(name):

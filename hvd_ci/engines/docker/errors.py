@@ -1,4 +1,4 @@
-"""The SDK's exceptions, as errors that a user can act on."""
+"""Turn the SDK's exceptions into errors that a user can act on."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

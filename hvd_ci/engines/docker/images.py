@@ -11,14 +11,17 @@ from docker.errors import APIError, NotFound
 
 from hvd_ci.engines.docker.errors import engine_errors
 from hvd_ci.engines.oci.backend import Image
-from hvd_ci.engines.oci.transfer import Broken
+from hvd_ci.engines.oci.transfer import TransferFailed
 
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
 
 
 def _follow(start: Callable[[], Iterable[dict[str, Any]]], log: BuildLog | None) -> str:
-    """Read a stream to its end, since the SDK leaves errors inside it. Returns any digest in it."""
+    """Read a push or pull to its end, and return any digest in it.
+
+    The SDK leaves errors inside the stream: https://github.com/docker/docker-py/issues/2226
+    """
     digest, error = "", ""
     with engine_errors():
         try:
@@ -34,7 +37,7 @@ def _follow(start: Callable[[], Iterable[dict[str, Any]]], log: BuildLog | None)
         except APIError as refusal:
             error = str(refusal.explanation or refusal)
     if error:
-        raise Broken(error)
+        raise TransferFailed(error)
     return digest
 
 
@@ -45,11 +48,11 @@ class DockerImages:
     def inspect(self, reference: str) -> Image | None:
         with engine_errors():
             try:
-                found = self._client.images.get(reference).attrs
+                image = self._client.images.get(reference).attrs
             except NotFound:
                 return None
-        layers = found["RootFS"].get("Layers") or []
-        return Image(found["Id"], found["RepoTags"] or [], layers, found["Config"] or {})
+        layers = image["RootFS"].get("Layers") or []
+        return Image(image["Id"], image["RepoTags"] or [], layers, image["Config"] or {})
 
     def names_in(self, repository: str) -> list[str]:
         with engine_errors():

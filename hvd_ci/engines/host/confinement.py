@@ -1,4 +1,4 @@
-"""What a build's step sees of the machine: as in a container, a bare system and its own files.
+"""Show a build step only what it would see in a container: a bare system and its own files.
 
 Whatever else it could read would be in no key.
 """
@@ -30,24 +30,25 @@ _SYSTEM = ("bin", "sbin", "lib", "lib32", "lib64", "usr", "etc", "dev", "proc", 
 _NOT_IN_A_BARE_SYSTEM = ("/usr/local", "/usr/include", "/usr/src")
 
 
-def _sight(recipe: Recipe, step: Step) -> tuple[list[Path], list[Path]]:
-    """The folders that the step must not see, and what it needs of them besides its own files."""
+def _folders_to_hide(recipe: Recipe, step: Step) -> tuple[list[Path], list[Path]]:
+    """Return the folders that the step must not see, and the paths in them that it needs."""
     if step.downloads:
         # It needs the user's certificates and passwords, and installs only what has a hash.
         return [], []
-    if found := recipe.lock.existing:
+    if existing := recipe.lock.existing:
         # Its libraries may be anywhere. A virtual environment may lie in the project.
-        own = [Path(found.program).parent.parent, *map(Path, found.sites)]
+        own = [Path(existing.program).parent.parent, *map(Path, existing.sites)]
         project = recipe.project.resolve() if recipe.project else None
         inside = [path for path in own if project and path.is_relative_to(project)]
-        return [project] if project and project.name not in ("", *_SYSTEM) else [], inside
+        hidden = [project] if project and project.name not in ("", *_SYSTEM) else []
+        return hidden, inside
     tops = (path for path in Path("/").iterdir() if path.name not in _SYSTEM)
     folders = (*tops, *map(Path, _NOT_IN_A_BARE_SYSTEM))
     return [path for path in folders if os.path.isdir(path) and not path.is_symlink()], []  # noqa: PTH112
 
 
 def _entries(folder: Path, shown: Sequence[Path]) -> Iterator[Path]:
-    """All that is in the folder now, but for `shown` and the ways to it."""
+    """List all that is in the folder now, except `shown` and the folders above those."""
     with suppress(OSError):
         for path in () if folder in shown else folder.iterdir():
             if any(each.is_relative_to(path) for each in shown):
@@ -57,12 +58,14 @@ def _entries(folder: Path, shown: Sequence[Path]) -> Iterator[Path]:
 
 
 def _confined(plan: dict[str, object], argv: Sequence[str], scratch: Path) -> list[str]:
+    """Wrap a command so that mounts hide the folders."""
     (scratch / "plan.json").write_text(json.dumps(plan, default=str))
-    program = str(Path(__file__).with_name("confine.py"))
+    program = str(Path(__file__).with_name("enter_sandbox.py"))
     return [sys.executable, "-I", "-S", program, str(scratch / "plan.json"), *argv]
 
 
 def _preloaded(hidden: Sequence[Path], argv: Sequence[str], gcc: Path, scratch: Path) -> list[str]:
+    """Wrap a command so that a preloaded library hides the paths, where nothing can be mounted."""
     literals = ("".join(f"\\{byte:03o}" for byte in os.fsencode(path)) for path in hidden)
     (scratch / "hidden.h").write_text("".join(f'"{each}",\n' for each in literals))
     source, library = Path(__file__).with_name("hide.c"), scratch / "hide.so"
@@ -76,7 +79,9 @@ def _preloaded(hidden: Sequence[Path], argv: Sequence[str], gcc: Path, scratch: 
     return ["/usr/bin/env", f"LD_PRELOAD={library}", *argv]
 
 
-class Confiner:
+class BuildSandbox:
+    """Keeps build steps from the machine's files, by the best means that the machine allows."""
+
     @cached_property
     def _can_mount(self) -> bool:
         with processes.scratch() as scratch:
@@ -93,8 +98,8 @@ class Confiner:
         needed: Sequence[Path],
         scratch: Path,
     ) -> list[str]:
-        """`argv`, kept from the machine's files but for `needed`. `scratch` lasts while it runs."""
-        covered, more = _sight(recipe, step)
+        """Wrap `argv` so that it sees only `needed`. `scratch` must last while it runs."""
+        covered, more = _folders_to_hide(recipe, step)
         wanted = (path for path in (*needed, *more) if path.exists())
         shown = sorted({each for path in wanted for each in (path.absolute(), path.resolve())})
         cuda = machine_cuda.paths(libraries=not recipe.cell.existing)

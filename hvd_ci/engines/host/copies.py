@@ -28,8 +28,8 @@ from hvd_ci.support.files import (
 )
 
 
-class Record(BaseModel):
-    """What a copy held when it was last made whole."""
+class CopyManifest(BaseModel):
+    """What a working copy held when it was last restored."""
 
     seal: str = ""
     # By path: which file of an image it was copied from, and how it then stood here.
@@ -38,18 +38,24 @@ class Record(BaseModel):
 
 
 def _folder(images_folder: Path) -> Path:
-    """Its name is as long as `host`, so that one path can replace the other inside a binary."""
+    """Return the folder of copies.
+
+    Its name is as long as `host`, so that one path can replace the other inside a binary.
+    """
     return images_folder.with_name("work")
 
 
 def _origin(status: os.stat_result) -> str:
-    """Images share most files by hard links, so a copy of one is most of a copy of the next."""
+    """Identify a file across images.
+
+    Images share most files by hard links, so a copy of one is most of a copy of the next.
+    """
     inode = "" if stat.S_ISDIR(status.st_mode) else status.st_ino
     return f"{fingerprint.signature(status)} {inode}"
 
 
 def _state(status: os.stat_result) -> str:
-    """With the inode's change time, which no program can set back."""
+    """Identify a file's content by its inode's change time too, which no program can set back."""
     changed = "" if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns
     return f"{_origin(status)} {changed}"
 
@@ -68,7 +74,7 @@ def _lease(copy: Path) -> Iterator[int | None]:
         yield lock.fileno() if take_alone(lock) else None
 
 
-def _last_held(copy: Path, root: Path) -> bool:
+def _is_copy_of(copy: Path, root: Path) -> bool:
     with suppress(OSError):
         return copy.with_suffix(".image").read_bytes() == root.name.encode()
     return False
@@ -76,26 +82,32 @@ def _last_held(copy: Path, root: Path) -> bool:
 
 @contextmanager
 def leased(root: Path, tag: images.Tag) -> Iterator[tuple[Path, int]]:
-    """A copy of the image as it was verified, and the descriptor of the lock that reserves it."""
+    """Reserve a copy of the verified image for the block. Give it with its lock's descriptor."""
     folder = make_folder(_folder(root.parent))
     made = [path for path in own_entries(folder) if not path.suffix]
     new = (folder / f"{number:0{len(root.name)}x}" for number in itertools.count())
-    for copy in itertools.chain(sorted(made, key=lambda c: not _last_held(c, root)), new):
+    for copy in itertools.chain(sorted(made, key=lambda c: not _is_copy_of(c, root)), new):
         with _lease(copy) as lock:
             if lock is not None:
-                _make_whole(copy, root, tag)
+                _restore(copy, root, tag)
                 yield copy, lock
                 return
 
 
-def _make_whole(copy: Path, root: Path, tag: images.Tag) -> None:
-    record = Record()
+def _restore(copy: Path, root: Path, tag: images.Tag) -> None:
+    """Make a copy equal to the image, by replacing only what differs."""
+    manifest = CopyManifest()
     with suppress(OSError, ValueError):
-        record = Record.model_validate_json(copy.with_suffix(".json").read_bytes())
+        manifest = CopyManifest.model_validate_json(copy.with_suffix(".json").read_bytes())
     if copy.is_symlink():
         copy.unlink()
     states = _states(copy)
-    if _last_held(copy, root) and record.seal == tag.seal and states and states == record.states:
+    if (
+        _is_copy_of(copy, root)
+        and manifest.seal == tag.seal
+        and states
+        and states == manifest.states
+    ):
         return
     files = images.verified_files(root, tag) if tag.seal else fingerprint.listing(root)
     if files is None:
@@ -106,19 +118,21 @@ def _make_whole(copy: Path, root: Path, tag: images.Tag) -> None:
     origins = {path: _origin(status) for path, status in files.items()}
     remove_tree(copy.with_suffix(".json"))
     for path, state in states.items():
-        if state != record.states.get(path) or origins.get(path, "") != record.origins.get(path):
+        if state != manifest.states.get(path) or origins.get(path, "") != manifest.origins.get(
+            path
+        ):
             remove_tree(copy / path)
     present = _states(make_folder(copy))
     for path, status in files.items():
         if path not in present:
             _copy(root / path, copy / path, status, os.fsencode(root), os.fsencode(copy))
-    record = Record(seal=tag.seal, origins=origins, states=_states(copy))
+    manifest = CopyManifest(seal=tag.seal, origins=origins, states=_states(copy))
     write_atomically(copy.with_suffix(".image"), root.name)
-    write_atomically(copy.with_suffix(".json"), record.model_dump_json())
+    write_atomically(copy.with_suffix(".json"), manifest.model_dump_json())
 
 
 def _copy(source: Path, target: Path, status: os.stat_result, old: bytes, new: bytes) -> None:
-    """Scripts, libraries and bytecode name the image's folder, and must name the copy instead."""
+    """Copy a file, and replace the image's path in it: scripts, libraries and bytecode have it."""
     if stat.S_ISDIR(status.st_mode):
         target.mkdir()
         target.chmod(status.st_mode | stat.S_IRWXU)
@@ -139,8 +153,10 @@ def _copy(source: Path, target: Path, status: os.stat_result, old: bytes, new: b
 
 
 def remove_unused() -> None:
+    """Remove the copies that no launch has now."""
     for copy in own_entries(_folder(images.images_folder())):
         if not copy.suffix:
             with _lease(copy) as lock:
-                for suffix in (".image", ".json", "") if lock is not None else ():
-                    remove_tree(copy.with_suffix(suffix))
+                if lock is not None:
+                    for suffix in (".image", ".json", ""):
+                        remove_tree(copy.with_suffix(suffix))

@@ -1,4 +1,4 @@
-"""What this machine lacks for the host engine."""
+"""The checks of `hvd-ci doctor` for the host engine."""
 
 from hvd_ci.engines.host import launches, overlay
 from hvd_ci.support.readiness import Readiness

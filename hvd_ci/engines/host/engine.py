@@ -1,4 +1,4 @@
-"""Building images as folders of the cache, by the steps that Docker runs as stages."""
+"""Build images as folders of the cache, by the steps that Docker runs as stages."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from uv import find_uv_bin
 
 from hvd_ci.engines import ccache
 from hvd_ci.engines.host import copies, images
-from hvd_ci.engines.host.confinement import Confiner
-from hvd_ci.engines.host.launches import SYSTEM_PATH, Isolator
+from hvd_ci.engines.host.confinement import BuildSandbox
+from hvd_ci.engines.host.launches import SYSTEM_PATH, HostRunner
 from hvd_ci.engines.protocol import Entry, Launch, Process, compiled_for
 from hvd_ci.guest import cpu
 from hvd_ci.lock import download_cache
 from hvd_ci.support import processes, progress, settings
 from hvd_ci.support.cache_layout import own_entries
-from hvd_ci.support.cache_use import Stored, mark_used
+from hvd_ci.support.cache_use import CacheEntry, mark_used
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import GUEST, cache_folder, make_folder, remove_tree
 
@@ -36,12 +36,14 @@ if TYPE_CHECKING:
 
 
 class HostEngine:
+    """The `Engine` that needs no containers."""
+
     name = "host"
 
     def __init__(self) -> None:
         processes.clean_up_after_killed_runs()
-        self._isolator = Isolator()
-        self._confiner = Confiner()
+        self._runner = HostRunner()
+        self._sandbox = BuildSandbox()
         self._preparing: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._downloads = download_cache.Downloads(cache_folder() / "downloads")
         # A rebuild's own downloads and objects, and the recipes that it has finished.
@@ -50,15 +52,15 @@ class HostEngine:
 
     def start(self, image: str, launch: Launch, log: Path) -> Process:
         with log.open("ab") as output:
-            return self._isolator.start(image, launch, output.fileno())
+            return self._runner.start(image, launch, output.fileno())
 
     def interact(self, image: str, launch: Launch) -> int:
-        process = self._isolator.start(image, launch, None)
+        process = self._runner.start(image, launch, None)
         with closing(process), processes.terminal_handed_over():
             return process.wait() or 0
 
     def can_mount(self) -> bool:
-        return self._isolator.can_mount
+        return self._runner.can_mount
 
     def find(self, recipe: Recipe) -> str | None:
         recipe.without_dockerfile()
@@ -128,6 +130,7 @@ class HostEngine:
         return ()
 
     def _place(self, recipe: Recipe, extensions: Mapping[str, Entry]) -> None:
+        """Copy stored extensions to where the recipe's steps look for them."""
         with self._preparing[recipe.key]:
             for extension in (each for each in recipe.extensions if each.name in extensions):
                 folder = _root(recipe) / extension.folder
@@ -135,7 +138,7 @@ class HostEngine:
                 shutil.copytree(extensions[extension.name].files, folder)
 
     def prepare(self, recipe: Recipe, to_compile: Collection[str], log: BuildLog) -> None:
-        """Here a step is run once whenever it is asked for."""
+        """Do nothing: here a step runs only once, whenever it is asked for."""
 
     def compile(
         self,
@@ -166,7 +169,7 @@ class HostEngine:
         return str(root / images.PYTHON)
 
     def give_name(self, recipe: Recipe) -> None:
-        """A folder is found by its key alone."""
+        """Do nothing: a folder is found by its key alone."""
 
     def pull(self, recipe: Recipe, log: BuildLog) -> str | None:
         return None
@@ -183,11 +186,11 @@ class HostEngine:
             images.recover(root)
             images.remove(root)
 
-    def by_products(self) -> list[Stored]:
-        """All that it keeps is in the cache folder."""
+    def build_cache(self) -> list[CacheEntry]:
+        """List nothing: all that this engine keeps is in the cache folder."""
         return []
 
-    def tidy(self, everything: bool) -> None:
+    def prune(self, everything: bool) -> None:
         """Remove what killed builds left, and the working copies that no launch has now."""
         for root in own_entries(images.images_folder()):
             images.recover(root.with_suffix(""))
@@ -205,6 +208,7 @@ class HostEngine:
             images.remove(root)
 
     def _run_once(self, recipe: Recipe, steps: tuple[Step, ...], log: BuildLog) -> None:
+        """Run those of the steps that have not run in this image yet."""
         done = _root(recipe) / "build/done"
         with self._preparing[recipe.key]:
             if not done.is_dir():
@@ -243,7 +247,7 @@ class HostEngine:
             if not own and step.phase != "verify":
                 objects = [extra["HVD_CI_CCACHE"]] if "HVD_CI_CCACHE" in extra else []
                 needed = [root, GUEST.parent, *map(Path, (env["UV"], *objects, *private.values()))]
-                argv = self._confiner.command(argv, recipe, step, root, needed, scratch)
+                argv = self._sandbox.command(argv, recipe, step, root, needed, scratch)
             log.run(argv, env, root)
 
 
@@ -259,7 +263,7 @@ def _root(recipe: Recipe) -> Path:
 
 
 def _lay_out_context(recipe: Recipe) -> None:
-    """Links stand where Docker would mount."""
+    """Write the build context into the image's folder, with links where Docker would mount."""
     build = make_folder(_root(recipe) / "build")
     recipe.write_context(build / "images")
     for source, name in (pair for step in recipe.steps for pair in step.reads):

@@ -1,4 +1,4 @@
-"""An image's folder: its tag, which shows whether it is still as verified, and its replacement."""
+"""Seal an image's folder, check that it is still as verified, and replace it safely."""
 
 import fcntl
 import re
@@ -20,9 +20,11 @@ _BYTECODE = "/__pycache__"
 
 
 class Tag(BaseModel):
+    """The record that marks a folder as a verified image."""
+
     cell: str
     env: dict[str, str]
-    # Of `env` and the files as they were verified. Images from before seals have none.
+    # A hash of `env` and the verified files. Images from before seals have none.
     seal: str = ""
     sealed_at_ns: int = 0
     # The features that its code needs of a CPU, if some was compiled for the builder's own.
@@ -34,12 +36,12 @@ def images_folder() -> Path:
 
 
 def root_of(python: Path) -> Path | None:
-    """The image that an interpreter belongs to, in this cache or another; None if it is foreign."""
-    found = re.fullmatch(r"(.*)/(host/[0-9a-f]{24})/python/bin/python[\d.]*", str(python))
-    if not found:
+    """Return the image that an interpreter belongs to, in any cache, or None if it is foreign."""
+    parts = re.fullmatch(r"(.*)/(host/[0-9a-f]{24})/python/bin/python[\d.]*", str(python))
+    if not parts:
         return None
     # As its builder spelt it, which is how its scripts name it.
-    root = Path(found[1]).resolve() / found[2]
+    root = Path(parts[1]).resolve() / parts[2]
     return root if root.parent == images_folder() or read_tag(root) else None
 
 
@@ -55,6 +57,7 @@ def _seal(env: dict[str, str], files: fingerprint.Listing) -> str:
 
 
 def write_tag(root: Path, cell: str, env: dict[str, str], cpu: Sequence[str] = ()) -> None:
+    """Mark the folder as a verified image, and seal its files as they are now."""
     seal = _seal(env, fingerprint.listing(root))
     # The file system's own clock, which on a network need not be this machine's.
     write_atomically(root / TAG, "")
@@ -65,7 +68,7 @@ def write_tag(root: Path, cell: str, env: dict[str, str], cpu: Sequence[str] = (
 
 
 def verified_files(root: Path, tag: Tag) -> fingerprint.Listing | None:
-    """The image's files, if they are as they were verified.
+    """List the image's files, or return None if they have changed since it was verified.
 
     Anyone may run its Python directly, which writes bytecode. That is taken out again.
     """
@@ -96,7 +99,7 @@ def _use_lock(root: Path) -> IO[str]:
 
 @contextmanager
 def in_use(root: Path) -> Iterator[None]:
-    """Launches share an image with each other, and wait while it is being replaced."""
+    """Keep the image from being replaced during the block. Wait if it is being replaced now."""
     with _use_lock(root) as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         yield
@@ -111,24 +114,25 @@ def set_aside(root: Path, wait_for: Callable[[IO[str]], None]) -> Iterator[None]
     with _use_lock(root) as lock:
         if not take_alone(lock):
             wait_for(lock)
-        _settle(root)
+        _keep_one(root)
         try:
             if read_tag(root):
                 root.rename(_previous(root))
             yield
         finally:
-            _settle(root)
+            _keep_one(root)
 
 
 def recover(root: Path) -> None:
-    """Finish for a replacement that was killed."""
+    """Finish a replacement that was killed."""
     if _previous(root).exists():
         with _use_lock(root) as lock:
             if take_alone(lock):
-                _settle(root)
+                _keep_one(root)
 
 
-def _settle(root: Path) -> None:
+def _keep_one(root: Path) -> None:
+    """Keep the new image if it got its tag, and otherwise put the previous one back."""
     if read_tag(_previous(root)) and not read_tag(root):
         remove(root)
         _previous(root).rename(root)

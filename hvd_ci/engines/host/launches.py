@@ -1,4 +1,4 @@
-"""One launch on the host: like a container, it has its own folders, and leaves nothing behind."""
+"""Run a launch on the host. Like a container, it has its own folders and leaves nothing behind."""
 
 import os
 import threading
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hvd_ci.engines import mount_points
 from hvd_ci.engines.host import copies, images, machine_cuda
-from hvd_ci.engines.host.overlay import Overlay, Refused
+from hvd_ci.engines.host.overlay import Overlay, OverlayRefused
 from hvd_ci.engines.protocol import CannotMount, Launch, Mount
 from hvd_ci.support import processes, progress
 from hvd_ci.support.cache_layout import Policy, folders_with
@@ -25,6 +25,7 @@ _LAUNCH_PATH = f"/usr/local/bin:{SYSTEM_PATH}"
 
 
 def isolation() -> str:
+    """Return the user's choice: auto, overlay or copy."""
     chosen = os.environ.get(ISOLATION) or "auto"
     if chosen not in ("auto", "overlay", "copy"):
         raise BadInput(f"{ISOLATION} is {chosen!r}", "Set it to auto, overlay or copy.")
@@ -32,6 +33,8 @@ def isolation() -> str:
 
 
 class HostProcess:
+    """A running launch, with the folders and locks that it holds until it is closed."""
+
     def __init__(self, child: processes.Child, held: ExitStack) -> None:
         self._child = child
         self._held = held
@@ -45,18 +48,21 @@ class HostProcess:
             self._held.close()
 
 
-class Isolator:
+class HostRunner:
+    """Starts each launch on an overlay of its image, or in a copy where there can be none."""
+
     def __init__(self) -> None:
         self._refused: set[Path] = set()
 
     @cached_property
     def can_mount(self) -> bool:
-        try:
-            if isolation() != "copy":
-                Overlay(None, None).start(["true"], {}, None, None).close()
-        except Refused:
+        if isolation() == "copy":
             return False
-        return isolation() != "copy"
+        try:
+            Overlay(None, None).start(["true"], {}, None, None).close()
+        except OverlayRefused:
+            return False
+        return True
 
     def start(self, image: str, launch: Launch, output: int | None) -> HostProcess:
         with ExitStack() as held:
@@ -75,14 +81,16 @@ class Isolator:
         if not os.access(python, os.X_OK) or python.is_dir():
             raise BadInput(f"{python} is not a program", "Give the path of a Python interpreter.")
         private = held.enter_context(processes.private_folders())
-        last = {"CUDA_VISIBLE_DEVICES": ",".join(launch.gpus), **launch.env}
+        overrides = {"CUDA_VISIBLE_DEVICES": ",".join(launch.gpus), **launch.env}
         if launch.compiles and self.can_mount:
-            hidden = machine_cuda.paths(libraries=False), held.enter_context(processes.scratch())
-            launch = replace(launch, mounts=(*machine_cuda.hiding(*hidden, launch.writable),))
+            cuda = machine_cuda.paths(libraries=False)
+            scratch = held.enter_context(processes.scratch())
+            hiding = machine_cuda.hiding(cuda, scratch, launch.writable)
+            launch = replace(launch, mounts=tuple(hiding))
         if not root:
             # Someone else's environment may rely on anything that the caller has set.
             path = f"{python.parent}:{os.environ.get('PATH', SYSTEM_PATH)}"
-            env = {**os.environ, **private, "PATH": path, **last}
+            env = {**os.environ, **private, "PATH": path, **overrides}
             return self._without_overlay(python, launch, env, output, held)
 
         tag = images.read_tag(root)
@@ -91,14 +99,14 @@ class Isolator:
         if isolation() != "copy" and root not in self._refused:
             mounts = [*launch.mounts, *_protected(launch)]
             overlay = Overlay(root, held.enter_context(processes.scratch()), mounts)
-            env = {**_environment(launch, private, tag.env, root), **last}
+            env = {**_environment(launch, private, tag.env, root), **overrides}
             try:
                 return _enter(overlay, python, launch, env, output, held)
-            except Refused as refusal:
+            except OverlayRefused as refusal:
                 self._fall_back(root, refusal)
         copy, lock = held.enter_context(copies.leased(root, tag))
         own = {name: value.replace(str(root), str(copy)) for name, value in tag.env.items()}
-        env = {**_environment(launch, private, own, root), **last}
+        env = {**_environment(launch, private, own, root), **overrides}
         # With the lock, a launch that outlives hvd-ci still keeps others out of its copy.
         return self._without_overlay(copy / images.PYTHON, launch, env, output, held, (lock,))
 
@@ -116,12 +124,12 @@ class Isolator:
             mounts = Overlay(None, None, launch.mounts)
             try:
                 return _enter(mounts, python, launch, env, output, held, pass_fds)
-            except Refused as refusal:
+            except OverlayRefused as refusal:
                 raise CannotMount(f"a launch cannot get its folders: {refusal}") from None
         held.enter_context(mount_points.held(launch.mounts, as_links=True))
         return processes.Child(_argv(launch, python), env, launch.workdir, output, pass_fds)
 
-    def _fall_back(self, root: Path, refusal: Refused) -> None:
+    def _fall_back(self, root: Path, refusal: OverlayRefused) -> None:
         if isolation() == "overlay":
             raise Unavailable(
                 f"this machine allows no overlay ({refusal})",
@@ -171,6 +179,7 @@ def _has_driver(folder: str) -> bool:
 
 
 def _protected(launch: Launch) -> list[Mount]:
+    """Return read-only mounts for the cache's folders that images are made from."""
     folders = (cache_folder() / name for name in folders_with(Policy.READ_ONLY))
     wanted = [path.resolve() for path in launch.writable]
     unwanted = (f for f in folders if f.is_dir() and not any(w.is_relative_to(f) for w in wanted))

@@ -1,4 +1,4 @@
-"""The machine's own CUDA toolkits, and the mounts that keep a build from finding them.
+"""Find the machine's own CUDA toolkits, and hide them from a build.
 
 A build has a fixed PATH and none of the user's variables, so it can find a toolkit only where
 build tools look unasked.
@@ -27,7 +27,7 @@ _MOST_ENTRIES = 200
 
 
 def paths(libraries: bool = True, root: Path = Path("/")) -> list[Path]:
-    """Its folders and files. An existing framework may need the `libraries` to be imported."""
+    """List CUDA's folders and files. An existing framework may need the `libraries` to load."""
     toolkits: tuple[str, ...] = _TOOLKITS
     if not libraries:
         toolkits = tuple(f"{each}/{part}" for each in _TOOLKITS for part in ("bin", "include"))
@@ -36,7 +36,7 @@ def paths(libraries: bool = True, root: Path = Path("/")) -> list[Path]:
 
 
 def hiding(hidden: Iterable[Path], scratch: Path, writable: Collection[Path]) -> list[Mount]:
-    """Mounts, in order, under which these paths are gone. `scratch` is an empty folder for them.
+    """Return mounts, in order, that hide these paths. `scratch` is an empty folder for them.
 
     torch takes an empty /usr/local/cuda for a toolkit, so the folder above is shown without it.
     Where that folder is large, or holds something that must stay `writable`, the path is emptied.

@@ -1,4 +1,4 @@
-"""Starting a command whose changes to an image go to a layer that only it sees."""
+"""Start a command whose changes to an image go to a layer that only it sees."""
 
 import os
 import sys
@@ -7,17 +7,19 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from hvd_ci.engines.host import enter
+from hvd_ci.engines.host import enter_overlay
 from hvd_ci.engines.protocol import Mount
 from hvd_ci.support import processes
 
 
-class Refused(Exception):
+class OverlayRefused(Exception):
     """This machine does not allow the overlay. The command has not started."""
 
 
 @dataclass(frozen=True)
 class Overlay:
+    """The mounts of one command."""
+
     # With none, the command gets only the mounts.
     image: Path | None
     # An empty folder, which takes the changes.
@@ -34,14 +36,21 @@ class Overlay:
     ) -> processes.Child:
         rows = ((it.source, it.target, "rw" if it.writable else "ro") for it in self.mounts)
         folders = map(str, (self.image or "", self.layer or "", *chain.from_iterable(rows)))
-        inside = {enter.PREFIX + name: value for name, value in env.items()}
+        inside = {enter_overlay.PREFIX + name: value for name, value in env.items()}
         outside = {
             k: v for k, v in os.environ.items() if k in ("LD_LIBRARY_PATH", "LANG", "LC_ALL")
         }
         reading, writing = os.pipe()
         with os.fdopen(reading, "rb") as status:
             try:
-                entering = [sys.executable, "-I", "-S", enter.__file__, str(writing), *folders]
+                entering = [
+                    sys.executable,
+                    "-I",
+                    "-S",
+                    enter_overlay.__file__,
+                    str(writing),
+                    *folders,
+                ]
                 kept = (writing, *pass_fds)
                 child = processes.Child(
                     [*entering, "--", *argv], {**outside, **inside}, cwd, output, kept
@@ -57,17 +66,17 @@ class Overlay:
 
 
 def _raise_for(status: str, program: str) -> None:
-    if not status.startswith(enter.READY):
-        raise Refused(status or "the attempt was killed")
-    if number := status.removeprefix(enter.READY):
+    if not status.startswith(enter_overlay.READY):
+        raise OverlayRefused(status or "the attempt was killed")
+    if number := status.removeprefix(enter_overlay.READY):
         raise OSError(int(number), os.strerror(int(number)), program)
 
 
 def refusal() -> str | None:
-    """Why this machine allows no overlay, found by trying one."""
+    """Try an overlay, and return why this machine allows none, or None if it does."""
     with processes.scratch() as image, processes.scratch() as layer:
         try:
             Overlay(image, layer).start(["true"], {}, None, None).close()
-        except Refused as error:
+        except OverlayRefused as error:
             return str(error)
     return None

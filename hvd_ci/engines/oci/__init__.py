@@ -1,1 +1,1 @@
-"""What Docker and Podman do alike. Each of them adds only how it is asked."""
+"""The engine that Docker and Podman share. Each of them adds only a backend."""

@@ -1,4 +1,4 @@
-"""What an `OciEngine` asks of Docker or Podman. A refusal is raised as `Unavailable`."""
+"""The interfaces that Docker and Podman give to `OciEngine`. A refusal raises `Unavailable`."""
 
 from __future__ import annotations
 
@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any, Protocol
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
     from hvd_ci.engines.oci.builds import Build
-    from hvd_ci.engines.oci.containers import Setup
+    from hvd_ci.engines.oci.containers import ContainerSpec
     from hvd_ci.engines.protocol import Process
-    from hvd_ci.support.cache_use import Stored
+    from hvd_ci.support.cache_use import CacheEntry
 
 
 @dataclass(frozen=True)
 class Image:
+    """What `inspect` says of an image."""
+
     id: str
     # As `names_in` writes them.
     names: Sequence[str]
@@ -35,19 +37,19 @@ class Containers(Protocol):
     @property
     def rootless(self) -> bool: ...
 
-    def create(self, image: str, setup: Setup, terminal: bool | None = None) -> str:
-        """Unless `terminal` is None, the container reads its standard input."""
+    def create(self, image: str, spec: ContainerSpec, terminal: bool | None = None) -> str:
+        """Create a container. Unless `terminal` is None, it reads its standard input."""
 
     def follow(self, container: str, log: Path) -> Process:
-        """Start it, and append its output to the log."""
+        """Start a container, and append its output to the log."""
 
     def remove(self, container: str) -> None: ...
 
     def owners(self) -> Mapping[str, str]:
-        """By container."""
+        """Return the owner of each container."""
 
     def create_network(self, name: str, subnet: str, internal: bool) -> bool:
-        """False if the subnet is taken."""
+        """Create a network, or return False if the subnet is taken."""
 
     def remove_network(self, name: str) -> None: ...
 
@@ -55,6 +57,8 @@ class Containers(Protocol):
 
 
 class Images(Protocol):
+    """The engine's images."""
+
     def inspect(self, reference: str) -> Image | None: ...
 
     def names_in(self, repository: str) -> list[str]: ...
@@ -62,7 +66,7 @@ class Images(Protocol):
     def tag(self, image: str, reference: str) -> None: ...
 
     def untag(self, reference: str) -> None:
-        """An image goes with its last name."""
+        """Remove a name. An image goes with its last name."""
 
     def from_tar(self, archive: bytes, reference: str) -> None:
         """Make an image of one layer."""
@@ -70,15 +74,17 @@ class Images(Protocol):
     def save(self, image: str, archive: Path) -> None: ...
 
     def push(self, reference: str, log: BuildLog) -> str:
-        """Returns the digest, or raises `transfer.Broken`."""
+        """Push an image and return its digest, or raise `TransferFailed`."""
 
     def pull(self, reference: str, log: BuildLog | None) -> str:
-        """Raises `transfer.Broken`."""
+        """Pull an image, or raise `TransferFailed`."""
 
     def storage(self) -> Path: ...
 
 
 class BuildTool(Protocol):
+    """BuildKit or Buildah."""
+
     # Whether builds side by side wait for a step that they share, and do not each run it.
     shares_steps: bool
 
@@ -88,6 +94,6 @@ class BuildTool(Protocol):
 
     def build(self, build: Build, log: BuildLog) -> None: ...
 
-    def by_products(self) -> Sequence[Stored]: ...
+    def build_cache(self) -> Sequence[CacheEntry]: ...
 
-    def tidy(self, everything: bool) -> None: ...
+    def prune(self, everything: bool) -> None: ...

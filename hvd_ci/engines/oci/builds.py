@@ -19,6 +19,8 @@ MIRRORS_SECRET = "hvd-ci-mirrors"
 
 @dataclass(frozen=True)
 class Build:
+    """The inputs and the output of one build."""
+
     context: Path
     dockerfile: Path
     arguments: Mapping[str, str]
@@ -39,7 +41,7 @@ class Build:
 
 @contextmanager
 def context_of(recipe: Recipe) -> Iterator[tuple[Path, Path]]:
-    """A private copy, so that an edit meanwhile cannot get in, and the Dockerfile in it."""
+    """Give a private copy of the context, which no edit can reach, and the Dockerfile in it."""
     with processes.scratch() as scratch:
         context = scratch / "images"
         recipe.write_context(context)
@@ -48,7 +50,7 @@ def context_of(recipe: Recipe) -> Iterator[tuple[Path, Path]]:
 
 @contextmanager
 def options(build: Build) -> Iterator[list[str]]:
-    """They name a file of secrets, which lasts for the block."""
+    """Give the command-line options. They name a file of secrets, which lasts for the block."""
     with processes.scratch() as scratch:
         mirrors = scratch / "mirrors"
         variables = {**settings.mirrors(), **(build.recipe.secrets if build.recipe else {})}

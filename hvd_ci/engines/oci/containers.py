@@ -1,4 +1,4 @@
-"""The container that a launch becomes, in no engine's words."""
+"""Describe the container for a launch, in a form that Docker and Podman both take."""
 
 import os
 from collections.abc import Mapping
@@ -11,18 +11,23 @@ from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import GUEST, PACKAGES, cache_folder, write_atomically
 
 OWNER_LABEL = "hvd-ci.started-by"
-STRANGERS_TMP = "exec,mode=1777"
+# For the /tmp of a container with a read-only root.
+TMPFS_OPTIONS = "exec,mode=1777"
 
 
 @dataclass(frozen=True)
 class Bind:
+    """A bind mount."""
+
     source: Path
     target: Path
     read_only: bool = True
 
 
 @dataclass(frozen=True)
-class Setup:
+class ContainerSpec:
+    """The settings of one container."""
+
     argv: tuple[str, ...]
     binds: tuple[Bind, ...]
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -38,11 +43,11 @@ class Setup:
     address: str | None = None
     hostname: str | None = None
     # The other hosts' addresses, by name.
-    neighbours: Mapping[str, str] = field(default_factory=dict)
+    extra_hosts: Mapping[str, str] = field(default_factory=dict)
 
 
 def passwd() -> Path:
-    """Spark and ssh refuse a user id that has no name."""
+    """Return an /etc/passwd that names this user, since Spark and ssh refuse an id with no name."""
     path = cache_folder() / f"passwd-{os.getuid()}"
     user = f"user:x:{os.getuid()}:{os.getgid()}::/tmp:/bin/bash"
     content = f"root:x:0:0::/root:/bin/bash\n{user}\n".encode()
@@ -53,17 +58,18 @@ def passwd() -> Path:
     return path
 
 
-def setup_of(launch: Launch, rootless: bool) -> Setup:
-    """On a rootless engine, root in a container is the calling user outside it."""
+def spec_for(launch: Launch, rootless: bool) -> ContainerSpec:
+    """Describe a launch's container. On a rootless engine, its root is the calling user."""
     read_only = dict.fromkeys((GUEST, PACKAGES, *launch.readable), True)
     read_only.update(dict.fromkeys(launch.writable, False))
     binds = [Bind(path.absolute(), path.absolute(), flag) for path, flag in read_only.items()]
-    as_user = not (launch.root or rootless or os.getuid() == 0) and launch.arbitrary_uid is None
-    user = (
-        "0:0" if launch.arbitrary_uid is None else f"{launch.arbitrary_uid}:{launch.arbitrary_uid}"
-    )
-    if as_user:
-        user = f"{os.getuid()}:{os.getgid()}"
+    user = "0:0"
+    groups: tuple[str, ...] = ()
+    if launch.arbitrary_uid is not None:
+        user = f"{launch.arbitrary_uid}:{launch.arbitrary_uid}"
+    elif not (launch.root or rootless or os.getuid() == 0):
+        # An image's files are open to group 0, so that `pip install` works as any user.
+        user, groups = f"{os.getuid()}:{os.getgid()}", ("0",)
         binds.append(Bind(passwd(), Path("/etc/passwd")))
     binds += [Bind(mount.source, mount.target, not mount.writable) for mount in launch.mounts]
     # An nvidia/cuda image asks for every GPU unless it is told otherwise.
@@ -72,21 +78,20 @@ def setup_of(launch: Launch, rootless: bool) -> Setup:
     alone = "localhost" if launch.network == "none" else None
     host = launch.host
     addresses = dict(host.network.addresses) if host else {}
-    return Setup(
+    return ContainerSpec(
         launch.argv,
         tuple({bind.target: bind for bind in binds}.values()),
         env={**hidden, **launch.env},
         workdir=str(launch.workdir.absolute()) if launch.workdir else None,
         user=user,
-        # An image's files are open to group 0, so that `pip install` works as any user.
-        groups=("0",) if as_user else (),
+        groups=groups,
         read_only=launch.arbitrary_uid is not None,
         gpus=launch.gpus,
         shm_bytes=launch.shm_bytes,
         network=host.network.id if host else launch.network,
         address=addresses.pop(host.name) if host else None,
         hostname=host.name if host else alone,
-        neighbours=addresses,
+        extra_hosts=addresses,
     )
 
 
@@ -95,8 +100,8 @@ def no_such_image(image: str) -> BadInput:
 
 
 @dataclass(frozen=True)
-class Holding:
-    """A process, and what is let go once its container is gone."""
+class ProcessWithCleanup:
+    """A process, with what has to be released once its container is gone."""
 
     process: Process
     held: ExitStack

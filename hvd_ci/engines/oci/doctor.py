@@ -1,4 +1,4 @@
-"""What `doctor` asks of Docker and of Podman alike."""
+"""The checks of `hvd-ci doctor` that Docker and Podman share."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The `ContainerEngine` that Docker and Podman both are."""
+"""Build, keep, push and pull images with Docker or Podman."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hvd_ci.engines import ccache
-from hvd_ci.engines.oci import builds, drafts, preparing, transfer
+from hvd_ci.engines.oci import builds, preparing, temporary_tags, transfer
 from hvd_ci.engines.oci.builds import Build
-from hvd_ci.engines.oci.containers import Bind, Setup, no_such_image
-from hvd_ci.engines.oci.launcher import Launcher
+from hvd_ci.engines.oci.container_runner import ContainerRunner
+from hvd_ci.engines.oci.containers import Bind, ContainerSpec, no_such_image
 from hvd_ci.engines.protocol import compiled_for
 from hvd_ci.guest import cpu
 from hvd_ci.recipe.images.render import extension_argument
@@ -28,15 +28,15 @@ if TYPE_CHECKING:
     from hvd_ci.engines.oci.backend import BuildTool, Containers, Image, Images
     from hvd_ci.engines.protocol import Entry
     from hvd_ci.recipe.recipe import Extension, Recipe
-    from hvd_ci.support.cache_use import Stored
+    from hvd_ci.support.cache_use import CacheEntry
 
 # Small images that carry a folder of the store into a build.
-CARRIERS = "hvd-ci-store"
+EXTENSION_IMAGES = "hvd-ci-store"
 # The CPU features that an image needs, where something in it was compiled with -march=native.
 _CPU = "hvd-ci.cpu"
 
 
-def _lacking(image: Image) -> list[str]:
+def _missing_cpu_features(image: Image) -> list[str]:
     return cpu.lacking(image.labels.get(_CPU, "").split())
 
 
@@ -46,29 +46,32 @@ def _packed(folder: Path, paths: Iterable[Path]) -> bytes:
         for path in paths:
             # Another process may be trimming the compiler cache.
             with suppress(FileNotFoundError, PermissionError):
-                archive.add(path, str(path.relative_to(folder)), False, filter=_as_roots)
+                archive.add(path, str(path.relative_to(folder)), False, filter=_owned_by_root)
         archive.addfile(tarfile.TarInfo(".hvd-ci"))
     return packed.getvalue()
 
 
-def _as_roots(member: tarfile.TarInfo) -> tarfile.TarInfo:
+def _owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
     """A rootless engine has too few ids for some users' own."""
     member.uid = member.gid = 0
     return member
 
 
-class OciEngine(Launcher):
+class OciEngine(ContainerRunner):
+    """The `ContainerEngine` that Docker and Podman share."""
+
     def __init__(
         self, name: str, containers: Containers, images: Images, builder: BuildTool
     ) -> None:
         super().__init__(name, containers)
         self.images = images
         self._builder = builder
-        self._written_ahead: set[str] = set()
+        # The keys of the recipes for which `_export_layers` has started.
+        self._layers_exported: set[str] = set()
         self._batches = preparing.Batches()
         self._no_cache = False
-        for draft in filter(drafts.is_orphaned, images.names_in(drafts.REPOSITORY)):
-            self._drop(draft)
+        for name in filter(temporary_tags.is_orphaned, images.names_in(temporary_tags.REPOSITORY)):
+            self._drop(name)
         processes.clean_up_after_killed_runs()
 
     # Building
@@ -86,15 +89,15 @@ class OciEngine(Launcher):
             self._no_cache = False
 
     def replacing(self, recipe: Recipe, log: BuildLog) -> AbstractContextManager[None]:
-        """A tag moves only once the new image is verified."""
+        """Do nothing: a tag moves only once the new image is verified."""
         return nullcontext()
 
     def survey(self, base: str | None) -> str:
-        """As the image's own user, who may have packages in a home folder."""
+        """Run the survey as the image's own user, who may have packages in a home folder."""
         image = base or settings.base_image()
         self._base(image)
         argv = ("sh", "-c", 'python3 -B "$0" inspect_python', str(GUEST / "run.py"))
-        return self._output(image, Setup(argv, (Bind(GUEST, GUEST),)))
+        return self._output(image, ContainerSpec(argv, (Bind(GUEST, GUEST),)))
 
     def base_layers(self, recipe: Recipe) -> Sequence[str]:
         base = self._base(recipe.base or settings.base_image())
@@ -120,38 +123,36 @@ class OciEngine(Launcher):
         log: BuildLog,
         earlier: Mapping[str, Entry],
     ) -> None:
-        with ThreadPoolExecutor(1) as aside, ExitStack() as held:
+        with ThreadPoolExecutor(1) as background, ExitStack() as held:
             # The builder's own cache must not answer for another CPU either.
             this_cpu = digests.of_json(cpu.features())[:12]
-            arguments = {"JOBS": str(jobs), "CPU": this_cpu, **self._carried(earlier)}
+            arguments = {"JOBS": str(jobs), "CPU": this_cpu, **self._extension_images(earlier)}
             if not self._no_cache:
-                seed = arguments["CCACHE_SEED"] = held.enter_context(self._draft())
+                seed = arguments["CCACHE_SEED"] = held.enter_context(self._temporary_tag())
                 self.images.from_tar(_packed(ccache.folder(), ccache.compiled_objects()), seed)
                 # One file takes most of a compile, which leaves a second core idle.
-                if (
-                    jobs > 1
-                    and self._builder.shares_steps
-                    and recipe.key not in self._written_ahead
-                ):
-                    self._written_ahead.add(recipe.key)
-                    aside.submit(self._write_ahead, recipe, log.beside("layers"))
+                has_room = jobs > 1 and self._builder.shares_steps
+                if has_room and recipe.key not in self._layers_exported:
+                    self._layers_exported.add(recipe.key)
+                    background.submit(self._export_layers, recipe, log.beside("layers"))
             self._build(recipe, arguments, log, target=f"extension-{extension.name}", out=out)
         ccache.absorb(out / "ccache")
 
-    def _write_ahead(self, recipe: Recipe, log: BuildLog) -> None:
+    def _export_layers(self, recipe: Recipe, log: BuildLog) -> None:
         """Have the gigabytes under Horovod hashed now. `assemble` meets any fault again."""
         exporting = "writing the layers under Horovod"
-        with self._draft() as name:
+        with self._temporary_tag() as name:
             self._build(
                 recipe, {}, log, target=recipe.last_download, name=name, exporting=exporting
             )
 
     def assemble(self, recipe: Recipe, extensions: Mapping[str, Entry], log: BuildLog) -> str:
-        arguments = self._carried(extensions)
+        arguments = self._extension_images(extensions)
         # The steps run as root, and a Dockerfile cannot ask whom its base image had.
-        base = (
-            self._base(recipe.base) if recipe.base else self.images.inspect(settings.base_image())
-        )
+        if recipe.base:
+            base = self._base(recipe.base)
+        else:
+            base = self.images.inspect(settings.base_image())
         if user := base and base.config.get("User"):
             arguments["HVD_CI_USER"] = user
         # The verification is the last stage, and a build that fails names nothing.
@@ -162,14 +163,18 @@ class OciEngine(Launcher):
     def discard(self, recipe: Recipe) -> None:
         name = f"{recipe.repository}:{recipe.cell.name}"
         with suppress(Unavailable):
-            found = self.images.inspect(name)
-            if found and "hvd-ci.cell" in found.labels and not self._is_at(found, recipe.reference):
+            image = self.images.inspect(name)
+            if (
+                image
+                and "hvd-ci.cell" in image.labels
+                and not self._has_name(image, recipe.reference)
+            ):
                 self.images.untag(name)
 
     @contextmanager
     def derive(self, context: Path, arguments: Mapping[str, str], log: BuildLog) -> Iterator[str]:
         self._builder.require()
-        with self._draft() as name:
+        with self._temporary_tag() as name:
             self._builder.build(Build(context, context / "Dockerfile", arguments, name=name), log)
             yield name
 
@@ -180,21 +185,23 @@ class OciEngine(Launcher):
             self._builder.build(Build(context, dockerfile, arguments, recipe=recipe, **how), log)
 
     def _base(self, reference: str) -> Image | None:
+        """Inspect a base image, after pulling it if it is not here."""
         if not self.images.inspect(reference):
             self._pull(reference, None)
         return self.images.inspect(reference)
 
-    def _carried(self, extensions: Mapping[str, Entry]) -> dict[str, str]:
+    def _extension_images(self, extensions: Mapping[str, Entry]) -> dict[str, str]:
+        """Put each extension in a small image, and return the build arguments that name those."""
         arguments = {}
         for name, entry in extensions.items():
-            carrier = arguments[extension_argument(name)] = f"{CARRIERS}:{entry.digest[:32]}"
-            if not self.images.inspect(carrier):
-                self.images.from_tar(_packed(entry.files, entry.files.rglob("*")), carrier)
+            image = arguments[extension_argument(name)] = f"{EXTENSION_IMAGES}:{entry.digest[:32]}"
+            if not self.images.inspect(image):
+                self.images.from_tar(_packed(entry.files, entry.files.rglob("*")), image)
         return arguments
 
     @contextmanager
-    def _draft(self) -> Iterator[str]:
-        name = drafts.new_name()
+    def _temporary_tag(self) -> Iterator[str]:
+        name = temporary_tags.new_name()
         try:
             yield name
         finally:
@@ -204,11 +211,14 @@ class OciEngine(Launcher):
 
     def find(self, recipe: Recipe) -> str | None:
         image = self.images.inspect(recipe.reference)
-        return recipe.reference if image and self._fits(image, recipe) else None
+        return recipe.reference if image and self._is_usable(image, recipe) else None
 
-    def _fits(self, image: Image, recipe: Recipe) -> bool:
-        """A key is the same on every machine, so it holds no CPU, and only the base's name."""
-        if _lacking(image):
+    def _is_usable(self, image: Image, recipe: Recipe) -> bool:
+        """Check the image against this CPU and the base's current layers.
+
+        A key is the same on every machine, so it holds no CPU, and only the base's name.
+        """
+        if _missing_cpu_features(image):
             return False
         # The job that handed it over has just compared the base, and all of a run test one image.
         if os.environ.get("HVD_CI_DIGESTS"):
@@ -216,24 +226,26 @@ class OciEngine(Launcher):
         base = self.images.inspect(recipe.base or settings.base_image())
         return not base or image.layers[: len(base.layers)] == base.layers
 
-    def _is_at(self, image: Image, reference: str) -> bool:
+    def _has_name(self, image: Image, reference: str) -> bool:
         there = self.images.inspect(reference)
         return bool(there and there.id == image.id)
 
     def configuration(self, image: str) -> Mapping[str, Any] | None:
-        found = self.images.inspect(image)
-        return found.config if found else None
+        details = self.images.inspect(image)
+        return details.config if details else None
 
     def base_layers_of(self, image: str, base: str | None) -> Sequence[str]:
-        found, under = map(self.images.inspect, (image, base or settings.base_image()))
+        details, under = map(self.images.inspect, (image, base or settings.base_image()))
         # A machine that pulled the image may lack its base, and the default one is a single layer.
-        count = len(under.layers) if under else None if base else 1
-        return found.layers[:count] if found else ()
+        count = None if base else 1
+        if under:
+            count = len(under.layers)
+        return details.layers[:count] if details else ()
 
     def tag(self, image: str, reference: str) -> None:
         taken = self.images.inspect(reference)
-        is_ours = not taken or any(label.startswith("hvd-ci.") for label in taken.labels)
-        if taken and not is_ours and not self._is_at(taken, image):
+        is_ours = taken and any(label.startswith("hvd-ci.") for label in taken.labels)
+        if taken and not is_ours and not self._has_name(taken, image):
             raise BadInput(
                 f"the image {reference} was not made by hvd-ci, and would lose its name",
                 "Give it another tag, or give hvd-ci another repository.",
@@ -264,20 +276,20 @@ class OciEngine(Launcher):
         return root if os.path.isdir(root) else None  # noqa: PTH112 - Path's raises if forbidden
 
     def remove(self, image: str) -> None:
-        """Only the tags that hvd-ci gave it go."""
-        if found := self.images.inspect(image):
-            by_cell = f"{image.rpartition(':')[0]}:{found.labels.get('hvd-ci.cell')}"
+        """Remove the tags that hvd-ci gave an image, and no others."""
+        if details := self.images.inspect(image):
+            by_cell = f"{image.rpartition(':')[0]}:{details.labels.get('hvd-ci.cell')}"
             for name in dict.fromkeys((by_cell, image)):
-                if self._is_at(found, name):
+                if self._has_name(details, name):
                     self.images.untag(name)
 
-    def by_products(self) -> Sequence[Stored]:
-        return self._builder.by_products()
+    def build_cache(self) -> Sequence[CacheEntry]:
+        return self._builder.build_cache()
 
-    def tidy(self, everything: bool) -> None:
-        for carrier in self.images.names_in(CARRIERS):
-            self._drop(carrier)
-        self._builder.tidy(everything)
+    def prune(self, everything: bool) -> None:
+        for image in self.images.names_in(EXTENSION_IMAGES):
+            self._drop(image)
+        self._builder.prune(everything)
 
     def _drop(self, name: str) -> None:
         with suppress(Unavailable):
@@ -292,7 +304,7 @@ class OciEngine(Launcher):
         if not self.images.inspect(reference):
             raise no_such_image(reference)
         action = f"push {reference}"
-        digest = transfer.persist(action, self.name, lambda: self.images.push(reference, log))
+        digest = transfer.with_retries(action, self.name, lambda: self.images.push(reference, log))
         if not digest:
             raise Unavailable(f"the registry did not confirm {reference}")
         return f"{reference.rpartition(':')[0]}@{digest}"
@@ -305,7 +317,9 @@ class OciEngine(Launcher):
         return pinned
 
     def _pull(self, reference: str, log: BuildLog | None) -> None:
-        transfer.persist(f"pull {reference}", self.name, lambda: self.images.pull(reference, log))
+        transfer.with_retries(
+            f"pull {reference}", self.name, lambda: self.images.pull(reference, log)
+        )
 
     def pull(self, recipe: Recipe, log: BuildLog) -> str | None:
         if not (pinned := transfer.to_pull(recipe, self.name, have_it=bool(self.find(recipe)))):
@@ -319,7 +333,7 @@ class OciEngine(Launcher):
                 "Build and push it again, with the same commit and HVD_CI_BASE as here.",
             )
         handed_over = bool(os.environ.get("HVD_CI_DIGESTS"))
-        if handed_over and (lacking := _lacking(image)):
+        if handed_over and (lacking := _missing_cpu_features(image)):
             raise Unavailable(
                 f"{pinned} has code from -march=native, and this CPU lacks {', '.join(lacking)}",
                 "Build it on the oldest CPU that runs it, or keep that flag out of the build.",
@@ -328,7 +342,7 @@ class OciEngine(Launcher):
             # A machine that cannot get the base could not build on another one.
             with suppress(Unavailable):
                 self.base_layers(recipe)
-        if not self._fits(image, recipe):
+        if not self._is_usable(image, recipe):
             log.say("the registry's image is for another CPU, or for another version of its base")
             self._drop(pinned)
             return None

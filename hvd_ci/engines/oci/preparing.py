@@ -1,4 +1,4 @@
-"""Running a cell's steps that wait for no compile, before any other build of it asks for them.
+"""Run the steps of a cell that wait for no compile, before any other build asks for them.
 
 BuildKit looks a step up in its cache only if the step under it came from the cache too. A step that
 was *run* stays so for as long as builds which have it overlap. A build that joins them late then
@@ -22,6 +22,8 @@ STAGE = "hvd-ci-prepared"
 
 
 class Batches:
+    """Groups parallel builds so that none joins a group in which one has already ended."""
+
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._number = self._running = 0
@@ -29,6 +31,7 @@ class Batches:
 
     @contextmanager
     def joining(self) -> Iterator[None]:
+        """Run the block in a batch, and then wait for the rest of that batch."""
         with self._changed:
             self._changed.wait_for(lambda: not self._closed)
             self._running += 1
@@ -47,7 +50,7 @@ class Batches:
 
 
 def _steps_ahead(recipe: Recipe, to_compile: Collection[str]) -> list[str]:
-    """What only a stored extension needs, such as the compiler, is left out."""
+    """List the steps to run now, without those that only a stored extension needs."""
     goals = ["verify", *(each.step for each in recipe.extensions if each.name in to_compile)]
     needed = (recipe.needed_for(recipe.step(goal), compiling=False) for goal in goals)
     wanted = {step.id for steps in needed for step in steps}
@@ -59,7 +62,10 @@ def _steps_ahead(recipe: Recipe, to_compile: Collection[str]) -> list[str]:
 
 
 def with_stage(text: str, recipe: Recipe, to_compile: Collection[str]) -> str:
-    """A stage needs another only by copying from it. A project's template may lack some."""
+    """Add a stage that needs the steps to run now, or return "" if there are none.
+
+    A stage needs another only by copying from it. A project's template may lack some.
+    """
     stages = {instruction.stage_name for instruction in dockerfile.parse(text)}
     names = [name for name in _steps_ahead(recipe, to_compile) if name in stages]
     copies = (f"COPY --from={name} /etc/passwd /" for name in names)

@@ -1,4 +1,4 @@
-"""Which image to pull, and what to do when a registry fails."""
+"""Choose which image to pull, and retry a push or pull that fails."""
 
 from __future__ import annotations
 
@@ -19,21 +19,23 @@ if TYPE_CHECKING:
 _DENIED = ("unauthorized", "denied", "no basic auth", "authentication required")
 
 
-class Broken(Exception):
+class TransferFailed(Exception):
     """A push or pull ended with this error of the engine's."""
 
 
-def persist(action: str, program: str, attempt: Callable[[], str]) -> str:
-    """Try again, unless it is for want of a login."""
+def with_retries(action: str, program: str, attempt: Callable[[], str]) -> str:
+    """Run a push or pull, and try again unless it fails for want of a login."""
 
-    def may_pass(error: Exception) -> bool:
-        return isinstance(error, Broken) and not any(w in str(error).lower() for w in _DENIED)
+    def is_transient(error: Exception) -> bool:
+        return isinstance(error, TransferFailed) and not any(
+            w in str(error).lower() for w in _DENIED
+        )
 
     try:
-        return retried(attempt, may_pass)
-    except Broken as error:
+        return retried(attempt, is_transient)
+    except TransferFailed as error:
         log_in = f"Run `{program} login` for that registry."
-        remedy = "Check the registry." if may_pass(error) else log_in
+        remedy = "Check the registry." if is_transient(error) else log_in
         raise Unavailable(f"cannot {action}: {error}", remedy) from error
 
 
@@ -46,15 +48,15 @@ def require_registry(repository: str) -> None:
 
 
 def is_pull_request() -> bool:
-    """Its code is not merged, so it gets no tag that others follow."""
+    """Return whether CI is testing unmerged code, which gets no tag that others follow."""
     env = os.environ
     on_github = env.get("GITHUB_EVENT_NAME", "").startswith(("pull_request", "merge_group"))
     on_buildkite = env.get("BUILDKITE_PULL_REQUEST", "false") not in ("false", "")
     return on_github or on_buildkite or bool(env.get("CI_MERGE_REQUEST_IID"))
 
 
-def _handed_over(recipe: Recipe, path: Path) -> str:
-    """The digest that a build job gave for this cell."""
+def _digest_from_build_job(recipe: Recipe, path: Path) -> str:
+    """Read this cell's digest from the output of `hvd-ci build --json`."""
     for file in sorted(path.rglob("*.json")) if path.is_dir() else [path]:
         try:
             for entry in json.loads(file.read_bytes()):
@@ -71,9 +73,12 @@ def _handed_over(recipe: Recipe, path: Path) -> str:
 
 
 def to_pull(recipe: Recipe, program: str, have_it: bool) -> str | None:
-    """`repository@digest`. A job that was handed digests uses exactly those, whatever it has."""
+    """Return the `repository@digest` to pull, if any.
+
+    A job that was handed digests uses exactly those, whatever it has.
+    """
     if digests := os.environ.get("HVD_CI_DIGESTS"):
-        return _handed_over(recipe, Path(digests))
+        return _digest_from_build_job(recipe, Path(digests))
     if have_it or not has_registry(recipe.repository):
         return None
     try:

@@ -1,4 +1,4 @@
-"""Driving `podman build`, which is Buildah."""
+"""Run `podman build`, which is Buildah, and manage its cache."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from hvd_ci.engines.podman.cli import podman
 from hvd_ci.engines.podman.images import PodmanImages, local_name, remote_name
 from hvd_ci.recipe.steps.step import RECORDS
 from hvd_ci.support import dockerfile, processes
-from hvd_ci.support.cache_use import Stored
+from hvd_ci.support.cache_use import CacheEntry
 from hvd_ci.support.dockerfile import Instruction
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import remove_tree, write_atomically
@@ -35,8 +35,8 @@ _LOCK_MOUNT = re.compile(rf"from={RECORDS.step},source=(/\S+?/build)/")
 _FIRST_GENERATION = "0" * 32
 
 
-class _Follower:
-    """Each step is a stage of its own, and Buildah runs one at a time."""
+class _BuildahProgress:
+    """Reads from Buildah's output which step runs. It runs one stage at a time."""
 
     def __init__(self, recipe: Recipe | None, log: BuildLog) -> None:
         self._steps = {step.id: step for step in recipe.steps} if recipe else {}
@@ -61,7 +61,7 @@ class _Follower:
 
 
 def _shared_stages(build: Build, recipe: Recipe) -> list[str]:
-    """What this build needs, and another at the same time may need too."""
+    """List the stages that this build needs, and that a parallel one may need too."""
     if not build.target:
         return [recipe.last_download] if recipe.extensions else []
     step = recipe.step(build.target.replace("extension-", "compile-", 1))
@@ -80,6 +80,8 @@ def _mounting_lock_from_context(run: Instruction) -> Instruction:
 
 
 class Buildah:
+    """Podman's `BuildTool`."""
+
     shares_steps = False
 
     def __init__(self, images: PodmanImages) -> None:
@@ -88,11 +90,14 @@ class Buildah:
         self._folder = images.storage() / "hvd-ci"
 
     def require(self) -> None:
-        """Every Podman can build."""
+        """Do nothing: every Podman can build."""
 
     @contextmanager
     def no_cache(self) -> Iterator[None]:
-        """`--no-cache` would keep the cache mounts, and later builds might take the old layers."""
+        """Start a new generation of layers and cache mounts.
+
+        `--no-cache` would keep the cache mounts, and later builds might take the old layers.
+        """
         write_atomically(self._folder / "generation", uuid.uuid4().hex)
         yield
 
@@ -153,7 +158,7 @@ class Buildah:
                 with builds.options(replace(build, dockerfile=rewritten, name=name)) as options:
                     argv += [*options, str(build.context.absolute())]
                     env = {**os.environ, "TMPDIR": str(temporary)}
-                    log.run(argv, env, scratch, _Follower(build.recipe, log))
+                    log.run(argv, env, scratch, _BuildahProgress(build.recipe, log))
                 if build.out:
                     shutil.copytree(scratch / "out", build.out, symlinks=True, dirs_exist_ok=True)
         except BaseException:
@@ -162,7 +167,7 @@ class Buildah:
             raise
 
     def remove_abandoned(self) -> None:
-        """The working containers of a build that was killed.
+        """Remove the working containers of builds that were killed.
 
         They have no label, but their settings name our file of secrets, which goes with its build.
         """
@@ -174,13 +179,13 @@ class Buildah:
                     if name == f"id={builds.MIRRORS_SECRET}" and not Path(source).exists():
                         podman("rm", "--force", "--time=0", builder["container-id"])
 
-    def by_products(self) -> list[Stored]:
-        """Its cache mounts. Podman does not say when a step was last used."""
+    def build_cache(self) -> list[CacheEntry]:
+        """List the cache mounts. Layers are left out, as Podman keeps no time of last use."""
         mounts = self._folder.glob("*/buildah-cache*/*")
-        return [Stored.of_files([mount], partial(remove_tree, mount)) for mount in mounts]
+        return [CacheEntry.of_files([mount], partial(remove_tree, mount)) for mount in mounts]
 
-    def tidy(self, everything: bool) -> None:
-        """A step that no image with a name stands on is an image with no name."""
+    def prune(self, everything: bool) -> None:
+        """Remove the steps that no named image stands on, and old generations of cache mounts."""
         which = STAGE_LABEL if everything else f"{STAGE_LABEL}=base"
         for label in (which, "hvd-ci.cell"):
             podman("image", "prune", "--force", f"--filter=label={label}")

@@ -1,4 +1,4 @@
-"""Asking the `podman` command."""
+"""Run the `podman` command."""
 
 import json
 import os
@@ -10,7 +10,9 @@ from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.redaction import redact
 
 
-class Refused(Unavailable):
+class PodmanFailed(Unavailable):
+    """`podman` ended with an error."""
+
     def __init__(self, output: str, code: int) -> None:
         self.reason = reason_in(output) or f"exit code {code}"
         self.code = code
@@ -18,7 +20,7 @@ class Refused(Unavailable):
 
 
 def reason_in(output: str) -> str:
-    """Warnings and progress come before the error."""
+    """Return the error in Podman's output, without the warnings and progress before it."""
     return redact(output.rpartition("Error: ")[2].strip())
 
 
@@ -28,6 +30,7 @@ def podman(
     stdout: IO[bytes] | int = subprocess.PIPE,
     env: Mapping[str, str] | None = None,
 ) -> str:
+    """Run `podman`, and return what it prints."""
     try:
         # In its own session, so that a second Ctrl-C does not cut a removal short.
         done = subprocess.run(
@@ -44,9 +47,9 @@ def podman(
             "there is no `podman` command on PATH", "Install Podman, or use another --engine."
         ) from error
     if done.returncode:
-        raise Refused(done.stderr.decode(errors="replace"), done.returncode)
+        raise PodmanFailed(done.stderr.decode(errors="replace"), done.returncode)
     return (done.stdout or b"").decode(errors="replace")
 
 
-def ask(*arguments: str) -> Any:
+def podman_json(*arguments: str) -> Any:
     return json.loads(podman(*arguments, "--format=json"))

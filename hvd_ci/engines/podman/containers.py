@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from hvd_ci.engines.oci.containers import OWNER_LABEL, STRANGERS_TMP, Bind, Setup
-from hvd_ci.engines.podman.cli import Refused, ask, podman
+from hvd_ci.engines.oci.containers import OWNER_LABEL, TMPFS_OPTIONS, Bind, ContainerSpec
+from hvd_ci.engines.podman.cli import PodmanFailed, podman, podman_json
 from hvd_ci.engines.podman.images import PodmanImages
 from hvd_ci.support import processes
 from hvd_ci.support.errors import Unavailable
@@ -42,29 +42,30 @@ def _mount(bind: Bind) -> str:
     return f"--mount={row.getvalue()[:-1]}"
 
 
-def _options(setup: Setup) -> list[str]:
+def _options(spec: ContainerSpec) -> list[str]:
     single = {
-        "entrypoint": json.dumps(setup.argv[:1]),
-        "workdir": setup.workdir,
-        "user": setup.user,
-        "network": setup.network,
-        "ip": setup.address,
-        "hostname": setup.hostname,
+        "entrypoint": json.dumps(spec.argv[:1]),
+        "workdir": spec.workdir,
+        "user": spec.user,
+        "network": spec.network,
+        "ip": spec.address,
+        "hostname": spec.hostname,
     }
     options = [f"--{option}={value}" for option, value in single.items() if value]
-    options += map(_mount, setup.binds)
-    options += [f"--group-add={group}" for group in setup.groups]
-    options += [f"--add-host={name}:{address}" for name, address in setup.neighbours.items()]
-    options += [f"--device=nvidia.com/gpu={gpu}" for gpu in setup.gpus]
-    if not setup.read_only:
-        return [*options, f"--shm-size={setup.shm_bytes}"]
-    # Podman makes /run and /var/tmp writable too, or else not even /dev/shm.
+    options += map(_mount, spec.binds)
+    options += [f"--group-add={group}" for group in spec.groups]
+    options += [f"--add-host={name}:{address}" for name, address in spec.extra_hosts.items()]
+    options += [f"--device=nvidia.com/gpu={gpu}" for gpu in spec.gpus]
+    if not spec.read_only:
+        return [*options, f"--shm-size={spec.shm_bytes}"]
+    # Podman makes /run and /var/tmp writable too, or else not even /dev/shm:
+    # https://github.com/podman-container-tools/podman/issues/12937
     return [
         *options,
         "--read-only",
         "--read-only-tmpfs=false",
-        f"--tmpfs=/tmp:{STRANGERS_TMP},notmpcopyup",
-        f"--tmpfs=/dev/shm:mode=1777,size={setup.shm_bytes}",
+        f"--tmpfs=/tmp:{TMPFS_OPTIONS},notmpcopyup",
+        f"--tmpfs=/dev/shm:mode=1777,size={spec.shm_bytes}",
     ]
 
 
@@ -77,17 +78,17 @@ class PodmanContainers:
         self._images = images
         self.rootless = rootless
 
-    def create(self, image: str, setup: Setup, terminal: bool | None = None) -> str:
+    def create(self, image: str, spec: ContainerSpec, terminal: bool | None = None) -> str:
         name = f"hvd-ci-{uuid.uuid4().hex[:12]}"
         # No value may be on a command line. Podman's own environment would hand it HOME and PATH
         # as well, so that takes only what does not fit on a line of a file.
-        long = {k: v for k, v in setup.env.items() if not v.isprintable() or len(v) > _LONGEST_LINE}
-        lines = "".join(f"{k}={v}\n" for k, v in setup.env.items() if k not in long)
+        long = {k: v for k, v in spec.env.items() if not v.isprintable() or len(v) > _LONGEST_LINE}
+        lines = "".join(f"{k}={v}\n" for k, v in spec.env.items() if k not in long)
         argv = ["create", f"--name={name}", f"--label={OWNER_LABEL}={processes.owner()}"]
-        argv += [*_AS_DOCKER, *_options(setup), "--log-driver=none", "--env-file=/dev/stdin"]
+        argv += [*_AS_DOCKER, *_options(spec), "--log-driver=none", "--env-file=/dev/stdin"]
         argv += [f"--env={variable}" for variable in long]
         argv += [] if terminal is None else ["--interactive", f"--tty={terminal}"]
-        argv += [self._images.required(image), *setup.argv[1:]]
+        argv += [self._images.required(image), *spec.argv[1:]]
         try:
             podman(*argv, stdin=lines.encode(), env=long)
             # What keeps it from starting would otherwise look like the command's own failure.
@@ -95,20 +96,20 @@ class PodmanContainers:
         except BaseException as error:
             with suppress(Unavailable):
                 _remove(name)
-            if isinstance(error, Refused) and "nvidia.com/gpu" in error.reason:
+            if isinstance(error, PodmanFailed) and "nvidia.com/gpu" in error.reason:
                 error.remedy = _CDI_REMEDY
             raise
         return name
 
-    def follow(self, container: str, log: Path) -> ContainerProcess:
-        return ContainerProcess(container, log)
+    def follow(self, container: str, log: Path) -> PodmanProcess:
+        return PodmanProcess(container, log)
 
     def remove(self, container: str) -> None:
         _remove(container)
 
     def owners(self) -> Mapping[str, str]:
-        found = ask("ps", "--all", f"--filter=label={OWNER_LABEL}")
-        return {each["Id"]: each["Labels"][OWNER_LABEL] for each in found}
+        containers = podman_json("ps", "--all", f"--filter=label={OWNER_LABEL}")
+        return {each["Id"]: each["Labels"][OWNER_LABEL] for each in containers}
 
     def create_network(self, name: str, subnet: str, internal: bool) -> bool:
         options = [f"--subnet={subnet}", f"--internal={internal}", "--disable-dns"]
@@ -116,7 +117,7 @@ class PodmanContainers:
             podman(
                 "network", "create", *options, f"--label={OWNER_LABEL}={processes.owner()}", name
             )
-        except Refused as error:
+        except PodmanFailed as error:
             if "already used" in error.reason:
                 return False
             raise
@@ -126,11 +127,11 @@ class PodmanContainers:
         podman("network", "rm", name)
 
     def network_owners(self) -> Mapping[str, str]:
-        found = ask("network", "ls", f"--filter=label={OWNER_LABEL}")
-        return {each["name"]: each["labels"][OWNER_LABEL] for each in found}
+        networks = podman_json("network", "ls", f"--filter=label={OWNER_LABEL}")
+        return {each["name"]: each["labels"][OWNER_LABEL] for each in networks}
 
 
-class ContainerProcess:
+class PodmanProcess:
     def __init__(self, container: str, log: Path) -> None:
         self._container = container
         argv = ["podman", "--log-level=error", "start", "--attach", container]

@@ -1,4 +1,4 @@
-"""What this machine lacks for the Podman engine."""
+"""The checks of `hvd-ci doctor` for Podman."""
 
 from collections.abc import Iterator
 

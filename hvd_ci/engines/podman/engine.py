@@ -5,7 +5,7 @@ from pathlib import Path
 from hvd_ci.engines.oci.doctor import is_older
 from hvd_ci.engines.oci.engine import OciEngine
 from hvd_ci.engines.podman.buildah import Buildah
-from hvd_ci.engines.podman.cli import ask
+from hvd_ci.engines.podman.cli import podman_json
 from hvd_ci.engines.podman.containers import PodmanContainers
 from hvd_ci.engines.podman.images import PodmanImages
 from hvd_ci.support.errors import Unavailable
@@ -15,7 +15,7 @@ OLDEST_PODMAN = (4, 3)
 
 class PodmanEngine(OciEngine):
     def __init__(self) -> None:
-        info = ask("info")
+        info = podman_json("info")
         self.version: str = info["version"]["Version"]
         if is_older(self.version, OLDEST_PODMAN):
             raise Unavailable(f"Podman {self.version} is too old", "Upgrade to 4.3 or later.")

@@ -12,8 +12,8 @@ from docker.auth import INDEX_NAME
 from hvd_ci.engines.log import StepFailed
 from hvd_ci.engines.oci.backend import Image
 from hvd_ci.engines.oci.containers import no_such_image
-from hvd_ci.engines.oci.transfer import Broken
-from hvd_ci.engines.podman.cli import Refused, ask, podman, reason_in
+from hvd_ci.engines.oci.transfer import TransferFailed
+from hvd_ci.engines.podman.cli import PodmanFailed, podman, podman_json, reason_in
 from hvd_ci.registry.client import has_registry
 from hvd_ci.support import processes, web
 
@@ -24,18 +24,19 @@ _ID = re.compile(r"(sha256:)?[0-9a-f]{12,64}")
 
 
 def local_name(reference: str) -> str:
+    """Return the full name under which Podman keeps an image that was built here."""
     return reference if has_registry(reference) else f"localhost/{reference}"
 
 
 def remote_name(reference: str) -> str:
-    """Where Docker looks. Podman would search other registries, or ask which one is meant."""
+    """Return the full name that Docker would pull. Podman would search or ask."""
     if has_registry(reference):
         return reference
     return f"{INDEX_NAME}/{'' if '/' in reference else 'library/'}{reference}"
 
 
 def _transport(reference: str) -> list[str]:
-    """Like Docker, expect no TLS from a registry on this machine."""
+    """Return the options for a registry. Like Docker, expect no TLS from one on this machine."""
     return ["--tls-verify=false"] if web.is_loopback(f"//{reference}") else []
 
 
@@ -47,9 +48,9 @@ def _transfer(arguments: list[str], log: BuildLog | None) -> None:
         else:
             podman(*arguments)
     except StepFailed as error:
-        raise Broken(reason_in("".join(lines))) from error
-    except Refused as error:
-        raise Broken(error.reason) from error
+        raise TransferFailed(reason_in("".join(lines))) from error
+    except PodmanFailed as error:
+        raise TransferFailed(error.reason) from error
 
 
 class PodmanImages:
@@ -60,12 +61,12 @@ class PodmanImages:
         return self._root
 
     def exact(self, reference: str) -> str | None:
-        """Its full name, if it is here. To Podman a short name fits any that ends in it."""
+        """Return an image's full name, if it is here. To Podman, a short name fits any ending."""
         names = [local_name(reference), remote_name(reference)]
         for name in dict.fromkeys([reference] if _ID.fullmatch(reference) else names):
             try:
                 podman("image", "exists", name)
-            except Refused as error:
+            except PodmanFailed as error:
                 if error.code != 1:
                     raise
             else:
@@ -83,14 +84,14 @@ class PodmanImages:
     def inspect(self, reference: str) -> Image | None:
         if not (name := self.exact(reference)):
             return None
-        (found,) = ask("image", "inspect", name)
-        layers = found["RootFS"].get("Layers") or []
-        return Image(found["Id"], found["RepoTags"] or [], layers, found["Config"] or {})
+        (image,) = podman_json("image", "inspect", name)
+        layers = image["RootFS"].get("Layers") or []
+        return Image(image["Id"], image["RepoTags"] or [], layers, image["Config"] or {})
 
     def names_in(self, repository: str) -> list[str]:
         full = local_name(repository)
-        found = ask("images", f"--filter=reference={full}")
-        names = {name for each in found for name in each.get("Names") or ()}
+        images = podman_json("images", f"--filter=reference={full}")
+        names = {name for each in images for name in each.get("Names") or ()}
         return sorted(name for name in names if name.rpartition(":")[0] == full)
 
     def tag(self, image: str, reference: str) -> None:
@@ -98,11 +99,11 @@ class PodmanImages:
 
     def untag(self, reference: str) -> None:
         pulled = self.id_of(reference) if has_registry(reference) else None
-        # The steps under it stay for the next build, until `tidy`.
+        # The steps under it stay for the next build, until `prune`.
         podman("rmi", "--no-prune", local_name(reference))
         # A pull by digest leaves that as a name, which Docker would drop with the last tag.
-        found = ask("images", f"--filter=id={pulled}") if pulled else ()
-        names = {name for each in found for name in each.get("Names") or ()}
+        images = podman_json("images", f"--filter=id={pulled}") if pulled else ()
+        names = {name for each in images for name in each.get("Names") or ()}
         if names and all("@" in name for name in names):
             podman("rmi", "--no-prune", *names)
 

@@ -1,4 +1,4 @@
-"""The fewest changes of version after which a cell is published and no rule refuses it."""
+"""Find the fewest changes of version after which a cell is published and no rule refuses it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -22,16 +22,15 @@ _MOST_OFFERED = 4
 
 
 def runs_on(release: PublishedRelease, python: str, platform: Platform) -> bool:
-    """Whether it has a file for this Python. A source package counts, since it may compile."""
+    """Return whether a release has a file for this Python. A source package counts."""
     minor = Version(python).minor
     for file in release.files:
         if file.package_type == "sdist":
             return True
         with suppress(InvalidWheelFilename):
             for tag in parse_wheel_filename(file.filename)[3]:
-                here = tag.platform == "any" or (
-                    "linux" in tag.platform and platform in tag.platform
-                )
+                is_linux = "linux" in tag.platform and platform in tag.platform
+                here = is_linux or tag.platform == "any"
                 stable = tag.abi == "abi3" and int(tag.interpreter[3:]) <= minor
                 if here and (stable or tag.interpreter in ("py3", f"py3{minor}", f"cp3{minor}")):
                     return True
@@ -39,6 +38,7 @@ def runs_on(release: PublishedRelease, python: str, platform: Platform) -> bool:
 
 
 def _with(cell: Cell, axis: str, version: Version) -> Cell:
+    """Return the cell with another version on one axis."""
     text = str(version)
     if axis == "python":
         moved = replace(cell, python=text)
@@ -53,13 +53,16 @@ def _with(cell: Cell, axis: str, version: Version) -> Cell:
 def _closest(
     wanted: Version, known: Sequence[Version], works: Callable[[Version], bool]
 ) -> list[Version]:
-    """One from each side, if that side has any."""
+    """Return the nearest older and the nearest newer version that work, where there are any."""
     sides = ([v for v in reversed(known) if v < wanted], [v for v in known if v > wanted])
-    return [found for side in sides if (found := next(filter(works, side), None))]
+    return [version for side in sides if (version := next(filter(works, side), None))]
 
 
-class Search:
-    """Only the default index is asked, so a package that comes from another stays as it is."""
+class NearestCellSearch:
+    """Searches the versions near one cell's.
+
+    Only the default index is asked, so a package that comes from another stays as it is.
+    """
 
     def __init__(self, matrix: Matrix, cell: Cell, platform: Platform) -> None:
         self._matrix, self._cell, self._platform = matrix, cell, platform
@@ -67,14 +70,14 @@ class Search:
         self._elsewhere = {requirements.name_in(name) for i in indexes for name in i.packages}
 
     def versions(self, cell: Cell) -> dict[str, Version]:
-        """The axes that are one release of the default index."""
-        found = {HOROVOD: cell.horovod.version} if isinstance(cell.horovod, Release) else {}
+        """Return the version of each axis that is one release of the default index."""
+        pinned = {HOROVOD: cell.horovod.version} if isinstance(cell.horovod, Release) else {}
         for axis, package in cell.packages.items():
             if package.version and not package.source and axis not in cell.existing:
-                found[axis] = package.version
+                pinned[axis] = package.version
         return {
             axis: Version(version)
-            for axis, version in found.items()
+            for axis, version in pinned.items()
             if not Version(version).local and self.name(cell, axis) not in self._elsewhere
         }
 
@@ -82,6 +85,7 @@ class Search:
         return requirements.distribution_of(cell, axis, self._platform)
 
     def unpublished(self, cell: Cell) -> Iterator[str]:
+        """List the axes whose release the index lacks for this Python and platform."""
         if cell.python == EXISTING:
             return
         for axis, version in self.versions(cell).items():
@@ -91,7 +95,7 @@ class Search:
                     yield axis
 
     def _faults(self, cell: Cell) -> dict[str, list[str]]:
-        """Each with the axes that could mend it."""
+        """Return each reason why the cell cannot work, with the axes that could mend it."""
         refusing = {rule.id for rule in rules_for(cell, self._matrix.rules) if rule.refusal}
         by_rule = {
             f"rule {each.rule.id}": [a for c in (*each.when, *each.unless) for a, _ in c.patterns]
@@ -101,6 +105,7 @@ class Search:
         return by_rule | {axis: ["python", axis] for axis in self.unpublished(cell)}
 
     def _choices(self, cell: Cell, axis: str) -> tuple[Version, list[Version]] | None:
+        """Return an axis's version and all that it could be, or None if it cannot change."""
         if axis == "python":
             if cell.existing:
                 return None
@@ -115,7 +120,8 @@ class Search:
         final = (each for each in releases(name) if not (each.yanked or each.version.is_prerelease))
         return version, [each.version for each in final]
 
-    def _mended(self, cell: Cell, changes: Changes, left: int) -> Iterator[Changes]:
+    def _fixes(self, cell: Cell, changes: Changes, left: int) -> Iterator[Changes]:
+        """Yield the ways to mend the cell with `left` more changes."""
         faults = self._faults(cell)
         for axis in dict.fromkeys(axis for axes in faults.values() for axis in axes):
             if axis in changes or not (choices := self._choices(cell, axis)):
@@ -128,16 +134,16 @@ class Search:
             for version in _closest(*choices, helps):
                 more = {**changes, axis: version}
                 if left > 1:
-                    yield from self._mended(_with(cell, axis, version), more, left - 1)
+                    yield from self._fixes(_with(cell, axis, version), more, left - 1)
                 else:
                     yield more
 
     def nearest(self) -> str:
-        """Such as "python 3.9 or torch 2.3.0"; empty if no change of versions helps."""
+        """Describe the changes that help, as in "python 3.9 or torch 2.3.0", or return ""."""
         for count in range(1, _MOST_CHANGES + 1):
-            found = {frozenset(each.items()): each for each in self._mended(self._cell, {}, count)}
-            if found:
-                offered = list(found.values())[:_MOST_OFFERED]
-                said = (" with ".join(f"{a} {v}" for a, v in each.items()) for each in offered)
-                return (" or " if count == 1 else ", or ").join(said)
+            fixes = {frozenset(each.items()): each for each in self._fixes(self._cell, {}, count)}
+            if fixes:
+                offered = list(fixes.values())[:_MOST_OFFERED]
+                texts = (" with ".join(f"{a} {v}" for a, v in each.items()) for each in offered)
+                return (" or " if count == 1 else ", or ").join(texts)
         return ""

@@ -1,10 +1,10 @@
-"""For a cell that is refused, or asks for what was never published, the nearest that works."""
+"""Explain a failed resolution by a release that was never published, and offer the nearest."""
 
 from contextlib import suppress
 
 from packaging.version import Version
 
-from hvd_ci.lock.advice.combinations import Search
+from hvd_ci.lock.advice.combinations import NearestCellSearch
 from hvd_ci.lock.solvers import conda
 from hvd_ci.lock.solvers.releases import find_release
 from hvd_ci.matrix import cuda
@@ -13,7 +13,8 @@ from hvd_ci.support.errors import Impossible
 
 
 def missing_release(matrix: Matrix, cell: Cell, platform: Platform) -> Impossible | None:
-    search = Search(matrix, cell, platform)
+    """Return an error if the index lacks one of the cell's releases."""
+    search = NearestCellSearch(matrix, cell, platform)
     if not (axis := next(search.unpublished(cell), None)):
         return None
     name, version = search.name(cell, axis), str(search.versions(cell)[axis])
@@ -33,7 +34,7 @@ def _newest(name: str, versions: str, platform: Platform, *beside: str) -> str |
 
 
 def _missing_python(matrix: Matrix, cell: Cell, platform: Platform) -> Impossible | None:
-    """conda-forge skipped some patch releases, and stopped 3.7 early."""
+    """Return an error if conda-forge lacks the Python: it skipped patches, and ended 3.7 early."""
 
     def newest(versions: str) -> str | None:
         return _newest("python", versions, platform)
@@ -66,4 +67,5 @@ def _missing_cuda(matrix: Matrix, cell: Cell, platform: Platform) -> Impossible 
 
 
 def missing_on_conda(matrix: Matrix, cell: Cell, platform: Platform) -> Impossible | None:
+    """Return an error if conda-forge lacks the cell's Python or CUDA."""
     return _missing_python(matrix, cell, platform) or _missing_cuda(matrix, cell, platform)

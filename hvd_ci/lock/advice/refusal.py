@@ -1,4 +1,4 @@
-"""Refusing cells, with advice that is worked out for each."""
+"""Refuse cells, with advice that is worked out for each."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,13 +12,16 @@ _MOST_ADVISED = 5
 
 
 def refuse_with_advice(matrix: Matrix, cells: Iterable[Cell], platform: Platform) -> None:
-    """A rule's own text knows neither the other rules, nor which Pythons a release is for."""
+    """Raise if a rule refuses any of the cells, and name the nearest versions that work.
+
+    A rule's own text knows neither the other rules, nor which Pythons a release is for.
+    """
     if not (refused := [cell for cell in cells if cell.refused]):
         return
-    from hvd_ci.lock.advice.combinations import Search
+    from hvd_ci.lock.advice.combinations import NearestCellSearch
 
     nearest = {}
     with suppress(Unavailable):
         for cell in refused[:_MOST_ADVISED]:
-            nearest[cell.name] = Search(matrix, cell, platform).nearest()
+            nearest[cell.name] = NearestCellSearch(matrix, cell, platform).nearest()
     rules.refuse(matrix, refused, nearest)

@@ -1,4 +1,4 @@
-"""The date as of which a cell's packages are resolved."""
+"""Choose the date as of which a cell's packages are resolved."""
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +18,7 @@ LEAD = timedelta(days=365)
 
 
 def undated(cell: Cell) -> list[str]:
-    """The distributions that the cell's date does not limit."""
+    """List the distributions that the cell's date does not limit."""
     kinds = cell.kinds.values() if cell.as_of == "auto" else ()
     return [name for kind in kinds for name in kind.undated]
 
@@ -29,17 +29,22 @@ def _pinned(name: str, version: str) -> date | None:
 
 
 def _first_allowed(wanted: Requirement) -> date | None:
+    """Return the day on which a release first met this requirement."""
     allowed = (each for each in releases(wanted.name) if wanted.specifier.contains(each.version))
     usable = (each for each in allowed if not each.yanked and not each.version.is_prerelease)
     return min((each.uploaded.date() for each in usable if each.uploaded), default=None)
 
 
 def _has_wheels_for(python: str) -> date:
-    """Python 3.N came out in October of the year 2011 + N, and most wheels by the next spring."""
+    """Estimate the day by which most packages had wheels for this Python.
+
+    Python 3.N came out in October of the year 2011 + N, and most wheels by the next spring.
+    """
     return date(2012 + int(python.split(".")[1]), 3, 1)
 
 
 def _last_pin(cell: Cell, dates: dict[str, date]) -> date:
+    """Return the day of the newest pin. An undated one counts only if the others are too old."""
     newest = max(dates.values())
     others = max((day for name, day in dates.items() if name not in undated(cell)), default=newest)
     if newest - others > LEAD or others < _has_wheels_for(cell.python):
@@ -50,7 +55,7 @@ def _last_pin(cell: Cell, dates: dict[str, date]) -> date:
 def as_of(
     cell: Cell, platform: Platform, also_needed: Iterable[str] = (), commits: Iterable[date] = ()
 ) -> str | None:
-    """The last moment whose releases the cell may use."""
+    """Return the last moment whose releases the cell may use, or None for no limit."""
     if cell.as_of != "auto":
         return None if cell.as_of == "none" else f"{cell.as_of}T23:59:59Z"
     released = [each for each in cell.packages.values() if not (each.source or each.listed)]
@@ -75,6 +80,10 @@ def as_of(
         firsts = list(filter(None, pool.map(_first_allowed, wanted)))
     if not dates:
         return None
-    least = [*firsts, *commits, *([] if cell.horovod else [_has_wheels_for(cell.python)])]
-    last = _last_pin(cell, dates) + GRACE
-    return f"{max([last, *(each + GRACE for each in least if each > last)])}T23:59:59Z"
+    must_include = [*firsts, *commits]
+    if not cell.horovod:
+        must_include.append(_has_wheels_for(cell.python))
+    day = _last_pin(cell, dates) + GRACE
+    if must_include and max(must_include) > day:
+        day = max(must_include) + GRACE
+    return f"{day}T23:59:59Z"

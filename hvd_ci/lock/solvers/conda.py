@@ -1,4 +1,4 @@
-"""Solving for interpreters, compilers, MPI, Java and CUDA on conda-forge."""
+"""Solve for interpreters, compilers, MPI, Java and CUDA on conda-forge."""
 
 import asyncio
 import re
@@ -35,6 +35,7 @@ def _unreachable(error: Exception) -> Unavailable:
 
 
 def solve(specs: list[str], platform: Platform) -> list[CondaPackage]:
+    """Return the packages that meet the specs, or raise `Unsolvable`."""
     system = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
@@ -75,7 +76,7 @@ def solve(specs: list[str], platform: Platform) -> list[CondaPackage]:
 
 
 def interpreter(packages: list[CondaPackage]) -> Path:
-    """The cell's Python, for reading the metadata of packages that have no wheel."""
+    """Install the cell's Python here, to read the metadata of packages that have no wheel."""
     listed = [package.model_dump() for package in packages]
     prefix = cache_folder() / "downloads/pythons" / digests.of_json(listed)[:16]
     make_folder(prefix.parent)

@@ -1,4 +1,4 @@
-"""From uv's account of a resolution that failed to the line of the matrix that can mend it."""
+"""Trace a resolution that failed to the line of the matrix that can mend it."""
 
 import re
 
@@ -16,36 +16,39 @@ _OTHER_NAME = re.compile(r"metadata\s+name\s+`(.+?)`\s+does\s+not\s+match\s+give
 _STAND_IN = re.compile(r" ?(@ |\(from )?file://\S+/stand-ins/\S+\.whl\)?")
 
 
-def explained(matrix: Matrix, cell: Cell, said: str, date: str | None) -> Failed:
-    if re.search(r"Failed to build `horovod @ file:", said):
+def explain(matrix: Matrix, cell: Cell, output: str, date: str | None) -> Failed:
+    """Turn uv's output into an error with a remedy."""
+    if re.search(r"Failed to build `horovod @ file:", output):
         return Failed(
-            f"Horovod's setup.py fails [setup-py]\n{what_failed(said)}",
+            f"Horovod's setup.py fails [setup-py]\n{what_failed(output)}",
             f"Correct setup.py in the source that {matrix.place(cell, HOROVOD)} names.",
         )
-    remedy = _for_a_build(matrix, cell, said) or _for_a_conflict(matrix, cell, said)
+    remedy = _build_remedy(matrix, cell, output) or _conflict_remedy(matrix, cell, output)
     # uv's hints about a build speak of its own settings.
-    said = said.partition("\nhint: ")[0].rstrip() if _BUILDING.search(said) else said
+    output = output.partition("\nhint: ")[0].rstrip() if _BUILDING.search(output) else output
     if date:
         remedy += f" Only releases up to {date[:10]} were considered; `as-of` moves that."
-    return Failed(f"its packages do not resolve:\n{_STAND_IN.sub('', said)}", remedy)
+    return Failed(f"its packages do not resolve:\n{_STAND_IN.sub('', output)}", remedy)
 
 
-def for_another_name(matrix: Matrix, cell: Cell, name: str, called: str) -> str:
+def misnamed_remedy(matrix: Matrix, cell: Cell, name: str, called: str) -> str:
+    """Return the remedy for a source whose own name is not the one that the matrix uses."""
     if name not in cell.packages:
         return f"At {matrix.place(cell, 'pip')}, call it {called}."
     return f"At {_declaration(matrix, name)}, give {name} `distribution: {called}`."
 
 
-def _for_a_build(matrix: Matrix, cell: Cell, said: str) -> str | None:
+def _build_remedy(matrix: Matrix, cell: Cell, output: str) -> str | None:
+    """Return the remedy for a package whose metadata could not be built, if that is the error."""
     built = {each.distribution: each.name for each in from_source(cell)}
-    if (other := _OTHER_NAME.search(said)) and other[2] in built:
-        return for_another_name(matrix, cell, built[other[2]], other[1])
-    if not (failed := _BUILDING.search(said)):
+    if (other := _OTHER_NAME.search(output)) and other[2] in built:
+        return misnamed_remedy(matrix, cell, built[other[2]], other[1])
+    if not (failed := _BUILDING.search(output)):
         return None
     name = canonicalize_name(failed[1])
-    missing = re.findall(r"No module named '(\w+)", said)
+    missing = re.findall(r"No module named '(\w+)", output)
     after = [axis for axis in cell.packages if axis in missing]
-    after += ["mpi"] if re.search(r"mpicc|mpi\.h", said) else []
+    after += ["mpi"] if re.search(r"mpicc|mpi\.h", output) else []
     if (axis := built.get(name, "")) in cell.packages:
         return (
             f"Its setup.py has to run to say what it requires. At {_declaration(matrix, axis)}, "
@@ -78,6 +81,7 @@ def _for_a_build(matrix: Matrix, cell: Cell, said: str) -> str | None:
 
 
 def _unbounded(cell: Cell) -> list[str]:
+    """List the requirements that have no lower bound."""
     asked = cell.requested.all_of("pip")
     limits = map(Requirement, [*asked, *requirements.constraints(cell, with_files=True)])
     bounded = {
@@ -88,8 +92,8 @@ def _unbounded(cell: Cell) -> list[str]:
     return sorted({*map(requirements.name_in, asked)} - bounded)
 
 
-def _for_a_conflict(matrix: Matrix, cell: Cell, said: str) -> str:
-    words = {canonicalize_name(word) for word in re.findall(r"[A-Za-z][\w.-]*\w", said)}
+def _conflict_remedy(matrix: Matrix, cell: Cell, output: str) -> str:
+    words = {canonicalize_name(word) for word in re.findall(r"[A-Za-z][\w.-]*\w", output)}
     keys = [a for a in cell.packages if requirements.distribution_of(cell, a) in words]
     keys += [HOROVOD] if HOROVOD in words else []
     roles: tuple[Role, ...] = ("pip", "constraints", "overrides")
@@ -107,6 +111,7 @@ def _declaration(matrix: Matrix, axis: str) -> str:
 
 
 def needs_its_axis(matrix: Matrix, cell: Cell, axis: str, version: str) -> Failed:
+    """Make the error for a package that has to be compiled, and so has to be an axis."""
     described = matrix.catalog.every_kind[axis].compile
     lacks_mpi = axis != HOROVOD and described and "mpi" in described.after
     more = ", and a controller with MPI" if lacks_mpi and not cell.controller.has_mpi else ""

@@ -1,9 +1,11 @@
-"""Sending a package to its named index, whichever package asks for it.
+"""Send a package to its named index, whichever package asks for it.
 
 uv ties only direct requirements to an index. So it is given one more, a folder that it searches
 first, with a page for each name under `indexes`. A page starts out unreadable, and is copied from
 the named index once uv stumbles on it. That way no index is asked for what a cell does not need,
 and a namesake on the default index is never looked at.
+
+https://github.com/astral-sh/uv/issues/8253
 """
 
 import re
@@ -25,7 +27,9 @@ _FOLDER = "named-indexes"
 _PAGE = re.compile(rf"/{_FOLDER}/([a-z0-9-]+)/index\.html")
 
 
-class Routes:
+class IndexPins:
+    """The folder of pages that uv searches first."""
+
     def __init__(self, scratch: Path, indexes: Sequence[Index]) -> None:
         self._folder = scratch / _FOLDER
         self._waiting = {str(canonicalize_name(p)): i for i in indexes for p in i.packages}
@@ -33,17 +37,17 @@ class Routes:
         for name in self._waiting:
             make_folder(self._folder / name / "index.html")
 
-    def open_what_stopped(self, said: str) -> bool:
-        """Whether uv's error was such a page, so that it is worth asking again."""
-        found = _PAGE.search("".join(said.split()))
-        if not found or not (index := self._waiting.pop(found[1], None)):
+    def fill_page_named_in(self, output: str) -> bool:
+        """Copy the page that uv could not read, and return whether there was one."""
+        named = _PAGE.search("".join(output.split()))
+        if not named or not (index := self._waiting.pop(named[1], None)):
             return False
-        if not (files := _files(found[1], index)):
+        if not (files := _files(named[1], index)):
             raise Failed(
-                f"its packages need {found[1]}, which the index {index.name} does not have",
+                f"its packages need {named[1]}, which the index {index.name} does not have",
                 "Publish it there, or remove it from that index's `packages`.",
             )
-        page = self._folder / found[1] / "index.html"
+        page = self._folder / named[1] / "index.html"
         page.rmdir()
         page.write_text("\n".join(map(_link, files)), encoding="utf-8")
         return True

@@ -1,4 +1,4 @@
-"""A package's releases, from the user's index."""
+"""List a package's releases on the user's index."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class PublishedRelease:
 
 @cache
 def releases(distribution: str, index: str | None = None) -> tuple[PublishedRelease, ...]:
-    """Oldest first; none for a name that the index does not know."""
+    """Return the releases, oldest first. A name that the index does not know has none."""
     endpoint = index or settings.package_index() or pypi_simple.PYPI_SIMPLE_ENDPOINT
     session = web.session_for(endpoint)
     # On loopback, the session would not look there by itself.
@@ -64,4 +64,4 @@ def releases(distribution: str, index: str | None = None) -> tuple[PublishedRele
 
 def find_release(distribution: str, version: str) -> PublishedRelease | None:
     wanted = Version(Version(version).public)
-    return next((found for found in releases(distribution) if found.version == wanted), None)
+    return next((each for each in releases(distribution) if each.version == wanted), None)

@@ -15,6 +15,7 @@ _HERE = Path(__file__).resolve().parent
 
 
 def prepare_metadata_for_build_wheel(folder: str, config_settings: object = None) -> str:
+    """Write the other backend's needs to answer.json, and give uv made-up metadata."""
     asked = json.loads((_HERE / "question.json").read_text())
     os.chdir(asked["source"])
     sys.path[:0] = [str(Path(each).resolve()) for each in asked["path"]]

@@ -1,4 +1,4 @@
-"""Resolving all of a cell's Python packages at once."""
+"""Resolve all of a cell's Python packages at once."""
 
 import gzip
 import re
@@ -35,7 +35,7 @@ _NO_SUCH_EXTRA = re.compile(r"`(\S+) @ file:\S+` does not have an extra named `(
 
 @dataclass(frozen=True)
 class Resolution:
-    """What is known of a cell before uv is asked."""
+    """The inputs for resolving one cell."""
 
     matrix: Matrix
     cell: Cell
@@ -44,7 +44,7 @@ class Resolution:
     date: str | None
     python: Path
     horovod: Tree | None
-    # By name, those of `from_source` that are no release.
+    # By name, the files of each compiled package that is no release.
     trees: Mapping[str, SourceTree]
     found: Existing | None
 
@@ -53,6 +53,7 @@ class Resolution:
 
 
 def resolve(given: Resolution) -> list[LockedPackage]:
+    """Run uv on all that the cell asks for, check its answer, and return the packages to lock."""
     cell = given.cell
     with processes.scratch() as scratch, _leaving_projects_clean(given):
         question = given.question(scratch)
@@ -69,8 +70,8 @@ def resolve(given: Resolution) -> list[LockedPackage]:
         try:
             resolved = question.ask()
         except Unresolved as error:
-            raise conflicts.explained(given.matrix, cell, error.message, given.date) from None
-        if unknown := _NO_SUCH_EXTRA.search(question.said):
+            raise conflicts.explain(given.matrix, cell, error.message, given.date) from None
+        if unknown := _NO_SUCH_EXTRA.search(question.output):
             raise BadInput(
                 f"{given.matrix.place(cell, 'pip')}: {unknown[1]} has no extra {unknown[2]}",
                 "Correct its name.",
@@ -80,12 +81,12 @@ def resolve(given: Resolution) -> list[LockedPackage]:
     _require_nightlies(cell, given.platform, locked)
     _require_one_provider(given, locked)
     _require_nothing_left_to_compile(given, locked)
-    return _held_to_given_hashes(cell, locked)
+    return _restrict_to_given_hashes(cell, locked)
 
 
 @contextmanager
 def _leaving_projects_clean(given: Resolution) -> Iterator[None]:
-    """setuptools writes its answer into the project, where it would hide the installed one."""
+    """Remove the .egg-info that setuptools writes, which would hide the installed project."""
     folders = [given.matrix.root / project.path for project in given.cell.requested.projects]
 
     def answers() -> set[Path]:
@@ -167,7 +168,7 @@ def _add_projects(question: Question, given: Resolution) -> None:
 
 
 def to_read_metadata(given: Resolution, package: FromSource) -> list[str]:
-    """What its setup.py may import. A build that no index has is stood in for by its release."""
+    """List what a setup.py may import. A release stands in for a build that no index has."""
     cell, needed = given.cell, []
     for axis in (axis for axis in package.after if axis not in compiled_axes(cell)):
         name = requirements.distribution_of(cell, axis, given.platform)
@@ -181,6 +182,7 @@ def to_read_metadata(given: Resolution, package: FromSource) -> list[str]:
 
 
 def variables_of(given: Resolution, package: FromSource) -> dict[str, str]:
+    """Return the variables with which a package's setup.py runs."""
     tree = given.trees.get(package.name)
     version = {"SETUPTOOLS_SCM_PRETEND_VERSION": tree.described} if tree else {}
     return {**version, **dict(package.env)}
@@ -196,7 +198,7 @@ def _add_sources(question: Question, given: Resolution) -> None:
         if tree := given.trees.get(package.name):
             called = str(tree.pyproject(package.subdirectory).get("project", {}).get("name", name))
             if canonicalize_name(called) != name:
-                remedy = conflicts.for_another_name(given.matrix, given.cell, package.name, called)
+                remedy = conflicts.misnamed_remedy(given.matrix, given.cell, package.name, called)
                 raise Failed(f"the source of {name} calls itself {called}", remedy)
             folder = question.scratch / "sources" / package.name
             snapshot.write(tree.files, folder)
@@ -212,10 +214,8 @@ def _add_sources(question: Question, given: Resolution) -> None:
             question.add("overrides", [wanted] if name in overridden else [])
         else:
             question.options.append(f"--no-binary={name}")
-        needs[name], variables[name] = (
-            to_read_metadata(given, package),
-            variables_of(given, package),
-        )
+        needs[name] = to_read_metadata(given, package)
+        variables[name] = variables_of(given, package)
     if any(needs.values()):
         pins = [pin for rule in given.cell.rules for pin in rule.pins]
         question.add("build-constraints", pins)
@@ -228,6 +228,7 @@ def _add_sources(question: Question, given: Resolution) -> None:
 
 
 def _choose_builds(question: Question, given: Resolution) -> None:
+    """Choose PyTorch's index for the cell's device, and allow nightlies where it asks for them."""
     cell = given.cell
     kinds = [kind for kind in cell.catalog.kinds.values() if kind.pytorch_index]
     backend = requirements.pytorch_backend(cell)
@@ -255,17 +256,18 @@ def _locked(package: Resolved, question: Question, given: Resolution) -> LockedP
 
 
 def _version_of(package: FromSource, question: Question, given: Resolution) -> str:
-    """uv's answer has no version for a folder, but reading its metadata may have left one there."""
+    """Find the version of a folder. uv's answer has none, but its build may have left one."""
     tree = given.trees[package.name]
-    said = tree.pyproject(package.subdirectory).get("project", {}).get("version", "")
+    version = tree.pyproject(package.subdirectory).get("project", {}).get("version", "")
     for left in (question.scratch / "sources" / package.name).glob("**/*.egg-info/PKG-INFO"):
         head = dict(re.findall(r"(?m)^(Name|Version): (\S+)", left.read_text(errors="replace"))[:2])
         if canonicalize_name(head.get("Name", "")) == package.distribution:
-            said = head.get("Version", "")
-    return values.release(str(said)) or tree.described
+            version = head.get("Version", "")
+    return values.release(str(version)) or tree.described
 
 
 def _require_nightlies(cell: Cell, platform: Platform, locked: list[LockedPackage]) -> None:
+    """Raise if an axis asks for a nightly and got a release."""
     versions = {package.name: Version(package.version) for package in locked}
     for axis, package in cell.packages.items():
         name = requirements.distribution_of(cell, axis, platform)
@@ -277,7 +279,7 @@ def _require_nightlies(cell: Cell, platform: Platform, locked: list[LockedPackag
 
 
 def _require_one_provider(given: Resolution, locked: list[LockedPackage]) -> None:
-    """The second would overwrite the framework that an extension's key names."""
+    """Raise if two packages provide one framework, since the second would overwrite it."""
     cell = given.cell
     for axis, kind in cell.catalog.kinds.items():
         names = [package.name for package in locked if re.fullmatch(kind.rivals, package.name)]
@@ -292,15 +294,15 @@ def _require_one_provider(given: Resolution, locked: list[LockedPackage]) -> Non
 
 
 def _require_nothing_left_to_compile(given: Resolution, locked: list[LockedPackage]) -> None:
-    """A source package that something else brings in would be built before what it needs."""
+    """Raise if a dependency has to be compiled, since it would be built before what it needs."""
     for package in locked:
         axis = given.cell.catalog.compiled_axis(package.name)
         if axis and package.layer != COMPILED_LAYER and not package.file.endswith(".whl"):
             raise conflicts.needs_its_axis(given.matrix, given.cell, axis, package.version)
 
 
-def _held_to_given_hashes(cell: Cell, locked: list[LockedPackage]) -> list[LockedPackage]:
-    """A file's --hash limits what may be installed, as it does for pip. uv only reads past it."""
+def _restrict_to_given_hashes(cell: Cell, locked: list[LockedPackage]) -> list[LockedPackage]:
+    """Keep only the files that a requirement's --hash allows, as pip does. uv ignores those."""
     by_name = {package.name: package for package in locked}
     for file in cell.requested.files:
         for number, line in enumerate(file.lines, 1):

@@ -1,4 +1,4 @@
-"""Putting one question to uv's resolver, and reading its answer."""
+"""Run `uv pip compile`, and read its answer."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from uv import find_uv_bin
 
 from hvd_ci.diagnosis.faults import is_network_fault
 from hvd_ci.lock.lockfile import LockedPackage
-from hvd_ci.lock.solvers.index_pinning import Routes
+from hvd_ci.lock.solvers.index_pinning import IndexPins
 from hvd_ci.matrix.model import Index, Platform, Role
 from hvd_ci.spec.requirements import name_in
 from hvd_ci.support import processes, settings
@@ -28,17 +28,19 @@ Resolved = dict[str, Any]
 
 
 class Unresolved(Failed):
-    """The message is uv's own."""
+    """uv found no solution. The message is uv's own."""
 
 
 def toml(value: object) -> str:
-    """JSON's strings and lists are TOML's too."""
+    """Write a value as inline TOML, whose strings and lists are also JSON's."""
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{toml(key)} = {toml(item)}" for key, item in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False)
 
 
 class Question:
+    """The requirements, options and settings for one `uv pip compile`."""
+
     def __init__(
         self, scratch: Path, python: Path, platform: Platform, indexes: Sequence[Index]
     ) -> None:
@@ -50,16 +52,16 @@ class Question:
         self.env: dict[str, str] = {}
         self.index_of = {str(canonicalize_name(p)): i.name for i in indexes for p in i.packages}
         # What uv printed, warnings included.
-        self.said = ""
+        self.output = ""
         self._indexes = indexes
-        self._routes = Routes(scratch, indexes)
+        self._pins = IndexPins(scratch, indexes)
         self._backend = ""
         # Listed under `indexes`, and yet what uv would take from PyTorch's index.
         self._contested: set[str] = set()
         self._shown: dict[str, str] = {}
 
     def add(self, role: Role, lines: Iterable[str], shown: str = "the matrix") -> None:
-        """`shown` takes the place of the file's name in uv's messages."""
+        """Add a file of requirements or limits. `shown` replaces its name in uv's messages."""
         if text := "\n".join(lines):
             name = f"lines-{len(self._shown)}.txt"
             self._shown[name] = shown
@@ -67,10 +69,11 @@ class Question:
             self.options += [name] if role == "pip" else [f"--{role}={name}"]
 
     def hide(self, *names: str) -> None:
+        """Leave these packages out of the answer."""
         self.options += [f"--no-emit-package={name}" for name in names]
 
     def stand_in(self, name: str, version: str, requires: Iterable[str]) -> str:
-        """A requirement on a wheel that has only metadata, and stays out of the answer."""
+        """Make a wheel that has only metadata and is not locked, and return its requirement."""
         stem = f"{name.replace('-', '_')}-{Version(version)}"
         path = make_folder(self.scratch / "stand-ins") / f"{stem}-py3-none-any.whl"
         lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
@@ -83,7 +86,7 @@ class Question:
         return f"{name} @ {path.as_uri()}"
 
     def use_pytorch_index(self, backend: str, names: Iterable[str]) -> None:
-        """uv takes these names from there, unless they are tied to an index directly."""
+        """Take these names from PyTorch's index, unless they are tied to another directly."""
         self._backend = f"pytorch:{backend}"
         self.options += ["--torch-backend", backend]
         theirs = set(names)
@@ -91,6 +94,7 @@ class Question:
         self.index_of = dict.fromkeys(sorted(theirs), self._backend) | self.index_of
 
     def until(self, date: str | None, undated: Iterable[str] = ()) -> None:
+        """Exclude the releases after a date, except those of the `undated` packages."""
         if date:
             self.options += ["--exclude-newer", date]
             # Few indexes but PyPI say when a file was uploaded.
@@ -103,7 +107,7 @@ class Question:
         return {n: {"index": i} for n, i in self.index_of.items() if n in named and i in own}
 
     def _project(self) -> str:
-        """Only a pyproject.toml can tie one package to one index."""
+        """Write the requirements as a pyproject.toml, which alone can tie one to an index."""
         lines = ['[project]\nname = "cell"\nversion = "0"', f"dependencies = {toml(self.wanted)}"]
         lines += ["[tool.uv]", f"sources = {toml(self._sources())}"]
         for index in self._indexes:
@@ -112,6 +116,7 @@ class Question:
         return "\n".join(lines)
 
     def ask(self) -> list[Resolved]:
+        """Resolve, and return the packages as pylock.toml lists them."""
         answer = self._compile()
         while strays := self._contested & {package["name"] for package in answer}:
             self._contested -= strays
@@ -125,7 +130,7 @@ class Question:
         config = "".join(f"{key} = {toml(value)}\n" for key, value in self.settings.items())
         (scratch / "settings.toml").write_text(config, encoding="utf-8")
         command = [find_uv_bin(), "pip", "compile", "pyproject.toml", *self.options]
-        command += self._routes.options
+        command += self._pins.options
         command += ["--no-progress", "--color=never", "--config-file=settings.toml"]
         command += ["--cache-dir", str(make_folder(cache_folder() / "downloads/uv"))]
         env = {"PATH": os.environ.get("PATH", ""), "HOME": str(scratch), **self.env}
@@ -136,21 +141,22 @@ class Question:
             code = child.wait()
         finally:
             child.close()
-        self.said = redact((scratch / "uv.log").read_text(errors="replace").strip())
+        self.output = redact((scratch / "uv.log").read_text(errors="replace").strip())
         if not code:
             return list(tomli.loads((scratch / "pylock.toml").read_text()).get("packages", ()))
-        said = re.sub(r"(?ms)\A.*?^(?=error)", "", self.said)
-        if self._routes.open_what_stopped(said):
+        error = re.sub(r"(?ms)\A.*?^(?=error)", "", self.output)
+        if self._pins.fill_page_named_in(error):
             return self._compile()
-        said = re.sub(r"lines-\d+\.txt", lambda name: self._shown.get(name[0], name[0]), said)
-        if is_network_fault(said):
+        error = re.sub(r"lines-\d+\.txt", lambda name: self._shown.get(name[0], name[0]), error)
+        if is_network_fault(error):
             raise Unavailable(
-                f"an index does not answer:\n{said}",
+                f"an index does not answer:\n{error}",
                 "Check the network, and your pip or uv index, proxy and certificate settings.",
             )
-        raise Unresolved(said)
+        raise Unresolved(error)
 
     def locked(self, package: Resolved, layer: str) -> LockedPackage:
+        """Turn one package of the answer into a lock's entry, which holds no URL."""
         name = package["name"]
         files = package.get("wheels") or ([package["sdist"]] if "sdist" in package else [])
         hashes = sorted({file["hashes"]["sha256"] for file in files if "sha256" in file["hashes"]})

@@ -1,4 +1,4 @@
-"""What starts and ends, on standard error, from any thread.
+"""Show progress on standard error, from any thread.
 
 A terminal gets a live row for each cell, CI a folded group for each, and a pipe plain lines.
 """
@@ -15,17 +15,17 @@ from hvd_ci.support.progress.plain import Display, Row, stamped
 from hvd_ci.support.redaction import redact
 
 _printing = threading.Lock()
-_following: Display | None = None
+_current: Display | None = None
 
 
-def _lines() -> Display:
+def _line_display() -> Display:
     if os.environ.get("GITHUB_ACTIONS") == "true":
         return GitHubActions()
     return Buildkite() if os.environ.get("BUILDKITE") == "true" else Display()
 
 
-def _richest() -> Display:
-    lines = _lines()
+def _best_display() -> Display:
+    lines = _line_display()
     # A CI's log may be a terminal too, but it keeps every frame.
     on_ci = type(lines) is not Display or os.environ.get("CI", "") not in ("", "false", "0")
     if on_ci or not sys.stderr.isatty() or os.environ.get("TERM", "") in ("", "dumb", "unknown"):
@@ -38,14 +38,14 @@ def _richest() -> Display:
 @contextmanager
 def _display() -> Iterator[Display]:
     with _printing:
-        yield _following or _lines()
+        yield _current or _line_display()
 
 
 @contextmanager
 def following(cells: Iterable[str] = ()) -> Iterator[None]:
     """Show steps by cell until the block ends. Nothing else may use the terminal meanwhile."""
-    global _following
-    display, over = _richest(), threading.Event()
+    global _current
+    display, over = _best_display(), threading.Event()
     display.rows.update((cell, Row(cell)) for cell in cells)
 
     def tick() -> None:
@@ -56,7 +56,7 @@ def following(cells: Iterable[str] = ()) -> Iterator[None]:
 
     try:
         with _printing:
-            _following = display
+            _current = display
             display.open()
         threading.Thread(target=tick, name="progress", daemon=True).start()
         yield
@@ -64,11 +64,12 @@ def following(cells: Iterable[str] = ()) -> Iterator[None]:
         over.set()
         # After a hang-up there is no terminal to write to.
         with _printing, suppress(OSError):
-            _following = None
+            _current = None
             display.close()
 
 
 def say(text: str) -> None:
+    """Print a message that stays in view."""
     with _display() as display:
         display.show(redact(text))
 
@@ -86,7 +87,7 @@ def add(cell: str) -> None:
 
 
 def step(subject: str, text: str, failed: bool = False) -> None:
-    """A failure is never folded away or overwritten."""
+    """Show a cell's next step. A failure is never folded away or overwritten."""
     text = redact(text)
     with _display() as display:
         line = stamped(subject, text)
@@ -98,13 +99,14 @@ def step(subject: str, text: str, failed: bool = False) -> None:
 
 
 def count(cell: str, counts: str) -> None:
+    """Update the counts of tests in a cell's row."""
     with _display() as display:
         if row := display.rows.get(cell):
             row.counts = counts
 
 
 def finish(cell: str, failed: bool, summary: str = "") -> None:
-    """Plain lines have said all this already, so a pipe gets nothing."""
+    """Close a cell's row or group. A pipe gets nothing, as its lines have said it all."""
     with _display() as display:
         if row := display.rows.get(cell):
             row.step, row.failed, row.ended = summary or row.step, failed, time.monotonic()

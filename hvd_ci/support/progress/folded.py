@@ -15,7 +15,8 @@ from hvd_ci.support.text import one_line, printable
 _COMMAND = re.compile(r"^(?=[^\S\n]*::|(?:---|\+\+\+|~~~|\^\^\^)(?:\s|$))", re.MULTILINE)
 
 
-def _inert(text: str) -> str:
+def _escape_commands(text: str) -> str:
+    """Keep text from acting as a command to GitHub Actions or Buildkite."""
     return _COMMAND.sub("| ", printable(text)).replace("##[", "## [")
 
 
@@ -30,7 +31,7 @@ class _Folded(Display, ABC):
     def _group(self, title: str, lines: str, failed: bool) -> str: ...
 
     def show(self, text: str) -> None:
-        super().show(_inert(text))
+        super().show(_escape_commands(text))
 
     def step(self, row: Row, line: str, failed: bool) -> None:
         if failed or row.ended:
@@ -56,7 +57,12 @@ class _Folded(Display, ABC):
         if lines := self._held.pop(row.cell, None):
             title = f"{row.cell}: {state} after {row.time.strip()}"
             title = one_line(f"{title}, {row.counts}" if row.counts else title)
-            click.echo(self._group(_inert(title), _inert("\n".join(lines)), row.failed), err=True)
+            click.echo(
+                self._group(
+                    _escape_commands(title), _escape_commands("\n".join(lines)), row.failed
+                ),
+                err=True,
+            )
 
 
 class GitHubActions(_Folded):
@@ -65,7 +71,7 @@ class GitHubActions(_Folded):
 
 
 class Buildkite(_Folded):
-    """A group has no end there, so what follows one needs an open group of its own."""
+    """Buildkite's groups. They have no end, so what follows one needs an open group of its own."""
 
     _in_group = False
 

@@ -77,7 +77,7 @@ def _state(row: Row) -> str:
 
 
 def _fitting(rows: list[Row], room: int) -> tuple[list[Row], list[Row]]:
-    """Those to show, in their own order, and the rest, which share one line."""
+    """Split the rows into those to show, in their own order, and the rest, which share a line."""
     if len(rows) <= room:
         return rows, []
     ranked = sorted(rows, key=lambda row: list(_STYLES).index(_state(row)))
@@ -86,6 +86,6 @@ def _fitting(rows: list[Row], room: int) -> tuple[list[Row], list[Row]]:
 
 
 def _abridged(name: str, width: int) -> str:
-    """Cells' names begin alike, so more of the end is kept."""
+    """Cut the middle out of a name. Cells' names begin alike, so more of the end is kept."""
     name, head = one_line(name), width // 3
     return name if len(name) <= width else f"{name[:head]}..{name[head + 2 - width :]}"

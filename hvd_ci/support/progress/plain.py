@@ -19,6 +19,8 @@ def stamped(subject: str, text: str) -> str:
 
 @dataclass
 class Row:
+    """The progress of one cell."""
+
     cell: str
     step: str = "waiting"
     counts: str = ""
@@ -36,7 +38,7 @@ class Row:
 
 
 class Display:
-    """Its methods are called by one thread at a time."""
+    """Prints plain lines, and is the base of richer displays. One thread calls it at a time."""
 
     tick_seconds: float | None = None
 

@@ -10,7 +10,7 @@ import pytest
 
 from hvd_ci.engines import ccache
 from hvd_ci.engines.log import StepFailed
-from hvd_ci.engines.oci import drafts
+from hvd_ci.engines.oci import temporary_tags
 from hvd_ci.engines.protocol import Entry
 from hvd_ci.recipe.images.render import dockerfile_quoted
 from hvd_ci.support.errors import BadInput
@@ -171,7 +171,7 @@ def test_a_rebuild_is_given_no_objects(sparing, tiny, log, tmp_path):
     with engine.no_cache():
         engine.compile(recipe, recipe.extensions[0], 1, tmp_path / "afresh", log, {})
     assert [path.parent.name for path in tmp_path.glob("*/ab")] == ['usual, "so"']
-    assert drafts.new_name().split(":")[1][:-12] not in ask(engine, "images")
+    assert temporary_tags.new_name().split(":")[1][:-12] not in ask(engine, "images")
 
 
 def test_the_survey_is_of_the_bases_own_user(engine, tiny, log):
@@ -187,10 +187,10 @@ def test_a_cache_mount_counts_towards_the_limit_and_can_be_evicted(engine, tiny,
     engine.assemble(tiny(fill, start=BASE), {}, log)
 
     def ours():
-        return [it for it in engine.by_products() if 0 <= sum(it.parts.values()) - size < 2**16]
+        return [it for it in engine.build_cache() if 0 <= sum(it.sizes.values()) - size < 2**16]
 
     (entry,) = ours()
-    assert 0 < time.time() + 2 - entry.used < 120
+    assert 0 < time.time() + 2 - entry.last_used < 120
     entry.remove()
     assert not ours()
 

@@ -9,7 +9,7 @@ from unittest.mock import Mock
 import pytest
 
 from hvd_ci.engines.choose import choose_engine
-from hvd_ci.engines.oci.transfer import Broken, persist
+from hvd_ci.engines.oci.transfer import TransferFailed, with_retries
 from hvd_ci.engines.protocol import Entry
 from hvd_ci.registry.client import remote_digest
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
@@ -156,7 +156,10 @@ def test_a_base_that_the_registry_lacks_is_a_clear_error(engine, registry, waits
 
 
 def test_an_interrupted_push_is_repeated(waits):
-    assert persist("push", "docker", Mock(side_effect=[Broken("EOF"), "sha256:ab"])) == "sha256:ab"
+    assert (
+        with_retries("push", "docker", Mock(side_effect=[TransferFailed("EOF"), "sha256:ab"]))
+        == "sha256:ab"
+    )
     assert waits == [1]
 
 
@@ -166,5 +169,5 @@ def test_an_interrupted_push_is_repeated(waits):
 )
 def test_only_a_fault_that_may_pass_is_waited_for(waits, error, remedy, expected):
     with pytest.raises(Unavailable, match=remedy):
-        persist("push", "docker", Mock(side_effect=Broken(error)))
+        with_retries("push", "docker", Mock(side_effect=TransferFailed(error)))
     assert waits == expected

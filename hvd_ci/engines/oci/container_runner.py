@@ -1,21 +1,36 @@
-"""Running commands in containers, and leaving no container or network behind."""
+"""Run commands in containers, and leave no container or network behind."""
 
 import os
+import random
 import sys
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from ipaddress import IPv4Network
 from pathlib import Path
 
-from hvd_ci.engines import mount_points, subnets
+from hvd_ci.engines import mount_points
 from hvd_ci.engines.oci.backend import Containers
-from hvd_ci.engines.oci.containers import Holding, Setup, setup_of
+from hvd_ci.engines.oci.containers import ContainerSpec, ProcessWithCleanup, spec_for
 from hvd_ci.engines.protocol import Launch, Network, Process
 from hvd_ci.support import processes
 from hvd_ci.support.errors import Unavailable
 
+# From the block that is set aside for tests of networks, so no real one is hidden.
+_SUBNET_POOL = IPv4Network("198.19.0.0/16")
+_SUBNET_TRIES = 20
 
-class Launcher:
+
+def subnet_candidates(hosts: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield subnets to try, each with fixed addresses, so that the hosts need no name server."""
+    for subnet in random.sample(list(_SUBNET_POOL.subnets(new_prefix=24)), _SUBNET_TRIES):
+        # The first address is the gateway's.
+        yield str(subnet), {name: str(subnet[2 + at]) for at, name in enumerate(hosts)}
+
+
+class ContainerRunner:
+    """The `CommandRunner` of Docker and Podman. It first removes what killed runs left."""
+
     def __init__(self, name: str, containers: Containers) -> None:
         # Also the name of the engine's command.
         self.name = name
@@ -36,17 +51,17 @@ class Launcher:
         with suppress(Unavailable):
             self.containers.remove(container)
 
-    def _start(self, image: str, setup: Setup, log: Path) -> Process:
-        container = self.containers.create(image, setup)
+    def _start(self, image: str, spec: ContainerSpec, log: Path) -> Process:
+        container = self.containers.create(image, spec)
         try:
             return self.containers.follow(container, log)
         except BaseException:
             self._remove(container)
             raise
 
-    def _output(self, image: str, setup: Setup) -> str:
+    def _output(self, image: str, spec: ContainerSpec) -> str:
         with processes.scratch() as scratch:
-            with closing(self._start(image, setup, scratch / "log")) as process:
+            with closing(self._start(image, spec, scratch / "log")) as process:
                 process.wait()
             return (scratch / "log").read_text(errors="replace")
 
@@ -54,14 +69,14 @@ class Launcher:
         with ExitStack() as held:
             # The engine would make them itself, as root, and leave them.
             held.enter_context(mount_points.held(launch.mounts))
-            process = self._start(image, setup_of(launch, self.containers.rootless), log)
-            return Holding(process, held.pop_all())
+            process = self._start(image, spec_for(launch, self.containers.rootless), log)
+            return ProcessWithCleanup(process, held.pop_all())
 
     def interact(self, image: str, launch: Launch) -> int:
         terminal = sys.stdin.isatty() and sys.stdout.isatty()
         with mount_points.held(launch.mounts):
-            setup = setup_of(launch, self.containers.rootless)
-            container = self.containers.create(image, setup, terminal)
+            spec = spec_for(launch, self.containers.rootless)
+            container = self.containers.create(image, spec, terminal)
             try:
                 argv = [self.name, "start", "--attach", "--interactive", container]
                 return processes.Child(argv, os.environ).wait() or 0
@@ -72,7 +87,7 @@ class Launcher:
     def network(self, hosts: Sequence[str], internal: bool) -> Iterator[Network]:
         name = f"hvd-ci-{uuid.uuid4().hex[:12]}"
         try:
-            for subnet, addresses in subnets.candidates(hosts):
+            for subnet, addresses in subnet_candidates(hosts):
                 if self.containers.create_network(name, subnet, internal):
                     yield Network(name, addresses)
                     return

@@ -1,7 +1,8 @@
-"""A program that enters a mount namespace of its own, lays an overlay on an image, and becomes a
-command. It runs before every launch, so it imports little.
+"""Enter a new mount namespace, lay an overlay on an image, and exec a command.
 
-    enter.py STATUS_FD IMAGE LAYER [SOURCE TARGET ro|rw]... -- COMMAND...
+This program runs before every launch, so it imports little.
+
+    enter_overlay.py STATUS_FD IMAGE LAYER [SOURCE TARGET ro|rw]... -- COMMAND...
 
 Each SOURCE appears at its TARGET. With an empty IMAGE that is all.
 It writes to STATUS_FD why there can be no overlay, or else READY and, if the command does not
@@ -53,7 +54,10 @@ def _unshare(image: str) -> None:
 
 
 def _attribute_options(work: str) -> str:
-    """Without extended attributes an overlay still mounts, but a folder cannot be replaced."""
+    """Choose the overlay's kind of extended attributes, and raise if the disk has neither.
+
+    Without them an overlay still mounts, but a folder cannot be replaced.
+    """
     try:
         os.setxattr(work, "trusted.hvd-ci", b"")
     except OSError:

@@ -8,8 +8,8 @@ from contextlib import closing
 import psutil
 import pytest
 
-from hvd_ci.engines import subnets
 from hvd_ci.engines.choose import choose_engine
+from hvd_ci.engines.oci import container_runner
 from hvd_ci.engines.protocol import ContainerEngine, Host, Launch
 from hvd_ci.support.errors import Unavailable
 from tests.container_engines import BASE, ask, killed_afterwards, output_of
@@ -41,8 +41,8 @@ def test_two_hosts_reach_each_other_by_name_and_nothing_else(engine, tmp_path):
 
 
 def test_a_subnet_that_is_taken_is_passed_over(engine, monkeypatch):
-    taken, free = list(subnets.candidates(["a"]))[:2]
-    monkeypatch.setattr(subnets, "candidates", lambda hosts: [taken, free])
+    taken, free = list(container_runner.subnet_candidates(["a"]))[:2]
+    monkeypatch.setattr(container_runner, "subnet_candidates", lambda hosts: [taken, free])
     with engine.network(["a"], True) as first, engine.network(["a"], True) as second:
         assert (first.addresses, second.addresses) == (taken[1], free[1])
         with pytest.raises(Unavailable, match="no free subnet"), engine.network(["a"], True):

@@ -1,6 +1,6 @@
-"""A program that hides folders in a mount namespace of its own, and becomes a build's step.
+"""Hide folders in a new mount namespace, and exec a build step.
 
-    confine.py PLAN COMMAND...
+    enter_sandbox.py PLAN COMMAND...
 
 PLAN is a JSON file. Each folder of its "covered" is empty but for the paths of "shown", and each
 pair of "bound" is a source and the target that it then stands in for.
@@ -18,7 +18,7 @@ _BIND = 4096 | 16384
 
 def main(plan_file: str, *command: str) -> None:
     plan = json.loads(Path(plan_file).read_text())
-    enter = runpy.run_path(str(Path(__file__).with_name("enter.py")))
+    enter = runpy.run_path(str(Path(__file__).with_name("enter_overlay.py")))
     mount, workdir = enter["_mount"], Path.cwd()
     enter["_unshare"]("")
     mount("", "/", enter["_RECURSIVE"] | enter["_SLAVE"])
@@ -32,7 +32,10 @@ def main(plan_file: str, *command: str) -> None:
         if not path.exists():
             place = path.resolve()
             place.parent.mkdir(parents=True, exist_ok=True)
-            place.mkdir() if Path(source).is_dir() else place.touch()
+            if Path(source).is_dir():
+                place.mkdir()
+            else:
+                place.touch()
             mount(source, str(place), _BIND)
     os.chdir(workdir)
     # Python ignores these, and the command would inherit that.

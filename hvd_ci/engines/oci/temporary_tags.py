@@ -20,6 +20,7 @@ def new_name() -> str:
 
 
 def is_orphaned(name: str) -> bool:
+    """Return whether the process that made this name has ended."""
     machine = processes.owner().split("/")[0]
     made_on, *process = name.rpartition(":")[2].split("-")
     return made_on == _short(machine) and processes.is_orphaned("/".join([machine, *process]))
