@@ -1,6 +1,8 @@
 """Any log as blocks of colourless UTF-8, in bounded memory, and its lines without prefixes."""
 
+import codecs
 import gzip
+import itertools
 import re
 import zlib
 from collections.abc import Iterator
@@ -8,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from hvd_ci.support.encoding import as_utf8
 from hvd_ci.support.errors import BadInput
+from hvd_ci.support.text import encoding_of
 
 BLOCK_SIZE = 1 << 20
 # Blocks overlap by this much, so that a message of several lines is whole in one of them.
@@ -85,9 +87,19 @@ def read_blocks(log: Path | IO[bytes]) -> Iterator[Block]:
         ) from error
 
 
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Convert UTF-16 and UTF-32. Other logs may mix encodings, and are searched as they are."""
+    head = next(chunks, b"")
+    chunks = itertools.chain([head], chunks)
+    encoding = encoding_of(head[:64]) or ""
+    if encoding.startswith(("utf_16", "utf_32")):
+        return (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
+    return chunks
+
+
 def _blocks(chunks: Iterator[bytes]) -> Iterator[Block]:
     data, line_number, start = b"", 1, 0
-    for chunk in as_utf8(chunks):
+    for chunk in _as_utf8(chunks):
         if len(data) > 4 * OVERLAP:
             yield Block(data, line_number, start, len(data) - OVERLAP)
             line_number += data.count(b"\n", 0, -2 * OVERLAP)

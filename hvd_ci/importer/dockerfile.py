@@ -10,7 +10,7 @@ from pathlib import Path
 from hvd_ci.importer.omissions import Place
 from hvd_ci.matrix.document import MAX_BYTES
 from hvd_ci.support import dockerfile
-from hvd_ci.support.encoding import decode
+from hvd_ci.support.text import decode
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def read_instructions(path: Path) -> list[Instruction] | None:
     try:
         if not os.path.isfile(path) or path.stat().st_size > MAX_BYTES:  # noqa: PTH113
             return None
-        text = decode(path.read_bytes()).lstrip("\ufeff")
+        text = decode(path.read_bytes())
     except (OSError, ValueError):
         return None
     instructions = []

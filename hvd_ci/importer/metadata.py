@@ -1,6 +1,7 @@
 """What a project declares in its pyproject.toml, setup.cfg and setup.py, read without a build."""
 
 import configparser
+import io
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 from hvd_ci.matrix.pip import projects
 from hvd_ci.matrix.pip.setup_script import read_setup_arguments
+from hvd_ci.support.text import decode
 
 
 @dataclass
@@ -108,9 +110,9 @@ def _first(*given: object) -> str:
 
 def _setup_cfg(folder: Path) -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#",))
-    with suppress(configparser.Error, UnicodeError):
+    with suppress(configparser.Error, OSError, UnicodeError):
         if (folder / "setup.cfg").is_file():
-            parser.read(folder / "setup.cfg", encoding="utf-8-sig")
+            parser.read_file(io.StringIO(decode((folder / "setup.cfg").read_bytes()), None))
             return {name: dict(section) for name, section in parser.items()}
     return {}
 

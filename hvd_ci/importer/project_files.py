@@ -16,9 +16,9 @@ from hvd_ci.matrix import values
 from hvd_ci.matrix.model import HOROVOD, Requested
 from hvd_ci.matrix.pip.requested import MAX_BYTES, RequestReader, applies
 from hvd_ci.matrix.problems import Problems, quoted
-from hvd_ci.support.encoding import decode
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.redaction import learn, redact
+from hvd_ci.support.text import decode
 
 # What is left of a file's path without the word "requirements", or the name of an extra.
 _MAIN = ("", "base", "main", "common", "core", "prod", "production", "runtime", "install")

@@ -11,8 +11,8 @@ import yaml
 
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.support import redaction
-from hvd_ci.support.encoding import decode
 from hvd_ci.support.errors import BadInput
+from hvd_ci.support.text import decode
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 32
@@ -76,7 +76,7 @@ def _read_text(problems: Problems) -> str:
     except UnicodeError:
         problems.stop(1, "the file is not text, or is cut short. Save it as UTF-8.")
     # Ctrl-Z ends some DOS files; no-break spaces come with text copied from a web page.
-    text = re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
+    text = re.sub(r"\r+\n|\r", "\n", text.rstrip("\x1a"))
     text = re.sub(r"(?m)^[ \xa0]+|[:,-]\xa0", lambda found: found[0].replace("\xa0", " "), text)
     text = re.sub(r"(?m)^[ \t]+(?=#|$)", lambda found: found[0].replace("\t", " "), text)
     if found := _UNPRINTABLE.search(text):

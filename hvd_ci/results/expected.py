@@ -9,6 +9,7 @@ from hvd_ci.results.collect import Collection
 from hvd_ci.results.model import Problem
 from hvd_ci.results.records import first_mistake
 from hvd_ci.support.errors import BadInput
+from hvd_ci.support.text import decode
 
 
 class ExpectedJob(BaseModel):
@@ -24,9 +25,11 @@ class Plan(BaseModel):
 def read_plan(path: Path) -> Plan:
     remedy = 'It should hold {"expected": [{"job": ID, "cells": [NAME]}]}, as `hvd-ci plan` prints.'
     try:
-        return Plan.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+        return Plan.model_validate_json(decode(path.read_bytes()))
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}", remedy) from error
+    except UnicodeError as error:
+        raise BadInput(f"{path} is not a plan: {error}", remedy) from error
     except ValidationError as error:
         raise BadInput(f"{path} is not a plan: {first_mistake(error)}", remedy) from error
 

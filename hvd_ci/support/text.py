@@ -1,6 +1,14 @@
-"""Wording, and keeping other people's text from acting as anything but text."""
+"""Decode text, word it, and keep other people's text from acting as anything but text."""
 
+import codecs
 import re
+
+WINDOWS = "cp1252"
+# UTF-16 with no byte-order mark, by which of its first four bytes are zero, as in YAML and XML.
+_UNMARKED: dict[tuple[bool, ...], str] = {
+    (False, True, False, True): "utf_16_le",
+    (True, False, True, False): "utf_16_be",
+}
 
 _ESCAPES = re.compile(r"(?:\x1b|#x1B)\[[0-9;?]*[A-Za-z]")
 # What XML forbids, a terminal obeys, or UTF-8 cannot hold.
@@ -14,25 +22,58 @@ _MARKDOWN = re.compile(
 )
 
 
+def encoding_of(content: bytes, legacy: str = WINDOWS) -> str | None:
+    """Return the Unicode encoding that fits every byte, or else `legacy` if that does."""
+    if content.isascii() and b"\0" not in content:
+        return "utf_8"
+    # Imported only now, which saves 15 ms of each command whose files are plain ASCII.
+    from charset_normalizer import from_bytes
+
+    unmarked = _UNMARKED.get(tuple(byte == 0 for byte in content[:4]))
+    candidates = [unmarked] if unmarked else ["utf_8", "utf_16", "utf_32", legacy]
+    # With no chunks to score, the first that fits wins. Scores misread short files: they take
+    # UTF-8's "€5" for Windows-1252, and Windows-1252's "Zürich" for unmarked UTF-16.
+    best = from_bytes(
+        content, steps=1, chunk_size=0, cp_isolation=candidates, preemptive_behaviour=False
+    ).best()
+    if best is None:
+        return None
+    return "utf_8_sig" if best.encoding == "utf_8" else best.encoding
+
+
+def decode(content: bytes) -> str:
+    """Return a file's text, without a byte-order mark. Raise UnicodeError if it is not text."""
+    encoding = encoding_of(content)
+    marked = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if encoding is None or (marked and encoding == WINDOWS):
+        raise UnicodeError("it is not text, or is cut short")
+    # A tool that knows of no mark may have put its own before one that was there.
+    return content.decode(encoding).lstrip("\ufeff")
+
+
 def printable(value: object) -> str:
-    """Without colour codes, and with other control characters spelt out."""
+    """Remove colour codes, and spell out other control characters."""
     text = _ESCAPES.sub("", str(value)).replace("\r\n", "\n")
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def one_line(value: object, limit: int = 300) -> str:
+    """Return the value as one printable line of at most `limit` characters."""
     text = " ".join(printable(value).split())
     return text if len(text) <= limit else text[: limit - 3] + "..."
 
 
 def gist(message: str, limit: int = 300) -> str:
-    """One line of a failure's message. Old pytest puts the whole traceback there."""
+    """Return a failure's message as one line. Old pytest puts the whole traceback there."""
     errors = re.findall(r"^E {2,}(.*)", message, re.MULTILINE)
     return one_line(" ".join(errors) or message, limit)
 
 
 def shorten(text: str, limit: int, length: int = 0) -> str:
-    """Cut out the middle: a traceback's start and end both matter. It once had `length`."""
+    """Cut out the middle, since a traceback's start and end both matter.
+
+    `length` is the original length of a text that has lost part of its middle already.
+    """
     if len(text) <= limit:
         return text
     cut = (length or len(text)) - limit
@@ -40,14 +81,15 @@ def shorten(text: str, limit: int, length: int = 0) -> str:
 
 
 def markdown(value: object) -> str:
-    """Inline Markdown that shows the value as it is, also in a table."""
-    return _MARKDOWN.sub(lambda found: "\\" + found[0], one_line(value, 500))
+    """Return inline Markdown that shows the value as it is, also in a table."""
+    return _MARKDOWN.sub(lambda match: "\\" + match[0], one_line(value, 500))
 
 
 def fenced(value: object) -> str:
-    """A Markdown code block that the value cannot close."""
+    """Return a Markdown code block that the value cannot close."""
     text = printable(value).strip("\n")
-    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest + 1)
     return f"{fence}\n{text}\n{fence}"
 
 
@@ -65,5 +107,5 @@ def duration(seconds: float) -> str:
 
 
 def natural(text: str) -> tuple[tuple[int, str], ...]:
-    """A sort key that puts 2.9 before 2.10."""
+    """Return a sort key that puts 2.9 before 2.10."""
     return tuple((len(part) if part.isdigit() else 0, part) for part in re.split(r"(\d+)", text))

@@ -200,6 +200,33 @@ def test_the_encoding_may_show_only_at_the_end(monkeypatch):
     assert part.digest == hashlib.sha256(content).hexdigest()[:16]
 
 
+@pytest.mark.parametrize("chunk", [64, 67, 2**20])
+@pytest.mark.parametrize(
+    ("name", "declared", "encoding"),
+    [
+        ("é", "utf-8", "cp1252"),
+        ("é", "us-ascii", "cp1252"),
+        ("é", "zlib", "cp1252"),
+        ("é", "ISO-8859-1", "utf-8"),
+        ("€5", "utf-8", "utf-8"),
+        ("Привет", "windows-1251", "cp1251"),
+        ("日本語", "Shift_JIS", "shift_jis"),
+    ],
+)
+def test_one_name_that_is_not_ascii(monkeypatch, chunk, name, declared, encoding):
+    monkeypatch.setattr(xml_stream, "CHUNK_BYTES", chunk)
+    for spaces in range(chunk % 1024 + 1):
+        body = f'<testsuite>{" " * spaces}<testcase name="{name}"/></testsuite>'
+        text = f'<?xml version="1.0" encoding="{declared}"?>{body}'
+        assert parse_junit(text.encode(encoding)).runs[0].test.name == name
+
+
+def test_binary_output_changes_no_name():
+    noisy = b'<testcase name="a"><failure>\xff\xe9 </failure></testcase>'
+    content = b"<testsuite>" + noisy + '<testcase name="é"/></testsuite>'.encode()
+    assert [run.test.name for run in parse_junit(content).runs] == ["a", "é"]
+
+
 def test_a_pipe_is_read():
     source, sink = os.pipe()
     with os.fdopen(source, "rb"):

@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from hvd_ci.matrix.problems import quoted, suggest
-from hvd_ci.support.encoding import decode
+from hvd_ci.support.text import decode
 
 # What pip assumes of a project that names no build backend.
 _LEGACY_BACKEND = ["setuptools>=40.8.0", "wheel"]
@@ -22,7 +22,7 @@ def is_project(folder: Path) -> bool:
 
 def parse_pyproject(content: bytes, name: object) -> dict[str, Any]:
     try:
-        document = tomli.loads(decode(content).lstrip("\ufeff"))
+        document = tomli.loads(decode(content))
     except (tomli.TOMLDecodeError, UnicodeError) as error:
         raise ValueError(f"{name} is not valid TOML: {error}. Correct it.") from None
     for table in ("project", "build-system", "tool"):

@@ -31,7 +31,7 @@ from hvd_ci.matrix.model import (
 )
 from hvd_ci.matrix.pip import projects
 from hvd_ci.matrix.problems import Problems, quoted
-from hvd_ci.support.encoding import decode
+from hvd_ci.support.text import decode
 
 MAX_BYTES = 8 * 2**20
 MAX_FILES = 200
@@ -245,7 +245,7 @@ def _lines_of(path: Path, name: str) -> list[str]:
             raise ValueError(f"there is no file {quoted(name)}. Its path starts at the matrix.")
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"{quoted(name)} is over {MAX_BYTES // 2**20} MiB. Split it.")
-        return decode(path.read_bytes()).lstrip("\ufeff").splitlines()
+        return decode(path.read_bytes()).splitlines()
     except OSError as error:
         raise ValueError(f"cannot read {quoted(name)}: {error.strerror}.") from None
     except UnicodeError:
