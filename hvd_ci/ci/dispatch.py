@@ -52,9 +52,8 @@ def start(github: GitHub, request: Request) -> int:
         "suites": _words(request.suites),
         "push": str(request.push).lower(),
         "compare": request.compare,
+        "export": request.export or "none",
         "request": marker,
-        # Only when asked for: a workflow that an earlier release wrote would refuse it.
-        **({"export": request.export} if request.export else {}),
     }
     body = {"ref": request.ref or github.get("")["default_branch"], "inputs": inputs}
     unanswered = None
@@ -63,13 +62,6 @@ def start(github: GitHub, request: Request) -> int:
     except NoAnswer as error:
         progress.step("github", f"{error.message}; looking whether the run started")
         reply, unanswered = {}, error
-    except BadInput as error:
-        if not request.export or "Unexpected inputs" not in error.message:
-            raise
-        raise BadInput(
-            f"{error.message}; {request.workflow} is too old to export",
-            "Move it aside, run `hvd-ci init` to write today's, and push that.",
-        ) from None
     progress.step("github", f"asked for {request.workflow} on {github.clean(body['ref'])}")
     if "workflow_run_id" in reply:
         return int(reply["workflow_run_id"])

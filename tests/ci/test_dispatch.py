@@ -37,7 +37,8 @@ def test_it_starts_one_run_and_follows_its_own(dispatch, github, tmp_path, reply
     }
     (sent,) = github.dispatches
     assert sent["ref"] == "trunk"
-    assert sent["inputs"].items() >= {"selector": "smoke torch>=2", "push": "false"}.items()
+    wanted = {"selector": "smoke torch>=2", "push": "false", "export": "none"}
+    assert sent["inputs"].items() >= wanted.items()
     assert (tmp_path / "project/results-100/report.json").read_text() == "{}"
     searched = any(request.path.endswith("yml/runs") for request in github.requests)
     assert searched is (reply != "details")
@@ -52,11 +53,10 @@ def test_an_export_is_passed_on(dispatch, github):
     assert len(github.dispatches) == 1
 
 
-def test_a_workflow_from_before_exports_still_starts(dispatch, github):
+def test_an_input_that_the_workflow_lacks_is_named(dispatch, github):
     github.inputs = {"selector", "suites", "push", "compare", "request"}
-    assert dispatch()[0] == 0
-    code, _, err = dispatch("--export", "wheel")
-    assert code == 2 and "too old to export" in err and "hvd-ci init" in err
+    code, _, err = dispatch()
+    assert code == 2 and 'Unexpected inputs provided: ["export"]' in err
 
 
 def test_progress_shows_each_change_once_over_every_page(dispatch, github):
