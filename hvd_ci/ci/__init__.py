@@ -1,1 +1,1 @@
-"""GitHub Actions, Buildkite and registries."""
+"""Plan CI jobs for GitHub Actions and Buildkite, and start and follow GitHub runs."""

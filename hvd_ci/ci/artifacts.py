@@ -1,10 +1,11 @@
-"""Fetches the results that a run of the workflow left."""
+"""Download the results of a run of the workflow."""
 
 import shutil
 import stat
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
@@ -21,12 +22,12 @@ _RUNS_TO_TRY = 10
 
 
 def fetch_results(github: GitHub, run_id: int, folder: Path) -> bool:
-    """Unpack a run's results as `folder`, whole or not at all. False if it has none."""
+    """Unpack a run's results as `folder`, whole or not at all. Return False if it has none."""
     listed = github.pages(f"/actions/runs/{run_id}/artifacts", "artifacts", name=REPORT_ARTIFACT)
-    found = [item for item in listed if item["name"] == REPORT_ARTIFACT and not item["expired"]]
-    if not found:
+    usable = [item for item in listed if item["name"] == REPORT_ARTIFACT and not item["expired"]]
+    if not usable:
         return False
-    artifact = max(found, key=lambda item: int(item["id"]))
+    artifact = max(usable, key=lambda item: int(item["id"]))
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".download-", dir=folder.parent) as scratch:
@@ -46,29 +47,32 @@ def fetch_base(github: GitHub, workflow: str, wanted: str, folder: Path) -> None
             raise BadInput(f"run {wanted} has no results to compare with: they may have expired")
         return
     try:
-        # Never a pull request: a fork's branch can have any name. A scheduled run comes first,
-        # because it has every cell.
-        for event in ("schedule", "push", "workflow_dispatch"):
-            runs = github.pages(
-                f"/actions/workflows/{quote(workflow, safe='')}/runs", "workflow_runs",
-                branch=wanted, event=event, status="completed",
-            )  # fmt: skip
-            for run in islice(runs, _RUNS_TO_TRY):
-                ended = run["conclusion"] in ("success", "failure")
-                if ended and _fetch_cells(github, run["id"], folder):
-                    if not _may_be_base(folder):
-                        shutil.rmtree(folder)
-                        continue
-                    progress.step("plan", f"comparing with run {run['id']}")
-                    return
+        for run_id in _finished_runs(github, workflow, wanted):
+            if not _fetch_cells(github, run_id, folder):
+                continue
+            if _may_be_base(folder):
+                progress.step("plan", f"comparing with run {run_id}")
+                return
+            shutil.rmtree(folder)
         reason = "it has no whole run with results"
     except HvdCiError as error:
         reason = error.message
     progress.warn(f"nothing to compare with on {wanted}: {reason}")
 
 
+def _finished_runs(github: GitHub, workflow: str, branch: str) -> Iterator[int]:
+    """Yield the ids of a branch's recent runs, scheduled ones first, as they have every cell."""
+    path = f"/actions/workflows/{quote(workflow, safe='')}/runs"
+    # Never a pull request: a fork's branch can have any name.
+    for event in ("schedule", "push", "workflow_dispatch"):
+        runs = github.pages(path, "workflow_runs", branch=branch, event=event, status="completed")
+        for run in islice(runs, _RUNS_TO_TRY):
+            if run["conclusion"] in ("success", "failure"):
+                yield run["id"]
+
+
 def _fetch_cells(github: GitHub, run_id: int, folder: Path) -> bool:
-    """A run whose jobs all died has a report too, with nothing to compare with."""
+    """Fetch a run's results if they have a cell. A run whose jobs all died has only a report."""
     if not fetch_results(github, run_id, folder):
         return False
     if not any(folder.rglob(CELL_FILE)):

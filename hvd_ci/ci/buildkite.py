@@ -1,4 +1,4 @@
-"""A plan as a Buildkite pipeline."""
+"""Write a CI plan as a Buildkite pipeline."""
 
 import os
 import shlex
@@ -8,13 +8,13 @@ from typing import Any
 import yaml
 
 from hvd_ci.ci.handover import export_arguments, job_arguments
-from hvd_ci.ci.jobs import Export, Job, Plan
+from hvd_ci.ci.jobs import Export, CiJob, CiPlan
 from hvd_ci.matrix.model import Runner
 from hvd_ci.support.errors import BadInput
 
 # Outside the checkout, which may be the Horovod source that an image's key covers.
+_MAKE_WORK_FOLDER = 'work="$(mktemp -d)"'
 _FETCH_PLAN = (
-    'work="$(mktemp -d)"',
     'buildkite-agent artifact download "plan/*" "$work"',
     '[ ! -d "$work/plan/locks" ] || cp -R "$work/plan/locks/." .',
 )
@@ -26,8 +26,8 @@ _FETCH_RESULTS = (
 _USE_DIGESTS = 'export HVD_CI_DIGESTS="$work/plan/digests"'
 
 
-def pipeline(plan: Plan, matrix_file: Path) -> dict[str, Any]:
-    built_by = {cell.name: job_id for job_id, job in plan.builds.items() for cell in job.cells}
+def pipeline(plan: CiPlan, matrix_file: Path) -> dict[str, Any]:
+    built_by = {name: job_id for job_id, job in plan.builds.items() for name in job.cell_names}
     steps = []
     for job_id, job in plan.builds.items():
         arguments = shlex.join(job_arguments(job, matrix_file))
@@ -41,21 +41,20 @@ def pipeline(plan: Plan, matrix_file: Path) -> dict[str, Any]:
             f'hvd-ci test --results "$work/results/{job_id}" "$@" {arguments}',
         ]
         step = _step(job_id, job, commands, "results/**/*")
-        needs = {built_by[cell.name]: None for cell in job.cells if cell.name in built_by}
-        steps.append(step | _after(list(needs)))
-    steps.append(_report_step(plan) | _after([*plan.builds, *plan.tests]))
+        builds = [built_by[name] for name in job.cell_names if name in built_by]
+        steps.append(step | _depends_on(list(dict.fromkeys(builds))))
+    every_job = [*plan.builds, *plan.tests]
+    steps.append(_report_step(plan) | _depends_on(every_job))
     if plan.export:
-        steps.append(
-            _export_step(plan, plan.export, matrix_file) | _after([*plan.builds, *plan.tests])
-        )
-    return {"steps": _escaped(steps)}
+        steps.append(_export_step(plan, plan.export, matrix_file) | _depends_on(every_job))
+    return {"steps": _escape_dollars(steps)}
 
 
 def as_yaml(document: dict[str, Any]) -> str:
     return yaml.safe_dump(document, sort_keys=False, width=1000)
 
 
-def _after(keys: list[str]) -> dict[str, Any]:
+def _depends_on(keys: list[str]) -> dict[str, Any]:
     return {"depends_on": keys, "allow_dependency_failure": True} if keys else {}
 
 
@@ -63,29 +62,29 @@ def _agents(runner: Runner) -> dict[str, Any]:
     return {"agents": {"queue": runner.queue}} if runner.queue else {}
 
 
-def _engine() -> dict[str, str]:
-    """Jobs pass images on, and suites may need several hosts, so it is never `host` or `auto`."""
+def _engine_env() -> dict[str, str]:
+    """Name a container engine, since jobs pass images on and suites may need several hosts."""
     return {"HVD_CI_ENGINE": "podman" if os.environ.get("HVD_CI_ENGINE") == "podman" else "docker"}
 
 
-def _commands(commands: list[str], artifacts: str) -> list[str]:
-    """`commands`, with the plan at hand; `artifacts` are uploaded however they end."""
+def _with_plan(commands: list[str], artifacts: str) -> list[str]:
+    """Download the plan before `commands`, and upload `artifacts` however they end."""
     upload = f'(cd "$work" && buildkite-agent artifact upload "{artifacts}"); rm -rf "$work"'
-    return [_FETCH_PLAN[0], f"trap '{upload}' EXIT", *_FETCH_PLAN[1:], *commands]
+    return [_MAKE_WORK_FOLDER, f"trap '{upload}' EXIT", *_FETCH_PLAN, *commands]
 
 
-def _step(job_id: str, job: Job, commands: list[str], artifacts: str) -> dict[str, Any]:
+def _step(job_id: str, job: CiJob, commands: list[str], artifacts: str) -> dict[str, Any]:
     return {
         "key": job_id,
         "label": f"{job.command} {job.name}",
         **_agents(job.runner),
-        "env": _engine(),
+        "env": _engine_env(),
         "soft_fail": job.allow_failure,
-        "commands": _commands(commands, artifacts),
+        "commands": _with_plan(commands, artifacts),
     }
 
 
-def _report_step(plan: Plan) -> dict[str, Any]:
+def _report_step(plan: CiPlan) -> dict[str, Any]:
     commands = [
         *_FETCH_RESULTS,
         '[ ! -d "$work/plan/base" ] || set -- --base "$work/plan/base"',
@@ -100,11 +99,11 @@ def _report_step(plan: Plan) -> dict[str, Any]:
         "key": "report",
         "label": "report",
         **_agents(plan.cpu_runner),
-        "commands": _commands(commands, "report/*") if plan.tests else nothing,
+        "commands": _with_plan(commands, "report/*") if plan.tests else nothing,
     }
 
 
-def _export_step(plan: Plan, export: Export, matrix_file: Path) -> dict[str, Any]:
+def _export_step(plan: CiPlan, export: Export, matrix_file: Path) -> dict[str, Any]:
     arguments = export_arguments(export, matrix_file)
     commands = [
         *_FETCH_RESULTS,
@@ -118,17 +117,17 @@ def _export_step(plan: Plan, export: Export, matrix_file: Path) -> dict[str, Any
         "key": "export",
         "label": f"export {export.format}",
         **_agents(plan.cpu_runner),
-        "env": _engine(),
-        "commands": _commands(commands, "export/**/*"),
+        "env": _engine_env(),
+        "commands": _with_plan(commands, "export/**/*"),
     }
 
 
-def _escaped(value: Any) -> Any:
-    """`pipeline upload` expands `$NAME` in every string, and reads `$$` as `$`."""
+def _escape_dollars(value: Any) -> Any:
+    """Double each `$`, since `pipeline upload` expands `$NAME` in every string."""
     if isinstance(value, dict):
-        return {key: _escaped(item) for key, item in value.items()}
+        return {key: _escape_dollars(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_escaped(item) for item in value]
+        return [_escape_dollars(item) for item in value]
     if not isinstance(value, str):
         return value
     if "\\$" in value:

@@ -1,4 +1,4 @@
-"""Starts the GitHub workflow, finds its run, and follows it to its verdict."""
+"""Start the GitHub workflow, find its run, and follow it to its verdict."""
 
 import time
 import uuid
@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from hvd_ci.ci.artifacts import fetch_results
-from hvd_ci.ci.github import GitHub, NoAnswer
+from hvd_ci.ci.github import GitHub, OutcomeUnknown
 from hvd_ci.guest.retry import retried
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, ExitCode, Unavailable
@@ -20,7 +20,7 @@ _RECENT_RUNS = 300
 
 
 @dataclass(frozen=True)
-class Request:
+class WorkflowRequest:
     workflow: str
     # None is the repository's default branch.
     ref: str | None
@@ -43,13 +43,13 @@ class FinishedRun:
         return ExitCode.OK if self.conclusion == "success" else ExitCode.FAILED
 
 
-def start(github: GitHub, request: Request) -> int:
+def start(github: GitHub, request: WorkflowRequest) -> int:
     """Start one run, and return its id."""
     marker = uuid.uuid4().hex[:12]
     path = f"/actions/workflows/{quote(request.workflow, safe='')}"
     inputs = {
-        "selector": _words(request.selectors),
-        "suites": _words(request.suites),
+        "selector": _join_words(request.selectors),
+        "suites": _join_words(request.suites),
         "push": str(request.push).lower(),
         "compare": request.compare,
         "export": request.export or "none",
@@ -58,8 +58,8 @@ def start(github: GitHub, request: Request) -> int:
     body = {"ref": request.ref or github.get("")["default_branch"], "inputs": inputs}
     unanswered = None
     try:
-        reply = _post(github, f"{path}/dispatches", body)
-    except NoAnswer as error:
+        reply = _post_dispatch(github, f"{path}/dispatches", body)
+    except OutcomeUnknown as error:
         progress.step("github", f"{error.message}; looking whether the run started")
         reply, unanswered = {}, error
     progress.step("github", f"asked for {request.workflow} on {github.clean(body['ref'])}")
@@ -78,7 +78,7 @@ def start(github: GitHub, request: Request) -> int:
     )
 
 
-def _post(github: GitHub, path: str, body: dict[str, Any]) -> dict[str, Any]:
+def _post_dispatch(github: GitHub, path: str, body: dict[str, Any]) -> dict[str, Any]:
     try:
         return github.post(path, {**body, "return_run_details": True})
     except BadInput as error:
@@ -88,7 +88,7 @@ def _post(github: GitHub, path: str, body: dict[str, Any]) -> dict[str, Any]:
         return github.post(path, body)
 
 
-def _words(values: tuple[str, ...]) -> str:
+def _join_words(values: tuple[str, ...]) -> str:
     for value in values:
         if len(value.split()) != 1:
             raise BadInput(f"{value!r} must be one word: the workflow splits its inputs at spaces")
@@ -114,14 +114,14 @@ def _wait(github: GitHub, run_id: int) -> dict[str, Any]:
     # A run that has just been made can be "not found" for a moment.
     run = retried(lambda: github.get(path), lambda error: isinstance(error, BadInput), attempts=4)
     progress.step("github", github.clean(run["html_url"]))
-    shown: dict[int, str] = {}
+    last_states: dict[int, str] = {}
     while True:
         jobs = list(github.pages(f"{path}/jobs", "jobs"))
         ended = sum(job["status"] == "completed" for job in jobs)
         for job in jobs:
             state = job["conclusion"] or job["status"].replace("_", " ")
-            if shown.get(job["id"]) != state:
-                shown[job["id"]] = state
+            if last_states.get(job["id"]) != state:
+                last_states[job["id"]] = state
                 where = f" {job['html_url']}" if state == "failure" else ""
                 text = f"{state} ({ended} of {len(jobs)} jobs ended){where}"
                 progress.step(github.clean(job["name"]), github.clean(text))

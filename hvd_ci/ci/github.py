@@ -24,16 +24,17 @@ _THROTTLED = (403, 429)
 @dataclass(frozen=True)
 class Target:
     api_url: str
-    repository: str
+    # OWNER/NAME
+    name: str
     token: str = field(repr=False)
 
 
-class NoAnswer(Unavailable):
-    """GitHub may or may not have acted on the request."""
+class OutcomeUnknown(Unavailable):
+    """A POST that got no answer, so GitHub may or may not have acted on it."""
 
 
-class _RateLimits(web.RetryPolicy):
-    """A throttled request was not acted on, so even a POST is sent again."""
+class _RateLimitPolicy(web.RetryPolicy):
+    """A retry policy that also repeats a throttled POST, since GitHub did not act on it."""
 
     def is_retry(self, method: str, status_code: int, has_retry_after: bool = False) -> bool:
         return status_code in _THROTTLED or super().is_retry(method, status_code)
@@ -43,7 +44,7 @@ class _RateLimits(web.RetryPolicy):
         return not forbidden and super().worth_waiting(response)
 
     def get_retry_after(self, response: BaseHTTPResponse) -> float | None:
-        """None if the refusal is not a rate limit."""
+        """Return the seconds to wait, or None if the refusal is not a rate limit."""
         if response.status not in _THROTTLED:
             return None
         if (asked := super().get_retry_after(response)) is not None:
@@ -66,7 +67,7 @@ class _RateLimits(web.RetryPolicy):
         time.sleep(wait)
 
 
-_PATIENCE = _RateLimits(
+_RETRIES = _RateLimitPolicy(
     total=_ATTEMPTS - 1,
     backoff_factor=1,
     # A primary limit resets within the hour.
@@ -78,11 +79,13 @@ _PATIENCE = _RateLimits(
 
 
 class GitHub:
-    def __init__(self, target: Target) -> None:
-        self.target = target
-        self._root = f"{target.api_url}/repos/{target.repository}"
-        self._session = web.session_for(target.api_url, _PATIENCE)
-        self._seen: dict[str, requests.Response] = {}
+    def __init__(self, repository: Target) -> None:
+        self._api_url = repository.api_url
+        self._name = repository.name
+        self._token = repository.token
+        self._root = f"{self._api_url}/repos/{self._name}"
+        self._session = web.session_for(self._api_url, _RETRIES)
+        self._by_url: dict[str, requests.Response] = {}
 
     def get(self, path: str) -> dict[str, Any]:
         return self._json(self._get(f"{self._root}{path}"))
@@ -98,8 +101,8 @@ class GitHub:
             url = response.links.get("next", {}).get("url")
 
     def post(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
-        """Raises NoAnswer rather than repeat a request that may have been acted on."""
-        response = self._send("POST", f"{self._root}{path}", json=body)
+        """Send a POST. Raise OutcomeUnknown rather than repeat one that may have been acted on."""
+        response = self._send("POST", f"{self._root}{path}", body=body)
         return self._json(response) if response.content else {}
 
     def download(self, path: str, destination: Path) -> str:
@@ -122,32 +125,38 @@ class GitHub:
             raise Unavailable("a download from GitHub keeps breaking off", "Try later.") from None
 
     def clean(self, text: object) -> str:
-        """A server's text, made fit to print."""
-        hidden = str(text).replace(self.target.token, "***")
+        """Return a server's text without the token or control characters."""
+        hidden = str(text).replace(self._token, "***")
         return "".join(letter if letter.isprintable() else " " for letter in hidden)
 
     def _get(self, url: str) -> requests.Response:
         # An answer of "not modified" costs nothing from the rate limit.
-        earlier = self._seen.get(url)
+        earlier = self._by_url.get(url)
         condition = {"If-None-Match": earlier.headers["ETag"]} if earlier else {}
-        response = self._send("GET", url, condition)
+        response = self._send("GET", url, headers=condition)
         if earlier and response.status_code == 304:
             return earlier
         if "ETag" in response.headers:
-            self._seen[url] = response
+            self._by_url[url] = response
         return response
 
     def _send(
-        self, method: str, url: str, headers: dict[str, str] | None = None, **options: Any
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: dict[str, str] | None = None,
+        body: dict[str, Any] | None = None,
+        stream: bool = False,
     ) -> requests.Response:
         try:
             response = self._session.request(
                 method, url, headers=_HEADERS | (headers or {}),
-                auth=web.Bearer(self.target.token), **options,
+                auth=web.Bearer(self._token), json=body, stream=stream,
             )  # fmt: skip
         except requests.exceptions.SSLError:
             raise Unavailable(
-                f"no secure connection to {self.target.api_url}", web.CERTIFICATE_REMEDY
+                f"no secure connection to {self._api_url}", web.CERTIFICATE_REMEDY
             ) from None
         except requests.RequestException as error:
             # The error's own text can hold a signed download address.
@@ -155,13 +164,13 @@ class GitHub:
         else:
             if response.ok:
                 return response
-            if _PATIENCE.get_retry_after(response.raw) is not None:
-                raise Unavailable(f"{self.target.api_url} limits requests", "Try later.")
+            if _RETRIES.get_retry_after(response.raw) is not None:
+                raise Unavailable(f"{self._api_url} limits requests", "Try later.")
             if response.status_code < 500:
                 raise self._refusal(response)
             problem = f"answers {response.status_code}"
-        kind = NoAnswer if method == "POST" else Unavailable
-        raise kind(f"{self.target.api_url} {problem}", "Try later.")
+        kind = OutcomeUnknown if method == "POST" else Unavailable
+        raise kind(f"{self._api_url} {problem}", "Try later.")
 
     def _refusal(self, response: requests.Response) -> HvdCiError:
         try:
@@ -169,21 +178,21 @@ class GitHub:
             message = self.clean(json.loads(response.content or response.raw.data)["message"])
         except (ValueError, KeyError, TypeError):
             message = self.clean(response.reason)
-        said = f"GitHub answers {response.status_code} for {self.target.repository}: {message}"
+        problem = f"GitHub answers {response.status_code} for {self._name}: {message}"
         match response.status_code:
             case 401:
-                return Unavailable(said, "The token is wrong or has expired: set GITHUB_TOKEN.")
+                return Unavailable(problem, "The token is wrong or has expired: set GITHUB_TOKEN.")
             case 403:
-                return Unavailable(said, "The token needs the repository's Actions permission.")
+                return Unavailable(problem, "The token needs the repository's Actions permission.")
             case 404:
                 return BadInput(
-                    said,
+                    problem,
                     "Check the repository's name and any run id, that the token can see it, "
                     "and that the workflow is on its default branch.",
                 )
             case 400 | 422:
-                return BadInput(said)
-        return Unavailable(said)
+                return BadInput(problem)
+        return Unavailable(problem)
 
     def _json(self, response: requests.Response) -> dict[str, Any]:
         try:
@@ -192,6 +201,6 @@ class GitHub:
             document = None
         if not isinstance(document, dict):
             raise Unavailable(
-                f"{self.target.api_url} does not answer as GitHub's API does", "Check --api-url."
+                f"{self._api_url} does not answer as GitHub's API does", "Check --api-url."
             )
         return document

@@ -1,4 +1,4 @@
-"""Which cells of a run may be exported: those that passed in full, as the build that is here."""
+"""Choose the cells of a run to export: those that passed in full, with this checkout's key."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,18 +17,18 @@ from hvd_ci.support.text import one_line
 def green_cells(
     matrix: Matrix, cells: Sequence[Cell], results: Path, expect: Path, locked: bool
 ) -> list[str]:
-    """Never empty, because `export` would take no selector for every cell."""
+    """Return the green cells' names. Raise if there are none: `export` reads no names as all."""
     plan = read_plan(expect)
     # When every job has died, nothing has made the folder.
-    found = collect([results] if results.exists() else [])
-    report = judge(found, plan=plan)
+    collection = collect([results] if results.exists() else [])
+    report = judge(collection, plan=plan)
     planned = {name for job in plan.expected for name in job.cells}
     cells = [cell for cell in cells if cell.name in planned]
-    faults = {cell.name: _fault(report, plan, cell.name) for cell in cells}
+    faults = {cell.name: _why_not_green(report, plan, cell.name) for cell in cells}
 
     passed = [cell for cell in cells if not faults[cell.name]]
     for name, recipe in prepare(matrix, passed, locked, write=False).items():
-        tested = {record.image or "" for record, _ in found.cells if record.name == name}
+        tested = {record.image or "" for record, _ in collection.cells if record.name == name}
         if isinstance(recipe, HvdCiError):
             faults[name] = recipe.message
         elif not tested or not all(recipe.short_key in image for image in tested):
@@ -46,14 +46,17 @@ def green_cells(
     return green
 
 
-def _fault(report: Report, plan: Plan, name: str) -> str | None:
-    of_no_cell = (p for p in report.problems_by_cell.get("", ()) if p.kind != "empty")
-    concerning = (str(problem) for problem in of_no_cell if name in _concerned(problem, plan))
-    return why_unproven(report, name) or next(concerning, None)
+def _why_not_green(report: Report, plan: Plan, name: str) -> str | None:
+    if reason := why_unproven(report, name):
+        return reason
+    for problem in report.problems_by_cell.get("", ()):
+        if problem.kind != "empty" and name in _affected_cells(problem, plan):
+            return str(problem)
+    return None
 
 
-def _concerned(problem: Problem, plan: Plan) -> list[str]:
-    """A record that cannot be read names no cell, but its path has the job's folder in it."""
+def _affected_cells(problem: Problem, plan: Plan) -> list[str]:
+    """Return the cells that a problem with no cell may affect, going by the folders in its path."""
     folders = Path(problem.subject).parts
     jobs = [job for job in plan.expected if job.job in folders] or plan.expected
     cells = [name for job in jobs for name in job.cells]

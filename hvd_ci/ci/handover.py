@@ -13,48 +13,40 @@ import os
 from pathlib import Path
 from typing import Any
 
-from hvd_ci.ci.jobs import ANY_CACHE, Export, Job, Plan
+from hvd_ci.ci.jobs import CACHE_PREFIX, Export, CiJob, CiPlan
 from hvd_ci.results.records import UNIT_FILE
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import write_atomically
 
 
-def plan_document(plan: Plan) -> dict[str, Any]:
-    def described(jobs: dict[str, Job]) -> dict[str, Any]:
-        return {
-            "include": [
-                {
-                    **_matrix_entry(job_id, job),
-                    "cells": [cell.name for cell in job.cells],
-                    "suites": job.suites,
-                    "shard": job.shard and "{}/{}".format(*job.shard),
-                    "gpus": job.runner.gpus,
-                }
-                for job_id, job in jobs.items()
-            ]
-        }
-
+def plan_document(plan: CiPlan) -> dict[str, Any]:
     return {
         "push": plan.push,
-        "build": described(plan.builds),
-        "test": described(plan.tests),
+        "build": {"include": [_full_entry(job_id, job) for job_id, job in plan.builds.items()]},
+        "test": {"include": [_full_entry(job_id, job) for job_id, job in plan.tests.items()]},
         "export": {"include": _export_entries(plan)},
         "in_registry": {item.cell.name: item.digest for item in plan.work if item.digest},
         "expected": [
-            {
-                "job": job_id,
-                "cells": [cell.name for cell in job.cells],
-                "allow_failure": job.allow_failure,
-            }
+            {"job": job_id, "cells": job.cell_names, "allow_failure": job.allow_failure}
             for job_id, job in plan.tests.items()
         ],
         "notes": plan.notes,
     }
 
 
-def _matrix_entry(job_id: str, job: Job) -> dict[str, Any]:
-    """Without the cells, which could pass the megabyte that a job's output may hold."""
-    passes = {"passes": job.passes[0], "passes_fallbacks": "\n".join(job.passes)}
+def _full_entry(job_id: str, job: CiJob) -> dict[str, Any]:
+    return {
+        **_matrix_entry(job_id, job),
+        "cells": job.cell_names,
+        "suites": job.suites,
+        "shard": job.shard_text,
+        "gpus": job.runner.gpus,
+    }
+
+
+def _matrix_entry(job_id: str, job: CiJob) -> dict[str, Any]:
+    """Describe a job without its cells, which could exceed the megabyte of a job's output."""
+    passes = {"passes": job.pass_caches[0], "passes_fallbacks": "\n".join(job.pass_caches)}
     return {
         "id": job_id,
         "name": job.name,
@@ -66,11 +58,11 @@ def _matrix_entry(job_id: str, job: Job) -> dict[str, Any]:
     }
 
 
-def _export_entries(plan: Plan) -> list[dict[str, Any]]:
+def _export_entries(plan: CiPlan) -> list[dict[str, Any]]:
     if not plan.export:
         return []
     # With no image to pull, the job builds the same key again, from the tests' extensions.
-    cache = "" if plan.push else ANY_CACHE
+    cache = "" if plan.push else CACHE_PREFIX
     return [
         {
             "id": "export",
@@ -83,17 +75,18 @@ def _export_entries(plan: Plan) -> list[dict[str, Any]]:
     ]
 
 
-def job_arguments(job: Job, matrix_file: Path) -> tuple[str, ...]:
+def job_arguments(job: CiJob, matrix_file: Path) -> tuple[str, ...]:
     path = os.path.relpath(matrix_file)
-    return _passable(job.arguments if path == "matrix.yaml" else (f"--file={path}", *job.arguments))
+    file_option = [] if path == "matrix.yaml" else [f"--file={path}"]
+    return _require_printable((*file_option, *job.arguments))
 
 
 def export_arguments(export: Export, matrix_file: Path) -> tuple[str, ...]:
-    """The first names the matrix, which the job's other commands need too."""
-    return _passable((f"--file={os.path.relpath(matrix_file)}", *export.arguments))
+    """Return the export's arguments. The first is `--file`, which the job's `plan` needs too."""
+    return _require_printable((f"--file={os.path.relpath(matrix_file)}", *export.arguments))
 
 
-def _passable(arguments: tuple[str, ...]) -> tuple[str, ...]:
+def _require_printable(arguments: tuple[str, ...]) -> tuple[str, ...]:
     for argument in arguments:
         if not argument.isprintable():
             raise BadInput(f"{argument!r} cannot be passed to a CI job", "Rename it.")
@@ -105,14 +98,16 @@ def require_empty(folder: Path) -> None:
         raise BadInput(f"{folder} is not an empty folder", "Remove it, or name another.")
 
 
-def write_handover(plan: Plan, matrix_file: Path, folder: Path, timed: Path | None = None) -> None:
+def write_handover(
+    plan: CiPlan, matrix_file: Path, folder: Path, timings: Path | None = None
+) -> None:
     outputs = {
         "push": plan.push,
-        "build": [_matrix_entry(*entry) for entry in plan.builds.items()],
-        "test": [_matrix_entry(*entry) for entry in plan.tests.items()],
+        "build": [_matrix_entry(job_id, job) for job_id, job in plan.builds.items()],
+        "test": [_matrix_entry(job_id, job) for job_id, job in plan.tests.items()],
         **({"export": _export_entries(plan)} if plan.export else {}),
     }
-    present = [
+    in_registry = [
         {"name": item.cell.name, "status": "cached", "key": item.key, "digest": item.digest}
         for item in plan.work
         if item.digest
@@ -120,7 +115,7 @@ def write_handover(plan: Plan, matrix_file: Path, folder: Path, timed: Path | No
     files: dict[str, str | bytes] = {
         "plan.json": json.dumps(plan_document(plan), indent=2),
         "github-output": "".join(f"{key}={json.dumps(value)}\n" for key, value in outputs.items()),
-        "digests/plan.json": json.dumps(present, indent=2),
+        "digests/plan.json": json.dumps(in_registry, indent=2),
     }
     for job_id, job in (plan.builds | plan.tests).items():
         files[f"jobs/{job_id}"] = "\n".join(job_arguments(job, matrix_file)) + "\n"
@@ -131,8 +126,8 @@ def write_handover(plan: Plan, matrix_file: Path, folder: Path, timed: Path | No
         if ".." in path.parts:
             raise BadInput(f"{lock} is outside this folder", "Plan from the repository's root.")
         files[f"locks/{path}"] = lock.read_bytes()
-    if timed and any(job.shard for job in plan.tests.values()):
-        for record in timed.rglob(UNIT_FILE):
-            files[f"timings/{record.relative_to(timed)}"] = record.read_bytes()
+    if timings and any(job.shard for job in plan.tests.values()):
+        for record in timings.rglob(UNIT_FILE):
+            files[f"timings/{record.relative_to(timings)}"] = record.read_bytes()
     for name, content in files.items():
         write_atomically(folder / name, content)

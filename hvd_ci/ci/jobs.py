@@ -1,17 +1,16 @@
-"""The typed values that go into a CI plan and come out of it."""
+"""The values that go into a CI plan and come out of it."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from hvd_ci.matrix.model import Cell, Runner
+from hvd_ci.support import digests
 from hvd_ci.support.text import plural
 
 # A bound on one job's images, for the sake of a hosted runner's disk and its six hours.
 CELLS_A_BUILD = 12
-# What the name of every cache starts with.
-ANY_CACHE = "hvd-ci-"
+CACHE_PREFIX = "hvd-ci-"
 
 
 @dataclass(frozen=True)
@@ -38,12 +37,12 @@ class CellWork:
     fresh_lock: Path | None = None
 
 
-def _short(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+def _short_digest(*parts: object) -> str:
+    return digests.of_bytes(repr(parts).encode())[:12]
 
 
 @dataclass(frozen=True)
-class Job:
+class CiJob:
     command: Literal["build", "test"]
     cells: tuple[Cell, ...]
     runner: Runner
@@ -55,14 +54,22 @@ class Job:
     caches: tuple[str, ...] = ()
 
     @property
+    def cell_names(self) -> list[str]:
+        return [cell.name for cell in self.cells]
+
+    @property
     def allow_failure(self) -> bool:
         return all(cell.allow_failure for cell in self.cells)
 
     @property
-    def passes(self) -> tuple[str, str]:
-        """Prefixes of the caches that hold its earlier passes: its own, else one of its cells."""
-        place = _short(*(cell.name for cell in self.cells), self.runner.gpus)
-        return f"passes-{place}-{_short(*self.suites, self.shard)}-", f"passes-{place}-"
+    def pass_caches(self) -> tuple[str, str]:
+        """Prefixes of the caches with earlier passes: this job's own, then any of its cells."""
+        cells = _short_digest(*self.cell_names, self.runner.gpus)
+        return f"passes-{cells}-{_short_digest(*self.suites, self.shard)}-", f"passes-{cells}-"
+
+    @property
+    def shard_text(self) -> str | None:
+        return f"{self.shard[0]}/{self.shard[1]}" if self.shard else None
 
     @property
     def name(self) -> str:
@@ -70,29 +77,29 @@ class Job:
         if len(self.cells) > 1:
             name += f" and {len(self.cells) - 1} more"
         if self.shard:
-            name += f", {self.suites[0]} {self.shard[0]}/{self.shard[1]}"
+            name += f", {self.suites[0]} {self.shard_text}"
         if self.runner.gpus:
             name += f" on {plural(self.runner.gpus, 'GPU')}"
         return name
 
     @property
     def arguments(self) -> tuple[str, ...]:
-        """What follows `hvd-ci COMMAND`."""
+        """The arguments that follow `hvd-ci COMMAND`."""
         return (
             "--locked",
             *(["--push"] if self.command == "build" else []),
             *(f"--suite={suite}" for suite in self.suites),
-            *([f"--shard={self.shard[0]}/{self.shard[1]}"] if self.shard else []),
+            *([f"--shard={self.shard_text}"] if self.shard else []),
             # All of its units may lack their GPUs, while other jobs prove the run.
             *(["--allow-not-run", "--part"] if self.allow_not_run else []),
             "--",
-            *(cell.name for cell in self.cells),
+            *self.cell_names,
         )
 
 
 @dataclass(frozen=True)
 class Export:
-    """What becomes of the green cells. One job on the CPU runner does it, after every test."""
+    """The job that exports the green cells, on the CPU runner and after every test."""
 
     format: str
     # Where images go. Wheels and SIF files go into a folder of the job.
@@ -102,23 +109,19 @@ class Export:
 
     @property
     def arguments(self) -> tuple[str, ...]:
-        """They come after the job's own `--to FOLDER`, so a repository takes its place."""
-        to = [f"--to={self.repository}"] if self.repository else []
-        return (
-            "--locked",
-            *(["--untested"] if self.tested else []),
-            f"--format={self.format}",
-            *to,
-        )
+        """The arguments that follow the job's own `--to FOLDER`, which a repository overrides."""
+        untested = ["--untested"] if self.tested else []
+        destination = [f"--to={self.repository}"] if self.repository else []
+        return ("--locked", *untested, f"--format={self.format}", *destination)
 
 
 @dataclass(frozen=True)
-class Plan:
+class CiPlan:
     # With no push there are no build jobs: each test job builds its own cells.
     push: bool
     # By job id.
-    builds: dict[str, Job]
-    tests: dict[str, Job]
+    builds: dict[str, CiJob]
+    tests: dict[str, CiJob]
     cpu_runner: Runner
     work: tuple[CellWork, ...]
     notes: tuple[str, ...] = ()

@@ -6,24 +6,24 @@ from pathlib import Path
 FILE_NAME = "hvd-ci.yml"
 # The artifact that holds a run's results and report.
 REPORT_ARTIFACT = "report"
-# The one that holds exported wheels or SIF files.
+# The artifact that holds exported wheels or SIF files.
 EXPORT_ARTIFACT = "export"
 
 
 def running_file_name() -> str:
-    """The file of the workflow that this process runs in, which a user may have renamed."""
+    """Return the file name of the workflow that runs this process. A user may have renamed it."""
     # OWNER/REPOSITORY/.github/workflows/FILE@REF
     path = os.environ.get("GITHUB_WORKFLOW_REF", "").partition("@")[0]
     return path.rpartition("/")[2] or FILE_NAME
 
 
 def starter_workflow() -> str:
-    """The workflow for a user's project, which installs hvd-ci from a repository variable."""
+    """Return the workflow for a user's project, which installs hvd-ci as a variable says."""
     return Path(__file__).with_name("workflow.yml").read_text(encoding="utf-8")
 
 
 def own_workflow() -> str:
-    """The workflow for hvd-ci's repository, which installs hvd-ci from the checkout."""
+    """Return the workflow for hvd-ci's repository, which installs hvd-ci from the checkout."""
     return starter_workflow().replace("${{ vars.HVD_CI_REQUIREMENT }}", ".")
 
 

@@ -47,7 +47,7 @@ def command(
     Example:
       hvd-ci dispatch device=gpu --suite builtin
     """
-    from hvd_ci.ci import dispatch, github, handover, target
+    from hvd_ci.ci import dispatch, github, handover, repository
 
     if run_id and (selectors or suites or compare or export or ref):
         raise click.UsageError(
@@ -57,11 +57,11 @@ def command(
         raise click.UsageError("--export image pushes, so it cannot go with --no-push.")
     if results:
         handover.require_empty(results)
-    client = github.GitHub(target.find_target(repo, api_url))
+    client = github.GitHub(repository.find_repository(repo, api_url))
     if not run_id:
         # The branch here says nothing about a repository that was named.
-        ref = ref or (None if repo else target.current_branch())
-        request = dispatch.Request(workflow, ref, selectors, suites, push, compare, export)
+        ref = ref or (None if repo else repository.current_branch())
+        request = dispatch.WorkflowRequest(workflow, ref, selectors, suites, push, compare, export)
         run_id = dispatch.start(client, request)
     results = results or Path(f"results-{run_id}")
     handover.require_empty(results)

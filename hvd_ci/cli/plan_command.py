@@ -15,7 +15,7 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
 @click.command("plan")
 @options.selectors
 @click.option(
-    "--format", "form", type=click.Choice(["github", "buildkite"]), default="github",
+    "--format", "format_name", type=click.Choice(["github", "buildkite"]), default="github",
     show_default=True, help="JSON with job matrices, or a pipeline.",
 )  # fmt: skip
 @click.option("--suite", "suites", multiple=True, metavar="NAME", help="Plan only this suite.")
@@ -48,7 +48,7 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
 @options.as_json
 def command(
     selectors: tuple[str, ...],
-    form: str,
+    format_name: str,
     suites: tuple[str, ...],
     push: bool,
     out: Path | None,
@@ -69,8 +69,8 @@ def command(
     Example:
       hvd-ci plan device=gpu --format buildkite
     """
-    from hvd_ci.ci import artifacts, buildkite, github, handover, target, workflow
-    from hvd_ci.ci import work as survey
+    from hvd_ci.ci import artifacts, buildkite, github, handover, repository, work, workflow
+    from hvd_ci.ci.green import green_cells
     from hvd_ci.ci.plan import make_plan
 
     if bool(green) != bool(expect):
@@ -83,33 +83,31 @@ def command(
         raise click.UsageError(f"--base {base} does not exist.")
     matrix, cells = options.load(matrix_file, selectors)
     if green and expect:
-        from hvd_ci.ci.green import green_cells
-
         names = green_cells(matrix, cells, green, expect, locked)
         if as_json:
             options.print_json(names)
         else:
             click.echo("\n".join(names))
         return ExitCode.OK
-    push = survey.can_push(matrix, push)
-    exported = survey.wanted_export(matrix, export, export_to, push)
+    push = work.can_push(matrix, push)
+    exported = work.wanted_export(matrix, export, export_to, push)
     if exported and suites:
         exported = replace(exported, tested=False)
     if out:
         handover.require_empty(out)
     if compare and base:
         handover.require_empty(base)
-        client = github.GitHub(target.find_target())
+        client = github.GitHub(repository.find_repository())
         artifacts.fetch_base(client, workflow.running_file_name(), compare, base)
-    timings = survey.timings_in(base)
-    work = survey.survey(matrix, cells, suites, push=push, locked=locked, timings=timings)
-    plan = make_plan(work, matrix.runners, push=push, cells_a_build=cells_a_build, export=exported)
+    timings = work.timings_in(base)
+    to_do = work.survey(matrix, cells, suites, push=push, locked=locked, timings=timings)
+    plan = make_plan(to_do, matrix.runners, push=push, cells_a_build=cells_a_build, export=exported)
     for note in plan.notes:
         progress.warn(note)
     progress.step("plan", plan.summary)
     if out:
         handover.write_handover(plan, matrix_file, out, base if timings else None)
-    if form == "github":
+    if format_name == "github":
         options.print_json(handover.plan_document(plan))
     elif as_json:
         options.print_json(buildkite.pipeline(plan, matrix_file))

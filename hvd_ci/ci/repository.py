@@ -1,4 +1,4 @@
-"""Finds which GitHub, repository and token the user means."""
+"""Find which GitHub server, repository and token the user means."""
 
 import os
 import re
@@ -17,7 +17,7 @@ _REMOTE = re.compile(
 )
 
 
-def find_target(repository: str | None = None, api_url: str | None = None) -> Target:
+def find_repository(repository: str | None = None, api_url: str | None = None) -> Target:
     api_url = api_url or os.environ.get("GITHUB_API_URL")
     repository = repository or os.environ.get("GITHUB_REPOSITORY")
     if not repository:
@@ -34,11 +34,11 @@ def find_target(repository: str | None = None, api_url: str | None = None) -> Ta
     if not re.fullmatch(_REPOSITORY, repository):
         raise BadInput(f"{repository!r} is not a repository", "Give --repo OWNER/NAME.")
     api_url = api_root(api_url or _PUBLIC_HOST)
-    return Target(api_url, repository, _token(api_url))
+    return Target(api_url, repository, _find_token(api_url))
 
 
 def api_root(text: str) -> str:
-    """The API's address, from itself or from the address of the site."""
+    """Return the API's address, given that or the address of the site."""
     text = text if "://" in text else f"https://{text}"
     try:
         url = urlsplit(text)
@@ -57,11 +57,10 @@ def current_branch() -> str | None:
     return git.ask(Path(), "branch", "--show-current") or None
 
 
-def _token(api_url: str) -> str:
+def _find_token(api_url: str) -> str:
     site = urlsplit(api_url).netloc.removeprefix("api.")
-    token = (
-        os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN") or _token_of_gh(site)
-    ).strip()
+    token = os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN") or _ask_gh_for_token(site)
+    token = token.strip()
     if not token:
         raise Unavailable("there is no GitHub token", "Set GITHUB_TOKEN, or run `gh auth login`.")
     if not re.fullmatch(r"[!-~]+", token):
@@ -69,10 +68,10 @@ def _token(api_url: str) -> str:
     return token
 
 
-def _token_of_gh(site: str) -> str:
+def _ask_gh_for_token(site: str) -> str:
     command = ["gh", "auth", "token", "--hostname", site]
     try:
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     except OSError:
         return ""
-    return done.stdout.strip() if done.returncode == 0 else ""
+    return done.stdout if done.returncode == 0 else ""
