@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from hvd_ci.ci.github import GitHub
 from hvd_ci.ci.workflow import REPORT_ARTIFACT
-from hvd_ci.report.document import read_saved
+from hvd_ci.report.json_report import read_saved
 from hvd_ci.results.ownership import is_own_file
 from hvd_ci.results.records import CELL_FILE, REPORT_JSON
 from hvd_ci.support import progress

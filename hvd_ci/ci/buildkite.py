@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from hvd_ci.ci.handover import export_arguments, job_arguments
-from hvd_ci.ci.jobs import Export, CiJob, CiPlan
+from hvd_ci.ci.jobs import CiJob, CiPlan, Export
 from hvd_ci.matrix.model import Runner
 from hvd_ci.support.errors import BadInput
 

@@ -13,7 +13,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from hvd_ci.ci.jobs import CACHE_PREFIX, Export, CiJob, CiPlan
+from hvd_ci.ci.jobs import CACHE_PREFIX, CiJob, CiPlan, Export
 from hvd_ci.results.records import UNIT_FILE
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import write_atomically

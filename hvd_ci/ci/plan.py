@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from hvd_ci.ci.jobs import CACHE_PREFIX, CELLS_A_BUILD, CellWork, Export, CiJob, CiPlan, SuiteWork
+from hvd_ci.ci.jobs import CACHE_PREFIX, CELLS_A_BUILD, CellWork, CiJob, CiPlan, Export, SuiteWork
 from hvd_ci.matrix.model import Runner
 from hvd_ci.support import digests
 from hvd_ci.support.errors import BadInput

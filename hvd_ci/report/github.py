@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from hvd_ci.report.overview import Overview
+from hvd_ci.report.overview import Overview, advice_lines
 from hvd_ci.report.pages import SUMMARY_BYTES, to_markdown
 from hvd_ci.results.model import PROBLEM_WORDS
 from hvd_ci.support import progress
@@ -32,37 +32,35 @@ def annotations(overview: Overview) -> Iterator[str]:
     levels: dict[str, list[tuple[str, dict[str, str]]]] = {"error": [], "warning": []}
     for allowed, message, properties in _findings(overview):
         levels["warning" if allowed else "error"].append((message, properties))
-    for level, found in levels.items():
-        if len(found) > PER_LEVEL:
-            rest = f"{len(found) - PER_LEVEL + 1:,} more are in the summary."
-            found[PER_LEVEL - 1 :] = [(rest, {"title": "hvd-ci"})]
-        for message, properties in found:
-            named = ",".join(f"{key}={_property(value)}" for key, value in properties.items())
-            yield f"::{level} {named}::{_data(shorten(message, 3000))}"
+    for level, entries in levels.items():
+        if len(entries) > PER_LEVEL:
+            rest = f"{len(entries) - PER_LEVEL + 1:,} more are in the summary."
+            entries[PER_LEVEL - 1 :] = [(rest, {"title": "hvd-ci"})]
+        for message, properties in entries:
+            listed = ",".join(
+                f"{key}={_escape_property(text)}" for key, text in properties.items()
+            )
+            yield f"::{level} {listed}::{_escape_data(shorten(message, 3000))}"
 
 
 def _findings(overview: Overview) -> Iterator[tuple[bool, str, dict[str, str]]]:
+    """Yield each annotation as (whether it is only a warning, message, properties)."""
     report = overview.report
     for alike in overview.problems:
         first = alike[0]
-        cells = "\n".join(dict.fromkeys(problem.cell for problem in alike))
-        message = _lines(
-            first.message, cells, first.cause, first.remedy or first.place, first.reproduce
-        )
+        cells = dict.fromkeys(problem.cell for problem in alike)
+        message = _lines(first.message, *cells, *advice_lines(first))
         yield first.allowed, message, {"title": f"{first.subject}: {PROBLEM_WORDS[first.kind]}"}
     for failure in report.failures:
-        seen = failure.occurrences[0]
+        occurrence = failure.occurrences[0]
         properties = {"title": str(failure.test)}
-        record = seen.unit.record
-        file = PurePosixPath(seen.run.file or (record.file if record else ""))
+        record = occurrence.unit.record
+        file = PurePosixPath(occurrence.run.file or (record.file if record else ""))
         if file.name and not file.is_absolute():
             properties["file"] = str(file)
-            if seen.run.line:
-                properties["line"] = str(seen.run.line)
-        cells = "\n".join(failure.cells)
-        message = _lines(
-            seen.run.message, cells, seen.cause, seen.remedy or seen.place, seen.reproduce
-        )
+            if occurrence.run.line:
+                properties["line"] = str(occurrence.run.line)
+        message = _lines(occurrence.run.message, *failure.cells, *advice_lines(occurrence))
         yield failure.allowed, message or "failed", properties
     for group in overview.changes.get("newly skipped", ()):
         message = _lines(group.reason, *group.cells, ", ".join(group.versions))
@@ -81,9 +79,9 @@ def _lines(*parts: str | None) -> str:
     return "\n".join(filter(None, parts))
 
 
-def _data(text: str) -> str:
+def _escape_data(text: str) -> str:
     return printable(text).replace("%", "%25").replace("\n", "%0A")
 
 
-def _property(text: str) -> str:
-    return _data(one_line(text, 250)).replace(":", "%3A").replace(",", "%2C")
+def _escape_property(text: str) -> str:
+    return _escape_data(one_line(text, 250)).replace(":", "%3A").replace(",", "%2C")

@@ -23,15 +23,26 @@ from hvd_ci.results.names import label_cells
 from hvd_ci.support.text import plural
 
 State = Literal["passed", "partial", "failed", "allowed", "not-run"]
+_VERDICTS = {"passed": "Passed", "failed": "Failed", "not-run": "Nothing ran"}
+
+
+def advice_lines(item: Problem | Occurrence) -> list[str]:
+    return [line for line in (item.cause, item.remedy or item.place, item.reproduce) if line]
+
+
+def first_few(items: Sequence[str], limit: int, separator: str) -> str:
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return separator.join(items[:limit]) + more
 
 
 def state_from(
     tests: Counts, problems: Sequence[Problem], allow_failure: bool, skips_fail: bool
 ) -> State:
     bad = tests.bad or skips_fail
-    if bad or any(problem.kind != "not-run" or not problem.allowed for problem in problems):
-        blocking = (bad and not allow_failure) or any(not p.allowed for p in problems)
-        return "failed" if blocking else "allowed"
+    if (bad and not allow_failure) or any(not problem.allowed for problem in problems):
+        return "failed"
+    if bad or any(problem.kind != "not-run" for problem in problems):
+        return "allowed"
     if not tests.passed:
         return "not-run"
     return "partial" if problems else "passed"
@@ -44,7 +55,7 @@ def state_of(report: Report, cell: CellResult) -> State:
 
 
 @dataclass(frozen=True)
-class Row:
+class CellRow:
     cell: CellResult
     label: str
     state: State
@@ -53,7 +64,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Group:
+class ChangeGroup:
     """Tests that changed for one reason in the same cells."""
 
     reason: str
@@ -68,45 +79,50 @@ class Overview:
         self.reference, self.labels = label_cells(report.cells)
         changes = report.comparison or Comparison()
         self._pairs = changes.pairs
-        self._notable = {axis for cell in report.cells for axis in cell.axes}
-        lists = {
+        self._axes = {axis for cell in report.cells for axis in cell.axes}
+        by_title = {
             "newly failed": changes.newly_failed,
             "newly skipped": changes.newly_skipped,
             "removed": changes.removed,
         }
-        self.changes = {title: self._groups(found) for title, found in lists.items() if found}
-        self.change_counts = {title: len(found) for title, found in lists.items()}
-        self._changes_in = {
-            title: Counter(cell for change in found for cell in change.cells)
-            for title, found in lists.items()
+        self.changes = {title: self._groups(tests) for title, tests in by_title.items() if tests}
+        self.change_counts = {title: len(tests) for title, tests in by_title.items()}
+        self._changes_by_cell = {
+            title: Counter(cell for change in tests for cell in change.cells)
+            for title, tests in by_title.items()
         }
         rows = map(self._row, report.cells)
         self.rows = sorted(rows, key=lambda row: row.cell is not self.reference)
-        self.problems = _alike(report.problems)
-        # Each with the cells that have it.
+        self.problems = _group_alike(report.problems)
+        # The cells that have each warning.
         self.warnings: dict[str, list[str]] = {}
         for row in self.rows:
             for warning in row.cell.warnings:
                 self.warnings.setdefault(warning, []).append(row.cell.name)
 
     @property
+    def state(self) -> State:
+        if not self.report.ok:
+            return "failed"
+        return "passed" if self.report.tests.total > self.report.tests.skipped else "not-run"
+
+    @property
     def verdict(self) -> str:
-        report = self.report
-        if not report.ok:
-            return "Failed"
-        return "Passed" if report.tests.total > report.tests.skipped else "Nothing ran"
+        return _VERDICTS[self.state]
 
     @property
     def headline(self) -> str:
-        """Why it failed, or what a pass leaves out."""
+        """The reasons for a failure, or what a pass leaves out."""
         report = self.report
-        skips = "" if report.skips_fail else "{} newly skipped"
+        changes = report.comparison or Comparison()
+        # Where new skips fail the run, they are among its reasons.
+        new_skips = 0 if report.skips_fail else len(changes.newly_skipped)
         not_run = sum(problem.allowed and problem.kind == "not-run" for problem in report.problems)
         allowed = sum(item.allowed for item in report.failures) - not_run
         allowed += sum(problem.allowed for problem in report.problems)
         asides = (
-            (self.change_counts["newly skipped"], "test", skips),
-            (self.change_counts["removed"], "test", "{} removed"),
+            (new_skips, "test", "{} newly skipped"),
+            (len(changes.removed), "test", "{} removed"),
             (len(report.flaky), "flaky test", "{}"),
             (allowed, "allowed failure", "{}"),
             (not_run, "unit", "{} not run (allowed)"),
@@ -114,16 +130,11 @@ class Overview:
             (len(report.reused), "unit", "{} reused"),
             (len(self.warnings), "warning", "{}"),
         )
-        said = (text.format(plural(number, noun)) for number, noun, text in asides if number)
-        return ", ".join(filter(None, (*report.reasons, *said)))
-
-    def label(self, cell: str) -> str:
-        return self.labels.get(cell, cell) if cell else ""
+        phrases = [text.format(plural(number, noun)) for number, noun, text in asides if number]
+        return ", ".join([*report.reasons, *phrases])
 
     def places(self, cells: Iterable[str], limit: int = 4) -> str:
-        labels = [self.label(cell) for cell in cells if cell]
-        more = f" and {len(labels) - limit:,} more" if len(labels) > limit else ""
-        return " ".join(f"[{label}]" for label in labels[:limit]) + more
+        return first_few([f"[{self.labels.get(cell, cell)}]" for cell in cells if cell], limit, " ")
 
     def where(self, occurrence: Occurrence) -> str:
         unit, ranks = occurrence.unit, occurrence.ranks
@@ -135,7 +146,7 @@ class Overview:
         return f"{place}, rank{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks))}"
 
     def when(self, unit: Unit) -> str:
-        """Of a reused unit's pass, to the minute."""
+        """Return the time of a reused unit's pass, to the minute."""
         return f"{(unit.reused or '')[:16].replace('T', ' ')} UTC"
 
     def sentence(self, pattern: Pattern) -> str:
@@ -147,35 +158,36 @@ class Overview:
 
     def problem_title(self, alike: Sequence[Problem]) -> str:
         first = alike[0]
-        one = all(problem.subject == first.subject for problem in alike)
-        subject = first.subject if one else plural(len(alike), "unit")
+        same_subject = all(problem.subject == first.subject for problem in alike)
+        subject = first.subject if same_subject else plural(len(alike), "unit")
         return f"{subject} ({PROBLEM_WORDS[first.kind]}{', allowed' if first.allowed else ''})"
 
-    def group_title(self, group: Group) -> str:
+    def group_title(self, group: ChangeGroup) -> str:
         places = self.places(group.cells)
         where = f" in {places}" if places else ""
         reason = f": {group.reason}" if group.reason else ""
         return f"{plural(len(group.tests), 'test')}{where}{reason}"
 
     def versions(self, cells: Iterable[str]) -> tuple[str, ...]:
+        """Return the changes of version in `cells` since the base, those of axes first."""
         pairs = (self._pairs[cell] for cell in cells if cell in self._pairs)
         changed = dict.fromkeys(item for pair in pairs for item in pair.versions.items())
-        ordered = sorted(changed, key=lambda item: item[0] not in self._notable)
+        ordered = sorted(changed, key=lambda item: item[0] not in self._axes)
         return tuple(f"{name} {old or 'none'} -> {new or 'none'}" for name, (old, new) in ordered)
 
-    def _groups(self, changes: Sequence[Change]) -> list[Group]:
+    def _groups(self, changes: Sequence[Change]) -> list[ChangeGroup]:
         tests: dict[tuple[str, tuple[str, ...]], list[CaseId]] = defaultdict(list)
         for change in changes:
             for reason in dict.fromkeys(change.cells.values()) or [""]:
                 cells = tuple(cell for cell, why in change.cells.items() if why == reason)
                 tests[reason, cells].append(change.test)
         groups = (
-            Group(reason, cells, tuple(found), self.versions(cells))
-            for (reason, cells), found in tests.items()
+            ChangeGroup(reason, cells, tuple(members), self.versions(cells))
+            for (reason, cells), members in tests.items()
         )
         return sorted(groups, key=lambda group: -len(group.tests))
 
-    def _row(self, cell: CellResult) -> Row:
+    def _row(self, cell: CellResult) -> CellRow:
         kinds = Counter(p.kind for p in self.report.problems_by_cell.get(cell.name, ()))
         skipped = sum(bool(u.record and u.record.status == "skipped") for u in cell.units)
         reused = sum(bool(unit.reused) for unit in cell.units)
@@ -197,18 +209,18 @@ class Overview:
             plural(len(cell.warnings), "warning") if cell.warnings else "",
             *(
                 f"{counts[cell.name]:,} {title}"
-                for title, counts in self._changes_in.items()
+                for title, counts in self._changes_by_cell.items()
                 if counts[cell.name]
             ),
             f"patches: {', '.join(cell.patches)}" if cell.patches else "",
         ]
         state = state_of(self.report, cell)
-        said = tuple(filter(None, remarks))
-        return Row(cell, self.labels[cell.name], state, said, self._pairs.get(cell.name))
+        pair = self._pairs.get(cell.name)
+        return CellRow(cell, self.labels[cell.name], state, tuple(filter(None, remarks)), pair)
 
 
-def _alike(problems: Sequence[Problem]) -> list[list[Problem]]:
-    """Units that were not run for one reason, and a dead job's cells, read better as one entry."""
+def _group_alike(problems: Sequence[Problem]) -> list[list[Problem]]:
+    """Group the units that were not run for one reason, and the cells of one dead job."""
     groups: dict[object, list[Problem]] = defaultdict(list)
     for index, problem in enumerate(problems):
         keys = {"not-run": problem.kind, "missing": problem.subject}

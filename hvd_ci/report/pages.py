@@ -1,9 +1,12 @@
 """The report as Markdown and as HTML, from templates that a project may override."""
 
+import html
+import re
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
-from hvd_ci.report import layout, prose
+from hvd_ci.report.html_page import HtmlPage
 from hvd_ci.report.overview import Overview
 from hvd_ci.results.model import PROBLEM_WORDS
 from hvd_ci.results.ownership import PAGE_MARK
@@ -14,12 +17,14 @@ from hvd_ci.support.templating import environment
 
 # GitHub drops a larger summary without failing the step.
 SUMMARY_BYTES = 2**20
+# A compiler's `name' has no closing backtick, and so opens no span that ends inside a word.
+_CODE_SPAN = re.compile(r"(?<![\w`])`([^`\s](?:[^`\n]*[^`\s])?)`(?![\w`])")
 
 
 def to_markdown(
     overview: Overview, project: Path | None, room: int = SUMMARY_BYTES - len(PAGE_MARK)
 ) -> str:
-    """Shorten every list until the page fits, so that its verdict and structure stay whole."""
+    """Render the page in `room` bytes. Lists are shortened, so the verdict and structure stay."""
     for limit in (100, 25, 5, 0):
         page = _render("report.md.j2", overview, project, limit=limit).encode()
         if len(page) <= room:
@@ -28,7 +33,26 @@ def to_markdown(
 
 
 def to_html(overview: Overview, project: Path | None) -> str:
-    return _render("report.html.j2", overview, project, page=layout.Page(overview))
+    return _render("report.html.j2", overview, project, page=HtmlPage(overview))
+
+
+def prose_as_html(prose: str) -> str:
+    return _with_code_spans(prose, html.escape)
+
+
+def prose_as_markdown(prose: str) -> str:
+    def escape(part: str) -> str:
+        # Word by word, as markdown() would cut a long text and drop the spaces at its ends.
+        return " ".join(map(text.markdown, part.split(" ")))
+
+    return _with_code_spans(text.one_line(prose, 4000), escape)
+
+
+def _with_code_spans(prose: str, escape: Callable[[str], str]) -> str:
+    """Escape one of hvd-ci's own sentences, and show what it has in backticks as code."""
+    parts = [escape(part) for part in _CODE_SPAN.split(prose)]
+    parts[1::2] = [f"<code>{code}</code>" for code in parts[1::2]]
+    return "".join(parts)
 
 
 def _render(name: str, overview: Overview, project: Path | None, **context: object) -> str:
@@ -36,8 +60,8 @@ def _render(name: str, overview: Overview, project: Path | None, **context: obje
     templates.filters.update(
         md=text.markdown,
         fenced=text.fenced,
-        prose=prose.as_html,
-        md_prose=prose.as_markdown,
+        prose=prose_as_html,
+        md_prose=prose_as_markdown,
         shorten=text.shorten,
         gist=text.gist,
         one_line=text.one_line,

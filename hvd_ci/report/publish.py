@@ -1,16 +1,14 @@
 """Read results, write the outputs that were asked for, and give the verdict."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
-from hvd_ci.report import document, github, pages, terminal
+from hvd_ci.report import github, json_report, pages, terminal
 from hvd_ci.report.base import Base, keep_base, next_base, read_base
-from hvd_ci.report.merged import to_junit
+from hvd_ci.report.junit import to_junit
 from hvd_ci.report.overview import Overview
 from hvd_ci.results import ownership, records
 from hvd_ci.results.collect import Collection, collect
@@ -35,27 +33,28 @@ class Outputs:
     project: Path | None = None
 
     def files(self, name: str, chosen: Path | None = None) -> list[Path]:
+        """Return where the file `name` goes: into the folder, and to the path that was chosen."""
         return [path for path in (self.folder and self.folder / name, chosen) if path]
 
 
 def report_on(
     paths: Sequence[Path],
-    base: Sequence[Path],
+    base_paths: Sequence[Path],
     expect: Path | None,
     fail_on_new_skips: bool,
     outputs: Outputs,
 ) -> ExitCode:
-    """The whole of `hvd-ci report`."""
+    """Judge the results at `paths` and write the outputs, as `hvd-ci report` does."""
     folder = outputs.folder
     if folder:
         ownership.require_room_for_reports(folder, outputs.project)
     plan = read_plan(expect) if expect else None
-    before = base_to_compare(base, fail_on_new_skips)
+    base = base_to_compare(base_paths, fail_on_new_skips)
     # When every job has died, nothing has made the folder.
-    found = collect([path for path in paths if path.exists() or not plan])
-    report = make_report(found, before, plan, fail_on_new_skips)
+    collection = collect([path for path in paths if path.exists() or not plan])
+    report = make_report(collection, base, plan, fail_on_new_skips)
     if folder:
-        _renew_base(folder, found, report, before)
+        _renew_base(folder, collection, report, base)
     return emit(report, outputs)
 
 
@@ -76,7 +75,7 @@ def base_to_compare(paths: Sequence[Path], fail_on_new_skips: bool) -> Base | No
 
 
 def make_report(
-    found: Collection,
+    collection: Collection,
     base: Base | None,
     plan: Plan | None = None,
     fail_on_new_skips: bool = False,
@@ -84,33 +83,33 @@ def make_report(
     part: bool = False,
 ) -> Report:
     if base and not base.cells:
-        found.notes.append("The base holds no results, so nothing is compared.")
-    return judge(found, (base and base.cells) or None, plan, fail_on_new_skips, part=part)
+        collection.notes.append("The base holds no results, so nothing is compared.")
+    return judge(collection, (base and base.cells) or None, plan, fail_on_new_skips, part=part)
 
 
-def _renew_base(folder: Path, found: Collection, report: Report, before: Base | None) -> None:
-    """A report on the run that lies in the folder is no new run, and cannot make it the base."""
+def _renew_base(folder: Path, collection: Collection, report: Report, base: Base | None) -> None:
+    """Update the base in `folder`. A report on the run that lies there is no new run."""
     kept = ownership.is_own_file(folder / records.KEPT_BASE)
-    inside = any(place.resolve().is_relative_to(folder.resolve()) for _, place in found.cells)
-    if (inside and kept) or (not inside and ownership.own_cells(folder)):
-        return
-
-    def standing() -> Base:
+    places = (place.resolve() for _, place in collection.cells)
+    if any(place.is_relative_to(folder.resolve()) for place in places):
+        if not kept:
+            keep_base(folder, next_base(report, Base, base))
+    elif not ownership.own_cells(folder):
         last = folder / (records.KEPT_BASE if kept else records.REPORT_JSON)
-        return read_base([last]) if ownership.is_own_file(last) and not inside else Base()
-
-    keep_base(folder, next_base(report, standing, before))
+        paths = [last] if ownership.is_own_file(last) else []
+        keep_base(folder, next_base(report, lambda: read_base(paths), base))
 
 
 def emit(report: Report, outputs: Outputs) -> ExitCode:
+    """Write the files, print the report, and return the exit code."""
     overview = Overview(report)
-    as_json = write_files(overview, outputs)
+    json_text = write_files(overview, outputs)
     if outputs.github:
         github.append_summary(overview, outputs.project)
         for line in github.annotations(overview):
             click.echo(line, err=outputs.as_json)
     if outputs.as_json:
-        click.echo(as_json or document.to_json(report), nl=False)
+        click.echo(json_text or json_report.to_json(report), nl=False)
     else:
         html = outputs.files(records.REPORT_HTML, outputs.html)
         terminal.print_report(overview, str(html[0]) if html else "")
@@ -118,10 +117,10 @@ def emit(report: Report, outputs: Outputs) -> ExitCode:
 
 
 def write_files(overview: Overview, outputs: Outputs) -> str:
-    """Returns report.json's text, if that was one of them."""
-    as_json = document.to_json(overview.report) if outputs.folder else ""
+    """Write the files that were asked for. Return report.json's text, if it was among them."""
+    json_text = json_report.to_json(overview.report) if outputs.folder else ""
     for path in outputs.files(records.REPORT_JSON):
-        _write(path, as_json)
+        _write(path, json_text)
     for path in outputs.files(records.REPORT_JUNIT, outputs.junit):
         _write(path, to_junit(overview.report))
     for name, chosen, render in (
@@ -133,7 +132,7 @@ def write_files(overview: Overview, outputs: Outputs) -> str:
             _write(path, render(overview, outputs.project) + mark)
     if outputs.folder:
         ownership.ignore_in_git(outputs.folder)
-    return as_json
+    return json_text
 
 
 def _write(path: Path, content: str | bytes) -> None:

@@ -5,13 +5,16 @@ import shutil
 import sys
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import click
 
-from hvd_ci.report.overview import Group, Overview, Row
-from hvd_ci.results.model import Failure, Occurrence, Problem
+from hvd_ci.report.overview import CellRow, ChangeGroup, Overview, first_few
+from hvd_ci.results.model import Failure, Occurrence, Pattern, Problem, Unit
 from hvd_ci.support.text import gist, one_line, printable
+
+Item = TypeVar("Item")
 
 _ENTRIES = 15
 _TESTS = 5
@@ -36,22 +39,49 @@ def print_report(overview: Overview, footer: str = "") -> None:
 
 
 def render(overview: Overview, width: int, footer: str = "") -> str:
-    """With colour codes, which click.unstyle removes."""
-    page = _Page(overview, width)
-    sections = (
-        page.cells(), page.reused(), page.problems(), page.failures(), page.patterns(),
-        page.flaky(), page.changes(), page.warnings(), page.notes(), page.verdict(footer),
-    )  # fmt: skip
-    text = "\n\n".join(filter(None, ("\n".join(section) for section in sections)))
+    """Return the report with colour codes, which `click.unstyle` removes."""
+    sections = ["\n".join(lines) for lines in _Renderer(overview, width).sections(footer)]
+    text = "\n\n".join(filter(None, sections))
     # GitHub's runner obeys this marker anywhere in a log line.
     return text.replace("##[", "## [")
 
 
-class _Page:
+class _Renderer:
     def __init__(self, overview: Overview, width: int) -> None:
         self.overview = overview
         self.report = overview.report
         self.width = width
+
+    def sections(self, footer: str) -> Iterator[Iterator[str]]:
+        report, overview = self.report, self.overview
+        yield self.cells()
+        reused = _heading(f"Reused ({len(report.reused):,})", ": not run again, as nothing changed")
+        yield self.section(reused, report.reused, self.reused)
+        yield self.section(_heading("Problems"), overview.problems, self.problem)
+        failed = _heading(f"Failed tests ({len(report.failures):,})")
+        yield self.section(failed, _group_alike(report.failures), self.failure)
+        common = _heading("What the failures have in common")
+        yield self.section(common, report.patterns, self.pattern)
+        flaky = _heading(f"Flaky ({len(report.flaky):,})", ": failed, then passed on a retry")
+        yield self.section(flaky, report.flaky, self.flaky)
+        yield self.changes()
+        yield self.section(_heading("Warnings"), list(overview.warnings), self.warning)
+        yield self.section("", report.notes, self.note, indent=6)
+        yield self.verdict(footer)
+
+    def section(
+        self,
+        heading: str,
+        items: Sequence[Item],
+        show: Callable[[Item], Iterator[str]],
+        indent: int = 2,
+    ) -> Iterator[str]:
+        """Yield the heading, the first items and a count of the rest. An empty list has none."""
+        if items and heading:
+            yield heading
+        for item in items[:_ENTRIES]:
+            yield from show(item)
+        yield from self.more(items, _ENTRIES, indent)
 
     def wrap(
         self, text: object, lead: str = "", colour: str | None = None, limit: int = 600
@@ -67,7 +97,7 @@ class _Page:
             yield _dim(start) + (click.style(shown, fg=colour) if colour else shown)
 
     def paragraphs(self, text: str, lead: str) -> Iterator[str]:
-        """A build has a line, and a remedy, for each check that failed."""
+        """Wrap each line by itself, since a build has one for each check that failed."""
         lines = [line for line in text.split("\n") if line.strip()]
         for number, line in enumerate(lines[:_ENTRIES]):
             yield from self.wrap(line, " " * len(lead) if number else lead, limit=_PARAGRAPH)
@@ -82,7 +112,7 @@ class _Page:
         if not any(row.cell.name for row in rows):
             return
         if reference := self.overview.reference:
-            yield _heading("Cells") + _dim(", by how they differ from the reference")
+            yield _heading("Cells", ", by how they differ from the reference")
             yield _dim(one_line(reference.name))
         titles = ("passed", "skipped", "failed")
         room = min(max(len(row.label) for row in rows), self.width - 31)
@@ -90,7 +120,7 @@ class _Page:
         for row in rows:
             yield from self.row(row, room)
 
-    def row(self, row: Row, room: int) -> Iterator[str]:
+    def row(self, row: CellRow, room: int) -> Iterator[str]:
         word, colour = _STATES[row.state]
         tests = row.cell.tests
         numbers = ((tests.passed, "green"), (tests.skipped, "yellow"), (tests.bad, "red"))
@@ -115,67 +145,38 @@ class _Page:
         if item.reproduce:
             yield _dim("    rerun  ") + printable(item.reproduce).replace("\n", "\\n")
 
-    def problems(self) -> Iterator[str]:
-        groups = self.overview.problems
-        if groups:
-            yield _heading("Problems")
-        for alike in groups[:_ENTRIES]:
-            first = alike[0]
-            title = self.overview.problem_title(alike)
-            yield from self.wrap(title, "  ", "yellow" if first.allowed else "red")
-            cells = dict.fromkeys(problem.cell for problem in alike)
-            yield from self.wrap(self.overview.places(cells), "    in     ")
-            yield from self.paragraphs(first.message, "    why    ")
-            yield from self.advice(first, first.log)
-        yield from self.more(groups, _ENTRIES)
+    def problem(self, alike: Sequence[Problem]) -> Iterator[str]:
+        first = alike[0]
+        title = self.overview.problem_title(alike)
+        yield from self.wrap(title, "  ", "yellow" if first.allowed else "red")
+        cells = dict.fromkeys(problem.cell for problem in alike)
+        yield from self.wrap(self.overview.places(cells), "    in     ")
+        yield from self.paragraphs(first.message, "    why    ")
+        yield from self.advice(first, first.log)
 
-    def failures(self) -> Iterator[str]:
-        """Tests that fail alike in the same places are one entry."""
-        alike: dict[object, list[Failure]] = defaultdict(list)
-        for failure in self.report.failures:
-            first = failure.occurrences[0]
-            key = (gist(first.run.message), first.unit.title, first.ranks, failure.cells)
-            alike[key].append(failure)
-        if alike:
-            yield _heading(f"Failed tests ({len(self.report.failures):,})")
-        for group in list(alike.values())[:_ENTRIES]:
-            first = group[0].occurrences[0]
-            suffix, colour = (" (allowed)", "yellow") if first.allowed else ("", "red")
-            for failure in group[:_TESTS]:
-                yield from self.wrap(f"{failure.test}{suffix}", "  ", colour)
-            yield from self.more(group, _TESTS)
-            yield from self.wrap(self.overview.where(first), "    in     ")
-            yield from self.wrap(self.overview.places(group[0].cells[1:]), "    also   ")
-            yield from self.wrap(gist(first.run.message), "    why    ")
-            for number, line in enumerate(first.output):
-                # Behind a bar, where no CI runner takes it for a command.
-                yield _dim(("" if number else "output").rjust(10) + " | ") + line
-            yield from self.advice(first, first.unit.log)
-        yield from self.more(list(alike), _ENTRIES)
+    def failure(self, alike: Sequence[Failure]) -> Iterator[str]:
+        first = alike[0].occurrences[0]
+        suffix, colour = (" (allowed)", "yellow") if first.allowed else ("", "red")
+        for failure in alike[:_TESTS]:
+            yield from self.wrap(f"{failure.test}{suffix}", "  ", colour)
+        yield from self.more(alike, _TESTS)
+        yield from self.wrap(self.overview.where(first), "    in     ")
+        yield from self.wrap(self.overview.places(alike[0].cells[1:]), "    also   ")
+        yield from self.wrap(gist(first.run.message), "    why    ")
+        for number, line in enumerate(first.output):
+            # Behind a bar, where no CI runner takes it for a command.
+            yield _dim(("" if number else "output").rjust(10) + " | ") + line
+        yield from self.advice(first, first.unit.log)
 
-    def patterns(self) -> Iterator[str]:
-        if self.report.patterns:
-            yield _heading("What the failures have in common")
-        for pattern in self.report.patterns[:_ENTRIES]:
-            yield from self.wrap(self.overview.sentence(pattern), "  - ")
-        yield from self.more(self.report.patterns, _ENTRIES)
+    def pattern(self, pattern: Pattern) -> Iterator[str]:
+        return self.wrap(self.overview.sentence(pattern), "  - ")
 
-    def flaky(self) -> Iterator[str]:
-        flaky = self.report.flaky
-        if flaky:
-            yield _heading(f"Flaky ({len(flaky):,})") + _dim(": failed, then passed on a retry")
-        for failure in flaky[:_ENTRIES]:
-            yield from self.wrap(f"{failure.test} {self.overview.places(failure.cells)}", "  ")
-        yield from self.more(flaky, _ENTRIES)
+    def flaky(self, failure: Failure) -> Iterator[str]:
+        return self.wrap(f"{failure.test} {self.overview.places(failure.cells)}", "  ")
 
-    def reused(self) -> Iterator[str]:
-        units, overview = self.report.reused, self.overview
-        if units:
-            yield _heading(f"Reused ({len(units):,})") + _dim(": not run again, as nothing changed")
-        for unit in units[:_ENTRIES]:
-            text = f"{unit.title} {overview.places([unit.cell])}"
-            yield from self.wrap(text, f"  {one_line(overview.when(unit))}  ")
-        yield from self.more(units, _ENTRIES)
+    def reused(self, unit: Unit) -> Iterator[str]:
+        text = f"{unit.title} {self.overview.places([unit.cell])}"
+        return self.wrap(text, f"  {one_line(self.overview.when(unit))}  ")
 
     def changes(self) -> Iterator[str]:
         comparison = self.report.comparison
@@ -184,17 +185,15 @@ class _Page:
         yield _heading("Since the base")
         for title, groups in self.overview.changes.items():
             heading = f"{title.capitalize()} ({self.overview.change_counts[title]:,})"
-            yield "  " + click.style(heading, fg=_CHANGE_COLOURS[title], bold=True)
-            for group in groups[:_ENTRIES]:
-                yield from self.group(group)
-            yield from self.more(groups, _ENTRIES, 4)
+            heading = "  " + click.style(heading, fg=_CHANGE_COLOURS[title], bold=True)
+            yield from self.section(heading, groups, self.group, indent=4)
         if not self.overview.changes:
             yield "  No test newly fails, is newly skipped or is removed."
             yield from self.versions(self.overview.versions(comparison.pairs), "  changed ")
         yield from self.wrap(self.overview.places(comparison.new_cells), "  new cells  ")
         yield from self.wrap(self.overview.places(comparison.gone_cells), "  cells gone ")
 
-    def group(self, group: Group) -> Iterator[str]:
+    def group(self, group: ChangeGroup) -> Iterator[str]:
         if group.reason or any(group.cells):
             yield from self.wrap(self.overview.group_title(group), "    ")
         yield from self.versions(group.versions, "      changed ")
@@ -203,22 +202,14 @@ class _Page:
         yield from self.more(group.tests, _TESTS, 6)
 
     def versions(self, versions: Sequence[str], lead: str) -> Iterator[str]:
-        more = f" and {len(versions) - 6:,} more" if len(versions) > 6 else ""
-        yield from self.wrap(", ".join(versions[:6]) + more, lead, "cyan")
+        return self.wrap(first_few(versions, 6, ", "), lead, "cyan")
 
-    def warnings(self) -> Iterator[str]:
-        warnings = list(self.overview.warnings.items())
-        if warnings:
-            yield _heading("Warnings")
-        for warning, cells in warnings[:_ENTRIES]:
-            yield from self.wrap(warning, "  ", "yellow", limit=2 * _PARAGRAPH)
-            yield from self.wrap(self.overview.places(cells), "    in     ")
-        yield from self.more(warnings, _ENTRIES)
+    def warning(self, warning: str) -> Iterator[str]:
+        yield from self.wrap(warning, "  ", "yellow", limit=2 * _PARAGRAPH)
+        yield from self.wrap(self.overview.places(self.overview.warnings[warning]), "    in     ")
 
-    def notes(self) -> Iterator[str]:
-        for note in self.report.notes[:_ENTRIES]:
-            yield from self.wrap(note, "note: ")
-        yield from self.more(self.report.notes, _ENTRIES, 6)
+    def note(self, note: str) -> Iterator[str]:
+        return self.wrap(note, "note: ")
 
     def verdict(self, footer: str) -> Iterator[str]:
         report, overview = self.report, self.overview
@@ -226,7 +217,7 @@ class _Page:
         yield _dim("runs   ") + f"{report.runs.total:,}: {report.runs}"
         if footer:
             yield _dim("report ") + printable(footer)
-        colour = {"Passed": "green", "Failed": "red"}.get(overview.verdict, "yellow")
+        _, colour = _STATES[overview.state]
         text = ": ".join(filter(None, (overview.verdict.upper(), overview.headline)))
         # Break between the reasons, not inside one.
         joined = text.replace(" ", "\0").replace(",\0", ", ")
@@ -234,8 +225,18 @@ class _Page:
             yield click.style(line.replace("\0", " "), fg=colour, bold=True)
 
 
-def _heading(text: str) -> str:
-    return click.style(text, bold=True)
+def _group_alike(failures: Sequence[Failure]) -> list[list[Failure]]:
+    """Group the tests that fail with one message in the same places."""
+    groups: dict[object, list[Failure]] = defaultdict(list)
+    for failure in failures:
+        first = failure.occurrences[0]
+        key = (gist(first.run.message), first.unit.title, first.ranks, failure.cells)
+        groups[key].append(failure)
+    return list(groups.values())
+
+
+def _heading(title: str, aside: str = "") -> str:
+    return click.style(title, bold=True) + _dim(aside)
 
 
 def _dim(text: str) -> str:

@@ -9,8 +9,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from hvd_ci.report import document, github, pages, prose, terminal
-from hvd_ci.report.merged import to_junit
+from hvd_ci.report import github, json_report, pages, terminal
+from hvd_ci.report.junit import to_junit
 from hvd_ci.report.overview import Overview
 from hvd_ci.results.collect import Collection
 from hvd_ci.results.junit import parse_junit
@@ -73,7 +73,7 @@ def test_no_value_changes_the_shape_of_an_output(value):
     assert all(line.isprintable() for line in shown.split("\n"))
     assert not any(line.lstrip().startswith("::") or "##[" in line for line in shown.splitlines())
 
-    assert json.loads(document.to_json(odd.report))["failures"][0]["classname"] == f"x{value}x"
+    assert json.loads(json_report.to_json(odd.report))["failures"][0]["classname"] == f"x{value}x"
     assert parse_junit(to_junit(odd.report)).runs[0].message == text.printable(f"x{value}x")
 
 
@@ -90,7 +90,10 @@ def test_markdown_shows_the_value_itself(value):
 @given(awkward)
 def test_prose_loses_only_the_backticks_around_code(value):
     said = text.one_line(f"x {value} x")
-    for page in (commonmark.render(prose.as_markdown(said)), f"<p>{prose.as_html(said)}</p>"):
+    for page in (
+        commonmark.render(pages.prose_as_markdown(said)),
+        f"<p>{pages.prose_as_html(said)}</p>",
+    ):
         paragraph = lxml.html.fromstring(page)
         assert {node.tag for node in paragraph.iterdescendants()} <= {"code"}
         spans = "".join(f"`{node.text}`{node.tail}" for node in paragraph)

@@ -1,5 +1,6 @@
 """One JUnit file of every run that counts, for other tools."""
 
+from hvd_ci.report.overview import advice_lines
 from hvd_ci.results.junit import CELL, DIGEST, MERGED
 from hvd_ci.results.junit_writer import JUnitSuite, junit_of
 from hvd_ci.results.model import CaseId, Outcome, Problem, Report, Run
@@ -13,9 +14,10 @@ def to_junit(report: Report) -> bytes:
             for source in unit.sources:
                 rank = "" if source.rank is None else f"rank {source.rank}"
                 name = " ".join(filter(None, (cell.name, unit.title, rank)))
-                known = {DIGEST: source.digest, CELL: cell.name}
-                known |= {"hvd-ci.reused": unit.reused} if unit.reused else {}
-                suites.append(JUnitSuite(name, source.runs, known))
+                properties = {DIGEST: source.digest, CELL: cell.name}
+                if unit.reused:
+                    properties["hvd-ci.reused"] = unit.reused
+                suites.append(JUnitSuite(name, source.runs, properties))
     # A failed build has no test case, and would look green to a tool that reads only this file.
     if report.problems:
         suites.append(JUnitSuite("hvd-ci", [_as_run(problem) for problem in report.problems]))
@@ -23,10 +25,9 @@ def to_junit(report: Report) -> bytes:
 
 
 def _as_run(problem: Problem) -> Run:
-    advice = (problem.cause, problem.remedy or problem.place, problem.reproduce)
     return Run(
         CaseId(problem.cell or "hvd-ci", problem.subject),
         Outcome.SKIPPED if problem.allowed else Outcome.ERROR,
         message=problem.message,
-        detail="\n".join(filter(None, advice)),
+        detail="\n".join(advice_lines(problem)),
     )

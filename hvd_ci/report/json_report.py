@@ -40,14 +40,14 @@ def to_json(report: Report) -> str:
         "reused_units": [
             {"cell": unit.cell, "unit": unit.title, "date": unit.reused} for unit in report.reused
         ],
-        "flaky": [_failure(failure) for failure in report.flaky],
-        "newly_failed": [_change(change) for change in changes.newly_failed],
+        "flaky": [_failure_json(failure) for failure in report.flaky],
+        "newly_failed": [_change_json(change) for change in changes.newly_failed],
         "newly_skipped": [
-            {**_change(change), "reason": next(iter(change.cells.values()), "")}
+            {**_change_json(change), "reason": next(iter(change.cells.values()), "")}
             for change in changes.newly_skipped
         ],
-        "removed": [_change(change) for change in changes.removed],
-        "failures": [_failure(failure) for failure in report.failures],
+        "removed": [_change_json(change) for change in changes.removed],
+        "failures": [_failure_json(failure) for failure in report.failures],
         "problems": [
             {**vars(problem), "log": problem.log and str(problem.log)}
             for problem in report.problems
@@ -60,7 +60,7 @@ def to_json(report: Report) -> str:
         "compared": report.comparison is not None,
         "new_cells": changes.new_cells,
         "gone_cells": changes.gone_cells,
-        "cells": [_cell(report, cell, changes) for cell in report.cells],
+        "cells": [_cell_json(report, cell, changes) for cell in report.cells],
     }
     # json.dumps would first make a list with a string for every test.
     output = io.StringIO()
@@ -69,15 +69,15 @@ def to_json(report: Report) -> str:
     return output.getvalue()
 
 
-def _test(test: CaseId, cells: Iterable[str]) -> dict[str, object]:
+def _test_json(test: CaseId, cells: Iterable[str]) -> dict[str, object]:
     return {"test": str(test), **test._asdict(), "cells": [cell for cell in cells if cell]}
 
 
-def _change(change: Change) -> dict[str, object]:
-    return {**_test(change.test, change.cells), "overall": change.overall}
+def _change_json(change: Change) -> dict[str, object]:
+    return {**_test_json(change.test, change.cells), "overall": change.overall}
 
 
-def _failure(failure: Failure) -> dict[str, object]:
+def _failure_json(failure: Failure) -> dict[str, object]:
     occurrences = [
         {
             "cell": occurrence.unit.cell,
@@ -93,10 +93,10 @@ def _failure(failure: Failure) -> dict[str, object]:
         }
         for occurrence in failure.occurrences
     ]
-    return {**_test(failure.test, failure.cells), "occurrences": occurrences}
+    return {**_test_json(failure.test, failure.cells), "occurrences": occurrences}
 
 
-def _cell(report: Report, cell: CellResult, changes: Comparison) -> dict[str, object]:
+def _cell_json(report: Report, cell: CellResult, changes: Comparison) -> dict[str, object]:
     pair = changes.pairs.get(cell.name)
     built = cell.record.model_dump(include={"engine", "image", "compiled"}) if cell.record else {}
     return {
@@ -156,8 +156,8 @@ class _SavedCell(BaseModel):
     suites: dict[str, _SavedOutcomes] = {}
 
 
-class Saved(BaseModel):
-    """What a comparison reads of a report.json. Earlier releases wrote no key with a default."""
+class SavedReport(BaseModel):
+    """What a comparison reads of a report.json. The defaults are for older files."""
 
     version: Literal[1]
     whole: bool = True
@@ -172,7 +172,7 @@ class Saved(BaseModel):
             )
 
 
-def read_saved(path: Path) -> Saved:
+def read_saved(path: Path) -> SavedReport:
     try:
         # json.loads tells UTF-16 from UTF-8, which a Windows shell's `>` makes necessary.
         document = json.loads(path.read_bytes())
@@ -182,7 +182,7 @@ def read_saved(path: Path) -> Saved:
                 f"{path} has format {version}, and this hvd-ci reads up to {FORMAT}",
                 "Upgrade hvd-ci, or give that run's JUnit files as the base.",
             )
-        return Saved.model_validate(document)
+        return SavedReport.model_validate(document)
     except (ValueError, RecursionError) as error:
         why = first_mistake(error) if isinstance(error, ValidationError) else str(error)
         raise BadInput(
