@@ -1,5 +1,3 @@
-"""`hvd-ci export`"""
-
 from contextlib import closing
 from pathlib import Path
 
@@ -53,7 +51,7 @@ def command(
     """
     from hvd_ci.build.result import BuildOptions
     from hvd_ci.engines.choose import choose_engine
-    from hvd_ci.export.cells import Export, exit_code
+    from hvd_ci.export.cells import CellExporter, exit_code
 
     if not destination.strip():
         raise BadInput("--to is empty", "Is a shell variable unset?")
@@ -64,21 +62,20 @@ def command(
     matrix, cells = options.load(matrix_file, selectors)
     engine = choose_engine(engine_name)
     exporter = exporter_for(format_name, matrix, engine, destination)
-    export = Export(matrix, engine, format_name, exporter, untested)
-    exporting = export.of(cells, BuildOptions(locked, jobs))
+    cell_exporter = CellExporter(matrix, engine, format_name, exporter, untested)
+    exporting = cell_exporter.export_all(cells, BuildOptions(locked, jobs))
     with progress.following(cell.name for cell in cells), closing(exporting):
         by_name = {result.cell.name: result for result in exporting}
     results = [by_name[cell.name] for cell in cells]
 
     if as_json:
         mark = {"untested": True} if untested else {}
-        options.print_json(
-            [
-                {"name": result.cell.name, "format": format_name, "artifact": artifact, **mark}
-                for result in results
-                for artifact in result.artifacts
-            ]
-        )
+        rows = [
+            {"name": result.cell.name, "format": format_name, "artifact": artifact, **mark}
+            for result in results
+            for artifact in result.artifacts
+        ]
+        options.print_json(rows)
     else:
         for result in results:
             if result.error:

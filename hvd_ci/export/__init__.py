@@ -1,1 +1,1 @@
-"""Wheels, images and SIF files to take away, made from verified cells."""
+"""Export verified cells as wheels, runtime images and SIF files."""

@@ -1,4 +1,4 @@
-"""Building and testing cells, and exporting those that pass. One that fails stops no other."""
+"""Build and test cells, and export those that pass. A cell that fails stops no other."""
 
 import textwrap
 from collections.abc import Generator, Sequence
@@ -21,35 +21,37 @@ from hvd_ci.support.files import cache_folder
 
 
 @dataclass(frozen=True)
-class Exported:
+class ExportResult:
     cell: Cell
     artifacts: tuple[str, ...] = ()
     error: HvdCiError | None = None
 
 
-def exit_code(results: Sequence[Exported]) -> ExitCode:
-    """An `allow-failure` cell has no say, unless nothing at all was exported."""
-    any_made = any(result.artifacts for result in results)
-    errors = (r.error for r in results if not (r.cell.allow_failure and any_made))
-    return min((error.exit_code for error in errors if error), default=ExitCode.OK)
+def exit_code(results: Sequence[ExportResult]) -> ExitCode:
+    """Return the exit code. An `allow-failure` cell counts only if nothing was exported."""
+    if any(result.artifacts for result in results):
+        results = [result for result in results if not result.cell.allow_failure]
+    return min((result.error.exit_code for result in results if result.error), default=ExitCode.OK)
 
 
-def _not_exported(cell: Cell, error: HvdCiError, where: str = "") -> Exported:
+def _not_exported(cell: Cell, error: HvdCiError, where: str = "") -> ExportResult:
     detail = textwrap.indent(f"{error}{where}", "    ")
     progress.step(cell.name, f"NOT EXPORTED\n{detail}", failed=True)
     progress.finish(cell.name, True, error.message)
-    return Exported(cell, error=error)
+    return ExportResult(cell, error=error)
 
 
 @dataclass(frozen=True)
-class Export:
+class CellExporter:
     matrix: Matrix
     engine: Engine
-    format: str
+    format_name: str
     exporter: Exporter
     untested: bool = False
 
-    def of(self, cells: Sequence[Cell], options: BuildOptions) -> Generator[Exported, None, None]:
+    def export_all(
+        self, cells: Sequence[Cell], options: BuildOptions
+    ) -> Generator[ExportResult, None, None]:
         """Yield each cell as it ends. Closing the generator stops all work."""
         wanted = []
         for cell in cells:
@@ -60,32 +62,35 @@ class Export:
         if not wanted:
             return
         if self.untested:
-            with closing(
-                CellBuilder(self.matrix, self.engine, options).build_all(wanted)
-            ) as building:
-                yield from map(self._one, building)
+            builder = CellBuilder(self.matrix, self.engine, options)
+            with closing(builder.build_all(wanted)) as building:
+                yield from map(self._export, building)
             return
         for built, error in gate.tested(self.matrix, wanted, self.engine, options):
             if not built.error:
                 progress.add(built.cell.name)  # Its tests have ended its row.
-            yield (
-                _not_exported(built.cell, error) if error and not built.error else self._one(built)
-            )
+            if error and not built.error:
+                yield _not_exported(built.cell, error)
+            else:
+                yield self._export(built)
 
     def _refusal(self, cell: Cell) -> HvdCiError | None:
-        error = self.exporter.refusal(cell) if isinstance(self.exporter, Selective) else None
-        return error if error or self.untested else gate.lack_of_suites(self.matrix, cell)
+        if isinstance(self.exporter, Selective) and (error := self.exporter.refusal(cell)):
+            return error
+        return None if self.untested else gate.lack_of_suites(self.matrix, cell)
 
-    def _one(self, built: BuildResult) -> Exported:
+    def _export(self, built: BuildResult) -> ExportResult:
         if built.error:
-            return Exported(built.cell, error=built.error)
+            return ExportResult(built.cell, error=built.error)
         cell, cancellation, log = built.cell, Cancellation(), None
         try:
             recipe = self._recipe(built)
             logs = cache_folder() / "logs" / f"{recipe.short_key}-{self.engine.name}"
             # Another export of this cell would write the same log, and do the same work.
-            with cancellation.holding(f"{recipe.short_key}-export-{self.format}"):
-                log = BuildLog(logs / f"export-{self.format}.log", cell.name, cancellation, set())
+            with cancellation.holding(f"{recipe.short_key}-export-{self.format_name}"):
+                log = BuildLog(
+                    logs / f"export-{self.format_name}.log", cell.name, cancellation, set()
+                )
                 artifacts = self.exporter.export(recipe, str(built.image), log)
         except StepFailed as failure:
             error, _ = explain(failure, self.matrix, cell)
@@ -97,13 +102,13 @@ class Export:
         else:
             progress.step(cell.name, "exported")
             progress.finish(cell.name, False)
-            return Exported(cell, tuple(artifacts))
+            return ExportResult(cell, tuple(artifacts))
         finally:
             cancellation.cancel()
         return _not_exported(cell, error, where)
 
     def _recipe(self, built: BuildResult) -> Recipe:
-        """From the lock as the build left it, since a nightly cell would resolve to another."""
+        """Make the recipe from the build's lock, since a nightly cell would resolve to another."""
         locker = Locker(self.matrix)
         cell = next(each for each in self.matrix.cells if each.name == built.cell.name)
         lock = locker.current(cell, this_platform())

@@ -1,6 +1,6 @@
-"""What a format promises.
+"""The interface of an export format.
 
-Each is a module or package `hvd_ci.export.FORMAT` with this function:
+A format is a module or package `hvd_ci.export.FORMAT` with this function:
 
     def exporter(matrix: Matrix, engine: Engine, destination: str) -> Exporter
 
@@ -39,7 +39,6 @@ class Selective(Protocol):
 
 
 def exporter_for(name: str, matrix: Matrix, engine: Engine, destination: str) -> Exporter:
-    found: Exporter = importlib.import_module(f"hvd_ci.export.{name}").exporter(
-        matrix, engine, destination
-    )
-    return found
+    module = importlib.import_module(f"hvd_ci.export.{name}")
+    exporter: Exporter = module.exporter(matrix, engine, destination)
+    return exporter

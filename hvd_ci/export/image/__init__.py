@@ -21,7 +21,7 @@ def exporter(matrix: Matrix, engine: Engine, destination: str) -> Exporter:
         raise BadInput(f"--to: {error}") from None
     containers = container_engine(engine, "image")
     if has_registry(repository):
-        remote_digest(repository)  # A wrong host or login is better met before a build.
+        remote_digest(repository)  # Raises for a wrong host or login, before any build.
     return ImageExporter(matrix, containers, repository)
 
 
@@ -34,17 +34,16 @@ class ImageExporter:
     def export(self, recipe: Recipe, image: str, log: BuildLog) -> list[str]:
         pushing = has_registry(self.repository)
         with planned(self.matrix, self.engine, recipe, image, log) as plan:
-            fixed, named = (
-                f"{self.repository}:{name_of(each)}" for each in (plan.short_key, recipe.cell.name)
-            )
-            if pushing and (digest := remote_digest(fixed)) and digest == remote_digest(named):
+            by_key = f"{self.repository}:{name_of(plan.short_key)}"
+            by_name = f"{self.repository}:{name_of(recipe.cell.name)}"
+            if pushing and (digest := remote_digest(by_key)) and digest == remote_digest(by_name):
                 log.say("the registry has this runtime image already")
                 return [f"{self.repository}@{digest}"]
             verified = runtime_image(self.matrix, self.engine, plan, log)
-        for reference in (fixed, named):
+        for reference in (by_key, by_name):
             self.engine.tag(verified, reference)
         if not pushing:
-            return [named]
+            return [by_name]
         log.say("pushing")
-        self.engine.push_reference(fixed, log)
-        return [self.engine.push_reference(named, log)]
+        self.engine.push_reference(by_key, log)
+        return [self.engine.push_reference(by_name, log)]

@@ -1,4 +1,4 @@
-"""Verifying a runtime image as a cluster would run it: alone, and across two hosts."""
+"""Verify a runtime image as a cluster would run it: alone, and across two hosts."""
 
 import json
 import shutil
@@ -28,28 +28,32 @@ def verify(engine: ContainerEngine, image: str, plan: Plan, log: BuildLog) -> No
     with processes.scratch() as scratch:
         options = ProofOptions(arbitrary_uid=ARBITRARY_UID, mounts=_readable_programs(scratch))
         log.say(f"verifying it as user {ARBITRARY_UID}, with a read-only root")
-        # Through its entry point, as `docker run` starts it. The hosts do without, as a pod may.
-        checks = alone(engine, image, plan, replace(options, python=(ssh.AS_USER, "python")))
-        insist("the runtime image", checks, log)
+        # This goes through the entry point, as `docker run` does. The hosts skip it, as a pod may.
+        checks = check_alone(engine, image, plan, replace(options, python=(ssh.AS_USER, "python")))
+        require_passed("the runtime image", checks, log)
         log.say(f"verifying it across {_HOSTS} hosts")
-        insist("the runtime image", across(engine, image, plan, options), log)
+        require_passed("the runtime image", _check_hosts(engine, image, plan, options), log)
     for check in checks:
         if check.check == "no-test-tools" and check.warning:
             progress.warn(f"{plan.recipe.cell.name}: {check.warning}")
 
 
-def alone(runner: CommandRunner, image: str, plan: Plan, options: ProofOptions) -> list[Check]:
-    """What it holds, and every check that its cell has passed."""
+def check_alone(
+    runner: CommandRunner, image: str, plan: Plan, options: ProofOptions
+) -> list[Check]:
+    """Check what the image holds, and repeat every check that its cell has passed."""
     with processes.scratch() as scratch:
         folder = open_folder(scratch / "out")
         (wanted := folder / "wanted.json").write_text(json.dumps(plan.wanted))
         wanted.chmod(0o644)
         argv = (*options.python, *_RUN[1:], "runtime.contents", f"{folder}/checks", str(wanted))
-        contents = _checks(runner, image, argv, folder, options, options.timeout_seconds)
+        contents = _run_checks(runner, image, argv, folder, options)
     return [*contents, *prove(runner, image, plan.recipe.cell.name, options).checks]
 
 
-def across(engine: ContainerEngine, image: str, plan: Plan, options: ProofOptions) -> list[Check]:
+def _check_hosts(
+    engine: ContainerEngine, image: str, plan: Plan, options: ProofOptions
+) -> list[Check]:
     cell, seconds = plan.recipe.cell, options.timeout_seconds
     # No GPU is leased, and on a busy machine one rank's import can end long after the other's.
     env = {"CUDA_VISIBLE_DEVICES": "", "HOROVOD_GLOO_TIMEOUT_SECONDS": str(int(seconds))}
@@ -58,12 +62,12 @@ def across(engine: ContainerEngine, image: str, plan: Plan, options: ProofOption
         for name in hosts.names(_HOSTS):
             open_folder(folder / name)
         argv = (*hosts.JOIN, *_RUN, "runtime.across", f"{folder}/checks", str(seconds))
-        in_all = seconds * (len(cell.launchers) * max(len(cell.frameworks), 1) + 1)
-        cluster = hosts.Cluster(engine, _HOSTS)
-        return _checks(cluster, image, argv, folder, replace(options, env=env), in_all)
+        launches = len(cell.launchers) * max(len(cell.frameworks), 1)
+        options = replace(options, env=env, timeout_seconds=seconds * (launches + 1))
+        return _run_checks(hosts.Cluster(engine, _HOSTS), image, argv, folder, options)
 
 
-def insist(subject: str, checks: Sequence[Check], log: BuildLog) -> None:
+def require_passed(subject: str, checks: Sequence[Check], log: BuildLog) -> None:
     verdict = Verdict(subject, tuple(checks))
     log.write(f"{verdict.to_text()}\n")
     if not verdict.ok:
@@ -73,31 +77,26 @@ def insist(subject: str, checks: Sequence[Check], log: BuildLog) -> None:
         raise Failed("\n".join([f"{subject} failed its verification", *lines]), "\n".join(remedies))
 
 
-def _checks(
-    runner: CommandRunner,
-    image: str,
-    argv: tuple[str, ...],
-    folder: Path,
-    options: ProofOptions,
-    seconds: float,
+def _run_checks(
+    runner: CommandRunner, image: str, argv: tuple[str, ...], folder: Path, options: ProofOptions
 ) -> list[Check]:
     launch = Launch(argv, env=options.env, writable=(folder,))
     launch = replace(launch, arbitrary_uid=options.arbitrary_uid, mounts=options.mounts)
     output = folder.parent / "log"
     with closing(runner.start(image, launch, output)) as process:
-        code = process.wait(seconds)
+        code = process.wait(options.timeout_seconds)
     if code != 0:
         how = "timed out" if code is None else f"ended with exit code {code}"
-        said = "\n".join(tail(output).splitlines()[-10:])
+        last_lines = "\n".join(tail(output).splitlines()[-10:])
         raise Failed(
-            f"a check {how} before it had a result\n{said}".rstrip(),
+            f"a check {how} before it had a result\n{last_lines}".rstrip(),
             "Any user must be able to run the cell's Python, with nothing but /tmp to write to.",
         )
     return [check_from(check) for check in json.loads((folder / "checks").read_bytes())]
 
 
 def _readable_programs(scratch: Path) -> tuple[Mount, ...]:
-    """Copies, since hvd-ci may be installed for its own user alone."""
+    """Mount copies of the guest programs, which may be installed for one user alone."""
     for folder in (GUEST, PACKAGES):
         shutil.copytree(folder, scratch / folder.name, ignore=shutil.ignore_patterns("__pycache__"))
         for path in (scratch / folder.name, *(scratch / folder.name).rglob("*")):

@@ -7,10 +7,9 @@ from pathlib import Path
 from hvd_ci.engines.log import BuildLog
 from hvd_ci.engines.protocol import ContainerEngine, Engine
 from hvd_ci.export.exporter import Exporter
-from hvd_ci.export.image.labels import KEY
 from hvd_ci.export.image.plan import planned
-from hvd_ci.export.image.proof import alone, insist
-from hvd_ci.export.image.runtime import container_engine, runtime_image
+from hvd_ci.export.image.proof import check_alone, require_passed
+from hvd_ci.export.image.runtime import KEY_LABEL, container_engine, runtime_image
 from hvd_ci.export.sif import apptainer
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.recipe.recipe import Recipe
@@ -41,7 +40,7 @@ class SifExporter:
         file = self.folder / f"{recipe.cell.name}.sif"
         self.folder.mkdir(parents=True, exist_ok=True)
         processes.remove_orphaned_scratch(self.folder)
-        key = apptainer.labels(file).get(KEY) if file.is_file() else None
+        key = apptainer.labels(file).get(KEY_LABEL) if file.is_file() else None
         if os.path.lexists(file) and (not key or file.is_symlink()):
             raise BadInput(f"{file} is not hvd-ci's, and would be replaced", "Move it away.")
         with planned(self.matrix, self.engine, recipe, image, log) as plan:
@@ -57,7 +56,7 @@ class SifExporter:
             apptainer.build(archive, draft, log)
             archive.unlink()
             log.say("verifying inside the SIF file")
-            checks = alone(apptainer.Apptainer(work), str(draft), plan, ProofOptions())
-            insist("the SIF file", checks, log)
+            checks = check_alone(apptainer.ApptainerRunner(work), str(draft), plan, ProofOptions())
+            require_passed("the SIF file", checks, log)
             draft.replace(file)
         return [str(file)]

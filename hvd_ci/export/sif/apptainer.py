@@ -1,4 +1,4 @@
-"""The `apptainer` command: making a SIF file, reading its labels, and running a launch in it."""
+"""Make a SIF file, read its labels and run a launch in it, with the `apptainer` command."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import GUEST, PACKAGES
 
 # These would add files and variables to what is verified.
-_ADDING = tuple(
+_DROPPED_VARIABLES = tuple(
     name + end
     for name in ("APPTAINER", "SINGULARITY")
     for end in ("ENV_", "_ENV", "_BIND", "_MOUNT", "_OVERLAY", "_HOME", "_NV", "_WRITABLE")
@@ -34,7 +34,7 @@ def require() -> None:
 
 
 def labels(file: Path) -> Mapping[str, str]:
-    """From the image's configuration, since Apptainer 1.4 shows none in `inspect`."""
+    """Read the labels from the image's configuration. Apptainer 1.4 shows none in `inspect`."""
 
     def sif(*words: str) -> str:
         argv = ["apptainer", "sif", *words, str(file)]
@@ -42,13 +42,13 @@ def labels(file: Path) -> Mapping[str, str]:
 
     with suppress(subprocess.CalledProcessError, ValueError):
         for number in re.findall(r"^(\d+) .*\|JSON", sif("list"), re.M):
-            if found := json.loads(sif("dump", number)).get("Labels"):
-                return dict(found)
+            if image_labels := json.loads(sif("dump", number)).get("Labels"):
+                return dict(image_labels)
     return {}
 
 
 def build(archive: Path, file: Path, log: BuildLog) -> None:
-    """It unpacks the image beside the archive, since /tmp is often too small for that."""
+    """Make a SIF file, unpacking the image beside `archive`, since /tmp is often too small."""
     work = archive.parent
     env = {**os.environ, "APPTAINER_TMPDIR": str(work), "TMPDIR": str(work)}
     # Every kernel reads gzip. Its usual level 9 takes many times as long, for a tenth less.
@@ -57,17 +57,17 @@ def build(archive: Path, file: Path, log: BuildLog) -> None:
         # By name alone: it would read a colon in the path as the start of a tag.
         log.run([*argv, str(file), f"docker-archive:{archive.name}"], env, work)
     except StepFailed:
-        said = tail(log.path).rpartition("\n")[2]
+        last_line = tail(log.path).rpartition("\n")[2]
         raise Unavailable(
-            f"`apptainer build` failed: {said}",
+            f"`apptainer build` failed: {last_line}",
             "It needs Apptainer 1.4 or later, "
             f"and three times the image's size free in {work.parent}.",
         ) from None
 
 
 @dataclass(frozen=True)
-class Apptainer:
-    """Runs a launch with none of this machine's home folder, variables or network."""
+class ApptainerRunner:
+    """A `CommandRunner` that hides this machine's home folder, variables and network."""
 
     # Holds the /tmp of each launch.
     work: Path
@@ -80,7 +80,11 @@ class Apptainer:
         return processes.Child(self._argv(image, launch), self._env(launch), self.work).wait() or 0
 
     def _env(self, launch: Launch) -> dict[str, str]:
-        env = {name: value for name, value in os.environ.items() if not name.startswith(_ADDING)}
+        env = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(_DROPPED_VARIABLES)
+        }
         env["APPTAINER_TMPDIR"] = str(self.work)
         return {**env, **{f"APPTAINERENV_{name}": value for name, value in launch.env.items()}}
 
@@ -94,6 +98,6 @@ class Apptainer:
 
 
 def _bind(folder: Path) -> str:
-    """As a row of CSV."""
+    """Return a bind mount's options, quoted as a row of CSV."""
     path = str(folder).replace('"', '""')
     return f'type=bind,"source={path}","destination={path}"'
