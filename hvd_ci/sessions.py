@@ -1,4 +1,4 @@
-"""For noxfiles: run an hvd-ci command from a session."""
+"""Run an hvd-ci command from a session of a noxfile."""
 
 import sys
 from typing import TYPE_CHECKING

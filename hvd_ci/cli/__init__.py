@@ -1,1 +1,1 @@
-"""Arguments in, output out."""
+"""The command line. Commands import inside their functions, which keeps `--help` quick."""

@@ -51,16 +51,16 @@ def command(
         judge.forget()
     with progress.following():
         if cell and axis:
-            answer = along_axis(matrix, one_cell(matrix, cell), axis, (good, bad), pre, judge)
+            result = along_axis(matrix, one_cell(matrix, cell), axis, (good, bad), pre, judge)
         else:
-            answer = between_cells(matrix, one_cell(matrix, good), one_cell(matrix, bad), judge)
+            result = between_cells(matrix, one_cell(matrix, good), one_cell(matrix, bad), judge)
     judge.forget()
 
     if as_json:
-        steps = [{"tried": tried, **vars(trial)} for tried, trial in answer.steps]
-        options.print_json({**vars(answer), "steps": steps})
+        steps = [{"tried": tried, **vars(trial)} for tried, trial in result.steps]
+        options.print_json({**vars(result), "steps": steps})
     else:
-        for tried, trial in answer.steps:
+        for tried, trial in result.steps:
             click.echo(f"{trial.verdict:8} {tried}  {trial.detail}".rstrip())
-        click.echo(answer.summary)
+        click.echo(result.summary)
     return ExitCode.OK

@@ -66,14 +66,14 @@ def command(
     with progress.following(c.name for c in cells), closing(builder.build_all(cells)) as building:
         for result in building:
             by_name[result.cell.name] = result
-            # Reading them takes a launch, which a build with nothing to do is spared.
+            # Reading the warnings takes a launch, so a cached image is spared that.
             if result.status == "built" and result.image:
                 for warning in warnings_of(engine, result.image, result.cell):
                     progress.warn(f"{result.cell.name}: {warning}")
             progress.finish(result.cell.name, result.status == "failed")
     results = [by_name[cell.name] for cell in cells]
     if as_json:
-        options.print_json([_document(result) for result in results])
+        options.print_json([_as_json(result) for result in results])
     else:
         for result in results:
             allowed = "(allowed to fail)" if result.cell.allow_failure else ""
@@ -82,7 +82,7 @@ def command(
     return exit_code(results)
 
 
-def _document(result: BuildResult) -> dict[str, object]:
+def _as_json(result: BuildResult) -> dict[str, object]:
     return {
         "name": result.cell.name,
         "status": result.status,

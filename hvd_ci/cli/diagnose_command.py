@@ -1,5 +1,3 @@
-"""`hvd-ci diagnose`."""
-
 import sys
 from pathlib import Path
 

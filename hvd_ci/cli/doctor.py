@@ -1,4 +1,4 @@
-"""What this machine lacks, and how to get it."""
+"""Check what this machine lacks, and say how to get it."""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""What `list` prints."""
+"""The table and the JSON that `list` prints."""
 
 from collections.abc import Iterator, Sequence
 
@@ -24,7 +24,7 @@ def as_json(matrix: Matrix, cells: Sequence[Cell]) -> list[dict[str, object]]:
 
 
 def as_text(matrix: Matrix, cells: Sequence[Cell], *, wide: bool = False) -> Iterator[str]:
-    """A row for each cell, then the rules that the rows number, then what was excluded."""
+    """Yield a row for each cell, then the rules that the rows number, then what was excluded."""
     rules = dict.fromkeys(rule for cell in cells for rule in cell.rules)
     numbers = {rule: str(number) for number, rule in enumerate(rules, 1)}
     axes = [cell.axes for cell in cells]
@@ -51,8 +51,10 @@ def as_text(matrix: Matrix, cells: Sequence[Cell], *, wide: bool = False) -> Ite
         yield ""
         yield from (f"excluded {name}: {reason}" for name, reason in matrix.excluded.items())
     yield ""
-    yield f"{len(cells)} of {len(matrix.cells)} cell{'' if len(matrix.cells) == 1 else 's'}"
+    noun = "cell" if len(matrix.cells) == 1 else "cells"
+    yield f"{len(cells)} of {len(matrix.cells)} {noun}"
 
 
 def _flags(cell: Cell) -> list[str]:
-    return ["refused"] * cell.refused + ["allow-failure"] * cell.allow_failure
+    flags = {"refused": cell.refused, "allow-failure": cell.allow_failure}
+    return [name for name, is_set in flags.items() if is_set]

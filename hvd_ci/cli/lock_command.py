@@ -42,14 +42,16 @@ def command(
         surveyor = choose_engine(engine_name).survey
     documents, codes = [], []
     for locked in lock_cells(matrix, cells, check, upgrade, surveyor):
+        error = str(locked.error) if locked.error else None
         if not as_json:
             click.echo(f"{locked.status:8}  {locked.name}  {locked.platform}")
-            for detail in [*locked.changes, *([locked.error] if locked.error else [])]:
-                click.echo(textwrap.indent(str(detail), "    "))
-        error = str(locked.error) if locked.error else None
+            for detail in filter(None, (*map(str, locked.changes), error)):
+                click.echo(textwrap.indent(detail, "    "))
         documents.append({**vars(locked), "changes": [*map(vars, locked.changes)], "error": error})
-        if locked.error or locked.status == "outdated":
-            codes.append(locked.error.exit_code if locked.error else ExitCode.FAILED)
+        if locked.error:
+            codes.append(locked.error.exit_code)
+        elif locked.status == "outdated":
+            codes.append(ExitCode.FAILED)
     if as_json:
         options.print_json(documents)
     if check and codes:

@@ -19,7 +19,7 @@ COMMANDS = (
 _FILL_THE_CACHE = {"lock", "build", "verify", "test", "shell", "export", "outdated", "bisect"}
 
 
-class Commands(click.Group):
+class LazyCommands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -31,7 +31,7 @@ class Commands(click.Group):
         return command
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="hvd-ci", prog_name="hvd-ci")
 def cli() -> None:
     """Build, prove and test Horovod across a matrix of frameworks.
@@ -42,8 +42,9 @@ def cli() -> None:
     """
 
 
-def _around(arguments: list[str]) -> AbstractContextManager[None]:
-    if not {*arguments[:1]} & _FILL_THE_CACHE or {*arguments} & {"-h", "--help", "--dry-run"}:
+def _cache_trimmer(arguments: list[str]) -> AbstractContextManager[None]:
+    fills_cache = bool(arguments) and arguments[0] in _FILL_THE_CACHE
+    if not fills_cache or {"-h", "--help", "--dry-run"}.intersection(arguments):
         return nullcontext()
     from hvd_ci.build.cache_limit import trimming_afterwards
 
@@ -62,7 +63,7 @@ def run(arguments: list[str] | None = None) -> int:
 def _run(arguments: list[str]) -> int:
     try:
         try:
-            with _around(arguments):
+            with _cache_trimmer(arguments):
                 return int(cli.main(arguments, prog_name="hvd-ci", standalone_mode=False) or 0)
         except OSError as error:
             raise Unavailable.from_os_error(error) from error

@@ -30,29 +30,29 @@ def command(
     """
     from hvd_ci.engines.choose import choose_engine
     from hvd_ci.upgrade.axis import axis_named
-    from hvd_ci.upgrade.outdated import Survey, not_followed
+    from hvd_ci.upgrade.outdated import ReleaseFinder, unpinned_axes
 
     matrix, cells = options.load(matrix_file, selectors)
     wanted = [axis_named(matrix, axis) for axis in axes]
     # Only a cell with `existing` needs an engine, to see what is there.
-    survey = Survey(matrix, lambda base: choose_engine(engine_name).survey(base))
+    finder = ReleaseFinder(matrix, lambda base: choose_engine(engine_name).survey(base))
     if as_json:
-        options.print_json([vars(n) for cell in cells for n in survey.newer(cell, wanted, every)])
+        options.print_json([vars(n) for cell in cells for n in finder.newer(cell, wanted, every)])
         return ExitCode.OK
     for cell in cells:
         click.echo(cell.name)
-        said = set()
-        for newer in survey.newer(cell, wanted, every):
+        shown = set()
+        for newer in finder.newer(cell, wanted, every):
             state = "refused" if newer.refused else "resolves" if newer.resolves else "no"
             detail = textwrap.shorten(newer.detail, 240)
             move = f"{newer.axis} {newer.current} -> {newer.version}"
             click.echo(f"  {move:32} {state:9} {detail}".rstrip())
-            for note in (note for note in newer.notes if note not in said):
+            for note in (note for note in newer.notes if note not in shown):
                 click.echo(f"      from here: {note}")
-            said.update([move, *newer.notes])
-        if not said:
+            shown.update([move, *newer.notes])
+        if not shown:
             click.echo("  nothing newer")
-        if left := not_followed(cell, wanted):
-            named = ", ".join(f"{axis} ({value})" for axis, value in left.items())
+        if unpinned := unpinned_axes(cell, wanted):
+            named = ", ".join(f"{axis} ({value})" for axis, value in unpinned.items())
             click.echo(f"  not pinned to a release, and so left out: {named}")
     return ExitCode.OK

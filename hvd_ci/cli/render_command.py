@@ -24,11 +24,15 @@ def command(selectors: tuple[str, ...], matrix_file: Path, check: bool, as_json:
     from hvd_ci.recipe.lock_cells import stage_all
 
     matrix, cells = options.load(matrix_file, selectors)
-    outdated = images_dir.differences(matrix) if check else images_dir.update(matrix)
-    if not check:
+    if check:
+        outdated, kept, gone = images_dir.differences(matrix), "outdated", "unneeded"
+    else:
+        outdated, kept, gone = images_dir.update(matrix), "written", "removed"
         stage_all(matrix, cells)
-    kept, gone = ("outdated", "unneeded") if check else ("written", "removed")
-    files = [{"path": n, "status": gone if c is None else kept} for n, c in outdated.items()]
+    files = [
+        {"path": path, "status": gone if content is None else kept}
+        for path, content in outdated.items()
+    ]
     if as_json:
         options.print_json(files)
     else:

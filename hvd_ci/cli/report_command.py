@@ -1,5 +1,3 @@
-"""`hvd-ci report`."""
-
 from pathlib import Path
 
 import click

@@ -1,5 +1,3 @@
-"""`hvd-ci verify`"""
-
 from pathlib import Path
 
 import click
@@ -70,16 +68,15 @@ def command(
         raise BadInput("a selector cannot go with --image or --python", "Give one or the other.")
     if "" in (image, python):
         raise BadInput("--image or --python is empty", "Is a shell variable unset?")
-    asked = ProofOptions(frameworks, controllers, jobs, timeout)
+    proof_options = ProofOptions(frameworks, controllers, jobs, timeout)
     if image:
-        verdicts = [verify_targets.prove_image(image, python, asked, engine_name)]
+        verdicts = [verify_targets.prove_image(image, python, proof_options, engine_name)]
     elif python:
-        verdicts = [verify_targets.prove_environment(python, asked)]
+        verdicts = [verify_targets.prove_environment(python, proof_options)]
     else:
         matrix, cells = options.load(matrix_file, selectors)
-        verdicts = verify_targets.prove_cells(
-            matrix, cells, choose_engine(engine_name), locked, asked
-        )
+        engine = choose_engine(engine_name)
+        verdicts = verify_targets.prove_cells(matrix, cells, engine, locked, proof_options)
 
     if as_json:
         options.print_json([verdict.to_json() for verdict in verdicts])

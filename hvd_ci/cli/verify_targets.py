@@ -1,4 +1,4 @@
-"""The three things that can be proved: cells, anyone's image, and anyone's environment."""
+"""Verify cells, any image, or any Python environment."""
 
 import os
 import shutil
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 
+from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildOptions, BuildResult, exit_code
 from hvd_ci.diagnosis.origin import Origin
 from hvd_ci.engines.choose import choose_engine
@@ -30,9 +31,7 @@ exec "$(command -v python3 || echo python)" "$@"
 def prove_cells(
     matrix: Matrix, cells: Sequence[Cell], engine: Engine, locked: bool, options: ProofOptions
 ) -> list[Verdict]:
-    """Build where needed, then prove afresh: a tag says only that an image once held."""
-    from hvd_ci.build.cell_builder import CellBuilder
-
+    """Build where needed, then verify again, since a tag says only that an image once passed."""
     builder = CellBuilder(matrix, engine, BuildOptions(locked=locked, jobs=options.jobs))
     verdicts = {}
     with progress.following(c.name for c in cells), closing(builder.build_all(cells)) as results:
@@ -40,7 +39,7 @@ def prove_cells(
             name = result.cell.name
             if result.image and result.status != "failed":
                 in_cell = replace(options, origin=Origin.of(matrix, result.cell))
-                verdicts[name] = _announced(engine, result.image, name, in_cell)
+                verdicts[name] = _prove_and_show(engine, result.image, name, in_cell)
             else:
                 verdicts[name] = replace(_failed_build(result), exit_code=exit_code([result]))
     return [replace(verdicts[cell.name], allow_failure=cell.allow_failure) for cell in cells]
@@ -49,36 +48,34 @@ def prove_cells(
 def prove_image(
     reference: str, python: str | None, options: ProofOptions, engine_name: str
 ) -> Verdict:
-    """As root, since an image may keep its Python where only root can read it."""
+    """Verify an image as root, since it may keep its Python where only root can read it."""
     command = (python,) if python else ("sh", "-c", _FIND_PYTHON, "sh")
     options = replace(options, python=command, root=True)
     # The host engine can run no image, and may be only the machine's default.
     engine = choose_engine("docker" if engine_name in ("auto", "host") else engine_name)
-    return _alone(engine, reference, reference, options)
+    with progress.following([reference]):
+        return _prove_and_show(engine, reference, reference, options)
 
 
 def prove_environment(python: str, options: ProofOptions) -> Verdict:
-    """`python` is an interpreter's path or name, or an environment's folder."""
-    found = shutil.which(python) or shutil.which(f"{python}/bin/python")
-    if not found:
+    """Verify an environment, given its folder or its interpreter's path or name."""
+    interpreter = shutil.which(python) or shutil.which(f"{python}/bin/python")
+    if not interpreter:
         raise BadInput(f"{python} is not a program", "Give the path of a Python interpreter.")
     # The engine moves the home folder, and packages from `pip install --user` must stay in view.
     options = replace(options, env={"PYTHONUSERBASE": site.getuserbase()})
     # Links are not followed: a virtual environment's interpreter is one.
-    return _alone(choose_engine("host"), os.path.abspath(found), python, options)  # noqa: PTH100
+    interpreter = os.path.abspath(interpreter)  # noqa: PTH100
+    engine = choose_engine("host")
+    with progress.following([python]):
+        return _prove_and_show(engine, interpreter, python, options)
 
 
-def _alone(engine: CommandRunner, image: str, name: str, options: ProofOptions) -> Verdict:
-    with progress.following([name]):
-        return _announced(engine, image, name, options)
-
-
-def _announced(engine: CommandRunner, image: str, name: str, options: ProofOptions) -> Verdict:
+def _prove_and_show(engine: CommandRunner, image: str, name: str, options: ProofOptions) -> Verdict:
     progress.step(name, "verifying")
     verdict = prove(engine, image, name, options)
-    progress.count(
-        name, f"{sum(check.ok for check in verdict.checks)}/{len(verdict.checks)} checks"
-    )
+    passed = sum(check.ok for check in verdict.checks)
+    progress.count(name, f"{passed}/{len(verdict.checks)} checks")
     progress.finish(name, not verdict.ok, "verified" if verdict.ok else "not verified")
     return verdict
 

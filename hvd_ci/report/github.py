@@ -37,9 +37,7 @@ def annotations(overview: Overview) -> Iterator[str]:
             rest = f"{len(entries) - PER_LEVEL + 1:,} more are in the summary."
             entries[PER_LEVEL - 1 :] = [(rest, {"title": "hvd-ci"})]
         for message, properties in entries:
-            listed = ",".join(
-                f"{key}={_escape_property(text)}" for key, text in properties.items()
-            )
+            listed = ",".join(f"{key}={_escape_property(text)}" for key, text in properties.items())
             yield f"::{level} {listed}::{_escape_data(shorten(message, 3000))}"
 
 

@@ -1,1 +1,1 @@
-"""Finding newer releases, and the one that broke something."""
+"""Find newer releases, and the one that broke something."""

@@ -30,24 +30,26 @@ def pinned_version(cell: Cell, axis: str) -> Version | None:
 
 
 def unrefused(matrix: Matrix, cell: Cell) -> Cell:
-    """To see what really happens. Locking works the rules out again, so they are ignored too."""
+    """Return the cell without the rules that refuse it, also when locking applies them again."""
     refusing = (each.rule.id for each in matrix.rules if each.rule.refusal)
     rules = tuple(rule for rule in cell.rules if not rule.refusal)
     return replace(cell, rules=rules, ignore_rules=(*cell.ignore_rules, *refusing))
 
 
-def moved(matrix: Matrix, cell: Cell, changes: Mapping[str, str]) -> Cell:
-    """With other releases, which also win over a pin in a file or project that `pip` names."""
-    listed = [axis for axis in changes if axis in cell.packages and cell.packages[axis].listed]
-    # vary() drops those that stand in the matrix itself.
-    elsewhere = [a for a in listed if cell.packages[a].text not in cell.requested.written("pip")]
+def with_releases(matrix: Matrix, cell: Cell, changes: Mapping[str, str]) -> Cell:
+    """Return the cell with other releases, which also win over a pin in a file that `pip` names."""
     varied = vary(matrix, cell, changes)
-    plain = (*varied.requested.plain, *(("overrides", changes[axis]) for axis in elsewhere))
+    plain = varied.requested.plain
+    for axis, release in changes.items():
+        package = cell.packages.get(axis)
+        # vary() has dropped the pins that stand in the matrix itself.
+        if package and package.listed and package.text not in cell.requested.written("pip"):
+            plain += (("overrides", release),)
     return replace(varied, requested=replace(varied.requested, plain=plain))
 
 
 @dataclass(frozen=True)
-class Axis:
+class AxisReleases:
     name: str
     # A variant that the cell names, as in NAME==1.0; None for the axis's usual package.
     variant: str | None
@@ -58,12 +60,12 @@ class Axis:
     extras: str = ""
 
     def spell(self, version: Version) -> str:
-        """The release as a matrix would have it."""
+        """Return the release as a matrix would have it."""
         text = f"{version}+{self.local}" if self.local and not version.local else str(version)
         return f"{self.variant}{self.extras}=={text}" if self.variant else text
 
     def between(self, good: Version, bad: Version, pre: bool) -> list[Version]:
-        """From good to bad, with both."""
+        """Return the releases from `good` to `bad`, with both ends."""
         good, bad = Version(good.public), Version(bad.public)
         known = {Version(release.version.public): release for release in self.published}
         for end in (good, bad):
@@ -84,8 +86,8 @@ class Axis:
         return [good, *sorted(inner, reverse=bad < good), bad]
 
 
-def read_end(text: str) -> tuple[str | None, Version]:
-    """`1.6.0`, or `mxnet-cu101mkl==1.6.0` for a variant."""
+def parse_release(text: str) -> tuple[str | None, Version]:
+    """Parse `1.6.0`, or `mxnet-cu101mkl==1.6.0`, into a variant's name and a version."""
     try:
         return None, Version(text)
     except InvalidVersion:
@@ -98,7 +100,7 @@ def read_end(text: str) -> tuple[str | None, Version]:
             ) from None
 
 
-def axis_of(matrix: Matrix, cell: Cell, name: str, variant: str | None = None) -> Axis:
+def releases_of(matrix: Matrix, cell: Cell, name: str, variant: str | None = None) -> AxisReleases:
     if name in cell.existing:
         raise BadInput(
             f"{name} is `existing` in {cell.name}, so hvd-ci does not install its releases",
@@ -109,8 +111,8 @@ def axis_of(matrix: Matrix, cell: Cell, name: str, variant: str | None = None) -
     usual = cell.catalog.every_kind[name].releases or distribution_of(cell, name)
     distribution = canonicalize_name(variant or usual)
     urls = (i.url for i in matrix.indexes if distribution in map(canonicalize_name, i.packages))
-    pinned = pinned_version(cell, name)
     published = releases(distribution, next(urls, None))
+    pinned = pinned_version(cell, name)
     extras = Requirement(package.text).extras if package and package.distribution else ()
     kept = f"[{','.join(sorted(extras))}]" if extras else ""
-    return Axis(name, variant, pinned.local if pinned else None, published, kept)
+    return AxisReleases(name, variant, pinned.local if pinned else None, published, kept)

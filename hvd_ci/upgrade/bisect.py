@@ -1,7 +1,9 @@
-"""Which release, or which of an upgrade's changes, makes the difference."""
+"""Find which release, or which of an upgrade's changes, makes the difference."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+
+from packaging.version import Version
 
 from hvd_ci.matrix.expand.vary import vary
 from hvd_ci.matrix.model import Cell, Matrix
@@ -10,7 +12,7 @@ from hvd_ci.matrix.problems import Problems
 from hvd_ci.matrix.select import select
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
-from hvd_ci.upgrade.axis import axis_named, axis_of, moved, read_end
+from hvd_ci.upgrade.axis import axis_named, parse_release, releases_of, with_releases
 from hvd_ci.upgrade.search import Trial, find_edge, smallest_failing
 
 # Settings that can break a cell as an axis can.
@@ -21,7 +23,7 @@ _SETTINGS = (
 
 
 @dataclass(frozen=True)
-class Answer:
+class BisectResult:
     good: str
     bad: str
     steps: list[tuple[str, Trial]]
@@ -45,35 +47,39 @@ def along_axis(
     ends: tuple[str, str],
     pre: bool,
     judge: Callable[[Cell], Trial],
-) -> Answer:
-    (variant, good), (other, bad) = map(read_end, ends)
+) -> BisectResult:
+    (variant, good), (other, bad) = map(parse_release, ends)
     if variant and other and variant != other:
         raise BadInput(f"--good and --bad name two packages, {variant} and {other}")
-    axis = axis_of(matrix, cell, axis_named(matrix, axis_name), variant or other)
+    axis = releases_of(matrix, cell, axis_named(matrix, axis_name), variant or other)
     axis = replace(axis, local=good.local or bad.local or axis.local)
     versions = axis.between(good, bad, pre)
-    progress.say(f"{len(versions)} releases of {axis.variant or axis.name} from {good} to {bad}")
-    found = find_edge(versions, lambda v: judge(moved(matrix, cell, {axis.name: axis.spell(v)})))
-    change = f"broke in {found.bad}" if found.good < found.bad else f"was fixed in {found.good}"
-    if found.skipped:
-        change += f", or in one that could not be tried: {', '.join(map(str, found.skipped))}"
-    return Answer(
-        str(found.good),
-        str(found.bad),
-        [(str(version), trial) for version, trial in found.steps],
-        [str(version) for version in found.skipped],
-        f"{axis.variant or axis.name} {found.good} is good and {found.bad} is bad: it {change}",
-    )
+    package = axis.variant or axis.name
+    progress.say(f"{len(versions)} releases of {package} from {good} to {bad}")
+
+    def try_release(version: Version) -> Trial:
+        return judge(with_releases(matrix, cell, {axis.name: axis.spell(version)}))
+
+    boundary = find_edge(versions, try_release)
+    good, bad = boundary.good, boundary.bad
+    change = f"broke in {bad}" if good < bad else f"was fixed in {good}"
+    if skipped := [str(version) for version in boundary.skipped]:
+        change += f", or in one that could not be tried: {', '.join(skipped)}"
+    steps = [(str(version), trial) for version, trial in boundary.steps]
+    summary = f"{package} {good} is good and {bad} is bad: it {change}"
+    return BisectResult(str(good), str(bad), steps, skipped, summary)
 
 
-def _set_axes(cell: Cell) -> dict[str, str | None]:
-    """A package that is only listed comes and goes with `pip`."""
+def _explicit_axes(cell: Cell) -> dict[str, str | None]:
+    """Return a cell's axes without the packages that are only listed, which go with `pip`."""
     listed = [axis for axis, package in cell.packages.items() if package.listed]
     return {**cell.axes, **dict.fromkeys(listed)}
 
 
-def between_cells(matrix: Matrix, good: Cell, bad: Cell, judge: Callable[[Cell], Trial]) -> Answer:
-    before, after = _set_axes(good), _set_axes(bad)
+def between_cells(
+    matrix: Matrix, good: Cell, bad: Cell, judge: Callable[[Cell], Trial]
+) -> BisectResult:
+    before, after = _explicit_axes(good), _explicit_axes(bad)
     changes = {
         axis: f"{axis} {before[axis] or 'none'} -> {after[axis] or 'none'}"
         for axis in before
@@ -98,15 +104,15 @@ def between_cells(matrix: Matrix, good: Cell, bad: Cell, judge: Callable[[Cell],
             return Trial("skipped", error.message)
         return judge(cell)
 
-    def spell(keys: tuple[str, ...]) -> str:
+    def describe(keys: tuple[str, ...]) -> str:
         return ", ".join(changes[key] for key in keys) or "no change"
 
-    found = smallest_failing(list(changes), try_changes)
-    return Answer(
+    boundary = smallest_failing(list(changes), try_changes)
+    return BisectResult(
         good.name,
         bad.name,
-        [(spell(keys), trial) for keys, trial in found.steps],
-        [spell(keys) for keys in found.skipped],
-        f"the smallest set of changes that fails: {spell(found.bad)}",
-        [changes[key] for key in found.bad],
+        [(describe(keys), trial) for keys, trial in boundary.steps],
+        [describe(keys) for keys in boundary.skipped],
+        f"the smallest set of changes that fails: {describe(boundary.bad)}",
+        [changes[key] for key in boundary.bad],
     )

@@ -1,4 +1,4 @@
-"""Newer releases for a cell, whether they resolve there, and what the rules say of them."""
+"""Find a cell's newer releases, whether they resolve there, and what the rules say of them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,11 +18,11 @@ from hvd_ci.matrix.model import EXISTING, HOROVOD, Cell, Matrix, Platform
 from hvd_ci.spec.requirements import base_of, distribution_of
 from hvd_ci.support import digests
 from hvd_ci.support.errors import Failed
-from hvd_ci.upgrade.axis import axis_of, moved, pinned_version, unrefused
+from hvd_ci.upgrade.axis import pinned_version, releases_of, unrefused, with_releases
 
 
 @dataclass(frozen=True)
-class Newer:
+class NewerRelease:
     cell: str
     axis: str
     current: str
@@ -34,8 +34,8 @@ class Newer:
     notes: list[str]
 
 
-def fits(file: DistributionPackage, python: str, platform: Platform) -> bool:
-    """Whether a file could be installed: a quick look that spares most resolutions."""
+def _installable(file: DistributionPackage, python: str, platform: Platform) -> bool:
+    """Return whether a file could be installed. This quick look spares most resolutions."""
     release = Version(python).release[:2]
     with suppress(InvalidSpecifier):
         if not SpecifierSet(file.requires_python or "").contains(f"{release[0]}.{release[1]}.99"):
@@ -46,11 +46,9 @@ def fits(file: DistributionPackage, python: str, platform: Platform) -> bool:
         return file.package_type == "sdist"
     abi = "cp37m" if release == (3, 7) else f"cp{release[0]}{release[1]}"
     usable = [*cpython_tags(release, [abi], ["any"]), *compatible_tags(release, None, ["any"])]
-    return any(
-        (tag.platform == "any" or ("linux" in tag.platform and tag.platform.endswith(platform)))
-        and any((tag.interpreter, tag.abi) == (own.interpreter, own.abi) for own in usable)
-        for tag in tags
-    )
+    pythons = {(tag.interpreter, tag.abi) for tag in usable}
+    platforms = [tag.platform for tag in tags if (tag.interpreter, tag.abi) in pythons]
+    return any(name == "any" or ("linux" in name and name.endswith(platform)) for name in platforms)
 
 
 def _newer_than(
@@ -61,60 +59,65 @@ def _newer_than(
         for release in published
         if release.version > current and not release.yanked and not release.version.is_prerelease
     ]
-    return newer if every else list({r.version.release[:2]: r for r in newer}.values())
+    last_of_series = {release.version.release[:2]: release for release in newer}
+    return newer if every else list(last_of_series.values())
 
 
-def _no_older(cell: Cell, axis: str) -> str:
-    """With no lower bound, `resolution: lowest` would go back to a release that pins nothing."""
+def _at_least_current(cell: Cell, axis: str) -> str:
+    """Return a lower bound, lest `resolution: lowest` go back to a release that pins nothing."""
     current = pinned_version(cell, axis)
     return f"{cell.kinds[axis].distribution}>={current.public if current else 0}"
 
 
-def not_followed(cell: Cell, axes: Sequence[str]) -> dict[str, str]:
-    """The axes that have no one release to be newer than, each with its value."""
-    names = axes or ([HOROVOD] if cell.horovod else []) + list(cell.packages)
+def unpinned_axes(cell: Cell, axes: Sequence[str]) -> dict[str, str]:
+    """Return the values of the axes that have no one release to be newer than."""
+    horovod = [HOROVOD] if cell.horovod else []
+    names = axes or [*horovod, *cell.packages]
     return {name: cell.axes[name] or "none" for name in names if not pinned_version(cell, name)}
 
 
-class Survey:
+class ReleaseFinder:
     def __init__(self, matrix: Matrix, surveyor: Surveyor) -> None:
         self._matrix = matrix
         self._locker = Locker(matrix, surveyor=surveyor)
         self._platform = this_platform()
         self._resolved: dict[str, tuple[bool, str]] = {}
 
-    def newer(self, cell: Cell, axes: Sequence[str], every: bool) -> Iterator[Newer]:
-        """With `every`, all releases; otherwise the last of each minor series."""
+    def newer(self, cell: Cell, axes: Sequence[str], every: bool) -> Iterator[NewerRelease]:
+        """Yield the last release of each newer minor series, or with `every` all of them."""
         for name in axes or (HOROVOD, *cell.packages):
             if not (current := pinned_version(cell, name)):
                 continue
-            axis = axis_of(self._matrix, cell, name)
+            axis = releases_of(self._matrix, cell, name)
             # Its releases pin these, so they can only move together.
             companions = [a for a, kind in cell.kinds.items() if kind.moves_with == name]
             companions = [a for a in companions if a not in cell.existing]
-            unpinned = {each: _no_older(cell, each) for each in companions}
+            unpinned = {each: _at_least_current(cell, each) for each in companions}
             for release in _newer_than(current, axis.published, every):
-                trial = moved(self._matrix, cell, {name: axis.spell(release.version), **unpinned})
-                if lack := self._lack(cell, name, release):
-                    resolves, detail = False, lack
+                changes = {name: axis.spell(release.version), **unpinned}
+                trial = with_releases(self._matrix, cell, changes)
+                if missing := self._missing_file(cell, name, release):
+                    resolves, detail = False, missing
                 else:
                     resolves, detail = self._resolve(trial, companions)
                 rules = [rule for rule in trial.rules if rule not in cell.rules]
                 refused = any(rule.refusal for rule in rules)
                 notes = [note(rule) for rule in rules]
                 version = str(release.version)
-                yield Newer(
+                yield NewerRelease(
                     cell.name, name, str(current), version, resolves, detail, refused, notes
                 )
 
-    def _lack(self, cell: Cell, axis: str, release: PublishedRelease) -> str | None:
+    def _missing_file(self, cell: Cell, axis: str, release: PublishedRelease) -> str | None:
         files: Sequence[DistributionPackage] = release.files
         if axis != HOROVOD and cell.kinds[axis].compile:
             files = [file for file in files if file.package_type == "sdist"]
             if not files:
                 return "it has no source package to compile"
         # Only the lock knows which Python an existing one is.
-        if cell.python == EXISTING or any(fits(f, cell.python, self._platform) for f in files):
+        if cell.python == EXISTING:
+            return None
+        if any(_installable(file, cell.python, self._platform) for file in files):
             return None
         return f"it has no build for Python {cell.python}"
 

@@ -34,9 +34,9 @@ def _check_ends(
     for end, claimed in ((good, "good"), (bad, "bad")):
         trial = judge(end)
         if trial.verdict != claimed:
-            found = {"good": "passes", "bad": "fails", "skipped": "cannot be tried"}[trial.verdict]
+            does = {"good": "passes", "bad": "fails", "skipped": "cannot be tried"}[trial.verdict]
             raise Failed(
-                f"{name(end)} was given as {claimed}, but it {found}. {trial.detail}".strip(),
+                f"{name(end)} was given as {claimed}, but it {does}. {trial.detail}".strip(),
                 "Choose another end; if a test tells the two apart, name it with --suite.",
             )
         steps.append((end, trial))
@@ -44,7 +44,7 @@ def _check_ends(
 
 
 def find_edge(releases: Sequence[T], judge: Callable[[T], Trial]) -> Boundary[T]:
-    """`releases` runs from the good end to the bad one, whichever is newer."""
+    """Bisect `releases`, which run from the good end to the bad one, whichever is newer."""
     steps = _check_ends(releases[0], releases[-1], judge, str)
     good, bad = 0, len(releases) - 1
     skipped: set[int] = set()
@@ -64,17 +64,17 @@ def find_edge(releases: Sequence[T], judge: Callable[[T], Trial]) -> Boundary[T]
 def smallest_failing(
     changes: Sequence[str], judge: Callable[[tuple[str, ...]], Trial]
 ) -> Boundary[tuple[str, ...]]:
-    """Tries sets by size, so the answer is the smallest there is; an upgrade moves few axes."""
+    """Find the smallest failing set of changes. An upgrade has few, so sets are tried by size."""
     everything = tuple(changes)
     steps = _check_ends((), everything, judge, lambda end: f"the {'bad' if end else 'good'} cell")
     subsets = (subset for size in range(1, len(changes)) for subset in combinations(changes, size))
     failing = everything
     for subset in subsets:
-        steps.append((subset, judge(subset)))
-        if steps[-1][1].verdict == "bad":
+        trial = judge(subset)
+        steps.append((subset, trial))
+        if trial.verdict == "bad":
             failing = subset
             break
     skipped = [subset for subset, trial in steps if trial.verdict == "skipped"]
-    return Boundary(
-        (), failing, steps, [subset for subset in skipped if len(subset) < len(failing)]
-    )
+    smaller = [subset for subset in skipped if len(subset) < len(failing)]
+    return Boundary((), failing, steps, smaller)
