@@ -6,10 +6,11 @@ import pytest
 from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildResult
 from hvd_ci.cli.main import run
+from hvd_ci.engines.choose import choose_engine
 from hvd_ci.matrix.expand.catalog import builtin_catalog
 from hvd_ci.matrix.model import Cell, Package
 from hvd_ci.recipe.steps.expectation import expectation_for
-from hvd_ci.support import settings
+from tests.container_engines import BASE, log  # noqa: F401
 
 
 @pytest.fixture
@@ -94,8 +95,12 @@ def test_a_wrong_target_gets_a_clear_error(environment, capsys, arguments, code,
 
 
 @pytest.mark.engine
-def test_an_image_without_horovod_is_never_green(capsys):
-    # The base image may or may not have a Python.
-    assert run(["verify", "--image", settings.base_image()]) in (1, 3)
+def test_an_image_without_python_is_never_green(capsys, tmp_path, log):  # noqa: F811
+    (context := tmp_path / "context").mkdir()
+    remove = 'while path=$(command -v python3 || command -v python); do rm "$path"; done'
+    (context / "Dockerfile").write_text(f"FROM {BASE}\nUSER 0\nRUN {remove}\n")
+    with choose_engine("docker").derive(context, {}, log) as image:
+        assert run(["verify", "--engine", "docker", "--image", image]) == 3
     captured = capsys.readouterr()
-    assert "Horovod is not installed" in captured.out or "Python 3.7 or later" in captured.err
+    assert "the probe gave no result" in captured.err and "Python 3.7 or later" in captured.err
+    assert captured.out == ""
