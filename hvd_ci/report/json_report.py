@@ -1,6 +1,5 @@
 """report.json: the report for programs, and the base of a later comparison."""
 
-import io
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
@@ -62,11 +61,7 @@ def to_json(report: Report) -> str:
         "gone_cells": changes.gone_cells,
         "cells": [_cell_json(report, cell, changes) for cell in report.cells],
     }
-    # json.dumps would first make a list with a string for every test.
-    output = io.StringIO()
-    output.writelines(json.JSONEncoder(indent=2).iterencode(document))
-    output.write("\n")
-    return output.getvalue()
+    return json.dumps(document, indent=2) + "\n"
 
 
 def _test_json(test: CaseId, cells: Iterable[str]) -> dict[str, object]:

@@ -103,24 +103,22 @@ def _renew_base(folder: Path, collection: Collection, report: Report, base: Base
 def emit(report: Report, outputs: Outputs) -> ExitCode:
     """Write the files, print the report, and return the exit code."""
     overview = Overview(report)
-    json_text = write_files(overview, outputs)
+    write_files(overview, outputs)
     if outputs.github:
         github.append_summary(overview, outputs.project)
         for line in github.annotations(overview):
             click.echo(line, err=outputs.as_json)
     if outputs.as_json:
-        click.echo(json_text or json_report.to_json(report), nl=False)
+        click.echo(json_report.to_json(report), nl=False)
     else:
         html = outputs.files(records.REPORT_HTML, outputs.html)
         terminal.print_report(overview, str(html[0]) if html else "")
     return ExitCode.OK if report.ok else ExitCode.FAILED
 
 
-def write_files(overview: Overview, outputs: Outputs) -> str:
-    """Write the files that were asked for. Return report.json's text, if it was among them."""
-    json_text = json_report.to_json(overview.report) if outputs.folder else ""
+def write_files(overview: Overview, outputs: Outputs) -> None:
     for path in outputs.files(records.REPORT_JSON):
-        _write(path, json_text)
+        _write(path, json_report.to_json(overview.report))
     for path in outputs.files(records.REPORT_JUNIT, outputs.junit):
         _write(path, to_junit(overview.report))
     for name, chosen, render in (
@@ -132,7 +130,6 @@ def write_files(overview: Overview, outputs: Outputs) -> str:
             _write(path, render(overview, outputs.project) + mark)
     if outputs.folder:
         ownership.ignore_in_git(outputs.folder)
-    return json_text
 
 
 def _write(path: Path, content: str | bytes) -> None:

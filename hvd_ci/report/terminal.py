@@ -14,7 +14,7 @@ from hvd_ci.report.overview import CellRow, ChangeGroup, Overview, first_few
 from hvd_ci.results.model import Failure, Occurrence, Pattern, Problem, Unit
 from hvd_ci.support.text import gist, one_line, printable
 
-Item = TypeVar("Item")
+T = TypeVar("T")
 
 _ENTRIES = 15
 _TESTS = 5
@@ -70,15 +70,11 @@ class _Renderer:
         yield self.verdict(footer)
 
     def section(
-        self,
-        heading: str,
-        items: Sequence[Item],
-        show: Callable[[Item], Iterator[str]],
-        indent: int = 2,
+        self, title: str, items: Sequence[T], show: Callable[[T], Iterator[str]], indent: int = 2
     ) -> Iterator[str]:
-        """Yield the heading, the first items and a count of the rest. An empty list has none."""
-        if items and heading:
-            yield heading
+        """Yield the title, the first items and a count of the rest, or nothing for no items."""
+        if items and title:
+            yield title
         for item in items[:_ENTRIES]:
             yield from show(item)
         yield from self.more(items, _ENTRIES, indent)
