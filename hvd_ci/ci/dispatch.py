@@ -12,7 +12,7 @@ from hvd_ci.ci.artifacts import fetch_results
 from hvd_ci.ci.github import GitHub, OutcomeUnknown
 from hvd_ci.guest.retry import retried
 from hvd_ci.support import progress
-from hvd_ci.support.errors import BadInput, ExitCode, Unavailable
+from hvd_ci.support.errors import BadInput, Unavailable
 
 POLL_SECONDS = 10
 _SEARCHES = 12
@@ -37,10 +37,6 @@ class FinishedRun:
     url: str
     conclusion: str
     results: str | None
-
-    @property
-    def exit_code(self) -> ExitCode:
-        return ExitCode.OK if self.conclusion == "success" else ExitCode.FAILED
 
 
 def start(github: GitHub, request: WorkflowRequest) -> int:

@@ -1,6 +1,5 @@
 """GitHub's REST API for one repository: retries, rate limits, paging and downloads."""
 
-import hashlib
 import json
 import time
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ import requests
 from urllib3 import BaseHTTPResponse
 
 from hvd_ci.guest.retry import retried
-from hvd_ci.support import progress, web
+from hvd_ci.support import digests, progress, web
 from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
@@ -109,15 +108,8 @@ class GitHub:
         """Save a file and return its digest. requests keeps the token from a redirect's host."""
 
         def save() -> str:
-            digest = hashlib.sha256()
-            with (
-                self._send("GET", f"{self._root}{path}", stream=True) as response,
-                destination.open("wb") as file,
-            ):
-                for block in response.iter_content(2**20):
-                    digest.update(block)
-                    file.write(block)
-            return f"sha256:{digest.hexdigest()}"
+            with self._send("GET", f"{self._root}{path}", stream=True) as response:
+                return f"sha256:{digests.save(response.iter_content(2**20), destination)}"
 
         try:
             return retried(save, web.broke_off, _ATTEMPTS)

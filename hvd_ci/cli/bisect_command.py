@@ -4,7 +4,6 @@ import click
 
 from hvd_ci.cli import options
 from hvd_ci.support import progress
-from hvd_ci.support.errors import ExitCode
 
 
 @click.command("bisect")
@@ -31,7 +30,7 @@ def command(
     engine_name: str,
     jobs: int | None,
     as_json: bool,
-) -> ExitCode:
+) -> None:
     """Find the release that broke or fixed something, or the change between two cells that did.
 
     \b
@@ -63,4 +62,3 @@ def command(
         for tried, trial in result.steps:
             click.echo(f"{trial.verdict:8} {tried}  {trial.detail}".rstrip())
         click.echo(result.summary)
-    return ExitCode.OK

@@ -3,7 +3,6 @@ from pathlib import Path
 import click
 
 from hvd_ci.cli import options
-from hvd_ci.support.errors import ExitCode
 
 
 @click.command("clean")
@@ -16,7 +15,7 @@ from hvd_ci.support.errors import ExitCode
 @options.as_json
 def command(
     matrix_file: Path, engine_name: str, everything: bool, dry_run: bool, as_json: bool
-) -> ExitCode:
+) -> None:
     """Remove the images and extensions that the matrix no longer needs.
 
     \b
@@ -33,4 +32,3 @@ def command(
     else:
         verb = "would remove" if dry_run else "removed"
         click.echo("\n".join(f"{verb} {what}" for what in removed) or "nothing to remove")
-    return ExitCode.OK

@@ -5,13 +5,12 @@ import click
 
 from hvd_ci.cli import options
 from hvd_ci.support import progress
-from hvd_ci.support.errors import ExitCode
 
 
 @click.command("diagnose")
 @click.argument("log")
 @options.as_json
-def command(log: str, as_json: bool) -> ExitCode:
+def command(log: str, as_json: bool) -> None:
     """Find the cause in a build or run log.
 
     LOG is any log of Horovod, or of another package that compiles against torch or MPI; - is
@@ -35,4 +34,3 @@ def command(log: str, as_json: bool) -> ExitCode:
         click.echo(describe(findings))
     else:
         progress.say("No known cause in this log.")
-    return ExitCode.OK

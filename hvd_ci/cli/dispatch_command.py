@@ -75,4 +75,4 @@ def command(
         if export:
             files = "" if export == "image" else f" and its artifact `{EXPORT_ARTIFACT}`"
             click.echo(f"export: see the run's summary{files}")
-    return outcome.exit_code
+    return ExitCode.OK if outcome.conclusion == "success" else ExitCode.FAILED

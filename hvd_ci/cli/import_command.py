@@ -3,7 +3,6 @@ from pathlib import Path
 import click
 
 from hvd_ci.support import progress
-from hvd_ci.support.errors import ExitCode
 
 
 @click.command("import")
@@ -14,7 +13,7 @@ from hvd_ci.support.errors import ExitCode
     help="Drop torch's local parts, such as +cpu, where PyTorch's index is out of reach.",
 )
 @click.option("--horovod", metavar="RELEASE", help="Use this release in place of the checkout.")
-def command(compose: Path, pypi_torch: bool, horovod: str | None) -> ExitCode:
+def command(compose: Path, pypi_torch: bool, horovod: str | None) -> None:
     """Print a matrix for Horovod's docker-compose.test.yml.
 
     What cannot be carried over is listed on standard error.
@@ -29,4 +28,3 @@ def command(compose: Path, pypi_torch: bool, horovod: str | None) -> ExitCode:
     click.echo(imported.text, nl=False)
     for remark in imported.remarks:
         progress.say(remark)
-    return ExitCode.OK

@@ -4,14 +4,13 @@ from pathlib import Path
 import click
 
 from hvd_ci.ci.workflow import FILE_NAME, starter_workflow
-from hvd_ci.support.errors import ExitCode
 
 _FILES = Path(__file__).with_name("starter_files")
 
 
 @click.command("init")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
-def command(folder: Path) -> ExitCode:
+def command(folder: Path) -> None:
     """Write a starter matrix, noxfile and workflow.
 
     The matrix uses the project's pyproject.toml or setup.py, its requirement files and its tests.
@@ -42,4 +41,3 @@ def command(folder: Path) -> ExitCode:
             write_atomically(folder / name, content)
             click.echo(f"wrote {folder / name}")
     click.echo("Next: `hvd-ci list` shows the cells, and `hvd-ci test` builds and tests them.")
-    return ExitCode.OK

@@ -3,7 +3,6 @@ from pathlib import Path
 import click
 
 from hvd_ci.cli import options
-from hvd_ci.support.errors import ExitCode
 
 
 @click.command("list")
@@ -14,7 +13,7 @@ from hvd_ci.support.errors import ExitCode
 @click.option("--names", is_flag=True, help="Print only names, one a line.")
 def command(
     selectors: tuple[str, ...], matrix_file: Path, as_json: bool, wide: bool, names: bool
-) -> ExitCode:
+) -> None:
     """Show the cells, and the rules that apply to them.
 
     A selector is a cell's name, a glob, a tag or AXIS=VALUE. Several select their union,
@@ -33,4 +32,3 @@ def command(
         click.echo("\n".join(cell.name for cell in cells))
     else:
         click.echo("\n".join(list_output.as_text(matrix, cells, wide=wide)))
-    return ExitCode.OK

@@ -52,7 +52,7 @@ def _cache_trimmer(arguments: list[str]) -> AbstractContextManager[None]:
 
 
 def run(arguments: list[str] | None = None) -> int:
-    """Run a command line, and return its exit code."""
+    """Run a command line and return its exit code, which is 0 if the command returns nothing."""
     arguments = sys.argv[1:] if arguments is None else arguments
     settings.learn_addresses()
     redaction.learn(" ".join(arguments))

@@ -4,7 +4,6 @@ from pathlib import Path
 import click
 
 from hvd_ci.cli import options
-from hvd_ci.support.errors import ExitCode
 
 
 @click.command("outdated")
@@ -21,7 +20,7 @@ def command(
     every: bool,
     engine_name: str,
     as_json: bool,
-) -> ExitCode:
+) -> None:
     """List newer releases, whether they resolve in each cell, and what the rules say.
 
     \b
@@ -38,7 +37,7 @@ def command(
     finder = ReleaseFinder(matrix, lambda base: choose_engine(engine_name).survey(base))
     if as_json:
         options.print_json([vars(n) for cell in cells for n in finder.newer(cell, wanted, every)])
-        return ExitCode.OK
+        return
     for cell in cells:
         click.echo(cell.name)
         shown = set()
@@ -55,4 +54,3 @@ def command(
         if unpinned := unpinned_axes(cell, wanted):
             named = ", ".join(f"{axis} ({value})" for axis, value in unpinned.items())
             click.echo(f"  not pinned to a release, and so left out: {named}")
-    return ExitCode.OK

@@ -7,7 +7,6 @@ from hvd_ci.ci.jobs import CELLS_A_BUILD
 from hvd_ci.cli import options
 from hvd_ci.export.exporter import FORMATS
 from hvd_ci.support import progress
-from hvd_ci.support.errors import ExitCode
 
 _FOLDER = click.Path(path_type=Path, file_okay=False)
 
@@ -62,7 +61,7 @@ def command(
     locked: bool,
     matrix_file: Path,
     as_json: bool,
-) -> ExitCode:
+) -> None:
     """Print the CI jobs that build and test the cells.
 
     \b
@@ -88,7 +87,7 @@ def command(
             options.print_json(names)
         else:
             click.echo("\n".join(names))
-        return ExitCode.OK
+        return
     push = work.can_push(matrix, push)
     exported = work.wanted_export(matrix, export, export_to, push)
     if exported and suites:
@@ -113,4 +112,3 @@ def command(
         options.print_json(buildkite.pipeline(plan, matrix_file))
     else:
         click.echo(buildkite.as_yaml(buildkite.pipeline(plan, matrix_file)), nl=False)
-    return ExitCode.OK

@@ -67,12 +67,11 @@ class CellExporter:
                 yield from map(self._export, building)
             return
         for built, error in gate.tested(self.matrix, wanted, self.engine, options):
-            if not built.error:
-                progress.add(built.cell.name)  # Its tests have ended its row.
-            if error and not built.error:
-                yield _not_exported(built.cell, error)
-            else:
-                yield self._export(built)
+            if built.error:
+                yield ExportResult(built.cell, error=built.error)
+                continue
+            progress.add(built.cell.name)  # Its tests have ended its row.
+            yield _not_exported(built.cell, error) if error else self._export(built)
 
     def _refusal(self, cell: Cell) -> HvdCiError | None:
         if isinstance(self.exporter, Selective) and (error := self.exporter.refusal(cell)):
@@ -86,11 +85,10 @@ class CellExporter:
         try:
             recipe = self._recipe(built)
             logs = cache_folder() / "logs" / f"{recipe.short_key}-{self.engine.name}"
+            path = logs / f"export-{self.format_name}.log"
             # Another export of this cell would write the same log, and do the same work.
             with cancellation.holding(f"{recipe.short_key}-export-{self.format_name}"):
-                log = BuildLog(
-                    logs / f"export-{self.format_name}.log", cell.name, cancellation, set()
-                )
+                log = BuildLog(path, cell.name, cancellation, set())
                 artifacts = self.exporter.export(recipe, str(built.image), log)
         except StepFailed as failure:
             error, _ = explain(failure, self.matrix, cell)
