@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from functools import cached_property
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,17 +15,28 @@ if TYPE_CHECKING:
     from hvd_ci.matrix.model import Cell, Matrix
 
 
-class _EngineName(click.Choice[str]):
-    """Looks for engines only when a command needs them, which `--help` and `list` do not."""
+class _LazyChoice(click.Choice[str]):
+    """A choice that is looked up only when a command needs it, so that others start quickly."""
 
-    def __init__(self) -> None:
+    def __init__(self, find: Callable[[], Iterable[str]]) -> None:
         self.case_sensitive = True
+        self._find = find
 
-    @cached_property
+    @property
     def choices(self) -> tuple[str, ...]:  # type: ignore[override]
-        from hvd_ci.engines.registration import registered
+        return tuple(self._find())
 
-        return ("auto", *registered())
+
+def _engine_names() -> list[str]:
+    from hvd_ci.engines.registration import registered
+
+    return ["auto", *registered()]
+
+
+def _executor_names() -> list[str]:
+    from hvd_ci.runner import executors
+
+    return executors.names()
 
 
 selectors = click.argument("selectors", nargs=-1, metavar="[SELECTOR]...")
@@ -35,9 +46,13 @@ matrix_file = click.option(
 )  # fmt: skip
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 engine = click.option(
-    "--engine", "engine_name", type=_EngineName(), default="auto",
+    "--engine", "engine_name", type=_LazyChoice(_engine_names), default="auto",
     envvar="HVD_CI_ENGINE", show_default=True,
     help="auto takes Docker where it answers, or else the host.",
+)  # fmt: skip
+executor = click.option(
+    "--on", "executor", type=_LazyChoice(_executor_names), default="local", show_default=True,
+    help="Where the suites run. Cells are built on this machine.",
 )  # fmt: skip
 jobs = click.option("-j", "--jobs", type=click.IntRange(min=1), help="Cores to use. [default: all]")
 locked = click.option("--locked", is_flag=True, help="Fail if images/ is out of date.")

@@ -29,19 +29,20 @@ def run_and_report(
     as_json: bool,
     part: bool = False,
 ) -> ExitCode:
+    """Run the cells' suites, write the reports, and return the exit code."""
     folder = ResultsFolder(options.results)
     ownership.require_room_for_reports(options.results, matrix.root)
     ownership.require_room_for_run(options.results, (cell.name for cell in cells))
     with folder.held():
         # Read now: this run replaces it, and a bad base should not be found after an hour's work.
         usable = folder.usable_base(base)
-        standing = read_base([folder.path], alone=True) if folder.has_run() else Base()
-        if usable and usable.resolve() == folder.path and standing.cells:
-            before: Base | None = standing
+        kept_base = read_base([folder.path], alone=True) if folder.has_run() else Base()
+        if usable and usable.resolve() == folder.path and kept_base.cells:
+            before: Base | None = kept_base
         else:
             before = base_to_compare([usable] if usable else [], fail_on_new_skips)
         # Until it is judged, the new run must not pass for the base.
-        keep_base(folder.path, standing)
+        keep_base(folder.path, kept_base)
         try:
             with progress.following():
                 result = run_tests(matrix, cells, engine, options)
@@ -55,16 +56,16 @@ def run_and_report(
             before = None
         part = part or (options.shard is not None and options.shard.count > 1)
         # A suite may have written there too.
-        ownership.require_room_for_reports(options.results, matrix.root)
-        found = collect([options.results], alone=True)
-        report = make_report(found, before, None, fail_on_new_skips, part=part)
-        keep_base(folder.path, next_base(report, lambda: standing, before))
+        ownership.require_room_for_reports(options.results, matrix.root, after_run=True)
+        collection = collect([options.results], alone=True)
+        report = make_report(collection, before, None, fail_on_new_skips, part=part)
+        keep_base(folder.path, next_base(report, lambda: kept_base, before))
         emit(report, Outputs(options.results, as_json=as_json, project=matrix.root))
         return _exit_code(report, result.builds)
 
 
 def _exit_code(report: Report, builds: Sequence[BuildResult]) -> ExitCode:
-    """A failed test outweighs what a build lacked, as a cell's own failed build does."""
+    """Return the exit code. A failed test outweighs what a build lacked."""
     if report.ok:
         return ExitCode.OK
     failed_unit = any(problem.kind == "unit" and not problem.allowed for problem in report.problems)

@@ -44,6 +44,7 @@ _PATH = click.Path(path_type=Path)
 )  # fmt: skip
 @options.jobs
 @options.engine
+@options.executor
 @options.locked
 @options.as_json
 def command(
@@ -63,6 +64,7 @@ def command(
     part: bool,
     jobs: int | None,
     engine_name: str,
+    executor: str,
     locked: bool,
     as_json: bool,
 ) -> int:
@@ -92,6 +94,7 @@ def command(
         timings=timings,
         allow_not_run=allow_not_run,
         reuse=reuse,
+        executor=executor,
         build=BuildOptions(locked=locked, jobs=jobs),
     )
     return run_and_report(

@@ -23,6 +23,7 @@ _UNTESTED = "To ship it with no test, pass --untested."
 
 
 def lack_of_suites(matrix: Matrix, cell: Cell) -> HvdCiError | None:
+    """Return an error if no suite applies to the cell."""
     if units_for(matrix, cell):
         return None
     return Failed("no suite applies to this cell", f"Add one to {matrix.path.name}. {_UNTESTED}")
@@ -31,7 +32,7 @@ def lack_of_suites(matrix: Matrix, cell: Cell) -> HvdCiError | None:
 def tested(
     matrix: Matrix, cells: Sequence[Cell], engine: Engine, options: BuildOptions
 ) -> Iterator[tuple[BuildResult, HvdCiError | None]]:
-    """Each cell's build, and why its tests forbid shipping it."""
+    """Test the cells, and yield each one's build with what forbids shipping it, if anything."""
     # Beside the build logs, so that the project's own results stay as they are.
     results = cache_folder() / "logs" / f"{digests.of_json(str(matrix.path.resolve()))[:16]}-export"
     with ResultsFolder(results).held():
@@ -44,7 +45,8 @@ def tested(
         name = build.cell.name
         if why := why_unproven(report, name):
             failed = [str(failure.test) for failure in report.failures if name in failure.cells]
-            which = f" ({', '.join(failed[:3])}{', ...' * (len(failed) > 3)})" if failed else ""
+            shown = [*failed[:3], "..."] if len(failed) > 3 else failed
+            which = f" ({', '.join(shown)})" if shown else ""
             yield build, Failed(one_line(f"its suites did not pass: {why}{which}", 1000), remedy)
         else:
             yield build, None

@@ -20,6 +20,7 @@ from hvd_ci.results.duplicate_names import tell_apart
 from hvd_ci.results.junit import JUnitFile, Part, Unreadable, read_junit, starts_as_merged
 from hvd_ci.results.model import Problem, Run, Source, Unit
 from hvd_ci.results.names import service_in
+from hvd_ci.results.old_records import upgrade_cell, upgrade_unit
 from hvd_ci.results.records import CellRecord, CoverageRecord, RunRecord, UnitRecord
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.text import natural, printable
@@ -44,8 +45,9 @@ class Collection:
 
 
 def collect(paths: Sequence[Path], finished: bool = False, alone: bool = False) -> Collection:
-    """Of a folder whose latest run did not end, read that run, or the `finished` one before it.
+    """Read the results folders and JUnit files under some paths.
 
+    Where a folder's latest run did not end, that run is read, or with `finished` the one before it.
     With `alone`, a path is the folder of one run, and other runs that lie below it are left out.
     """
     missing = [str(path) for path in paths if not path.exists()]
@@ -64,7 +66,7 @@ class _Collector:
         self.alone = alone
         # Folders that `test` wrote into.
         self.results: list[Path] = []
-        self.found = Collection()
+        self.collection = Collection()
         self.seen: set[tuple[int, int]] = set()
         self.digests: set[str] = set()
         self.merged: list[tuple[Path, JUnitFile]] = []
@@ -84,18 +86,22 @@ class _Collector:
             fresh = [part for part in file.parts if part.digest not in self.digests]
             for part in fresh:
                 self._add_loose(path, part, part.cell)
-        self.found.units = tell_apart(_with_empty_suites_failed(_without_repeats(self.found.units)))
-        return self.found
+        self.collection.units = tell_apart(
+            _with_empty_suites_failed(_without_repeats(self.collection.units))
+        )
+        return self.collection
 
     def _originals(self) -> int:
-        return len(self.found.cells) + len(self.found.units) + len(self.found.problems)
+        return (
+            len(self.collection.cells) + len(self.collection.units) + len(self.collection.problems)
+        )
 
     def _leave_out_merged(self, start: int) -> None:
-        """Beside originals, a merged file is a copy of them, or of what they have replaced."""
+        """Drop merged files beside originals: they copy those, or what those replaced."""
         for path, file in self.merged[start:]:
             copied = all(part.digest in self.digests for part in file.parts)
             if not copied and not (path.parent / records.CELLS).is_dir():
-                self.found.notes.append(f"{path} is left out, as an earlier merge by hvd-ci.")
+                self.collection.notes.append(f"{path} is left out, as an earlier merge by hvd-ci.")
         del self.merged[start:]
 
     def _first_visit(self, path: Path) -> bool:
@@ -111,7 +117,7 @@ class _Collector:
                 return
             with os.scandir(folder) as listing:
                 entries = {entry.name: entry.is_dir() for entry in listing}
-            self.found.folders.append(folder)
+            self.collection.folders.append(folder)
             if records.UNIT_FILE in entries and _is_ours(folder.parent):
                 self._unit(folder, list(entries))
                 return
@@ -130,14 +136,14 @@ class _Collector:
         if records.CELL_FILE in entries and (
             cell := self._record(CellRecord, folder / records.CELL_FILE)
         ):
-            self.found.cells.append((cell, folder))
+            self.collection.cells.append((upgrade_cell(cell), folder))
         for name in sorted(self._of_one_run(folder, entries), key=natural):
             if name.startswith(".") or name == "__MACOSX":
                 continue
             if entries[name]:
                 self._walk(folder / name)
             elif records.RUN_FILE.fullmatch(name):
-                self.found.runs += filter(None, [self._record(RunRecord, folder / name)])
+                self.collection.runs += filter(None, [self._record(RunRecord, folder / name)])
             elif records.CELLS in entries and starts_as_merged(folder / name):
                 continue  # The last report of this very folder: as large as all the rest.
             elif name.lower().endswith(".xml") and not self._is_no_report(folder / name):
@@ -147,25 +153,26 @@ class _Collector:
         return folder.parent.parent in self.paths and ownership.is_own_cell(folder)
 
     def _is_no_report(self, path: Path) -> bool:
-        """A project's own results/ may hold XML of any kind."""
+        """Return whether a file is other XML, which a project may keep in its results."""
         if any(map(path.is_relative_to, self.results)):
             with suppress(OSError), path.open("rb") as file:
                 head = file.read(_HEAD_BYTES).replace(b"\0", b"")
                 if head.strip() and b"<test" not in head:
-                    self.found.notes.append(f"{path} is left out, as it is not JUnit.")
+                    self.collection.notes.append(f"{path} is left out, as it is not JUnit.")
                     return True
         return False
 
     def _of_one_run(self, folder: Path, names: Iterable[str]) -> set[str]:
-        found = set(names)
-        if records.UNFINISHED not in found or not ownership.own_cells(folder / records.UNFINISHED):
-            return found
+        """Return the names in a folder that belong to the run which is to be read."""
+        kept = set(names)
+        if records.UNFINISHED not in kept or not ownership.own_cells(folder / records.UNFINISHED):
+            return kept
         if self.finished:
-            return found - {records.UNFINISHED}
-        self.found.notes.append(
+            return kept - {records.UNFINISHED}
+        self.collection.notes.append(
             f"The latest run did not end. The one before it is in {folder / records.CELLS}."
         )
-        return {name for name in found - {records.CELLS} if not records.RUN_FILE.fullmatch(name)}
+        return {name for name in kept - {records.CELLS} if not records.RUN_FILE.fullmatch(name)}
 
     def _coverage(self, folder: Path) -> None:
         paths = sorted(folder.glob(records.COVERAGE_FILES))
@@ -173,7 +180,7 @@ class _Collector:
             self._unreadable(folder, "was never merged: the run ended first", folder.parent.name)
         for path in paths:
             if record := self._record(CoverageRecord, path):
-                self.found.coverage.append((record, folder))
+                self.collection.coverage.append((record, folder))
 
     def _record(self, kind: type[_Record], path: Path) -> _Record | None:
         try:
@@ -197,11 +204,12 @@ class _Collector:
                     digest = file.parts[0].digest if file.parts else ""
                     self.digests.add(digest)
                     attempts[int(attempt[1])].append(Source(path, digest, file.runs, int(rank[1])))
-        sources, flaky = settle(attempts)
+        record = record and upgrade_unit(record, attempts)
+        sources, flaky = settle(attempts, (record and record.not_run) or {})
         log = folder / records.UNIT_LOG if (folder / records.UNIT_LOG).is_file() else None
         suite = record.suite if record else ""
         title = record.title if record else folder.name
-        self.found.units.append(Unit(cell, suite, title, sources, record, log, flaky))
+        self.collection.units.append(Unit(cell, suite, title, sources, record, log, flaky))
 
     def _junit(self, path: Path, cell: str = "") -> JUnitFile | None:
         try:
@@ -222,7 +230,7 @@ class _Collector:
             cell = service_in(folder) or printable("/".join(inside.parts))
             self._add_loose(path, file.parts[0], cell)
             if not file.parts[0].runs:
-                self.found.notes.append(f"{path} holds no test.")
+                self.collection.notes.append(f"{path} holds no test.")
 
     def _add_loose(self, path: Path, part: Part, cell: str) -> None:
         self.digests.add(part.digest)
@@ -231,15 +239,15 @@ class _Collector:
             if run.flaky:
                 flaky.setdefault((run.test, run.origin), run)
         source = Source(path, part.digest, part.runs)
-        self.found.units.append(Unit(cell, "", str(path), (source,), flaky=(*flaky.values(),)))
+        self.collection.units.append(Unit(cell, "", str(path), (source,), flaky=(*flaky.values(),)))
 
     def _unreadable(self, path: Path, why: str, cell: str = "") -> None:
         remedy = "Rerun the job that wrote it, or leave it out if it is not a test report."
-        self.found.problems.append(Problem("unreadable", str(path), why, cell, remedy=remedy))
+        self.collection.problems.append(Problem("unreadable", str(path), why, cell, remedy=remedy))
 
 
 def _is_ours(cell_folder: Path) -> bool:
-    """Another producer's folder may have a unit.json too."""
+    """Return whether a folder is a cell's. Another producer's may hold a unit.json too."""
     folder = cell_folder.resolve()
     return folder.parent.name == records.CELLS or (folder / records.CELL_FILE).exists()
 
@@ -247,7 +255,7 @@ def _is_ours(cell_folder: Path) -> bool:
 def _without_repeats(units: list[Unit]) -> list[Unit]:
     """Drop copies of a unit, and one job's "not run" for a unit that another job ran."""
     ran = {(u.cell, u.title) for u in units if u.record and u.record.status != "not-run"}
-    # A suite that never got to be listed is one unit, titled as the whole suite.
+    # A suite that was never collected is one unit, titled as the whole suite.
     ran |= {
         (u.cell, records.unit_title(u.suite, "", u.record.launcher))
         for u in units
@@ -264,6 +272,6 @@ def _without_repeats(units: list[Unit]) -> list[Unit]:
 
 
 def _with_empty_suites_failed(units: list[Unit]) -> list[Unit]:
-    """No one shard can tell that a suite which it shares with others is empty."""
+    """Fail each suite that is empty in all shards, which no one shard can tell."""
     failed = records.fail_empty_suites({at: u.record for at, u in enumerate(units) if u.record})
     return [replace(u, record=failed[at]) if at in failed else u for at, u in enumerate(units)]

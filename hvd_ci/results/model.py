@@ -129,7 +129,7 @@ class Unit:
 
     @property
     def reused(self) -> str | None:
-        """When it ran, if that was in an earlier run."""
+        """Return when it ran, if that was in an earlier run."""
         return self.record.reused if self.record else None
 
 
@@ -215,7 +215,7 @@ class Occurrence:
 @dataclass(frozen=True)
 class Failure:
     test: CaseId
-    # Those that fail the run come first.
+    # The occurrences that fail the run come first.
     occurrences: tuple[Occurrence, ...]
 
     @property
@@ -295,7 +295,7 @@ class Report:
 
     @cached_property
     def problems_by_cell(self) -> Mapping[str, list[Problem]]:
-        found: dict[str, list[Problem]] = {}
+        by_cell: dict[str, list[Problem]] = {}
         for problem in self.problems:
-            found.setdefault(problem.cell, []).append(problem)
-        return found
+            by_cell.setdefault(problem.cell, []).append(problem)
+        return by_cell

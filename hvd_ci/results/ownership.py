@@ -1,8 +1,9 @@
-"""Which files of a results folder are hvd-ci's. A project may keep its own there too."""
+"""Tell hvd-ci's files in a results folder from those that a project keeps there."""
 
 import json
 import os
 import re
+import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from hvd_ci.support.errors import BadInput
 PAGE_MARK = "\n<!-- Written by hvd-ci -->\n"
 CELL_FILES = (records.LOCK_COPY, records.BUILD_LOG, records.CELL_FILE)
 _HEAD_BYTES = 4096
+_BEFORE_RUN = "Give --results another folder, or move that away. Nothing was changed."
 # How each file starts, in every release.
 _STARTS = {
     records.REPORT_JSON: r'\{\s*"version": \d+,\s*"ok": \w+,\s*"reasons": ',
@@ -41,7 +43,7 @@ _IGNORED = (
 
 
 def is_own_file(path: Path) -> bool:
-    """Whether a report, or the kept base, is one that hvd-ci wrote."""
+    """Return whether a report, or the kept base, is one that hvd-ci wrote."""
     if path.is_symlink() or not path.is_file():
         return False
     with suppress(OSError), path.open("rb") as file:
@@ -64,12 +66,22 @@ def own_cells(folder: Path) -> list[Path]:
     return sorted(filter(is_own_cell, (folder / records.CELLS).glob("*")))
 
 
-def require_room_for_reports(folder: Path, project: Path | None) -> None:
-    taken = [folder / name for name in _STARTS if _is_foreign(folder / name)]
-    _refuse(folder, [path for path in taken if not _is_unmarked_page(path, project)])
+def require_room_for_reports(folder: Path, project: Path | None, after_run: bool = False) -> None:
+    """Raise if a file that is not hvd-ci's has a report's name.
+
+    Call it before anything is written, or else with `after_run`.
+    """
+    foreign = [folder / name for name in _STARTS if _is_foreign(folder / name)]
+    taken = [path for path in foreign if not _is_unmarked_page(path, project)]
+    remedy = _BEFORE_RUN
+    if after_run:
+        command = shlex.join(["hvd-ci", "report", str(folder), "--results", str(folder)])
+        remedy = f"The run's results are kept there. Move that away, and run `{command}`."
+    _refuse(folder, taken, remedy)
 
 
 def require_room_for_run(folder: Path, cells: Iterable[str]) -> None:
+    """Raise if something that is not hvd-ci's has a name that a run of these cells needs."""
     lock, aside = folder / records.FOLDER_LOCK, folder / records.UNFINISHED
     taken = [aside] if aside.is_symlink() else []
     if _holds_something(lock):
@@ -78,11 +90,11 @@ def require_room_for_run(folder: Path, cells: Iterable[str]) -> None:
     others = [cell for name in cells for top in above if not is_own_cell(cell := top / name)]
     taken += [p for p in (aside, *above, *others) if os.path.lexists(p) and not p.is_dir()]
     taken += filter(os.path.lexists, (cell / name for cell in others for name in CELL_FILES))
-    _refuse(folder, taken)
+    _refuse(folder, taken, _BEFORE_RUN)
 
 
 def ignore_in_git(folder: Path) -> None:
-    """A .gitignore that is there stays as it is, and a repository's top one is the user's."""
+    """Write a .gitignore, unless the folder has one or is the top of a repository."""
     lines = ["# What hvd-ci writes here.", *(f"/{pattern}" for pattern in _IGNORED)]
     if not (folder / ".git").exists():
         with suppress(OSError), (folder / records.GIT_IGNORE).open("x", encoding="utf-8") as file:
@@ -94,14 +106,17 @@ def _is_foreign(path: Path) -> bool:
 
 
 def _holds_something(path: Path) -> bool:
-    """An empty file, as a shell makes for `>`, has nothing to lose."""
+    """Return whether writing there would lose something. A shell's `>` makes an empty file."""
     if path.is_symlink() or not path.is_file():
         return os.path.lexists(path)
     return path.stat().st_size > 0
 
 
 def _is_unmarked_page(path: Path, project: Path | None) -> bool:
-    """Earlier releases, whose report.json has no `whole`, did not mark a template's output."""
+    """Return whether a page is a template's output of an earlier release, which had no mark.
+
+    The report.json of those releases has no `whole`.
+    """
     report = path.with_name(records.REPORT_JSON)
     return (
         project is not None
@@ -112,10 +127,10 @@ def _is_unmarked_page(path: Path, project: Path | None) -> bool:
     )
 
 
-def _refuse(folder: Path, taken: list[Path]) -> None:
+def _refuse(folder: Path, taken: list[Path], remedy: str) -> None:
     if taken:
         names = ", ".join(str(path.relative_to(folder)) for path in taken)
         raise BadInput(
             f"cannot keep results in {folder}: hvd-ci did not write {names}, and needs the name",
-            "Give --results another folder, or move that away. Nothing was changed.",
+            remedy,
         )

@@ -32,7 +32,6 @@ LOCK_COPY = "lock.json"
 COVERAGE_PREFIX = "coverage-"
 # A shard puts its number in place of the star, so that shards can be copied into one folder.
 COVERAGE_FILES = "coverage*.json"
-NONE_CALLED = "pytest called none of its tests"
 UNFINISHED = "unfinished"
 RUN_FILE = re.compile(r"run-[0-9a-f]{12}(?:-[0-9]+-of-[0-9]+)?\.json")
 REPORT_JSON = "report.json"
@@ -49,6 +48,7 @@ _TOP_NAME = "|".join((*map(re.escape, _TOP_NAMES), RUN_FILE.pattern))
 OWN_NAMES = rf"(?:{_TOP_NAME}|\.(?:{_TOP_NAME})\.[0-9a-f]{{8}}\.partial)"
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+UnitStatus = Literal["passed", "skipped", "failed", "not-run"]
 _Key = TypeVar("_Key")
 
 
@@ -68,7 +68,7 @@ class CellRecord(Record):
     packages: dict[str, str] = {}
     patches: list[str] = []
     compiled: list[str] = []
-    # Of its verification. They fail nothing.
+    # The warnings of its verification. They fail nothing.
     warnings: list[str] = []
     # Where the matrix gives it each thing. Earlier releases did not record that.
     origin: Origin | None = None
@@ -115,18 +115,20 @@ class UnitRecord(Record):
     part: Part | None = None
     ranks: int = 1
     # Written as "not-run" when the unit is planned, so that one which never ends is not lost.
-    status: Literal["passed", "skipped", "failed", "not-run"]
+    status: UnitStatus
     # Why it failed as a whole (no report from a rank, no test collected), or was not run.
     reason: str | None = None
     # A unit that was not run fails the run unless this is set.
     allowed: bool = False
     # Set where the unit collected no test.
     empty_in: Group | None = None
+    # It collected tests, and pytest called none of them.
+    none_called: bool = False
     # Only some of the suite was asked for.
     narrowed: bool = False
     # It is all of a pytest suite whose `split` the matrix does not choose.
     one_session: bool = False
-    # Those that its run could use.
+    # The cores that its run could use.
     cores: int = 0
     # It ran in a container with no network.
     offline: bool = False
@@ -134,6 +136,8 @@ class UnitRecord(Record):
     test_ids: dict[str, str] = {}
     # The name in JUnit under which it failed outside any test.
     own_test: str | None = None
+    # By attempt, the names in JUnit of the tests whose turn never came. None until the unit ends.
+    not_run: dict[int, list[str]] | None = None
     # The device ids that it held.
     gpus: list[str] = []
     # The line of the matrix that gives its suite each key.
@@ -147,7 +151,7 @@ class UnitRecord(Record):
     finished: float = 0
     # Under `split: time`, how long each test took, by pytest's id.
     seconds: dict[str, Seconds] | None = None
-    # It did not run: this is the `moment` of the pass that stands for it, and whose times it has.
+    # It did not run: this is the `iso_time` of the pass that stands for it, and whose times it has.
     reused: str | None = None
 
     @property
@@ -196,7 +200,7 @@ class CoverageRecord(Record):
     percent: float = 0
     required: float = 0
     precision: int = 0
-    # Not where only some of the suite was asked for.
+    # False where only some of the suite was asked for.
     judged: bool = True
     # Why it could not be merged.
     error: str | None = None
@@ -204,7 +208,7 @@ class CoverageRecord(Record):
 
 
 def fail_empty_suites(units: Mapping[_Key, UnitRecord]) -> dict[_Key, UnitRecord]:
-    """Those of `units` that make up a whole group with no test, recorded as failed."""
+    """Return the units that make up a whole group with no test, recorded as failed."""
     empty = {key: unit for key, unit in units.items() if unit.empty_in}
     seen = defaultdict(set)
     for unit in empty.values():
@@ -213,7 +217,7 @@ def fail_empty_suites(units: Mapping[_Key, UnitRecord]) -> dict[_Key, UnitRecord
     uncalled = {
         (unit.cell, unit.suite, unit.launcher): unit.empty_in
         for unit in empty.values()
-        if unit.reason == NONE_CALLED
+        if unit.none_called
     }
     for unit in units.values():
         group = uncalled.get((unit.cell, unit.suite, unit.launcher))
@@ -228,13 +232,13 @@ def fail_empty_suites(units: Mapping[_Key, UnitRecord]) -> dict[_Key, UnitRecord
 
 
 def unit_place(file: str, test: str, part: Part | None = None) -> str:
-    """pytest's ids do not name a file that lies outside its root folder, so this does."""
+    """Return `file::test`. pytest's ids do not name a file that lies outside its root folder."""
     which = f" part {part.index}/{part.count}" if part else ""
     return file + "".join(test.partition("::")[1:]) + which
 
 
-def moment(seconds: float) -> str:
-    """As in 2026-03-01T09:30:00Z."""
+def iso_time(seconds: float) -> str:
+    """Return a time in the form 2026-03-01T09:30:00Z."""
     return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 

@@ -1,15 +1,14 @@
-"""From what was read to a report with a verdict. Every command that judges a run asks here."""
+"""Judge what was read, and make the report. Every command that judges a run asks here."""
 
-import io
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from hvd_ci.diagnosis.findings import diagnose
 from hvd_ci.diagnosis.origin import Origin
 from hvd_ci.results import records
-from hvd_ci.results.advice import (
+from hvd_ci.results.causes import (
     build_remedy,
+    cause_of_test,
     command_for,
     last_output,
     origin_of,
@@ -55,32 +54,35 @@ _ALL_SKIPPED = "every test was skipped"
 
 
 def judge(
-    found: Collection,
+    collection: Collection,
     base: Sequence[Snapshot] | None = None,
     plan: Plan | None = None,
     fail_on_new_skips: bool = False,
     *,
     part: bool = False,
 ) -> Report:
-    """A `part`, such as a shard, need not prove anything by itself; the merged report must."""
-    scope = scope_of(found)
-    cells = cells_of(found)
+    """Return the report, with its verdict.
+
+    A `part`, such as a shard, need not prove anything by itself; the merged report must.
+    """
+    scope = scope_of(collection)
+    cells = cells_of(collection)
     tolerant = {cell.name for cell in cells if cell.allow_failure}
     origins = {cell.name: origin_of(cell.record) for cell in cells}
     failures = _failures(cells, origins)
-    coverage = tuple(merge_coverage(found.coverage, part))
+    coverage = tuple(merge_coverage(collection.coverage, part))
     problems = [
         replace(problem, allowed=True) if problem.cell in tolerant else problem
         for problem in (
-            *_failed_builds(found),
-            *(missing_results(plan, found) if plan else ()),
-            *(() if part else missing_shards(found.runs, found.units)),
-            *found.problems,
-            *filter(None, (_unit_problem(unit, origins[unit.cell]) for unit in found.units)),
+            *_failed_builds(collection),
+            *(missing_results(plan, collection) if plan else ()),
+            *(() if part else missing_shards(collection.runs, collection.units)),
+            *collection.problems,
+            *filter(None, (_unit_problem(unit, origins[unit.cell]) for unit in collection.units)),
             *_too_little(coverage),
         )
     ]
-    runs = Counts.of(run.outcome for unit in found.units for run in unit.runs)
+    runs = Counts.of(run.outcome for unit in collection.units for run in unit.runs)
     if not part:
         problems += list(_nothing_proven(cells, problems, scope.narrowed))
     comparison = None if base is None else compare(cells, base, scope)
@@ -99,7 +101,7 @@ def judge(
         problems=tuple(sorted(problems, key=lambda problem: problem.allowed)),
         patterns=find_patterns(cells, failures),
         comparison=comparison,
-        notes=(*found.notes, *_unproven(found), *split_advice(found)),
+        notes=(*collection.notes, *_unproven(collection), *split_advice(collection)),
         coverage=coverage,
         reasons=tuple(_reasons(failures, problems, skips)),
         skips_fail=skips > 0,
@@ -109,7 +111,7 @@ def judge(
 
 
 def why_unproven(report: Report, name: str) -> str | None:
-    """What keeps a cell from being shipped. No `allow-failure` or `--allow-not-run` excuses it."""
+    """Return what keeps a cell from being shipped, whatever was allowed to fail or not run."""
     cell = next((cell for cell in report.cells if cell.name == name), None)
     if cell and cell.tests.bad:
         return str(cell.tests)
@@ -121,13 +123,13 @@ def why_unproven(report: Report, name: str) -> str | None:
     return "no test used a GPU" if cell.gpu_unused else None
 
 
-def cells_of(found: Collection) -> tuple[CellResult, ...]:
+def cells_of(collection: Collection) -> tuple[CellResult, ...]:
     # Of a cell that several shards report, a failure tells most, then a real build.
     order = ("cached", "built", "failed")
-    copies = sorted((record for record, _ in found.cells), key=lambda r: order.index(r.status))
+    copies = sorted((record for record, _ in collection.cells), key=lambda r: order.index(r.status))
     known = {record.name: record for record in copies}
     units: dict[str, list[Unit]] = {name: [] for name in known}
-    for unit in found.units:
+    for unit in collection.units:
         units.setdefault(unit.cell, []).append(unit)
     return tuple(_cell(name, known.get(name), units[name]) for name in sorted(units, key=natural))
 
@@ -161,14 +163,14 @@ def _cell(name: str, record: CellRecord | None, units: list[Unit]) -> CellResult
 
 
 def _failures(cells: Sequence[CellResult], origins: Mapping[str, Origin]) -> tuple[Failure, ...]:
-    found: dict[CaseId, list[Occurrence]] = defaultdict(list)
+    by_test: dict[CaseId, list[Occurrence]] = defaultdict(list)
     for cell in cells:
         for unit in cell.units if cell.tests.bad else ():
             for occurrence in _occurrences(unit, cell.allow_failure, origins[cell.name]):
-                found[occurrence.run.test].append(occurrence)
+                by_test[occurrence.run.test].append(occurrence)
     failures = (
         Failure(test, tuple(sorted(occurrences, key=lambda occurrence: occurrence.allowed)))
-        for test, occurrences in found.items()
+        for test, occurrences in by_test.items()
     )
     return tuple(sorted(failures, key=lambda failure: (failure.allowed, failure.test)))
 
@@ -183,16 +185,13 @@ def _occurrences(unit: Unit, allowed: bool, origin: Origin) -> Iterator[Occurren
         ranks = tuple(sorted({rank for rank, _ in runs if rank is not None}))
         occurrence = Occurrence(unit, _as_one(runs), ranks, allowed)
         if record := unit.record:
-            cause = record.cause
-            said = "".join(f"{run.message}\n{run.detail}\n" for _, run in runs)
-            # The unit's cause comes from its whole log, which may tell of another test.
-            if cause and (len(failed) > 1 or unit.flaky):
-                cause = _cause_in(said)
+            text = "".join(f"{run.message}\n{run.detail}\n" for _, run in runs)
+            cause = cause_of_test(record, text, is_only_failure=len(failed) == 1 and not unit.flaky)
             run = occurrence.run
             occurrence = replace(
                 occurrence,
                 cause=cause,
-                remedy=unit_remedy(record, origin, cause, said),
+                remedy=unit_remedy(record, origin, cause, text),
                 place=place_of(origin),
                 reproduce=command_for(record, run),
                 output=last_output(record, run),
@@ -200,13 +199,8 @@ def _occurrences(unit: Unit, allowed: bool, origin: Origin) -> Iterator[Occurren
         yield occurrence
 
 
-def _cause_in(text: str) -> str | None:
-    findings = diagnose(io.BytesIO(text.encode(errors="replace")), of_a_suite=True)
-    return findings[0].cause if findings else None
-
-
 def _as_one(runs: list[tuple[int | None, Run]]) -> Run:
-    """Where ranks fail differently, one is often only the other's echo, so show each."""
+    """Merge the ranks' failures into one run that shows each, since one is often an echo."""
     different: dict[tuple[str, str], tuple[int | None, Run]] = {}
     for rank, run in runs:
         different.setdefault((run.message, run.detail), (rank, run))
@@ -224,17 +218,19 @@ def _as_one(runs: list[tuple[int | None, Run]]) -> Run:
 
 
 def _flaky(cells: Sequence[CellResult]) -> tuple[Failure, ...]:
-    found: dict[CaseId, list[Occurrence]] = defaultdict(list)
+    by_test: dict[CaseId, list[Occurrence]] = defaultdict(list)
     for cell in cells:
         for unit in cell.units:
             for run in unit.flaky:
                 reproduce = command_for(unit.record, run) if unit.record else ""
-                found[run.test].append(Occurrence(unit, run, allowed=True, reproduce=reproduce))
-    return tuple(Failure(test, tuple(found[test])) for test in sorted(found))
+                by_test[run.test].append(Occurrence(unit, run, allowed=True, reproduce=reproduce))
+    return tuple(Failure(test, tuple(by_test[test])) for test in sorted(by_test))
 
 
-def _failed_builds(found: Collection) -> Iterator[Problem]:
-    failed = {cell.name: (cell, folder) for cell, folder in found.cells if cell.status == "failed"}
+def _failed_builds(collection: Collection) -> Iterator[Problem]:
+    failed = {
+        cell.name: (cell, folder) for cell, folder in collection.cells if cell.status == "failed"
+    }
     for cell, folder in failed.values():
         log = folder / records.BUILD_LOG
         yield Problem(
@@ -261,8 +257,8 @@ def _unit_problem(unit: Unit, origin: Origin) -> Problem | None:
             return None
         message = f"it is recorded as {record.status}, but its JUnit files are missing"
     else:
-        said = {run.message for run in unit.runs if run.outcome.bad}
-        if said and (not record.reason or record.reason in said):
+        messages = {run.message for run in unit.runs if run.outcome.bad}
+        if messages and (not record.reason or record.reason in messages):
             return None
         message = record.reason or "it failed, though no test did"
     return Problem(
@@ -284,22 +280,24 @@ def _too_little(coverage: Sequence[Coverage]) -> Iterator[Problem]:
     for each in coverage:
         if message := each.shortfall:
             subject, log = f"coverage of {each.suite}", each.folder / records.UNIT_LOG
-            found = log if log.is_file() else None
-            yield Problem("coverage", subject, message, each.cell, each.suite, log=found)
+            kept_log = log if log.is_file() else None
+            yield Problem("coverage", subject, message, each.cell, each.suite, log=kept_log)
 
 
-def _unproven(found: Collection) -> Iterator[str]:
-    """What fails no run, and should not be taken for a pass."""
-    idle = {name: why for run in found.runs for name, why in run.idle_suites.items()}
+def _unproven(collection: Collection) -> Iterator[str]:
+    """Yield a note of each thing that fails no run, and should not be taken for a pass."""
+    idle = {name: why for run in collection.runs for name, why in run.idle_suites.items()}
     for name, why in idle.items():
         yield f"The suite {name} {why}."
-    skipped = {(u.title, u.cell) for u in found.units if u.record and u.record.status == "skipped"}
+    skipped = {
+        (u.title, u.cell) for u in collection.units if u.record and u.record.status == "skipped"
+    }
     for title, cells in sorted(Counter(title for title, _ in skipped).items()):
         yield f"Every test of {title} was skipped in {plural(cells, 'cell')}."
 
 
 def _ran_a_test(cell: CellResult) -> bool:
-    """Only in hvd-ci's own units, so that another tool's file proves nothing about a cell."""
+    """Return whether a test passed or failed in hvd-ci's own units. Other files prove nothing."""
     return any(
         outcome > Outcome.SKIPPED for tests in cell.suites.values() for outcome in tests.values()
     )
@@ -308,7 +306,7 @@ def _ran_a_test(cell: CellResult) -> bool:
 def _nothing_proven(
     cells: Sequence[CellResult], problems: Sequence[Problem], narrowed: bool
 ) -> Iterator[Problem]:
-    """A run in which no test passed or failed, or else each such cell among the others."""
+    """Yield a problem for a run in which no test passed or failed, or for each such cell."""
     ours = [cell for cell in cells if cell.record or cell.suites]
     remedy = "The tests' reasons for skipping are in junit.xml."
     if any(map(_ran_a_test, ours)):
@@ -335,7 +333,7 @@ def _nothing_proven(
 
 
 def _is_empty_unit(problem: Problem, cells: Sequence[CellResult]) -> bool:
-    """A file with no test in it excuses nothing, as a machine with no GPU may."""
+    """Return whether a problem is only a unit with no test, which excuses no cell."""
     units = (unit for cell in cells if cell.name == problem.cell for unit in cell.units)
     return problem.allowed and any(
         unit.title == problem.subject and unit.record and unit.record.empty_in for unit in units

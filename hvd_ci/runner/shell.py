@@ -1,4 +1,4 @@
-"""Open one cell."""
+"""Open a shell in one cell, or run one command there."""
 
 import os
 import threading
@@ -12,10 +12,10 @@ from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Device, Matrix, Suite
 from hvd_ci.matrix.select import suites_for, why_idle
 from hvd_ci.runner.execute.commands import shell_launch
-from hvd_ci.runner.execute.suite_resources import Supplier, Supplies, Unsupplied
-from hvd_ci.runner.gpu.architectures import fit_of
+from hvd_ci.runner.execute.suite_resources import ResourceError, ResourceProvider, SuiteResources
+from hvd_ci.runner.gpu.architectures import gpu_support
 from hvd_ci.runner.gpu.devices import find_gpus, try_lease
-from hvd_ci.runner.launch.hosts import spread_over
+from hvd_ci.runner.launch.hosts import runner_for_hosts
 from hvd_ci.runner.launch.secret_env import mask_for
 from hvd_ci.runner.launch.watch import Place
 from hvd_ci.runner.plan.units import Unit, shell_unit
@@ -26,6 +26,7 @@ from hvd_ci.support.masking import masking_output
 
 
 def only_cell(cells: Sequence[Cell]) -> Cell:
+    """Return the one selected cell, or raise if there are more."""
     if len(cells) != 1:
         names = "\n".join(f"  {cell.name}" for cell in cells[:10])
         raise BadInput(
@@ -43,10 +44,13 @@ def open_shell(
     gpus: int | None,
     suite_name: str | None = None,
 ) -> int:
-    """Run a command, or bash. `gpus` of None takes the suite's, or up to two, if they are free."""
+    """Run a command, or bash, and return its exit code.
+
+    With `gpus` of None it takes the suite's number, or up to two, as far as they are free.
+    """
     unit = shell_unit(matrix, cell, _suite(matrix, cell, suite_name))
-    runner = spread_over(unit.suite.hosts, engine)
-    supplier = Supplier(
+    runner = runner_for_hosts(unit.suite.hosts, engine)
+    provider = ResourceProvider(
         matrix, [unit.suite], None, project_files(matrix, [unit]), engine.can_mount()
     )
     build = CellBuilder(matrix, engine, options).build(cell)
@@ -54,14 +58,14 @@ def open_shell(
         return build.error.exit_code if build.error else ExitCode.FAILED
     wanted = unit.gpus if gpus is None else gpus
     present = find_gpus() if wanted else ()
-    if present and (fit := fit_of(matrix, cell, engine, build.image, present)).reason:
-        if gpus is not None and len(fit.usable) < gpus <= len(present):
-            raise BadInput(fit.reason, fit.remedy)
-        progress.warn(f"{fit.reason}. This shell gets no such GPU.\n{fit.remedy}")
-        present = fit.usable
-    with closing(supplier), ExitStack() as held:
-        place = Place(engine, build.image, Path(os.devnull), threading.Event())
-        supplies = _supplies(supplier, unit, place, to_look_around=not argv)
+    if present and (support := gpu_support(matrix, cell, engine, build.image, present)).reason:
+        if gpus is not None and len(support.usable) < gpus <= len(present):
+            raise BadInput(support.reason, support.remedy)
+        progress.warn(f"{support.reason}. This shell gets no such GPU.\n{support.remedy}")
+        present = support.usable
+    with closing(provider), ExitStack() as held:
+        context = Place(engine, build.image, Path(os.devnull), threading.Event())
+        resources = _resources(provider, unit, context, to_look_around=not argv)
         for count in range(wanted, -1, -1) if gpus is None else (wanted,):
             ids = held.enter_context(try_lease(present, count))
             if ids is not None:
@@ -76,20 +80,22 @@ def open_shell(
         elif suite_name and len(ids) < wanted:
             progress.warn(f"this shell has only {len(ids)} of the suite's {wanted} GPUs")
         held.enter_context(masking_output(mask_for(unit.suite)))
-        return runner.interact(build.image, shell_launch(matrix, unit, argv, ids, supplies))
+        return runner.interact(build.image, shell_launch(matrix, unit, argv, ids, resources))
 
 
-def _supplies(supplier: Supplier, unit: Unit, place: Place, to_look_around: bool) -> Supplies:
+def _resources(
+    provider: ResourceProvider, unit: Unit, context: Place, to_look_around: bool
+) -> SuiteResources:
     try:
-        return supplier.supplies_for(unit, place)
-    except Unsupplied as error:
+        return provider.resources_for(unit, context)
+    except ResourceError as error:
         if error.output:
             progress.say(error.output)
         if unit.suite.name or not to_look_around:
             raise
         # A shell is where one finds out why.
         progress.warn(f"{error.message}; this shell opens without it")
-        return Supplies()
+        return SuiteResources()
 
 
 def _suite(matrix: Matrix, cell: Cell, name: str | None) -> Suite:

@@ -1,4 +1,4 @@
-"""Trying a cell that is not in the matrix, so that an interrupted search repeats little."""
+"""Try a cell that is not in the matrix, so that an interrupted search repeats little."""
 
 import json
 import shutil
@@ -13,8 +13,9 @@ from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.recipe import prepare
 from hvd_ci.results.collect import collect
 from hvd_ci.results.verdict import judge
+from hvd_ci.runner.plan.options import RunOptions
 from hvd_ci.runner.record.results_folder import ResultsFolder
-from hvd_ci.runner.run import RunOptions, run_tests
+from hvd_ci.runner.run import run_tests
 from hvd_ci.support import digests, progress
 from hvd_ci.support.errors import Failed, HvdCiError, Unavailable
 from hvd_ci.support.files import cache_folder, write_atomically
@@ -27,6 +28,8 @@ def _first_lines(error: HvdCiError) -> str:
 
 
 class Judge:
+    """Says whether a cell is good or bad: by its suites, or with none by its build."""
+
     def __init__(
         self, matrix: Matrix, engine: Engine, suites: tuple[str, ...], jobs: int | None
     ) -> None:
@@ -36,11 +39,12 @@ class Judge:
         # Each trial is locked once, beforehand, which also holds a nightly still.
         self._options = BuildOptions(locked=True, jobs=jobs)
         self._folder = cache_folder() / "bisect" / digests.of_json(str(matrix.path.resolve()))[:16]
-        # Of builds alone, whose key covers all. What a suite depends on is the runner's to know.
+        # Only verdicts on builds are kept here. The runner knows what a suite depends on.
         self._verdicts = self._folder / "verdicts"
         self._reuse = True
 
     def forget(self) -> None:
+        """Try every cell anew from now on."""
         self._reuse = False
         shutil.rmtree(self._verdicts, ignore_errors=True)
 

@@ -46,3 +46,37 @@ def test_another_units_pass_is_no_retry(report, now):
     now.cell().unit({"a": "fail"}, launcher="gloo").unit({"a": "pass"}, launcher="mpi")
     reply = report(now, "--json")
     assert (reply.code, reply.json["flaky"]) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("message", "fields", "flaky"),
+    [
+        pytest.param("its turn never came", {"not_run": {1: ["t::a"]}}, [], id="by the record"),
+        pytest.param("not run: a test's own words", {"not_run": {}}, ["a"], id="not by its text"),
+        pytest.param("not run: the launch died", {}, [], id="an earlier release"),
+    ],
+)
+def test_a_test_whose_turn_never_came_is_not_flaky(report, now, message, fields, flaky):
+    now.cell().unit({"a": f"error:{message}"}, {"a": "pass"}, **fields)
+    assert [test["name"] for test in report(now, "--json").json["flaky"]] == flaky
+
+
+def test_a_retry_that_never_reached_a_test_leaves_its_failure(report, now):
+    now.cell().unit({"a": "fail:wrong sum"}, {"a": "error:never came"}, not_run={2: ["t::a"]})
+    (failure,) = report(now, "--json").json["failures"]
+    assert failure["occurrences"][0]["message"] == "wrong sum"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        pytest.param({"none_called": True, "not_run": {}}, id="by the record"),
+        pytest.param({"reason": "pytest called none of its tests"}, id="an earlier release"),
+    ],
+)
+def test_a_skipped_file_does_not_excuse_a_suite_in_which_no_test_is_called(report, now, fields):
+    empty = {"status": "not-run", "allowed": True, "empty_in": {"name": "unit", "units": 2}}
+    cell = now.cell().unit({"a": "pass"}, suite="other")
+    cell.unit({"b": "skip"}, file="test_b.py", status="skipped")
+    cell.unit({"c": "skip"}, file="test_c.py", **empty, **fields)
+    assert report(now, "--json").json["reasons"] == ["1 unit failed"]

@@ -17,6 +17,7 @@ from hvd_ci.cli.run_and_report import run_and_report
 from hvd_ci.engines.host.engine import HostEngine
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.runner import run, shell
+from hvd_ci.runner.executors import local
 from hvd_ci.runner.launch import watch
 from hvd_ci.runner.plan.options import RunOptions
 from hvd_ci.support.capacity import Cores
@@ -135,7 +136,7 @@ def make_project(tmp_path, monkeypatch, engine, image):
 
     monkeypatch.setattr(run, "CellBuilder", CellBuilder)
     monkeypatch.setattr(shell, "CellBuilder", CellBuilder)
-    monkeypatch.setattr(run, "available_memory", lambda: 2**36)
+    monkeypatch.setattr(local, "available_memory", lambda: 2**36)
     monkeypatch.setenv("HVD_CI_CACHE", str(tmp_path / "cache"))
     return project
 

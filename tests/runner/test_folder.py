@@ -1,5 +1,6 @@
 """A results folder that the project uses too."""
 
+import shlex
 import subprocess
 
 import pytest
@@ -45,6 +46,19 @@ def test_a_file_put_in_the_place_of_a_report_stays(project, name):
         project.test(project.matrix(FINE))
     assert hvd_ci(["report", str(project.results), "--results", str(project.results)]) == 2
     assert contents(project.results) == before
+
+
+def test_a_name_that_a_suite_takes_is_refused_with_the_run_kept(project):
+    project.results = project.root / "results"
+    writes = {"name": "writes", "run": "mkdir -p results; echo mine > results/junit.xml"}
+    with pytest.raises(BadInput, match=r"did not write junit\.xml") as refusal:
+        project.test(project.matrix(writes))
+    assert "Nothing was changed" not in refusal.value.remedy
+    assert (project.results / "junit.xml").read_text() == "mine\n"
+
+    (project.results / "junit.xml").unlink()
+    assert hvd_ci(shlex.split(refusal.value.remedy.split("`")[1])[1:]) == 0
+    assert 'tests="1"' in (project.results / "junit.xml").read_text()
 
 
 def test_a_link_is_not_written_through(project):

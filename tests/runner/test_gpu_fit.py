@@ -14,7 +14,7 @@ import pytest
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.guest.probe.environment.gpu_architectures import targets_in
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.runner.gpu.architectures import Target
+from hvd_ci.runner.gpu.architectures import CudaArch
 from hvd_ci.runner.gpu.devices import find_gpus
 from hvd_ci.runner.shell import open_shell
 from hvd_ci.support.errors import BadInput
@@ -76,7 +76,7 @@ def test_the_targets_of_every_source_file_are_read(library):
     ],
 )
 def test_which_gpus_a_target_serves(target, served):
-    assert list(filter(Target.named(target).runs_on, (75, 80, 86, 90, 100, 103, 120))) == served
+    assert list(filter(CudaArch.named(target).runs_on, (75, 80, 86, 90, 100, 103, 120))) == served
 
 
 def test_a_gpu_with_no_code_is_refused_with_the_line_to_change(project, gpus, library):

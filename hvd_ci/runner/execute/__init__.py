@@ -1,1 +1,1 @@
-"""Schedule units and take each to its result: collect, launch and retry."""
+"""Schedule units and take each to its result: collect, launch, retry and merge coverage."""

@@ -1,79 +1,86 @@
-"""Have pytest, in the cell, say what a suite holds, and make a unit of each file or test."""
+"""Have pytest collect a suite in its cell, and make a unit of each file or test."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from hvd_ci.guest.harness.identity import PLAIN, UNKNOWN
 from hvd_ci.runner.execute.launcher import UnitLauncher
-from hvd_ci.runner.launch.cases import Case, collection_cases, failure_to_list, own_id
-from hvd_ci.runner.launch.watch import Ending
-from hvd_ci.runner.plan.collected import Found, Listed
+from hvd_ci.runner.launch.cases import collection_cases, collection_crash
+from hvd_ci.runner.launch.watch import LaunchResult
+from hvd_ci.runner.model import Case
+from hvd_ci.runner.plan.collected import CollectedSuite, CollectedUnit, RankedCases
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.support import progress
 
-# Files that may crash a listing, or hang it, before the whole suite is given up.
+# Files that may crash a collection, or hang it, before the whole suite is given up.
 _MOST_CRASHES = 10
 _MOST_TIMEOUTS = 3
 
 
 @dataclass
-class _Answer:
+class _Collection:
     # None if pytest never got to the end of collecting.
     files: dict[str, list[str]] | None = None
     dropped: dict[str, list[str]] = field(default_factory=dict)
     identities: list[dict[str, str]] = field(default_factory=list)
     # A plugin failed the session, though everything was collected.
-    objected: bool = False
-    found: defaultdict[str, Found] = field(default_factory=lambda: defaultdict(list))
+    plugin_failed: bool = False
+    # The errors and skips of collecting, by file.
+    cases: defaultdict[str, RankedCases] = field(default_factory=lambda: defaultdict(list))
 
     @property
     def failures(self) -> list[tuple[str, int, Case]]:
-        rows = ((file, *each) for file, found in self.found.items() for each in found)
-        return [(file, rank, case) for file, rank, case in rows if case.bad]
+        return [
+            (file, rank, case)
+            for file, cases in self.cases.items()
+            for rank, case in cases
+            if case.bad
+        ]
 
 
-@dataclass(frozen=True)
-class Listing:
-    units: dict[Unit, Listed]
-    # If not, there is one unit, which holds why.
-    complete: bool
-
-
-def list_units(launcher: UnitLauncher) -> Listing:
+def collect_suite(launcher: UnitLauncher) -> CollectedSuite:
+    """Collect the launcher's suite, with the suite's retries, and split it into units."""
     whole = replace(launcher.unit, unlisted=False)
     earlier: list[tuple[str, int, Case]] = []
-    answer = _ask(launcher)
+    collection = _collect(launcher)
     for _ in range(whole.suite.retries):
-        if launcher.place.cancelled.is_set() or not answer.failures:
+        if launcher.run.cancelled.is_set() or not collection.failures:
             break
         launcher.say("listing again, since collecting failed")
-        earlier += answer.failures
-        answer = _ask(launcher)
-    if answer.files is None:
-        found = [each for found in answer.found.values() for each in found]
-        return Listing({whole: Listed(found=found)}, complete=False)
+        earlier += collection.failures
+        collection = _collect(launcher)
+    if collection.files is None:
+        cases = [each for cases in collection.cases.values() for each in cases]
+        return CollectedSuite({whole: CollectedUnit(cases=cases)}, complete=False)
 
-    if answer.objected:
+    if collection.plugin_failed:
         progress.warn(
             f"a plugin judges the suite {whole.suite.name} as a whole, and now sees it in parts; "
             "`split: none` gives its verdict"
         )
-    unsteady = _unsteady(launcher, answer) if whole.suite.split in ("test", "time") else set()
-    return Listing(_split(whole, answer.files, answer, earlier, unsteady), complete=True)
+    unstable = _unstable_files(launcher, collection) if _splits_files(whole) else set()
+    units = _split(whole, collection.files, collection, earlier, unstable)
+    return CollectedSuite(units, complete=True)
 
 
-def _unsteady(launcher: UnitLauncher, answer: _Answer) -> set[str]:
-    """The files in which an id may mean another test in another process."""
-    if all(identity == PLAIN for rank in answer.identities for identity in rank.values()):
+def _splits_files(whole: Unit) -> bool:
+    return whole.suite.split in ("test", "time")
+
+
+def _unstable_files(launcher: UnitLauncher, collection: _Collection) -> set[str]:
+    """Return the files in which an id may mean another test in another process."""
+    if all(identity == PLAIN for rank in collection.identities for identity in rank.values()):
         return set()
-    again = _ask(launcher).identities or [{} for _ in answer.identities]
-    unsteady = {
+    again = _collect(launcher).identities or [{} for _ in collection.identities]
+    unstable = {
         test
-        for first, second in zip(answer.identities, again, strict=True)
+        for first, second in zip(collection.identities, again, strict=True)
         for test, identity in first.items()
         if identity == UNKNOWN or second.get(test) != identity
     }
-    files = {file for file, tests in (answer.files or {}).items() if unsteady.intersection(tests)}
+    files = {
+        file for file, tests in (collection.files or {}).items() if unstable.intersection(tests)
+    }
     for file in sorted(files):
         launcher.say(f"{file} runs whole, since its parameters may differ in another process")
     return files
@@ -82,72 +89,75 @@ def _unsteady(launcher: UnitLauncher, answer: _Answer) -> set[str]:
 def _split(
     whole: Unit,
     files: dict[str, list[str]],
-    answer: _Answer,
+    collection: _Collection,
     earlier: list[tuple[str, int, Case]],
-    unsteady: set[str],
-) -> dict[Unit, Listed]:
+    unstable: set[str],
+) -> dict[Unit, CollectedUnit]:
     def identities(tests: list[str]) -> list[dict[str, str]]:
-        ranks = answer.identities if whole.suite.split in ("test", "time") else []
+        ranks = collection.identities if _splits_files(whole) else []
         return [{test: rank.get(test, UNKNOWN) for test in tests} for rank in ranks]
 
-    units: dict[Unit, Listed] = {}
-    left_out = [file for file in answer.found if file and not files.get(file)]
-    for file in sorted({*files, *answer.found}):
-        tests, found = files.get(file, []), answer.found.get(file, [])
-        if whole.suite.split == "test" and tests and file not in unsteady:
+    units: dict[Unit, CollectedUnit] = {}
+    left_out = [file for file in collection.cases if file and not files.get(file)]
+    for file in sorted({*files, *collection.cases}):
+        tests, cases = files.get(file, []), collection.cases.get(file, [])
+        if whole.suite.split == "test" and tests and file not in unstable:
             for test in tests:
-                units[replace(whole, file=file, test=test)] = Listed(
+                units[replace(whole, file=file, test=test)] = CollectedUnit(
                     [test], left_out=left_out, identities=identities([test])
                 )
-            if found:
-                units[replace(whole, file=file)] = Listed(found=found)
+            if cases:
+                units[replace(whole, file=file)] = CollectedUnit(cases=cases)
         else:
-            dropped = {
-                t: answer.identities[0].get(t, UNKNOWN) for t in answer.dropped.get(file, [])
-            }
-            units[replace(whole, file=file)] = Listed(
-                tests, dropped, left_out, found, [], identities(tests), file not in unsteady
+            deselected = collection.dropped.get(file, [])
+            units[replace(whole, file=file)] = CollectedUnit(
+                tests,
+                dropped={test: collection.identities[0].get(test, UNKNOWN) for test in deselected},
+                left_out=left_out,
+                cases=cases,
+                identities=identities(tests),
+                divisible=file not in unstable,
             )
-    units = units or {whole: Listed()}
+    units = units or {whole: CollectedUnit()}
     for file, rank, case in earlier:
-        unit = next((unit for unit in reversed(units) if unit.file == file), next(iter(units)))
-        units[unit].found_earlier.append((rank, case))
+        of_file = [unit for unit in units if unit.file == file]
+        unit = of_file[-1] if of_file else next(iter(units))
+        units[unit].earlier_errors.append((rank, case))
     return units
 
 
-def _ask(launcher: UnitLauncher) -> _Answer:
-    """List again without each file that kills the process, so that it hides no other."""
-    answer = _Answer()
+def _collect(launcher: UnitLauncher) -> _Collection:
+    """Collect once, and again without each file that kills pytest, so that it hides no other."""
+    collection = _Collection()
     left_out: list[str] = []
     timeouts = 0
     while True:
-        ending = launcher.launch(
-            "listing the tests", listing=True, identify=True, left_out=left_out
-        )
-        if all(rank.listed is not None for rank in ending.ranks):
-            _take(answer, launcher.unit, ending)
-            answer.files = {}
+        job = replace(launcher.job, listing=True, identify=True, left_out=left_out)
+        result = launcher.launch("listing the tests", job)
+        if all(rank.tests_by_file is not None for rank in result.ranks):
+            _add_cases(collection, launcher.unit, result)
+            collection.files = {}
             # A test that only some rank has is kept, so that its unit shows the disagreement.
-            for rank in ending.ranks:
-                for file, tests in (rank.listed or {}).items():
-                    answer.files[file] = answer.files.get(file) or tests
-            answer.identities = [rank.identities for rank in ending.ranks]
-            answer.dropped = ending.ranks[0].dropped
-            codes = {rank.exit_code for rank in ending.ranks}
-            answer.objected = not answer.failures and not codes <= {0, 5}
-            return answer
-        file, found = failure_to_list(launcher.unit, ending)
-        answer.found[file] += found
-        timeouts += bool(ending.stop and ending.stop.kind == "timeout")
+            for rank in result.ranks:
+                for file, tests in (rank.tests_by_file or {}).items():
+                    collection.files[file] = collection.files.get(file) or tests
+            collection.identities = [rank.identities for rank in result.ranks]
+            collection.dropped = result.ranks[0].dropped
+            codes = {rank.exit_code for rank in result.ranks}
+            collection.plugin_failed = not collection.failures and not codes <= {0, 5}
+            return collection
+        file, cases = collection_crash(launcher.unit, result)
+        collection.cases[file] += cases
+        timeouts += result.timed_out
         hopeless = len(left_out) >= _MOST_CRASHES or timeouts >= _MOST_TIMEOUTS
-        if not file or file in left_out or hopeless or launcher.place.cancelled.is_set():
-            _take(answer, launcher.unit, ending)
-            return answer
+        if not file or file in left_out or hopeless or launcher.run.cancelled.is_set():
+            _add_cases(collection, launcher.unit, result)
+            return collection
         left_out.append(file)
 
 
-def _take(answer: _Answer, unit: Unit, ending: Ending) -> None:
-    for rank in ending.ranks:
-        cases = collection_cases(rank, own_id(unit), unlogged=True)
+def _add_cases(collection: _Collection, unit: Unit, result: LaunchResult) -> None:
+    for rank in result.ranks:
+        cases = collection_cases(rank, unit.own_id, unlogged=True)
         for report, case in zip(rank.collection, cases, strict=True):
-            answer.found[report.file].append((rank.number, case))
+            collection.cases[report.file].append((rank.number, case))

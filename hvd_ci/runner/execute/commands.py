@@ -1,4 +1,4 @@
-"""What a unit, or a shell, runs with inside a cell."""
+"""Make the command line, variables and folders with which a unit or a shell runs in a cell."""
 
 import json
 import os
@@ -12,9 +12,10 @@ from hvd_ci.guest.project.startup.sitecustomize import PROJECT_VARIABLE
 from hvd_ci.matrix.model import Matrix, Suite
 from hvd_ci.results.records import unit_place
 from hvd_ci.runner.execute import project_wheels
-from hvd_ci.runner.execute.suite_resources import Supplies
+from hvd_ci.runner.execute.suite_resources import SuiteResources
 from hvd_ci.runner.launch import hosts, machine_env
 from hvd_ci.runner.launch.secret_env import passed_to
+from hvd_ci.runner.launch.watch import HARNESS
 from hvd_ci.runner.plan.targets import workdir_of
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.runner.project.folders import folders_of, outermost
@@ -22,7 +23,6 @@ from hvd_ci.runner.reuse.reads import TRACER
 from hvd_ci.support.files import GUEST
 
 _GUEST_PROGRAM = ("python", str(GUEST / "run.py"))
-HARNESS = (*_GUEST_PROGRAM, "harness")
 _SUITES = GUEST / "suites"
 
 # A rank is given one core. The matrix may set any of these otherwise.
@@ -65,16 +65,19 @@ _HOLDING = f'{HOLDER_VARIABLE}=$$@$(uname -n) "$@"; exit $?'
 
 
 def job_for(matrix: Matrix, unit: Unit, keyword: str | None) -> Job:
+    """Return what the harness in the cell is asked to do for all of a unit."""
     suite = unit.suite
     options = [*suite.args, *(("-k", keyword) if keyword else ())]
     if tests := unit.builtin:
         options += ["-c", str(_SUITES / "pytest.ini"), f"--confcutdir={tests.parent}"]
         options += [f"--rootdir={tests.parent}", str(tests)]
-    launcher = unit.launcher if unit.cell.horovod else unit.launcher and "plain"
+    launcher: str | None = None if unit.starts_own_ranks else unit.launcher
+    if launcher and not unit.cell.horovod:
+        launcher = "plain"
     return Job(
         ranks=unit.reporting_ranks,
         hosts=suite.hosts,
-        launcher=None if unit.starts_own_ranks else launcher,
+        launcher=launcher,
         command=suite.run,
         project=None if suite.builtin else str(matrix.root.resolve()),
         pytest_arguments=[*options, *_as_arguments(unit.targets.paths)],
@@ -83,12 +86,12 @@ def job_for(matrix: Matrix, unit: Unit, keyword: str | None) -> Job:
         forked=suite.forked,
         builtin=bool(suite.builtin),
         passed=list(suite.pass_env),
-        held=_held(suite),
+        held=_secret_names(suite),
     )
 
 
-def _held(suite: Suite) -> list[str]:
-    """The variables that may hold a secret."""
+def _secret_names(suite: Suite) -> list[str]:
+    """Return the names of the variables that may hold a secret."""
     return [
         *suite.pass_env,
         *(each for each in machine_env.proxies_of(suite) if each not in dict(suite.env)),
@@ -96,10 +99,11 @@ def _held(suite: Suite) -> list[str]:
 
 
 def _own_targets(unit: Unit) -> Sequence[str]:
+    """Return the arguments with which plain pytest would run only this unit."""
     if unit.suite.builtin or not unit.file:
         return unit.targets.paths
     if unit.test:
-        return [unit.place]
+        return [unit.location]
     if unit.tests:
         return [unit_place(unit.file, test) for test in unit.tests]
     return [each for each in unit.targets.paths if each.startswith(f"{unit.file}::")] or [unit.file]
@@ -114,53 +118,64 @@ def launch_for(
     unit: Unit,
     exchange: Exchange,
     gpus: tuple[str, ...],
-    supplies: Supplies,
+    resources: SuiteResources,
     argv: tuple[str, ...] = (),
     traced: bool = False,
 ) -> Launch:
-    """With no `argv`, it starts the unit's ranks."""
+    """Return the launch that starts the unit's ranks, or that runs `argv` in their place."""
     suite = unit.suite
-    argv = _joined(suite, _under_launcher(unit, argv or (*HARNESS, "rank", str(exchange.folder))))
+    argv = _on_all_hosts(
+        suite, _under_launcher(unit, argv or (*HARNESS, "rank", str(exchange.folder)))
+    )
     if suite.setup:
         # The project comes before installed packages in the set-up and the tests, and a module
         # of its own must not take the place of one that the launcher needs.
         argv = ("env", "-u", PROJECT_VARIABLE, *argv)
-    launch = _suite_launch(matrix, unit, gpus, supplies, argv, exchange)
+    launch = _suite_launch(matrix, unit, gpus, resources, argv, exchange)
     if traced:
         launch = replace(launch, argv=(*TRACER, str(exchange.folder), *launch.argv))
-    launch = _after_installing(launch, supplies, exchange)
+    launch = _after_installing(launch, resources, exchange)
     if not unit.uses_project:
         return replace(launch, workdir=exchange.folder, writable=(exchange.folder,))
-    env = {k: v for k, v in launch.env.items() if suite.setup or k != PROJECT_VARIABLE}
+    env = dict(launch.env)
+    if not suite.setup:
+        env.pop(PROJECT_VARIABLE, None)
     return replace(launch, env=env, writable=(exchange.folder, *launch.writable))
 
 
 def shell_launch(
-    matrix: Matrix, unit: Unit, argv: tuple[str, ...], gpus: tuple[str, ...], supplies: Supplies
+    matrix: Matrix,
+    unit: Unit,
+    argv: tuple[str, ...],
+    gpus: tuple[str, ...],
+    resources: SuiteResources,
 ) -> Launch:
-    """A unit whose suite has no name stands for the cell alone."""
+    """Return the launch of a shell. A suite with no name stands for the cell alone."""
     argv = argv or ("bash",)
     if unit.suite.name:
-        launch = _suite_launch(matrix, unit, gpus, supplies, _joined(unit.suite, argv), None)
-        return _after_installing(launch, supplies, None)
+        launch = _suite_launch(matrix, unit, gpus, resources, _on_all_hosts(unit.suite, argv), None)
+        return _after_installing(launch, resources, None)
     root, cell = matrix.root.resolve(), unit.cell
     env = machine_env.of_machine(unit.suite)
     env |= {"PYTHONDONTWRITEBYTECODE": "1", "HVD_CI_CELL": cell.name, **dict(cell.env)}
     env |= _project_variables(root, env)
     launch = Launch(
-        argv=argv, workdir=root, env=env, writable=outermost([root, *supplies.folders]), gpus=gpus
+        argv=argv, workdir=root, env=env, writable=outermost([root, *resources.folders]), gpus=gpus
     )
-    return _after_installing(launch, supplies, None)
+    return _after_installing(launch, resources, None)
 
 
-def _after_installing(launch: Launch, supplies: Supplies, exchange: Exchange | None) -> Launch:
-    wheels, sources = supplies.projects.wheels, supplies.projects.sources
+def _after_installing(
+    launch: Launch, resources: SuiteResources, exchange: Exchange | None
+) -> Launch:
+    """Return the launch, with the project's wheels installed before its command."""
+    wheels, sources = resources.projects.wheels, resources.projects.sources
     if not sources:
         return launch
     mark = str(exchange.installing) if exchange else ""
     request = (
         str(wheels or ""),
-        json.dumps([sources, supplies.projects.editable], default=str),
+        json.dumps([sources, resources.projects.editable], default=str),
         mark,
     )
     return replace(
@@ -171,11 +186,12 @@ def _after_installing(launch: Launch, supplies: Supplies, exchange: Exchange | N
     )
 
 
-def _joined(suite: Suite, argv: tuple[str, ...]) -> tuple[str, ...]:
+def _on_all_hosts(suite: Suite, argv: tuple[str, ...]) -> tuple[str, ...]:
     return (*hosts.JOIN, *argv) if suite.hosts > 1 else argv
 
 
 def _under_launcher(unit: Unit, argv: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the command that starts `argv` once for each rank."""
     if not unit.launcher or unit.starts_own_ranks:
         return argv
     slots = hosts.slots(unit.suite.hosts, unit.ranks)
@@ -183,7 +199,7 @@ def _under_launcher(unit: Unit, argv: tuple[str, ...]) -> tuple[str, ...]:
         return (*_GUEST_PROGRAM, "ranks", unit.launcher, slots, *argv)
     where = ("-np", str(unit.ranks), "-H", slots)
     argv = ("horovodrun", *where, f"--{unit.launcher}", "--disable-cache", *argv)
-    if unit.launcher == "gloo" and (held := _held(unit.suite)):
+    if unit.launcher == "gloo" and (held := _secret_names(unit.suite)):
         unset = (word for name in held for word in ("-u", name))
         argv = ("bash", "-c", _HOLDING, "holder", "env", *unset, *argv)
     return argv
@@ -193,10 +209,11 @@ def _suite_launch(
     matrix: Matrix,
     unit: Unit,
     gpus: tuple[str, ...],
-    supplies: Supplies,
+    resources: SuiteResources,
     argv: tuple[str, ...],
     exchange: Exchange | None,
 ) -> Launch:
+    """Return a launch with the suite's set-up, variables, folders and network."""
     suite, root = unit.suite, matrix.root.resolve()
     if suite.setup:
         # The units of a suite share a view, in which two set-ups would spoil each other's work.
@@ -229,13 +246,13 @@ def _suite_launch(
         argv=argv,
         workdir=workdir,
         env=env,
-        writable=outermost([root, *supplies.folders, *folders_of(matrix, unit)]),
+        writable=outermost([root, *resources.folders, *folders_of(matrix, unit)]),
         readable=(Path(certificates),) if certificates else (),
         gpus=gpus,
         shm_bytes=suite.shm_bytes,
         network=suite.network,
         root=suite.root,
-        mounts=supplies.mounts,
+        mounts=resources.mounts,
     )
 
 

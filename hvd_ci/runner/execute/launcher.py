@@ -1,68 +1,71 @@
-"""Launch one unit, as often as it takes."""
+"""Launch one unit, as often as collecting and retrying ask."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
-from hvd_ci.engines.protocol import ContainerEngine
 from hvd_ci.guest.harness.protocol.job import Exchange, Job
-from hvd_ci.matrix.model import Matrix
-from hvd_ci.runner.execute import coverage
+from hvd_ci.runner.context import RunContext
 from hvd_ci.runner.execute.commands import job_for, launch_for
-from hvd_ci.runner.execute.suite_resources import Supplies
+from hvd_ci.runner.execute.suite_resources import SuiteResources
 from hvd_ci.runner.launch.secret_env import mask_for
-from hvd_ci.runner.launch.watch import Ending, Place, run_launch
+from hvd_ci.runner.launch.watch import LaunchResult, Place, run_launch
 from hvd_ci.runner.plan.units import Unit
+from hvd_ci.runner.record import coverage_parts
 from hvd_ci.runner.reuse import reads
 from hvd_ci.runner.reuse.reads import Reads
 from hvd_ci.support import processes, progress
 
 
-@dataclass(frozen=True)
 class UnitLauncher:
-    matrix: Matrix
-    unit: Unit
-    place: Place
-    gpus: tuple[str, ...]
-    keyword: str | None
-    supplies: Supplies = field(default_factory=Supplies)
-    # What each of its launches has read.
-    reads: list[Reads] = field(default_factory=list)
+    def __init__(self, run: RunContext, unit: Unit, image: str, gpus: tuple[str, ...] = ()) -> None:
+        self.run = run
+        self.unit = unit
+        self.gpus = gpus
+        self.context = Place(run.executor.runner(), image, run.folder.log(unit), run.cancelled)
+        self.context.log.touch()
+        self.resources = SuiteResources()
+        # What each of its launches has read.
+        self.reads: list[Reads] = []
 
-    def launch(self, title: str, **changes: Any) -> Ending:
-        """`changes` are fields of the unit's job."""
-        job = replace(job_for(self.matrix, self.unit, self.keyword), **changes)
+    @property
+    def job(self) -> Job:
+        """Return the job that runs all of the unit."""
+        return job_for(self.run.matrix, self.unit, self.run.options.keyword)
+
+    def launch(self, title: str, job: Job) -> LaunchResult:
+        """Run the job to its end, under this title in the unit's log."""
         self.log(title)
-        ending = self._launch(job)
+        result = self._launch(job)
         if self.reads[-1].untraceable:
             self.log(f"starting again with no record of what it reads, as {self.reads[-1].gap}")
-            ending = self._launch(job)
-        return ending
+            result = self._launch(job)
+        return result
 
-    def _launch(self, job: Job) -> Ending:
-        unit, files = self.unit, self.supplies.files
+    def log(self, text: str) -> None:
+        with self.context.log.open("a", encoding="utf-8", errors="replace") as log:
+            log.write(f"\n==> {text}\n")
+
+    def say(self, text: str) -> None:
+        progress.step(self.unit.cell.name, f"{self.unit.title}: {text}")
+
+    def _launch(self, job: Job) -> LaunchResult:
+        run, unit = self.run, self.unit
         gap = next((each.gap for each in self.reads if each.untraceable), _why_untraced(unit))
         traced = unit.uses_project and not gap
-        # It holds what the ranks print, with no value hidden, so it stays out of the results.
+        # The exchange holds what ranks print, with no value hidden, so it stays out of the results.
         with processes.scratch() as folder:
             exchange = Exchange(folder.resolve())
             launch = launch_for(
-                self.matrix, unit, exchange, self.gpus, self.supplies, traced=traced
+                run.matrix, unit, exchange, self.gpus, self.resources, traced=traced
             )
-            if traced and files:
-                reads.ask(exchange, launch, files, isinstance(self.place.engine, ContainerEngine))
+            if traced:
+                reads.write_request(exchange, launch, run.files, run.executor.in_containers)
+            context = replace(self.context, runner=run.executor.runner(job.hosts))
             limit, mask = unit.suite.timeout_seconds, mask_for(unit.suite)
-            ending = run_launch(self.place, launch, exchange, job, limit, mask)
-            self.reads.append(reads.answer(exchange) if traced else Reads(gap=gap))
-            measured = coverage.folder_for(self.place.log.parents[1], unit.suite)
-            coverage.gather(unit, exchange, ending, measured)
-            return ending
-
-    def log(self, text: str) -> None:
-        with self.place.log.open("a", encoding="utf-8", errors="replace") as log:
-            log.write(f"\n==> {text}\n")
-
-    def say(self, text: str, failed: bool = False) -> None:
-        progress.step(self.unit.cell.name, f"{self.unit.title}: {text}", failed)
+            result = run_launch(context, launch, exchange, job, limit, mask)
+            self.reads.append(reads.read_answer(exchange) if traced else Reads(gap=gap))
+            if settings := next((rank.coverage for rank in result.ranks if rank.coverage), None):
+                coverage_parts.gather(unit, run.folder.coverage(unit), settings, exchange)
+            return result
 
 
 def _why_untraced(unit: Unit) -> str:

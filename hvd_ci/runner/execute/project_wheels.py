@@ -1,4 +1,4 @@
-"""The projects that a cell's `pip` names: a wheel of each, built once for a run."""
+"""Build a wheel of each project that a cell's `pip` names, once for a run."""
 
 import json
 import re
@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.matrix.model import Cell, Checkout, Device, Matrix
+from hvd_ci.matrix.model import Cell, Device, Matrix
 from hvd_ci.recipe.steps.source_steps import roots_and_overrides
 from hvd_ci.runner.launch.watch import Place, tail, wait_for
 from hvd_ci.runner.project.build_copy import copy_project
-from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.runner.project.folders import sources_of
 from hvd_ci.support import digests, progress
 from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import GUEST, cache_folder, remove_tree
@@ -33,36 +33,27 @@ class NotInstallable(Failed):
 
 
 @dataclass(frozen=True)
-class Projects:
+class ProjectWheels:
     # The folder of the wheels that each launch installs.
     wheels: Path | None = None
     # The source of each of those, and of each package that was compiled from a folder.
     sources: Mapping[str, Path] = field(default_factory=dict)
-    # Those of the sources that were given with -e.
+    # The sources that were given with -e.
     editable: tuple[Path, ...] = ()
-    # Of what the wheels hold.
+    # The digest of what the wheels hold.
     digest: str = ""
-
-
-def sources_of(matrix: Matrix, cell: Cell) -> dict[str, Path]:
-    """The folder of each package that is compiled from one, by its distribution."""
-    return {
-        each.distribution: (matrix.root / each.source.path).resolve()
-        for each in from_source(cell)
-        if isinstance(each.source, Checkout)
-    }
 
 
 def prepare(
     matrix: Matrix,
     cell: Cell,
-    place: Place,
+    context: Place,
     folder: Path,
     seconds: float,
     results: Sequence[Path],
     to_ship: bool,
-) -> Projects:
-    """`folder` is an empty one that lasts for the run."""
+) -> ProjectWheels:
+    """Build the wheels in `folder`, which must be empty and last for the run."""
     wheels, work = folder / "wheels", folder / "work"
     wheels.mkdir()
     sources = sources_of(matrix, cell)
@@ -86,7 +77,7 @@ def prepare(
                 readable=copy.needs,
                 compiles=cell.device is Device.CPU,
             )
-            if failure := _run(launch, replace(place, log=folder / f"{at}.log"), seconds):
+            if failure := _why_failed(launch, replace(context, log=folder / f"{at}.log"), seconds):
                 where = matrix.place(cell, "pip", "extra-pip")
                 raise NotInstallable(
                     f"{where}: pip cannot install the project {named}: {failure}",
@@ -100,18 +91,20 @@ def prepare(
     finally:
         remove_tree(work)
     if extras:
-        _check_requirements(matrix, cell, extras, replace(place, log=folder / "check.log"), seconds)
+        _check_requirements(
+            matrix, cell, extras, replace(context, log=folder / "check.log"), seconds
+        )
     editable = (matrix.root / each.path for each in cell.requested.projects if each.editable)
-    return Projects(
+    return ProjectWheels(
         wheels if extras else None,
         sources,
         tuple(each.resolve() for each in editable),
-        digests.of_json({wheel.name: _content(wheel) for wheel in sorted(extras)}),
+        digests.of_json({wheel.name: _content_digest(wheel) for wheel in sorted(extras)}),
     )
 
 
-def _content(wheel: Path) -> str:
-    """Its dates and packing differ from one build to the next."""
+def _content_digest(wheel: Path) -> str:
+    """Return a digest of a wheel's files, without the dates that differ in each build."""
     with zipfile.ZipFile(wheel) as packed:
         files = {
             each.filename: [digests.of_bytes(packed.read(each)), each.external_attr >> 16 & 0o100]
@@ -122,11 +115,11 @@ def _content(wheel: Path) -> str:
 
 
 def _check_requirements(
-    matrix: Matrix, cell: Cell, extras: Mapping[Path, Sequence[str]], place: Place, seconds: float
+    matrix: Matrix, cell: Cell, extras: Mapping[Path, Sequence[str]], context: Place, seconds: float
 ) -> None:
     request = [{str(wheel): names for wheel, names in extras.items()}, *roots_and_overrides(cell)]
     launch = Launch((*PROGRAM, "check", json.dumps(request)), readable=tuple(extras))
-    if failure := _run(launch, place, seconds):
+    if failure := _why_failed(launch, context, seconds):
         where = matrix.place(cell, "pip", "extra-pip")
         raise NotInstallable(
             f"{where}: the project does not fit the lock: {failure}",
@@ -135,15 +128,16 @@ def _check_requirements(
         )
 
 
-def _run(launch: Launch, place: Place, seconds: float) -> str | None:
-    """Why it failed, if it did."""
-    with closing(place.engine.start(place.image, launch, place.log)) as process:
-        code = wait_for(process, seconds, place.cancelled)
+def _why_failed(launch: Launch, context: Place, seconds: float) -> str | None:
+    """Run a launch, and return why it failed, if it did."""
+    with closing(context.runner.start(context.image, launch, context.log)) as process:
+        code = wait_for(process, seconds, context.cancelled)
     if code is None:
         return f"its build timed out after {seconds:g} s"
-    return reason_in(tail(place.log)) if code else None
+    return reason_in(tail(context.log)) if code else None
 
 
 def reason_in(output: str) -> str:
-    said = [line for line in _REASON.findall(output) if not _NO_REASON.search(line)]
-    return str(said[-1] if said else output.rpartition("\n")[2]).strip()
+    """Return the line of pip's output that says why a build failed."""
+    reasons = [line for line in _REASON.findall(output) if not _NO_REASON.search(line)]
+    return str(reasons[-1] if reasons else output.rpartition("\n")[2]).strip()

@@ -19,19 +19,24 @@ _RETRY_SECONDS = 0.2
 
 @dataclass(frozen=True)
 class Machine:
+    """What the running units share."""
+
     cores: Cores
     memory_bytes: int
     gpus: Sequence[Gpu]
 
     def lanes(self, unit: Unit, usable_gpus: int) -> int:
-        """How many units like this one can run at once."""
+        """Return how many units like this one can run at once."""
         fits = [self.cores.total // unit.ranks, self.memory_bytes // unit.memory_bytes]
         return max(1, min([*fits, usable_gpus // unit.gpus] if unit.gpus else fits))
 
 
 class Scheduler:
-    """Calls `work(unit, gpu_ids)` in a thread for each unit. `work` must heed `cancelled`,
-    and may add units. It also ends each suite's view, or keeps suites with none apart."""
+    """Calls `work(unit, gpu_ids)` in a thread for each unit.
+
+    `work` must heed `cancelled`, and may add units. The scheduler ends a suite's view of the
+    project after its last unit, and keeps suites that have no view apart.
+    """
 
     def __init__(
         self,
@@ -63,12 +68,12 @@ class Scheduler:
         with self._changed:
             self._waiting += units
             self._left.update(unit.suite_run for unit in units)
-            # Listings first, since the longest unit may be in one.
+            # Collections come first, since the longest unit may be in one.
             self._waiting.sort(key=lambda unit: (not unit.unlisted, -self._timings.estimate(unit)))
             self._changed.notify_all()
 
     def restrict(self, cell: str, gpus: Sequence[Gpu]) -> None:
-        """That cell's units get only these of the machine's GPUs."""
+        """Give a cell's units only these of the machine's GPUs."""
         self._usable[cell] = gpus
 
     def _gpus_for(self, unit: Unit) -> Sequence[Gpu]:
@@ -110,6 +115,7 @@ class Scheduler:
         self._over.set()
 
     def _next(self) -> Unit | None:
+        """Return the first waiting unit for which there are memory, GPUs and a turn."""
         free = self._machine.memory_bytes - sum(unit.memory_bytes for unit in self._running)
         not_free = set()
         for unit in self._waiting:
@@ -148,7 +154,7 @@ class Scheduler:
         try:
             with held:
                 self._work(unit, ids)
-            self._count_off(unit.suite_run)
+            self._count_ended(unit.suite_run)
         except Exception as error:
             self._fail(error)
         finally:
@@ -156,7 +162,7 @@ class Scheduler:
                 self._running.remove(unit)
                 self._changed.notify_all()
 
-    def _count_off(self, suite_run: Hashable) -> None:
+    def _count_ended(self, suite_run: Hashable) -> None:
         with self._changed:
             self._left[suite_run] -= 1
             if self._left[suite_run]:

@@ -1,4 +1,4 @@
-"""What a suite needs before it can be launched, got once for all its units."""
+"""Get what a suite needs before a launch, once for all its units: data and project wheels."""
 
 import threading
 from collections import defaultdict
@@ -11,7 +11,7 @@ from pathlib import Path
 from hvd_ci.engines import mount_points
 from hvd_ci.engines.protocol import Mount
 from hvd_ci.matrix.model import Cell, Matrix, Suite
-from hvd_ci.runner.execute.project_wheels import NotInstallable, Projects, prepare
+from hvd_ci.runner.execute.project_wheels import NotInstallable, ProjectWheels, prepare
 from hvd_ci.runner.launch import secret_env
 from hvd_ci.runner.launch.watch import Place
 from hvd_ci.runner.plan.units import Unit
@@ -23,18 +23,15 @@ from hvd_ci.support.errors import HvdCiError
 
 
 @dataclass(frozen=True)
-class Supplies:
+class SuiteResources:
     mounts: tuple[Mount, ...] = ()
-    projects: Projects = field(default_factory=Projects)
-    files: ProjectFiles | None = None
-
-    @property
-    def folders(self) -> tuple[Path, ...]:
-        return self.files.folders if self.files else ()
+    projects: ProjectWheels = field(default_factory=ProjectWheels)
+    # The project's folders, which a launch may write to.
+    folders: tuple[Path, ...] = ()
 
 
-class Unsupplied(HvdCiError):
-    """It fails the units that needed the thing, and no others."""
+class ResourceError(HvdCiError):
+    """A resource is missing. That fails the units that need it, and no others."""
 
     def __init__(self, cause: HvdCiError) -> None:
         super().__init__(cause.message, cause.remedy)
@@ -42,7 +39,7 @@ class Unsupplied(HvdCiError):
         self.output = cause.output if isinstance(cause, NotInstallable) else ""
 
 
-class Supplier:
+class ResourceProvider:
     def __init__(
         self,
         matrix: Matrix,
@@ -52,13 +49,13 @@ class Supplier:
         can_mount: bool,
         to_ship: bool = False,
     ) -> None:
-        """Says what this machine lacks, and so is made before anything is built."""
+        """Check the suites' data and variables, so that a gap shows before any build."""
         self._matrix = matrix
         self._results = [results.resolve()] if results else []
-        self._turns: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+        self._locks: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
         self._failures: dict[Hashable, HvdCiError] = {}
         self._mounts: dict[Suite, tuple[Mount, ...]] = {}
-        self._projects: dict[str, Projects] = {}
+        self._projects: dict[str, ProjectWheels] = {}
         self._held = ExitStack()
         self._files = files
         self._can_mount = can_mount
@@ -72,40 +69,42 @@ class Supplier:
     def close(self) -> None:
         self._held.close()
 
-    def supplies_for(self, unit: Unit, place: Place) -> Supplies:
+    def resources_for(self, unit: Unit, context: Place) -> SuiteResources:
         for each in unit.suite.data:
             if each.url:
-                fetch = partial(data.fetch, self._matrix, each, place.cancelled)
-                self._unless_it_failed((each.url, each.sha256), fetch)
+                fetch = partial(data.fetch, self._matrix, each, context.cancelled)
+                self._run_unless_failed((each.url, each.sha256), fetch)
         mounts = self.data_of(unit.suite)
         try:
-            mounts = mounts if self._can_mount else tuple(map(self.data_copies.of, mounts))
+            if not self._can_mount:
+                mounts = tuple(map(self.data_copies.of, mounts))
         except HvdCiError as error:
-            raise Unsupplied(error) from None
-        return Supplies(mounts, self.projects_for(unit, place), self._files)
+            raise ResourceError(error) from None
+        return SuiteResources(mounts, self.projects_for(unit, context), self._files.folders)
 
     def data_of(self, suite: Suite) -> tuple[Mount, ...]:
         return self._mounts[suite]
 
-    def projects_for(self, unit: Unit, place: Place) -> Projects:
+    def projects_for(self, unit: Unit, context: Place) -> ProjectWheels:
         if unit.suite.builtin:
-            return Projects()
-        self._unless_it_failed(unit.cell.name, partial(self._prepare, unit.cell, place))
+            return ProjectWheels()
+        self._run_unless_failed(unit.cell.name, partial(self._prepare, unit.cell, context))
         return self._projects[unit.cell.name]
 
-    def _prepare(self, cell: Cell, place: Place) -> None:
+    def _prepare(self, cell: Cell, context: Place) -> None:
         if cell.name not in self._projects:
             folder = self._held.enter_context(processes.scratch()).resolve()
             seconds = max(Suite.timeout_seconds, *(s.timeout_seconds for s in self._matrix.suites))
             self._projects[cell.name] = prepare(
-                self._matrix, cell, place, folder, seconds, self._results, self._to_ship
+                self._matrix, cell, context, folder, seconds, self._results, self._to_ship
             )
 
-    def _unless_it_failed(self, key: Hashable, action: Callable[[], None]) -> None:
-        with self._turns[key]:
+    def _run_unless_failed(self, key: Hashable, action: Callable[[], None]) -> None:
+        """Run the action, or raise the error that it had the first time."""
+        with self._locks[key]:
             if key not in self._failures:
                 try:
                     return action()
                 except HvdCiError as error:
                     self._failures[key] = error
-            raise Unsupplied(self._failures[key])
+            raise ResourceError(self._failures[key])

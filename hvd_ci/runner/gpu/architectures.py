@@ -1,5 +1,7 @@
-"""Which GPUs a cell has code for. Horovod does not check its kernels' launches, so on any other
-GPU it would give wrong sums and no error."""
+"""Check which GPUs a cell has code for.
+
+Horovod does not check its kernels' launches, so any other GPU gives wrong sums and no error.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,7 +16,9 @@ from hvd_ci.support import progress
 from hvd_ci.verify.recorded import NoAnswer, ask
 
 
-class Target(NamedTuple):
+class CudaArch(NamedTuple):
+    """One architecture for which a library has code."""
+
     # A compute capability as nvcc writes it: 86 is 8.6.
     number: int
     ptx: bool
@@ -22,12 +26,15 @@ class Target(NamedTuple):
     suffix: str
 
     @classmethod
-    def named(cls, name: str) -> "Target":
+    def named(cls, name: str) -> "CudaArch":
         kind, number, suffix = re.split(r"_(\d+)", name)
         return cls(int(number), kind == "compute", suffix)
 
     def runs_on(self, capability: int) -> bool:
-        """Machine code serves the later GPUs of its own major version, and PTX every later one."""
+        """Return whether this code runs on a GPU of that compute capability.
+
+        Machine code serves the later GPUs of its own major version, and PTX every later one.
+        """
         if self.suffix == "a":
             return capability == self.number
         same_family = capability // 10 == self.number // 10
@@ -35,18 +42,19 @@ class Target(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fit:
+class GpuSupport:
     usable: tuple[Gpu, ...]
     # Why the others are not, and what to change.
     reason: str = ""
     remedy: str = ""
 
 
-def fit_of(
+def gpu_support(
     matrix: Matrix, cell: Cell, engine: CommandRunner, image: str, gpus: Sequence[Gpu]
-) -> Fit:
+) -> GpuSupport:
+    """Return the GPUs for which every compiled package of the cell has code."""
     if cell.device is Device.CPU:  # Whatever uses a GPU there is the suite's own.
-        return Fit(tuple(gpus))
+        return GpuSupport(tuple(gpus))
     known = sorted({gpu.capability for gpu in gpus if gpu.capability})
     unchecked = f"it was not checked that {cell.name} has code for this machine's GPUs"
     if not all(gpu.capability for gpu in gpus):
@@ -59,18 +67,18 @@ def fit_of(
         answer = {}
     refused, reasons, remedies = set(), [], []
     for owner, names in answer.items():
-        targets = sorted(map(Target.named, names))
-        lacking = [each for each in known if not any(t.runs_on(each) for t in targets)]
-        if targets and lacking:
+        archs = sorted(map(CudaArch.named, names))
+        lacking = [each for each in known if not any(t.runs_on(each) for t in archs)]
+        if archs and lacking:
             refused.update(lacking)
-            reasons.append(_reason(owners[owner], targets, lacking, gpus))
-            remedies.append(_remedy(matrix, cell, owner, owners[owner], targets, lacking))
+            reasons.append(_reason(owners[owner], archs, lacking, gpus))
+            remedies.append(_remedy(matrix, cell, owner, owners[owner], archs, lacking))
     usable = tuple(gpu for gpu in gpus if gpu.capability not in refused)
-    return Fit(usable, "; ".join(reasons), "\n".join(remedies))
+    return GpuSupport(usable, "; ".join(reasons), "\n".join(remedies))
 
 
 def _owners(cell: Cell) -> dict[str, str]:
-    """What may hold kernels, as the guest program names it and as the matrix does."""
+    """Return what may hold kernels: the guest program's name for each, and the matrix's."""
     built = [(each, each.name.removeprefix("git-")) for each in from_source(cell)]
     return {
         **({HOROVOD: HOROVOD} if cell.horovod else {}),
@@ -83,30 +91,36 @@ def _dotted(number: int) -> str:
     return f"{number // 10}.{number % 10}"
 
 
-def _code(targets: Sequence[Target]) -> Iterator[str]:
+def _describe_code(archs: Sequence[CudaArch]) -> Iterator[str]:
     for kind, ptx in (("machine code", False), ("PTX", True)):
-        if some := [_dotted(each.number) + each.suffix for each in targets if each.ptx == ptx]:
+        if some := [_dotted(each.number) + each.suffix for each in archs if each.ptx == ptx]:
             yield f"{kind} for {', '.join(some)}"
 
 
-def _reason(name: str, targets: Sequence[Target], lacking: list[int], gpus: Sequence[Gpu]) -> str:
+def _reason(name: str, archs: Sequence[CudaArch], lacking: list[int], gpus: Sequence[Gpu]) -> str:
     which = " or ".join(
         f"{_dotted(each)} (GPU {', '.join(gpu.index for gpu in gpus if gpu.capability == each)})"
         for each in lacking
     )
-    return f"{name} has no code for compute capability {which}, only {' and '.join(_code(targets))}"
+    code = " and ".join(_describe_code(archs))
+    return f"{name} has no code for compute capability {which}, only {code}"
 
 
 def _remedy(
-    matrix: Matrix, cell: Cell, owner: str, name: str, targets: Sequence[Target], lacking: list[int]
+    matrix: Matrix,
+    cell: Cell,
+    owner: str,
+    name: str,
+    archs: Sequence[CudaArch],
+    lacking: list[int],
 ) -> str:
-    wanted = sorted({*lacking, *(each.number for each in targets)})
+    wanted = sorted({*lacking, *(each.number for each in archs)})
     toolkit = f"If CUDA {cell.cuda} cannot compile for it, change `cuda` too."
     if owner == HOROVOD:
         setting = f'HOROVOD_BUILD_CUDA_CC_LIST: "{",".join(map(str, wanted))}"'
         return f"{matrix.place(cell, 'env')}: Put `{setting}` in the cell's `env`. {toolkit}"
     if owner.startswith("framework:"):
-        age = "an older" if lacking[0] < targets[0].number else "a newer"
+        age = "an older" if lacking[0] < archs[0].number else "a newer"
         return f"{matrix.place(cell, name)}: Use {age} release of {name}, or another CUDA's build."
     declared = matrix.catalog.own.get(name)
     line = declared and declared.lines.get("compile", declared.line)

@@ -37,6 +37,7 @@ def _gpu(index: str, uuid: str, capability: str = "") -> Gpu:
 
 
 def find_gpus() -> tuple[Gpu, ...]:
+    """Return the GPUs that nvidia-smi lists and CUDA_VISIBLE_DEVICES allows."""
     try:
         try:
             rows = _query("index,uuid,compute_cap")
@@ -45,16 +46,16 @@ def find_gpus() -> tuple[Gpu, ...]:
     except FileNotFoundError:
         return ()
     except (OSError, subprocess.SubprocessError) as error:
-        said = getattr(error, "stdout", None) or getattr(error, "stderr", None) or str(error)
-        progress.warn(f"nvidia-smi failed, so no GPU is used: {said.strip()}")
+        output = getattr(error, "stdout", None) or getattr(error, "stderr", None) or str(error)
+        progress.warn(f"nvidia-smi failed, so no GPU is used: {output.strip()}")
         return ()
     gpus = [_gpu(*row) for row in rows if len(row) in (2, 3) and row[0].isdigit()]
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return tuple(gpus if visible is None else _visible(gpus, visible))
 
 
-def kinds_of(gpus: Sequence[Gpu]) -> list[str]:
-    """Each model among them, with its compute capability and driver."""
+def describe_gpus(gpus: Sequence[Gpu]) -> list[str]:
+    """Return each model among the GPUs, with its compute capability and driver."""
     rows = []
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         rows = _query("uuid,name,driver_version")
@@ -63,7 +64,10 @@ def kinds_of(gpus: Sequence[Gpu]) -> list[str]:
 
 
 def _visible(gpus: Sequence[Gpu], setting: str) -> list[Gpu]:
-    """As CUDA reads it: indexes or beginnings of UUIDs, up to the first that names no GPU."""
+    """Return the GPUs that a value of CUDA_VISIBLE_DEVICES names.
+
+    CUDA reads indexes or beginnings of UUIDs, up to the first that names no GPU.
+    """
     chosen: list[Gpu] = []
     for entry in map(str.strip, setting.split(",")):
         named = [
@@ -79,7 +83,10 @@ def _visible(gpus: Sequence[Gpu], setting: str) -> list[Gpu]:
 
 @contextlib.contextmanager
 def try_lease(gpus: Sequence[Gpu], count: int) -> Iterator[tuple[str, ...] | None]:
-    """The ids of `count` free GPUs, or None. It holds all or none, so no two takers deadlock."""
+    """Lease `count` free GPUs and give their ids, or give None.
+
+    It holds all or none, so no two takers deadlock.
+    """
     with contextlib.ExitStack() as held:
         ids: list[str] = []
         for gpu in gpus:

@@ -1,87 +1,49 @@
-"""Turn the ending of a launch into test cases, one list a rank."""
+"""Turn the result of a launch into test cases, in one list for each rank."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 from hvd_ci.guest.harness.protocol.journal import describe_exit
-from hvd_ci.results import model
-from hvd_ci.runner.launch.ranks import Rank, Report, TestRun
-from hvd_ci.runner.launch.watch import Ending
+from hvd_ci.results.model import Outcome
+from hvd_ci.runner.launch.ranks import PhaseReport, Rank, TestRun
+from hvd_ci.runner.launch.watch import LaunchResult
+from hvd_ci.runner.model import Case
 from hvd_ci.runner.plan.units import Unit
 
-CaseOutcome = Literal["passed", "skipped", "xfailed", "failed", "error"]
-
 _PYTEST_CODES = {2: "was interrupted", 3: "had an internal error", 4: "could not start"}
-_COUNTS_AS = {
-    "passed": model.Outcome.PASSED,
-    "failed": model.Outcome.FAILED,
-    "error": model.Outcome.ERROR,
-}
-NEVER_CALLED = "pytest never called it"
 # A test is blamed for a time-out if it had this much of the time that the launch gave to tests.
 _NEARLY_ALL = 0.95
 
 
-@dataclass(frozen=True)
-class Case:
-    # A pytest id. What befalls no one test is filed under the unit's own id.
-    test: str
-    outcome: CaseOutcome
-    message: str = ""
-    text: str = ""
-    seconds: float = 0
-    # pytest did not get to print it.
-    unlogged: bool = False
-    # A plugin ran it again, and it then passed. The message and text are those of its failure.
-    flaky: bool = False
-    # pytest blames the last test of a class, module or session for a shared fixture's teardown.
-    in_teardown: bool = False
-
-    @property
-    def counts_as(self) -> model.Outcome:
-        return _COUNTS_AS.get(self.outcome, model.Outcome.SKIPPED)
-
-    @property
-    def bad(self) -> bool:
-        return self.outcome in ("failed", "error")
-
-
-def own_id(unit: Unit) -> str:
-    return unit.file or f"{'session' if unit.suite.pytest else 'command'}::{unit.suite.name}"
-
-
-def time_limit_id(unit: Unit) -> str:
-    return f"{own_id(unit)}::(time limit)"
-
-
-def overrun(unit: Unit, ending: Ending) -> tuple[str, Case] | None:
-    """The test that a time-out cut short, if others had used the time, and the unit's error."""
-    running = [rank for rank in ending.ranks if rank.running_test]
-    if not (ending.stop and ending.stop.kind == "timeout" and running):
+def overrun(unit: Unit, result: LaunchResult) -> tuple[str, Case] | None:
+    """Return the test that a time-out cut short, and the unit's error, if others used the time."""
+    running = [rank for rank in result.ranks if rank.running_test]
+    if not (result.stop and result.timed_out and running):
         return None
     rank = running[0]
     test, end = str(rank.running_test), rank.frozen or rank.exited or 0
     own = end - rank.tests[test].started
     in_all = end - min(run.started for run in rank.tests.values())
-    failed = any(test in each.tests and each.tests[test].has_failed for each in ending.ranks)
-    if own >= _NEARLY_ALL * in_all or failed or any(each.died for each in ending.ranks):
+    failed = any(test in each.tests and each.tests[test].has_failed for each in result.ranks)
+    if own >= _NEARLY_ALL * in_all or failed or any(each.died for each in result.ranks):
         return None
-    message = f"its tests together {ending.stop.reason}; raise `timeout`, or use `split: test`"
-    text = f"The test that was running had had {own:.1f} s:\n{ending.last_words[rank.number]}"
-    return test, Case(time_limit_id(unit), "error", message, text, in_all, unlogged=True)
+    message = f"its tests together {result.stop.reason}; raise `timeout`, or use `split: test`"
+    text = f"The test that was running had had {own:.1f} s:\n{result.final_output[rank.number]}"
+    return test, Case(unit.time_limit_id, Outcome.ERROR, message, text, in_all, unlogged=True)
 
 
-def failure_to_list(unit: Unit, ending: Ending) -> tuple[str, list[tuple[int, Case]]]:
-    """The file that kept a listing from its end, if one did, and the error of each rank."""
-    unfinished = [rank for rank in ending.ranks if rank.listed is None]
+def collection_crash(unit: Unit, result: LaunchResult) -> tuple[str, list[tuple[int, Case]]]:
+    """Return the file that kept a collection from ending, if any, and each rank's error."""
+    unfinished = [rank for rank in result.ranks if rank.tests_by_file is None]
     first = min(unfinished, key=lambda rank: (not rank.died, rank.exited or 0))
     at = None if first.ended_well else first.collecting
     if first.began is None:
-        message = f"no report from rank {first.number}: {_launcher_fate(unit, ending)}"
+        message = f"no report from rank {first.number}: {_describe_launcher_end(unit, result)}"
     else:
-        message = _fate(ending, first) + ("" if first.ended_well else " while collecting tests")
-    text = ending.last_words[first.number] or ending.log_tail
-    case = Case(at.test if at else own_id(unit), "error", message, text, unlogged=True)
+        message = _describe_end(result, first)
+        if not first.ended_well:
+            message += " while collecting tests"
+    text = result.final_output[first.number] or result.log_tail
+    case = Case(at.test if at else unit.own_id, Outcome.ERROR, message, text, unlogged=True)
     return at.file if at else "", [(rank.number, case) for rank in unfinished]
 
 
@@ -89,41 +51,45 @@ def collection_cases(rank: Rank, session: str, unlogged: bool) -> list[Case]:
     return [_from_reports(each.test or session, [each], 0, unlogged) for each in rank.collection]
 
 
-def cases_of(unit: Unit, ending: Ending) -> list[list[Case]]:
-    if ending.stop and ending.stop.kind == "cancelled":
-        return [_finished_cases(unit, ending, rank) for rank in ending.ranks]
-    if cut_short := overrun(unit, ending):
-        finished = (_finished_cases(unit, ending, rank) for rank in ending.ranks)
+def cases_of(unit: Unit, result: LaunchResult) -> list[list[Case]]:
+    """Return each rank's cases, with an error for every way in which the launch went wrong."""
+    if result.cancelled:
+        return [_finished_cases(unit, result, rank) for rank in result.ranks]
+    if cut_short := overrun(unit, result):
+        finished = (_finished_cases(unit, result, rank) for rank in result.ranks)
         return [[case for case in cases if case.test != cut_short[0]] for cases in finished]
     by_rank = [
-        _finished_cases(unit, ending, rank) + _unfinished_cases(ending, rank)
-        for rank in ending.ranks
+        _finished_cases(unit, result, rank) + _unfinished_cases(result, rank)
+        for rank in result.ranks
     ]
     explained = any(case.bad for cases in by_rank for case in cases)
     command = unit.suite.run is not None
-    for rank, cases in zip(ending.ranks, by_rank, strict=True):
-        if message := _own_failure(unit, ending, rank, explained):
-            text = ending.last_words[rank.number] or ending.log_tail
-            unlogged = bool(not command and ending.last_words[rank.number])
-            outcome: CaseOutcome = "failed" if rank.died and command else "error"
-            cases.append(Case(own_id(unit), outcome, message, text, _lifetime(rank), unlogged))
-    if ending.code != 0 and not any(case.bad for cases in by_rank for case in cases):
-        failure = Case(own_id(unit), "error", _launcher_fate(unit, ending), ending.log_tail)
+    for rank, cases in zip(result.ranks, by_rank, strict=True):
+        if message := _own_failure(unit, result, rank, explained):
+            text = result.final_output[rank.number] or result.log_tail
+            unlogged = bool(not command and result.final_output[rank.number])
+            outcome = Outcome.FAILED if rank.died and command else Outcome.ERROR
+            cases.append(Case(unit.own_id, outcome, message, text, _lifetime(rank), unlogged))
+    if result.code != 0 and not any(case.bad for cases in by_rank for case in cases):
+        message = _describe_launcher_end(unit, result)
+        failure = Case(unit.own_id, Outcome.ERROR, message, result.log_tail)
         by_rank = [[*(c for c in cases if c.test != failure.test), failure] for cases in by_rank]
-    return _with_first_death(unit, ending, by_rank)
+    return _with_first_death(unit, result, by_rank)
 
 
-def _with_first_death(unit: Unit, ending: Ending, by_rank: list[list[Case]]) -> list[list[Case]]:
-    """A death breaks the other ranks' collectives. Their failures should point to it."""
-    dead = [rank for rank in ending.ranks if rank.died]
+def _with_first_death(
+    unit: Unit, result: LaunchResult, by_rank: list[list[Case]]
+) -> list[list[Case]]:
+    """Point failures to the first rank that died, since that breaks the others' collectives."""
+    dead = [rank for rank in result.ranks if rank.died]
     if not dead:
         return by_rank
     first = min(dead, key=lambda rank: rank.exited or 0)
-    test, fate = first.running_test or own_id(unit), _fate(ending, first)
+    test, death = first.running_test or unit.own_id, _describe_end(result, first)
     return [
         [
-            replace(case, message=f"{fate}; meanwhile {case.message}")
-            if case.test == test and case.bad and fate not in case.message
+            replace(case, message=f"{death}; meanwhile {case.message}")
+            if case.test == test and case.bad and death not in case.message
             else case
             for case in cases
         ]
@@ -131,101 +97,105 @@ def _with_first_death(unit: Unit, ending: Ending, by_rank: list[list[Case]]) -> 
     ]
 
 
-def _finished_cases(unit: Unit, ending: Ending, rank: Rank) -> list[Case]:
+def _finished_cases(unit: Unit, result: LaunchResult, rank: Rank) -> list[Case]:
     if unit.suite.run is not None:
-        return [Case(own_id(unit), "passed", seconds=_lifetime(rank))] if rank.ended_well else []
+        passed = Case(unit.own_id, Outcome.PASSED, seconds=_lifetime(rank))
+        return [passed] if rank.ended_well else []
     unlogged = rank.pytest_code is None
-    cases = collection_cases(rank, own_id(unit), unlogged)
+    cases = collection_cases(rank, unit.own_id, unlogged)
     for test, run in rank.tests.items():
         if run.ended is not None:
             cases.append(_from_reports(test, run.reports, run.ended - run.started, unlogged))
     return cases
 
 
-def _from_reports(test: str, reports: list[Report], seconds: float, unlogged: bool) -> Case:
+def _from_reports(test: str, reports: list[PhaseReport], seconds: float, unlogged: bool) -> Case:
     failures = [report for report in reports if report.outcome == "failed"]
     if failures:
         in_call = all(report.when == "call" for report in failures)
         text = "\n\n".join(report.text for report in failures)
-        outcome: CaseOutcome = "failed" if in_call else "error"
+        outcome = Outcome.FAILED if in_call else Outcome.ERROR
         late = any(report.when == "teardown" for report in failures)
         return Case(test, outcome, failures[0].message, text, seconds, unlogged, in_teardown=late)
     for report in reports:
-        if not report.subtest and (report.outcome == "skipped" or report.outcome == "xfailed"):
+        if not report.subtest and report.outcome in ("skipped", "xfailed"):
             if rerun := next((each for each in reports if each.outcome == "rerun"), None):
-                return Case(test, "failed", rerun.message, rerun.text, seconds, unlogged)
-            return Case(test, report.outcome, report.message, seconds=seconds)
+                return Case(test, Outcome.FAILED, rerun.message, rerun.text, seconds, unlogged)
+            xfailed = report.outcome == "xfailed"
+            return Case(test, Outcome.SKIPPED, report.message, seconds=seconds, xfailed=xfailed)
     if not any(report.when == "call" and report.outcome == "passed" for report in reports):
-        return Case(test, "skipped", NEVER_CALLED, seconds=seconds)
+        message = "pytest never called it"
+        return Case(test, Outcome.SKIPPED, message, seconds=seconds, never_called=True)
     for report in reports:
         if report.outcome == "rerun":
-            return Case(test, "passed", report.message, report.text, seconds, flaky=True)
-    return Case(test, "passed", seconds=seconds)
+            return Case(test, Outcome.PASSED, report.message, report.text, seconds, flaky=True)
+    return Case(test, Outcome.PASSED, seconds=seconds)
 
 
-def _unfinished_cases(ending: Ending, rank: Rank) -> list[Case]:
-    """Tests that some rank started, and this one did not see to their end."""
+def _unfinished_cases(result: LaunchResult, rank: Rank) -> list[Case]:
+    """Return an error for each test that some rank started, and this one did not finish."""
     cases = []
-    for test in dict.fromkeys(each.latest_test for each in ending.ranks):
+    for test in dict.fromkeys(each.latest_test for each in result.ranks):
         if test is None or (test in rank.tests and rank.tests[test].ended is not None):
             continue
         run = rank.tests.get(test, TestRun(rank.exited or 0))
         failures = [report.text for report in run.reports if report.outcome == "failed"]
-        text = "\n\n".join([*failures, ending.last_words[rank.number] or ending.log_tail])
+        text = "\n\n".join([*failures, result.final_output[rank.number] or result.log_tail])
         seconds = (rank.exited or run.started) - run.started
-        cases.append(Case(test, "error", _fate(ending, rank), text, seconds, unlogged=True))
+        message = _describe_end(result, rank)
+        cases.append(Case(test, Outcome.ERROR, message, text, seconds, unlogged=True))
     return cases
 
 
-def _own_failure(unit: Unit, ending: Ending, rank: Rank, explained: bool) -> str | None:
-    """What went wrong with a rank outside any test."""
+def _own_failure(unit: Unit, result: LaunchResult, rank: Rank, explained: bool) -> str | None:
+    """Return what went wrong with a rank outside any test."""
     if rank.began is None:
-        return f"no report from rank {rank.number}: {_launcher_fate(unit, ending)}"
+        return f"no report from rank {rank.number}: {_describe_launcher_end(unit, result)}"
     if rank.running_test is not None:
         return None
     if not rank.ended_well:
         # A rank that was stopped while it waited for the others has done nothing wrong.
-        if rank.stopped and rank.collected is not None and _another_is_to_blame(ending):
+        if rank.stopped and rank.collected is not None and _another_is_to_blame(result):
             return None
-        return _fate(ending, rank) + (_phase(rank) if unit.suite.run is None else "")
-    if disagreement := _disagreement(ending, rank, explained):
+        return _describe_end(result, rank) + (_phase(rank) if unit.suite.run is None else "")
+    if disagreement := _disagreement(result, rank, explained):
         return disagreement
     if explained:
         return None
-    lists = [set(each.collected) for each in ending.ranks if each.collected is not None]
+    lists = [set(each.collected) for each in result.ranks if each.collected is not None]
     if lists and (odd := sorted(set.union(*lists) - set.intersection(*lists))):
         return f"the ranks collected different tests: not all have {', '.join(odd[:3])}"
     return None
 
 
-def _disagreement(ending: Ending, rank: Rank, explained: bool) -> str | None:
-    """How pytest's exit code differs from what the rank recorded."""
+def _disagreement(result: LaunchResult, rank: Rank, explained: bool) -> str | None:
+    """Return how pytest's exit code differs from what the rank recorded."""
     code = rank.pytest_code
     if code is None:
         return None
     if rank.fails_its_session and code == 0:
         return f"pytest exited with code 0 on rank {rank.number}, though a test failed"
     if rank.fails_its_session or (explained and not rank.left):
-        return None if code in (1, 2) else _fate(ending, rank)
+        return None if code in (1, 2) else _describe_end(result, rank)
     if code == 0 or (code == 5 and not rank.tests):
         return None
     apart = ", and not for a failed test: see its log" if rank.left else ""
-    return _fate(ending, rank) + apart
+    return _describe_end(result, rank) + apart
 
 
-def _another_is_to_blame(ending: Ending) -> bool:
-    return any(rank.died or rank.running_test or rank.collected is None for rank in ending.ranks)
+def _another_is_to_blame(result: LaunchResult) -> bool:
+    return any(rank.died or rank.running_test or rank.collected is None for rank in result.ranks)
 
 
-def _fate(ending: Ending, rank: Rank) -> str:
-    who = f"rank {rank.number}" if len(ending.ranks) > 1 else "the process"
+def _describe_end(result: LaunchResult, rank: Rank) -> str:
+    who = f"rank {rank.number}" if len(result.ranks) > 1 else "the process"
     if rank.ended_well:
         code = rank.pytest_code or 0
         return f"pytest {_PYTEST_CODES.get(code, describe_exit(code))} on rank {rank.number}"
     if rank.died and rank.exit_code is not None:
         return f"{who} {describe_exit(rank.exit_code)}"
-    if ending.stop:
-        return f"{who} {ending.stop.reason}"
+    if result.stop:
+        return f"{who} {result.stop.reason}"
     return f"{who} was ended from outside, by its launcher or for lack of memory"
 
 
@@ -235,12 +205,15 @@ def _phase(rank: Rank) -> str:
     return " between two tests" if not rank.left else " after its last test"
 
 
-def _launcher_fate(unit: Unit, ending: Ending) -> str:
-    who = "the set-up command" if unit.suite.setup and not ending.setup_done else "the launcher"
-    who = "pip, installing the project," if ending.installing else who
-    if ending.stop and ending.stop.kind == "timeout":
-        return f"{who} {ending.stop.reason}"
-    return f"{who} {'was stopped' if ending.code is None else describe_exit(ending.code)}"
+def _describe_launcher_end(unit: Unit, result: LaunchResult) -> str:
+    who = "the launcher"
+    if result.installing:
+        who = "pip, installing the project,"
+    elif unit.suite.setup and not result.setup_done:
+        who = "the set-up command"
+    if result.stop and result.timed_out:
+        return f"{who} {result.stop.reason}"
+    return f"{who} {'was stopped' if result.code is None else describe_exit(result.code)}"
 
 
 def _lifetime(rank: Rank) -> float:

@@ -17,15 +17,7 @@ from hvd_ci.support.files import GUEST
 # Every host runs what stands before this in a launch's command, and only the first what follows it.
 JOIN = ("python", str(GUEST / "run.py"), "hosts")
 # A host's end is an event of its own thread, and there is no waiting for the first of several.
-_LOOK_SECONDS = 0.1
-
-
-class NoContainers(Unavailable):
-    def __init__(self, count: int) -> None:
-        super().__init__(
-            f"it needs {count} hosts, and the host engine has no containers",
-            "Use --engine docker or --engine podman.",
-        )
+_POLL_SECONDS = 0.1
 
 
 def names(count: int) -> list[str]:
@@ -33,12 +25,12 @@ def names(count: int) -> list[str]:
 
 
 def slots(count: int, ranks: int) -> str:
-    """As `horovodrun -H` takes them."""
+    """Return the hosts with their numbers of ranks, as `horovodrun -H` takes them."""
     return ",".join(f"{name}:{ranks // count}" for name in names(count))
 
 
 def share_gpus(gpus: Sequence[str], count: int) -> list[tuple[str, ...]]:
-    """Each host's own. Hosts share one only where there are fewer GPUs than hosts."""
+    """Return each host's GPUs. Hosts share one only where there are fewer GPUs than hosts."""
     if len(gpus) < count:
         return [(gpus[at % len(gpus)],) if gpus else () for at in range(count)]
     ends = [len(gpus) * at // count for at in range(count + 1)]
@@ -56,15 +48,15 @@ class Cluster:
         with ExitStack() as held:
             first, others = held.enter_context(self._others_started(image, launch, log))
             process = held.enter_context(closing(self.engine.start(image, first, log)))
-            return _Together(process, others, held.pop_all())
+            return _ClusterProcess(process, others, held.pop_all())
 
     def interact(self, image: str, launch: Launch) -> int:
         with self._others_started(image, launch, Path(os.devnull)) as (first, others):
             over = threading.Event()
 
             def watch() -> None:
-                while not over.wait(_LOOK_SECONDS):
-                    others.look()
+                while not over.wait(_POLL_SECONDS):
+                    others.poll()
 
             threading.Thread(target=watch, daemon=True).start()
             try:
@@ -75,17 +67,17 @@ class Cluster:
     @contextmanager
     def _others_started(
         self, image: str, launch: Launch, log: Path
-    ) -> Iterator[tuple[Launch, "_Others"]]:
-        """With the launch that is left for the first host."""
+    ) -> Iterator[tuple[Launch, "_OtherHosts"]]:
+        """Start every host but the first, and give the launch that is left for that one."""
         hosts = names(self.count)
         with ExitStack() as held:
             meeting = Meeting(held.enter_context(processes.scratch()).resolve() / "meeting")
             meeting.folder.mkdir()
-            meeting.folder.chmod(0o777)  # For a stranger. The folder above it is private.
+            meeting.folder.chmod(0o777)  # For an arbitrary user id. The folder above it is private.
             network = held.enter_context(self.engine.network(hosts, launch.network == "none"))
-            told = {HOSTS_VARIABLE: ",".join(hosts), MEETING_VARIABLE: str(meeting.folder)}
+            variables = {HOSTS_VARIABLE: ",".join(hosts), MEETING_VARIABLE: str(meeting.folder)}
             launch = replace(
-                launch, env={**launch.env, **told}, writable=(*launch.writable, meeting.folder)
+                launch, env={**launch.env, **variables}, writable=(*launch.writable, meeting.folder)
             )
             first, *rest = (
                 (name, replace(launch, host=Host(network, name), gpus=gpus))
@@ -95,20 +87,26 @@ class Cluster:
                 name: held.enter_context(closing(self.engine.start(image, own, log)))
                 for name, own in rest
             }
-            yield first[1], _Others(started, meeting)
+            yield first[1], _OtherHosts(started, meeting)
 
 
-def spread_over(count: int, engine: CommandRunner) -> CommandRunner:
-    """The engine itself for one host."""
+def runner_for_hosts(count: int, engine: CommandRunner) -> CommandRunner:
+    """Return what runs a launch on this many hosts: for one, the engine itself."""
     if count == 1:
         return engine
     if not isinstance(engine, ContainerEngine):
-        raise NoContainers(count)
+        raise Unavailable(
+            f"it needs {count} hosts, and the host engine has no containers",
+            "Use --engine docker or --engine podman.",
+        )
     return Cluster(engine, count)
 
 
-class _Others:
-    """A host that ends after it has served is lost, and that is for the launcher to notice."""
+class _OtherHosts:
+    """The hosts after the first, watched until they serve ssh.
+
+    A host that ends after it has served is lost, and that is for the launcher to notice.
+    """
 
     def __init__(self, started: dict[str, Process], meeting: Meeting) -> None:
         self._awaited = started
@@ -116,7 +114,7 @@ class _Others:
         # The exit code of the first host that ended without serving.
         self.failure: int | None = None
 
-    def look(self) -> None:
+    def poll(self) -> None:
         for name, process in list(self._awaited.items()):
             if self._meeting.server_id(name).exists():
                 del self._awaited[name]
@@ -125,8 +123,8 @@ class _Others:
                 self._meeting.abandoned.touch()
 
 
-class _Together:
-    def __init__(self, first: Process, others: _Others, held: ExitStack) -> None:
+class _ClusterProcess:
+    def __init__(self, first: Process, others: _OtherHosts, held: ExitStack) -> None:
         self._first = first
         self._others = others
         self._held = held
@@ -136,11 +134,11 @@ class _Together:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
             left = max(0.0, deadline - time.monotonic())
-            if (code := self._first.wait(min(left, _LOOK_SECONDS))) is not None:
+            if (code := self._first.wait(min(left, _POLL_SECONDS))) is not None:
                 return self._others.failure or code
             with self._closing:
-                self._others.look()
-            if left <= _LOOK_SECONDS:
+                self._others.poll()
+            if left <= _POLL_SECONDS:
                 return None
 
     def close(self) -> None:

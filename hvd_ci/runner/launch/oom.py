@@ -1,4 +1,4 @@
-"""Whether the kernel ran out of memory during a launch. A SIGKILL alone does not tell."""
+"""Note in a log that the kernel ran out of memory during a launch. A SIGKILL does not tell."""
 
 import re
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ _NOTE = "meanwhile, the kernel killed a process of this machine for lack of memo
 
 def _kills() -> int:
     with suppress(OSError):
-        if found := re.search(r"^oom_kill (\d+)", _COUNTERS.read_text(), re.MULTILINE):
-            return int(found[1])
+        if match := re.search(r"^oom_kill (\d+)", _COUNTERS.read_text(), re.MULTILINE):
+            return int(match[1])
     return 0
 
 

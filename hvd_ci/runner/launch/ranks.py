@@ -1,4 +1,4 @@
-"""What one rank has done so far, from its journal."""
+"""Follow what one rank has done so far, from its journal."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,14 +9,16 @@ from hvd_ci.guest.harness.protocol.masking import Mask
 
 
 @dataclass(frozen=True)
-class Report:
+class PhaseReport:
+    """pytest's report of one phase of a test, or of a collector."""
+
     test: str
     when: Literal["collect", "setup", "call", "teardown"]
     outcome: Literal["passed", "failed", "skipped", "xfailed", "rerun"]
     message: str
     text: str
     subtest: bool
-    # Of a collector.
+    # Set only for a collector.
     file: str
 
 
@@ -30,11 +32,11 @@ class Collecting:
 class TestRun:
     started: float
     ended: float | None = None
-    reports: list[Report] = field(default_factory=list)
+    reports: list[PhaseReport] = field(default_factory=list)
 
     @property
     def has_failed(self) -> bool:
-        """A failed subtest counts only at the end, because the test goes on after it."""
+        """Return whether it failed. A subtest counts only at the end, as the test goes on."""
         return any(
             report.outcome == "failed" and (self.ended is not None or not report.subtest)
             for report in self.reports
@@ -48,7 +50,7 @@ class Rank:
         self._reader = Reader(exchange.journal(number))
         self._runs_pytest = runs_pytest
         self.began: float | None = None
-        self.collection: list[Report] = []
+        self.collection: list[PhaseReport] = []
         self.collected: list[str] | None = None
         self.tests: dict[str, TestRun] = {}
         self.latest_test: str | None = None
@@ -57,9 +59,9 @@ class Rank:
         self.identities: dict[str, str] = {}
         # pytest's settings ask for xdist, so it ran nothing.
         self.parallel = False
-        # Only in a listing.
+        # These three are set only by a launch that does nothing but collect.
         self.collecting: Collecting | None = None
-        self.listed: dict[str, list[str]] | None = None
+        self.tests_by_file: dict[str, list[str]] | None = None
         self.dropped: dict[str, list[str]] = {}
         # pytest-cov's settings.
         self.coverage: dict[str, Any] | None = None
@@ -73,6 +75,7 @@ class Rank:
         self.stopped = False
 
     def refresh(self) -> None:
+        """Read the journal's new events."""
         for event in self._reader.read():
             kind, time = event.pop("event"), event.pop("time")
             match kind:
@@ -81,7 +84,7 @@ class Rank:
                 case "collecting":
                     self.collecting = Collecting(**event) if event["file"] else None
                 case "listed":
-                    self.listed, self.dropped = event["files"], event["dropped"]
+                    self.tests_by_file, self.dropped = event["files"], event["dropped"]
                 case "collected":
                     self.collected = event["tests"]
                     self._known = set(event["tests"])
@@ -97,7 +100,7 @@ class Rank:
                     self._in_protocol = True
                 case "report":
                     event |= {key: self._mask(event[key]) for key in ("message", "text")}
-                    self._take(Report(**event), time)
+                    self._add_report(PhaseReport(**event), time)
                 case "end":
                     self.tests[event["test"]].ended = time
                     self._in_protocol = False
@@ -113,7 +116,7 @@ class Rank:
                     self.exit_code, self.stopped = event["code"], event["stopped"]
                     self.exited = time
 
-    def _take(self, report: Report, time: float) -> None:
+    def _add_report(self, report: PhaseReport, time: float) -> None:
         if report.when == "collect":
             self.collection.append(report)
             return
@@ -127,7 +130,7 @@ class Rank:
 
     @property
     def pytest_code(self) -> int | None:
-        """A conftest may end the process itself once the tests are over, with pytest's code."""
+        """Return pytest's exit code, also where a conftest ends the process after the tests."""
         ended_itself = self.left and not self.stopped and (self.exit_code or 0) < 128
         return self.exit_code if self._returned is None and ended_itself else self._returned
 
@@ -147,7 +150,7 @@ class Rank:
 
     @property
     def fails_its_session(self) -> bool:
-        """Whether what it has recorded is a reason for pytest to exit with 1."""
+        """Return whether what it has recorded is a reason for pytest to exit with 1."""
         reports = (report for run in self.tests.values() for report in run.reports)
         failed = not self.withheld and any(report.outcome == "failed" for report in reports)
         return failed or self.failed_to_collect

@@ -1,4 +1,4 @@
-"""A suite's `pass-env`: the machine's variables that it is handed, and keeping them out of logs."""
+"""Hand a suite the variables of its `pass-env`, and keep their values out of logs."""
 
 import os
 import threading
@@ -27,6 +27,7 @@ _log_mask = lru_cache(LogMask)
 
 
 def warn_of_gaps(matrix: Matrix, suite: Suite) -> None:
+    """Warn of each passed variable that has no value, or one too short to hide."""
     where = f"{matrix.path.name}:{suite.lines.get('pass-env', 1)}"
     for name in suite.pass_env:
         value = os.environ.get(name)
@@ -40,15 +41,16 @@ def warn_of_gaps(matrix: Matrix, suite: Suite) -> None:
 def start_masked(
     engine: CommandRunner, image: str, launch: Launch, log: Path, mask: Mask
 ) -> Process:
+    """Start a launch whose output reaches the log with its secrets hidden."""
     with ExitStack() as held:
         raw = held.enter_context(processes.scratch()) / log.name
         raw.touch()
         log.touch()
-        return _Masked(engine.start(image, launch, raw), raw, log, mask, held.pop_all())
+        return _MaskedProcess(engine.start(image, launch, raw), raw, log, mask, held.pop_all())
 
 
-class _Masked:
-    """Its output goes to a private file, and from there to the log whenever it is waited for."""
+class _MaskedProcess:
+    """A process that writes to a private file, which each wait copies to the log."""
 
     def __init__(self, process: Process, raw: Path, log: Path, mask: Mask, held: ExitStack) -> None:
         self._process = process

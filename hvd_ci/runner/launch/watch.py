@@ -12,11 +12,12 @@ from hvd_ci.engines.protocol import CommandRunner, Launch, Process
 from hvd_ci.guest.harness.protocol.job import Exchange, Job
 from hvd_ci.guest.harness.protocol.journal import describe_exit
 from hvd_ci.guest.harness.protocol.masking import Mask
-from hvd_ci.runner.launch.hosts import spread_over
 from hvd_ci.runner.launch.oom import noting_kills
 from hvd_ci.runner.launch.ranks import Rank
 from hvd_ci.runner.launch.secret_env import start_masked
+from hvd_ci.support.files import GUEST
 
+HARNESS = ("python", str(GUEST / "run.py"), "harness")
 # The end of a launch is seen at once. Its journals are written in another container, which
 # sends no event, so they are read this often, and a cancellation is noticed then too.
 POLL_SECONDS = 0.1
@@ -29,68 +30,81 @@ _TAIL_BYTES = 20_000
 
 
 @dataclass(frozen=True)
-class Stop:
+class EarlyStop:
+    """Why the runner ended a launch."""
+
     kind: Literal["timeout", "peer", "cancelled"]
     reason: str
 
 
 @dataclass(frozen=True)
-class Ending:
+class LaunchResult:
     """All that is known of a launch once it is over."""
 
     ranks: Sequence[Rank]
     # The launcher's exit code; None if it had to be killed.
     code: int | None
-    stop: Stop | None
+    stop: EarlyStop | None
     setup_done: bool
     # For each rank, its stack and the output that no report holds.
-    last_words: Sequence[str]
+    final_output: Sequence[str]
     log_tail: str
     # It ended while the project was being installed.
     installing: bool = False
 
+    @property
+    def timed_out(self) -> bool:
+        return self.stop is not None and self.stop.kind == "timeout"
+
+    @property
+    def cancelled(self) -> bool:
+        return self.stop is not None and self.stop.kind == "cancelled"
+
 
 @dataclass(frozen=True)
 class Place:
-    """Where a unit runs."""
+    """Where a launch runs, where its output goes, and what cancels it."""
 
-    engine: CommandRunner
+    runner: CommandRunner
     image: str
     log: Path
     cancelled: threading.Event
 
 
 def run_launch(
-    place: Place, launch: Launch, exchange: Exchange, job: Job, limit: float, mask: Mask
-) -> Ending:
+    context: Place, launch: Launch, exchange: Exchange, job: Job, limit: float, mask: Mask
+) -> LaunchResult:
+    """Start a launch, and watch it until it ends or has taken `limit` seconds."""
     exchange.write_job(job)
     ranks = [Rank(exchange, number, job.command is None, mask) for number in range(job.ranks)]
-    log_start = place.log.stat().st_size
-    with exchange.runner_lock.open("wb") as lock, noting_kills(place.log):
+    log_start = context.log.stat().st_size
+    with exchange.runner_lock.open("wb") as lock, noting_kills(context.log):
         fcntl.flock(lock, fcntl.LOCK_EX)
-        process = start_masked(
-            spread_over(job.hosts, place.engine), place.image, launch, place.log, mask
-        )
+        process = start_masked(context.runner, context.image, launch, context.log, mask)
         try:
-            stop = _watch(process, ranks, limit, place.cancelled)
+            stop = _watch(process, ranks, limit, context.cancelled)
             if stop and any(rank.began for rank in ranks):
                 exchange.stop.touch()
-                wait_for(process, _STOP_SECONDS, place.cancelled)
+                wait_for(process, _STOP_SECONDS, context.cancelled)
             code = process.wait(0)
         finally:
             process.close()
     for rank in ranks:
         rank.refresh()
-    last_words = [
-        "\n".join(filter(None, map(tail, [*exchange.outputs(number), exchange.stack(number)])))
-        for number in range(job.ranks)
-    ]
-    last_words = list(map(mask, last_words))
+    final_output = [mask(_final_output(exchange, number)) for number in range(job.ranks)]
     setup_done, installing = exchange.set_ups() == job.hosts, any(exchange.installing.glob("*"))
-    return Ending(ranks, code, stop, setup_done, last_words, tail(place.log, log_start), installing)
+    return LaunchResult(
+        ranks, code, stop, setup_done, final_output, tail(context.log, log_start), installing
+    )
+
+
+def _final_output(exchange: Exchange, rank: int) -> str:
+    tails = map(tail, [*exchange.outputs(rank), exchange.stack(rank)])
+    return "\n".join(filter(None, tails))
 
 
 def wait_for(process: Process, seconds: float, cancelled: threading.Event) -> int | None:
+    """Return the exit code, or None after a time-out or a cancellation."""
     deadline = time.monotonic() + seconds
     while not cancelled.is_set() and time.monotonic() < deadline:
         if (code := process.wait(POLL_SECONDS)) is not None:
@@ -99,6 +113,7 @@ def wait_for(process: Process, seconds: float, cancelled: threading.Event) -> in
 
 
 def tail(path: Path, start: int = 0) -> str:
+    """Return the end of a file, from no earlier than the byte `start`."""
     try:
         with path.open("rb") as file:
             file.seek(max(start, path.stat().st_size - _TAIL_BYTES))
@@ -109,30 +124,30 @@ def tail(path: Path, start: int = 0) -> str:
 
 def _watch(
     process: Process, ranks: Sequence[Rank], limit: float, cancelled: threading.Event
-) -> Stop | None:
+) -> EarlyStop | None:
     started = time.monotonic()
     first_seen: dict[str, float] = {}
     collecting = None
     while process.wait(POLL_SECONDS) is None:
         now = time.monotonic()
-        # A listing has the limit for each file, as the files' own launches do.
+        # Collecting a suite has the limit for each file, as the files' own launches do.
         if ranks[0].collecting != collecting:
             collecting, started = ranks[0].collecting, now
         if cancelled.is_set():
-            return Stop("cancelled", "the run was interrupted")
+            return EarlyStop("cancelled", "the run was interrupted")
         if now - started > limit:
-            return Stop("timeout", f"timed out after {limit:g} s")
+            return EarlyStop("timeout", f"timed out after {limit:g} s")
         for rank in ranks:
             rank.refresh()
-        if trouble := _trouble(ranks):
-            reason, patience = trouble
-            if now - first_seen.setdefault(reason, now) > patience:
-                return Stop("peer", reason)
+        if risk := _deadlock_risk(ranks):
+            reason, grace = risk
+            if now - first_seen.setdefault(reason, now) > grace:
+                return EarlyStop("peer", reason)
     return None
 
 
-def _trouble(ranks: Sequence[Rank]) -> tuple[str, float] | None:
-    """Why some rank is likely to wait for ever, and how long to give it."""
+def _deadlock_risk(ranks: Sequence[Rank]) -> tuple[str, float] | None:
+    """Return why some rank is likely to wait for ever, and the seconds to give it."""
     for rank in ranks:
         if rank.died and rank.exit_code is not None:
             what = describe_exit(rank.exit_code)
@@ -146,8 +161,9 @@ def _trouble(ranks: Sequence[Rank]) -> tuple[str, float] | None:
 
 
 def _left_behind_in(peer: Rank, rank: Rank) -> str | None:
-    collecting = peer.collected is None and peer.listed is None and peer.pytest_code is None
-    if collecting and not peer.failed_to_collect:
+    """Return the task that `rank` has failed, and in which `peer` still waits for it."""
+    has_collected = peer.collected is not None or peer.tests_by_file is not None
+    if not has_collected and peer.pytest_code is None and not peer.failed_to_collect:
         return "to collect its tests" if rank.failed_to_collect or rank.pytest_code else None
     test = peer.running_test
     if test is None or test not in rank.tests or peer.tests[test].has_failed:

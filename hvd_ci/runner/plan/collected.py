@@ -1,30 +1,40 @@
-"""One unit's share of a listing."""
+"""What pytest found when it collected a whole suite."""
 
 from dataclasses import dataclass, field
 
-from hvd_ci.runner.launch.cases import Case
+from hvd_ci.runner.model import Case
+from hvd_ci.runner.plan.units import Unit
 
-# Each with its rank.
-Found = list[tuple[int, Case]]
+# Each case with its rank.
+RankedCases = list[tuple[int, Case]]
 
 
 @dataclass(frozen=True)
-class Listed:
-    """What collecting the whole suite showed of one unit."""
+class CollectedUnit:
+    """One unit's share of a suite's collection."""
 
     tests: list[str] = field(default_factory=list)
-    # Collected, and then deselected, each with its identity.
+    # The tests that were collected and then deselected, each with its identity.
     dropped: dict[str, str] = field(default_factory=dict)
     # Folders that cannot be collected, which a unit of their own reports.
     left_out: list[str] = field(default_factory=list)
-    # Errors and skips of collecting, and the errors of listings that were retried.
-    found: Found = field(default_factory=list)
-    found_earlier: Found = field(default_factory=list)
+    # The errors and skips of collecting, and the errors of collections that were retried.
+    cases: RankedCases = field(default_factory=list)
+    earlier_errors: RankedCases = field(default_factory=list)
     # For each rank, the identity of each test, where another process will look for it by its id.
     identities: list[dict[str, str]] = field(default_factory=list)
     # Its ids mean the same tests in every process.
     divisible: bool = True
 
     @property
-    def troubled(self) -> bool:
-        return bool(self.found_earlier) or any(case.bad for _, case in self.found)
+    def had_failure(self) -> bool:
+        return bool(self.earlier_errors) or any(case.bad for _, case in self.cases)
+
+
+@dataclass(frozen=True)
+class CollectedSuite:
+    """The units into which a suite falls."""
+
+    units: dict[Unit, CollectedUnit]
+    # If pytest never finished collecting, there is one unit, which holds the error.
+    complete: bool

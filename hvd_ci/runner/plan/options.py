@@ -6,6 +6,8 @@ from pathlib import Path
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.runner.plan.shards import Shard
 
+DEFAULT_EXECUTOR = "local"
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -27,6 +29,8 @@ class RunOptions:
     reuse: bool = False
     # Test the project's wheel as an export holds it, with no file that git ignores.
     to_ship: bool = False
+    # Where commands run: the name of a folder in runner/executors.
+    executor: str = DEFAULT_EXECUTOR
     build: BuildOptions = field(default_factory=BuildOptions)
 
     @property
@@ -35,5 +39,5 @@ class RunOptions:
 
     @property
     def narrowed(self) -> bool:
-        """Whether a suite may run only in part."""
+        """Return whether a suite may run only in part."""
         return self.picks_tests or bool(self.units)

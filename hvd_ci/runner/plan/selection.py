@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.select import why_idle
-from hvd_ci.runner.plan.collected import Listed
+from hvd_ci.runner.plan import inputs
+from hvd_ci.runner.plan.collected import CollectedUnit
 from hvd_ci.runner.plan.options import RunOptions
-from hvd_ci.runner.plan.shards import Share
+from hvd_ci.runner.plan.shards import ShardShare
 from hvd_ci.runner.plan.timings import Timings, local_timings, read_timings
 from hvd_ci.runner.plan.units import Unit, units_for
-from hvd_ci.runner.project import inputs
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
 
@@ -22,16 +22,17 @@ class NoSuchUnit(BadInput):
 @dataclass(frozen=True)
 class Selection:
     cells: tuple[Cell, ...]
-    # A suite that pytest has yet to list is one unit here.
+    # A suite that pytest has yet to collect is one unit here.
     units: tuple[Unit, ...]
     in_all_shards: tuple[Unit, ...]
-    share: Share | None
+    share: ShardShare | None
     timings: Timings
-    # Why each applies to no cell.
+    # By name, why a suite applies to no cell.
     idle_suites: Mapping[str, str]
 
 
 def select_units(matrix: Matrix, cells: Sequence[Cell], options: RunOptions) -> Selection:
+    """Return the units that the options ask for, as far as they are known before a build."""
     units = [unit for cell in cells for unit in units_for(matrix, cell, options.suites)]
     if options.picks_tests:
         units = [unit for unit in units if unit.suite.run is None]
@@ -68,20 +69,22 @@ def select_units(matrix: Matrix, cells: Sequence[Cell], options: RunOptions) -> 
     return Selection(tuple(cells), tuple(mine), tuple(units), share, timings, idle)
 
 
-def choose_listed(
-    whole: Unit, units: Mapping[Unit, Listed], options: RunOptions
-) -> dict[Unit, Listed]:
-    """Of a suite's units, those that the options ask for."""
+def select_collected(
+    whole: Unit, units: Mapping[Unit, CollectedUnit], options: RunOptions
+) -> dict[Unit, CollectedUnit]:
+    """Return the units of a collected suite that the options ask for."""
     named = [unit for unit in units if _is_named(unit, options) or whole.name in options.units]
-    chosen: dict[Unit, Listed] = {}
+    chosen: dict[Unit, CollectedUnit] = {}
     for unit in named:
-        listed = units[unit]
+        collected = units[unit]
         if options.tests:
-            tests = [test for test in listed.tests if test in options.tests]
-            listed = replace(listed, tests=tests) if tests else Listed()
-        if not options.picks_tests or listed.tests or listed.found:
-            chosen[unit] = listed
-    return {replace(whole, unlisted=False): Listed()} if named and not chosen else chosen
+            tests = [test for test in collected.tests if test in options.tests]
+            collected = replace(collected, tests=tests) if tests else CollectedUnit()
+        if not options.picks_tests or collected.tests or collected.cases:
+            chosen[unit] = collected
+    if named and not chosen:  # One empty unit shows that the options picked no test.
+        return {replace(whole, unlisted=False): CollectedUnit()}
+    return chosen
 
 
 def require_matches(patterns: Iterable[str], units: Sequence[Unit]) -> None:
@@ -98,7 +101,10 @@ def _is_named(unit: Unit, options: RunOptions) -> bool:
 
 
 def _idle_suites(matrix: Matrix, cells: Sequence[Cell], named: Sequence[str]) -> dict[str, str]:
-    """Selecting cells leaves suites out on purpose, unless they were asked for by name."""
+    """Return why each suite that applies to no cell does not.
+
+    Selecting cells leaves suites out on purpose, unless they were asked for by name.
+    """
     idle = {}
     for suite in matrix.suites:
         if named and suite.name not in named:

@@ -1,4 +1,4 @@
-"""What a suite's `pytest` entries name. Which tests are in there is for pytest to say."""
+"""Resolve a suite's `pytest` entries to paths. Which tests they hold is for pytest to say."""
 
 import glob
 import os

@@ -1,4 +1,4 @@
-"""How long units took before."""
+"""Store and read how long units took, to order, divide and shard later runs."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ _Names = Mapping[tuple[str, str | None], set[str]]
 
 
 class FileTime(BaseModel):
-    """A file of a suite with `split: time`."""
+    """The durations of one file of a suite with `split: time`."""
 
     # What one launch takes besides its tests.
     launch: Seconds
@@ -39,7 +39,7 @@ class Timings:
     def __init__(
         self, seconds: Mapping[str, float], names: _Names | None = None, files: _Files | None = None
     ) -> None:
-        """`seconds` is keyed by `CELL/UNIT`; `names` has the units of each suite and launcher."""
+        """Take seconds by `CELL/UNIT`, and the units' names by suite and launcher."""
         self.seconds = dict(seconds)
         self.files = files or {}
         self._names = names or {}
@@ -55,14 +55,14 @@ class Timings:
         return self._estimate(unit.cell.name, unit.name)
 
     def files_of(self, unit: Unit) -> Mapping[str, FileTime]:
-        """Under `split: time`, the files that its suite had, in its cell or else in another."""
+        """Return the files of a `split: time` suite, in its cell or else in another."""
         cells = self.files.get(unit_title(unit.suite_label, "", unit.launcher))
         if not cells or unit.suite.split != "time":
             return {}
         return cells.get(unit.cell.name) or cells[min(cells)]
 
     def parts_of(self, unit: Unit) -> dict[str, float]:
-        """By key, the units that an unlisted suite had before."""
+        """Return the seconds of each unit that an uncollected suite had before, by key."""
         names = self._names.get((unit.suite_label, unit.launcher), ()) if unit.unlisted else ()
         cell = unit.cell.name
         return {f"{cell}/{name}": self._estimate(cell, name) for name in sorted(names)}
@@ -77,7 +77,7 @@ def key_of(unit: Unit) -> str:
 
 
 def read_timings(results: Path) -> Timings:
-    """From the results folder of an earlier run, or a folder of several."""
+    """Read the timings in an earlier run's results folder, or in a folder of several."""
     if not results.is_dir():
         raise BadInput(f"--timings: {results} is not a folder", "Give an earlier run's results.")
     seconds: dict[str, float] = {}
@@ -96,7 +96,7 @@ def read_timings(results: Path) -> Timings:
 
 
 def _with_files(files: _Files, ran: Iterable[UnitRecord]) -> _Files:
-    """A file of which only some parts ran keeps what was known of its other tests."""
+    """Add the records' durations to `files`. Tests that did not run keep their old ones."""
     parts = defaultdict(list)
     for record in ran:
         if record.seconds is not None and record.file:

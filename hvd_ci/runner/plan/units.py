@@ -37,7 +37,7 @@ class Unit:
     tests: tuple[str, ...] = field(default=(), compare=False)
     # The whole suite's.
     targets: Targets = field(default=Targets(), compare=False)
-    # It stands for all of a suite, until pytest has said which units that is.
+    # It stands for all of a suite, until pytest has collected it.
     unlisted: bool = False
     # The file of built-in tests that it is.
     builtin: Path | None = None
@@ -50,7 +50,7 @@ class Unit:
 
     @property
     def suite_run(self) -> tuple[str, str, Launcher | None]:
-        """The same for all units that share a view of the project."""
+        """Return what all units that share a view of the project have in common."""
         return self.cell.name, self.suite_label, self.launcher
 
     @property
@@ -59,7 +59,7 @@ class Unit:
 
     @property
     def is_whole_session(self) -> bool:
-        """It is one session of several files, and only because its suite did not say."""
+        """Return whether it is one session of several files because its suite has no `split`."""
         return bool(self.suite.pytest and not (self.suite.split or self.file or self.unlisted))
 
     @property
@@ -76,12 +76,25 @@ class Unit:
 
     @property
     def suite_label(self) -> str:
-        """A built-in suite's GPU run is reported apart, so that its CPU run cannot hide it."""
+        """Return the suite's name in reports.
+
+        A built-in suite's GPU run is reported apart, so that its CPU run cannot hide it.
+        """
         return f"{self.suite.name}-gpu" if self.suite.builtin and self.gpus else self.suite.name
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         return unit_place(self.file, self.test, self.part)
+
+    @property
+    def own_id(self) -> str:
+        """Return the test id under which a failure outside any test is filed."""
+        return self.file or f"{'session' if self.suite.pytest else 'command'}::{self.suite.name}"
+
+    @property
+    def time_limit_id(self) -> str:
+        """Return the test id under which its tests fail if they overrun together."""
+        return f"{self.own_id}::(time limit)"
 
     @property
     def undivided(self) -> "Unit":
@@ -89,8 +102,8 @@ class Unit:
 
     @property
     def name(self) -> str:
-        """Unique in its cell, and safe as a folder's name and as a shell word."""
-        parts = (self.suite_label, self.launcher or "", self.place)
+        """Return a name that is unique in its cell, and safe for a folder and a shell."""
+        parts = (self.suite_label, self.launcher or "", self.location)
         words = "-".join(part for part in parts if part).removesuffix(".py")
         readable = re.sub(r"[^A-Za-z0-9_-]+", "-", words).strip("-")[-100:].lstrip("-")
         digest = hashlib.sha256(ascii((self.suite.name, *parts)).encode()).hexdigest()
@@ -98,7 +111,7 @@ class Unit:
 
     @property
     def title(self) -> str:
-        return unit_title(self.suite_label, self.place, self.launcher)
+        return unit_title(self.suite_label, self.location, self.launcher)
 
     def matches(self, pattern: str) -> bool:
         texts: tuple[str, ...] = (self.name, self.file, self.file.rpartition("/")[2])
@@ -108,7 +121,7 @@ class Unit:
 
 
 def units_for(matrix: Matrix, cell: Cell, suite_names: Sequence[str] = ()) -> tuple[Unit, ...]:
-    """The cell's units, in an order that is the same on every machine."""
+    """Return the cell's units, in an order that is the same on every machine."""
     units: list[Unit] = []
     for suite in suites_for(matrix, cell, tuple(suite_names)):
         launchers = launchers_for(cell, suite)
@@ -120,7 +133,7 @@ def units_for(matrix: Matrix, cell: Cell, suite_names: Sequence[str] = ()) -> tu
 
 
 def shell_unit(matrix: Matrix, cell: Cell, suite: Suite) -> Unit:
-    """All of a suite, under the first of its launchers, whether or not it applies to the cell."""
+    """Return all of a suite under its first launcher, whether or not it applies to the cell."""
     ranks = suite.ranks or 1
     launcher = next(iter(launchers_for(cell, suite)), None) if suite.ranks else None
     gpus = 0 if suite.builtin and cell.device is Device.CPU else _gpus(cell, suite, ranks)

@@ -1,4 +1,4 @@
-"""A copy of the project to build in, so that a build neither litters it nor finds old products."""
+"""Copy the project to build in, so that a build neither litters it nor finds old products."""
 
 import os
 import re
@@ -32,12 +32,13 @@ class ProjectCopy:
 def copy_project(
     project: Path, root: Path, into: Path, linked: Collection[Path], to_ship: bool = False
 ) -> ProjectCopy:
-    """Besides `linked`, all that surrounds the project in its repository or `root` is linked.
+    """Copy the project, and link `linked` and all around it in its repository or `root`.
 
     A wheel that is `to_ship` gets no file that git ignores.
     """
     repository = git.ask(project, "rev-parse", "--show-toplevel")
-    top = Path(repository) if repository else root if root in project.parents else project
+    outermost = root if root in project.parents else project
+    top = Path(repository) if repository else outermost
     copy = into / (top.name or "project")
     folder = copy / project.relative_to(top)
     _copy(project, folder, linked, gitignore=root if to_ship else None)
@@ -79,7 +80,7 @@ def _is_stale(path: Path) -> bool:
 
 
 def _may_be_data(file: Path) -> bool:
-    """A build writes over what an earlier one compiled in place, so that is never linked."""
+    """Return whether a file may be linked. A build writes over sources and compiled files."""
     compiled = file.suffix in (".so", ".a", ".o", ".c", ".cc", ".cpp", ".h", ".py")
     return not compiled and file.stat().st_size > _LARGEST_COPIED
 

@@ -1,4 +1,4 @@
-"""A suite's `data`: where it is on this machine, and where a launch is to find it."""
+"""Find or fetch a suite's `data`, and say where a launch is to see it."""
 
 import hashlib
 import os
@@ -25,7 +25,7 @@ _BLOCK = 2**20
 
 
 def mount_for(matrix: Matrix, suite: Suite, data: Data) -> Mount:
-    """Raises BadInput for what is wrong on this machine. It downloads nothing."""
+    """Return the data's mount, or raise for what this machine lacks. It downloads nothing."""
     where = f"{matrix.path.name}:{data.line}"
     try:
         source = source_of(matrix, data, strict=True)
@@ -49,7 +49,7 @@ def source_of(matrix: Matrix, data: Data, strict: bool = False) -> Path:
 
 
 def fetch(matrix: Matrix, data: Data, cancelled: threading.Event) -> None:
-    """Have the file in the cache, with its hash checked."""
+    """Download the file into the cache and check its hash, unless it is there."""
     stored, where = _stored(data), f"{matrix.path.name}:{data.line}"
     with key_lock(f"data-{data.sha256}"):
         if _is_intact(stored, data.sha256):
@@ -57,10 +57,10 @@ def fetch(matrix: Matrix, data: Data, cancelled: threading.Event) -> None:
         progress.step("data", f"fetching {data.url}")
         partial = make_room(stored.with_suffix(".partial"))
         try:
-            found = retried(lambda: _save(data.url, partial, cancelled), _broke_off)
-            if found != data.sha256:
+            sha256 = retried(lambda: _save(data.url, partial, cancelled), _broke_off)
+            if sha256 != data.sha256:
                 raise Failed(
-                    f"{where}: {data.url} has the sha256 {found}, and not {data.sha256}",
+                    f"{where}: {data.url} has the sha256 {sha256}, and not {data.sha256}",
                     "If that is the file you mean, write its hash there.",
                 )
             partial.chmod(0o444)
@@ -78,9 +78,10 @@ def _stored(data: Data) -> Path:
 
 
 def _stamp(stored: Path) -> Path:
-    """How the file stood when it was hashed, so that gigabytes are not read for every launch.
+    """Return the file that says how the data stood when it was hashed.
 
-    Only a download has a `.checked`, which lets `clean` and the size limit remove it.
+    It saves reading gigabytes for every launch. Only a download has a `.checked`, which lets
+    `clean` and the size limit remove it.
     """
     checked = stored.with_suffix(".checked")
     return checked if os.path.lexists(checked) else stored.with_suffix(".found")

@@ -1,4 +1,4 @@
-"""Where nothing can be mounted, a suite gets a copy of its `data`, and fails if it writes there."""
+"""Copy a suite's `data` where nothing can be mounted, and notice if the suite writes there."""
 
 import shutil
 import threading
@@ -21,6 +21,7 @@ class DataCopies:
         self._as_made: dict[Path, States] = {}
 
     def of(self, mount: Mount) -> Mount:
+        """Return the mount with an unchanged copy as its source."""
         if mount.source == mount.target:
             raise CannotMount(
                 f"{mount.target} is data, and only a mount could keep a suite from writing there",
@@ -28,19 +29,19 @@ class DataCopies:
             )
         with self._copying:
             copy = self._copies.get(mount.source)
-            if not copy or self._is_spoilt(copy):
+            if not copy or self._is_changed(copy):
                 copy = self._copies[mount.source] = self._copy(mount.source)
         return Mount(copy, mount.target)
 
     def written(self, mounts: Sequence[Mount]) -> Path | None:
-        """Where one of these has been changed."""
+        """Return the target of the first of these mounts whose copy has been changed."""
         copies = (each for each in mounts if each.source in self._as_made)
-        return next((each.target for each in copies if self._is_spoilt(each.source)), None)
+        return next((each.target for each in copies if self._is_changed(each.source)), None)
 
     def close(self) -> None:
         self._held.close()
 
-    def _is_spoilt(self, copy: Path) -> bool:
+    def _is_changed(self, copy: Path) -> bool:
         return states_in(copy.parent) != self._as_made[copy]
 
     def _copy(self, source: Path) -> Path:

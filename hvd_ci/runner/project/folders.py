@@ -1,4 +1,4 @@
-"""The folders that a run's suites are given, and what in them is hvd-ci's own."""
+"""Find the folders that a run's suites are given, and what in them is hvd-ci's own."""
 
 import os
 import re
@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from hvd_ci.matrix.model import Matrix
+from hvd_ci.matrix.model import Cell, Checkout, Matrix
 from hvd_ci.results import records
-from hvd_ci.runner.execute.project_wheels import sources_of
 from hvd_ci.runner.plan.targets import workdir_of
 from hvd_ci.runner.plan.units import Unit
+from hvd_ci.spec.compiled_packages import from_source
 from hvd_ci.support import git
 from hvd_ci.support.files import cache_folder
 
@@ -40,11 +40,20 @@ def project_files(matrix: Matrix, units: Iterable[Unit], *results: Path) -> Proj
 
 
 def folders_of(matrix: Matrix, unit: Unit) -> list[Path]:
-    """Its working folder, and those of the tests that it names."""
+    """Return the unit's working folder, and the folders of the tests that it names."""
     workdir = workdir_of(matrix, unit.suite)
     named = (*(path.partition("::")[0] for path in unit.targets.paths), unit.file)
     places = ((workdir / name).resolve() for name in named)
     return [workdir, *(each if each.is_dir() else each.parent for each in places if each.exists())]
+
+
+def sources_of(matrix: Matrix, cell: Cell) -> dict[str, Path]:
+    """Return the folder of each package that is compiled from one, by its distribution."""
+    return {
+        each.distribution: (matrix.root / each.source.path).resolve()
+        for each in from_source(cell)
+        if isinstance(each.source, Checkout)
+    }
 
 
 def outermost(folders: Iterable[Path]) -> tuple[Path, ...]:
@@ -53,7 +62,10 @@ def outermost(folders: Iterable[Path]) -> tuple[Path, ...]:
 
 
 def _repository(root: Path) -> Path:
-    """One that ignores the project, or holds a user's whole home, is not the project's."""
+    """Return the top of the project's git repository, or else `root`.
+
+    One that ignores the project, or holds a user's whole home, is not the project's.
+    """
     top = git.ask(root, "rev-parse", "--show-toplevel")
     if not top or Path(top) == Path.home().resolve() or git.ask(root, "check-ignore", str(root)):
         return root
@@ -61,7 +73,8 @@ def _repository(root: Path) -> Path:
 
 
 def _pattern_of_results(folder: Path) -> str:
-    """A user may keep files there too."""
+    """Return a pattern for hvd-ci's files in a results folder, where a user's may lie too."""
     names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208
     alone = all(re.fullmatch(records.OWN_NAMES, name) for name in names)
-    return f"{re.escape(str(folder))}(/{records.OWN_NAMES}(/|$){'|$' * alone})"
+    the_folder_itself = "|$" if alone else ""
+    return f"{re.escape(str(folder))}(/{records.OWN_NAMES}(/|$){the_folder_itself})"

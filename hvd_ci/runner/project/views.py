@@ -33,19 +33,19 @@ MOST_FILES = 20_000
 MOST_BYTES = 2**28
 
 
-class NoTurn(Failed):
+class WaitInterrupted(Failed):
     """The run ended while a suite was waiting for the project."""
 
 
 class _NoView(Exception):
-    """Why suites have to take turns."""
+    """The project cannot be copied, so suites have to take turns."""
 
 
 @dataclass
 class _Snapshot:
     folder: Path
     # What was copied, as it then stood in the project.
-    found: States = field(default_factory=dict)
+    states: States = field(default_factory=dict)
     # The folders that every view shows as they are: git's, environments and data sets.
     shared: list[Path] = field(default_factory=list)
 
@@ -71,13 +71,13 @@ class Views:
         self._open: dict[Hashable, _View] = {}
 
     def prepare(self, several: bool) -> None:
-        """Before the first launch. `several` runs of suites would notice taking turns."""
+        """Take the snapshot before the first launch. With `several` suites, say if they queue."""
         if self._prepared:
             return
         self._prepared = True
         try:
             self._snapshot = self._take_snapshot()
-            self._write_back = WriteBack(self._snapshot.found)
+            self._write_back = WriteBack(self._snapshot.states)
         except _NoView as reason:
             if several:
                 progress.say(f"suites take turns in the project's folder, as {reason}")
@@ -86,6 +86,7 @@ class Views:
         return unit.uses_project and not self._snapshot
 
     def mounts_for(self, unit: Unit, cancelled: threading.Event) -> tuple[Mount, ...]:
+        """Return the mounts of the unit's view, or wait for its turn in the project itself."""
         if not unit.uses_project:
             return ()
         with self._opening[unit.suite_run]:
@@ -122,14 +123,14 @@ class Views:
             return _View(held.pop_all(), copy, states_in(copy))
 
     def _wait_for_turn(self, cancelled: threading.Event) -> FileLock:
-        """Within this run the scheduler keeps suites apart. This keeps another run's out."""
+        """Lock the project against other runs. Within this run the scheduler gives turns."""
         name = digests.of_json(str(self._files.folders[0]))[:16]
         lock = FileLock(lock_file(f"project-{name}"), thread_local=False)
         while not cancelled.is_set():
             with suppress(Timeout):
                 lock.acquire(timeout=0.2)
                 return lock
-        raise NoTurn("the run was interrupted")
+        raise WaitInterrupted("the run was interrupted")
 
     def _take_snapshot(self) -> _Snapshot:
         if not self._can_mount:
@@ -143,7 +144,7 @@ class Views:
             for path, status in entries.items():
                 with suppress(FileNotFoundError):  # An editor's file may have gone meanwhile.
                     _copy(path, _inside(snapshot.folder, path), status)
-                    snapshot.found[path] = state_of(status)
+                    snapshot.states[path] = state_of(status)
             for path, status in reversed(entries.items()):
                 if stat.S_ISDIR(status.st_mode):
                     _inside(snapshot.folder, path).chmod(status.st_mode)
@@ -152,7 +153,7 @@ class Views:
         return snapshot
 
     def _within_limits(self, shared: list[Path]) -> Iterator[tuple[Path, os.stat_result]]:
-        """A folder comes before what it holds."""
+        """Yield each path to copy, a folder before what it holds, or raise if they are too many."""
         sources = (data.source_of(self._matrix, d) for s in self._matrix.suites for d in s.data)
         as_they_are = {*sources, cache_folder(), Path(tempfile.gettempdir()).resolve()}
         if not as_they_are.isdisjoint(self._files.folders):

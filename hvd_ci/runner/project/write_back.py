@@ -15,7 +15,7 @@ _State = tuple[int, ...]
 # By path in the project.
 States = dict[Path, _State]
 _FOLDER = (stat.S_IFDIR,)
-_NAMED = 5
+_MOST_NAMED = 5
 
 
 def state_of(status: os.stat_result) -> _State:
@@ -32,26 +32,27 @@ def _state_at(path: Path) -> _State | None:
 
 
 def states_in(view: Path) -> States:
-    """A folder comes before what it holds. Sockets and pipes are no one's result."""
-    found: States = {}
+    """Return the state of each file, link and folder, a folder before what it holds."""
+    states: States = {}
     for parent, folders, files in os.walk(view):
         there = Path("/", os.path.relpath(parent, view))
         for name in (*folders, *files):
             with suppress(OSError):
                 status = os.lstat(f"{parent}/{name}")
                 if stat.S_IFMT(status.st_mode) in (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK):
-                    found[there / name] = state_of(status)
-    return found
+                    states[there / name] = state_of(status)
+    return states
 
 
 class WriteBack:
-    def __init__(self, found: States) -> None:
-        """`found` is how the project stood when the views' snapshot was taken."""
-        self._found = found
+    def __init__(self, before: States) -> None:
+        """Take how the project stood when the views' snapshot was made."""
+        self._before = before
         self._written: dict[Path, _State | None] = {}
         self._writing = threading.Lock()
 
     def apply(self, view: Path, as_made: States, removals: bool) -> None:
+        """Copy what changed in the view into the project, and with `removals` what was deleted."""
         now = states_in(view)
         gone = [
             path
@@ -73,25 +74,29 @@ class WriteBack:
             # What is gone may have been renamed to what could not be written.
             self._remove(() if refused else gone)
         if refused:
-            more = f"; and {len(refused) - _NAMED} more" if len(refused) > _NAMED else ""
+            more = f"; and {len(refused) - _MOST_NAMED} more" if len(refused) > _MOST_NAMED else ""
             progress.warn(
-                f"not all that a suite wrote is kept: {'; '.join(refused[:_NAMED])}{more}"
+                f"not all that a suite wrote is kept: {'; '.join(refused[:_MOST_NAMED])}{more}"
             )
 
     def _remove(self, paths: Iterable[Path]) -> None:
         for path in paths:
             state = _state_at(path)
-            if state and state == self._found.get(path) and path not in self._written:
+            if state and state == self._before.get(path) and path not in self._written:
                 with suppress(OSError):  # A folder that holds something else now stays.
-                    path.rmdir() if state == _FOLDER else path.unlink()
+                    if state == _FOLDER:
+                        path.rmdir()
+                    else:
+                        path.unlink()
                     self._written[path] = None
 
     def _write(self, source: Path, path: Path, state: _State) -> bool:
+        """Write one path, and return False if the user has changed it meanwhile."""
         there = _state_at(path)
         if there == state == _FOLDER:
             return True
         moved = path.parent.resolve() != path.parent
-        if moved or there != self._written.get(path, self._found.get(path)):
+        if moved or there != self._written.get(path, self._before.get(path)):
             return False
         if state == _FOLDER:
             path.mkdir()

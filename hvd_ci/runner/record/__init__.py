@@ -1,1 +1,1 @@
-"""Write a run's results folder, and count its progress."""
+"""Write a run's results folder, and show its progress."""

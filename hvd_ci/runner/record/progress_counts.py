@@ -11,7 +11,7 @@ class Tally:
         self._counting = threading.Lock()
         self._expected: Counter[str] = Counter()
         self._ended: dict[str, Counter[str]] = {}
-        self._red: set[str] = set()
+        self._failing: set[str] = set()
 
     def expect(self, cell: str, more: int) -> None:
         with self._counting:
@@ -21,7 +21,7 @@ class Tally:
     def end(self, cell: str, status: str, allowed: bool = False) -> None:
         with self._counting:
             if status in ("failed", "not-run") and not allowed:
-                self._red.add(cell)
+                self._failing.add(cell)
             self._ended[cell][status] += 1
             self._show(cell, self._ended[cell])
 
@@ -30,4 +30,4 @@ class Tally:
         progress.count(cell, f"{ended.total()}/{self._expected[cell]} units{failed}")
         if ended.total() == self._expected[cell]:
             statuses = (f"{number} {status.replace('-', ' ')}" for status, number in ended.items())
-            progress.finish(cell, cell in self._red, ", ".join(statuses))
+            progress.finish(cell, cell in self._failing, ", ".join(statuses))

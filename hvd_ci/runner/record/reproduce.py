@@ -1,10 +1,10 @@
-"""The one command that repeats a build or a unit."""
+"""Make the command that repeats a build or a unit."""
 
 import os
 import shlex
 
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.runner.plan.options import RunOptions
+from hvd_ci.runner.plan.options import DEFAULT_EXECUTOR, RunOptions
 from hvd_ci.runner.plan.units import Unit
 
 # A rerun must not replace the results of the run that suggested it.
@@ -17,9 +17,12 @@ def build_command(matrix: Matrix, engine: str, cell: Cell) -> str:
 
 def unit_command(matrix: Matrix, engine: str, unit: Unit, options: RunOptions) -> str:
     name = unit.undivided.name  # Another run may divide its file otherwise.
-    narrowing = ["--results", RERUN_RESULTS, "--suite", unit.suite.name, "--unit", name]
-    narrowing += ["-k", options.keyword] if options.keyword else []
-    return _command("test", matrix, engine, unit.cell, *narrowing)
+    arguments = ["--results", RERUN_RESULTS, "--suite", unit.suite.name, "--unit", name]
+    if options.keyword:
+        arguments += ["-k", options.keyword]
+    if options.executor != DEFAULT_EXECUTOR:
+        arguments += ["--on", options.executor]
+    return _command("test", matrix, engine, unit.cell, *arguments)
 
 
 def _command(verb: str, matrix: Matrix, engine: str, cell: Cell, *rest: str) -> str:

@@ -4,14 +4,17 @@ import contextlib
 import shutil
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from hvd_ci.guest.harness.protocol.job import CoverageFolder
 from hvd_ci.results import ownership, records
 from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord
+from hvd_ci.runner.model import Case
 from hvd_ci.runner.plan.units import Unit
+from hvd_ci.runner.record.junit import write_junit
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import write_atomically
@@ -56,15 +59,15 @@ class ResultsFolder:
         return bool(self._cells()) or ownership.is_own_file(self.path / records.KEPT_BASE)
 
     def usable_base(self, base: Path | None) -> Path | None:
-        """None if `base` is this folder, and there has been no run."""
+        """Return `base`, or None if it is this folder and there has been no run."""
         if base is None:
             return None
-        found = base.resolve()
-        if found == self.path or found in (self.path / name for name in records.REPORTS):
-            if not (found.is_file() or self.has_run()):
+        resolved = base.resolve()
+        if resolved == self.path or resolved in (self.path / name for name in records.REPORTS):
+            if not (resolved.is_file() or self.has_run()):
                 progress.warn(f"{base} holds no earlier run, so there is nothing to compare with")
                 return None
-        elif found.is_relative_to(self.path) or self.path.is_relative_to(found):
+        elif resolved.is_relative_to(self.path) or self.path.is_relative_to(resolved):
             raise BadInput(
                 f"one of --base {base} and --results {self.path} lies inside the other",
                 "Keep them apart, or name the same folder for both.",
@@ -73,7 +76,7 @@ class ResultsFolder:
 
     @contextlib.contextmanager
     def renewed(self) -> Iterator["ResultsFolder"]:
-        """Where a run writes. Earlier results stay as they are until it has ended."""
+        """Give the folder that a run writes to. Earlier results stay until it has ended."""
         aside = ResultsFolder(self.path / records.UNFINISHED)
         aside.discard()
         if not self._cells():
@@ -118,6 +121,18 @@ class ResultsFolder:
 
     def unit(self, unit: Unit) -> Path:
         return self.cell(unit.cell.name) / unit.name
+
+    def log(self, unit: Unit) -> Path:
+        return self.unit(unit) / records.UNIT_LOG
+
+    def coverage(self, unit: Unit) -> CoverageFolder:
+        name = f"{records.COVERAGE_PREFIX}{unit.suite.name}"
+        return CoverageFolder(self.cell(unit.cell.name) / name)
+
+    def write_attempt(self, unit: Unit, number: int, by_rank: Sequence[Sequence[Case]]) -> None:
+        for rank, cases in enumerate(by_rank):
+            path = self.unit(unit) / f"attempt-{number}" / f"rank-{rank}.xml"
+            write_junit(path, cases, unit.class_prefix)
 
     def write_cell(self, record: CellRecord) -> None:
         path = self.cell(record.name) / records.CELL_FILE

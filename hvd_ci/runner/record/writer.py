@@ -1,91 +1,99 @@
-"""The records of one run, written as soon as each thing is known."""
+"""Build the records of a run, its cells and its units, and write them."""
 
 import hashlib
 import threading
 import time
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
 from hvd_ci.build.result import BuildResult
 from hvd_ci.diagnosis.origin import Origin
-from hvd_ci.engines.registration import registered
-from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.matrix.model import Matrix
 from hvd_ci.matrix.select import suites_for, why_idle
 from hvd_ci.results import records
-from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord
-from hvd_ci.runner.plan.options import RunOptions
+from hvd_ci.results.causes import find_cause
+from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord, UnitStatus
+from hvd_ci.runner.model import Empty, UnitResult
+from hvd_ci.runner.plan.run_plan import Expansion, RunPlan
 from hvd_ci.runner.plan.selection import Selection
 from hvd_ci.runner.plan.timings import key_of
 from hvd_ci.runner.plan.units import Unit
+from hvd_ci.runner.record.junit import case_id
 from hvd_ci.runner.record.reproduce import build_command, unit_command
 from hvd_ci.runner.record.results_folder import ResultsFolder
 from hvd_ci.support.capacity import usable_cores
+from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import write_atomically
 from hvd_ci.support.text import printable
 
 
-class Ledger:
+@dataclass(frozen=True)
+class Status:
+    """What a unit's record says of how it ended."""
+
+    name: UnitStatus
+    reason: str | None = None
+    remedy: str | None = None
+    allowed: bool = False
+    empty: Empty | None = None
+
+
+_PLANNED = Status("not-run", "the run ended before this unit did")
+
+
+class RecordWriter:
     def __init__(
-        self,
-        matrix: Matrix,
-        engine: str,
-        options: RunOptions,
-        selection: Selection,
-        folder: ResultsFolder,
+        self, plan: RunPlan, folder: ResultsFolder, engine: str, isolates_network: bool
     ) -> None:
-        self._matrix = matrix
-        self._engine = engine
-        self._isolates_network = engine in registered() and registered()[engine].isolates_network
-        self._options = options
-        self._selection = selection
+        self._plan = plan
         self._folder = folder
-        self._cores = options.build.jobs or usable_cores()
-        self._chosen, self._left_out = _suites_by_cell(matrix, selection)
-        self._listing = threading.Lock()
-        self._in_all_shards = [unit for unit in selection.in_all_shards if not unit.unlisted]
+        self._engine = engine
+        self._isolates_network = isolates_network
+        self._cores = plan.options.build.jobs or usable_cores()
+        self._chosen, self._left_out = _suites_by_cell(plan.matrix, plan.selection)
+        self._expanding = threading.Lock()
+        self._in_all_shards = [unit for unit in plan.selection.in_all_shards if not unit.unlisted]
         self.units: dict[Unit, UnitRecord] = {}
 
-    def open(self) -> None:
-        """Whatever never ends still shows in the report."""
+    def write_plan(self) -> None:
+        """Write every cell and unit as unfinished, so that one which never ends is reported."""
         self._write_run()
-        for cell in self._selection.cells:
-            self._write_cell(cell, status="failed", error="the run ended before this build did")
-        for unit in self._selection.units:
-            self._plan(unit)
+        unfinished = Failed("the run ended before this build did")
+        for cell in self._plan.selection.cells:
+            self._write_cell(BuildResult(cell, "failed", error=unfinished))
+        for unit in self._plan.selection.units:
+            self.write_unit(unit, _PLANNED)
 
     def write_build(self, build: BuildResult, warnings: Sequence[str]) -> None:
-        cell, now = build.cell, time.time()
         for source, name in ((build.lock, records.LOCK_COPY), (build.log, records.BUILD_LOG)):
             if source and source.is_file():
-                write_atomically(self._folder.cell(cell.name) / name, source.read_bytes())
-        self._write_cell(
-            cell,
-            status=build.status,
-            image=build.image,
-            packages=dict(build.packages),
-            compiled=list(build.compiled),
-            warnings=list(warnings),
-            error=build.error and build.error.message,
-            remedy=(build.error and build.error.remedy) or None,
-            cause=build.cause,
-            started=now - build.seconds,
-            finished=now,
-        )
+                write_atomically(self._folder.cell(build.cell.name) / name, source.read_bytes())
+        self._write_cell(build, warnings, finished=time.time())
 
-    def expand(self, whole: Unit, in_all_shards: Sequence[Unit], mine: Sequence[Unit]) -> None:
-        """Put a suite's units, now that they are known, in the place of the one for all of it."""
-        with self._listing:
-            self._in_all_shards += in_all_shards
+    def write_expansion(self, expansion: Expansion) -> None:
+        """Put a collected suite's units in the place of the one that stood for all of it."""
+        whole, units = expansion.whole, expansion.in_this_shard
+        with self._expanding:
+            self._in_all_shards += expansion.in_all_shards
             self._write_run()
         del self.units[whole]
-        for unit in mine:
-            self._plan(unit)
-        if all(unit.name != whole.name for unit in mine):
+        for unit in units:
+            self.write_unit(unit, _PLANNED)
+        if all(unit.name != whole.name for unit in units):
             self._folder.remove_unit(whole)
 
-    def write_unit(self, unit: Unit, **fields: Any) -> UnitRecord:
-        if fields.get("reason"):
-            fields["reason"] = printable(fields["reason"])
+    def write_unit(
+        self, unit: Unit, status: Status, result: UnitResult | None = None
+    ) -> UnitRecord:
+        """Write a unit's record. One that was never launched has no `result`."""
+
+        def junit_name(test: str) -> str:
+            return str(case_id(test, unit.class_prefix))
+
+        plan, failed, ran = self._plan, status.name == "failed", result is not None
+        result = result or UnitResult()
+        finding = find_cause(self._folder.log(unit)) if failed and not status.remedy else None
+        not_run = {at: list(map(junit_name, tests)) for at, tests in result.not_run.items()}
         record = UnitRecord(
             cell=unit.cell.name,
             suite=unit.suite_label,
@@ -94,13 +102,28 @@ class Ledger:
             test=unit.test,
             part=unit.part,
             ranks=unit.reporting_ranks,
-            lines=dict(unit.suite.lines),
-            narrowed=self._options.narrowed,
+            status=status.name,
+            reason=status.reason and printable(status.reason),
+            allowed=status.allowed,
+            empty_in=plan.group_of(unit) if status.empty else None,
+            none_called=status.empty is Empty.NONE_CALLED,
+            narrowed=plan.options.narrowed,
             one_session=_is_one_session(unit),
             cores=self._cores,
             offline=unit.suite.network == "none" and self._isolates_network,
-            reproduce=unit_command(self._matrix, self._engine, unit, self._options),
-            **fields,
+            test_ids={junit_name(test): test for test in result.ever_failed},
+            own_test=junit_name(unit.own_id) if failed else None,
+            not_run=not_run if ran else None,
+            gpus=list(result.gpus),
+            lines=dict(unit.suite.lines),
+            cause=finding.cause if finding else None,
+            evidence=finding.line if finding else "",
+            remedy=status.remedy,
+            reproduce=unit_command(plan.matrix, self._engine, unit, plan.options),
+            started=result.started,
+            finished=result.finished,
+            seconds=self._test_seconds(unit, result) if ran else None,
+            reused=records.iso_time(result.finished) if result.reused else None,
         )
         self._save(unit, record)
         return record
@@ -109,32 +132,48 @@ class Ledger:
         for unit, record in records.fail_empty_suites(self.units).items():
             self._save(unit, record)
 
-    def _plan(self, unit: Unit) -> None:
-        self.write_unit(unit, status="not-run", reason="the run ended before this unit did")
+    def _test_seconds(self, unit: Unit, result: UnitResult) -> dict[str, float] | None:
+        collected = self._plan.collected(unit)
+        if unit.suite.split != "time" or not collected:
+            return None
+        seconds = result.seconds
+        return {printable(test): seconds[test] for test in collected.tests if test in seconds}
 
     def _save(self, unit: Unit, record: UnitRecord) -> None:
         self.units[unit] = record
         self._folder.write_unit(unit, record)
 
-    def _write_cell(self, cell: Cell, **fields: Any) -> None:
+    def _write_cell(
+        self, build: BuildResult, warnings: Sequence[str] = (), finished: float = 0
+    ) -> None:
+        matrix, cell, error = self._plan.matrix, build.cell, build.error
         record = CellRecord(
             name=cell.name,
             axes=cell.axes,
-            origin=Origin.of(self._matrix, cell),
+            status=build.status,
             engine=self._engine,
+            image=build.image,
             allow_failure=cell.allow_failure,
+            packages=dict(build.packages),
             patches=list(cell.all_patches),
-            reproduce=build_command(self._matrix, self._engine, cell),
-            **fields,
+            compiled=list(build.compiled),
+            warnings=list(warnings),
+            origin=Origin.of(matrix, cell),
+            error=error.message if error else None,
+            cause=build.cause,
+            remedy=error.remedy if error and error.remedy else None,
+            reproduce=build_command(matrix, self._engine, cell),
+            started=finished - build.seconds,
+            finished=finished,
         )
         self._folder.write_cell(record)
 
     def _write_run(self) -> None:
-        options, everything = self._options, self._selection.in_all_shards
+        options, everything = self._plan.options, self._plan.selection.in_all_shards
         work = (sorted(map(key_of, everything)), options.keyword, options.units, options.tests)
         record = RunRecord(
             id=hashlib.sha256(ascii(work).encode()).hexdigest()[:12],
-            idle_suites=dict(self._selection.idle_suites),
+            idle_suites=dict(self._plan.selection.idle_suites),
             chosen=self._chosen,
             left_out=self._left_out,
         )
@@ -160,7 +199,7 @@ def _is_one_session(unit: Unit) -> bool:
 def _suites_by_cell(
     matrix: Matrix, selection: Selection
 ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-    """Those that the run was asked for, and the others that have something to run."""
+    """Return by cell the suites that were asked for, and the others that could run."""
     asked = {(unit.cell.name, unit.suite.name) for unit in selection.in_all_shards}
     chosen: dict[str, list[str]] = {}
     left_out: dict[str, list[str]] = {}

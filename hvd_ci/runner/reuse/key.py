@@ -1,4 +1,4 @@
-"""Exactly what goes into the key under which a unit's pass is kept, beside what it read."""
+"""Make the key under which a unit's pass is stored. What the unit read is checked apart."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from functools import cache
 from hvd_ci.matrix.model import Suite
 from hvd_ci.runner.launch import machine_env
 from hvd_ci.runner.launch.secret_env import passed_to
-from hvd_ci.runner.plan.collected import Listed
+from hvd_ci.runner.plan.collected import CollectedUnit
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.support import digests
 from hvd_ci.support.files import PACKAGE
@@ -31,7 +31,7 @@ def suite_key(
     inputs: str,
     gpus: Sequence[str],
 ) -> str:
-    """For all units of a suite in one cell. `wheels` and `inputs` are digests of content."""
+    """Return the key of a suite in one cell. `wheels` and `inputs` are digests of content."""
     suite, cell = unit.suite, unit.cell
     names = (each.name for each in fields(Suite) if each.name not in _NOT_OF_THE_RESULT)
     key = digests.of_json(
@@ -47,25 +47,28 @@ def suite_key(
             "hvd-ci": _our_code(with_tests=bool(suite.builtin)),
         }
     )
-    return _with_secrets(_with(key, machine_env.of_machine(suite)), passed_to(suite))
+    return _with_secrets(_extended(key, machine_env.of_machine(suite)), passed_to(suite))
 
 
-def unit_key(of_suite: str, unit: Unit, listed: Listed | None = None) -> str:
-    """The parts of a file share one, since the next run may divide it otherwise."""
-    told = listed and [listed.dropped, listed.left_out, unit.suite.split == "time" or listed.tests]
-    return _with(of_suite, [unit.launcher, unit.ranks, unit.undivided.name, told])
+def unit_key(of_suite: str, unit: Unit, collected: CollectedUnit | None = None) -> str:
+    """Return a unit's key. A file's parts share one, as the next run may divide it otherwise."""
+    given = None
+    if collected:
+        tests = [] if unit.suite.split == "time" else collected.tests
+        given = [collected.dropped, collected.left_out, tests]
+    return _extended(of_suite, [unit.launcher, unit.ranks, unit.undivided.name, given])
 
 
-def listing_key(of_suite: str, whole: Unit, keyword: str | None) -> str:
-    return _with(unit_key(of_suite, whole), ["listing", keyword])
+def collection_key(of_suite: str, whole: Unit, keyword: str | None) -> str:
+    return _extended(unit_key(of_suite, whole), ["collection", keyword])
 
 
-def _with(key: str, more: object) -> str:
+def _extended(key: str, more: object) -> str:
     return digests.of_json([key, more])
 
 
 def _with_secrets(key: str, values: Mapping[str, str]) -> str:
-    """A cache may be read by others, so a value is hashed as a password is: salted and slowly."""
+    """Add secret values to a key, hashed as passwords are, since others may read a cache."""
     if not values:
         return key
     secret = ascii(sorted(values.items())).encode()
@@ -74,7 +77,7 @@ def _with_secrets(key: str, values: Mapping[str, str]) -> str:
 
 @cache
 def _our_code(with_tests: bool) -> str:
-    folders = (*_OUR_CODE, *["packages"] * with_tests)
+    folders = (*_OUR_CODE, "packages") if with_tests else _OUR_CODE
     paths = (path for folder in folders for path in (PACKAGE / folder).rglob("*"))
     sources = (path for path in paths if path.is_file() and "__pycache__" not in path.parts)
     return digests.of_files({str(it.relative_to(PACKAGE)): it.read_bytes() for it in sources})

@@ -1,4 +1,4 @@
-"""What a launch read: asking the tracer for it, and seeing later whether it is still the same."""
+"""Ask the tracer what a launch reads, and check later whether that is still the same."""
 
 import json
 import os
@@ -17,11 +17,11 @@ from hvd_ci.support.files import GUEST
 # Without the project on its path, and without the cell's own start-up code.
 TRACER = ("python", "-I", "-S", str(GUEST / "run.py"), "tracing")
 # By use, and then by path: see guest/tracing/states.py.
-Found = dict[str, dict[str, str]]
+PathStates = dict[str, dict[str, str]]
 
 
 class Reads(BaseModel):
-    states: Found = {}
+    states: PathStates = {}
     # Why they are not all that was read.
     gap: str = ""
     # The launch was given up, and has to be started again with no tracer.
@@ -33,7 +33,7 @@ class Reads(BaseModel):
         return Reads(states=both, gap=self.gap or later.gap)
 
 
-def ask(exchange: Exchange, launch: Launch, files: ProjectFiles, container: bool) -> None:
+def write_request(exchange: Exchange, launch: Launch, files: ProjectFiles, container: bool) -> None:
     folders = [*files.folders, *(each for each in launch.writable if each != exchange.folder)]
     request = {
         "project": folders,
@@ -45,24 +45,24 @@ def ask(exchange: Exchange, launch: Launch, files: ProjectFiles, container: bool
     (exchange.folder / REQUEST).write_text(json.dumps(request, default=str))
 
 
-def answer(exchange: Exchange) -> Reads:
+def read_answer(exchange: Exchange) -> Reads:
     with suppress(OSError, ValueError):
         return Reads(**json.loads((exchange.folder / ANSWER).read_bytes()))
     return Reads(gap="its launch was cut short")
 
 
-def relative(found: Found, files: ProjectFiles, root: Path) -> Found:
-    """So that a pass holds in another clone too."""
+def relative(by_use: PathStates, files: ProjectFiles, root: Path) -> PathStates:
+    """Return the paths relative to the project, so that a pass holds in another clone too."""
     folders = [f"{folder}/" for folder in files.folders]
 
     def name(path: str) -> str:
         folder = next((each for each in folders if f"{path}/".startswith(each)), None)
         return f"{os.path.relpath(folder, root)}/{path[len(folder) :]}" if folder else path
 
-    return {use: {name(path): it for path, it in paths.items()} for use, paths in found.items()}
+    return {use: {name(path): it for path, it in paths.items()} for use, paths in by_use.items()}
 
 
-class Present:
+class CurrentFiles:
     """The files as a launch would find them now. Each is hashed once, while it stays untouched."""
 
     def __init__(self, root: Path, files: ProjectFiles) -> None:
@@ -70,11 +70,12 @@ class Present:
         self._ours = files.ours
         self._digests: dict[tuple[str, str], str | None] = {}
 
-    def first_change(self, found: Found, data: Sequence[Mount]) -> str | None:
+    def first_change(self, by_use: PathStates, data: Sequence[Mount]) -> str | None:
+        """Return the first path that is no longer as it was read."""
         # A download's hash is in the key, and it may not have been fetched here.
         downloads = {str(each.target) for each in data if not each.source.is_dir()}
         for use in (states.CONTENT, states.KIND, states.LISTING):
-            for name, before in found.get(use, {}).items():
+            for name, before in by_use.get(use, {}).items():
                 path, stamped = self._absolute(name), states.is_stamp(before)
                 if path not in downloads and self.state(use, path, data, stamped) != before:
                     return name

@@ -1,253 +1,238 @@
-"""Keep what passed in a run, void what failed, and under `--reuse` take what is kept."""
+"""Store what passed in a run, void what failed, and under `--reuse` take what is stored."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from operator import or_
 
 from hvd_ci.build.result import BuildResult
-from hvd_ci.engines.protocol import ContainerEngine, Engine
+from hvd_ci.engines.protocol import ContainerEngine, Mount
 from hvd_ci.guest.tracing.states import CONTENT
-from hvd_ci.matrix.model import Matrix
-from hvd_ci.results import records
-from hvd_ci.runner.execute import coverage
-from hvd_ci.runner.execute.collect import Listing
-from hvd_ci.runner.execute.launcher import UnitLauncher
-from hvd_ci.runner.execute.retries import Conclusion
-from hvd_ci.runner.execute.suite_resources import Supplier
-from hvd_ci.runner.gpu.devices import Gpu, kinds_of
-from hvd_ci.runner.launch.cases import Case
-from hvd_ci.runner.launch.junit import write_junit
+from hvd_ci.matrix.model import Suite
+from hvd_ci.results.model import Outcome
+from hvd_ci.results.records import iso_time
+from hvd_ci.runner.context import RunContext
+from hvd_ci.runner.gpu.devices import Gpu
 from hvd_ci.runner.launch.secret_env import mask_for
 from hvd_ci.runner.launch.watch import tail
-from hvd_ci.runner.plan.collected import Listed
-from hvd_ci.runner.plan.options import RunOptions
+from hvd_ci.runner.model import Case, UnitResult
+from hvd_ci.runner.plan import inputs
+from hvd_ci.runner.plan.collected import CollectedSuite, CollectedUnit
 from hvd_ci.runner.plan.units import Unit
-from hvd_ci.runner.project import inputs
-from hvd_ci.runner.project.folders import ProjectFiles
-from hvd_ci.runner.record.results_folder import ResultsFolder
-from hvd_ci.runner.reuse import key as pass_key
-from hvd_ci.runner.reuse import reads, store
-from hvd_ci.runner.reuse.reads import Found, Present, Reads
-from hvd_ci.runner.reuse.store import KeptListing, Measured, Pass
+from hvd_ci.runner.record import coverage_parts
+from hvd_ci.runner.reuse import store
+from hvd_ci.runner.reuse.key import collection_key, suite_key, unit_key
+from hvd_ci.runner.reuse.reads import CurrentFiles, PathStates, Reads, relative
+from hvd_ci.runner.reuse.store import KeptListing, StoredCoverage, StoredPass
 from hvd_ci.spec.requirements import base_of
 from hvd_ci.support import digests, progress
 from hvd_ci.support.errors import HvdCiError
 from hvd_ci.support.files import GUEST
 from hvd_ci.support.text import printable
 
-
-@dataclass(frozen=True)
-class Earlier:
-    """A unit's result, whose files have been put into its folder."""
-
-    conclusion: Conclusion
-    gpus: list[str]
-    started: float
-    finished: float
+# Stored passes, each with those of its cases that are taken, by rank.
+_Taken = list[tuple[StoredPass, list[list[Case]]]]
 
 
 class Reuse:
-    def __init__(
-        self,
-        matrix: Matrix,
-        engine: Engine,
-        options: RunOptions,
-        folder: ResultsFolder,
-        files: ProjectFiles,
-        supplier: Supplier,
-    ) -> None:
-        self._matrix = matrix
-        self._engine = engine
-        self._options = options
-        self._folder = folder
-        self._files = files
-        self._supplier = supplier
-        self._root = matrix.root.resolve()
-        self._present = Present(self._root, files)
+    def __init__(self, run: RunContext, data_of: Callable[[Suite], Sequence[Mount]]) -> None:
+        self._run = run
+        self._data_of = data_of
+        self._root = run.matrix.root.resolve()
+        self._current = CurrentFiles(self._root, run.files)
         # By cell and suite. A suite that has none stores nothing and takes nothing.
         self._keys: dict[tuple[str, str], str] = {}
-        self._said: set[str] = set()
-        self._picked = [options.keyword or "", *sorted(options.tests)]
-        self._places = [str(self._root), str(GUEST)]
+        self._warnings: set[str] = set()
+        self._picked = [run.options.keyword or "", *sorted(run.options.tests)]
+        self._coverage_folders = [str(self._root), str(GUEST)]
 
     def make_key(self, build: BuildResult, unit: Unit, gpus: Sequence[Gpu], wheels: str) -> None:
-        """Before any unit of its suite starts in its cell."""
+        """Make the key of the unit's suite in its cell. Call it before any such unit starts."""
         if (unit.cell.name, unit.suite_label) in self._keys:
             return
-        image = [self._engine.name, str(build.key or build.image)]
-        folders = [os.path.relpath(folder, self._root) for folder in self._files.folders]
-        if isinstance(self._engine, ContainerEngine):
-            image += self._engine.base_layers_of(str(build.image), base_of(build.cell))
-        else:  # It has read what lies above the project, too.
+        run = self._run
+        image = [run.engine.name, run.options.executor, str(build.key or build.image)]
+        if isinstance(run.engine, ContainerEngine):
+            image += run.engine.base_layers_of(str(build.image), base_of(build.cell))
+        folders = [os.path.relpath(folder, self._root) for folder in run.files.folders]
+        if not run.executor.in_containers:  # It has read what lies above the project, too.
             folders.append(str(self._root))
-        paths = inputs.files_of(self._matrix, unit.suite)
-        found = {
-            os.path.relpath(path, self._root): self._present.state(CONTENT, path)
-            for path in paths
-            if not self._files.ours.match(path)
+        states = {
+            os.path.relpath(path, self._root): self._current.state(CONTENT, path)
+            for path in inputs.files_of(run.matrix, unit.suite)
+            if not run.files.ours.match(path)
         }
-        self._keys[unit.cell.name, unit.suite_label] = pass_key.suite_key(
+        self._keys[unit.cell.name, unit.suite_label] = suite_key(
             unit,
             image=image,
             folders=folders if unit.uses_project else [],
             wheels=wheels,
-            inputs=digests.of_json(sorted(found.items())),
-            gpus=kinds_of(gpus) if unit.gpus else [],
+            inputs=digests.of_json(sorted(states.items())),
+            gpus=run.executor.describe_gpus(gpus) if unit.gpus else [],
         )
 
-    def earlier_listing(self, whole: Unit) -> Listing | None:
-        if not (self._options.reuse and (key := self._listing_key(whole))):
+    def take_collection(self, whole: Unit) -> CollectedSuite | None:
+        """Return the suite's stored collection, if nothing that it read has changed."""
+        if not (self._run.options.reuse and (key := self._collection_key(whole))):
             return None
-        kept = next((it for it in store.read(key).listings if not self._change(whole, it)), None)
-        if not kept:
+        candidates = store.read(key).collections
+        stored = next((each for each in candidates if not self._why_stale(whole, each)), None)
+        if not stored:
             return None
         store.mark_used(key)
-        self._restore_coverage(whole, kept.coverage)
-        listed = replace(whole, unlisted=False)
-        units = {replace(listed, file=file, test=test): it for file, test, it in kept.units}
-        return Listing(units, complete=True)
+        self._restore_coverage(whole, stored.coverage)
+        units = {
+            replace(whole, unlisted=False, file=file, test=test): collected
+            for file, test, collected in stored.units
+        }
+        return CollectedSuite(units, complete=True)
 
-    def note_listing(self, launcher: UnitLauncher, listing: Listing) -> None:
-        whole = launcher.unit
-        if not (key := self._listing_key(whole)):
+    def store_collection(self, whole: Unit, suite: CollectedSuite, reads: Sequence[Reads]) -> None:
+        """Store a collection in which nothing failed. Any other voids the stored ones."""
+        if not (key := self._collection_key(whole)):
             return
-        if not listing.complete or any(it.troubled for it in listing.units.values()):
+        if not suite.complete or any(each.had_failure for each in suite.units.values()):
             self._void(key)
-        elif (found := self._reads_of(launcher)) is not None:
-            units = [(unit.file, unit.test, listed) for unit, listed in listing.units.items()]
-            with self._guarded():
-                store.add(
-                    key, KeptListing(units=units, coverage=self._measured(whole), reads=found)
-                )
+        elif (states := self._states_read(whole, reads)) is not None:
+            units = [(unit.file, unit.test, collected) for unit, collected in suite.units.items()]
+            with self._warning_on_error():
+                coverage = self._coverage_of(whole)
+                store.add(key, KeptListing(units=units, coverage=coverage, reads=states))
 
-    def earlier(self, unit: Unit, listed: Listed | None) -> Earlier | None:
-        key = self._key(unit, listed)
-        if not (key and self._options.reuse) or (listed and listed.troubled):
+    def take_pass(self, unit: Unit, collected: CollectedUnit | None) -> UnitResult | None:
+        """Put the unit's stored pass into the results folder and return it, if one still holds."""
+        key = self._unit_key(unit, collected)
+        if not (key and self._run.options.reuse) or (collected and collected.had_failure):
             return None
-        kept = [each for each in store.read(key).passes if each.picked == self._picked]
-        changes = [self._change(unit, each) for each in kept]
-        usable = [each for each, change in zip(kept, changes, strict=True) if not change]
-        if not (taken := _covering(usable, _given(unit, listed))):
+        passes = [each for each in store.read(key).passes if each.picked == self._picked]
+        changes = [self._why_stale(unit, each) for each in passes]
+        usable = [each for each, change in zip(passes, changes, strict=True) if not change]
+        if not (taken := _covering(usable, _tests_given(unit, collected))):
             if changes and changes[0]:
                 progress.step(unit.cell.name, f"{unit.title}: runs again, as {changes[0]}")
             return None
         store.mark_used(key)
         return self._restore(unit, taken)
 
-    def note(
+    def store_result(
         self,
-        launcher: UnitLauncher,
-        listed: Listed | None,
-        conclusion: Conclusion,
-        record: records.UnitRecord,
+        unit: Unit,
+        collected: CollectedUnit | None,
+        result: UnitResult,
+        reads: Sequence[Reads],
     ) -> None:
-        unit = launcher.unit
-        if not (key := self._key(unit, listed)):
+        """Store a result in which nothing failed. A failure voids the stored passes."""
+        if not (key := self._unit_key(unit, collected)):
             return
-        tests = _given(unit, listed)
-        if not conclusion.flawless:
+        tests = _tests_given(unit, collected)
+        if not result.passed_first_try:
             # Being interrupted is no failure, but what had failed by then is.
-            if conclusion.stumbled or not conclusion.cancelled:
+            if result.had_failure or not result.cancelled:
                 self._void(key, tests if unit.part else ())
-        elif launcher.reads and (found := self._reads_of(launcher)) is not None:
-            with self._guarded():
-                new = Pass(
+        elif reads and (states := self._states_read(unit, reads)) is not None:
+            with self._warning_on_error():
+                new = StoredPass(
                     picked=self._picked,
                     tests=tests,
-                    by_rank=[list(cases) for cases in conclusion.by_rank],
-                    empty=conclusion.empty,
-                    log=tail(self._folder.unit(unit) / records.UNIT_LOG).encode(),
-                    coverage=self._measured(unit),
-                    reads=found,
-                    gpus=record.gpus,
-                    started=record.started,
-                    finished=record.finished,
+                    by_rank=[list(cases) for cases in result.by_rank],
+                    empty=result.empty,
+                    log=tail(self._run.folder.log(unit)).encode(),
+                    coverage=self._coverage_of(unit),
+                    reads=states,
+                    gpus=list(result.gpus),
+                    started=result.started,
+                    finished=result.finished,
                 )
                 store.add(key, new)
 
-    def _key(self, unit: Unit, listed: Listed | None) -> str | None:
+    def _unit_key(self, unit: Unit, collected: CollectedUnit | None) -> str | None:
         of_suite = self._keys.get((unit.cell.name, unit.suite_label))
-        return of_suite and pass_key.unit_key(of_suite, unit, listed)
+        return of_suite and unit_key(of_suite, unit, collected)
 
-    def _listing_key(self, whole: Unit) -> str | None:
+    def _collection_key(self, whole: Unit) -> str | None:
         of_suite = self._keys.get((whole.cell.name, whole.suite_label))
-        return of_suite and pass_key.listing_key(of_suite, whole, self._options.keyword)
+        return of_suite and collection_key(of_suite, whole, self._run.options.keyword)
 
-    def _reads_of(self, launcher: UnitLauncher) -> Found | None:
-        """None if its launches may have read more than is known."""
-        read: Reads = reduce(or_, launcher.reads)
-        # A test may name a file after a passed value, and the cache must not hold that.
-        mask = mask_for(launcher.unit.suite)
-        paths = "\n".join(path for paths in read.states.values() for path in paths if mask)
-        gap = read.gap or (
-            "a path that it used holds a passed value" if mask(paths) != paths else ""
-        )
-        if gap and self._options.reuse:
-            launcher.say(f"cannot be reused, as {mask(gap)}")
-        return None if gap else reads.relative(read.states, self._files, self._root)
+    def _states_read(self, unit: Unit, reads: Sequence[Reads]) -> PathStates | None:
+        """Return what the unit's launches read, or None if they may have read more."""
+        read: Reads = reduce(or_, reads)
+        gap, mask = read.gap, mask_for(unit.suite)
+        if mask and not gap:
+            # A test may name a file after a passed value, and the cache must not hold that.
+            paths = "\n".join(path for paths in read.states.values() for path in paths)
+            if mask(paths) != paths:
+                gap = "a path that it used holds a passed value"
+        if not gap:
+            return relative(read.states, self._run.files, self._root)
+        if self._run.options.reuse:
+            progress.step(unit.cell.name, f"{unit.title}: cannot be reused, as {mask(gap)}")
+        return None
 
-    def _change(self, unit: Unit, kept: Pass | KeptListing) -> str | None:
-        """Why it no longer holds."""
-        if kept.coverage and kept.coverage.places != self._places:
+    def _why_stale(self, unit: Unit, stored: StoredPass | KeptListing) -> str | None:
+        if stored.coverage and stored.coverage.folders != self._coverage_folders:
             return "its coverage was measured in another folder"
-        path = self._present.first_change(kept.reads, self._supplier.data_of(unit.suite))
+        path = self._current.first_change(stored.reads, self._data_of(unit.suite))
         return path and f"{printable(os.path.normpath(path))} has changed"
 
     def _void(self, key: str, tests: Sequence[str] = ()) -> None:
-        with self._guarded():
+        with self._warning_on_error():
             store.void(key, tests)
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        """A full disk, or a test id that is not Unicode, must not fail this run."""
+    def _warning_on_error(self) -> Iterator[None]:
+        """Keep a full disk, or a test id that is not Unicode, from failing this run."""
         try:
             yield
         except (OSError, ValueError, HvdCiError) as error:
-            self._warn(f"the passes kept for --reuse cannot be brought up to date: {error}")
+            warning = f"the passes kept for --reuse cannot be brought up to date: {error}"
+            if warning not in self._warnings:
+                self._warnings.add(warning)
+                progress.warn(warning)
 
-    def _warn(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
-            progress.warn(text)
-
-    def _measured(self, unit: Unit) -> Measured | None:
-        folder = coverage.folder_for(self._folder.cell(unit.cell.name), unit.suite)
-        if parts := [path.read_bytes() for path in coverage.parts_of(unit, folder)]:
-            return Measured(places=self._places, settings=folder.settings.read_bytes(), parts=parts)
+    def _coverage_of(self, unit: Unit) -> StoredCoverage | None:
+        folder = self._run.folder.coverage(unit)
+        if parts := [path.read_bytes() for path in coverage_parts.parts_of(unit, folder)]:
+            settings = folder.settings.read_bytes()
+            return StoredCoverage(folders=self._coverage_folders, settings=settings, parts=parts)
         return None
 
-    def _restore_coverage(self, unit: Unit, measured: Measured | None) -> None:
-        if measured:
-            folder = coverage.folder_for(self._folder.cell(unit.cell.name), unit.suite)
-            coverage.put_back(unit, folder, measured.settings, measured.parts)
+    def _restore_coverage(self, unit: Unit, stored: StoredCoverage | None) -> None:
+        if stored:
+            folder = self._run.folder.coverage(unit)
+            coverage_parts.restore(unit, folder, stored.settings, stored.parts)
 
-    def _restore(self, unit: Unit, taken: Sequence[tuple[Pass, list[list[Case]]]]) -> Earlier:
-        folder, oldest = self._folder.unit(unit), taken[-1][0]
+    def _restore(self, unit: Unit, taken: _Taken) -> UnitResult:
+        folder, oldest = self._run.folder, taken[-1][0]
         ranks = range(unit.reporting_ranks)
         by_rank = tuple(tuple(case for _, cases in taken for case in cases[rank]) for rank in ranks)
-        for rank, cases in enumerate(by_rank):
-            write_junit(folder / f"attempt-1/rank-{rank}.xml", cases, unit.class_prefix)
-        with (folder / records.UNIT_LOG).open("wb") as log:
+        folder.write_attempt(unit, 1, by_rank)
+        with folder.log(unit).open("wb") as log:
             for each, _ in taken:
-                title = f"==> reused; the end of its log of {records.moment(each.finished)}\n"
+                title = f"==> reused; the end of its log of {iso_time(each.finished)}\n"
                 log.write(title.encode() + each.log + b"\n")
                 self._restore_coverage(unit, each.coverage)
-        passed = any(case.outcome == "passed" for cases in by_rank for case in cases)
-        conclusion = Conclusion(empty=oldest.empty, all_skipped=not passed, by_rank=by_rank)
-        # As long as it would take to run, since later runs are balanced by that.
+        passed = any(case.outcome is Outcome.PASSED for cases in by_rank for case in cases)
+        # It lasts as long as it would take to run, since later runs are balanced by that.
         more = sum(c.seconds for c in by_rank[0]) - sum(c.seconds for c in oldest.by_rank[0])
-        return Earlier(conclusion, oldest.gpus, oldest.started - more, oldest.finished)
+        return UnitResult(
+            empty=oldest.empty,
+            all_skipped=not passed,
+            by_rank=by_rank,
+            gpus=tuple(oldest.gpus),
+            started=oldest.started - more,
+            finished=oldest.finished,
+            reused=True,
+        )
 
 
-def _given(unit: Unit, listed: Listed | None) -> list[str]:
-    return sorted(listed.tests) if listed and unit.suite.split == "time" else []
+def _tests_given(unit: Unit, collected: CollectedUnit | None) -> list[str]:
+    return sorted(collected.tests) if collected and unit.suite.split == "time" else []
 
 
-def _covering(kept: Sequence[Pass], tests: list[str]) -> list[tuple[Pass, list[list[Case]]]]:
-    """Passes that together hold each test once, each with its cases of those tests, by rank."""
+def _covering(kept: Sequence[StoredPass], tests: list[str]) -> _Taken:
+    """Return passes that together hold each test once, or none if a test has no pass."""
     if same := next((each for each in kept if each.tests == tests), None):
         return [(same, same.by_rank)]
     taken, left = [], set(tests)

@@ -1,4 +1,4 @@
-"""The passes that `--reuse` takes: in the cache, one file for each key, touched when it is used."""
+"""Store the passes that `--reuse` takes: in the cache, one file for each key."""
 
 import hashlib
 import os
@@ -10,15 +10,15 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from hvd_ci.runner.launch.cases import Case
-from hvd_ci.runner.plan.collected import Listed
-from hvd_ci.runner.reuse.reads import Found
+from hvd_ci.runner.model import Case, Empty
+from hvd_ci.runner.plan.collected import CollectedUnit
+from hvd_ci.runner.reuse.reads import PathStates
 from hvd_ci.support.files import cache_folder, key_lock, write_atomically
 
 FOLDER = "passes"
-# For so many states of the files, so that going back to one finds its pass.
+# Passes are kept for this many states of the files, so that going back to one finds its pass.
 _MOST_STATES = 4
-# Of GitHub, Buildkite, GitLab, CircleCI and Jenkins.
+# These are of GitHub, Buildkite, GitLab, CircleCI and Jenkins.
 _BRANCH_VARIABLES = (
     *("GITHUB_REF", "BUILDKITE_BRANCH", "CI_COMMIT_REF_NAME", "CIRCLE_BRANCH", "BRANCH_NAME"),
 )
@@ -28,16 +28,16 @@ class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
 
-class Measured(_Stored):
+class StoredCoverage(_Stored):
     """What pytest-cov measured."""
 
     # The folders of the project and of hvd-ci, since the data holds absolute paths.
-    places: list[str]
+    folders: list[str]
     settings: bytes
     parts: list[bytes]
 
 
-class Pass(_Stored):
+class StoredPass(_Stored):
     """One run of a unit in which nothing failed."""
 
     # What -k and --test asked for.
@@ -45,10 +45,10 @@ class Pass(_Stored):
     # Under `split: time`, the tests that it was given.
     tests: list[str]
     by_rank: list[list[Case]]
-    empty: str | None
+    empty: Empty | None
     log: bytes
-    coverage: Measured | None
-    reads: Found
+    coverage: StoredCoverage | None
+    reads: PathStates
     gpus: list[str]
     started: float
     finished: float
@@ -56,19 +56,19 @@ class Pass(_Stored):
 
 class KeptListing(_Stored):
     # Each unit's file and test, and what it holds.
-    units: list[tuple[str, str, Listed]]
-    coverage: Measured | None
-    reads: Found
+    units: list[tuple[str, str, CollectedUnit]]
+    coverage: StoredCoverage | None
+    reads: PathStates
 
 
-class Entry(_Stored):
+class CacheEntry(_Stored):
     # The newest first.
-    passes: list[Pass] = []
-    listings: list[KeptListing] = []
+    passes: list[StoredPass] = []
+    collections: list[KeptListing] = []
 
 
 def _branches() -> list[str]:
-    """The branch that CI is building, and the one that a pull request is to be merged into.
+    """Return the branch that CI is building, and the one that a pull request goes into.
 
     A lasting runner has one cache for all. As in GitHub's, passes flow only from that base.
     """
@@ -81,37 +81,37 @@ def _branches() -> list[str]:
     return [own, *([base] if base else [])]
 
 
-def _on(branch: str, key: str) -> str:
+def _name_on(branch: str, key: str) -> str:
     return hashlib.sha256(os.fsencode(f"{key} {branch}")).hexdigest()
 
 
-def read(key: str) -> Entry:
-    """The branch's own entry hides its base's, so that a failure on the branch counts."""
-    return next(filter(None, (_read(_on(each, key)) for each in _branches())), Entry())
+def read(key: str) -> CacheEntry:
+    """Return the branch's entry, or else its base's, so that a failure on the branch counts."""
+    return next(filter(None, (_read(_name_on(each, key)) for each in _branches())), CacheEntry())
 
 
-def _read(name: str) -> Entry | None:
-    """None if it is missing or damaged."""
+def _read(name: str) -> CacheEntry | None:
+    """Return a stored entry, or None if it is missing or damaged."""
     with suppress(OSError, ValueError, zlib.error):
         if _path(name).is_file():
             seal, _, body = _path(name).read_bytes().partition(b"\n")
             if seal == _seal(name, body):
-                return Entry.model_validate_json(zlib.decompress(body))
+                return CacheEntry.model_validate_json(zlib.decompress(body))
     return None
 
 
 def mark_used(key: str) -> None:
     for branch in _branches():
         with suppress(OSError):
-            os.utime(_path(_on(branch, key)))
+            os.utime(_path(_name_on(branch, key)))
 
 
-def add(key: str, new: Pass | KeptListing) -> None:
+def add(key: str, new: StoredPass | KeptListing) -> None:
     with key_lock(FOLDER):
         old = read(key)
         if isinstance(new, KeptListing):
-            others = [each for each in old.listings if each.reads != new.reads]
-            _write(key, Entry(listings=[new, *others][:_MOST_STATES]))
+            others = [each for each in old.collections if each.reads != new.reads]
+            _write(key, CacheEntry(collections=[new, *others][:_MOST_STATES]))
             return
         kept, copies = [], Counter[tuple[str, ...]]()
         for each in (new, *old.passes):
@@ -120,7 +120,7 @@ def add(key: str, new: Pass | KeptListing) -> None:
             if each is new or (not same and any(copies[test] < _MOST_STATES for test in held)):
                 kept.append(each)
                 copies.update(held)
-        _write(key, Entry(passes=kept))
+        _write(key, CacheEntry(passes=kept))
 
 
 def void(key: str, tests: Collection[str] = ()) -> None:
@@ -130,13 +130,13 @@ def void(key: str, tests: Collection[str] = ()) -> None:
         kept = [
             each for each in old.passes if tests and each.tests and {*each.tests}.isdisjoint(tests)
         ]
-        if old != Entry() or _branches()[1:]:
-            _write(key, Entry(passes=kept))
+        if old != CacheEntry() or _branches()[1:]:
+            _write(key, CacheEntry(passes=kept))
 
 
-def _write(key: str, entry: Entry) -> None:
+def _write(key: str, entry: CacheEntry) -> None:
     body = zlib.compress(entry.model_dump_json().encode())
-    name = _on(_branches()[0], key)
+    name = _name_on(_branches()[0], key)
     write_atomically(_path(name), _seal(name, body) + b"\n" + body)
 
 

@@ -1,4 +1,4 @@
-"""A suite's `inputs`: the files that count for `--reuse` whether or not a test reads them."""
+"""Find a suite's `inputs`: the files that count for `--reuse` whether or not a test reads them."""
 
 import glob
 import os

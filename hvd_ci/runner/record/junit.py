@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hvd_ci.results.junit_writer import JUnitSuite, junit_of
-from hvd_ci.results.model import CaseId, Run
-from hvd_ci.runner.launch.cases import Case
+from hvd_ci.results.model import CaseId, Outcome, Run
+from hvd_ci.runner.model import Case
 from hvd_ci.support.files import write_atomically
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_SKIP_TYPES = {"skipped": "pytest.skip", "xfailed": "pytest.xfail"}
 
 
 def write_junit(path: Path, cases: Sequence[Case], class_prefix: str = "") -> None:
@@ -18,10 +17,10 @@ def write_junit(path: Path, cases: Sequence[Case], class_prefix: str = "") -> No
     for case in cases:
         test = case_id(case.test, class_prefix)
         runs.append(
-            Run(test, case.counts_as, case.seconds, case.message, case.text, flaky=case.flaky)
+            Run(test, case.outcome, case.seconds, case.message, case.text, flaky=case.flaky)
         )
-        if case.outcome in _SKIP_TYPES:
-            skip_types[test] = _SKIP_TYPES[case.outcome]
+        if case.outcome is Outcome.SKIPPED:
+            skip_types[test] = "pytest.xfail" if case.xfailed else "pytest.skip"
     suite = JUnitSuite("pytest", runs, skip_types=skip_types)
     write_atomically(path, junit_of("pytest tests", [suite], _clean))
 

@@ -1,0 +1,92 @@
+"""Take each event of a run to its record, its cell's counts and the progress display."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from hvd_ci.build.result import BuildResult
+from hvd_ci.results.records import UnitRecord
+from hvd_ci.runner.model import NotRun, UnitResult
+from hvd_ci.runner.plan.run_plan import Expansion, RunPlan
+from hvd_ci.runner.plan.timings import remember, remember_tests
+from hvd_ci.runner.plan.units import Unit
+from hvd_ci.runner.record.progress_counts import Tally
+from hvd_ci.runner.record.writer import RecordWriter, Status
+from hvd_ci.support import progress
+
+
+class Recorder:
+    def __init__(self, plan: RunPlan, writer: RecordWriter) -> None:
+        self._plan = plan
+        self._writer = writer
+        self._counts = Tally()
+        # By the cell's name.
+        self.builds: dict[str, BuildResult] = {}
+
+    def run_started(self) -> None:
+        self._writer.write_plan()
+        for cell in self._plan.selection.cells:
+            progress.add(cell.name)
+
+    def build_ended(self, build: BuildResult, warnings: Sequence[str]) -> None:
+        self.builds[build.cell.name] = build
+        self._writer.write_build(build, warnings)
+        units = self._plan.units_of(build.cell.name)
+        if build.status == "failed":  # The builder has shown the cell's end.
+            for unit in units:
+                self._writer.write_unit(unit, Status("not-run", "its cell was not built"))
+        else:
+            self._counts.expect(build.cell.name, len(units))
+
+    def suite_collected(self, expansion: Expansion) -> None:
+        self._writer.write_expansion(expansion)
+        self._counts.expect(expansion.whole.cell.name, len(expansion.in_this_shard) - 1)
+
+    def unit_ended(self, unit: Unit, result: UnitResult | NotRun) -> None:
+        """Record how a unit ended, show it, and count it. Every unit of a built cell ends here."""
+        cell = unit.cell.name
+        if isinstance(result, NotRun):
+            status = Status("not-run", result.reason, result.remedy, result.allowed)
+            record = self._writer.write_unit(unit, status)
+            progress.step(cell, f"{unit.title}: not run, as {result.reason}", not result.allowed)
+        else:
+            record = self._writer.write_unit(unit, _status_of(result), result)
+            summary = _summary(record, result)
+            progress.step(cell, f"{unit.title}: {summary}", record.status == "failed")
+            if result.cancelled:
+                return
+        self._counts.end(cell, "reused" if record.reused else record.status, record.allowed)
+
+    def save_timings(self) -> None:
+        """Keep how long units took, by which the next run orders and divides them."""
+        if self._plan.options.picks_tests:
+            return
+        ran = {unit: r for unit, r in self._writer.units.items() if r.status != "not-run"}
+        root = self._plan.matrix.root
+        with suppress(OSError):
+            remember(root, [(unit, r.finished - r.started) for unit, r in ran.items()])
+            remember_tests(root, list(ran.values()))
+
+    def run_ended(self) -> None:
+        self._writer.fail_empty_suites()
+
+
+def _status_of(result: UnitResult) -> Status:
+    if result.cancelled:
+        return Status("not-run", "it was interrupted")
+    if result.failed or result.reason:
+        return Status("failed", result.reason, result.remedy or None)
+    if result.empty:
+        return Status("not-run", result.empty.value, allowed=True, empty=result.empty)
+    return Status("skipped" if result.all_skipped else "passed")
+
+
+def _summary(record: UnitRecord, result: UnitResult) -> str:
+    seconds = f"{record.finished - record.started:.0f} s"
+    if record.reused:
+        return f"reused from {record.reused}"
+    if record.status == "failed":
+        why = record.reason or f"{result.failed} failed"
+        return f"FAILED in {seconds}: {why}"
+    if record.status == "skipped":
+        return "every test was skipped"
+    return record.reason or f"passed in {seconds}"
