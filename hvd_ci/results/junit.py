@@ -9,25 +9,20 @@ import re
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from hvd_ci.results import duplicate_names, xml_stream
 from hvd_ci.results.long_text import first_line, shortened, stripped
 from hvd_ci.results.model import CaseId, Outcome, Run
-from hvd_ci.results.packed_runs import PackedRuns
 from hvd_ci.results.xml_stream import CHUNK_BYTES
 from hvd_ci.results.xml_stream import Unreadable as Unreadable
 from hvd_ci.support.text import shorten
 
 MAX_BYTES = 256 * 2**20
-# A file with more runs has them packed, which saves room and costs time.
-PACK_RUNS = 50_000
 MAX_MESSAGE = 2_000
 MAX_DETAIL = 20_000
 # The root's name in a file that hvd-ci merged, and the properties of each suite in it.
@@ -55,13 +50,15 @@ class Part:
     """The runs that came from one original file."""
 
     digest: str
-    runs: Collection[Run]
+    runs: tuple[Run, ...]
     cell: str = ""
 
 
 @dataclass(frozen=True)
 class JUnitFile:
-    # One, unless the file is merged.
+    """The runs of a JUnit file, by the original file that each came from."""
+
+    # There is one part, unless the file is merged.
     parts: tuple[Part, ...]
     merged: bool
 
@@ -71,11 +68,12 @@ class JUnitFile:
 
 
 def read_junit(path: Path) -> JUnitFile:
+    """Read a JUnit file or pipe. Raise Unreadable if it is anything else."""
     try:
         with path.open("rb") as file:
             if file.seekable():
                 return _read(file, file)
-            # A pipe can be read only once, and the encoding is known only at its end.
+            # A pipe can be read only once, and parsing takes several passes.
             with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as copy:
                 return _read(file, copy)
     except OSError as error:
@@ -83,6 +81,7 @@ def read_junit(path: Path) -> JUnitFile:
 
 
 def starts_as_merged(path: Path) -> bool:
+    """Return whether a file starts as one that hvd-ci merged."""
     with suppress(OSError):
         if path.suffix == ".xml":
             with path.open("rb") as file:
@@ -96,6 +95,7 @@ def parse_junit(content: bytes) -> JUnitFile:
 
 
 def _read(file: IO[bytes], copy: IO[bytes]) -> JUnitFile:
+    """Hash and parse a file. `copy` is the file itself, or a seekable place to copy it to."""
     digest, size = hashlib.sha256(), 0
     while chunk := file.read(CHUNK_BYTES):
         digest.update(chunk)
@@ -108,7 +108,7 @@ def _read(file: IO[bytes], copy: IO[bytes]) -> JUnitFile:
 
 
 class _Element:
-    """Only a test case keeps its children, and only those that tell of its outcome."""
+    """An XML element. Only a test case keeps children, and only those about its outcome."""
 
     __slots__ = ("all_text", "children", "get", "own_end", "start", "tag", "text")
     # As in ElementTree: what stands before its first child, and all that stands in it.
@@ -119,12 +119,14 @@ class _Element:
         self.tag = tag
         self.get = attributes.get
         self.children: list[_Element] = []
-        # Places in the reader's text.
+        # Positions in the reader's text.
         self.start = start
         self.own_end: int | None = None
 
 
 class _Reader:
+    """A parser's target that turns each test case into a run as it ends."""
+
     def __init__(self, digest: str) -> None:
         self.digest = digest
         self.text: list[str] = []
@@ -133,7 +135,6 @@ class _Reader:
         # How many open elements will need their text.
         self.readers = 0
         self.runs: list[Run] = []
-        self.packed = PackedRuns()
         self.parts: list[Part] = []
         self.properties: dict[str | None, str] = {}
         self.merged = self.jest = self.declares_failures = False
@@ -163,10 +164,8 @@ class _Reader:
             self.declares_failures = self.declares_failures or _declares_failures(element)
             if tag == "testsuite":
                 self.first_suite = self.first_suite or element
-                origin = attributes.get("file") or duplicate_names.suite_origin(
-                    element.get("name", "")
-                )
-                self.suites.append((origin, len(self.runs)))
+                by_name = duplicate_names.suite_origin(attributes.get("name", ""))
+                self.suites.append((attributes.get("file") or by_name, len(self.runs)))
         elif tag == "property" and self.merged:
             self.properties[attributes.get("name")] = attributes.get("value", "")
 
@@ -178,8 +177,6 @@ class _Reader:
             if self.merged or duplicate_names.lacks_class(run.test):
                 run = self._with_origin(run, element)
             self.runs.append(run)
-            if len(self.runs) >= PACK_RUNS and not any(self._is_jest(o) for o, _ in self.suites):
-                self._pack()
         elif parent.tag == "testcase" and tag in _SHOWN:
             parent.children.append(self._with_text(element))
         elif tag in _READ and self.readers == 1:
@@ -201,17 +198,12 @@ class _Reader:
             self.parts.append(Part(digest, self._take_runs(), known.get(CELL, "")))
 
     def _is_jest(self, origin: str) -> bool:
+        # Jest names a suite "undefined" where its file has no outer `describe`:
+        # https://github.com/jest-community/jest-junit/issues/13
         return origin == "undefined" or (self.jest and origin != "")
 
-    def _pack(self) -> None:
-        self.packed.extend(self.runs)
-        self.runs.clear()
-
-    def _take_runs(self) -> Collection[Run]:
-        if self.packed:
-            self._pack()
-        runs = self.packed or tuple(self.runs)
-        self.packed, self.runs = PackedRuns(), []
+    def _take_runs(self) -> tuple[Run, ...]:
+        runs, self.runs = tuple(self.runs), []
         return runs
 
     def _with_origin(self, run: Run, case: _Element) -> Run:
@@ -234,8 +226,9 @@ class _Reader:
             raise Unreadable(f"is not JUnit: its root element is <{root.tag}>")
         if self.merged:
             return JUnitFile(tuple(self.parts), merged=True)
-        if self.declares_failures and not any(r.outcome.bad for r in chain(self.packed, self.runs)):
-            self.runs.append(_suite_error(*(self.stray or (None, self.first_suite or root))))
+        if self.declares_failures and not any(run.outcome.bad for run in self.runs):
+            failure, suite = self.stray or (None, self.first_suite or root)
+            self.runs.append(_suite_error(failure, suite))
         return JUnitFile((Part(self.digest, self._take_runs()),), merged=False)
 
 
@@ -248,7 +241,7 @@ def _declares_failures(suite: _Element) -> bool:
 
 
 def _suite_error(child: _Element | None, suite: _Element) -> Run:
-    """A suite that failed outside its cases must not read as green."""
+    """Return a run for a suite that failed outside its cases, which must not read as green."""
     message = "the file declares failures, but holds no test case that failed"
     return Run(
         CaseId(suite.get("name", ""), "(suite)"),
@@ -259,6 +252,7 @@ def _suite_error(child: _Element | None, suite: _Element) -> Run:
 
 
 def _run(case: _Element) -> Run:
+    """Return the run that a <testcase> describes."""
     test = _test(case.get("classname", ""), case.get("name", ""))
     seconds = _number(case.get("time"))
     status = case.get("status")
@@ -268,8 +262,10 @@ def _run(case: _Element) -> Run:
     stated = _STATUSES.get((case.get("result") or "").lower())
     stated = _STATUSES.get((status or "").lower(), stated)
     shown = [child for child in case.children if child.tag in _CHILDREN]
-    found = [_CHILDREN[child.tag] for child in shown] + ([] if stated is None else [stated])
-    outcome = max(found, default=Outcome.PASSED)
+    outcomes = [_CHILDREN[child.tag] for child in shown]
+    if stated is not None:
+        outcomes.append(stated)
+    outcome = max(outcomes, default=Outcome.PASSED)
     if outcome is Outcome.PASSED:
         shown = [child for child in case.children if child.tag in _FLAKY]
     shown.sort(key=lambda child: -_CHILDREN.get(child.tag, 0))
@@ -289,7 +285,7 @@ def _run(case: _Element) -> Run:
 
 @lru_cache(maxsize=2**16)
 def _test(classname: str, name: str) -> CaseId:
-    """Every rank of every cell repeats the same names, so they share one value."""
+    """Return a test's id. Every rank of every cell repeats the names, so they share one."""
     return CaseId(sys.intern(classname), name if name or classname else "(unnamed)")
 
 
@@ -306,6 +302,7 @@ def _message(child: _Element) -> str:
 
 @lru_cache(maxsize=2**12)
 def _number(text: str | None) -> float:
+    """Return a number, or 0 for anything that is not positive and finite."""
     if not text:
         return 0
     try:

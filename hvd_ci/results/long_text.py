@@ -1,4 +1,7 @@
-"""Trim a text that is held in pieces. Joined, one emoji makes all of it four times as large."""
+"""Trim a text that is held in pieces.
+
+A test may print hundreds of megabytes. Joined, one emoji makes all of that four times as large.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -6,6 +9,7 @@ from hvd_ci.support.text import shorten
 
 
 def stripped(pieces: list[str], characters: str | None = None) -> list[str]:
+    """Return the pieces as `str.strip` would leave their text."""
     filled = [at for at, piece in enumerate(pieces) if piece.strip(characters)]
     if not filled:
         return []
@@ -16,6 +20,7 @@ def stripped(pieces: list[str], characters: str | None = None) -> list[str]:
 
 
 def first_line(pieces: Iterable[str]) -> Iterator[str]:
+    """Yield the pieces of the first line."""
     for piece in pieces:
         line, ended, _ = piece.partition("\n")
         yield line
@@ -24,6 +29,7 @@ def first_line(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def shortened(pieces: Sequence[str], limit: int) -> str:
+    """Return the text as `shorten` would, joining only its start and its end."""
     length = sum(map(len, pieces))
     if length <= 2 * limit:
         return shorten("".join(pieces), limit)

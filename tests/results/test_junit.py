@@ -3,6 +3,7 @@ import hashlib
 import os
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 from hvd_ci.results import junit as reader
 from hvd_ci.results import xml_stream
-from hvd_ci.results.junit import Unreadable, parse_junit, read_junit
+from hvd_ci.results.junit import Unreadable, read_junit
 from hvd_ci.results.model import CaseId, Counts, Outcome, outcomes_of
 from hvd_ci.support.text import shorten
 
@@ -24,6 +25,13 @@ SAMPLE = """<?xml version="1.0" encoding="utf-8"?>
 </testsuite></testsuites>
 """
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
+
+
+def parse_junit(content):
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(content)
+        file.flush()
+        return read_junit(Path(file.name))
 
 
 def case(body="", attributes=""):
@@ -233,21 +241,6 @@ def test_a_pipe_is_read():
         with os.fdopen(sink, "wb") as file:
             file.write(SAMPLE.encode("cp1252"))
         assert read_junit(Path(f"/dev/fd/{source}")).runs == parse_junit(SAMPLE.encode()).runs
-
-
-@pytest.mark.parametrize("root", ["", "jest tests"])
-def test_packed_runs_are_the_same_runs(monkeypatch, root):
-    children = ["", "", "<skipped/>", "", "<failure>no</failure>", "", ""]
-    cases = "".join(
-        f'<testcase name="t{n % 3}" time="{n}">{child}</testcase>'
-        for n, child in enumerate(children)
-    )
-    suites = "".join(f'<testsuite name="{n}" failures="1">{cases}</testsuite>' for n in "ab")
-    content = f'<testsuites name="{root}">{suites}</testsuites>'.encode()
-    plain = parse_junit(content).runs
-    monkeypatch.setattr(reader, "PACK_RUNS", 5)
-    assert len(plain) == 14
-    assert parse_junit(content).runs == plain
 
 
 @pytest.mark.parametrize("holder", ["<failure>{}</failure>", "<error><![CDATA[{}]]></error>"])
