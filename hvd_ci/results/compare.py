@@ -1,4 +1,4 @@
-"""What changed since a base run, overall and in each cell."""
+"""Work out what changed since a base run, overall and in each cell."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,6 +15,7 @@ _Outcomes = Mapping[CaseId, Outcome]
 
 
 def overall(cells: Sequence[Snapshot]) -> _Outcomes:
+    """Return each test's worst outcome in any cell."""
     return cells[0].outcomes if len(cells) == 1 else worst_of(cell.outcomes for cell in cells)
 
 
@@ -28,6 +29,7 @@ def worst_of(parts: Iterable[_Outcomes]) -> _Outcomes:
 
 
 def compare(cells: Sequence[CellResult], base: Sequence[Snapshot], scope: Scope) -> Comparison:
+    """Return the tests that newly fail, newly skip or are gone, and how the cells pair up."""
     unselected = scope.left_out.keys() - {cell.name for cell in cells}
     base = with_current_ids([old for old in base if old.name not in unselected], cells)
     partners = pair_cells(cells, base)
@@ -55,11 +57,11 @@ def compare(cells: Sequence[CellResult], base: Sequence[Snapshot], scope: Scope)
         everywhere = find(now, before)
         places: dict[CaseId, dict[str, str]] = {test: {} for test in everywhere}
         for cell, old in pairs:
-            found = find(cell.outcomes, old.outcomes)
+            changed = find(cell.outcomes, old.outcomes)
             # A pass in one suite, or under one launcher, must not hide a skip in another.
             for suite in cell.suites.keys() & old.suites.keys() if skips else ():
-                found |= find(cell.suites[suite], old.suites[suite])
-            for test in found:
+                changed |= find(cell.suites[suite], old.suites[suite])
+            for test in changed:
                 places.setdefault(test, {})[cell.name] = reason(cell, test)
         for test in [test for test in everywhere if not places[test]]:
             for cell in cells:
@@ -80,7 +82,7 @@ def compare(cells: Sequence[CellResult], base: Sequence[Snapshot], scope: Scope)
 
 
 def _selected(old: Snapshot, cell: Snapshot, scope: Scope) -> Snapshot:
-    """The part of a base's cell that a filtered run was asked for."""
+    """Return the part of a base's cell that a filtered run was asked for."""
     if not scope.narrowed and cell.name not in scope.left_out:
         return old
     suites = {
@@ -93,7 +95,7 @@ def _selected(old: Snapshot, cell: Snapshot, scope: Scope) -> Snapshot:
 
 
 def _among(before: _Outcomes, now: _Outcomes) -> _Outcomes:
-    """A module that now skips itself stands for all its tests."""
+    """Keep the tests that are still there. A module that now skips itself stands for its tests."""
     modules = tuple(f"{test.name}." for test in now if not test.classname)
     return {
         test: outcome
@@ -109,14 +111,14 @@ def _newly_failed(now: _Outcomes, before: _Outcomes) -> set[CaseId]:
 
 def _newly_skipped(now: _Outcomes, before: _Outcomes) -> set[CaseId]:
     skipped = {test for test, outcome in now.items() if outcome is Outcome.SKIPPED}
+    newly = {test for test in skipped if before.get(test, Outcome.SKIPPED) > Outcome.SKIPPED}
     # pytest reports a module that skips itself as one case, in place of all its tests.
-    modules = {test for test in skipped if not test.classname and test not in before}
-    ran = {test.classname for test in before if before[test] > Outcome.SKIPPED} if modules else ()
-    return {test for test in skipped if before.get(test, Outcome.SKIPPED) > Outcome.SKIPPED} | {
-        module
-        for module in modules
-        if any(f"{name}.".startswith(f"{module.name}.") for name in ran)
-    }
+    if modules := {test for test in skipped if not test.classname and test not in before}:
+        ran = {f"{test.classname}." for test in before if before[test] > Outcome.SKIPPED}
+        for module in modules:
+            if any(classname.startswith(f"{module.name}.") for classname in ran):
+                newly.add(module)
+    return newly
 
 
 def _removed(now: _Outcomes, before: _Outcomes) -> set[CaseId]:
@@ -128,13 +130,14 @@ def pair_cells(cells: Sequence[Snapshot], base: Sequence[Snapshot]) -> dict[str,
     unpaired = {old.name: old for old in base}
     partners = {cell.name: unpaired.pop(cell.name) for cell in cells if cell.name in unpaired}
     kinds: dict[object, tuple[list[Snapshot], list[Snapshot]]] = defaultdict(lambda: ([], []))
-    for side, left in enumerate(([c for c in cells if c.name not in partners], unpaired.values())):
-        for cell in sorted(left, key=lambda cell: natural(cell.name)):
-            kinds[_kind(cell)][side].append(cell)
+    for cell in sorted(cells, key=lambda cell: natural(cell.name)):
+        if cell.name not in partners:
+            kinds[_kind(cell)][0].append(cell)
+    for cell in sorted(unpaired.values(), key=lambda cell: natural(cell.name)):
+        kinds[_kind(cell)][1].append(cell)
     for new, old in kinds.values():
-        axes, old_axes = (
-            {cell.name: comparable(cell.axes) for cell in side} for side in (new, old)
-        )
+        axes = {cell.name: comparable(cell.axes) for cell in new}
+        old_axes = {cell.name: comparable(cell.axes) for cell in old}
         # Among equally near cells, the oldest goes with the oldest.
         candidates = sorted(
             (len(_changed(axes[cell.name], old_axes[other.name])), abs(here - there), here, there)
@@ -148,7 +151,7 @@ def pair_cells(cells: Sequence[Snapshot], base: Sequence[Snapshot]) -> dict[str,
 
 
 def _kind(cell: Snapshot) -> object:
-    """What a version bump leaves as it is."""
+    """Return what a version bump leaves as it is. Only cells of one kind are paired."""
     if not cell.axes:
         return tuple(part for _, part in natural(cell.name) if not part.isdigit())
     kinds = builtin_catalog().kinds.items()
@@ -163,12 +166,13 @@ def _kind(cell: Snapshot) -> object:
 def _changed(
     now: Mapping[str, str | None], before: Mapping[str, str | None]
 ) -> dict[str, tuple[str | None, str | None]]:
+    """Return the old and the new value of each name whose value differs."""
     versions = ((name, before.get(name), now.get(name)) for name in sorted({*now, *before}))
     return {name: (old, new) for name, old, new in versions if old != new}
 
 
 def _versions(cell: Snapshot, old: Snapshot) -> dict[str, tuple[str | None, str | None]]:
-    """Axes first, since they are the likeliest cause."""
+    """Return the versions that changed, with axes first, since they are the likeliest cause."""
     packages = _changed(cell.packages, old.packages) if cell.packages and old.packages else {}
     axes = _changed(comparable(cell.axes), comparable(old.axes)) if cell.axes and old.axes else {}
     return {**axes, **{name: packages[name] for name in packages if name in cell.axes}, **packages}

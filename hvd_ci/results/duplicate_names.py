@@ -21,6 +21,7 @@ _Origins = dict[str, Outcome]
 
 
 def lacks_class(test: CaseId) -> bool:
+    """Return whether a test has no class name of its own."""
     # By default jest-junit writes "CLASS NAME" for both, which leaves a space in front.
     return not test.classname or (test.classname == test.name and test.name[0] == " ")
 
@@ -83,6 +84,7 @@ def _duplicates(units: Sequence[Unit]) -> Mapping[str, Mapping[str, _Origins]]:
 
 
 def _are_different(cells: Iterable[_Origins]) -> bool:
+    """Return whether a name's origins are several tests, and not one that cells label apart."""
     # Cells may name a suite after themselves, or keep a file in another folder.
     files, titles, contents = set(), set(), set()
     for origins in cells:

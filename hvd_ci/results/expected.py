@@ -1,4 +1,4 @@
-"""Hold results against a CI plan: a job that died leaves nothing, which must not read as green."""
+"""Check results against a CI plan: a job that died leaves nothing, which must not read as green."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +19,8 @@ class ExpectedJob(BaseModel):
 
 
 class Plan(BaseModel):
+    """The jobs that `hvd-ci plan` expects results from."""
+
     expected: list[ExpectedJob]
 
 
@@ -34,10 +36,13 @@ def read_plan(path: Path) -> Plan:
         raise BadInput(f"{path} is not a plan: {first_mistake(error)}", remedy) from error
 
 
-def missing_results(plan: Plan, found: Collection) -> Iterator[Problem]:
-    places = [(cell.name, folder) for cell, folder in found.cells]
-    places += [(unit.cell, source.path.parent) for unit in found.units for source in unit.sources]
-    visited = set(found.folders)
+def missing_results(plan: Plan, collection: Collection) -> Iterator[Problem]:
+    """Yield a problem for each job, or cell of a job, that left no results."""
+    places = [(cell.name, folder) for cell, folder in collection.cells]
+    places += [
+        (unit.cell, source.path.parent) for unit in collection.units for source in unit.sources
+    ]
+    visited = set(collection.folders)
     cells_under: dict[str, set[str]] = {}
     for cell, folder in set(places):
         for above in visited.intersection((folder, *folder.parents)):
@@ -47,7 +52,9 @@ def missing_results(plan: Plan, found: Collection) -> Iterator[Problem]:
     for job in plan.expected:
         present = cells_under.get(job.job, set())
         absent = [cell for cell in job.cells if cell not in present]
-        for cell in absent or ([] if present else [""]):
+        if not present and not absent:
+            absent = [""]  # The plan names no cell for this job.
+        for cell in absent:
             message = "left no results for this cell" if present else "left no results"
             yield Problem(
                 "missing", f"job {job.job}", message, cell, allowed=job.allow_failure, remedy=remedy

@@ -13,15 +13,16 @@ from hvd_ci.support.text import duration, plural
 LONG_SECONDS = 20
 
 
-def split_advice(found: Collection) -> Iterator[str]:
+def split_advice(collection: Collection) -> Iterator[str]:
+    """Yield a note for each suite that a `split` would speed up."""
     # The units of one results folder shared a machine.
     machines: dict[Path, list[tuple[Unit, UnitRecord]]] = defaultdict(list)
-    for unit in found.units:
+    for unit in collection.units:
         if unit.record and unit.log and not unit.reused:
             machines[unit.log.parent.parent.parent].append((unit, unit.record))
     longest: dict[str, tuple[float, int, UnitRecord]] = {}
     for folder, units in machines.items():
-        builds = [cell for cell, place in found.cells if place.parent == folder]
+        builds = [cell for cell, place in collection.cells if place.parent == folder]
         for unit, record in units:
             seconds = record.finished - record.started
             if not record.one_session or record.gpus or seconds < LONG_SECONDS:
@@ -42,7 +43,7 @@ def split_advice(found: Collection) -> Iterator[str]:
 def _idle_cores(
     session: UnitRecord, units: Sequence[UnitRecord], builds: Sequence[CellRecord]
 ) -> float:
-    """On average while it ran. A build is taken to use them all."""
+    """Return how many cores were idle on average during a session. A build uses them all."""
 
     def share(other: UnitRecord | CellRecord) -> float:
         both = min(session.finished, other.finished) - max(session.started, other.started)

@@ -17,6 +17,8 @@ _time = lru_cache(maxsize=4096)("{:.3f}".format)
 
 @dataclass(frozen=True)
 class JUnitSuite:
+    """A <testsuite> to write."""
+
     name: str
     runs: Collection[Run]
     properties: Mapping[str, str] = field(default_factory=dict)
@@ -25,7 +27,7 @@ class JUnitSuite:
 
 
 def junit_of(name: str, suites: Sequence[JUnitSuite], clean: Callable[[str], str]) -> bytes:
-    """`clean` must rid a text of the characters that XML forbids."""
+    """Return a JUnit file. `clean` must rid a text of the characters that XML forbids."""
     totals = _totals(Counts.of(run.outcome for suite in suites for run in suite.runs))
     output = io.BytesIO()
     with etree.xmlfile(output, encoding="utf-8") as file:
@@ -67,7 +69,8 @@ class _SuiteWriter:
             plain = etree.Element("testcase")
             plain.tail = "\n"
             for run in runs:
-                if run.outcome is Outcome.PASSED and not any(run[3:]):
+                has_details = any(run[3:])  # The fields after test, outcome and seconds.
+                if run.outcome is Outcome.PASSED and not has_details:
                     file.write(self._named(plain, run))
                 else:
                     file.write(self._case(run, suite.skip_types.get(run.test)), pretty_print=True)
@@ -87,7 +90,8 @@ class _SuiteWriter:
             case.set(ORIGIN, self._short(run.origin))
         if run.line:
             case.set("line", str(run.line))
-        if tag := "flakyFailure" if run.flaky else _TAGS.get(run.outcome):
+        tag = "flakyFailure" if run.flaky else _TAGS.get(run.outcome)
+        if tag:
             child = etree.SubElement(case, tag, message=self._short(run.message))
             child.text = self._clean(run.detail) if run.detail else None
             if tag == "skipped" and skip_type:

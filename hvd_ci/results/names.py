@@ -1,4 +1,4 @@
-"""Cells' names: reading those of Horovod's own CI, and short labels for long ones."""
+"""Read the cell names of Horovod's own CI, and make short labels for long names."""
 
 import re
 from collections import Counter
@@ -15,19 +15,21 @@ REFERENCE = "reference"
 
 
 def service_in(folder: Path) -> str | None:
-    """The compose service that a folder of loose JUnit files is named after, if any."""
-    found = (_SERVICE.search(part) for part in reversed(folder.parts))
-    return next((service[0] for service in found if service), None)
+    """Return the compose service that a folder of loose JUnit files is named after, if any."""
+    matches = (_SERVICE.search(part) for part in reversed(folder.parts))
+    return next((service[0] for service in matches if service), None)
 
 
 def axes_in(name: str) -> Axes:
-    """For results with no cell.json, whose name is all there is to go by."""
+    """Return the axes that a service's name spells, for results with no cell.json."""
     service = _SERVICE.fullmatch(name)
     if not service:
         return {}
     axes = {"device": service[1], "controller": service[2]}
-    kinds = builtin_catalog().kinds.items()
-    named = {"py": "python", **{k.short_name or axis: axis for axis, k in kinds if k.always_named}}
+    named = {"py": "python"}
+    for axis, kind in builtin_catalog().kinds.items():
+        if kind.always_named:
+            named[kind.short_name or axis] = axis
     for version in filter(None, map(_VERSION.fullmatch, service[3].split("-"))):
         if version[1] in named:
             axes[named[version[1]]] = version[2].replace("_", ".")
@@ -35,7 +37,7 @@ def axes_in(name: str) -> Axes:
 
 
 def comparable(axes: Axes) -> Axes:
-    """With one spelling for each value, and the default of an axis that older results lack."""
+    """Give each value one spelling, and `resolution` its default where the axes lack it."""
     if not axes:
         return axes
     plain = {
@@ -46,6 +48,7 @@ def comparable(axes: Axes) -> Axes:
 
 
 def describe(axis: str, value: str | None) -> str:
+    """Return an axis and its value in words, as in `torch 2.1.2` or `no mxnet`."""
     if value is None:
         return f"no {axis}"
     # A whole requirement has the name in it already.
@@ -72,6 +75,7 @@ def label_cells(cells: Sequence[Snapshot]) -> tuple[Snapshot | None, dict[str, s
 
 
 def _difference(axes: Axes, reference: Axes) -> str:
+    """Return a label for the axes that differ from the reference's."""
     differing = [axis for axis in {**reference, **axes} if axes.get(axis) != reference.get(axis)]
     parts = [
         value if axis in ("device", "controller") else describe(axis, value)
@@ -79,4 +83,6 @@ def _difference(axes: Axes, reference: Axes) -> str:
         if (value := axes.get(axis)) is not None
     ]
     absent = [axis for axis in differing if axes.get(axis) is None]
-    return ", ".join([*parts, "no " + "/".join(absent)] if absent else parts)
+    if absent:
+        parts.append("no " + "/".join(absent))
+    return ", ".join(parts)

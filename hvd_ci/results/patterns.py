@@ -11,9 +11,11 @@ from hvd_ci.results.names import comparable, describe
 
 
 def find_patterns(cells: Sequence[CellResult], failures: Sequence[Failure]) -> tuple[Pattern, ...]:
+    """Return the conditions that explain failed builds, then those that explain failed tests."""
     typed = [cell for cell in cells if cell.axes]
     builds = [(cell.axes, cell.record.status == "failed") for cell in typed if cell.record]
-    text = explain([a for a, bad in builds if bad], [a for a, bad in builds if not bad])
+    unbuilt = [axes for axes, failed in builds if failed]
+    text = explain(unbuilt, [axes for axes, failed in builds if not failed])
     patterns = [Pattern(text, ())] if text else []
 
     # Tests mostly fail together, so each spread of outcomes is explained once.
@@ -32,7 +34,7 @@ def find_patterns(cells: Sequence[CellResult], failures: Sequence[Failure]) -> t
 
 
 def explain(failing: Sequence[Axes], passing: Sequence[Axes]) -> str | None:
-    """The simplest condition that holds for all failing cells and for no passing one."""
+    """Return the simplest condition that holds for all failing cells and for no passing one."""
     if not failing or not passing:
         return None
     failing, passing = list(map(comparable, failing)), list(map(comparable, passing))
@@ -50,14 +52,15 @@ def explain(failing: Sequence[Axes], passing: Sequence[Axes]) -> str | None:
             if not any(all(cell.get(axis) == shared[axis] for axis in chosen) for cell in passing)
         ]
 
-    found = by_value(1) or list(_by_range(axes, failing, passing)) or by_value(2)
-    if not found:
+    conditions = by_value(1) or list(_by_range(axes, failing, passing)) or by_value(2)
+    if not conditions:
         return None
-    also = f" (equally: {'; '.join(found[1:4])})" if found[1:] else ""
-    return f"in every cell with {found[0]}, and in no other{also}"
+    also = f" (equally: {'; '.join(conditions[1:4])})" if conditions[1:] else ""
+    return f"in every cell with {conditions[0]}, and in no other{also}"
 
 
 def _by_range(axes: list[str], failing: Sequence[Axes], passing: Sequence[Axes]) -> Iterator[str]:
+    """Yield each version bound that parts the failing cells from the passing ones."""
     for axis in axes:
         try:
             bad = sorted(Version(cell.get(axis) or "") for cell in failing)

@@ -1,4 +1,4 @@
-"""Hold the shards of a run against each other: together they must have run all of it."""
+"""Check that the shards of a run together ran all of it."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -11,6 +11,7 @@ _ALIKE = "Give every shard the same files and the same --timings, and a --result
 
 
 def missing_shards(runs: Sequence[RunRecord], units: Sequence[Unit]) -> Iterator[Problem]:
+    """Yield a problem for each absent shard, and for each unit that no shard ran."""
     together: dict[tuple[str, int], list[ShardRecord]] = defaultdict(list)
     for run in runs:
         if run.shard:
@@ -20,28 +21,31 @@ def missing_shards(runs: Sequence[RunRecord], units: Sequence[Unit]) -> Iterator
     recorded |= {(u.cell, unit_title(u.suite, "", u.record.launcher)) for u in units if u.record}
     for (_, count), shards in together.items():
         absent = sorted(set(range(1, count + 1)) - {shard.index for shard in shards})
-        yield from _absent(shards[0], absent) if absent else _dropped(shards, recorded)
+        if absent:
+            yield _absent(shards[0], absent)
+        else:
+            yield from _dropped(shards, recorded)
     if together:
-        yield from _divided_otherwise(units)
+        yield from _mismatched_parts(units)
 
 
-def _divided_otherwise(units: Sequence[Unit]) -> Iterator[Problem]:
-    """Parts of two divisions of a file may all be there, and still leave tests out."""
+def _mismatched_parts(units: Sequence[Unit]) -> Iterator[Problem]:
+    """Yield a problem for each file that shards divided differently, which may leave tests out."""
     parts: dict[tuple[str, str], dict[str, list[Part]]] = defaultdict(lambda: defaultdict(list))
     for record in (unit.record for unit in units):
         if record and record.part:
             title = unit_title(record.suite, record.file, record.launcher)
             parts[record.cell, title][record.part.division].append(record.part)
     for (cell, title), divisions in parts.items():
-        whole = (len({p.index for p in found}) == found[0].count for found in divisions.values())
+        whole = (len({part.index for part in each}) == each[0].count for each in divisions.values())
         if len(divisions) > 1 and not any(whole):
             yield Problem("missing", title, "shards divided it differently", cell, remedy=_ALIKE)
 
 
-def _absent(known: ShardRecord, indexes: Sequence[int]) -> Iterator[Problem]:
+def _absent(known: ShardRecord, indexes: Sequence[int]) -> Problem:
     named = ", ".join(f"{index}/{known.count}" for index in indexes[:_NAMED])
     more = f" and {len(indexes) - _NAMED:,} more" if len(indexes) > _NAMED else ""
-    yield Problem(
+    return Problem(
         "missing",
         f"shard{'s' * (len(indexes) > 1)} {named}{more} of {', '.join(known.suites)}",
         "left no results",
