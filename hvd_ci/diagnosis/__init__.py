@@ -1,1 +1,1 @@
-"""From a log to the cause of a failure."""
+"""Find the cause of a failure in its log, and the remedy for it."""

@@ -2,17 +2,32 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from hvd_ci.diagnosis.knowledge import read_knowledge
+import yaml
+
 from hvd_ci.matrix.model import HOROVOD
 
 _NAME = "$package"
 
 
+@cache
+def read_knowledge(name: str) -> Any:
+    """Return the content of one of this folder's YAML files."""
+    content = Path(__file__).with_name(f"{name}.yaml").read_bytes()
+    return yaml.load(content, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+def with_tuples(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a YAML entry as the fields of a frozen dataclass."""
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()}
+
+
 @dataclass(frozen=True)
-class Case:
+class RemedyCase:
     """A remedy in the matrix, and when it fits. remedies.yaml explains the fields."""
 
     remedy: str
@@ -24,15 +39,18 @@ class Case:
 
 @dataclass(frozen=True)
 class Cause:
+    """An entry of causes.yaml."""
+
     id: str
     meaning: str
-    # For an environment that was made by hand.
+    # The remedy for an environment that was made by hand.
     remedy: str
-    matrix: tuple[Case, ...]
+    matrix: tuple[RemedyCase, ...]
     # The meaning and the remedy where what failed is not Horovod, if they differ.
     other: Mapping[str, str]
 
     def title_for(self, package: str | None) -> str:
+        """Return the meaning, worded for the package that failed."""
         if package == HOROVOD:
             return self.meaning
         title = self.other.get("meaning", self.meaning)
@@ -41,7 +59,7 @@ class Cause:
         return _filled(title, package)
 
     def remedy_for(self, package: str | None, special: str | None = None) -> str:
-        """`special` replaces the usual remedy, and suits any package."""
+        """Return the remedy for the package that failed. `special` replaces the usual one."""
         if package == HOROVOD:
             return _filled(special or self.remedy, "Horovod")
         remedy = special or self.other.get("remedy", self.remedy)
@@ -51,25 +69,19 @@ class Cause:
 
     @property
     def keys(self) -> list[str]:
-        """Those of the matrix that it is about."""
+        """The keys of the matrix that the cause is about."""
         return list(dict.fromkeys(key for case in self.matrix for key in case.keys))
 
 
 def _filled(text: str, name: str | None) -> str:
+    """Put the package's name in place of $package."""
     if not name and text.startswith(_NAME):
         text = text.replace(_NAME, "The package", 1)
     return text.replace(_NAME, name or "the package")
 
 
-def cases_in(entries: Iterable[Mapping[str, Any]]) -> tuple[Case, ...]:
-    return tuple(_case(entry) for entry in entries)
-
-
-def _case(entry: Mapping[str, Any]) -> Case:
-    fields: dict[str, Any] = {
-        key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()
-    }
-    return Case(**fields)
+def cases_in(entries: Iterable[Mapping[str, Any]]) -> tuple[RemedyCase, ...]:
+    return tuple(RemedyCase(**with_tuples(entry)) for entry in entries)
 
 
 CAUSES: Mapping[str, Cause] = MappingProxyType(

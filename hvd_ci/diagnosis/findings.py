@@ -1,37 +1,39 @@
 """Find the cause of a failure in a build or run log."""
 
 import io
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
-from hvd_ci.diagnosis.causes import CAUSES
-from hvd_ci.diagnosis.culprits import culprit_of
-from hvd_ci.diagnosis.launches import is_vague, sign_in
+from hvd_ci.diagnosis.causes import CAUSES, read_knowledge
+from hvd_ci.diagnosis.culprits import MissingSymbol, culprit_of, missing_symbol
 from hvd_ci.diagnosis.log_reader import read_blocks, without_prefixes
 from hvd_ci.diagnosis.rules import Weight
 from hvd_ci.diagnosis.scan import Hit, scan
-from hvd_ci.diagnosis.symbols import MissingSymbol, missing_symbol
 
 
 @dataclass(frozen=True)
 class Finding:
+    """A cause, with the line of the log that shows it."""
+
     cause: str
     # The log line's text, without colours, rank, time stamp or step number.
     line: str
     line_number: int
     remedy: str
     symbol: MissingSymbol | None = None
-    # What failed, if the log tells.
+    # The package that failed, if the log tells.
     package: str | None = None
     title: str = ""
 
 
 def diagnose(path: Path | IO[bytes], of_a_suite: bool = False) -> list[Finding]:
-    """One finding for each cause that the log shows, likeliest first; a healthy log has none."""
+    """Return a finding for each cause that the log shows, likeliest first."""
     findings: dict[str, Finding] = {}
     hits = scan(read_blocks(path), ["suite"] if of_a_suite else [])
-    for hit in _likeliest_first([_unguessed(hit) for hit in hits]):
+    for hit in _likeliest_first([_with_guess_checked(hit) for hit in hits]):
         cause = hit.rule.cause
         if cause is not None and cause not in findings:
             findings[cause] = _finding(cause, hit)
@@ -39,7 +41,7 @@ def diagnose(path: Path | IO[bytes], of_a_suite: bool = False) -> list[Finding]:
 
 
 def first_error(path: Path | IO[bytes]) -> str | None:
-    """The first real error line of a log that failed, whether or not its cause is known."""
+    """Return the first real error line of a failed log, whether or not its cause is known."""
     hits = scan(read_blocks(path))
     first = min(
         hits, key=lambda hit: (max(hit.rule.weight, Weight.ERROR), hit.line_number), default=None
@@ -48,19 +50,36 @@ def first_error(path: Path | IO[bytes]) -> str | None:
 
 
 def diagnose_launch(guess: str, evidence: str, output: str) -> tuple[str, str | None]:
-    """The cause of a check that the probe could only guess at, and any line that shows it."""
+    """Return the cause of a check that the probe could only guess at, and a line that shows it."""
     lines = evidence.splitlines()
-    sign = sign_in(lines)
+    sign = _sign_in(lines)
     cause, line = (sign.cause, lines[sign.position]) if sign else (guess, None)
-    if is_vague(cause) and (findings := diagnose(io.BytesIO(output.encode(errors="replace")))):
+    vague = cause in read_knowledge("launches")["vague"]
+    if vague and (findings := diagnose(io.BytesIO(output.encode(errors="replace")))):
         cause = findings[0].cause
     return cause, line
 
 
-def _unguessed(hit: Hit) -> Hit:
-    """A check's guess yields to a sign in what it quotes, or else in its own line."""
+class _Sign(NamedTuple):
+    cause: str
+    # The index of the line that shows it.
+    position: int
+
+
+def _sign_in(lines: Sequence[str]) -> _Sign | None:
+    """Return the first sign of launches.yaml that a failed launch's lines show."""
+    known = read_knowledge("launches")
+    for cause, pattern in known["signs"].items():
+        for position, line in enumerate(lines):
+            if re.search(pattern, line) and not re.search(known["ignore"], line):
+                return _Sign(cause, position)
+    return None
+
+
+def _with_guess_checked(hit: Hit) -> Hit:
+    """Replace a check's guessed cause by a sign in what it quotes, or else in its own line."""
     guessed = hit.rule.weight is Weight.DECLARED and f"[{hit.rule.cause}?]:" in hit.line
-    sign = sign_in(hit.quoted or [hit.line]) if guessed else None
+    sign = _sign_in(hit.quoted or [hit.line]) if guessed else None
     if not sign:
         return hit
     hit = replace(hit, rule=replace(hit.rule, cause=sign.cause))

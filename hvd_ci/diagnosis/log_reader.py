@@ -1,4 +1,4 @@
-"""Any log as blocks of colourless UTF-8, in bounded memory, and its lines without prefixes."""
+"""Read any log as blocks of colourless UTF-8, in bounded memory."""
 
 import codecs
 import gzip
@@ -38,6 +38,8 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\ufeff\ufffd]+")
 
 @dataclass(frozen=True)
 class Block:
+    """A stretch of a log, which overlaps its neighbours."""
+
     data: bytes
     first_line_number: int
     # Matches that start outside this range are another block's, which has their surroundings.
@@ -48,7 +50,7 @@ class Block:
         return self.first_line_number + self.data.count(b"\n", 0, position)
 
     def line_span(self, position: int, reach: int = REACH) -> tuple[int, int]:
-        """Where the line at a position starts and ends. A progress bar's CR ends one too."""
+        """Return where the line at a position starts and ends. A progress bar's CR ends one too."""
         low, high = max(position - reach, 0), min(position + reach, len(self.data))
         starts = (self.data.rfind(mark, low, position) + 1 for mark in (b"\n", b"\r"))
         ends = (self.data.find(mark, position, high) for mark in (b"\n", b"\r"))
@@ -63,16 +65,18 @@ class Block:
             yield without_prefixes(line.decode(errors="replace"))
 
     def around(self, position: int) -> tuple[bytes, bytes]:
-        """What comes before the line at a position, and what comes after it."""
+        """Return what comes before the line at a position, and what comes after it."""
         start, end = self.line_span(position)
         return self.data[max(start - OVERLAP, 0) : start], self.data[end : end + OVERLAP // 4]
 
 
 def without_prefixes(line: str) -> str:
+    """Remove the ranks, time stamps and step numbers that tools put before a line."""
     return _PREFIX.sub("", _UNPRINTABLE.sub(" ", line), count=1).strip()
 
 
 def read_blocks(log: Path | IO[bytes]) -> Iterator[Block]:
+    """Yield the blocks of a file, which may be gzipped, or of a stream."""
     try:
         if isinstance(log, Path):
             with gzip.open(log) if log.suffix == ".gz" else log.open("rb") as stream:
@@ -104,6 +108,6 @@ def _blocks(chunks: Iterator[bytes]) -> Iterator[Block]:
             yield Block(data, line_number, start, len(data) - OVERLAP)
             line_number += data.count(b"\n", 0, -2 * OVERLAP)
             data, start = data[-2 * OVERLAP :], OVERLAP
-        # Joined first: a colour code or a CRLF may lie across two chunks.
+        # Join first, since a colour code or a CRLF may lie across two chunks.
         data = _COLOUR.sub(b"", data + chunk.replace(b"\0", b"")).replace(b"\r\n", b"\n")
     yield Block(data, line_number, start, len(data))

@@ -16,7 +16,7 @@ DECLARATION = "packages."
 REQUIREMENT = "pip."
 
 
-class Member(BaseModel):
+class AxisPackage(BaseModel):
     """A package that is an axis, and that the cell has."""
 
     distribution: str
@@ -26,6 +26,8 @@ class Member(BaseModel):
 
 
 class Origin(BaseModel):
+    """A cell's axes and packages, and the lines of the matrix that give them."""
+
     model_config = ConfigDict(frozen=True)
 
     file: str = "matrix.yaml"
@@ -33,10 +35,11 @@ class Origin(BaseModel):
     # entry and "suite." the suite's. Results of earlier releases have none.
     lines: dict[str, int] = {}
     axes: dict[str, str | None] = {}
-    packages: dict[str, Member] = {}
+    packages: dict[str, AxisPackage] = {}
 
     @classmethod
     def of(cls, matrix: Matrix, cell: Cell, suite: Suite | None = None) -> Origin:
+        """Return the origin of a cell, or of a suite in it."""
         lines = dict(cell.lines)
         for entry in (*cell.pip, *cell.extra_pip, *cell.overrides):
             if (name := re.match(r"\w[\w.-]*", entry)) and hasattr(entry, "line"):
@@ -44,7 +47,7 @@ class Origin(BaseModel):
         for axis, kind in matrix.catalog.own.items():
             if axis in cell.packages:
                 lines[DECLARATION + axis] = kind.lines.get("compile", kind.line)
-        packages = _members(cell.catalog, cell.axes)
+        packages = _axis_packages(cell.catalog, cell.axes)
         for axis, package in cell.packages.items():
             packages[axis].listed = package.listed
         # A recipe's cell has the versions that were found, which the matrix cannot change.
@@ -54,7 +57,8 @@ class Origin(BaseModel):
 
     @classmethod
     def from_axes(cls, axes: Mapping[str, str | None]) -> Origin:
-        return cls(axes=dict(axes), packages=_members(builtin_catalog(), axes))
+        """Return an origin with no lines, for results that kept only the axes."""
+        return cls(axes=dict(axes), packages=_axis_packages(builtin_catalog(), axes))
 
     def in_suite(self, lines: Mapping[str, int]) -> Origin:
         more = {SUITE + key: line for key, line in lines.items()}
@@ -66,17 +70,18 @@ class Origin(BaseModel):
 
     def axis_of(self, distribution: str) -> str | None:
         wanted = canonicalize_name(distribution)
-        return next((a for a, each in self.packages.items() if each.distribution == wanted), None)
+        axes = (axis for axis, package in self.packages.items() if package.distribution == wanted)
+        return next(axes, None)
 
     def place(self, *keys: str) -> str:
-        """FILE:LINE of the first of these keys that is given, or else of the cell's entry."""
+        """Return FILE:LINE of the first of these keys that is given, or of the cell's entry."""
         line = next((self.lines[key] for key in (*keys, "") if key in self.lines), None)
         return f"{self.file}:{line}" if line else self.file
 
 
-def _members(catalog: Catalog, axes: Mapping[str, str | None]) -> dict[str, Member]:
+def _axis_packages(catalog: Catalog, axes: Mapping[str, str | None]) -> dict[str, AxisPackage]:
     return {
-        axis: Member(
+        axis: AxisPackage(
             distribution=canonicalize_name(kind.distribution),
             framework=bool(kind.extension),
             compiled=bool(kind.compile and not kind.extension),

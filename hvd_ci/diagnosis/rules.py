@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
-from hvd_ci.diagnosis.causes import CAUSES
-from hvd_ci.diagnosis.knowledge import read_knowledge
+from hvd_ci.diagnosis.causes import CAUSES, read_knowledge, with_tuples
 
 
 class Weight(IntEnum):
@@ -21,6 +20,8 @@ class Weight(IntEnum):
 
 @dataclass(frozen=True)
 class Rule:
+    """Patterns for a log's lines, and the cause that they show. rules.yaml explains the fields."""
+
     match: tuple[str, ...]
     # None for a sign, and for an error that has no known cause.
     cause: str | None = None
@@ -35,6 +36,8 @@ class Rule:
 
 @dataclass(frozen=True)
 class RuleBook:
+    """All of rules.yaml."""
+
     rules: tuple[Rule, ...]
     signs: Mapping[str, Rule]
     endings: Rule
@@ -60,8 +63,6 @@ def rule_book() -> RuleBook:
 
 
 def _rule(entry: dict[str, Any]) -> Rule:
-    fields: dict[str, Any] = {
-        key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()
-    }
+    fields = with_tuples(entry)
     fields["weight"] = Weight[entry.get("weight", "error").upper()]
     return Rule(**fields)

@@ -1,4 +1,4 @@
-"""One pass over a log, for the first line that each rule matches.
+"""Find the first line of a log that each rule matches, in one pass.
 
 RE2 tries every pattern at once, in time linear in the log whatever it holds. Only the few
 patterns that a block matches are then looked at singly.
@@ -23,6 +23,8 @@ _OPTIONS.max_mem = 64 << 20
 
 @dataclass(frozen=True)
 class Hit:
+    """The first line that a rule matches, with its surroundings."""
+
     rule: Rule
     line: str
     line_number: int
@@ -37,7 +39,7 @@ class Hit:
 
 
 def scan(blocks: Iterable[Block], known: Iterable[str] = ()) -> list[Hit]:
-    """The rules that hold for this log, in the rule book's order. `known` signs count as seen."""
+    """Return a hit for each rule that holds, in the book's order. `known` signs count as seen."""
     patterns, any_of_them = _patterns()
     book = rule_book()
     hits: dict[Rule, Hit] = {}
@@ -55,8 +57,8 @@ def scan(blocks: Iterable[Block], known: Iterable[str] = ()) -> list[Hit]:
             quoted = itertools.takewhile(lambda line: line.startswith("|"), following)
             line, number = block.line(at), block.line_number(at)
             hits[rule] = Hit(rule, line, number, tuple(quoted), block.around(at))
-        for rule, hit in hits.items() if ends_a_build else ():
-            if rule.cause and not hit.ending:
+        for rule, hit in hits.items():
+            if ends_a_build and rule.cause and not hit.ending:
                 hits[rule] = replace(hit, ending=_ending(block, positions.get(rule, block.start)))
     seen = frozenset(name for name, sign in book.signs.items() if sign in hits).union(known)
     return [
@@ -67,6 +69,7 @@ def scan(blocks: Iterable[Block], known: Iterable[str] = ()) -> list[Hit]:
 
 
 def _ending(block: Block, position: int) -> str:
+    """Return the installer's next report of a failed build in this block, if any."""
     match = _compile("|".join(rule_book().endings.match)).search(block.data, position)
     return block.line(match.start()) if match and match.start() < block.end else ""
 
@@ -86,6 +89,7 @@ def _first_match(block: Block, rule: Rule, pattern: str) -> int | None:
 
 @functools.cache
 def _patterns() -> tuple[list[tuple[Rule, str]], Any]:
+    """Return every pattern with its rule, and one set that tries them all."""
     book = rule_book()
     rules = (*book.rules, *book.signs.values(), book.endings)
     patterns = [(rule, text) for rule in rules for text in rule.match]
@@ -98,6 +102,7 @@ def _patterns() -> tuple[list[tuple[Rule, str]], Any]:
 
 @functools.cache
 def _veto(rule: Rule) -> Any:
+    """Return the pattern of the lines that do not count for a rule."""
     if rule.weight is Weight.DECLARED:
         return None
     book = rule_book()

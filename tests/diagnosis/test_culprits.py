@@ -6,7 +6,6 @@ import re
 import pytest
 
 from hvd_ci.diagnosis.causes import CAUSES
-from hvd_ci.diagnosis.culprits import culprit_of_check
 from hvd_ci.diagnosis.findings import diagnose
 from hvd_ci.diagnosis.log_reader import BLOCK_SIZE
 from hvd_ci.diagnosis.rules import rule_book
@@ -131,4 +130,5 @@ def test_a_remedy_for_horovod_has_no_word_left_to_fill():
     [("load:apex", "apex"), ("package:timm", "timm"), ("load:torch", "horovod")],
 )
 def test_a_check_is_horovod_s_unless_it_names_another_package(check, package):
-    assert culprit_of_check(check, "undefined-symbol", "undefined symbol: f") == package
+    log = f"ok horovod\nFAILED {check} [undefined-symbol]: undefined symbol: f\n"
+    assert diagnose(io.BytesIO(log.encode()))[0].package == package

@@ -6,10 +6,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hvd_ci.diagnosis.causes import CAUSES
+from hvd_ci.diagnosis.causes import CAUSES, read_knowledge
 from hvd_ci.diagnosis.faults import fault_in, is_network_fault
 from hvd_ci.diagnosis.findings import diagnose, first_error
-from hvd_ci.diagnosis.knowledge import read_knowledge
 from hvd_ci.diagnosis.rules import rule_book
 
 CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_bytes())

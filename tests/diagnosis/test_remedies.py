@@ -4,8 +4,7 @@ from itertools import product
 import pytest
 
 from hvd_ci.diagnosis import remedies
-from hvd_ci.diagnosis.causes import CAUSES, cases_in
-from hvd_ci.diagnosis.knowledge import read_knowledge
+from hvd_ci.diagnosis.causes import CAUSES, cases_in, read_knowledge
 from hvd_ci.diagnosis.origin import Origin
 from hvd_ci.diagnosis.remedies import FailureContext, remedy_for
 from hvd_ci.matrix.load import load_matrix
@@ -87,12 +86,12 @@ def test_every_case_has_known_keys_facts_and_words_and_no_pip_command(origins):
     keys = {*CellSection.known(), *origins["plain"].axes, "PACKAGE", "FRAMEWORK", "DECLARATION"}
     keys.update(f"suite.{key}" for key in SuiteSection.known())
     keys.update(("suite.data", "suite.unless"))
-    scene = remedies._Scene(FailureContext(), origins["plain"])
+    advisor = remedies._Advisor(FailureContext(), origins["plain"])
     for case in CASES:
         assert {*case.keys, *re.findall(r"\$\{@(.*?)\}", case.remedy)} <= keys
         facts = {f for f in (*case.when, *case.unless) if not f.startswith(("step-", "check-"))}
-        assert facts <= scene._judge().keys()
-        filled = scene._fill(case.remedy, dict.fromkeys(re.compile(case.match).groupindex, "x"))
+        assert facts <= advisor._all_facts().keys()
+        filled = advisor._fill(case.remedy, dict.fromkeys(re.compile(case.match).groupindex, "x"))
         assert not re.search(r"pip3? (un)?install|-m pip", filled)
 
 
@@ -136,7 +135,7 @@ INSTALL = "install-dependencies"
 
 
 @pytest.mark.parametrize(
-    ("cell", "mishap", "line", "words"),
+    ("cell", "failure", "line", "words"),
     [
         (
             "plain",
@@ -241,8 +240,8 @@ INSTALL = "install-dependencies"
         ),
     ],
 )
-def test_it_names_the_line_and_what_to_write(origins, cell, mishap, line, words):
-    remedy = remedy_for(mishap, origins[cell])
+def test_it_names_the_line_and_what_to_write(origins, cell, failure, line, words):
+    remedy = remedy_for(failure, origins[cell])
     assert remedy.startswith(f"{at(line)}: ")
     assert words in remedy
 
