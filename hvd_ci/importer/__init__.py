@@ -1,1 +1,1 @@
-"""From the files that a project already has to a matrix."""
+"""Write a matrix from the files that a project already has."""

@@ -1,4 +1,4 @@
-"""A first matrix for a project that already has requirements or tests."""
+"""Write a first matrix for a project that already has requirements or tests."""
 
 import textwrap
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hvd_ci.importer.baseline import Baseline, choose_baseline
-from hvd_ci.importer.project_files import OPTIONAL, Survey
+from hvd_ci.importer.project_files import OPTIONAL, ProjectFiles
 from hvd_ci.importer.yaml_writer import HOROVODS_SUITE, flow
 
 _HINTS = {
@@ -25,20 +25,20 @@ class Adopted:
 
 
 def adopt_project(folder: Path) -> Adopted | None:
-    """None if the folder holds nothing that a matrix could use."""
-    survey = Survey(folder.resolve())
-    if not (survey.lines or survey.found):
+    """Return a matrix, or None if the folder holds nothing that one could use."""
+    project = ProjectFiles(folder.resolve())
+    if not (project.lines or project.used):
         return None
-    baseline = Baseline(_CHECKOUT, []) if survey.is_horovod else choose_baseline(survey.needs)
+    baseline = Baseline(_CHECKOUT, []) if project.is_horovod else choose_baseline(project.needs)
     lines = [
         "# `hvd-ci list` shows the cells of this file, and `hvd-ci test` builds and tests them.",
         "version: 1",
         "",
         "baseline:",
-        *_axes(survey, baseline),
-        *_requirements(survey, "pip"),
-        *_requirements(survey, "constraints"),
-        *_requirements(survey, "build-constraints"),
+        *_axes(project, baseline),
+        *_requirements(project, "pip"),
+        *_requirements(project, "constraints"),
+        *_requirements(project, "build-constraints"),
         "",
         "# Each entry varies the baseline, and its lists multiply.",
         "cells:",
@@ -49,22 +49,22 @@ def adopt_project(folder: Path) -> Adopted | None:
         "# Paths are relative to this file.",
         "suites:",
         "  - builtin: all",
-        *_suites(survey),
+        *_suites(project),
     ]
-    unused = [line.text[3:] for line in survey.lines if line.left_out == OPTIONAL]
+    unused = [line.text[3:] for line in project.lines if line.left_out == OPTIONAL]
     remarks = [
-        *(f"found {each}" for each in survey.found),
+        *(f"found {each}" for each in project.used),
         f"chose {', '.join(f'{axis} {value}' for axis, value in baseline.axes.items())}",
-        *(f"left  in a comment {each}" for each in survey.faults),
+        *(f"left  in a comment {each}" for each in project.faults),
         *([f"left  in a comment {', '.join(unused)}, which tests may not need"] if unused else []),
-        *(f"note  {each}." for each in baseline.doubts),
+        *(f"note  {each}." for each in baseline.warnings),
     ]
-    if survey.compiles:
+    if project.compiles:
         remarks.append(
             "note  setup.py compiles extensions. If they need a framework or MPI, declare the "
             "project under `packages` with a `compile`, in place of `.` under `pip`."
         )
-    if survey.is_horovod and (folder / "docker-compose.test.yml").is_file():
+    if project.is_horovod and (folder / "docker-compose.test.yml").is_file():
         remarks.append("note  `hvd-ci import docker-compose.test.yml` prints Horovod's own cells.")
     return Adopted("\n".join([*lines, ""]), remarks)
 
@@ -77,21 +77,21 @@ def _comment(text: str, indent: int) -> list[str]:
     )
 
 
-def _axes(survey: Survey, baseline: Baseline) -> Iterator[str]:
-    for doubt in baseline.doubts:
-        yield from _comment(f"{doubt}.", 2)
-    if survey.is_horovod:
+def _axes(project: ProjectFiles, baseline: Baseline) -> Iterator[str]:
+    for warning in baseline.warnings:
+        yield from _comment(f"{warning}.", 2)
+    if project.is_horovod:
         yield "  horovod: {path: .}"
     for axis, value in baseline.axes.items():
         line = f"  {axis}: {flow(value)}"
         yield f"{line:<20}  # {_HINTS[axis]}" if axis in _HINTS else line
-    if not survey.is_horovod:
+    if not project.is_horovod:
         # Under `auto`, a requirement that is newer than the frameworks would not resolve.
         yield f"{'  as-of: none':<20}  # today's releases, as pip takes them, or a date"
 
 
-def _requirements(survey: Survey, key: str) -> Iterator[str]:
-    lines = [line for line in survey.lines if line.key == key]
+def _requirements(project: ProjectFiles, key: str) -> Iterator[str]:
+    lines = [line for line in project.lines if line.key == key]
     if lines:
         yield f"  {key}:" if any(not line.left_out for line in lines) else f"  # {key}:"
     reason = ""
@@ -102,11 +102,11 @@ def _requirements(survey: Survey, key: str) -> Iterator[str]:
         yield from _comment(entry, 4) if line.left_out else [f"    {entry}"]
 
 
-def _suites(survey: Survey) -> Iterator[str]:
-    if survey.tests:
+def _suites(project: ProjectFiles) -> Iterator[str]:
+    if project.tests:
         yield "  # One process runs these. With `ranks: 2`, horovodrun starts two."
-        yield f"  - {{name: tests, pytest: {flow(survey.tests)}}}"
-    elif survey.is_horovod:
+        yield f"  - {{name: tests, pytest: {flow(project.tests)}}}"
+    elif project.is_horovod:
         yield HOROVODS_SUITE
     else:
         yield "  # - {name: distributed, pytest: [tests/distributed], ranks: 2, timeout: 15m}"

@@ -1,6 +1,7 @@
-"""The services of a compose file, with `extends` followed and build arguments filled in."""
+"""Read the services of a compose file, with `extends` followed and build arguments filled in."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -32,20 +33,23 @@ class Service:
 
 
 def read_services(path: Path, remarks: list[str]) -> list[Service]:
+    """Return the file's services. Doubtful lines that were read anyway go to `remarks`."""
     files = _Files(remarks)
     problems, services = files.open(path)
-    found = [files.service(path, name, ()) for name in services]
+    resolved = [files.service(path, name, ()) for name in services]
     for each, _ in files.opened.values():
         each.raise_if_any()
-    if not found:
+    if not resolved:
         problems.stop(services.line, "`services` is empty, so there is nothing to import.")
     return [
         replace(_with_dockerfile(service), extended=(path.resolve(), service.name) in files.parents)
-        for service in found
+        for service in resolved
     ]
 
 
 class _Files:
+    """The compose files that have been opened, which `extends` may lead between."""
+
     def __init__(self, remarks: list[str]) -> None:
         self.remarks = remarks
         self.opened: dict[Path, tuple[Problems, Table]] = {}
@@ -57,7 +61,7 @@ class _Files:
             problems, duplicates = Problems(path), Problems(path)
             services = _get(read_document(problems, duplicates), "services")
             self.remarks += [
-                f"{duplicates.at(*each)} The last is used." for each in duplicates.found
+                f"{duplicates.at(*each)} The last is used." for each in duplicates.mistakes
             ]
             if not isinstance(services, Table):
                 problems.stop(1, "there is no `services:`. Give Horovod's docker-compose.test.yml.")
@@ -91,20 +95,15 @@ def _get(node: Node | None, key: str) -> Node | None:
 
 
 def _merge(service: Service, body: Node, path: Path) -> Service:
+    """Return an inherited service with its own keys laid over it."""
     build = _get(body, "build")
     context = build if isinstance(build, Text) else _get(build, "context")
     dockerfile = _get(build, "dockerfile")
     arguments = [(k, v, at) for k, v, at in _pairs(_get(build, "args"), path) if v is not None]
     environment = _pairs(_get(body, "environment"), path)
     others = [
-        (str(key), str(value) if isinstance(value, Text) else "", Place(path, key.line))
-        for table, carried in (
-            (body, ("build", "extends", "environment")),
-            (build, ("context", "dockerfile", "args")),
-        )
-        if isinstance(table, Table)
-        for key, value in table.items()
-        if key not in carried
+        *_other_keys(body, ("build", "extends", "environment"), path),
+        *_other_keys(build, ("context", "dockerfile", "args"), path),
     ]
     places = {key: place for key, _, place in (*others, *environment, *arguments)}
     return replace(
@@ -118,13 +117,26 @@ def _merge(service: Service, body: Node, path: Path) -> Service:
     )
 
 
+def _other_keys(
+    node: Node | None, known: tuple[str, ...], path: Path
+) -> Iterator[tuple[str, str, Place]]:
+    if isinstance(node, Table):
+        for key, value in node.items():
+            if key not in known:
+                yield str(key), str(value) if isinstance(value, Text) else "", Place(path, key.line)
+
+
 def _pairs(node: Node | None, path: Path) -> list[tuple[str, str | None, Place]]:
-    """Compose takes either a mapping or a list of NAME=VALUE."""
+    """Return the names, values and lines of a mapping, or of a list of NAME=VALUE."""
     if isinstance(node, Table):
         return [(str(k), _interpolate(str(v)), Place(path, k.line)) for k, v in node.items()]
-    items = node if isinstance(node, Items) else [node] if node else []
-    split = ((Place(path, item.line), *str(item).partition("=")) for item in items)
-    return [(key, _interpolate(value) if equals else None, at) for at, key, equals, value in split]
+    if not node:
+        return []
+    pairs = []
+    for item in node if isinstance(node, Items) else [node]:
+        key, equals, value = str(item).partition("=")
+        pairs.append((key, _interpolate(value) if equals else None, Place(path, item.line)))
+    return pairs
 
 
 def _interpolate(value: str) -> str:
@@ -133,6 +145,7 @@ def _interpolate(value: str) -> str:
 
 
 def _with_dockerfile(service: Service) -> Service:
+    """Add the service's Dockerfile, and the defaults of its arguments."""
     instructions = read_instructions(service.context / service.dockerfile)
     defaults = argument_defaults(instructions or [])
     values = {key: value for key, (value, _) in defaults.items()}

@@ -1,4 +1,4 @@
-"""A baseline and its variations, written as a person would write them."""
+"""Convert a compose file to a baseline and its variations, as a person would write them."""
 
 import os
 from collections import defaultdict
@@ -26,7 +26,7 @@ class Imported:
 
 
 def import_compose(path: Path, *, pypi_torch: bool = False, horovod: str | None = None) -> Imported:
-    """`horovod` is a release to use in place of the checkout that the compose file builds."""
+    """Return the matrix for a compose file. `horovod` is a release to use for its checkout."""
     translations = []
     remarks: list[str] = []
     for service in read_services(path, remarks):
@@ -59,7 +59,7 @@ def import_compose(path: Path, *, pypi_torch: bool = False, horovod: str | None 
 
 
 def _most_central(translations: Sequence[Translation]) -> Translation:
-    """The CPU and Gloo service that leaves the least for the others to spell out."""
+    """Return the CPU and Gloo service that leaves the least for the others to spell out."""
     shared: dict[tuple[str, str], int] = defaultdict(int)
     for each in translations:
         for pair in each.axes.items():
@@ -89,6 +89,7 @@ def _horovod(context: Path, release: str | None, remarks: list[str]) -> Value:
 
 
 def _entry(translation: Translation, baseline: Translation, alone: Matrix) -> Entry:
+    """Return the keys in which a service differs from the baseline."""
     changes = {axis: text for axis, text in translation.axes.items() if text != baseline.axes[axis]}
     name = translation.service.name
     lists: Entry = {}
@@ -107,6 +108,7 @@ def _entry(translation: Translation, baseline: Translation, alone: Matrix) -> En
 
 
 def _undated(baseline: Translation) -> Iterator[str]:
+    """Yield a remark if the baseline takes the newest release of a package."""
     kinds = builtin_catalog().kinds
     if bare := [axis for axis, kind in kinds.items() if baseline.axes[axis] == kind.distribution]:
         yield (
@@ -116,19 +118,19 @@ def _undated(baseline: Translation) -> Iterator[str]:
 
 
 def _misnamed(translations: Sequence[Translation], alone: Matrix) -> Iterator[str]:
-    """Horovod's pipeline acts on words in a name, and some names differ from their arguments."""
+    """Yield a remark for each name that says more than its arguments. Horovod's CI reads names."""
     for each in translations:
-        said = vary(alone, alone.baseline, each.axes).name.replace("_", "").split("-")
+        expected = vary(alone, alone.baseline, each.axes).name.replace("_", "").split("-")
         words = each.service.name.split("-")
-        unsaid = [word for word in words if word.replace("_", "") not in said]
-        unsaid = [word for word in unsaid if not word.endswith(("min", "none"))]
-        if words[0] == "test" and unsaid:
-            extra = f"{', '.join(unsaid)} of {each.service.name}"
+        unexplained = [word for word in words if word.replace("_", "") not in expected]
+        unexplained = [word for word in unexplained if not word.endswith(("min", "none"))]
+        if words[0] == "test" and unexplained:
+            extra = f"{', '.join(unexplained)} of {each.service.name}"
             yield f"{each.service.place}: only in the name, not in the build arguments: {extra}"
 
 
 def _fold(entries: Sequence[Entry]) -> list[Entry]:
-    """Entries that change one and the same axis become one entry with a list."""
+    """Join the entries that change one and the same axis into one entry with a list."""
     folded: list[Entry] = []
     lists: dict[str, list[str]] = {}
     for entry in entries:
@@ -140,8 +142,7 @@ def _fold(entries: Sequence[Entry]) -> list[Entry]:
         else:
             lists[axis] = [value]
             folded.append({axis: lists[axis]})
-    single = {axis: listed[0] for axis, listed in lists.items() if len(listed) == 1}
-    return [
-        next(({axis: one} for axis, one in single.items() if entry == {axis: [one]}), entry)
-        for entry in folded
-    ]
+    for axis, listed in lists.items():
+        if len(listed) == 1:
+            folded[folded.index({axis: listed})] = {axis: listed[0]}
+    return folded

@@ -1,4 +1,4 @@
-"""What a service's Dockerfile installs besides the packages of its build arguments."""
+"""Work out what a service's Dockerfile installs besides the packages of its build arguments."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ _SCRIPTED = "a cell runs no commands as it is built; put what tests need in a su
 
 @dataclass
 class Image:
-    """What the Dockerfile comes to, with this service's arguments."""
+    """The packages that a Dockerfile installs with one service's arguments."""
 
     service: Service
     # Horovod's extras that the cell gets in any case.

@@ -1,4 +1,4 @@
-"""What a project declares in its pyproject.toml, setup.cfg and setup.py, read without a build."""
+"""Read what a project declares in its pyproject.toml, setup.cfg and setup.py, without a build."""
 
 import configparser
 import io
@@ -32,7 +32,7 @@ class Metadata:
 
 
 def read_metadata(folder: Path) -> Metadata:
-    """Raises ValueError for a pyproject.toml that cannot be read."""
+    """Return a project's metadata. Raise ValueError if its pyproject.toml cannot be read."""
     pyproject = projects.read_pyproject(folder)
     project = pyproject.get("project", {})
     poetry = _table(pyproject, "tool", "poetry")
@@ -92,13 +92,14 @@ def read_metadata(folder: Path) -> Metadata:
 
 
 def _table(node: Any, *keys: str) -> dict[str, Any]:
+    """Return the table under these keys, or an empty one."""
     for key in keys:
         node = node.get(key) if isinstance(node, dict) else None
     return node if isinstance(node, dict) else {}
 
 
 def _texts(*given: object) -> list[str]:
-    """From lists, and from text that has one on each line."""
+    """Return the items of lists, and the lines of texts."""
     lists = (each.splitlines() if isinstance(each, str) else each for each in given)
     items = (item for each in lists if isinstance(each, list) for item in each)
     return [item.strip() for item in items if isinstance(item, str) and item.strip()]
@@ -118,29 +119,29 @@ def _setup_cfg(folder: Path) -> dict[str, dict[str, str]]:
 
 
 def _group(groups: dict[str, Any], name: str) -> list[str]:
-    """With the groups that it includes."""
-    names, found = [name], []
+    """Return the requirements of a dependency group, and of the groups that it includes."""
+    names, requirements = [name], []
     for each in names:
         listed = groups.get(each)
-        found += _texts(listed)
+        requirements += _texts(listed)
         for item in listed if isinstance(listed, list) else ():
             if (included := _first(_table(item).get("include-group"))) and included not in names:
                 names.append(included)
-    return found
+    return requirements
 
 
 def _poetry_requirements(table: dict[str, Any]) -> list[str]:
-    found = []
+    requirements = []
     for name, given in table.items():
         version = given if isinstance(given, str) else _table(given).get("version")
         if isinstance(version, str) and not _table(given).get("optional"):
             clauses = re.findall(r"([<>=!~^]*)\s*(\d[\w.*+]*)", version.rpartition("|")[2])
-            found.append(name + ",".join(_poetry_clause(*clause) for clause in clauses))
-    return found
+            requirements.append(name + ",".join(_poetry_clause(*clause) for clause in clauses))
+    return requirements
 
 
 def _poetry_clause(operator: str, version: str) -> str:
-    """^1.2 stops before 2, ^0.2 before 0.3, and ~1.2.3 before 1.3."""
+    """Spell Poetry's clause as pip's: ^1.2 stops before 2, ^0.2 before 0.3, ~1.2.3 before 1.3."""
     if operator not in ("^", "~"):
         return f"{operator if operator.strip('=') else '=='}{version}"
     parts = [int(part) for part in re.findall(r"\d{1,9}", version)]

@@ -1,4 +1,4 @@
-"""Which of a project's files a matrix should name, and what they ask for."""
+"""Find which of a project's files a matrix should name, and what they ask for."""
 
 import os
 import re
@@ -31,7 +31,7 @@ _PATTERNS = ("*requirements*", "constraints.*", "requirements/*", "test*/*requir
 
 
 @dataclass(frozen=True)
-class Line:
+class Entry:
     """An entry for a cell's `pip`, `constraints` or `build-constraints`."""
 
     key: str
@@ -41,13 +41,15 @@ class Line:
 
 
 @dataclass
-class Survey:
+class ProjectFiles:
+    """The requirements and tests that a project's folder holds."""
+
     folder: Path
     is_horovod: bool = False
-    lines: list[Line] = field(default_factory=list)
+    lines: list[Entry] = field(default_factory=list)
     tests: list[str] = field(default_factory=list)
     # What to tell the user: what is used, and what is wrong.
-    found: list[str] = field(default_factory=list)
+    used: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -56,11 +58,11 @@ class Survey:
             self._metadata = read_metadata(self.folder)
         except ValueError as error:
             self._metadata = Metadata()
-            self.lines.append(Line("pip", ".", self._relative(error)))
+            self.lines.append(Entry("pip", ".", self._relative(error)))
             self.faults.append(f"the project itself: {self._relative(error)}")
         self.is_horovod = self._metadata.name == HOROVOD and (self.folder / HOROVOD).is_dir()
         if self.is_horovod:
-            self.found.append("a Horovod checkout, which the cells build")
+            self.used.append("a Horovod checkout, which the cells build")
             self._list("the extra test of setup.py", self._metadata.extras.get("test", []))
             return
         files = dict(_requirement_files(self.folder))
@@ -75,8 +77,8 @@ class Survey:
                 self._list(f"the dependency group {name} of pyproject.toml", listed)
         self._tests()
         if any(each.name == "sklearn" and not each.specifier for each in self._requirements("pip")):
-            said = "a requirement on sklearn, whose later releases refuse to install"
-            self._add("constraints", "sklearn==0.0", said)
+            description = "a requirement on sklearn, whose later releases refuse to install"
+            self._add("constraints", "sklearn==0.0", description)
         if self._metadata.file:
             self._old_setup_script(files)
 
@@ -97,13 +99,13 @@ class Survey:
         return Needs(python, usual, *asked)
 
     def _requirements(self, role: str) -> list[Requirement]:
-        found = []
+        requirements = []
         for text in (text for each, text in self._asked if each == role):
             with suppress(ValueError):
                 wanted = Requirement(values.requirement(text))
                 applies(wanted, "3.10")  # Raises for a marker that means nothing.
-                found.append(wanted)
-        return found
+                requirements.append(wanted)
+        return requirements
 
     def _project(self, wanted: Iterable[str]) -> None:
         about = self._metadata
@@ -113,8 +115,10 @@ class Survey:
         extras = [name for name in about.extras if name in wanted]
         listed = [*about.dependencies, *(text for name in extras for text in about.extras[name])]
         self._asked += [("pip", text) for text in listed]
-        said = f"the project in {about.file}" + "".join(f", with its extra {x}" for x in extras)
-        self._add("pip", f".[{','.join(extras)}]" if extras else ".", said)
+        description = f"the project in {about.file}" + "".join(
+            f", with its extra {x}" for x in extras
+        )
+        self._add("pip", f".[{','.join(extras)}]" if extras else ".", description)
 
     def _files(self, files: dict[str, str], wanted: tuple[str, ...]) -> None:
         for path, purpose in sorted(files.items(), key=lambda item: item[1] not in _MAIN):
@@ -123,44 +127,47 @@ class Survey:
             elif purpose in wanted:
                 self._add("pip", f"-r {path}", path)
             else:
-                self.lines.append(Line("pip", f"-r {path}", OPTIONAL))
+                self.lines.append(Entry("pip", f"-r {path}", OPTIONAL))
 
     def _old_setup_script(self, files: Iterable[str]) -> None:
+        """Limit the build tools where setup.py needs older ones."""
         if not (script := _text(self.folder / "setup.py")):
             return
         # A setup.py may read any of the requirement files.
         read = "\n".join([script, *(_text(self.folder / path) for path in files)])
         if re.search(_OPEN_BOUND, read):
-            said = "a bound such as >=1.8.*, which needs an older setuptools"
-            self._add("build-constraints", "setuptools<66", said)
+            description = "a bound such as >=1.8.*, which needs an older setuptools"
+            self._add("build-constraints", "setuptools<66", description)
             self._add("build-constraints", "wheel<0.39", "")
         elif re.search(r"(?m)^(from|import) pkg_resources", script):
-            said = "pkg_resources in setup.py, which needs an older setuptools"
-            self._add("build-constraints", "setuptools<81", said)
+            description = "pkg_resources in setup.py, which needs an older setuptools"
+            self._add("build-constraints", "setuptools<81", description)
 
     def _list(self, origin: str, requirements: list[str]) -> None:
-        self.found += [origin] if requirements else []
+        if requirements:
+            self.used.append(origin)
         for text in dict.fromkeys(requirements):
             self._add("pip", text, "")
 
-    def _add(self, key: str, text: str, said: str) -> None:
-        """The matrix's own reader judges it, together with the entries before it."""
-        used = [each for each in self.lines if not each.left_out]
+    def _add(self, key: str, text: str, description: str) -> None:
+        """Add an entry, as a comment if the matrix's reader refuses it after the earlier ones."""
+        earlier = [each for each in self.lines if not each.left_out]
         try:
-            requested, mistakes = self._read([*used, Line(key, text)])
+            requested, mistakes = self._read([*earlier, Entry(key, text)])
             # Even a file that is refused tells which frameworks the project uses.
             self._asked += [*requested.plain, *requested.read]
         except ValueError as error:
             mistakes = str(error)
         learn(text)
         text = redact(text) if mistakes else text
-        self.lines.append(Line(key, text, mistakes))
+        self.lines.append(Entry(key, text, mistakes))
         if mistakes:
-            self.faults.append(f"{said or quoted(text)}: {mistakes}")
-        elif said:
-            self.found.append(said)
+            self.faults.append(f"{description or quoted(text)}: {mistakes}")
+        elif description:
+            self.used.append(description)
 
-    def _read(self, lines: list[Line]) -> tuple[Requested, str]:
+    def _read(self, lines: list[Entry]) -> tuple[Requested, str]:
+        """Return what the entries ask for, and their first mistake."""
         problems = Problems(self.folder / "matrix.yaml")
         fields = {
             key.replace("-", "_"): [values.entry(each.text) for each in lines if each.key == key]
@@ -171,13 +178,14 @@ class Survey:
             requested = RequestReader(problems).read(fields)
             problems.raise_if_any()
         except BadInput as error:
-            said = str(error).splitlines()
-            first = said[len(said) > 1].removeprefix(problems.at(1, f"{lines[-1].key}: "))
+            report = str(error).splitlines()
+            first = report[1] if len(report) > 1 else report[0]  # Several have a heading.
+            first = first.removeprefix(problems.at(1, f"{lines[-1].key}: "))
             return requested, self._relative(first)
         return requested, ""
 
     def _relative(self, message: object) -> str:
-        """No path of this machine goes into the matrix."""
+        """Make a message's paths relative, so that no path of this machine goes into the matrix."""
         return str(message).replace(f"{self.folder}{os.sep}", "")
 
     def _tests(self) -> None:
@@ -188,7 +196,7 @@ class Survey:
                 for name in dict.fromkeys(names)
                 if re.fullmatch(r"\w[\w-]*(/\w[\w-]*)*/?", name) and _has_tests(self.folder / name)
             ]
-        self.found += [f"tests in {name}" for name in self.tests]
+        self.used += [f"tests in {name}" for name in self.tests]
 
 
 def _text(path: Path) -> str:
@@ -204,7 +212,7 @@ def _has_tests(folder: Path) -> bool:
 
 
 def _requirement_files(folder: Path) -> Iterator[tuple[str, str]]:
-    """Each one's path, and what its name says that it is for."""
+    """Yield each requirement file's path, and what its name says that it is for."""
     for path in sorted({path for pattern in _PATTERNS for path in folder.glob(pattern)}):
         name = path.relative_to(folder).as_posix()
         compiled = path.suffix == ".in" and path.with_suffix(".txt").exists()

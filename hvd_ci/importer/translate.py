@@ -1,15 +1,14 @@
-"""What one service's arguments and image mean for a cell, and what has no place in a matrix."""
+"""Translate one service's arguments and image into a cell's keys, and list what is left over."""
 
 import re
 from dataclasses import dataclass, field
 
 from hvd_ci.importer.compose import Service
-from hvd_ci.importer.distributions import axis_of
 from hvd_ci.importer.image import Image
 from hvd_ci.importer.omissions import NO_PLACE, Omission
 from hvd_ci.matrix import cuda, values
 from hvd_ci.matrix.conditions import value_matches
-from hvd_ci.matrix.expand.catalog import builtin_catalog
+from hvd_ci.matrix.expand.catalog import builtin_axis_of, builtin_catalog
 from hvd_ci.matrix.model import Device, Package
 from hvd_ci.matrix.pip.requested import applies
 from hvd_ci.matrix.problems import quoted
@@ -85,24 +84,27 @@ class Translation:
         image = Image(self.service, extras)
         self.lists = {"pip": [], "overrides": [], "conda": []}
         for name, wanted in image.requirements.items():
-            axis = axis_of(name)
-            if axis is None:
-                overrides = name in image.pinned_last
-                self.lists["pip"].append(name if overrides else str(wanted))
-                self.lists["overrides"] += [str(wanted)] if overrides else []
+            axis = builtin_axis_of(name)
+            if axis is None and name in image.pinned_last:
+                self.lists["pip"].append(name)
+                self.lists["overrides"].append(str(wanted))
+            elif axis is None:
+                self.lists["pip"].append(str(wanted))
             elif self.axes[axis] == "none" and applies(wanted, self.axes["python"]):
                 wanted.marker = None
                 self.axes[axis] = self._version(axis, kinds[axis], str(wanted))
-        self.lists["conda"] += [f"openjdk {image.java}.*"] if image.java else []
+        if image.java:
+            self.lists["conda"].append(f"openjdk {image.java}.*")
         self.dropped += image.omissions
         if self.service.instructions is None:
             instead = "it cannot be read, so Ray, mpi4py, Java and its pins are missing"
             self._drop("dockerfile", str(self.service.context / self.service.dockerfile), instead)
 
     def _take_flag(self, *spellings: str) -> bool:
+        """Remove a build flag, and return whether it was there."""
         rest = [flag for flag in self._flags if flag not in spellings]
-        found, self._flags = rest != self._flags, rest
-        return found
+        present, self._flags = rest != self._flags, rest
+        return present
 
     def _device(self, cuda_image: str) -> str:
         if self._unread.pop("HOROVOD_MIXED_INSTALL", "0") == "1":
@@ -151,7 +153,7 @@ class Translation:
         return package.version
 
     def _usual(self, axis: str, kind: PackageKind, package: Package) -> list[str]:
-        """The distributions that this bare version stands for, on this device."""
+        """Return the distributions that this bare version stands for, on this device."""
         device = Device(self.axes["device"])
         return [kind.distribution] + [
             variant.distribution

@@ -1,4 +1,4 @@
-"""YAML as a person would write it: on one line where that fits, and quoted only where needed."""
+"""Write YAML as a person would: on one line where that fits, and quoted only where needed."""
 
 import json
 import re
@@ -20,18 +20,21 @@ Entry = dict[str, Value]
 
 
 def read_back(lines: list[str]) -> Matrix:
+    """Load these lines as a matrix."""
     problems = Problems(Path("the imported matrix"))
     return read_matrix(parse("\n".join(lines), problems), problems)
 
 
 def item(entry: Entry) -> list[str]:
-    """One element of a list under a top-level key."""
+    """Return the lines of one element of a list under a top-level key."""
     if len(line := f"  - {flow(entry)}") <= _WIDTH:
         return [line]
-    return [f"  {' ' if at else '-'} {line}" for at, line in enumerate(block(entry))]
+    first, *rest = block(entry)
+    return [f"  - {first}", *(f"    {line}" for line in rest)]
 
 
 def block(entry: Mapping[str, Value]) -> list[str]:
+    """Return a mapping with one key on each line."""
     lines = []
     for key, value in entry.items():
         line = f"{key}: {flow(value)}"
@@ -43,6 +46,7 @@ def block(entry: Mapping[str, Value]) -> list[str]:
 
 
 def flow(value: Value | Entry) -> str:
+    """Return a value on one line."""
     if isinstance(value, dict):
         return f"{{{', '.join(f'{key}: {flow(each)}' for key, each in value.items())}}}"
     if isinstance(value, list):

@@ -37,6 +37,7 @@ _specifiers = lru_cache(maxsize=4096)(SpecifierSet)
 
 
 def matches(cell: Cell, condition: Condition) -> bool:
+    """Return whether the cell matches a pattern on each axis of the condition."""
     for axis, patterns in condition.patterns:
         if axis in cell.existing and EXISTING in patterns:
             continue
@@ -51,7 +52,7 @@ def value_matches(axis: str, value: object, patterns: tuple[str, ...]) -> bool:
 
 
 def read_pattern(catalog: Catalog, axis: str, value: object) -> str:
-    """The one spelling of a pattern; raises ValueError if it means nothing on this axis."""
+    """Return a pattern in its one spelling. Raise ValueError if it means nothing on this axis."""
     if is_null(value):
         return "none"
     line = values.text(value)
@@ -85,6 +86,7 @@ def read_pattern(catalog: Catalog, axis: str, value: object) -> str:
 
 
 def _versions(axis: str, line: str) -> str | None:
+    """Return a version or a range as a specifier, or None if it is neither."""
     if values.release(line) and axis in ("python", "cuda"):
         line += ".*"
     try:
@@ -144,9 +146,9 @@ def _in_range(version: Version, pattern: str) -> bool:
 
 
 def newest_allowed(package: Package) -> Version:
-    """What a package counts as with no network: a nightly or a range is as new as it can be.
+    """Return the version that a package counts as, with no network.
 
-    Under `resolution: lowest` a range is as old as it can be.
+    A nightly or a range is as new as it can be. Under `resolution: lowest` a range is as old.
     """
     if package.version:
         return Version(package.version)

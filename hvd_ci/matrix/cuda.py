@@ -34,7 +34,7 @@ def minor_release(version: str) -> str:
 
 
 def default_for(cell: Cell) -> str:
-    """For a GPU cell that names no `cuda`: that of its base, or else what its packages ask for."""
+    """Return the CUDA of a GPU cell that names none: its base's, or what its packages ask for."""
     if image := _IMAGE.fullmatch(cell.base or ""):
         return minor_release(image[1])
     wishes = (wish for kind in cell.kinds.values() for wish in kind.default_cuda)
@@ -42,11 +42,12 @@ def default_for(cell: Cell) -> str:
 
 
 def is_default(cell: Cell) -> bool:
-    """Such a `cuda` follows the cell's packages when they change."""
+    """Return whether the cell's `cuda` is a default, which follows its packages."""
     return "cuda" not in cell.lines and cell.cuda == default_for(cell)
 
 
 def _kept_update(version: str) -> str:
+    """Return the nearest version whose image NVIDIA still has."""
     if Version(version).major >= FIRST_ON_CONDA:
         return version
     nearest = min if Version(version).major < 11 else max
@@ -59,7 +60,7 @@ def image_for(version: str) -> str:
 
 
 def usable_image(base: str) -> str:
-    """The nearest nvidia/cuda image that is still there and new enough. Others stay as they are."""
+    """Return the nearest nvidia/cuda image that exists and is new enough. Others stay."""
     image = _IMAGE.fullmatch(base)
     if not image or image[3]:
         return base
@@ -70,20 +71,20 @@ def usable_image(base: str) -> str:
 
 
 def base_of(cell: Cell) -> str | None:
-    """The cell's own base image, or the one that its toolkit has to come from."""
+    """Return the cell's own base image, or the one that its toolkit has to come from."""
     if cell.base or not cell.cuda or Version(cell.cuda).major >= FIRST_ON_CONDA:
         return cell.base
     return image_for(cell.cuda)
 
 
 def may_have_cudnn(base: str | None) -> bool:
-    """Only the tag of an nvidia/cuda image tells for certain."""
+    """Return whether a base may hold cuDNN. Only an nvidia/cuda tag tells for certain."""
     image = _IMAGE.fullmatch(base or "")
     return "cudnn" in image[2] if image else bool(base)
 
 
 def toolkit_of(cell: Cell) -> Version | None:
-    """The version of its nvcc. The tag of an image knows that better than `cuda` does."""
+    """Return the version of the cell's nvcc. An image's tag knows it better than `cuda` does."""
     if not cell.cuda:
         return None
     image = _IMAGE.fullmatch(base_of(cell) or "")
@@ -96,25 +97,27 @@ def gcc_for(cell: Cell) -> int:
 
 
 def architectures(toolkit: Version) -> str:
-    """Turing, Ampere, and PTX of the newest for later GPUs; not whatever the toolkit knows."""
+    """Return the few GPU architectures to compile for. Later GPUs use the newest one's PTX."""
     if toolkit >= Version("11.8"):
         return "75,80,90"
     return "70,75,80" if toolkit.major >= 11 else "60,70,75"
 
 
-def doubts(cells: Iterable[Cell]) -> Iterator[tuple[int, str]]:
-    """Warnings with their lines. None is an error, since a machine may still have an old image."""
+def warnings(cells: Iterable[Cell]) -> Iterator[tuple[int, str]]:
+    """Yield warnings with their lines. None is an error: a machine may still have an old image."""
     for cell in cells:
         lines, base = cell.lines, base_of(cell) or ""
         if cell.refused or not (image := _IMAGE.fullmatch(base)):
             continue
         if (usable := usable_image(base)) != base:
-            why = "is older than the glibc 2.28 that a cell needs"
-            why = why if _OLD_SYSTEM.search(base) else "has been deleted by NVIDIA"
+            if _OLD_SYSTEM.search(base):
+                why = "is older than the glibc 2.28 that a cell needs"
+            else:
+                why = "has been deleted by NVIDIA"
             yield lines.get("base", 1), f"the image {base} {why}. Use {usable}"
         if cell.cuda and not f"{image[1]}.".startswith(f"{cell.cuda}."):
             if not cell.base:
-                said = f"NVIDIA no longer has an image of CUDA {cell.cuda}, so {base} is used"
-                yield lines.get("cuda", 1), said
+                message = f"NVIDIA no longer has an image of CUDA {cell.cuda}, so {base} is used"
+                yield lines.get("cuda", 1), message
             elif minor_release(cell.cuda) != minor_release(image[1]):
                 yield lines.get("cuda", 1), f"`cuda: {cell.cuda}` has no effect on the base {base}"

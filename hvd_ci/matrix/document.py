@@ -1,4 +1,4 @@
-"""YAML as typed: every scalar stays text, and everything knows its line.
+"""Read YAML as typed: every scalar stays text, and everything knows its line.
 
 The tree is built from parser events, so that limits hold before an alias is ever followed.
 """
@@ -26,14 +26,20 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\u
 
 
 class Text(str):
+    """A scalar with its line."""
+
     line = 1
 
 
 class Items(list["Node"]):
+    """A list with its line."""
+
     line = 1
 
 
 class Table(dict[Text, "Node"]):
+    """A mapping with its line."""
+
     line = 1
 
 
@@ -64,6 +70,7 @@ def parse(text: str, problems: Problems, duplicates: Problems | None = None) -> 
 
 
 def _read_text(problems: Problems) -> str:
+    """Return the file's text, without the marks that editors and copying leave."""
     try:
         with problems.path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -77,15 +84,16 @@ def _read_text(problems: Problems) -> str:
         problems.stop(1, "the file is not text, or is cut short. Save it as UTF-8.")
     # Ctrl-Z ends some DOS files; no-break spaces come with text copied from a web page.
     text = re.sub(r"\r+\n|\r", "\n", text.rstrip("\x1a"))
-    text = re.sub(r"(?m)^[ \xa0]+|[:,-]\xa0", lambda found: found[0].replace("\xa0", " "), text)
-    text = re.sub(r"(?m)^[ \t]+(?=#|$)", lambda found: found[0].replace("\t", " "), text)
-    if found := _UNPRINTABLE.search(text):
-        line = text.count("\n", 0, found.start()) + 1
-        problems.stop(line, f"control character {found[0]!r}. Remove it, and save as UTF-8.")
+    text = re.sub(r"(?m)^[ \xa0]+|[:,-]\xa0", lambda match: match[0].replace("\xa0", " "), text)
+    text = re.sub(r"(?m)^[ \t]+(?=#|$)", lambda match: match[0].replace("\t", " "), text)
+    if match := _UNPRINTABLE.search(text):
+        line = text.count("\n", 0, match.start()) + 1
+        problems.stop(line, f"control character {match[0]!r}. Remove it, and save as UTF-8.")
     return text
 
 
 def _explain_syntax(error: yaml.MarkedYAMLError, lines: list[str], problems: Problems) -> None:
+    """Add a syntax error to `problems`, with a hint at its likely cause."""
     line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
     tabs = [number for number, text in enumerate(lines, 1) if re.match(r" *\t", text)]
     for number in tabs:
@@ -114,6 +122,8 @@ def _line(event: yaml.Event) -> int:
 
 
 class _Composer:
+    """Builds the tree from parser events, and counts it against the limits."""
+
     def __init__(
         self, events: Iterator[yaml.Event], problems: Problems, duplicates: Problems
     ) -> None:

@@ -11,6 +11,7 @@ from hvd_ci.matrix.expand.catalog import builtin_catalog
 from hvd_ci.matrix.model import Catalog
 from hvd_ci.matrix.schema.matrix_format import CellSection, MatrixSection
 from hvd_ci.matrix.schema.rule_format import ConditionSection, ExclusionSection
+from hvd_ci.matrix.schema.section import as_choices
 from hvd_ci.support.errors import BadInput
 
 _PATTERN = "A version, a range, nightly, any or none."
@@ -21,7 +22,9 @@ _AXIS_VALUES = {
 }
 
 
-class _AsPeopleWrite(GenerateJsonSchema):
+class _EditorSchema(GenerateJsonSchema):
+    """Generates a schema that allows what the reader does, such as one value for a list."""
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -30,11 +33,8 @@ class _AsPeopleWrite(GenerateJsonSchema):
 
     def get_union_of_schemas(self, schemas: list[JsonSchemaValue]) -> JsonSchemaValue:
         if all(list(each) == ["type"] for each in schemas):
-            types = (
-                [each["type"]] if isinstance(each["type"], str) else each["type"]
-                for each in schemas
-            )
-            return {"type": [name for names in types for name in names]}
+            names = [name for each in schemas for name in as_choices(each["type"])]
+            return {"type": names}
         return super().get_union_of_schemas(schemas)
 
     def tuple_schema(self, schema: core_schema.TupleSchema) -> JsonSchemaValue:
@@ -43,11 +43,11 @@ class _AsPeopleWrite(GenerateJsonSchema):
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         section = schema["cls"]
-        found = super().model_schema(schema)
+        generated = super().model_schema(schema)
         return {
             "type": "object",
-            "description": found["description"],
-            "properties": {key: found["properties"][key] for key in section.known()},
+            "description": generated["description"],
+            "properties": {key: generated["properties"][key] for key in section.known()},
             "patternProperties": {"^x-": {}},
             "additionalProperties": False,
             **({"required": list(section.required)} if section.required else {}),
@@ -59,13 +59,13 @@ def _one_or_several(schema: JsonSchemaValue) -> JsonSchemaValue:
 
 
 def _within(**keys: JsonSchemaValue) -> JsonSchemaValue:
-    """Holds for each of these keys, whether it has one section or a list of them."""
+    """Apply a schema to each of these keys, whether it has one section or a list of them."""
     return {"properties": {key: {**each, "items": each} for key, each in keys.items()}}
 
 
 def json_schema(catalog: Catalog | None = None) -> dict[str, Any]:
-    """With a matrix's `catalog` it knows just that matrix's packages. Otherwise it fits any."""
-    schema = MatrixSection.model_json_schema(schema_generator=_AsPeopleWrite)
+    """Return the schema of any matrix, or with a `catalog` of one with just those packages."""
+    schema = MatrixSection.model_json_schema(schema_generator=_EditorSchema)
     value = _one_or_several({"type": ["string", "number", "object", "null"]})
     closed = {}
     for section, description in _AXIS_VALUES.items():
@@ -88,7 +88,7 @@ def json_schema(catalog: Catalog | None = None) -> dict[str, Any]:
             suites=_within(when=condition, unless=condition),
             rules=_within(when=condition, unless=condition),
         )
-    return {"$schema": _AsPeopleWrite.schema_dialect, "title": "hvd-ci matrix", **schema}
+    return {"$schema": _EditorSchema.schema_dialect, "title": "hvd-ci matrix", **schema}
 
 
 if __name__ == "__main__":

@@ -16,20 +16,22 @@ from hvd_ci.matrix.model import HOROVOD, ConditionalRule, Index, Matrix, Runner,
 from hvd_ci.matrix.problems import Problems, quoted, suggest
 from hvd_ci.matrix.schema.matrix_format import CellSection, MatrixSection
 from hvd_ci.matrix.schema.rule_format import RuleSection
-from hvd_ci.matrix.schema.section import Reading
-from hvd_ci.matrix.select import kept_to_one_host, why_idle
+from hvd_ci.matrix.schema.section import ReadContext
+from hvd_ci.matrix.select import single_host_packages, why_idle
 from hvd_ci.support.errors import BadInput
 
 
 def load_matrix(path: Path | str) -> Matrix:
+    """Read a matrix file, or the one in a folder. Raise BadInput with all of its mistakes."""
     problems = Problems(_find(Path(path)))
     return read_matrix(read_document(problems), problems)
 
 
 def read_matrix(document: Node, problems: Problems) -> Matrix:
+    """Validate and expand a parsed matrix."""
     root = problems.path.parent.resolve()
     catalog = read_catalog(_top_level(document, problems).get("packages"), problems)
-    file = MatrixSection.read(document, Reading(problems, catalog))
+    file = MatrixSection.read(document, ReadContext(problems, catalog))
     own_rules = [*(rule for kind in catalog.own.values() for rule in kind.rules), *file.rules]
     rules = with_builtin(read_rules(own_rules, problems))
     suites = read_suites(file.suites, problems)
@@ -38,7 +40,7 @@ def read_matrix(document: Node, problems: Problems) -> Matrix:
     _check_patches([*entries, *own_rules], root, problems)
     _check_ignored_rules(entries, rules, problems)
     for exclusion in file.exclude:
-        if not exclusion.flawed and not exclusion.condition.patterns:
+        if not exclusion.has_mistakes and not exclusion.condition.patterns:
             problems.add(exclusion.line, "this exclusion names no axis. Add one, as in torch: any.")
     if not _can_expand(file, problems):
         problems.raise_if_any()
@@ -75,7 +77,7 @@ def _find(path: Path) -> Path:
 
 
 def _top_level(document: Node, problems: Problems) -> dict[str, Node]:
-    """In a file of another format every key would look wrong, so say only what it is."""
+    """Return the top-level keys. Stop at another format, in which every key would look wrong."""
     if not isinstance(document, Table):
         problems.stop(document.line, "a matrix is a mapping with a `baseline:` key.")
     keys = {values.canonical(key): value for key, value in document.items()}
@@ -92,8 +94,9 @@ def _top_level(document: Node, problems: Problems) -> dict[str, Node]:
 
 
 def _can_expand(file: MatrixSection, problems: Problems) -> bool:
+    """Check the baseline, and return whether cells can be made despite the mistakes so far."""
     baseline = file.baseline
-    if baseline is None or baseline.flawed:
+    if baseline is None or baseline.has_mistakes:
         return False
     lists = [axis for axis, given in choices_in(baseline).items() if len(given) > 1]
     if lists or baseline.cover != "all":
@@ -103,7 +106,9 @@ def _can_expand(file: MatrixSection, problems: Problems) -> bool:
         )
     if not baseline.python:
         problems.add(baseline.line, "the baseline needs `python`, as in python: 3.10.")
-    return bool(baseline.python) and not lists and not any(each.flawed for each in file.exclude)
+    return (
+        bool(baseline.python) and not lists and not any(each.has_mistakes for each in file.exclude)
+    )
 
 
 def _check_patches(
@@ -155,6 +160,7 @@ def _image_override() -> str | None:
 def _warnings(
     file: MatrixSection, suites: Sequence[Suite], expansion: Expansion, problems: Problems
 ) -> tuple[str, ...]:
+    """Return a warning for each setting that has no effect."""
     unused = [
         (exclusion.line, "this `exclude` matches no cell")
         for at, exclusion in enumerate(file.exclude)
@@ -163,7 +169,7 @@ def _warnings(
     for suite in suites if file.suites else ():
         if why := why_idle(suite, expansion.cells):
             unused.append((suite.lines[""], f"the suite {suite.name} will never run: {why}"))
-        elif left_out := kept_to_one_host(suite, expansion.cells):
+        elif left_out := single_host_packages(suite, expansion.cells):
             tests = f"the tests of {' and '.join(left_out)} need all ranks on one host"
             unused.append((suite.lines["hosts"], f"{tests}, so {suite.name} leaves them out"))
     declared = expansion.baseline.catalog.own
@@ -177,5 +183,5 @@ def _warnings(
         conditions = [section.condition for section in sections]
         if not any(matches(cell, each) for each in conditions for cell in expansion.cells):
             unused.append((sections[0].line, "this `when` matches no cell"))
-    unused += set(cuda.doubts(expansion.cells))
+    unused += set(cuda.warnings(expansion.cells))
     return tuple(problems.at(line, message) for line, message in sorted(unused))

@@ -12,18 +12,21 @@ MOST_SHOWN = 100
 
 
 class Problems:
+    """The mistakes found in one file so far, each with its line."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.found: list[tuple[int, str]] = []
-        # In the files that this one names.
+        self.mistakes: list[tuple[int, str]] = []
+        # The mistakes in the files that this one names.
         self._elsewhere: dict[str, None] = {}
 
     def at(self, line: int, message: str) -> str:
+        """Return a message led by its FILE:LINE."""
         return f"{self.path}:{line}: {message}"
 
     def add(self, line: int, message: str) -> None:
-        self.found.append((line, message))
-        if len(self.found) > 10 * MOST_SHOWN:
+        self.mistakes.append((line, message))
+        if len(self.mistakes) > 10 * MOST_SHOWN:
             raise self._error()
 
     def add_elsewhere(self, path: Path, line: int, message: str) -> None:
@@ -33,30 +36,33 @@ class Problems:
 
     def stop(self, line: int, message: str) -> NoReturn:
         """Give up at a mistake after which nothing more can be read."""
-        self.found.append((line, message))
+        self.mistakes.append((line, message))
         raise self._error()
 
     def raise_if_any(self) -> None:
-        if self.found or self._elsewhere:
+        if self.mistakes or self._elsewhere:
             raise self._error()
 
     def _error(self) -> BadInput:
-        lines = [self.at(line, message) for line, message in sorted(set(self.found))]
+        lines = [self.at(line, message) for line, message in sorted(set(self.mistakes))]
         lines += self._elsewhere
         if len(lines) == 1:
             return BadInput(lines[0])
-        shown = [*lines[:MOST_SHOWN], *(["and more"] if len(lines) > MOST_SHOWN else [])]
+        shown = lines[:MOST_SHOWN]
+        if len(lines) > MOST_SHOWN:
+            shown.append("and more")
         return BadInput("\n".join([f"{len(lines)} mistakes in {self.path}", *shown]))
 
 
 def quoted(text: str) -> str:
-    """A user's text, made short and safe to print."""
-    # First, since the cut could take the @ that shows a password for one.
+    """Return a user's text in quotes, short and safe to print."""
+    # Redact first: the cut could take away the @ that marks a password.
     text = redact(text[:10_000])
     return repr(text[:130] + "..." if len(text) > 130 else str(text))
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers the closest known word, or lists them."""
     choices = list(known)
     if close := difflib.get_close_matches(word[:200], choices, n=1):
         return f"Did you mean {quoted(close[0])}?"

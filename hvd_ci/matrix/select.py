@@ -1,4 +1,4 @@
-"""Choosing cells by selector, and suites for a cell."""
+"""Choose cells by selector, and suites for a cell."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -15,17 +15,20 @@ _COMPARISON = re.compile(r"([\w.-]+)\s*(?:=(?!=)|(?=[<>=]|[!~]=))(.*)", re.DOTAL
 
 
 def select(matrix: Matrix, selectors: Iterable[str] = ()) -> tuple[Cell, ...]:
-    """The union of what the selectors match, in the matrix's order. No selector means all."""
+    """Return the cells that any selector matches, in order. No selector means all."""
     chosen: set[str] = set()
     unmatched = []
     for selector in selectors:
         # A comma before an operator continues a range, as in torch>=2,<2.2.
         tests = [
-            _test(matrix.catalog, term.strip()) for term in re.split(r",(?!\s*[<>=!~])", selector)
+            _predicate(matrix.catalog, term.strip())
+            for term in re.split(r",(?!\s*[<>=!~])", selector)
         ]
         names = {cell.name for cell in matrix.cells if all(test(cell) for test in tests)}
         if not names:
-            unmatched.append(f"no cell matches {quoted(selector)}. {_why_not(matrix, selector)}")
+            unmatched.append(
+                f"no cell matches {quoted(selector)}. {_why_no_match(matrix, selector)}"
+            )
         chosen |= names
     if unmatched:
         raise BadInput("\n".join(unmatched), "`hvd-ci list` shows every cell.")
@@ -33,7 +36,7 @@ def select(matrix: Matrix, selectors: Iterable[str] = ()) -> tuple[Cell, ...]:
 
 
 def suites_for(matrix: Matrix, cell: Cell, names: Iterable[str] = ()) -> tuple[Suite, ...]:
-    """The suites that apply to the cell, of those named. No name means all."""
+    """Return the named suites that apply to the cell. No name means all."""
     wanted = tuple(names)
     known = [suite.name for suite in matrix.suites]
     for name in wanted:
@@ -51,16 +54,16 @@ def _applies(suite: Suite, cell: Cell) -> bool:
 
 
 def spans_hosts(matrix: Matrix, cell: Cell) -> bool:
-    """Whether one of the cell's suites does, so that its image needs ssh."""
+    """Return whether a suite of the cell runs on several hosts, so that its image needs ssh."""
     return any(each.hosts > 1 and launchers_for(cell, each) for each in suites_for(matrix, cell))
 
 
 def launchers_for(cell: Cell, suite: Suite) -> list[Launcher]:
-    return [each for each in cell.launchers if each in (suite.launchers or (each,))]
+    return [each for each in cell.launchers if not suite.launchers or each in suite.launchers]
 
 
 def builtin_tests(cell: Cell, suite: Suite, launcher: Launcher) -> list[str]:
-    """The packages whose built-in tests the suite runs in the cell, under this launcher."""
+    """Return the packages whose built-in tests the suite runs in the cell, under this launcher."""
     kinds = cell.kinds
     wanted = {axis: kinds[axis].tests for axis in suite.builtin if axis in kinds}
     if suite.hosts > 1:
@@ -68,19 +71,20 @@ def builtin_tests(cell: Cell, suite: Suite, launcher: Launcher) -> list[str]:
     if not cell.horovod:
         wanted = {axis: tests for axis, tests in wanted.items() if tests and tests.without_horovod}
     only = {axis: tests.controllers for axis, tests in wanted.items() if tests}
-    return [axis for axis in wanted if launcher in (only.get(axis) or (launcher,))]
+    return [axis for axis in wanted if not only.get(axis) or launcher in only[axis]]
 
 
-def kept_to_one_host(suite: Suite, cells: Sequence[Cell]) -> list[str]:
-    """The packages of these cells whose built-in tests the suite's `hosts` rule out."""
+def single_host_packages(suite: Suite, cells: Sequence[Cell]) -> list[str]:
+    """Return the packages of these cells whose built-in tests the suite's `hosts` rule out."""
     if suite.hosts == 1:
         return []
     unable = {*suite.builtin} - {*packages.with_collectives()}
-    return sorted({a for c in cells if _applies(suite, c) for a in unable if a in c.packages})
+    present = {axis for cell in cells if _applies(suite, cell) for axis in cell.packages}
+    return sorted(unable & present)
 
 
 def why_idle(suite: Suite, cells: Sequence[Cell]) -> str | None:
-    """Why the suite can run in none of these cells, if that is so."""
+    """Return why the suite can run in none of these cells, or None if it can run."""
     if not any(matches(cell, suite.when) for cell in cells):
         return "its `when` matches no cell"
     wanted = [cell for cell in cells if _applies(suite, cell)]
@@ -95,14 +99,15 @@ def why_idle(suite: Suite, cells: Sequence[Cell]) -> str | None:
         return f"it needs {' or '.join(suite.builtin)}"
     tests = (builtin_tests(c, suite, each) for c in launched for each in launchers_for(c, suite))
     if suite.builtin and not any(tests):
-        if kept_to_one_host(suite, launched):
+        if single_host_packages(suite, launched):
             return "its tests need all ranks on one host"
         some = any(cell.horovod for cell in launched)
         return f"its tests need {'another controller' if some else 'Horovod'}"
     return None
 
 
-def _test(catalog: Catalog, term: str) -> Callable[[Cell], bool]:
+def _predicate(catalog: Catalog, term: str) -> Callable[[Cell], bool]:
+    """Return a test of cells for one term of a selector: a name, a tag or AXIS=PATTERN."""
     comparison = _COMPARISON.fullmatch(term)
     if not comparison:
         return lambda cell: any(fnmatchcase(word, term) for word in (cell.name, *cell.tags))
@@ -119,7 +124,7 @@ def _test(catalog: Catalog, term: str) -> Callable[[Cell], bool]:
     return lambda cell: matches(cell, condition)
 
 
-def _why_not(matrix: Matrix, selector: str) -> str:
+def _why_no_match(matrix: Matrix, selector: str) -> str:
     for name, reason in matrix.excluded.items():
         if fnmatchcase(name, selector):
             return f"{name} is excluded: {reason}"

@@ -33,28 +33,30 @@ _REPOSITORY = rf"(?:[A-Za-z0-9][A-Za-z0-9.-]*(?::\d+)?/)?{_PART}(?:/{_PART})*"
 
 
 def canonical(word: str) -> str:
-    """The one spelling of a key or a keyword."""
+    """Return the one spelling of a key or a keyword."""
     word = word.strip().lower().replace("_", "-").replace(" ", "-")
     return _SYNONYMS.get(word, word)
 
 
 def script(value: object) -> str:
-    """Text that may have several lines."""
+    """Read text that may have several lines."""
     if not isinstance(value, str):
         kind = "a list" if isinstance(value, list) else "a mapping"
         raise ValueError(f"expected one value, not {kind}. If it is text, put it in quotes.")
-    if found := _CONTROL.search(value.replace("\n", "").replace("\t", "")):
-        raise ValueError(f"holds the control character {found[0]!r}. Remove it.")
+    if match := _CONTROL.search(value.replace("\n", "").replace("\t", "")):
+        raise ValueError(f"holds the control character {match[0]!r}. Remove it.")
     return str(value)
 
 
 def verbatim(value: object) -> str:
+    """Read one line, keeping its spaces."""
     if _CONTROL.search(line := script(value)):
         raise ValueError("holds a newline or tab. Write it on one line, with spaces.")
     return line
 
 
 def text(value: object) -> str:
+    """Read one line that is not empty."""
     line = verbatim(script(value).strip())
     if not line or len(line) > 1000:
         raise ValueError("needs a value, of at most 1,000 characters.")
@@ -62,10 +64,13 @@ def text(value: object) -> str:
 
 
 def prose(value: object) -> str:
+    """Read text as one line, however it was wrapped."""
     return text(" ".join(script(value).split()))
 
 
 def shaped(pattern: str, what: str) -> Callable[[object], str]:
+    """Return a reader of lines that match a pattern. `what` describes them in a mistake."""
+
     def read(value: object) -> str:
         if not re.fullmatch(pattern, line := text(value), re.ASCII):
             raise ValueError(f"{quoted(line)} is not {what}.")
@@ -122,7 +127,7 @@ def python(value: object) -> str:
 
 
 def conda(value: object) -> str:
-    """As NAME VERSION, from that or from the spelling of `conda install`."""
+    """Read a conda package as NAME VERSION, from that or from the spelling of `conda install`."""
     line = text(value).removeprefix("conda-forge::")
     name, rest = re.split(r"(?=[ <>=!~])|$", line, maxsplit=1)
     version = re.sub(r"(?<=[<>=,]) +| +(?=,)", "", rest.strip())
@@ -132,17 +137,16 @@ def conda(value: object) -> str:
 
 
 def boolean(value: object) -> bool:
-    return keyword(value, ("true", "false", "yes", "no", "on", "off", "1", "0")) in (
-        "true", "yes", "on", "1",
-    )  # fmt: skip
+    word = keyword(value, ("true", "false", "yes", "no", "on", "off", "1", "0"))
+    return word in ("true", "yes", "on", "1")
 
 
 def whole_number(least: int, most: int) -> Callable[[object], int]:
     def read(value: object) -> int:
-        found = re.fullmatch(r"\+?([0-9]{1,9})(\.0*)?", text(value))
-        if not found or not least <= int(found[1]) <= most:
+        match = re.fullmatch(r"\+?([0-9]{1,9})(\.0*)?", text(value))
+        if not match or not least <= int(match[1]) <= most:
             raise ValueError(f"{quoted(text(value))} is not a whole number from {least} to {most}.")
-        return int(found[1])
+        return int(match[1])
 
     return read
 
@@ -158,9 +162,9 @@ def seconds(value: object) -> float:
 
 
 def size(value: object) -> int:
-    """Bytes, in Docker's spelling: every unit is a power of 1,024."""
-    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])i?)?b?", text(value).lower())
-    total = int(float(found[1]) * 1024 ** " kmgt".index(found[2] or " ")) if found else 0
+    """Read a number of bytes in Docker's spelling, where every unit is a power of 1,024."""
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([kmgt])i?)?b?", text(value).lower())
+    total = int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")) if match else 0
     if total < 2**20:
         raise ValueError(f"{quoted(text(value))} is not a size from 1mb. Write one such as 8gb.")
     return total
@@ -172,7 +176,8 @@ def as_of(value: object) -> date | Literal["auto", "none"]:
     if text(value).lower() == "auto":
         return "auto"
     try:
-        return date(*map(int, re.split(r"[-/]", shaped(r"\d{4}([-/]\d\d?){2}", "")(value))))
+        line = shaped(r"\d{4}([-/]\d\d?){2}", "a date")(value)
+        return date(*map(int, re.split(r"[-/]", line)))
     except ValueError:
         raise ValueError(
             f"{quoted(text(value))} is not a date. Write YYYY-MM-DD, auto or none."
@@ -180,6 +185,7 @@ def as_of(value: object) -> date | Literal["auto", "none"]:
 
 
 def release(line: str) -> str | None:
+    """Return a version in its normal form, or None if the text is no version."""
     try:
         return str(Version(line))
     except ValueError:
@@ -197,7 +203,7 @@ def _no_url(line: str) -> str:
 
 
 def entry(value: object) -> str:
-    """One line for pip. matrix/pip/requested.py reads it, and has its line for any mistake."""
+    """Read one line for pip, keeping its line number for matrix/pip/requested.py."""
     line = Text(text(value))
     line.line = getattr(value, "line", 1)
     if not re.match(r"[-./]|[^;]*(git\+|\./)", line):
@@ -224,7 +230,7 @@ def requirement(value: object) -> str:
 
 
 def package(spellings: tuple[str, ...], value: object) -> Package | None:
-    """`spellings` are the names of its axis, the usual distribution first."""
+    """Read the value of a package's axis. `spellings` are its names, the usual one first."""
     return None if is_null(value) else _package(spellings, _no_url(text(value)))
 
 

@@ -17,8 +17,8 @@ def test_a_pair_that_needs_backtracking_is_kept():
 
 
 def test_the_search_is_bounded(monkeypatch):
-    with pytest.raises(pairwise.TooHard, match="pairs"):
+    with pytest.raises(pairwise.CoverTooLarge, match="pairs"):
         pairwise.cover([300, 300])
     monkeypatch.setattr(pairwise, "MAX_STEPS", 5)
-    with pytest.raises(pairwise.TooHard, match="tangled"):
+    with pytest.raises(pairwise.CoverTooLarge, match="tangled"):
         pairwise.cover([3, 3, 3])

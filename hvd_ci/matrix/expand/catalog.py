@@ -14,10 +14,10 @@ from hvd_ci.matrix.model import HOROVOD, Catalog
 from hvd_ci.matrix.problems import Problems, quoted, suggest
 from hvd_ci.matrix.schema.matrix_format import CellSection
 from hvd_ci.matrix.schema.package_format import COMMON_LAYER, COMPILED_LAYER, Compile, PackageKind
-from hvd_ci.matrix.schema.section import Reading
+from hvd_ci.matrix.schema.section import ReadContext
 
 # Each description, with where to put its mistakes and the line of its name.
-Written = Mapping[str, tuple[Node, Problems, int]]
+_Descriptions = Mapping[str, tuple[Node, Problems, int]]
 
 MOST_DECLARED = 200
 # A rule may speak of any package, so these keys of all of them are read before the rest.
@@ -41,15 +41,28 @@ def builtin_catalog() -> Catalog:
     return catalog
 
 
+def builtin_axis_of(distribution: str) -> str | None:
+    """Return the built-in axis that a distribution belongs to, if any."""
+    name = canonicalize_name(distribution)
+    for axis, kind in builtin_catalog().kinds.items():
+        known = [kind.distribution, *(variant.distribution for variant in kind.variants)]
+        if name in known or re.fullmatch(kind.rivals, name):
+            return axis
+    return None
+
+
 def _description(problems: Problems) -> Node:
-    """A plain package needs no key, so its file may hold nothing but comments."""
+    """Read a package.yaml. A plain package needs no key, so it may hold nothing but comments."""
     lines = problems.path.read_bytes().splitlines()
     blank = all(line.strip()[:1] in (b"", b"#") for line in lines)
     return Table() if blank else read_document(problems)
 
 
 def read_catalog(declared: Node | None, problems: Problems) -> Catalog:
-    """With a built-in package's name, an entry changes only the keys that it gives."""
+    """Return the built-in packages and those that a matrix declares.
+
+    An entry with a built-in package's name changes only the keys that it gives.
+    """
     builtin = builtin_catalog()
     if declared is None or is_null(declared):
         return builtin
@@ -78,20 +91,22 @@ def read_catalog(declared: Node | None, problems: Problems) -> Catalog:
             problems.add(typed.line, f"packages: {error}")
     catalog = _extended(builtin.every_kind, written)
     for name, (_, _, line) in written.items():
-        of_keys = _mistakes_of_a_declaration(name, catalog.own[name])
-        for mistake in (*of_keys, *_mistakes_of_a_compile(name, catalog)):
+        of_keys = _unused_keys(name, catalog.own[name])
+        for mistake in (*of_keys, *_compile_mistakes(name, catalog)):
             problems.add(line, f"{name}: {mistake}")
     return catalog
 
 
-def _extended(known: Mapping[str, PackageKind], written: Written) -> Catalog:
+def _extended(known: Mapping[str, PackageKind], written: _Descriptions) -> Catalog:
+    """Return a catalog of the known packages, with these descriptions read and added."""
+
     def catalog_of(own: Mapping[str, PackageKind]) -> Catalog:
         kinds = dict(known)
         for name, kind in own.items():
             start = known.get(name) or kind.model_copy(update={"distribution": name})
             changes = {**kind.given, "rules": start.rules if name in known else kind.rules}
             if start.compile and kind.compile:
-                changes["compile"] = _joined(start.compile, kind.compile)
+                changes["compile"] = _merge_compile(start.compile, kind.compile)
             kinds[name] = start.model_copy(update=changes)
         ordered = sorted(kinds.items(), key=lambda item: item[1].order)
         return Catalog(dict(ordered), own if known else {})
@@ -99,7 +114,7 @@ def _extended(known: Mapping[str, PackageKind], written: Written) -> Catalog:
     names = catalog_of({name: _identity(node, at) for name, (node, at, _) in written.items()})
     catalog = catalog_of(
         {
-            name: PackageKind.read(node, Reading(at, names))
+            name: PackageKind.read(node, ReadContext(at, names))
             for name, (node, at, _) in written.items()
         }
     )
@@ -109,19 +124,21 @@ def _extended(known: Mapping[str, PackageKind], written: Written) -> Catalog:
     return catalog
 
 
-def _joined(first: Compile, more: Compile) -> Compile:
+def _merge_compile(first: Compile, more: Compile) -> Compile:
     changes = {"after": (*first.after, *more.after), "env": {**first.env, **more.env}}
     return first.model_copy(update=changes)
 
 
 def _identity(node: Node, problems: Problems) -> PackageKind:
+    """Read only the keys that give a package its names."""
     given = node.items() if isinstance(node, Table) else ()
     keys = Table({Text(key): value for key, value in given if values.canonical(key) in _IDENTITY})
     # The whole description is read next, and that reports the mistakes.
-    return PackageKind.read(keys, Reading(Problems(problems.path), Catalog({})))
+    return PackageKind.read(keys, ReadContext(Problems(problems.path), Catalog({})))
 
 
 def _conflicts(name: str, catalog: Catalog) -> Iterator[str]:
+    """Yield a mistake for each name that a package takes from another, or that does not exist."""
     kind = catalog.every_kind[name]
     others = {other: each for other, each in catalog.every_kind.items() if other != name}
     taken = {*_RESERVED, *others, *(alias for each in others.values() for alias in each.aliases)}
@@ -152,7 +169,7 @@ def _conflicts(name: str, catalog: Catalog) -> Iterator[str]:
         yield f"the conda folder {folder} is taken. Choose another name."
 
 
-def _mistakes_of_a_declaration(name: str, own: PackageKind) -> Iterator[str]:
+def _unused_keys(name: str, own: PackageKind) -> Iterator[str]:
     given = [key for key in own.given if key != "rules"]
     if name == HOROVOD:
         unused = [key for key in given if key != "compile"]
@@ -163,7 +180,7 @@ def _mistakes_of_a_declaration(name: str, own: PackageKind) -> Iterator[str]:
         yield f"`{key.replace('_', '-')}` has no effect here. Remove it."
 
 
-def _mistakes_of_a_compile(name: str, catalog: Catalog) -> Iterator[str]:
+def _compile_mistakes(name: str, catalog: Catalog) -> Iterator[str]:
     kind = catalog.every_kind[name]
     if not kind.compile:
         return

@@ -1,4 +1,4 @@
-"""From the baseline and its variations to named cells."""
+"""Expand the baseline and its variations into named cells."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -51,23 +51,24 @@ class CellMaker:
     rules: Sequence[ConditionalRule]
 
     def make(self, fields: Mapping[str, Any], axes: Mapping[str, Any]) -> Cell:
-        """`axes` has a value for every axis, and `fields` the cell's other fields."""
+        """Return a cell. `axes` has a value for every axis, and `fields` has its other fields."""
         cuda = cuda_for(axes["device"], axes["cuda"], self.default_cuda)
         settled = _as_fields(fields, {**axes, "cuda": cuda})
         cell = Cell(**settled)
         settled["name"] = cell.name or name_of(cell, self.baseline, self.default_cuda)
         if cell.requested.plain or cell.requested.read:
-            settled["packages"] = _resolving(with_listed_packages(cell), cell.resolution)
+            settled["packages"] = _with_resolution(with_listed_packages(cell), cell.resolution)
             cell = Cell(**settled)
         if cuda and not axes["cuda"] and self.default_cuda == DEFAULT_CUDA:
-            # After naming, since a default is no part of a name.
+            # This comes after naming, since a default is no part of a name.
             settled["cuda"] = default_for(cell)
             cell = Cell(**settled)
         settled["rules"] = rules_for(cell, self.rules)
         return Cell(**settled)
 
 
-def _resolving(packages: dict[str, Package], resolution: str) -> dict[str, Package]:
+def _with_resolution(packages: dict[str, Package], resolution: str) -> dict[str, Package]:
+    """Mark each range as standing for its oldest version, or its newest."""
     ranges = (axis for axis, package in packages.items() if package.is_range)
     return packages | {a: replace(packages[a], oldest=resolution == "lowest") for a in ranges}
 
@@ -78,12 +79,13 @@ def _as_fields(fields: Mapping[str, Any], axes: Mapping[str, Any]) -> dict[str, 
     return {
         **fields,
         **{field: axes[axis] for axis, field in FIXED_AXES.items()},
-        "packages": _resolving(packages, axes["resolution"]),
+        "packages": _with_resolution(packages, axes["resolution"]),
         "existing": ("python", *existing) if axes["python"] == EXISTING else tuple(existing),
     }
 
 
 def axes_of(cell: Cell) -> dict[str, Any]:
+    """Return the cell's axes as a matrix would give them, without the derived values."""
     listed = [axis for axis, package in cell.packages.items() if package.listed]
     by_default = ["cuda"] if is_default(cell) else []
     axes = {axis: cell.value(axis) for axis in cell.catalog.axes}
@@ -91,12 +93,13 @@ def axes_of(cell: Cell) -> dict[str, Any]:
 
 
 def choices_in(entry: CellSection) -> dict[str, tuple[Any, ...]]:
-    """The values that an entry gives, for each axis that it names."""
+    """Return the values that an entry gives, for each axis that it names."""
     fixed = {axis: getattr(entry, field) for axis, field in FIXED_AXES.items()}
     return {axis: given for axis, given in {**fixed, **entry.by_package}.items() if given}
 
 
 def why_impossible(cell: Cell) -> str | None:
+    """Return why the cell's axes cannot go together, if they cannot."""
     if cell.horovod and not cell.frameworks:
         *others, last = cell.catalog.frameworks
         return f"{cell.name} has no framework. Give it {', '.join(others)} or {last}"
@@ -114,6 +117,8 @@ def why_impossible(cell: Cell) -> str | None:
 
 @dataclass
 class Expansion:
+    """The cells of a matrix, and those that it excludes."""
+
     baseline: Cell
     default_cuda: str
     cells: tuple[Cell, ...] = ()
@@ -138,21 +143,23 @@ def expand(
     expansion = Expansion(maker.make(start, axes), maker.default_cuda)
     conditions = [exclusion.condition for exclusion in exclusions]
     inherited = {**start, "name": ""}
-    varied = [(each, _fields(inherited, each, requests)) for each in entries if not each.flawed]
-    varied = varied if entries else [(baseline, start)]
+    sound = (entry for entry in entries if not entry.has_mistakes)
+    varied = [(entry, _fields(inherited, entry, requests)) for entry in sound]
+    if not entries:
+        varied = [(baseline, start)]
     plans = _plan(axes, varied, conditions, maker.default_cuda, problems)
 
-    found: dict[str, tuple[Cell, int]] = {}
+    by_name: dict[str, tuple[Cell, int]] = {}
     for entry, fields, rows in plans:
         for row in rows:
             cell = maker.make(fields, dict(zip(axes, row, strict=True)))
             if hits := [at for at, condition in enumerate(conditions) if matches(cell, condition)]:
                 expansion.used_exclusions.update(hits)
                 expansion.excluded[cell.name] = exclusions[hits[0]].reason
-            elif mistake := _add(cell, entry, found):
+            elif mistake := _add(cell, entry, by_name):
                 problems.add(entry.line, mistake)
                 break
-    expansion.cells = tuple(cell for cell, _ in found.values())
+    expansion.cells = tuple(cell for cell, _ in by_name.values())
     for cell in expansion.cells:
         expansion.excluded.pop(cell.name, None)
     return expansion
@@ -161,6 +168,7 @@ def expand(
 def _fields(
     inherited: Mapping[str, Any], entry: CellSection, requests: RequestReader
 ) -> dict[str, Any]:
+    """Return the fields other than axes that an entry's cells have."""
     elsewhere = (*FIXED_AXES.values(), "cover")
     own = {key: value for key, value in entry.given.items() if key not in elsewhere}
     fields = {
@@ -185,7 +193,7 @@ def _plan(
     default_cuda: str,
     problems: Problems,
 ) -> list[tuple[CellSection, dict[str, Any], Iterator[tuple[Any, ...]]]]:
-    """Each entry's rows of axis values, counted before any cell is made."""
+    """Return each entry's rows of axis values. They are counted before any cell is made."""
     plans = []
     total = 0
     for entry, fields in entries:
@@ -195,7 +203,7 @@ def _plan(
         if entry.cover == "pairwise":
             try:
                 kept = _cover(columns, fields["tags"], conditions, default_cuda)
-            except pairwise.TooHard as error:
+            except pairwise.CoverTooLarge as error:
                 problems.stop(entry.line, f"cannot cover this entry: {error}. Split it.")
             rows, count = iter(kept), len(kept)
         total += count
@@ -215,6 +223,7 @@ def _cover(
     conditions: Sequence[Condition],
     default_cuda: str,
 ) -> list[tuple[Any, ...]]:
+    """Return the rows of a `cover: pairwise` entry."""
     # A CPU cell has no CUDA, so it must not count as covering a pair with one.
     settled = (
         cuda_for(device, cuda, default_cuda)
@@ -247,7 +256,7 @@ def _region(
     tags: tuple[str, ...],
     patterns: Sequence[tuple[str, tuple[str, ...]]],
 ) -> pairwise.Region | None:
-    """The rows that match all of these patterns; None if no row does."""
+    """Return the rows that match all of these patterns, or None if no row does."""
     region: dict[int, frozenset[int]] = {}
     for axis, wanted in patterns:
         if axis == "tags":
@@ -260,7 +269,7 @@ def _region(
     return region if all(region.values()) else None
 
 
-def _add(cell: Cell, entry: CellSection, found: dict[str, tuple[Cell, int]]) -> str | None:
+def _add(cell: Cell, entry: CellSection, by_name: dict[str, tuple[Cell, int]]) -> str | None:
     """Add a cell, or say why it cannot be added."""
     if why := why_impossible(cell):
         return f"{why}, or exclude it."
@@ -268,10 +277,10 @@ def _add(cell: Cell, entry: CellSection, found: dict[str, tuple[Cell, int]]) -> 
     key = cell.name.lower()
     if key == "compose.yaml":
         return "the name compose.yaml is taken by the compose file. Choose another."
-    if key not in found:
-        found[key] = (cell, entry.line)
+    if key not in by_name:
+        by_name[key] = (cell, entry.line)
         return None
-    other, line = found[key]
+    other, line = by_name[key]
     differing = [axis for axis in cell.catalog.kinds if cell.value(axis) != other.value(axis)]
     differing += [
         name.replace("_", "-")
@@ -286,5 +295,5 @@ def _add(cell: Cell, entry: CellSection, found: dict[str, tuple[Cell, int]]) -> 
         )
     tags = tuple(dict.fromkeys((*other.tags, *cell.tags)))
     rules = tuple(dict.fromkeys((*other.rules, *cell.rules)))
-    found[key] = (replace(other, tags=tags, rules=rules), line)
+    by_name[key] = (replace(other, tags=tags, rules=rules), line)
     return None

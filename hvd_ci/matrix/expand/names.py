@@ -1,4 +1,4 @@
-"""Cell names, after the services of Horovod's docker-compose.test.yml."""
+"""Name cells after the services of Horovod's docker-compose.test.yml."""
 
 import hashlib
 import re
@@ -10,18 +10,20 @@ _OPERATORS = {">=": "ge", "<=": "le", "!=": "ne", "~=": "about", "==": "eq", ">"
 
 
 def name_of(cell: Cell, baseline: Cell, default_cuda: str) -> str:
-    """Depends on the cell and the baseline only, so adding a cell renames no other."""
-    python = "_" * (cell.python == EXISTING) + _slug(cell.python)
+    """Return a name from the cell and the baseline alone, so that a new cell renames no other."""
+    python = f"_{EXISTING}" if cell.python == EXISTING else _slug(cell.python)
     parts = ["test", cell.device.value, cell.controller.value, f"py{python}"]
     varied = []
     for axis, kind in cell.catalog.kinds.items():
         package, usual = cell.packages.get(axis), baseline.packages.get(axis)
         if kind.always_named:
-            parts += [_part(kind.short_name or axis, package)] if package else []
+            if package:
+                parts.append(_part(kind.short_name or axis, package))
         elif package != usual and _version(package) != _version(usual):
             # Without what it needs it can only be absent, which needs no saying.
-            unsaid = not package and kind.needs and kind.needs not in cell.packages
-            varied += [] if unsaid else [_part(kind.short_name or axis, package)]
+            lacks_need = kind.needs and kind.needs not in cell.packages
+            if package or not lacks_need:
+                varied.append(_part(kind.short_name or axis, package))
     parts += varied
     if cell.horovod != baseline.horovod:
         parts.append(f"hvd{_source(cell.horovod)}")
@@ -44,7 +46,7 @@ def name_of(cell: Cell, baseline: Cell, default_cuda: str) -> str:
 
 
 def _part(axis: str, package: Package | None) -> str:
-    """mpi4py 3 is mpi4py3, and boto3 1 is boto3_1."""
+    """Join an axis and its version: mpi4py 3 is mpi4py3, and boto3 1 is boto3_1."""
     version = _version(package)
     return _slug(axis) + ("_" if axis[-1].isdigit() and version[0].isdigit() else "") + version
 
@@ -69,7 +71,7 @@ def _version(package: Package | None) -> str:
 
 
 def _entry(text: str) -> str:
-    """numpy<2 is numpy_lt2, and a git requirement is its name and ref."""
+    """Spell a pip entry: numpy<2 is numpy_lt2, and a git requirement is its name and ref."""
     text = re.sub(r"git\+\S*/[^@#]*|^-\S+ ", "", text)
     spelt = re.sub(r"\s*([<>=!~]+)\s*", lambda sign: f"_{_OPERATORS.get(sign[1], '')}", text)
     return _slug(spelt) or "project"

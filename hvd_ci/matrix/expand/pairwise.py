@@ -1,4 +1,4 @@
-"""A small, repeatable set of rows that holds every pair of values that is still possible.
+"""Find a small, repeatable set of rows that holds every pair of values that is still possible.
 
 The search backtracks, so it leaves out a pair only when no allowed row holds it, and it gives up
 after MAX_STEPS.
@@ -15,16 +15,16 @@ Region = Mapping[int, frozenset[int]]
 _Choice = tuple[int, int]
 
 
-class TooHard(Exception):
-    pass
+class CoverTooLarge(Exception):
+    """There are too many pairs, or the search took too many steps."""
 
 
 def cover(sizes: Sequence[int], forbidden: Sequence[Region] = ()) -> list[tuple[int, ...]]:
-    """Rows of value numbers, where column `i` has `sizes[i]` values."""
+    """Return rows of value numbers, where column `i` has `sizes[i]` values."""
     varied = [column for column, size in enumerate(sizes) if size > 1]
     columns = list(combinations(varied, 2))
     if sum(sizes[a] * sizes[b] for a, b in columns) > MAX_PAIRS:
-        raise TooHard(f"it has over {MAX_PAIRS:,} pairs")
+        raise CoverTooLarge(f"it has over {MAX_PAIRS:,} pairs")
     if not columns:
         every = product(*map(range, sizes))
         return [row for row in every if not _is_forbidden(dict(enumerate(row)), forbidden)]
@@ -73,9 +73,10 @@ class _Search:
                 yield tuple(row[column] for column in range(len(self.sizes)))
 
     def complete(self, row: dict[int, int]) -> dict[int, int] | None:
+        """Fill in a row with the values that meet the most new pairs, or return None."""
         self.steps += 1 + len(self.forbidden)
         if self.steps > MAX_STEPS:
-            raise TooHard("its exclusions are too tangled")
+            raise CoverTooLarge("its exclusions are too tangled")
         if _is_forbidden(row, self.forbidden):
             return None
         column = next((column for column in self.order if column not in row), None)
@@ -88,6 +89,6 @@ class _Search:
             return len(unmet & chosen), len(unmet)
 
         for value in sorted(range(self.sizes[column]), key=worth, reverse=True):
-            if found := self.complete({**row, column: value}):
-                return found
+            if whole := self.complete({**row, column: value}):
+                return whole
         return None

@@ -1,4 +1,4 @@
-"""Compatibility rules: reading them, finding those that apply, and refusing cells."""
+"""Read compatibility rules, find those that apply, and refuse cells."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -45,11 +45,12 @@ def read_rules(sections: Iterable[RuleSection], problems: Problems) -> tuple[Con
 
 
 def with_builtin(own: Iterable[ConditionalRule]) -> tuple[ConditionalRule, ...]:
-    """The built-in rules, then a matrix's own, which replace any with the same id."""
+    """Return the built-in rules, then a matrix's own, which replace any with the same id."""
     return tuple({each.rule.id: each for each in (*builtin_rules(), *own)}.values())
 
 
 def rules_for(cell: Cell, known: Sequence[ConditionalRule]) -> tuple[Rule, ...]:
+    """Return the rules that apply to the cell, as far as its versions are known."""
     unknown = cell.unsettled
     return tuple(
         each.rule
@@ -70,12 +71,13 @@ def _applies(rule: ConditionalRule, cell: Cell) -> bool:
 
 
 def _at_oldest(cell: Cell) -> Cell:
+    """Return the cell with each range at its lower end."""
     oldest = {a: replace(each, oldest=True) for a, each in cell.packages.items() if each.is_range}
     return replace(cell, packages={**cell.packages, **oldest})
 
 
 def _needs_a_version(rule: ConditionalRule, axes: Sequence[str]) -> bool:
-    """Such a rule waits until the cell's lock says which versions it has."""
+    """Return whether a rule must wait for the lock to give the version of one of these axes."""
     return any(
         axis in axes and not {*patterns} <= {"any", "none", EXISTING}
         for condition in (*rule.when, *rule.unless)
@@ -84,7 +86,7 @@ def _needs_a_version(rule: ConditionalRule, axes: Sequence[str]) -> bool:
 
 
 def note(rule: Rule) -> str:
-    """One line that says what a rule does, and why."""
+    """Return one line that says what a rule does, and why."""
     does = {"pins": rule.pins, "overrides": rule.overrides, "builds with": rule.build_constraints}
     does |= {"uses": rule.conda, "applies": rule.patches, "preloads": rule.preload}
     effects = [f"{verb} {', '.join(items)}" for verb, items in does.items() if items]

@@ -1,4 +1,4 @@
-"""From the `suites` of a matrix file to typed suites."""
+"""Turn the `suites` of a matrix file into typed suites."""
 
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -12,8 +12,8 @@ from hvd_ci.matrix.schema.suite_format import SuiteSection
 from hvd_ci.support.text import plural
 
 # A suite's default name has these in this order, and is plain `builtin` if it has them all.
-_IN_FORMAT_1 = ("tensorflow", "torch", "mxnet", "spark", "lightning")
-BUILTIN_SUITES = tuple(dict.fromkeys((*_IN_FORMAT_1, *packages.with_tests())))
+_NAME_ORDER = ("tensorflow", "torch", "mxnet", "spark", "lightning")
+BUILTIN_SUITES = tuple(dict.fromkeys((*_NAME_ORDER, *packages.with_tests())))
 BUILTIN = Suite("builtin", builtin=BUILTIN_SUITES, ranks=BUILTIN_RANKS)
 _FIELDS = {
     "controllers": "launchers",
@@ -24,8 +24,11 @@ _FIELDS = {
 
 
 def read_suites(sections: Sequence[SuiteSection], problems: Problems) -> tuple[Suite, ...]:
+    """Return the suites, or the built-in one if the file has none."""
     suites: dict[str, Suite] = {}
-    for section, suite in ((s, each) for s in sections if not s.flawed for each in _suites(s)):
+    sound = (section for section in sections if not section.has_mistakes)
+    pairs = [(section, suite) for section in sound for suite in _suites(section)]
+    for section, suite in pairs:
         if mistake := _hosts_mistake(suite):
             problems.add(suite.lines.get("hosts", section.line), mistake)
         if mistake := _mistake(suite):
@@ -42,6 +45,7 @@ def read_suites(sections: Sequence[SuiteSection], problems: Problems) -> tuple[S
 
 
 def _suites(section: SuiteSection) -> Iterator[Suite]:
+    """Yield a section's suite, or two where it has `hosts` beside other built-in tests."""
     fields = {_FIELDS.get(key, key): value for key, value in section.given.items()}
     fields["env"] = tuple(sorted(section.env.items()))
     fields["launchers"] = tuple(dict.fromkeys(section.controllers))
@@ -63,7 +67,7 @@ def _suites(section: SuiteSection) -> Iterator[Suite]:
     suite = replace(suite, ranks=suite.ranks or BUILTIN_RANKS)
     parts = tuple(part for part in BUILTIN_SUITES if {part, "all"} & set(section.builtin))
     if parts:
-        name = BUILTIN.name if {*parts} >= {*_IN_FORMAT_1} else "-".join((BUILTIN.name, *parts))
+        name = BUILTIN.name if {*parts} >= {*_NAME_ORDER} else "-".join((BUILTIN.name, *parts))
         yield replace(suite, builtin=parts, name=section.name or name)
     if HOSTS_SUITE in section.builtin:
         # A suite of its own, since the other built-in tests may stay on one host.

@@ -1,4 +1,4 @@
-"""A cell that is not in the file: an existing one with some axes changed."""
+"""Make a cell that is not in the file, by changing some axes of one that is."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,12 +10,15 @@ from hvd_ci.matrix.expand.cells import CellMaker, axes_of, choices_in, why_impos
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.problems import Problems, quoted, suggest
 from hvd_ci.matrix.schema.matrix_format import CellSection
-from hvd_ci.matrix.schema.section import Reading
+from hvd_ci.matrix.schema.section import ReadContext
 from hvd_ci.support.errors import BadInput
 
 
 def vary(matrix: Matrix, cell: Cell, changes: Mapping[str, str | None]) -> Cell:
-    """`changes` holds axes as a matrix or `Cell.axes` spells them. Name and rules are made anew."""
+    """Return the cell with these axes changed, and its name and rules made anew.
+
+    `changes` spells its values as a matrix or `Cell.axes` does.
+    """
     axes = axes_of(cell)
     for typed, text in changes.items():
         if (axis := matrix.catalog.axis_named(values.canonical(typed))) not in axes:
@@ -41,7 +44,9 @@ def _read(matrix: Matrix, axis: str, text: str | None) -> Any:
                 return known.value(axis)
         raise BadInput(f"no cell of the matrix has {axis} {quoted(text)}.")
     problems = Problems(matrix.path)
-    section = CellSection.read(Table({Text(axis): Text(text)}), Reading(problems, matrix.catalog))
-    if problems.found:
-        raise BadInput(problems.found[0][1])
+    section = CellSection.read(
+        Table({Text(axis): Text(text)}), ReadContext(problems, matrix.catalog)
+    )
+    if problems.mistakes:
+        raise BadInput(problems.mistakes[0][1])
     return choices_in(section)[axis][0]

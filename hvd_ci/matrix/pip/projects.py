@@ -1,4 +1,4 @@
-"""What a Python project's own files say about it, as far as that can be read without a build."""
+"""Read what a Python project's own files say about it, without a build."""
 
 import os
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def build_requirements(pyproject: dict[str, Any]) -> list[str]:
 
 
 def static_metadata(pyproject: dict[str, Any]) -> dict[str, Any] | None:
-    """The part of [project] that a resolution depends on, unless a build has to fill it in."""
+    """Return the part of [project] that a resolution depends on, unless a build fills it in."""
     project = pyproject.get("project", {})
     dynamic = str(project.get("dynamic", ""))
     if "name" not in project or "dependencies" in dynamic:
@@ -63,13 +63,13 @@ def _requirements(listed: object, key: str) -> list[str]:
         try:
             Requirement(text)
         except InvalidRequirement:
-            said = f"in pyproject.toml, {quoted(text)} under {key}"
-            raise ValueError(f"{said} is not a requirement. Correct it.") from None
+            where = f"in pyproject.toml, {quoted(text)} under {key}"
+            raise ValueError(f"{where} is not a requirement. Correct it.") from None
     return [text.strip() for text in listed]
 
 
 def declared_requirements(folder: Path, extras: Sequence[str]) -> list[str]:
-    """The project's dependencies with these extras. Raises ValueError if it cannot be installed."""
+    """Return the project's dependencies with these extras. Raise ValueError for a bad project."""
     if not is_project(folder):
         raise ValueError(
             f"{quoted(str(folder))} is no folder with a pyproject.toml or setup.py. "
@@ -85,16 +85,16 @@ def declared_requirements(folder: Path, extras: Sequence[str]) -> list[str]:
     groups = {str(canonicalize_name(name)): listed for name, listed in optional.items()}
     waiting = _requirements(static.get("dependencies", []), "dependencies")
     waiting += [f"{static['name']}[{extra}]" for extra in extras]
-    found = []
+    requirements = []
     taken: set[str] = set()
     for text in waiting:
         wanted = Requirement(text)
         if canonicalize_name(wanted.name) != canonicalize_name(static["name"]):
-            found.append(text)
+            requirements.append(text)
             continue
         for extra in sorted({*map(canonicalize_name, wanted.extras)} - taken):
             if extra not in groups:
                 raise ValueError(f"the project has no extra {extra}. {suggest(extra, groups)}")
             taken.add(extra)
             waiting += _requirements(groups[extra], extra)
-    return found
+    return requirements

@@ -1,4 +1,4 @@
-"""What a cell asks pip for: its entries, and the files, projects and repositories that they name.
+"""Read a cell's pip entries, and the files, projects and repositories that they name.
 
 uv reads the requirements themselves. This finds what a lock depends on, and what it cannot hold.
 """
@@ -59,7 +59,9 @@ _INSTEAD = {
 
 
 @dataclass
-class _Found:
+class _Entries:
+    """The parts of a `Requested`, while it is being read."""
+
     plain: list[tuple[Role, str]] = field(default_factory=list)
     files: dict[tuple[str, Role], RequirementFile | None] = field(default_factory=dict)
     projects: dict[str, set[str]] = field(default_factory=dict)
@@ -69,37 +71,39 @@ class _Found:
 
 
 class RequestReader:
+    """Reads the pip entries of a matrix's cells, once for each distinct set of entries."""
+
     def __init__(self, problems: Problems) -> None:
         self._problems = problems
         self._root = problems.path.parent
         self._known: dict[object, Requested] = {}
-        self._found = _Found()
+        self._entries = _Entries()
 
     def read(self, fields: Mapping[str, Any]) -> Requested:
         entries = tuple((name, text) for name in _FIELDS for text in fields[name])
         if entries not in self._known:
-            self._found = found = _Found()
+            self._entries = gathered = _Entries()
             for name, text in entries:
                 role, key = _FIELDS[name], name.replace("_", "-")
                 try:
                     if (plain := self._entry(role, text, "")) is not None:
-                        found.plain.append((role, _evaluable(plain)))
+                        gathered.plain.append((role, _evaluable(plain)))
                 except ValueError as error:
                     self._problems.add(text.line, f"{key}: {error}")
             self._known[entries] = Requested(
-                tuple(found.plain),
-                tuple(filter(None, found.files.values())),
+                tuple(gathered.plain),
+                tuple(filter(None, gathered.files.values())),
                 tuple(
-                    Project(path, tuple(sorted(extras)), path in found.editable)
-                    for path, extras in found.projects.items()
+                    Project(path, tuple(sorted(extras)), path in gathered.editable)
+                    for path, extras in gathered.projects.items()
                 ),
-                tuple(found.git.values()),
-                tuple(found.read),
+                tuple(gathered.git.values()),
+                tuple(gathered.read),
             )
         return self._known[entries]
 
     def _entry(self, role: Role, text: str, folder: str, editable: bool = False) -> str | None:
-        """Returns the text if it is left to uv. `folder` is that of the file that has it."""
+        """Read one entry, and return it if it is left to uv. `folder` is that of its file."""
         if option := _OPTION.fullmatch(text):
             name, rest = option.groups()
             if name in ("-e", "--editable"):
@@ -133,7 +137,7 @@ class RequestReader:
         if "://" in name:
             raise ValueError("a file cannot be read from a URL. Save it in the project.")
         path = posixpath.normpath(posixpath.join(folder, values.path(name)))
-        files = self._found.files
+        files = self._entries.files
         if (path, role) in files:
             if files[path, role] is None:
                 raise ValueError(f"{quoted(path)} includes itself. Remove this line.")
@@ -142,19 +146,20 @@ class RequestReader:
             raise ValueError(f"a cell may read {MAX_FILES} files. Join some.")
         lines = _lines_of(self._root / path, path)
         files[path, role], for_uv = None, [""] * len(lines)
-        for number, text in _logical(lines):
+        for number, text in _logical_lines(lines):
             try:
                 if "${" in text:
                     raise ValueError("a lock cannot depend on a variable. Write its value out.")
                 if left := self._entry(role, text, posixpath.dirname(path) or "."):
-                    for_uv[number - 1] = self._note(role, left)
+                    for_uv[number - 1] = self._record(role, left)
             except ValueError as error:
                 self._problems.add_elsewhere(self._root / path, number, str(error))
-        said = "\n".join(filter(None, map(str.strip, lines)))
-        digest = hashlib.sha256(said.encode()).hexdigest()[:12]
+        content = "\n".join(filter(None, map(str.strip, lines)))
+        digest = hashlib.sha256(content.encode()).hexdigest()[:12]
         files[path, role] = RequirementFile(path, role, digest, tuple(for_uv))
 
-    def _note(self, role: Role, text: str) -> str:
+    def _record(self, role: Role, text: str) -> str:
+        """Check and record a file's requirement, and return it as uv should see it."""
         # pip took >=1.7.* until 24.1, and projects of that time are full of it.
         text = re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", text)
         if not text.startswith("-"):
@@ -163,26 +168,26 @@ class RequestReader:
                 name = re.split(r"[\s=]", other[0])[0]
                 raise ValueError(f"the option {quoted(name)} cannot be held in a lock. Remove it.")
             if "===" not in wanted:
-                self._found.read.append((role, _evaluable(wanted)))
+                self._entries.read.append((role, _evaluable(wanted)))
         return text
 
-    def _git(self, role: Role, found: re.Match[str]) -> None:
+    def _git(self, role: Role, match: re.Match[str]) -> None:
         if role not in ("pip", "overrides"):
             raise ValueError("a git requirement is no constraint. List it under `pip`.")
-        fragment = {key: said[0] for key, said in parse_qs(found["fragment"] or "").items()}
+        fragment = {key: given[0] for key, given in parse_qs(match["fragment"] or "").items()}
         name, _, extras = fragment.get("egg", "").rstrip("]").partition("[")
-        if not (name := found["name"] or name):
+        if not (name := match["name"] or name):
             raise ValueError("a git requirement needs its name. Write NAME @ git+URL@REF.")
-        source = GitRef(values.git_url(found["url"]), values.git_ref(found["ref"] or "HEAD"))
+        source = GitRef(values.git_url(match["url"]), values.git_ref(match["ref"] or "HEAD"))
         name = canonicalize_name(values.distribution(name))
         if name == "horovod":
             raise ValueError("Horovod is an axis. Write `horovod: {git: URL, ref: REF}` instead.")
-        earlier = self._found.git.get(name)
+        earlier = self._entries.git.get(name)
         if earlier and earlier.source != source and role == "pip":
             raise ValueError(f"{name} comes from another repository or ref already. Keep one.")
-        wanted = {*_extras(found["extras"] or extras), *(earlier.extras if earlier else ())}
-        if _holds(found["marker"]):
-            self._found.git[name] = GitRequirement(
+        wanted = {*_extras(match["extras"] or extras), *(earlier.extras if earlier else ())}
+        if _marker_holds(match["marker"]):
+            self._entries.git[name] = GitRequirement(
                 name,
                 source,
                 tuple(sorted(wanted)),
@@ -190,24 +195,25 @@ class RequestReader:
                 overrides=role == "overrides" or bool(earlier and earlier.overrides),
             )
 
-    def _project(self, role: Role, found: re.Match[str], editable: bool) -> None:
+    def _project(self, role: Role, match: re.Match[str], editable: bool) -> None:
         if role != "pip":
             raise ValueError("a folder is no constraint. List it under `pip`.")
-        path, extras = values.folder(found["path"]), _extras(found["extras"])
+        path, extras = values.folder(match["path"]), _extras(match["extras"])
         declared = projects.declared_requirements(self._root / path, extras)
-        if not _holds(found["marker"]):
+        if not _marker_holds(match["marker"]):
             return
-        self._found.projects.setdefault(path, set()).update(extras)
+        self._entries.projects.setdefault(path, set()).update(extras)
         if editable:
-            self._found.editable.add(path)
+            self._entries.editable.add(path)
         for text in declared:
             if git := _GIT.fullmatch(text):
                 self._git("overrides", git)
             elif "@" not in text:
-                self._found.read.append((role, text))
+                self._entries.read.append((role, text))
 
 
 def _evaluable(text: str) -> str:
+    """Return a requirement. Raise ValueError if its marker cannot be evaluated."""
     if ";" in (text := values.requirement(text)):
         try:
             applies(Requirement(text), "3.10")
@@ -230,8 +236,8 @@ def _extras(text: str | None) -> list[str]:
     return [canonicalize_name(values.distribution(extra)) for extra in named]
 
 
-def _holds(marker: str | None) -> bool:
-    """What is built or installed is settled for all of an entry's cells at once."""
+def _marker_holds(marker: str | None) -> bool:
+    """Evaluate a marker for all of an entry's cells at once, or refuse one that differs."""
     if marker and re.search(r"python_|implementation_version|platform_machine", marker):
         raise ValueError(
             "this marker differs between cells. Remove it, and give those cells an `extra-pip`."
@@ -252,8 +258,8 @@ def _lines_of(path: Path, name: str) -> list[str]:
         raise ValueError(f"{quoted(name)} is not text. Save it as UTF-8.") from None
 
 
-def _logical(lines: list[str]) -> Iterator[tuple[int, str]]:
-    """Each line that says something, joined with those that continue it."""
+def _logical_lines(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """Yield each line that says something, joined with those that continue it."""
     first, whole = 0, ""
     for number, line in enumerate([*lines, ""], 1):
         first = first or number
@@ -267,7 +273,7 @@ def _logical(lines: list[str]) -> Iterator[tuple[int, str]]:
 
 
 def applies(requirement: Requirement, python: str) -> bool:
-    """Whether its marker holds on Linux with this Python. An existing one counts as the newest."""
+    """Return whether a marker holds on Linux with this Python. `existing` counts as the newest."""
     version = "3.99" if python == EXISTING else python
     environment = {
         "python_version": ".".join(version.split(".")[:2]),
@@ -280,7 +286,8 @@ def applies(requirement: Requirement, python: str) -> bool:
     return not requirement.marker or requirement.marker.evaluate(environment)
 
 
-def _listed(cell: Cell, axis: str) -> Package | None:
+def _package_in_pip(cell: Cell, axis: str) -> Package | None:
+    """Return an axis's package where the cell has it as a requirement."""
     name = canonicalize_name(cell.catalog.kinds[axis].distribution)
     if any(git.distribution == name for git in cell.requested.git):
         return None
@@ -293,16 +300,16 @@ def _listed(cell: Cell, axis: str) -> Package | None:
 
 
 def with_listed_packages(cell: Cell) -> dict[str, Package]:
-    """Its packages, and those among its requirements that are compiled, or compiled against."""
-    kinds, found = cell.catalog.kinds, dict(cell.packages)
+    """Return the cell's packages, and its requirements that are compiled or compiled against."""
+    kinds, packages = cell.catalog.kinds, dict(cell.packages)
     compiled = {axis: kind.compile for axis, kind in kinds.items() if kind.compile}
     for axis, described in compiled.items():
         can_compile = cell.controller.has_mpi or "mpi" not in described.after
-        if axis not in found and can_compile and (package := _listed(cell, axis)):
-            found[axis] = package
+        if axis not in packages and can_compile and (package := _package_in_pip(cell, axis)):
+            packages[axis] = package
     from_git = (cell.catalog.compiled_axis(git.distribution) for git in cell.requested.git)
-    for built in compiled.keys() & {*found, *from_git}:
-        for axis in (kinds.keys() - found.keys()) & {*compiled[built].after}:
-            if axis not in compiled and (package := _listed(cell, axis)):
-                found[axis] = package
-    return {axis: found[axis] for axis in kinds if axis in found}
+    for built in compiled.keys() & {*packages, *from_git}:
+        for axis in (kinds.keys() - packages.keys()) & {*compiled[built].after}:
+            if axis not in compiled and (package := _package_in_pip(cell, axis)):
+                packages[axis] = package
+    return {axis: packages[axis] for axis in kinds if axis in packages}

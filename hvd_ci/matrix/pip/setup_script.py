@@ -1,4 +1,4 @@
-"""The arguments of a setup.py's call of `setup`, as far as they can be read without running it."""
+"""Read the arguments of a setup.py's call of `setup`, without running it."""
 
 import ast
 import os
@@ -13,7 +13,7 @@ from hvd_ci.matrix.document import MAX_BYTES, MAX_ITEMS
 
 
 def read_setup_arguments(folder: Path) -> dict[str, Any]:
-    """A value that is computed is None. There are none if the file cannot be read."""
+    """Return the arguments, with None for one that is computed. An unreadable file has none."""
     path = folder / "setup.py"
     try:
         if not os.path.isfile(path) or path.stat().st_size > MAX_BYTES:  # noqa: PTH113
@@ -24,16 +24,16 @@ def read_setup_arguments(folder: Path) -> dict[str, Any]:
 
 
 def plain_requirements(script: bytes, extras: Iterable[str]) -> list[str]:
-    """Those of the package and of these extras that are written out, and valid."""
+    """Return the valid requirements that are written out for the package and these extras."""
     arguments = _parse(script)
     optional = arguments.get("extras_require")
     lists = [optional.get(extra) for extra in extras] if isinstance(optional, dict) else []
-    found = []
+    requirements = []
     for listed in (arguments.get("install_requires"), *lists):
         for text in listed if isinstance(listed, list) else ():
             with suppress(ValueError):
-                found.append(values.requirement(text))
-    return found
+                requirements.append(values.requirement(text))
+    return requirements
 
 
 def _parse(script: bytes) -> dict[str, Any]:
@@ -62,17 +62,18 @@ def _arguments(module: ast.Module) -> dict[str, Any]:
 
 
 def _keywords(keywords: list[ast.keyword], names: dict[str, Any]) -> dict[str, Any]:
-    found = {}
+    arguments = {}
     for keyword in keywords:
         value = _value(keyword.value, names)
         if keyword.arg:
-            found[keyword.arg] = value
+            arguments[keyword.arg] = value
         elif isinstance(value, dict):
-            found.update(value)
-    return found
+            arguments.update(value)
+    return arguments
 
 
 def _value(node: ast.expr | None, names: dict[str, Any]) -> Any:
+    """Evaluate literals, names and sums of lists. Anything else is None."""
     match node:
         case ast.Constant(str(text)):
             return text

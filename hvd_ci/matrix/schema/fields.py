@@ -6,12 +6,12 @@ from pydantic import BeforeValidator
 
 from hvd_ci.matrix import values
 from hvd_ci.matrix.document import is_null
-from hvd_ci.matrix.schema.section import CHOICES, LISTED, Scalar, one_of, read_by
+from hvd_ci.matrix.schema.section import Scalar, as_choices, as_list, one_of, read_by
 
 T = TypeVar("T")
 # In both, one value stands for a list of one. `none` is an empty setting, but a value of an axis.
-Listed = Annotated[tuple[T, ...], LISTED]
-Choices = Annotated[tuple[T, ...], CHOICES]
+Listed = Annotated[tuple[T, ...], BeforeValidator(as_list)]
+Choices = Annotated[tuple[T, ...], BeforeValidator(as_choices)]
 
 
 def or_none(reader: Any) -> Any:
@@ -23,7 +23,7 @@ def as_mapping(value: object) -> object:
 
 
 def _env(value: object) -> object:
-    """Compose's list of NAME=VALUE is as good as a mapping."""
+    """Read a mapping, or Compose's list of NAME=VALUE."""
     items = value if isinstance(value, list) else [value]
     if all(isinstance(item, str) and "=" in item for item in items):
         return dict(str(item).split("=", 1) for item in items)

@@ -11,11 +11,11 @@ from hvd_ci.matrix.conditions import read_pattern
 from hvd_ci.matrix.model import Condition
 from hvd_ci.matrix.problems import quoted
 from hvd_ci.matrix.schema.fields import Choices, Listed, Name, Path, Prose, Requirements
-from hvd_ci.matrix.schema.section import Scalar, Section, described, key_of, read_by, reading_of
+from hvd_ci.matrix.schema.section import Scalar, Section, context_of, described, key_of, read_by
 
 
 def _pattern(value: object, info: ValidationInfo) -> str:
-    return read_pattern(reading_of(info).catalog, key_of(info.field_name or ""), value)
+    return read_pattern(context_of(info).catalog, key_of(info.field_name or ""), value)
 
 
 def _library(value: object) -> str:

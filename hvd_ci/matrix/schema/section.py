@@ -1,4 +1,4 @@
-"""Pydantic made forgiving: a section reads loose keys, and notes each mistake with its line."""
+"""The base of every section: it reads loosely spelt keys, and notes each mistake with its line."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     PlainValidator,
@@ -27,11 +26,11 @@ from hvd_ci.matrix.problems import Problems, quoted, suggest
 SectionT = TypeVar("SectionT", bound="Section")
 # What an editor sees: to its YAML reader an unquoted 3.10 is a number.
 Scalar = str | float | None
-_HIDDEN = ("line", "lines", "flawed", "by_package")
+_HIDDEN = ("line", "lines", "has_mistakes", "by_package")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadContext:
     """Where a file's mistakes go, and the packages that it may name."""
 
     problems: Problems
@@ -48,12 +47,15 @@ def read_by(reader: Callable[[object], object], shape: object = str) -> PlainVal
 
 
 def one_of(known: Iterable[str], convert: Callable[[str], object] = str) -> PlainValidator:
+    """Read a field that takes one of these keywords."""
     words = tuple(known)
     return read_by(lambda value: convert(values.keyword(value, words)), Literal[words])
 
 
 def as_list(value: object) -> object:
-    return value if isinstance(value, list) else [] if is_null(value) else [value]
+    if isinstance(value, list):
+        return value
+    return [] if is_null(value) else [value]
 
 
 def as_choices(value: object) -> list[Any]:
@@ -63,6 +65,7 @@ def as_choices(value: object) -> list[Any]:
 
 
 def described(description: str, default: object = ()) -> Any:
+    """Return a field with its description for editors."""
     # Defaults are typed values, which the JSON Schema should not show.
     return Field(default_factory=lambda: default, description=description)
 
@@ -82,17 +85,18 @@ class Section(BaseModel):
     line: int = 1
     # The line of each key, and under "" the section's own.
     lines: dict[str, int] = {}
-    # A flawed section has defaults in place of its bad values, so no more is concluded from it.
-    flawed: bool = False
+    # Such a section has defaults in place of its bad values, so no more is concluded from it.
+    has_mistakes: bool = False
     by_package: dict[str, tuple[Any, ...]] = {}
 
     @classmethod
-    def read(cls: type[SectionT], node: object, reading: Reading) -> SectionT:
-        return cls.model_validate(node, context=reading)
+    def read(cls: type[SectionT], node: object, context: ReadContext) -> SectionT:
+        return cls.model_validate(node, context=context)
 
     @classmethod
     @cache
     def known(cls) -> tuple[str, ...]:
+        """Return the keys that the section takes."""
         return tuple(key_of(field) for field in cls.model_fields if field not in _HIDDEN)
 
     @property
@@ -106,36 +110,38 @@ class Section(BaseModel):
     def _read_keys(
         cls, node: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo
     ) -> Any:
-        reading = reading_of(info)
-        problems = reading.problems
-        known = (*(reading.catalog.kinds if cls.read_axis else ()), *cls.known())
-        before = len(problems.found)
+        context = context_of(info)
+        problems = context.problems
+        known = (*(context.catalog.kinds if cls.read_axis else ()), *cls.known())
+        before = len(problems.mistakes)
         line = getattr(node, "line", 1)
         given: dict[str, Node] = {}
         if isinstance(node, Table):
-            given = cls._known_keys(node, known, reading)
+            given = cls._known_keys(node, known, context)
         elif not is_null(node):
             problems.add(line, f"expected `key: value` with keys from: {', '.join(known)}.")
         # A misspelt key has been reported already, and is the likely reason for a missing one.
-        if len(problems.found) == before:
+        if len(problems.mistakes) == before:
             for key in cls.required:
                 if key not in given:
                     problems.add(line, f"`{key}` is missing. Add it.")
         lines = {"": line, **{key: value.line for key, value in given.items()}}
-        axes = [key for key in given if cls.read_axis and key in reading.catalog.kinds]
-        by_package = {axis: cls._read_choices(axis, given.pop(axis), reading) for axis in axes}
+        axes = [key for key in given if cls.read_axis and key in context.catalog.kinds]
+        by_package = {axis: cls._read_choices(axis, given.pop(axis), context) for axis in axes}
         section = handler({**given, "line": line, "lines": lines, "by-package": by_package})
-        if len(problems.found) == before:
+        if len(problems.mistakes) == before:
             return section
-        return section.model_copy(update={"flawed": True})
+        return section.model_copy(update={"has_mistakes": True})
 
     @classmethod
-    def _known_keys(cls, table: Table, known: tuple[str, ...], reading: Reading) -> dict[str, Node]:
+    def _known_keys(
+        cls, table: Table, known: tuple[str, ...], context: ReadContext
+    ) -> dict[str, Node]:
         given: dict[str, Node] = {}
-        problems = reading.problems
+        problems = context.problems
         for typed, value in table.items():
             key = values.canonical(typed)
-            key = reading.catalog.axis_named(key) if cls.read_axis else key
+            key = context.catalog.axis_named(key) if cls.read_axis else key
             if key in given:
                 problems.add(typed.line, f"duplicate key: {quoted(typed)} is `{key}`. Keep one.")
             elif key in known:
@@ -146,15 +152,15 @@ class Section(BaseModel):
         return given
 
     @classmethod
-    def _read_choices(cls, axis: str, node: Node, reading: Reading) -> tuple[object, ...]:
+    def _read_choices(cls, axis: str, node: Node, context: ReadContext) -> tuple[object, ...]:
         assert cls.read_axis
-        item, found = node, []
+        item, choices = node, []
         try:
             for item in as_choices(node):
-                found.append(cls.read_axis(reading.catalog, axis, item))
+                choices.append(cls.read_axis(context.catalog, axis, item))
         except ValueError as error:
-            reading.problems.add(item.line, f"{axis}: {error}")
-        return tuple(found)
+            context.problems.add(item.line, f"{axis}: {error}")
+        return tuple(choices)
 
     @field_validator("*", mode="wrap")
     @classmethod
@@ -168,14 +174,10 @@ class Section(BaseModel):
             for error in failure.errors(include_url=False):
                 line = getattr(error["input"], "line", getattr(node, "line", 1))
                 reason = error.get("ctx", {}).get("error", "expected `key: value` entries.")
-                reading_of(info).problems.add(line, f"{key}: {reason}")
+                context_of(info).problems.add(line, f"{key}: {reason}")
         raise PydanticUseDefault
 
 
-def reading_of(info: ValidationInfo) -> Reading:
-    assert isinstance(info.context, Reading)
+def context_of(info: ValidationInfo) -> ReadContext:
+    assert isinstance(info.context, ReadContext)
     return info.context
-
-
-LISTED = BeforeValidator(as_list)
-CHOICES = BeforeValidator(as_choices)

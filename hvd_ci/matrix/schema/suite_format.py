@@ -24,7 +24,7 @@ from hvd_ci.matrix.schema.fields import (
     or_none,
 )
 from hvd_ci.matrix.schema.rule_format import ConditionSection
-from hvd_ci.matrix.schema.section import Section, described, one_of, read_by, reading_of
+from hvd_ci.matrix.schema.section import Section, context_of, described, one_of, read_by
 
 
 def _words(value: object) -> object:
@@ -35,7 +35,7 @@ _BUILTIN_SUITES = ("all", *packages.with_tests(), HOSTS_SUITE)
 
 
 def _builtin_suite(value: object, info: ValidationInfo) -> str:
-    word = reading_of(info).catalog.axis_named(values.canonical(values.text(value)))
+    word = context_of(info).catalog.axis_named(values.canonical(values.text(value)))
     return word if word in _BUILTIN_SUITES else values.keyword(value, _BUILTIN_SUITES)
 
 
