@@ -54,6 +54,8 @@ def conforms(text):
 
 @pytest.mark.parametrize("block", SHOWN)
 def test_a_matrix_in_the_docs_loads(load, block):
+    # Some examples install the project itself.
+    (load.path.parent / "pyproject.toml").write_text('[project]\nname = "demo"\n')
     assert not load(SHOWN[block]).warnings
     conforms(SHOWN[block])
 
