@@ -32,7 +32,7 @@ def client_settings(tmp_path, monkeypatch):
     return folder
 
 
-def test_tidying_everything_frees_only_our_own_build_cache(engine, tiny, log, monkeypatch):
+def test_pruning_everything_frees_only_our_own_build_cache(engine, tiny, log, monkeypatch):
     ours, theirs = uuid.uuid4().hex, uuid.uuid4().hex
     for mark in (ours, theirs):
         step = f"RUN --mount=type=cache,id={mark},target=/c echo /hvd-ci/run.py {mark} >/c/a >/a"

@@ -195,7 +195,7 @@ def test_a_cache_mount_counts_towards_the_limit_and_can_be_evicted(engine, tiny,
     assert not ours()
 
 
-def test_an_images_foundation_follows_its_base_and_not_its_own_steps(engine, tiny, log):
+def test_an_images_base_layers_follow_its_base_and_not_its_own_steps(engine, tiny, log):
     def built(start):
         return engine.assemble(tiny(f"RUN echo {uuid.uuid4()} >/a", start=start), {}, log)
 

@@ -12,6 +12,7 @@ from hvd_ci.engines.choose import choose_engine
 from hvd_ci.engines.oci import container_runner
 from hvd_ci.engines.protocol import ContainerEngine, Host, Launch
 from hvd_ci.support.errors import Unavailable
+from hvd_ci.support.files import GUEST
 from tests.container_engines import BASE, ask, killed_afterwards, output_of
 
 LISTEN = """
@@ -66,7 +67,7 @@ with engine.network(["one"], True) as network:
     assert host not in ask(engine, "ps", "--all", "--quiet")
 
 
-def test_a_stranger_has_no_name_and_writes_only_to_memory(engine):
+def test_an_arbitrary_uid_has_no_name_and_writes_only_to_memory(engine):
     script = """
 id -u; id -G; id -un 2>/dev/null >&2 || echo nameless
 ls -A /tmp
@@ -74,8 +75,10 @@ for folder in /tmp /dev/shm /var/tmp /run/lock; do touch $folder/a 2>/dev/null &
 cp /bin/true /tmp && /tmp/true
 df --output=size --block-size=1M /dev/shm | tail -1
 """
-    said = output_of(engine, BASE, script, arbitrary_uid=4321, shm_bytes=2**27)
-    assert said.split() == ["4321", "4321", "nameless", "/tmp", "/dev/shm", "128"]
+    output = output_of(engine, BASE, script, arbitrary_uid=4321, shm_bytes=2**27)
+    # A checkout under /tmp has its mount point there.
+    mounted = GUEST.parts[2:3] if GUEST.is_relative_to("/tmp") else ()
+    assert output.split() == ["4321", "4321", "nameless", *mounted, "/tmp", "/dev/shm", "128"]
 
 
 def test_a_launch_is_the_calling_user_with_a_name(engine, tmp_path, monkeypatch):
