@@ -77,10 +77,11 @@ def parse(text: str) -> list[Instruction]:
             return instructions
         preamble, number = tuple(lines[start:at]), at + 1
         joined, at = _join_continued(lines, at)
-        keyword, rest = re.split(r"[ \t]+|(?=\n)|$", joined.lstrip(" \t"), maxsplit=1)
+        keyword, rest = re.split(r"[ \t]+|(?=\n)|$", joined.lstrip(), maxsplit=1)
         keyword, rest = keyword.upper(), rest.rstrip()
         end = _end_of_heredocs(lines, at, rest) if keyword in ("RUN", "COPY", "ADD") else at
-        instructions.append(Instruction(keyword, rest, number, tuple(lines[at:end]), preamble))
+        if keyword:
+            instructions.append(Instruction(keyword, rest, number, tuple(lines[at:end]), preamble))
         at = end
 
 

@@ -44,6 +44,11 @@ def test_what_opens_no_here_document_hides_no_instruction(line):
     assert keywords == ["RUN", "USER", "COPY"]
 
 
+def test_a_line_with_only_a_backslash_is_no_instruction():
+    (copy,) = dockerfile.parse("\\\nCOPY a b\n\\\n")
+    assert (copy.keyword, copy.words) == ("COPY", ["a", "b"])
+
+
 @pytest.mark.parametrize(
     ("flag", "options"),
     [
