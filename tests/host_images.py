@@ -40,7 +40,7 @@ class Steps:
             self._python(root)
         elif argv[2:4] == ["build.install", "torch"]:
             self._torch(root, Path(env["HVD_CI_DOWNLOADS"]))
-        elif program == "build.compile":
+        elif program == "builders.horovod.guest.compile":
             out = root / "build/extensions" / argv[3]
             out.mkdir(parents=True)
             (out / "account.json").write_text(json.dumps({"compiler_calls": 1}))

@@ -14,15 +14,18 @@ from hvd_ci.lock.lockfile import (
     GENERATOR,
     CondaPackage,
     Lock,
-    LockedHorovod,
     LockedPackage,
     LockedSource,
 )
+from hvd_ci.lock.solvers import build_backends
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.recipe.recipe import recipes_for
+from hvd_ci.matrix.model import Release
+from hvd_ci.matrix.schema.package_format import COMPILED_LAYER
+from hvd_ci.recipe.prepare import prepare
 from hvd_ci.spec import requirements
-from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.spec.compiled_packages import compiled_packages, other_packages
 from hvd_ci.spec.layers import layer_of
+from hvd_ci.support.errors import HvdCiError
 
 
 def sha(*parts):
@@ -31,7 +34,7 @@ def sha(*parts):
 
 def made_up_lock(locker, cell, platform):
     inputs = locker.inputs(cell, platform)
-    built = {each.distribution: "1" for each in from_source(cell) if each.source}
+    built = {each.distribution: "1" for each in other_packages(cell) if each.source}
     packages = [
         LockedPackage(
             name=name,
@@ -57,22 +60,40 @@ def made_up_lock(locker, cell, platform):
         ]
         for env, specs in inputs["conda"].items()
     }
-    version = getattr(cell.horovod, "version", None)
-    horovod = (
-        LockedHorovod(version=version, file="h.tar.gz", sha256=sha(version))
-        if version
-        else locker._horovod(cell)[0]
-    )
+    sources = {each.name: LockedSource() for each in other_packages(cell) if each.source}
+    if cell.horovod:
+        package, locked = compiled_packages(cell)[-1], {"file": "", "sha256": []}
+        tree = package.source and locker.sources.read(cell, package)
+        version = (tree or cell.horovod).version
+        if isinstance(cell.horovod, Release):
+            locked = {"file": "h.tar.gz", "sha256": [sha(version)]}
+        packages.append(
+            LockedPackage(name="horovod", version=version, layer=COMPILED_LAYER, **locked)
+        )
+        sources["horovod"] = build_backends._source(package, tree, [])
     return Lock(
         version=1,
         generator=GENERATOR,
         inputs=inputs,
         as_of=None,
-        horovod=horovod,
         packages=packages,
         conda=conda,
-        sources={each.name: LockedSource() for each in from_source(cell) if each.source},
+        sources=sources,
     )
+
+
+def recipes_for(matrix, cells, locked):
+    recipes = []
+    for name, prepared in prepare(matrix, cells, locked).items():
+        if isinstance(prepared, HvdCiError):
+            raise type(prepared)(f"{name}: {prepared.message}", prepared.remedy)
+        recipes.append(prepared)
+    return tuple(recipes)
+
+
+def horovod_files(recipe):
+    (read,) = (read for package, read in recipe.sources.items() if package.name == "horovod")
+    return read().contents
 
 
 class Project:

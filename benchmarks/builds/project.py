@@ -6,8 +6,10 @@ from pathlib import Path
 
 from hvd_ci.lock.solvers.releases import find_release
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.recipe.recipe import recipes_for
+from hvd_ci.recipe.prepare import prepare
+from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.support import web
+from hvd_ci.support.errors import HvdCiError
 
 REPOSITORY = "hvd-ci-benchmark"
 CELLS = ("{name: baseline}", "{name: spark, spark: 3.3.2}", "{name: mpi, controller: openmpi-gloo}")
@@ -23,8 +25,16 @@ def write_matrix(project: Path, torch: str, only_torch_cell: bool) -> None:
         f"cells: [{', '.join(cells)}]\n"
     )
     # Locks are committed in real use, and the rivals take their versions from them: not timed.
-    matrix = load_matrix(project / "matrix.yaml")
-    recipes_for(matrix, matrix.cells, locked=False)
+    recipes_of(project, locked=False)
+
+
+def recipes_of(project: Path, locked: bool) -> list[Recipe]:
+    matrix, recipes = load_matrix(project / "matrix.yaml"), []
+    for prepared in prepare(matrix, matrix.cells, locked).values():
+        if isinstance(prepared, HvdCiError):
+            raise prepared
+        recipes.append(prepared)
+    return recipes
 
 
 def make_project(project: Path) -> None:

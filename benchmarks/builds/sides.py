@@ -11,10 +11,8 @@ from pathlib import Path
 import click
 from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
-from benchmarks.builds.project import REPOSITORY
-from hvd_ci.lock.lockfile import Lock
-from hvd_ci.matrix.load import load_matrix
-from hvd_ci.recipe.recipe import recipes_for
+from benchmarks.builds.project import REPOSITORY, recipes_of
+from hvd_ci.lock.lockfile import Lock, LockedPackage
 from hvd_ci.support import capacity, settings
 
 CACHE = "cache"
@@ -26,21 +24,24 @@ _TUNED_LAYERS = {
 }
 
 
+def _installed_first(lock: Lock) -> list[LockedPackage]:
+    return [package for package in lock.packages if package.name != "horovod"]
+
+
 def _all_at_once(lock: Lock) -> dict[str, str]:
-    return {"PACKAGES": " ".join(f"{each.name}=={each.version}" for each in lock.packages)}
+    return {"PACKAGES": " ".join(f"{each.name}=={each.version}" for each in _installed_first(lock))}
 
 
 def _by_layer(lock: Lock) -> dict[str, str]:
     pins: dict[str, list[str]] = {}
-    for each in lock.packages:
+    for each in _installed_first(lock):
         argument = _TUNED_LAYERS.get(each.layer, "OTHERS")
         pins.setdefault(argument, []).append(f"{each.name}=={each.version}")
     return {argument: " ".join(listed) for argument, listed in pins.items()}
 
 
 def _with_dockerfile(name: str, packages: Callable[[Lock], dict[str, str]], project: Path) -> None:
-    matrix = load_matrix(project / "matrix.yaml")
-    for recipe in recipes_for(matrix, matrix.cells, locked=True):
+    for recipe in recipes_of(project, locked=True):
         mpi = recipe.lock.inputs["conda"].get("mpi", [""])[0]
         arguments = {
             "HVD_CI_BASE": settings.base_image(),

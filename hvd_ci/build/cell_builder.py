@@ -1,4 +1,4 @@
-"""Building cells side by side. A cell that fails stops no other."""
+"""Build cells side by side. A cell that fails stops no other."""
 
 import textwrap
 import time
@@ -12,12 +12,12 @@ from hvd_ci.build.disk import DiskBudget
 from hvd_ci.build.extensions import Extensions
 from hvd_ci.build.result import BuildOptions, BuildResult
 from hvd_ci.build.store import Store
+from hvd_ci.builders.base import builder_of
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe.recipe import Recipe, prepare
-from hvd_ci.sources import patch_advice
-from hvd_ci.spec.compile_options import frameworks_in
+from hvd_ci.recipe.prepare import prepare
+from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.support import progress
 from hvd_ci.support.cache_use import mark_grown, mark_used
 from hvd_ci.support.capacity import Cores
@@ -76,10 +76,10 @@ class CellBuilder:
     ) -> BuildResult:
         cell, started = recipe.cell, time.monotonic()
         logs = cache_folder() / "logs" / f"{recipe.short_key}-{self._engine.name}"
-        said: set[str] = set()
+        announced: set[str] = set()
 
         def open_log(name: str) -> BuildLog:
-            return BuildLog(logs / f"{name}.log", cell.name, cancellation, said)
+            return BuildLog(logs / f"{name}.log", cell.name, cancellation, announced)
 
         result = BuildResult(
             cell, "cached", key=recipe.key, packages=recipe.packages, lock=recipe.lock_path
@@ -103,7 +103,7 @@ class CellBuilder:
             from hvd_ci.build.failures import explain
 
             error, cause = explain(failure, self._matrix, cell)
-            if not isinstance(error, Unavailable) and (advice := self._patch_advice(recipe)):
+            if not isinstance(error, Unavailable) and (advice := self._advice(recipe)):
                 error = type(error)(error.message, f"{advice}\n{error.remedy or ''}".strip())
             phase = failure.step.phase if failure.step else "install"
             result = replace(result, error=error, cause=cause, log=failure.log, failed_at=phase)
@@ -113,8 +113,13 @@ class CellBuilder:
         status = "failed" if result.error else result.status
         return replace(result, status=status, seconds=time.monotonic() - started)
 
-    def _patch_advice(self, recipe: Recipe) -> str:
-        return patch_advice.advice(self._matrix, recipe.cell, recipe.tree())
+    def _advice(self, recipe: Recipe) -> str:
+        """Collect what the builders know to be wrong with the cell's folders and git refs."""
+        notes = (
+            builder_of(package).advice(self._matrix, recipe.cell, read)
+            for package, read in recipe.sources.items()
+        )
+        return "\n".join(filter(None, notes))
 
     def _make(
         self,
@@ -125,7 +130,7 @@ class CellBuilder:
     ) -> BuildResult:
         self._engine.check(recipe)
         mark_grown(self._engine.name)
-        if advice := self._patch_advice(recipe):
+        if advice := self._advice(recipe):
             progress.warn(advice)
         self._engine.discard(recipe)
         try:
@@ -138,12 +143,12 @@ class CellBuilder:
         except BaseException:
             self._engine.discard(recipe)
             raise
-        fresh = [name for name, got in obtained.items() if got.compiler_calls is not None]
+        fresh = [e for e in recipe.extensions if obtained[e.name].compiler_calls is not None]
         return replace(
             result,
             status="built",
             image=image,
-            compiled=tuple(each for name in fresh for each in frameworks_in(recipe.cell, name)),
+            compiled=tuple(target for extension in fresh for target in extension.targets),
             compiler_calls=sum(got.compiler_calls or 0 for got in obtained.values()),
             log=log.path,
         )

@@ -12,7 +12,8 @@ from hvd_ci.engines.protocol import ImageKeeper
 from hvd_ci.lock import download_cache
 from hvd_ci.lock.locker import Locker, this_platform
 from hvd_ci.matrix.model import Matrix
-from hvd_ci.recipe.recipe import Recipe, make_recipe
+from hvd_ci.recipe.prepare import make_recipe
+from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.support import digests
 from hvd_ci.support.cache_layout import Policy, folders_with, own_entries
 from hvd_ci.support.files import cache_folder, cache_in_use, remove_tree

@@ -1,4 +1,4 @@
-"""Getting a recipe's extensions: from the store, or else by compiling each once."""
+"""Get a recipe's extensions: from the store, or else by compiling each once."""
 
 import json
 import threading
@@ -62,7 +62,7 @@ class Extensions:
 
     @contextmanager
     def expecting(self, recipe: Recipe) -> Iterator[None]:
-        """From the start of a cell's build, so that another's compile leaves cores for its own."""
+        """Announce a cell's compiles early, so that another cell's leave cores for them."""
         for extension in recipe.extensions:
             if extension.key in self._stale or not (self._store.folder / extension.key).exists():
                 self._due[recipe.cell.name, extension.key] = _kinds(recipe, extension)
@@ -119,7 +119,7 @@ class Extensions:
         return [*self._engine.base_layers(recipe)] if extension.reads_base else []
 
     def _stored(self, recipe: Recipe, extension: Extension) -> Entry | None:
-        """A key is the same on every machine, so an entry says which CPU and base it is for."""
+        """Return the stored entry if it suits this CPU and base, which no key covers."""
         if not (entry := self._store.get(extension.key)):
             return None
         same_base = entry.account.get("base", []) == self._base(recipe, extension)
@@ -127,7 +127,7 @@ class Extensions:
 
     @contextmanager
     def _after_first(self, kind: object) -> Iterator[None]:
-        """Compiles of a kind have most objects in common, so the first fills ccache alone."""
+        """Let the first compile of a kind fill ccache alone, since the others share its objects."""
         with self._gates[kind]:
             if kind not in self._opened:
                 try:
@@ -138,7 +138,7 @@ class Extensions:
         yield
 
     def _side_by_side(self) -> int:
-        """How many compiles can run now. Of those at a closed gate, only one does."""
+        """Count the compiles that can run now. Of those at a closed gate, only one does."""
         closed = (
             next((kind for kind in kinds if kind not in self._opened), key)
             for (_, key), kinds in self._due.copy().items()

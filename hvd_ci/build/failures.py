@@ -1,4 +1,4 @@
-"""Turning the log of a failed step into an error that says what to change in the matrix."""
+"""Turn the log of a failed step into an error that says what to change in the matrix."""
 
 import re
 from dataclasses import replace
@@ -10,7 +10,7 @@ from hvd_ci.diagnosis.log_reader import without_prefixes
 from hvd_ci.diagnosis.origin import Origin
 from hvd_ci.diagnosis.remedies import GIT, FailureContext, is_unbuilt, remedy_among, remedy_for
 from hvd_ci.engines.log import StepFailed
-from hvd_ci.guest.build.requires import STALE
+from hvd_ci.guest.build.check_requirements import STALE
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.sources import ignored_advice
 from hvd_ci.support.errors import Failed, HvdCiError, Unavailable
@@ -24,7 +24,7 @@ _FAILED_CHECK = re.compile(r"FAILED (?P<check>\S+) \[(?P<cause>[\w-]+)\??\]: (?!
 
 
 def explain(failure: StepFailed, matrix: Matrix, cell: Cell) -> tuple[HvdCiError, str | None]:
-    """The error, and its cause's id if it has one."""
+    """Return the error, and its cause's id if it has one."""
     origin, tail, step = Origin.of(matrix, cell), _tail(failure.log), failure.step
     if stale := _STALE_LOCK.search(tail):
         return Failed(
@@ -34,36 +34,36 @@ def explain(failure: StepFailed, matrix: Matrix, cell: Cell) -> tuple[HvdCiError
             "them under `pip`, or under `overrides` to keep another version.",
         ), "setup-py"
     line = first_error(failure.log)
-    said = f"\n{line}" if line else ""
+    quoted = f"\n{line}" if line else ""
     if fault := fault_in(tail[-_FAULT_CHARACTERS:], not step or step.phase == "install"):
         kind = Unavailable if fault.unavailable else Failed
         remedy = remedy_among(fault.matrix, origin) or fault.remedy
-        return kind(f"{failure.message}: {fault.meaning}{said}", remedy), None
-    mishap = FailureContext(evidence=line or "", step=step.id if step else "")
+        return kind(f"{failure.message}: {fault.meaning}{quoted}", remedy), None
+    context = FailureContext(evidence=line or "", step=step.id if step else "")
     head, lines = failure.message, [line] if line else []
     if findings := diagnose(failure.log):
-        mishap = replace(mishap, cause=findings[0].cause, evidence=findings[0].line)
-        head, lines = f"{head} [{mishap.cause}]", [mishap.evidence]
+        context = replace(context, cause=findings[0].cause, evidence=findings[0].line)
+        head, lines = f"{head} [{context.cause}]", [context.evidence]
     if not findings or is_unbuilt(tail):
-        mishap = replace(mishap, evidence=f"{mishap.evidence}\n{tail}")
-    mishaps = [mishap]
+        context = replace(context, evidence=f"{context.evidence}\n{tail}")
+    contexts = [context]
     if checks := _failed_checks(tail):
         # A guess yields to the line that it quotes, which has no check's name in it.
         first = next((check for check, each in checks.items() if each.evidence in lines), None)
         first = first or next(iter(checks))
         lines += [each.evidence for each in checks.values() if each.evidence not in lines]
         others = (each for check, each in checks.items() if _is_of_a_package(check, first, origin))
-        mishaps = [replace(mishap, check=first), *others]
-    remedies = "\n".join(dict.fromkeys(remedy_for(each, origin) or "" for each in mishaps))
+        contexts = [replace(context, check=first), *others]
+    remedies = "\n".join(dict.fromkeys(remedy_for(each, origin) or "" for each in contexts))
     withheld = ignored_advice.advice(matrix, cell, tail)
-    return Failed("\n".join([head, *lines]), f"{withheld}\n{remedies}".strip()), mishap.cause
+    return Failed("\n".join([head, *lines]), f"{withheld}\n{remedies}".strip()), context.cause
 
 
 def explain_lock(error: HvdCiError, matrix: Matrix, cell: Cell) -> HvdCiError:
-    """The error of a cell that could not be locked, with the line to change."""
+    """Add the line to change to the error of a cell that could not be locked."""
     origin = Origin.of(matrix, cell)
-    if isinstance(error, Failed) and (said := ignored_advice.advice(matrix, cell, error.message)):
-        return Failed(error.message, f"{origin.place()}: {said}")
+    if isinstance(error, Failed) and (advice := ignored_advice.advice(matrix, cell, error.message)):
+        return Failed(error.message, f"{origin.place()}: {advice}")
     if isinstance(error, Unavailable) or re.search(rf"{re.escape(origin.file)}:\d", str(error)):
         return error
     if cause := re.search(r"\[([\w-]+)\]$", error.message.partition("\n")[0]):
@@ -80,18 +80,18 @@ def _tail(log: Path) -> str:
 
 
 def _failed_checks(output: str) -> dict[str, FailureContext]:
-    """Each once, though BuildKit prints the end of a failed step again."""
-    found: dict[str, FailureContext] = {}
+    """Find each failed check once, though BuildKit prints the end of a failed step again."""
+    checks: dict[str, FailureContext] = {}
     for line in (without_prefixes(line) for line in output.splitlines() if "FAILED" in line):
         if failed := _FAILED_CHECK.match(line):
-            found.setdefault(
+            checks.setdefault(
                 failed["check"], FailureContext(failed["cause"], line, check=failed["check"])
             )
-    return found
+    return checks
 
 
 def _is_of_a_package(check: str, first: str, origin: Origin) -> bool:
-    """Packages fail each for its own reason. Horovod's checks mostly fail for one."""
+    """Tell a check that needs a remedy of its own. Horovod's mostly fail for one reason."""
     name = check.partition(":")[2]
     member = origin.packages.get(name)
     return check != first and (not member.framework if member else name.startswith(GIT))

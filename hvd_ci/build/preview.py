@@ -8,7 +8,8 @@ from hvd_ci.build import history
 from hvd_ci.build.store import Store
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe.recipe import Extension, prepare
+from hvd_ci.recipe.prepare import prepare
+from hvd_ci.recipe.recipe import Extension
 from hvd_ci.recipe.steps import keys
 from hvd_ci.support.errors import ExitCode, HvdCiError
 
@@ -27,7 +28,7 @@ class Preview:
 
 
 def _why(inputs: keys.Inputs, known: Iterable[keys.Inputs]) -> list[str]:
-    """The differences from the most similar thing built before. A bump renames a cell."""
+    """List the differences from the most similar thing built before, whatever its name."""
     reasons = min((keys.explain(other, inputs) for other in known), key=len, default=None)
     if reasons is None:
         return ["nothing like it has been built here"]

@@ -45,6 +45,6 @@ class BuildResult:
 
 
 def exit_code(results: Iterable[BuildResult]) -> ExitCode:
-    """A cell's own failure outweighs the machine's, and an `allow-failure` cell has no say."""
+    """Choose the code. A cell's own failure outweighs the machine's; `allow-failure` has no say."""
     errors = (result.error for result in results if not result.cell.allow_failure)
     return min((error.exit_code for error in errors if error), default=ExitCode.OK)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe.recipe import prepare
+from hvd_ci.recipe.prepare import prepare
 from hvd_ci.results.collect import collect
 from hvd_ci.results.expected import Plan, read_plan
 from hvd_ci.results.model import Problem, Report

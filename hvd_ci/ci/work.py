@@ -15,7 +15,8 @@ from hvd_ci.engines.registration import candidates
 from hvd_ci.lock.locker import this_platform
 from hvd_ci.matrix import values
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe.recipe import Recipe, prepare
+from hvd_ci.recipe.prepare import prepare
+from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.registry.client import has_registry, remote_digest, remote_layers
 from hvd_ci.runner.plan.split_by_time import most_parts
 from hvd_ci.runner.plan.timings import Timings, read_timings

@@ -127,7 +127,7 @@ last:
   - when: [step-add-apt]
     keys: [apt]
     remedy: Correct `apt` to names and versions that the base image's distribution has.
-  - when: [step-get-source]
+  - when: [step-fetch-horovod]
     match: '(?i)\bhunk|does not apply'
     keys: [patches, horovod]
     remedy: Remove from `patches` what does not apply to this `horovod`${@horovod}.

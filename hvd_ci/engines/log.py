@@ -18,7 +18,7 @@ from hvd_ci.support.files import lock_file, make_room
 from hvd_ci.support.redaction import redact
 
 if TYPE_CHECKING:
-    from hvd_ci.recipe.steps.step import Step
+    from hvd_ci.builders.step import Step
 
 
 class Cancelled(Exception):

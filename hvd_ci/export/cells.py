@@ -14,7 +14,8 @@ from hvd_ci.export import gate
 from hvd_ci.export.exporter import Exporter, Selective
 from hvd_ci.lock.locker import Locker, this_platform
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe.recipe import Recipe, make_recipe
+from hvd_ci.recipe.prepare import make_recipe
+from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.support import progress
 from hvd_ci.support.errors import ExitCode, Failed, HvdCiError, Unavailable
 from hvd_ci.support.files import cache_folder

@@ -1,6 +1,7 @@
 """Start a guest program: `python run.py PROGRAM ARGUMENTS...` calls its `main`.
 
-A program is a module, or a folder with a `main` module.
+A program is a module, or a folder with a `main` module. Its name is relative to this folder, or
+begins with `builders.`.
 
 The folder is loaded as a package under a private name, so nothing is added to the cell's
 `sys.path` and nothing of hvd-ci has to be installed there.
@@ -13,14 +14,22 @@ from pathlib import Path
 
 PACKAGE = "hvd_ci_guest"
 
+
+def _add_package(name: str, folder: Path) -> None:
+    sys.modules[name] = types.ModuleType(name)
+    sys.modules[name].__path__ = [str(folder)]
+
+
 if __name__ == "__main__":
     folder = Path(__file__).resolve().parent
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != folder]
-    package = types.ModuleType(PACKAGE)
-    package.__path__ = [str(folder)]
-    sys.modules[PACKAGE] = package
     # The folder may be read-only, or part of the user's installation of hvd-ci.
     sys.dont_write_bytecode = True
     name = sys.argv[1]
+    if name.startswith("builders."):
+        # They import this folder as their neighbour, though a Dockerfile copies them into it.
+        _add_package(f"{PACKAGE}.guest", folder)
+        folder = folder if (folder / "builders").is_dir() else folder.parent
+    _add_package(PACKAGE, folder)
     module = f"{name}.main" if folder.joinpath(*name.split(".")).is_dir() else name
     sys.exit(importlib.import_module(f"{PACKAGE}.{module}").main(sys.argv[2:]))

@@ -20,9 +20,9 @@ _BUILD_TOOLS = ("pip", "setuptools", "wheel")
 
 def survey(matrix: Matrix, cell: Cell, surveyor: Surveyor) -> Existing:
     base = requirements.base_of(cell)
-    said = surveyor(base)
-    if not (answer := _ANSWER.search(said)):
-        last = said.strip().rpartition("\n")[2]
+    output = surveyor(base)
+    if not (answer := _ANSWER.search(output)):
+        last = output.strip().rpartition("\n")[2]
         raise Unavailable(
             f"{base or 'this engine'} has no working python3 of 3.7 or later on its PATH: {last}",
             f"At {matrix.place(cell, 'python')}, give a version, or a `base` that has one.",
@@ -30,30 +30,30 @@ def survey(matrix: Matrix, cell: Cell, surveyor: Surveyor) -> Existing:
     return Existing.model_validate_json(answer[1])
 
 
-def provider(cell: Cell, axis: str, found: Existing) -> ExistingPackage | None:
+def provider(cell: Cell, axis: str, surveyed: Existing) -> ExistingPackage | None:
     kind = cell.kinds[axis]
     names = {*map(canonicalize_name, (kind.distribution, *(v.distribution for v in kind.variants)))}
-    named = (p for p in found.packages if p.name in names or re.fullmatch(kind.rivals, p.name))
+    named = (p for p in surveyed.packages if p.name in names or re.fullmatch(kind.rivals, p.name))
     return next((package for package in named if values.release(package.version)), None)
 
 
-def require_usable(matrix: Matrix, cell: Cell, found: Existing, compiles: bool) -> None:
+def require_usable(matrix: Matrix, cell: Cell, surveyed: Existing, compiles: bool) -> None:
     for axis in cell.existing:
-        if axis != "python" and not provider(cell, axis, found):
+        if axis != "python" and not provider(cell, axis, surveyed):
             raise Failed(
-                f"{found.program} has no {cell.kinds[axis].distribution}",
+                f"{surveyed.program} has no {cell.kinds[axis].distribution}",
                 f"At {matrix.place(cell, axis)}, give {axis} a version, or use an environment "
                 "that has it.",
             )
-    if compiles and not found.headers and not cell.apt:
+    if compiles and not surveyed.headers and not cell.apt:
         raise Unavailable(
-            f"{found.program} has no Python.h to compile against",
+            f"{surveyed.program} has no Python.h to compile against",
             f"Install its headers, or add `apt: [python3-dev]` at {matrix.place(cell)}.",
         )
 
 
-def kept(cell: Cell, found: Existing) -> list[ExistingPackage]:
-    """Those that the resolution must take as they are. The cell gets its own copy of any other."""
+def kept(cell: Cell, surveyed: Existing) -> list[ExistingPackage]:
+    """List the packages that must be taken as they are. The cell gets its own copy of others."""
     own = {"horovod", *(git.distribution for git in cell.requested.git)}
     own.update(map(requirements.name_in, requirements.overrides(cell, with_files=True)))
     own.update(
@@ -65,7 +65,7 @@ def kept(cell: Cell, found: Existing) -> list[ExistingPackage]:
     pins = [pin for rule in cell.rules for pin in rule.pins]
     return [
         package
-        for package in found.packages
+        for package in surveyed.packages
         if package.name not in own
         and values.release(package.version)
         and (

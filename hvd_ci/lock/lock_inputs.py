@@ -3,26 +3,28 @@
 A key is left out where it has its default, which keeps the locks of earlier releases current.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from hvd_ci.builders.base import builder_of
 from hvd_ci.lock.lockfile import Lock, lock_name, read_lock
-from hvd_ci.matrix.model import Cell, Checkout, GitRef, Index, Matrix, Platform, Release
-from hvd_ci.matrix.pip import projects
-from hvd_ci.sources import checkout, package_source
-from hvd_ci.sources.horovod_source import Tree
+from hvd_ci.matrix.model import HOROVOD, Cell, Index, Matrix, Platform
+from hvd_ci.sources import source_tree
 from hvd_ci.spec import requirements
-from hvd_ci.spec.compiled_packages import FromSource, from_source
+from hvd_ci.spec.compiled_packages import CompiledPackage, compiled_packages
 from hvd_ci.support import digests
 from hvd_ci.support.errors import BadInput
+
+ReadSource = Callable[[CompiledPackage], source_tree.SourceTree]
 
 
 @contextmanager
 def reported_at_line(matrix: Matrix, cell: Cell, *keys: str) -> Iterator[None]:
-    """A mistake in a project's own files is reported at the line that names them."""
+    """Report a mistake in a project's own files at the line that names them."""
     try:
         yield
     except ValueError as error:
@@ -30,7 +32,7 @@ def reported_at_line(matrix: Matrix, cell: Cell, *keys: str) -> Iterator[None]:
 
 
 def _indexes(matrix: Matrix, cell: Cell, locks: Iterable[Lock | None]) -> tuple[Index, ...]:
-    """The named indexes that hold a package which this cell asks for, or has in these locks."""
+    """Return the indexes that hold a package which the cell asks for, or has in these locks."""
     wanted = requirements.requirements(cell, "x86_64") + requirements.requirements(cell, "aarch64")
     names = set(map(requirements.name_in, [*wanted, *cell.requested.all_of("pip")]))
     for lock in filter(None, locks):
@@ -39,7 +41,7 @@ def _indexes(matrix: Matrix, cell: Cell, locks: Iterable[Lock | None]) -> tuple[
 
 
 def indexes_of(matrix: Matrix, cell: Cell) -> tuple[Index, ...]:
-    """Those that a build of this cell installs from."""
+    """Return the indexes that a build of this cell installs from."""
     # A nightly cell's lock is not committed, and images/ should be the same on every machine.
     if cell.nightly or not matrix.indexes:
         return matrix.indexes
@@ -47,41 +49,19 @@ def indexes_of(matrix: Matrix, cell: Cell) -> tuple[Index, ...]:
     return _indexes(matrix, cell, map(read_lock, paths))
 
 
-def _git(source: GitRef) -> str:
-    return f"{source.ref} of repository {digests.of_json(source.url)[:12]}"
-
-
-def _horovod(cell: Cell, tree: Tree | None) -> str:
-    if isinstance(cell.horovod, Release):
-        return cell.horovod.version
-    if isinstance(cell.horovod, GitRef):
-        return _git(cell.horovod)
-    if not tree:
-        return "none"
-    said = f"{tree.version} with setup.py {digests.of_bytes(tree.files['setup.py'])[:12]}"
-    if listed := checkout.requirement_files(tree.files):
-        said += f" and {', '.join(sorted(listed))} {digests.of_files(listed)[:12]}"
-    return said
-
-
-def _source(matrix: Matrix, cell: Cell, package: FromSource) -> str:
-    origin = _git(package.source) if isinstance(package.source, GitRef) else "a release"
-    if isinstance(package.source, Checkout):
-        folder = matrix.root / package.source.path
-        with reported_at_line(matrix, cell, package.name):
-            projects.declared_requirements(folder, ())
-            origin = f"a folder with metadata {package_source.metadata_digest(folder)}"
-    git = [g for g in cell.requested.git if g.distribution == package.distribution]
-    how = [package.after, package.env, [(g.extras, g.subdirectory, g.overrides) for g in git]]
-    return f"{origin}, built as {digests.of_json(how)[:12]}"
-
-
 def of(
-    matrix: Matrix, cell: Cell, platform: Platform, horovod: Tree | None, lock: Lock | None = None
+    matrix: Matrix, cell: Cell, platform: Platform, read: ReadSource, lock: Lock | None = None
 ) -> dict[str, Any]:
-    """Only the cell's `lock` can tell which indexes its indirect dependencies come from."""
+    """Return the inputs. Only a `lock` can tell which indexes indirect dependencies come from."""
     # What a built-in description says never changes, and is left out.
     own, requested = cell.catalog.own, cell.requested
+    sources = {}
+    for package in compiled_packages(cell):
+        if package.source or package.name in (*own, HOROVOD):
+            with reported_at_line(matrix, cell, package.name):
+                describe = builder_of(package).lock_input
+                sources[package.name] = describe(matrix, cell, package, partial(read, package))
+    horovod = sources.pop(HOROVOD, "none")
     optional = {
         "declared": {
             axis: [kind.horovod_extra, [[layer.name, layer.holds] for layer in kind.layers]]
@@ -93,22 +73,18 @@ def of(
         "resolution": cell.resolution if cell.resolution != "highest" else "",
         "files": {f"{file.path} for {file.role}": file.digest for file in requested.files},
         "projects": {
-            requirements.with_extras(p.path, p.extras): package_source.metadata_digest(
+            requirements.with_extras(p.path, p.extras): source_tree.metadata_digest(
                 matrix.root / p.path
             )
             for p in requested.projects
         },
-        "sources": {
-            each.name: _source(matrix, cell, each)
-            for each in from_source(cell)
-            if each.source or each.name in own
-        },
+        "sources": sources,
         "existing": list(cell.existing),
     }
     indexes = _indexes(matrix, cell, [lock])
     return {
         "platform": platform,
-        "horovod": _horovod(cell, horovod),
+        "horovod": horovod,
         "requirements": requirements.requirements(cell, platform),
         "constraints": requirements.constraints(cell),
         "as_of": str(cell.as_of),

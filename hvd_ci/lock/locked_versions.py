@@ -1,4 +1,4 @@
-"""Giving a cell the versions that only its lock can tell, and the rules that those bring."""
+"""Give a cell the versions that only its lock can tell, and the rules that those bring."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,8 +16,8 @@ from hvd_ci.spec import requirements
 _GCC_FOR = {30: 12, 29: 11, 28: 10, 26: 9, 0: 8}
 
 
-def _compiler_for(cell: Cell, found: Existing | None) -> list[Rule]:
-    gcc = next(gcc for least, gcc in _GCC_FOR.items() if not found or found.glibcxx >= least)
+def _compiler_for(cell: Cell, surveyed: Existing | None) -> list[Rule]:
+    gcc = next(gcc for least, gcc in _GCC_FOR.items() if not surveyed or surveyed.glibcxx >= least)
     reason = "Code from a newer compiler would not load beside the existing libstdc++."
     rule = Rule("compiler-for-existing", reason, "", conda=(f"gxx {gcc}.*",))
     return [rule] if gcc < cuda.gcc_for(cell) else []
@@ -29,8 +29,8 @@ def depends_on_lock(cell: Cell) -> bool:
     return bool(cell.existing or cell.unsettled) or ranges
 
 
-def settled(
-    matrix: Matrix, cell: Cell, found: Existing | None, locked: Sequence[LockedPackage] = ()
+def with_versions(
+    matrix: Matrix, cell: Cell, surveyed: Existing | None, locked: Sequence[LockedPackage] = ()
 ) -> Cell:
     if not depends_on_lock(cell):
         return cell
@@ -39,14 +39,20 @@ def settled(
     for axis, package in cell.packages.items():
         if package.is_range and (version := versions.get(requirements.distribution_of(cell, axis))):
             packages[axis] = replace(package, version=version, settled=True)
-        elif axis in cell.existing and found and (there := existing.provider(cell, axis, found)):
+        elif (
+            axis in cell.existing
+            and surveyed
+            and (there := existing.provider(cell, axis, surveyed))
+        ):
             version = str(Version(there.version))
             packages[axis] = Package(f"{there.name}=={version}", version, there.name)
-    known = replace(cell, python=found.python if found else cell.python, packages=packages)
+    known = replace(cell, python=surveyed.python if surveyed else cell.python, packages=packages)
     if cuda.is_default(cell):
         known = replace(known, cuda=cuda.default_for(known))
-    return replace(known, rules=(*_compiler_for(known, found), *rules_for(known, matrix.rules)))
+    return replace(known, rules=(*_compiler_for(known, surveyed), *rules_for(known, matrix.rules)))
 
 
 def as_locked(matrix: Matrix, cell: Cell, lock: Lock | None) -> Cell:
-    return settled(matrix, cell, lock.existing, lock.packages) if lock and lock.settles else cell
+    return (
+        with_versions(matrix, cell, lock.existing, lock.packages) if lock and lock.settles else cell
+    )

@@ -1,14 +1,16 @@
-"""Keeping each cell's locks in step with the matrix."""
+"""Keep each cell's locks in step with the matrix."""
 
 import os
 import platform as host
-import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hvd_ci.builders.base import builder_of
 from hvd_ci.lock import existing, lock_inputs, locked_versions
 from hvd_ci.lock.advice.refusal import refuse_with_advice
 from hvd_ci.lock.download_cache import Downloads
@@ -17,23 +19,18 @@ from hvd_ci.lock.lockfile import (
     CondaPackage,
     Existing,
     Lock,
-    LockedHorovod,
     is_lock,
     lock_name,
     read_lock,
 )
+from hvd_ci.lock.source_cache import SourceCache
 from hvd_ci.matrix.expand.rules import builtin_rules
-from hvd_ci.matrix.model import HOROVOD, Cell, Checkout, GitRef, Matrix, Platform, Release
-from hvd_ci.matrix.pip import projects
-from hvd_ci.matrix.pip.setup_script import plain_requirements
-from hvd_ci.sources import horovod_source, package_source
-from hvd_ci.sources.horovod_source import Tree
-from hvd_ci.sources.package_source import SourceTree
+from hvd_ci.matrix.model import Cell, Matrix, Platform
 from hvd_ci.spec import requirements
-from hvd_ci.spec.compiled_packages import FromSource, from_source
+from hvd_ci.spec.compiled_packages import compiled_packages, other_packages
 from hvd_ci.support import progress
 from hvd_ci.support.cache_use import mark_grown
-from hvd_ci.support.errors import BadInput, Failed, HvdCiError, Unavailable
+from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import cache_folder, write_atomically
 
 _MOST_RESOLUTIONS = 4
@@ -62,8 +59,9 @@ class Change:
 def changes(before: Lock, after: Lock) -> list[Change]:
     def versions(lock: Lock) -> dict[str, str]:
         conda = {f"{env}/{p.name}": p.version for env, listed in lock.conda.items() for p in listed}
-        origins = {"horovod": lock.horovod, **lock.sources}.items()
-        commits = {f"{name} commit": it.commit[:12] for name, it in origins if it and it.commit}
+        commits = {
+            f"{name} commit": it.commit[:12] for name, it in lock.sources.items() if it.commit
+        }
         return {**lock.versions, **commits, **conda}
 
     old, new = versions(before), versions(after)
@@ -71,8 +69,20 @@ def changes(before: Lock, after: Lock) -> list[Change]:
     return [Change(n, old.get(n), new.get(n)) for n in names if old.get(n) != new.get(n)]
 
 
+def _acceptable_forms(cell: Cell, lock: Lock) -> Iterator[Cell]:
+    """Yield the cell, and then without the built-in limits on build tools if they cannot matter."""
+    yield cell
+    # The limits keep out newer releases than a dated lock can hold. A lock with no record of a
+    # compiled package has its ready-made wheel.
+    compiled = [package.name for package in other_packages(cell)]
+    if lock.as_of or (compiled and lock.sources.keys().isdisjoint(compiled)):
+        builtin = {each.rule for each in builtin_rules()}
+        rules = (replace(r, build_constraints=()) if r in builtin else r for r in cell.rules)
+        yield replace(cell, rules=tuple(rules))
+
+
 class Locker:
-    """Reads each checkout and solves each conda environment once, however many cells share it."""
+    """Reads and writes locks. It solves a conda environment once, however many cells share it."""
 
     def __init__(
         self, matrix: Matrix, upgrade: bool = False, surveyor: existing.Surveyor | None = None
@@ -80,54 +90,16 @@ class Locker:
         """With no `surveyor`, what a lock says of an existing environment is taken on trust."""
         self._surveyor = surveyor
         self._surveys: dict[str | None, Existing] = {}
-        self._sources: dict[object, SourceTree] = {}
+        self.sources = SourceCache(matrix)
         self._matrix = matrix
         self._upgrade = upgrade
-        self._trees: dict[object, Tree] = {}
         self._solved: dict[str, list[CondaPackage]] | None = None
-        self._fetching = threading.Lock()
 
     def path(self, cell: Cell, platform: Platform) -> Path:
         return self._matrix.images / cell.name / lock_name(platform)
 
-    def tree(self, cell: Cell, lock: Lock | None = None) -> Tree | None:
-        """The cell's Horovod source, unless it is a release. A git ref needs its lock."""
-        source = cell.horovod
-        with self._fetching:
-            if isinstance(source, Checkout):
-                if source not in self._trees:
-                    root = self._matrix.root
-                    self._trees[source] = horovod_source.read_tree(root / source.path, root)
-                return self._trees[source]
-            if isinstance(source, GitRef) and lock and lock.horovod:
-                commit = lock.horovod.commit
-                if commit not in self._trees:
-                    self._trees[commit] = horovod_source.fetch(source, self._matrix.root, commit)[1]
-                return self._trees[commit]
-        return None
-
-    def source(self, cell: Cell, package: FromSource, lock: Lock | None = None) -> SourceTree:
-        """The files of a folder or git ref. With no lock, a ref is what it names now."""
-        source = package.source
-        commit = lock.sources[package.name].commit if lock else ""
-        with self._fetching, lock_inputs.reported_at_line(self._matrix, cell, package.name):
-            if (source, commit) not in self._sources:
-                if isinstance(source, GitRef):
-                    try:
-                        tree = package_source.fetch(self._matrix, source, commit)
-                    except HvdCiError as error:
-                        place = self._matrix.place(cell, package.name, "pip")
-                        raise type(error)(f"{place}: {error.message}", error.remedy) from error
-                else:
-                    assert source
-                    tree = SourceTree(
-                        package_source.read_folder(self._matrix, self._matrix.root / source.path)
-                    )
-                self._sources[source, commit] = self._sources[source, tree.commit] = tree
-            return self._sources[source, commit]
-
     def inputs(self, cell: Cell, platform: Platform, lock: Lock | None = None) -> dict[str, Any]:
-        return lock_inputs.of(self._matrix, cell, platform, self.tree(cell), lock)
+        return lock_inputs.of(self._matrix, cell, platform, partial(self.sources.read, cell), lock)
 
     def _survey(self, cell: Cell) -> Existing:
         if not self._surveyor:
@@ -148,26 +120,18 @@ class Locker:
         ):
             return None
         settled = locked_versions.as_locked(self._matrix, cell, lock)
-        if lock.inputs == self.inputs(settled, platform, lock):
-            return lock
-        # A dated lock that resolved without the built-in limits on build tools is older than the
-        # releases that they keep out. One from before a package was compiled has its wheel.
-        if not (lock.as_of or (from_source(settled) and not lock.sources)):
-            return None
-        builtin = {each.rule for each in builtin_rules()}
-        rules = (replace(r, build_constraints=()) if r in builtin else r for r in settled.rules)
-        unlimited = replace(settled, rules=tuple(rules))
-        return lock if lock.inputs == self.inputs(unlimited, platform, lock) else None
+        forms = _acceptable_forms(settled, lock)
+        return lock if any(lock.inputs == self.inputs(f, platform, lock) for f in forms) else None
 
     def stored(self, platform: Platform) -> dict[str, Lock]:
-        """Every readable lock of the project, by the name of its cell."""
-        found = {}
+        """Return every readable lock of the project, by the name of its cell."""
+        locks = {}
         for images in dict.fromkeys((self._matrix.root / "images", self._matrix.images)):
             for path in sorted(images.glob(f"*/{lock_name(platform)}")):
                 with suppress(BadInput):
                     if lock := read_lock(path):
-                        found[path.parent.name] = lock
-        return found
+                        locks[path.parent.name] = lock
+        return locks
 
     def write(self, cell: Cell, platform: Platform) -> Lock:
         path = self.path(cell, platform)
@@ -185,11 +149,11 @@ class Locker:
                 "locking runs the cell's own Python, which needs Linux",
                 "Run `hvd-ci lock` on Linux or in a container, and commit images/.",
             )
-        found = self._usable(cell, platform) if cell.existing else None
-        known = locked_versions.settled(self._matrix, cell, found)
+        surveyed = self._usable(cell, platform) if cell.existing else None
+        known = locked_versions.with_versions(self._matrix, cell, surveyed)
         # The rules for the versions that one resolution takes can change the next.
         for _ in range(_MOST_RESOLUTIONS):
-            lock = self._resolve_or_advise(known, platform, found)
+            lock = self._resolve_or_advise(known, platform, surveyed)
             known, before = locked_versions.as_locked(self._matrix, cell, lock), known
             if known.rules == before.rules and not before.unsettled:
                 return lock
@@ -198,11 +162,11 @@ class Locker:
             f"At {self._matrix.place(cell)}, give one release in place of a range.",
         )
 
-    def _resolve_or_advise(self, cell: Cell, platform: Platform, found: Existing | None) -> Lock:
+    def _resolve_or_advise(self, cell: Cell, platform: Platform, surveyed: Existing | None) -> Lock:
         from hvd_ci.lock.advice import nearest
 
         try:
-            return self._resolve(cell, platform, found)
+            return self._resolve(cell, platform, surveyed)
         except Failed as error:
             in_conda = error.message.startswith("conda-forge")
             missing = nearest.missing_on_conda if in_conda else nearest.missing_release
@@ -211,26 +175,23 @@ class Locker:
                     raise impossible from error
             raise
 
-    def _resolve(self, cell: Cell, platform: Platform, found: Existing | None) -> Lock:
+    def _resolve(self, cell: Cell, platform: Platform, surveyed: Existing | None) -> Lock:
         from hvd_ci.lock.solvers import as_of, build_backends, conda, resolve
 
         refuse_with_advice(self._matrix, [cell], platform)
         inputs = self.inputs(cell, platform)
-        horovod, tree = self._horovod(cell)
         solved = {name: self._solve(specs, platform) for name, specs in inputs["conda"].items()}
         specs = inputs["conda"]["python"]
-        specs = requirements.python_specs(cell.python.rpartition(".")[0]) if found else specs
-        built = from_source(cell)
+        specs = requirements.python_specs(cell.python.rpartition(".")[0]) if surveyed else specs
         downloads = Downloads(cache_folder() / "downloads")
         downloads.check_conda(())
-        own = {each.name: self.source(cell, each) for each in built if each.source}
+        unreleased = [package for package in compiled_packages(cell) if package.source]
+        trees = {package.name: self.sources.read(cell, package) for package in unreleased}
         with lock_inputs.reported_at_line(self._matrix, cell):
-            described = [own[e.name].pyproject(e.subdirectory) for e in built if e.source]
-            needed = [text for each in described for text in projects.build_requirements(each)]
-            if tree:
-                extras = (kind.horovod_extra for kind in cell.kinds.values())
-                needed += plain_requirements(tree.files["setup.py"], extras)
-            commits = [date.fromisoformat(each.date) for each in own.values() if each.date]
+            needed = []
+            for package in unreleased:
+                needed += builder_of(package).dated_requirements(package, trees[package.name])
+            commits = [date.fromisoformat(tree.date) for tree in trees.values() if tree.date]
             given = resolve.Resolution(
                 self._matrix,
                 cell,
@@ -238,27 +199,25 @@ class Locker:
                 self._matrix.indexes,
                 as_of.as_of(cell, platform, needed, commits),
                 conda.interpreter(self._solve(specs, this_platform())),
-                tree,
-                own,
-                found,
+                trees,
+                surveyed,
             )
             packages = resolve.resolve(given)
-            built_from, builders = build_backends.of_cell(given, packages)
+            sources, backends = build_backends.of_cell(given, packages)
         lock = Lock(
             version=1,
             generator=GENERATOR,
             inputs=inputs,
             as_of=given.date,
-            horovod=horovod,
             packages=packages,
             conda=solved,
-            sources=built_from,
-            backends=builders,
-            existing=found,
+            sources=sources,
+            backends=backends,
+            existing=surveyed,
             settles=locked_versions.depends_on_lock(cell),
         )
         # A setup.py may have needed torch, which a build should then not fetch again.
-        if built:
+        if other_packages(cell):
             downloads.stamp_new(lock, ())
         return lock.model_copy(update={"inputs": self.inputs(cell, platform, lock)})
 
@@ -268,38 +227,9 @@ class Locker:
                 f"what exists on {platform} can be seen only there",
                 f"Lock this cell on {platform}.",
             )
-        found = self._survey(cell)
-        existing.require_usable(self._matrix, cell, found, requirements.compiles(cell))
-        return found
-
-    def _horovod(self, cell: Cell) -> tuple[LockedHorovod | None, Tree | None]:
-        from hvd_ci.lock.solvers.releases import find_release
-
-        source = cell.horovod
-        if source is None:
-            return None, None
-        if isinstance(source, Release):
-            release = find_release("horovod", source.version)
-            files = [f for f in release.files if f.package_type == "sdist"] if release else []
-            if not files or "sha256" not in files[0].digests:
-                raise Failed(
-                    f"the index has no source package of Horovod {source.version}",
-                    f"At {self._matrix.place(cell, HOROVOD)}, give another release or a git ref.",
-                )
-            name, sha256 = files[0].filename, files[0].digests["sha256"]
-            return LockedHorovod(version=source.version, file=name, sha256=sha256), None
-        if isinstance(source, GitRef):
-            commit, fetched = horovod_source.fetch(source, self._matrix.root)
-            return LockedHorovod(
-                version=fetched.version,
-                commit=commit,
-                native=fetched.native,
-                whole=fetched.whole,
-                covers_packaging=True,
-            ), fetched
-        tree = self.tree(cell)
-        assert tree
-        return LockedHorovod(version=tree.version), tree
+        surveyed = self._survey(cell)
+        existing.require_usable(self._matrix, cell, surveyed, requirements.compiles(cell))
+        return surveyed
 
     def _solve(self, specs: list[str], platform: Platform) -> list[CondaPackage]:
         """Reuse a sibling's solution: with another compiler build, cells would share nothing."""

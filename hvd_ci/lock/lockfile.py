@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from hvd_ci.lock import lock_format
 from hvd_ci.matrix.model import Platform
 from hvd_ci.support.errors import BadInput
 
@@ -39,24 +40,13 @@ class CondaPackage(Frozen):
     size: int = 0
 
 
-class LockedHorovod(Frozen):
-    version: str
-    # A release has a file and its hash. A git ref has a commit and the digests of its tree.
-    file: str = ""
-    sha256: str = ""
-    commit: str = ""
-    native: str = ""
-    whole: str = ""
-    # Whether `native` also covers MANIFEST.in and all else that decides what is compiled.
-    covers_packaging: bool = False
-
-
 class LockedSource(Frozen):
     """More about a package that is built from its source."""
 
-    # Of a git ref: the commit, and the digest of its files.
+    # Of a git ref: the commit, and the digests of its files and of what can change a compile.
     commit: str = ""
     digest: str = ""
+    native: str = ""
     # Of a folder or git ref: the version that a backend would ask git for.
     described: str = ""
     # The cell's own packages that it names as build requirements.
@@ -91,7 +81,6 @@ class Lock(Frozen):
     # Everything that the resolution depended on, so that `--check` needs no network.
     inputs: dict[str, Any]
     as_of: str | None
-    horovod: LockedHorovod | None
     packages: list[LockedPackage]
     conda: dict[str, list[CondaPackage]]
     sources: dict[str, LockedSource] = {}
@@ -103,13 +92,12 @@ class Lock(Frozen):
 
     @property
     def versions(self) -> dict[str, str]:
-        horovod = {"horovod": self.horovod.version} if self.horovod else {}
-        found = {p.name: p.version for p in self.existing.packages} if self.existing else {}
-        return {**found, **horovod, **{p.name: p.version for p in self.packages}}
+        existing = self.existing.packages if self.existing else ()
+        return {p.name: p.version for p in existing} | {p.name: p.version for p in self.packages}
 
     def text(self) -> str:
-        """JSON with one package a line, so that a diff reads well."""
-        return _layout(self.model_dump(exclude_defaults=True), 0) + "\n"
+        """Return JSON with one package a line, so that a diff reads well."""
+        return _layout(lock_format.to_stored(self.model_dump(exclude_defaults=True)), 0) + "\n"
 
 
 def _layout(value: Any, depth: int) -> str:
@@ -130,7 +118,7 @@ def lock_name(platform: Platform) -> str:
 
 
 def is_lock(path: Path) -> bool:
-    """Whether hvd-ci wrote it, though a merge may have damaged it since."""
+    """Tell whether hvd-ci wrote this file, though a merge may have damaged it since."""
     return not path.is_symlink() and path.is_file() and GENERATOR.encode() in path.read_bytes()
 
 
@@ -142,12 +130,13 @@ def read_lock(path: Path) -> Lock | None:
                 f"{path}: lock format {document['version']} is not one that this hvd-ci reads",
                 "Upgrade hvd-ci.",
             )
-        return Lock.model_validate(document)
+        return Lock.model_validate(lock_format.from_stored(document))
     except FileNotFoundError:
         return None
-    except ValueError as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         line = f":{error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         where = error.errors()[0]["loc"] if isinstance(error, ValidationError) else ()
+        where = error.args if isinstance(error, KeyError) else where
         detail = f" at {'.'.join(map(str, where))}" if where else ""
         raise BadInput(
             f"{path}{line}: this lock is damaged{detail}",

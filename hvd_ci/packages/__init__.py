@@ -6,13 +6,18 @@ their Python files run inside a cell, on Python 3.7 or later.
 
 from pathlib import Path
 
-from hvd_ci.support.files import PACKAGES
+from hvd_ci.support.files import PACKAGE, PACKAGES
 
 _SUMMING = ("checks.py", "world.py")
 
 
 def descriptions() -> dict[str, Path]:
     return {path.parent.name: path for path in sorted(PACKAGES.glob("*/package.yaml"))}
+
+
+def builders() -> list[str]:
+    """List the names that `compile.builder` can take."""
+    return sorted(path.parent.name for path in PACKAGE.glob("builders/*/builder.py"))
 
 
 def tests_of(name: str) -> Path:
@@ -24,7 +29,7 @@ def with_tests() -> list[str]:
 
 
 def with_collectives() -> list[str]:
-    """Those that take a sum over ranks in verification. Their tests also run across hosts."""
+    """List the packages that sum over ranks in verification. Their tests run across hosts too."""
     summing = {path.parent.name for code in _SUMMING for path in PACKAGES.glob(f"*/{code}")}
     return [name for name in with_tests() if name in summing]
 
@@ -34,5 +39,5 @@ def elastic_test_of(name: str) -> Path:
 
 
 def patches() -> dict[str, Path]:
-    """The built-in patches to Horovod's source, by name."""
+    """Return the built-in patches to Horovod's source, by name."""
     return dict(sorted((path.stem, path) for path in PACKAGES.glob("*/patches/*.patch")))

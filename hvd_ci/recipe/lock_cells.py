@@ -8,9 +8,8 @@ from hvd_ci.lock.existing import Surveyor
 from hvd_ci.lock.locker import Change, Locker, changes, this_platform
 from hvd_ci.lock.lockfile import Lock
 from hvd_ci.matrix.expand.rules import refuse
-from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix, Platform
-from hvd_ci.recipe.images.staging import stage, stage_named, stage_sources
-from hvd_ci.recipe.recipe import sources_of
+from hvd_ci.matrix.model import Cell, Matrix, Platform
+from hvd_ci.recipe.images.staging import stage_env_files, stage_sources
 from hvd_ci.support.errors import BadInput, HvdCiError
 
 
@@ -25,7 +24,7 @@ class Locked:
 
 
 def _changes(cell: Cell, lock: Lock, before: dict[str, Lock], names: set[str]) -> list[Change]:
-    """A bump renames a cell, so its old lock is the most similar one that has lost its cell."""
+    """Compare with the old lock. A bump renames a cell, so that may be the most similar orphan."""
     own = [before[cell.name]] if cell.name in before else []
     candidates = own or [old for name, old in before.items() if name not in names]
     return min((changes(old, lock) for old in candidates), key=len, default=[])
@@ -67,8 +66,5 @@ def lock_cells(
 def stage_all(matrix: Matrix, cells: Sequence[Cell]) -> None:
     locker = Locker(matrix)
     for cell in cells:
-        stage_named(matrix, cell)
-        lock = locker.current(cell, this_platform())
-        stage_sources(matrix, sources_of(cell, lock, locker))
-        if isinstance(cell.horovod, Checkout | GitRef):
-            stage(matrix, cell, locker.tree(cell, lock))
+        stage_env_files(matrix, cell)
+        stage_sources(matrix, cell, locker.sources, locker.current(cell, this_platform()))

@@ -13,7 +13,7 @@ from hvd_ci.matrix.locations import line_with
 from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix
 from hvd_ci.sources import gitignore, snapshot
 from hvd_ci.sources.files import is_results, is_tool_output, list_files
-from hvd_ci.spec import compile_options, env_paths, runtime_env
+from hvd_ci.spec import env_paths, runtime_env
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
 
@@ -32,7 +32,7 @@ _ABSOLUTE = re.compile(
 
 
 @dataclass(frozen=True)
-class Named:
+class EnvFiles:
     files: snapshot.Snapshot
     # Absolute paths that are left to the system in which the compiler runs.
     of_system: tuple[str, ...]
@@ -103,7 +103,7 @@ class _Reader:
         return found
 
     def _take(self, path: str, maybe_flags: bool = False) -> str:
-        """Returns the name of its copy."""
+        """Copy a file or folder, and return the name of the copy."""
         top = "machine" if path.startswith("/") else _PROJECT
         name = posixpath.normpath(f"{top}/{path}")
         if not name.startswith(top.partition("/")[0]):
@@ -139,7 +139,7 @@ class _Reader:
                 self._take(beside)
 
     def _follow_out_of(self, path: str, name: str) -> None:
-        """A header in a folder may include one outside it."""
+        """Take the headers outside a folder that those inside it include."""
         for copy, file in list(self.files.items()):
             if file and copy.startswith(f"{name}/") and b'"../' in file.content:
                 included = _INCLUDED.findall(file.content.decode(errors="replace"))
@@ -169,9 +169,9 @@ class _Reader:
         return found[0]
 
 
-def read(matrix: Matrix, cell: Cell, own_dockerfile: bool) -> Named:
+def read(matrix: Matrix, cell: Cell, own_dockerfile: bool) -> EnvFiles:
     reader = _Reader(matrix, cell, own_dockerfile or env_paths.has_own_system(cell))
-    given = compile_options.given_variables(cell).items()
+    given = env_paths.compiler_variables(cell).items()
     env = {name: new for name, old in given if (new := reader.variable(name, old)) != old}
     index = snapshot.File(json.dumps({"env": env, "marked": reader.marked}).encode())
-    return Named({**reader.files, INDEX: index}, tuple(reader.of_system))
+    return EnvFiles({**reader.files, INDEX: index}, tuple(reader.of_system))

@@ -1,4 +1,4 @@
-"""How to know the files of `export --format wheel`, so that no later build takes them as source."""
+"""Recognise the files of `export --format wheel`, so that no later build takes them as source."""
 
 import re
 from pathlib import Path

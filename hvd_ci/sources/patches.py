@@ -15,7 +15,7 @@ def _is_built_in(patch: str) -> bool:
 
 
 def patch_name(patch: str) -> str:
-    """Its file name in images/_patches/."""
+    """Return the patch's file name in images/_patches/."""
     if _is_built_in(patch):
         return f"{patch}.patch"
     stem = re.sub(r"[^A-Za-z0-9_-]", "_", PurePosixPath(patch).stem)

@@ -1,67 +1,99 @@
-"""The packages that a cell builds from their source: axes with `compile`, and git requirements."""
+"""The packages that a cell compiles: git requirements, axes with `compile`, and Horovod."""
 
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
-from hvd_ci.matrix.model import Cell, Checkout, GitRef, Pairs
-from hvd_ci.spec.requirements import distribution_of
+from hvd_ci.matrix.model import HOROVOD, Cell, Checkout, GitRef, Pairs, Release
+from hvd_ci.spec import requirements
 from hvd_ci.support import digests
 
 
 @dataclass(frozen=True)
-class FromSource:
+class CompiledPackage:
     # Its axis, or git-DISTRIBUTION.
     name: str
     distribution: str
     # None for a release.
     source: Checkout | GitRef | None
-    # The cell's axes that it is compiled against.
+    extras: tuple[str, ...] = ()
+    subdirectory: str = "."
+    patches: tuple[str, ...] = ()
+    # A folder of builders/. Without one, its own build backend makes a wheel.
+    builder: str = ""
+    # The cell's axes that are installed before it is compiled.
     after: tuple[str, ...] = ()
     # All that its description names, since the cell may have one that is no axis of its own.
     against: tuple[str, ...] = ()
-    # The packages that are built before it, by name.
+    # The compiled packages that are built before it, by name.
     built_after: tuple[str, ...] = ()
     uses_mpi: bool = False
     env: Pairs = ()
-    subdirectory: str = "."
+
+    @property
+    def with_extras(self) -> str:
+        return requirements.with_extras(self.distribution, self.extras)
 
     @property
     def staged_path(self) -> str | None:
-        """Where images/ holds its source for a plain `docker compose build`."""
-        named = self.source and digests.of_json(vars(self.source))[:12]
-        return f".staged/source-{named}.tar" if named else None
+        """Return where images/ holds its source for a plain `docker compose build`."""
+        if not self.source:
+            return None
+        return f".staged/source-{digests.of_json([self.builder, vars(self.source)])[:12]}.tar"
 
 
 def compiled_axes(cell: Cell) -> list[str]:
-    return [a for a, kind in cell.kinds.items() if kind.compile and a not in cell.existing]
+    return [axis for axis, kind in cell.kinds.items() if kind.compile and axis not in cell.existing]
 
 
-def _described(cell: Cell, axis: str | None, package: FromSource) -> FromSource:
-    described = cell.catalog.kinds[axis].compile if axis else None
+def _with_description(cell: Cell, axis: str | None, package: CompiledPackage) -> CompiledPackage:
+    """Add what `compile` says in the description of the axis."""
+    described = cell.catalog.every_kind[axis].compile if axis else None
     if not described:
         return package
-    against = tuple(other for other in cell.catalog.kinds if other in described.after)
-    named = {distribution_of(cell, other) for other in against}
-    git = [f"git-{each.distribution}" for each in cell.requested.git if each.distribution in named]
+    wanted = {*described.after, *package.after}
+    against = tuple(other for other in cell.catalog.kinds if other in wanted)
+    distributions = {requirements.distribution_of(cell, other) for other in against}
+    from_git = (git.distribution for git in cell.requested.git if git.distribution in distributions)
     return replace(
         package,
+        builder=described.builder,
+        after=tuple(other for other in cell.packages if other in wanted),
         against=against,
-        built_after=(*(other for other in compiled_axes(cell) if other in against), *git),
-        after=tuple(other for other in cell.packages if other in described.after),
-        uses_mpi="mpi" in described.after and cell.controller.has_mpi,
+        built_after=(
+            *(other for other in compiled_axes(cell) if other in against),
+            *(f"git-{name}" for name in from_git),
+        ),
+        uses_mpi="mpi" in wanted and cell.controller.has_mpi,
         env=tuple(described.env.items()),
     )
 
 
-def from_source(cell: Cell) -> list[FromSource]:
-    """Each comes after those that it is compiled against."""
-    found = {}
+def other_packages(cell: Cell) -> list[CompiledPackage]:
+    """List the compiled packages other than Horovod, each after those that it is built against."""
+    packages = {}
     for git in cell.requested.git:
         name = f"git-{git.distribution}"
-        plain = FromSource(name, git.distribution, git.source, subdirectory=git.subdirectory)
-        found[name] = _described(cell, cell.catalog.compiled_axis(git.distribution), plain)
+        package = CompiledPackage(name, git.distribution, git.source, git.extras, git.subdirectory)
+        axis = cell.catalog.compiled_axis(git.distribution)
+        packages[name] = _with_description(cell, axis, package)
     for axis in compiled_axes(cell):
-        plain = FromSource(axis, distribution_of(cell, axis), cell.packages[axis].source)
-        found[axis] = _described(cell, axis, plain)
-    graph = {name: each.built_after for name, each in found.items()}
-    return [found[name] for name in TopologicalSorter(graph).static_order()]
+        distribution = requirements.distribution_of(cell, axis)
+        package = CompiledPackage(axis, distribution, cell.packages[axis].source)
+        packages[axis] = _with_description(cell, axis, package)
+    graph = {name: package.built_after for name, package in packages.items()}
+    return [packages[name] for name in TopologicalSorter(graph).static_order()]
+
+
+def compiled_packages(cell: Cell) -> list[CompiledPackage]:
+    """List all that the cell compiles, in the order of installing. Horovod is last."""
+    if not cell.horovod:
+        return other_packages(cell)
+    horovod = CompiledPackage(
+        HOROVOD,
+        HOROVOD,
+        None if isinstance(cell.horovod, Release) else cell.horovod,
+        extras=requirements.horovod_extras(cell),
+        patches=cell.all_patches,
+        after=cell.frameworks,
+    )
+    return [*other_packages(cell), _with_description(cell, HOROVOD, horovod)]

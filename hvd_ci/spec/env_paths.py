@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from hvd_ci.guest.build.settings import REACHES_COMPILER
-from hvd_ci.matrix.model import Cell
-from hvd_ci.spec import compile_options, requirements
-from hvd_ci.spec.runtime_env import IMAGE_ROOT
+from hvd_ci.matrix.model import HOROVOD, Cell
+from hvd_ci.spec import requirements
+from hvd_ci.spec.runtime_env import IMAGE_ROOT, given_variables
 from hvd_ci.support import digests
 
 # Given a path and whether it must exist, returns what is to stand in its place.
@@ -28,6 +28,16 @@ _PATH_OPTION = re.compile(
 )
 _NO_INPUT_OPTION = ("-o", "-MF", "-MT", "-MQ", "-Map", "-D", "-U")
 _LIKE_A_PATH = re.compile(r"(?!-)(?!.*://).*(/.*|\.[A-Za-z]\w*)")
+
+
+def compiler_variables(cell: Cell, for_horovod: bool = True) -> dict[str, str]:
+    """Return the variables of the cell and its packages that reach the compiler."""
+    given = given_variables(cell, IMAGE_ROOT)
+    reaching = {name: value for name, value in given.items() if REACHES_COMPILER.fullmatch(name)}
+    described = cell.catalog.every_kind[HOROVOD].compile
+    if for_horovod and cell.horovod and described:
+        return {**described.env, **reaching}
+    return {name: value for name, value in reaching.items() if not name.startswith("HOROVOD_")}
 
 
 def is_system(path: str) -> bool:
@@ -76,15 +86,15 @@ def in_variable(name: str, value: str, replace: Replace) -> str:
 
 
 def paths_of(cell: Cell) -> list[str]:
-    found: list[str] = []
+    paths: list[str] = []
 
     def note(path: str, required: bool) -> str:
-        found.append(path)
+        paths.append(path)
         return path
 
-    for name, value in compile_options.given_variables(cell).items():
+    for name, value in compiler_variables(cell).items():
         in_variable(name, value, note)
-    return found
+    return paths
 
 
 def has_own_system(cell: Cell) -> bool:
@@ -92,7 +102,7 @@ def has_own_system(cell: Cell) -> bool:
 
 
 def staged_path(cell: Cell) -> str | None:
-    """Where images/ holds the files that the cell's variables name, if they can name any."""
+    """Return where images/ holds the files that the cell's variables name, if they can name any."""
     paths = [
         path
         for path in paths_of(cell)

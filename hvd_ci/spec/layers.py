@@ -9,7 +9,7 @@ from hvd_ci.spec.requirements import base_of, distribution_of
 
 
 def layers_of(cell: Cell) -> list[str]:
-    """From the bottom. A layer is shared between cells only if all below it are."""
+    """List the layers from the bottom. Cells share a layer only if they share all below it."""
     kinds = [kind for axis, kind in cell.kinds.items() if axis not in cell.existing]
     own = [(layer.order, layer.name) for kind in kinds for layer in kind.layers]
     return [name for _, name in sorted([*own, (COMMON_ORDER, COMMON_LAYER)])]
@@ -29,7 +29,7 @@ def layer_of(distribution: str, cell: Cell, platform: Platform) -> str:
 
 
 def warm_ups(cell: Cell, layer: str) -> list[str]:
-    """The modules to import once this layer is there. Each may need the common layer too."""
+    """List the modules to import once this layer is there. Each may need the common layer too."""
     order = layers_of(cell).index
     return [
         kind.warm_up.import_
@@ -42,7 +42,7 @@ def warm_ups(cell: Cell, layer: str) -> list[str]:
 
 
 def cuda_options(cell: Cell, layer: str) -> list[str]:
-    """The install step's options that let packages find CUDA, whose wheels are in no later one."""
+    """Return the install options that let packages find CUDA. No later layer has its wheels."""
     if not cell.cuda or layer != COMMON_LAYER:
         return []
     kinds = [kind for axis, kind in cell.kinds.items() if axis not in cell.existing]

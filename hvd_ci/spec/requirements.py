@@ -40,7 +40,7 @@ def variant_of(cell: Cell, axis: str, platform: Platform = "x86_64") -> Variant 
 
 
 def _asked_variant(cell: Cell, axis: str, platform: Platform) -> Variant | None:
-    """What a range asks for must not depend on the answer."""
+    """Return the variant as it was before locking, since a range must not follow its answer."""
     if axis in cell.packages and cell.packages[axis].settled:
         unsettled = replace(cell.packages[axis], version=None, settled=False)
         cell = replace(cell, packages={**cell.packages, axis: unsettled})
@@ -88,13 +88,13 @@ def allow(limits: Iterable[str], name: str, version: str) -> bool:
 
 
 def tools(cell: Cell) -> list[str]:
-    """What hvd-ci itself needs in the cell."""
+    """List what hvd-ci itself needs in the cell."""
     oneccl = ONECCL if cell.controller is Controller.ONECCL else ()
     return [*oneccl, *(tool for tool in _TOOLS if cell.horovod or tool != "cffi")]
 
 
 def requirements(cell: Cell, platform: Platform) -> list[str]:
-    """Those in the matrix, but for Horovod itself, projects and git requirements."""
+    """List the requirements in the matrix, less Horovod, projects and git requirements."""
     axes = (axis for axis, package in cell.packages.items() if not package.listed)
     return [
         *(requirement(cell, axis, platform) for axis in axes),
@@ -103,9 +103,12 @@ def requirements(cell: Cell, platform: Platform) -> list[str]:
     ]
 
 
+def horovod_extras(cell: Cell) -> tuple[str, ...]:
+    return tuple(kind.horovod_extra for kind in cell.kinds.values() if kind.horovod_extra)
+
+
 def horovod(cell: Cell) -> str:
-    extras = [kind.horovod_extra for kind in cell.kinds.values() if kind.horovod_extra]
-    return with_extras(HOROVOD, extras)
+    return with_extras(HOROVOD, horovod_extras(cell))
 
 
 def _limits(cell: Cell, role: Role, by_rule: Iterable[str], with_files: bool) -> list[str]:
@@ -118,7 +121,7 @@ def constraints(cell: Cell, with_files: bool = False) -> list[str]:
 
 
 def overrides(cell: Cell, with_files: bool = False) -> list[str]:
-    """The cell's own takes the place of a rule's, since uv would demand both."""
+    """List the overrides. The cell's own replaces a rule's, since uv would demand both."""
     own = set(map(name_in, cell.requested.all_of("overrides")))
     by_rule = (each for rule in cell.rules for each in rule.overrides if name_in(each) not in own)
     return _limits(cell, "overrides", by_rule, with_files)
@@ -139,14 +142,14 @@ def exact_pins(wanted: list[str]) -> dict[str, str]:
 
 
 def pytorch_backend(cell: Cell) -> str | None:
-    """`cpu` for a version such as 2.0.0+cpu, which only PyTorch's own index has."""
+    """Return `cpu` for a version such as 2.0.0+cpu, which only PyTorch's own index has."""
     theirs = (a for a, kind in cell.kinds.items() if kind.pytorch_index and a not in cell.existing)
     first = next((cell.packages[axis] for axis in theirs), None)
     return Version(first.version).local if first and first.version and not first.is_range else None
 
 
 def conda_folders(cell: Cell) -> dict[str, CondaEnvironment]:
-    """Those that the cell's packages ask for, and one for what its `conda` and its rules add."""
+    """Return the conda folders of the cell's packages, and one for its `conda` and its rules."""
     kinds = (kind for axis, kind in cell.kinds.items() if axis not in cell.existing)
     folders = {name: each for kind in kinds for name, each in kind.conda.items()}
     if cell.conda or any(rule.conda for rule in cell.rules):
@@ -184,7 +187,7 @@ def python_specs(version: str) -> list[str]:
 
 
 def conda_specs(cell: Cell, platform: Platform) -> dict[str, list[str]]:
-    """The specs of each conda environment. They are apart so that cells share them one by one."""
+    """Return the specs of each conda environment. Cells share the environments one by one."""
     specs = {"python": ["patch"] if cell.existing else python_specs(cell.python)}
     if compiles(cell):
         specs["toolchain"] = [

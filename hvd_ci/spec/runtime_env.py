@@ -14,7 +14,7 @@ def _variables_of(cell: Cell, axis: str) -> dict[str, str]:
 
 
 def given_variables(cell: Cell, root: PurePath) -> dict[str, str]:
-    """Those of the cell's packages, and over them its own."""
+    """Return the variables of the cell's packages, overridden by the cell's own."""
     site = f"{{root}}/python/lib/python{'.'.join(cell.python.split('.')[:2])}/site-packages"
     of_packages = {
         name: value.replace("{site}", site).replace("{root}", str(root))
@@ -27,7 +27,7 @@ def given_variables(cell: Cell, root: PurePath) -> dict[str, str]:
 
 
 def environment(cell: Cell, root: PurePath) -> tuple[list[str], dict[str, str]]:
-    """The folders that come first on PATH, and the other variables."""
+    """Return the folders that come first on PATH, and the other variables."""
     folders = ["python"]
     env = {"LANG": "C.UTF-8"}
     if cell.controller is Controller.ONECCL:

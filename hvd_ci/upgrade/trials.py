@@ -10,7 +10,7 @@ from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildOptions, BuildResult
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe.recipe import prepare
+from hvd_ci.recipe.prepare import prepare
 from hvd_ci.results.collect import collect
 from hvd_ci.results.verdict import judge
 from hvd_ci.runner.plan.options import RunOptions

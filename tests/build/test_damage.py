@@ -15,6 +15,7 @@ from hvd_ci.support.files import cache_folder, remove_tree, write_atomically
 from hvd_ci.upgrade.search import Trial
 from hvd_ci.upgrade.trials import Judge
 from tests.host_images import CELL, SITE, root_of
+from tests.projects import horovod_files
 
 
 def become_folder(path):
@@ -143,9 +144,9 @@ def test_a_damaged_clone(project, name):
     for words in ("init -qb main", "add .", "-c user.name=a -c user.email=a@b commit -qm first"):
         subprocess.run(["git", *words.split()], cwd=source, check=True)
     text = CELL.replace("}", ", horovod: {git: ./horovod-src, ref: main}}")
-    good = project.recipes(text)[0].tree().files
+    good = horovod_files(project.recipes(text)[0])
     (clone,) = cache_folder().glob("git/*")
     DAMAGES["garbage"](clone / name)
-    assert project.recipes(text)[0].tree().files == good
+    assert horovod_files(project.recipes(text)[0]) == good
     DAMAGES["garbage"](clone / name)
     assert run(["lock", "--upgrade", "-f", str(project.path)]) == 0

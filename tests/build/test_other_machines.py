@@ -20,7 +20,7 @@ def test_code_for_one_cpu_is_compiled_again_on_an_older_one(
         return result.status, bool(result.compiled)
 
     def note_cpu(program, env, root, log):
-        if program == "build.compile" and native:
+        if program == "builders.horovod.guest.compile" and native:
             account = {"compiler_calls": 1, "cpu": cpu.features()}
             (root / "build/extensions/torch/account.json").write_text(json.dumps(account))
 

@@ -50,7 +50,7 @@ def test_it_sees_nothing_stored_and_replaces_it(host):
     seen = []
 
     def hook(program, env, root, log):
-        if program == "build.compile":
+        if program == "builders.horovod.guest.compile":
             seen.append(list(Path(env["HVD_CI_CCACHE"]).iterdir()))
             write_atomically(Path(env["HVD_CI_CCACHE"], "ab/object"), "new")
             (root / "build/extensions/torch/library.so").write_text("new")
@@ -66,7 +66,7 @@ def test_it_sees_nothing_stored_and_replaces_it(host):
     assert not list(cache_folder().glob("rebuilds/*"))
 
 
-@pytest.mark.parametrize("at", ["build.install", "build.compile", "probe"])
+@pytest.mark.parametrize("at", ["build.install", "builders.horovod.guest.compile", "probe"])
 def test_a_failure_keeps_the_image_the_extension_and_the_downloads(host, at):
     def hook(program, env, root, log):
         if program == at:

@@ -42,7 +42,7 @@ suites:
     shm: 2gb
 """
 PLACES = [
-    {"step": "compile-torch"}, {"step": "install-dependencies"}, {"step": "get-source"},
+    {"step": "compile-torch"}, {"step": "install-dependencies"}, {"step": "fetch-horovod"},
     {"step": "verify", "check": "load:torch"}, {"check": "world:mpi"}, {"suite": True},
 ]  # fmt: skip
 OF_OPS = [

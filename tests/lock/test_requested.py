@@ -11,7 +11,7 @@ from hvd_ci.build.result import BuildOptions
 from hvd_ci.cli.main import run
 from hvd_ci.lock.locker import Locker, this_platform
 from hvd_ci.lock.lockfile import PROJECTS
-from hvd_ci.recipe.recipe import prepare
+from hvd_ci.recipe.prepare import prepare
 from hvd_ci.spec import requirements
 from hvd_ci.support.errors import BadInput, Failed
 from hvd_ci.support.files import GUEST

@@ -42,7 +42,10 @@ def test_a_lock_has_hashes_and_layers_but_no_url_or_password(bare_project, torch
     (recipe,) = bare_project.recipes(cell())
     layers = {package.name: package.layer for package in recipe.lock.packages}
     assert (layers["torch"], layers["nvidia-cublas"]) == ("torch", "torch-libraries")
-    assert recipe.lock.horovod.sha256 == torch.pages["horovod"][1]["hashes"]["sha256"]
+    assert (
+        json.loads(recipe.lock_path.read_text())["horovod"]["sha256"]
+        == torch.pages["horovod"][1]["hashes"]["sha256"]
+    )
     text = "".join(p.read_text() for p in (bare_project.images / recipe.cell.name).iterdir())
     assert torch.pages["torch"][0]["hashes"]["sha256"] in text
     assert not any(secret in text for secret in ("127.0.0.1", "hunter2", "://"))

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 import requests
 
+from hvd_ci.builders.horovod.guest.compile import unity
 from hvd_ci.guest.build.common import unpack
-from hvd_ci.guest.build.compile import unity
 from hvd_ci.lock.solvers.releases import find_release
 from hvd_ci.support import settings
 

@@ -12,11 +12,11 @@ import pytest
 from packaging.version import Version
 
 from hvd_ci import packages
+from hvd_ci.builders.horovod.builder import tree_of
+from hvd_ci.builders.horovod.patch_advice import lacking
 from hvd_ci.cli.main import run
 from hvd_ci.lock.solvers.releases import find_release, releases
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.sources.horovod_source import Tree
-from hvd_ci.sources.patch_advice import lacking
 from hvd_ci.support import web
 
 pytestmark = pytest.mark.real
@@ -70,9 +70,9 @@ def test_each_release_takes_its_patches_and_its_checkout_is_told_of_them(tmp_pat
             applied.update(cell.all_patches)
 
             unpatched = replace(cell, rules=())
-            assert tuple(lacking(matrix, unpatched, Tree(files))) == cell.all_patches
+            assert tuple(lacking(matrix, unpatched, tree_of(files))) == cell.all_patches
             after = {name: (tree / name).read_bytes() for name in files}
-            assert not lacking(matrix, unpatched, Tree(after))
+            assert not lacking(matrix, unpatched, tree_of(after))
     assert applied >= {patch for each in matrix.rules for patch in each.rule.patches}
 
 

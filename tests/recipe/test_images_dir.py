@@ -7,8 +7,8 @@ from hvd_ci.cli.main import run
 from hvd_ci.lock.locker import this_platform
 from hvd_ci.lock.lockfile import lock_name
 from hvd_ci.recipe.images import images_dir
-from hvd_ci.recipe.recipe import recipes_for
 from hvd_ci.support.errors import BadInput
+from tests.projects import recipes_for
 
 TWO = "baseline: {python: 3.8, torch: 2.0.0}\ncells: [{}, {torch: 2.1.2, device: gpu}]"
 CPU, GPU = "test-cpu-gloo-py3_8-torch2_0_0", "test-gpu-gloo-py3_8-torch2_1_2"

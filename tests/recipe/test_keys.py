@@ -1,7 +1,7 @@
 import pytest
 
 from hvd_ci.lock.locker import Locker
-from hvd_ci.recipe.recipe import make_recipe
+from hvd_ci.recipe.prepare import make_recipe
 from hvd_ci.recipe.steps import guest_files, keys
 
 BASE = {"python": "3.8", "tensorflow": "2.12.0", "torch": "2.0.0", "spark": "3.4.0"}
@@ -74,7 +74,9 @@ def test_a_patch_counts_by_its_content(project):
 def test_the_compile_step_is_in_every_key(project, monkeypatch):
     before = keys_of(project)
     monkeypatch.setitem(
-        guest_files.files_of("build.compile"), "_guest/build/compile/main.py", b"new"
+        guest_files.files_of("builders.horovod.guest.compile"),
+        "_guest/builders/horovod/guest/compile/main.py",
+        b"new",
     )
     assert changed(before, keys_of(project)) == ALL
 

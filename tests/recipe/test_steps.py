@@ -10,11 +10,11 @@ import yaml
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from hvd_ci.builders.step import Step
 from hvd_ci.guest.build import conda
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.recipe.images.render import cell_files
 from hvd_ci.recipe.steps.graph import in_order
-from hvd_ci.recipe.steps.step import Step
 from hvd_ci.support.files import write_atomically
 
 
@@ -77,7 +77,9 @@ def test_horovod_is_compiled_after_its_frameworks_and_nothing_changes_them_later
         stages = stages_of(dockerfile.decode())
         image = lineage(stages, list(stages)[-1])
         compilers = [
-            n for n in stages if any(run[2] == "build.compile" for run in stages[n]["runs"])
+            n
+            for n in stages
+            if any(run[2] == "builders.horovod.guest.compile" for run in stages[n]["runs"])
         ]
         compiled = [w for n in compilers for w in stages[n]["runs"][0] if w in cell.frameworks]
         assert sorted(compiled) == sorted(cell.frameworks)
@@ -92,8 +94,8 @@ def test_horovod_is_compiled_after_its_frameworks_and_nothing_changes_them_later
             later = programs(stages, image[len(under) :])
             harmless = (["build.libraries"], ["build.preload", "libstdc++.so.6"])
             later = [run for run in later if run[1:] != ["spark"] and run not in harmless]
-            later = [run for run in later if run[0] != "build.requires"]  # It only reads.
-            assert [run[0] for run in later] == ["build.package", "probe"]
+            later = [run for run in later if run[0] != "build.check_requirements"]  # It only reads.
+            assert [run[0] for run in later] == ["builders.horovod.guest.install", "probe"]
             copied = [path for n in image[len(under) :] for path in stages[n]["copies"]]
             assert not any("python" in path for path in copied)
             assert ("get-mpi" in stages[name]["from"]) == ("get-mpi" in stages)
@@ -138,5 +140,5 @@ def test_java_lies_on_the_frameworks_and_keeps_what_spark_runs_on(project, tmp_p
 def test_the_host_skips_the_toolchain_when_nothing_is_compiled(project):
     (recipe,) = project.recipes("baseline: {python: 3.8, torch: 2.0.0, controller: openmpi}")
     needed = {s.id for s in recipe.needed_for(recipe.step("install-horovod"), compiling=False)}
-    assert {"get-mpi", "install-torch", "get-source"} < needed
+    assert {"get-mpi", "install-torch", "fetch-horovod"} < needed
     assert not needed & {"get-toolchain", "compile-torch"}

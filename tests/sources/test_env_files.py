@@ -72,7 +72,7 @@ def test_a_missing_toolchain_file_is_named_with_its_line(project):
 
 def test_a_system_path_is_the_images_own_where_the_cell_has_a_system(project):
     recipe = recipe_with(project, "apt: [g++]", CXXFLAGS="-include /etc/passwd")
-    assert recipe.named_files.of_system == ("/etc/passwd",)
+    assert recipe.env_files.of_system == ("/etc/passwd",)
     other = recipe_with(project, "apt: [clang]", CXXFLAGS="-include /etc/passwd")
     assert both_keys(other).isdisjoint(both_keys(recipe))
 

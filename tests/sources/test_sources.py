@@ -6,6 +6,7 @@ import pytest
 from hvd_ci.cli.main import run
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import cache_folder
+from tests.projects import horovod_files
 
 PATH = "baseline: {python: 3.8, torch: 2.0.0, horovod: {path: horovod-src}}"
 
@@ -28,7 +29,7 @@ def test_a_git_ref_stays_on_its_commit_until_upgraded(project):
     commit(source)
     (held,) = project.recipes()
     assert held.key == first.key
-    assert held.tree().files["horovod/torch/optimizer.py"] == b"# first\n"
+    assert horovod_files(held)["horovod/torch/optimizer.py"] == b"# first\n"
 
     assert run(["lock", "--upgrade", "-f", str(project.path)]) == 0
     (moved,) = project.recipes()
@@ -49,7 +50,7 @@ def test_a_checkout_is_staged_in_an_ignored_folder_without_its_tests(project):
     (staged,) = project.images.glob(".staged/*.tar")
     with tarfile.open(staged) as archive:
         names = archive.getnames()
-    assert "horovod/horovod/common/operations.cc" in names
+    assert "source/horovod/common/operations.cc" in names
     assert not any("test_torch" in name for name in names)
     assert (
         f"source=.staged/{staged.name}".encode() in recipe.files[f"{recipe.cell.name}/Dockerfile"]
@@ -74,12 +75,12 @@ def test_a_checkout_is_staged_in_an_ignored_folder_without_its_tests(project):
 def test_what_the_build_files_name_is_part_of_a_checkout(project, naming, text, named, compiles):
     project.checkout()
     project.write(f"horovod-src/{named}", "# first\n")
-    assert named not in project.recipes(PATH)[0].tree().files
+    assert named not in horovod_files(project.recipes(PATH)[0])
     project.write(f"horovod-src/{naming}", text)
     (before,) = project.recipes()
     project.write(f"horovod-src/{named}", "# second\n")
     (after,) = project.recipes()
-    assert after.tree().files[named] == b"# second\n"
+    assert horovod_files(after)[named] == b"# second\n"
     assert after.key != before.key
     assert (after.extensions[0].key != before.extensions[0].key) == compiles
 
@@ -88,8 +89,8 @@ def test_a_checkout_is_never_patched_by_rule(project):
     project.checkout()
     (recipe,) = project.recipes(PATH.replace("2.0.0", "2.1.2"))
     (release,) = project.recipes("baseline: {python: 3.8, torch: 2.1.2}")
-    assert "--patch=cxx17.patch" in release.step("get-source").command
-    assert recipe.step("get-source").command == ("build.source", "--staged")
+    assert "--patch=cxx17.patch" in release.step("fetch-horovod").command
+    assert recipe.step("fetch-horovod").command == ("build.fetch", "horovod", "--staged")
 
 
 @pytest.mark.parametrize(
@@ -108,7 +109,7 @@ def test_a_fetch_from_a_git_hook_leaves_the_users_repository_alone(project, monk
     before = [(own / ".git" / name).read_text() for name in ("HEAD", "config")]
     monkeypatch.setenv("GIT_DIR", str(own / ".git"))
     (recipe,) = project.recipes(PATH.replace("path: horovod-src", "git: ./horovod-src, ref: main"))
-    assert recipe.lock.horovod.commit
+    assert recipe.lock.sources["horovod"].commit
     assert [(own / ".git" / name).read_text() for name in ("HEAD", "config")] == before
 
 

@@ -22,8 +22,8 @@ from hvd_ci.support import processes
 from hvd_ci.support.errors import Unavailable
 
 if TYPE_CHECKING:
+    from hvd_ci.builders.step import Step
     from hvd_ci.recipe.recipe import Recipe
-    from hvd_ci.recipe.steps.step import Step
 
 # Nix keeps the shell and the C library in its store.
 _SYSTEM = ("bin", "sbin", "lib", "lib32", "lib64", "usr", "etc", "dev", "proc", "sys", "run", "nix")

@@ -30,9 +30,9 @@ from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import GUEST, cache_folder, make_folder, remove_tree
 
 if TYPE_CHECKING:
+    from hvd_ci.builders.step import Step
     from hvd_ci.engines.log import BuildLog
     from hvd_ci.recipe.recipe import Extension, Recipe
-    from hvd_ci.recipe.steps.step import Step
 
 
 class HostEngine:

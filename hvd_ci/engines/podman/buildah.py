@@ -14,11 +14,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hvd_ci.builders.step import RECORDS
 from hvd_ci.engines.oci import builds
 from hvd_ci.engines.podman.cache_keys import STAGE_LABEL, Rewriter
 from hvd_ci.engines.podman.cli import podman
 from hvd_ci.engines.podman.images import PodmanImages, local_name, remote_name
-from hvd_ci.recipe.steps.step import RECORDS
 from hvd_ci.support import dockerfile, processes
 from hvd_ci.support.cache_use import CacheEntry
 from hvd_ci.support.dockerfile import Instruction

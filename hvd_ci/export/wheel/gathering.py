@@ -1,4 +1,4 @@
-"""Taking a cell's compiled packages out of its image, as unpacked wheels."""
+"""Take a cell's compiled packages out of its image, as unpacked wheels."""
 
 import json
 from contextlib import closing
@@ -13,8 +13,8 @@ from hvd_ci.lock.locker import this_platform
 from hvd_ci.lock.solvers import conda
 from hvd_ci.matrix.model import HOROVOD, Cell
 from hvd_ci.recipe.recipe import Recipe
-from hvd_ci.spec import compile_options, requirements
-from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.spec import requirements
+from hvd_ci.spec.compiled_packages import compiled_packages
 from hvd_ci.support.files import GUEST
 
 _PATCHELF_AND_ITS_LIBRARIES = ("patchelf", "libgcc", "libgcc-ng", "libstdcxx", "libstdcxx-ng")
@@ -42,16 +42,17 @@ class Facts(BaseModel):
 
 
 def compiled_in(cell: Cell) -> dict[str, list[str]]:
-    """By distribution, what it is compiled against. Only Horovod does not record that itself."""
-    found: dict[str, list[str]] = {each.distribution: [] for each in from_source(cell)}
-    if cell.horovod:
-        axes = compile_options.compiled_after(cell)
-        found[HOROVOD] = [requirements.distribution_of(cell, a, this_platform()) for a in axes]
-    return found
+    """Return what each distribution is compiled against, unless it records that itself."""
+    against = {}
+    for package in compiled_packages(cell):
+        axes = package.after if package.name == HOROVOD else ()
+        names = [requirements.distribution_of(cell, axis, this_platform()) for axis in axes]
+        against[package.distribution] = names
+    return against
 
 
 def spellings(cell: Cell) -> dict[str, str]:
-    """Each axis's distribution with its extras, such as tensorflow[and-cuda]."""
+    """Return each axis's distribution with its extras, such as tensorflow[and-cuda]."""
     asked = (
         Requirement(requirements.requirement(cell, axis, this_platform())) for axis in cell.packages
     )
@@ -60,7 +61,7 @@ def spellings(cell: Cell) -> dict[str, str]:
 
 
 def gather(engine: CommandRunner, recipe: Recipe, image: str, folder: Path, log: BuildLog) -> Facts:
-    """The wheels are left in folder/trees. The lock's patchelf makes the same bytes anywhere."""
+    """Leave the wheels in folder/trees. The lock's patchelf makes the same bytes anywhere."""
     tools = [p for p in recipe.lock.conda["toolchain"] if p.name in _PATCHELF_AND_ITS_LIBRARIES]
     programs = conda.interpreter(tools).parent
     job = {

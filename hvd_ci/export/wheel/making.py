@@ -32,7 +32,7 @@ class Wheel:
 def make_wheels(
     cell: Cell, facts: Facts, for_this_cpu: Collection[str], scratch: Path, out: Path
 ) -> dict[str, Wheel]:
-    """By distribution. The unpacked ones are in scratch/trees."""
+    """Make each distribution's wheel from its unpacked files in scratch/trees."""
     made: dict[str, Wheel] = {}
     for name, gathered in facts.wheels.items():
         wheel = Unpacked.read(scratch / "trees" / name)
@@ -74,7 +74,7 @@ def _add_to_horovod(wheel: Unpacked, cell: Cell) -> None:
     }
     wheel.set_info("hvd-ci.json", json.dumps(described))
     if cell.preloads:
-        lines = (f"{preload._loading(library)}\n" for library in cell.preloads)
+        lines = (f"{preload.loading_line(library)}\n" for library in cell.preloads)
         wheel.files[preload.FILE] = "".join(lines).encode()
 
 

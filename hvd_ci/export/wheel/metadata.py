@@ -10,7 +10,7 @@ from hvd_ci.guest.frameworks import FRAMEWORKS
 from hvd_ci.lock.locker import this_platform
 from hvd_ci.matrix.model import HOROVOD, Cell, Device
 from hvd_ci.spec import requirements
-from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.spec.compiled_packages import compiled_packages
 
 # The extra that pins every dependency at the version that was verified.
 VERIFIED = "verified"
@@ -20,13 +20,11 @@ _EXTRA_OF_DEVELOPERS = re.compile(r"""(^Provides-Extra: *|extra *== *['"])(dev|t
 
 
 def uses_mpi(cell: Cell, name: str) -> bool:
-    if name == HOROVOD:
-        return cell.controller.has_mpi
-    return any(each.uses_mpi for each in from_source(cell) if each.distribution == name)
+    return any(each.uses_mpi for each in compiled_packages(cell) if each.distribution == name)
 
 
 def local_version(cell: Cell, name: str, against: Mapping[str, str], digest: str) -> str:
-    """Such as torch.2.0.0.openmpi.x1a2b3c4d.
+    """Make a local version such as torch.2.0.0.openmpi.x1a2b3c4d.
 
     pip takes the highest version that fits. Numbers sort as numbers, so that is the newest
     framework's. The x sorts after each word, so that it is then the build that needs least.
@@ -44,7 +42,7 @@ def local_version(cell: Cell, name: str, against: Mapping[str, str], digest: str
 
 
 def added_requirements(cell: Cell, wheel: Gathered, versions: Mapping[str, str]) -> list[str]:
-    """`versions` are as installed, but for the wheels that are already made."""
+    """List what a wheel must require. `versions` are as installed, or of wheels just made."""
     spelt = spellings(cell)
     exact = [f"{spelt.get(name, name)}=={versions[name]}" for name in wheel.against]
     others = [name for name in wheel.closure if name not in (*wheel.against, *_TOOLS)]
@@ -54,7 +52,7 @@ def added_requirements(cell: Cell, wheel: Gathered, versions: Mapping[str, str])
 
 
 def other_builds(cell: Cell, recorded: Mapping[str, str], versions: Mapping[str, str]) -> list[str]:
-    """What keeps a GPU wheel from a framework's builds for another CUDA, or for none.
+    """List the requirements that keep a GPU wheel from builds for another CUDA, or for none.
 
     `recorded` is Horovod's own record. PyPI's torch 2.11.0 calls itself 2.11.0+cu130 there.
     """
@@ -69,7 +67,7 @@ def other_builds(cell: Cell, recorded: Mapping[str, str], versions: Mapping[str,
 
 
 def _is_dropped(field: str, name: str) -> bool:
-    """Horovod's extras would bring a second TensorFlow, or a framework that it was not made for."""
+    """Tell developers' extras, and Horovod's that would bring a framework it was not made for."""
     key, _, value = field.partition(": ")
     if key == "Requires-Dist" and name == HOROVOD:
         required = requirements.name_in(value)
@@ -81,7 +79,7 @@ def _is_dropped(field: str, name: str) -> bool:
 def with_requirements(
     text: str, name: str, required: Iterable[str], external: Iterable[str]
 ) -> str:
-    """A METADATA file with these added, and all else as its author wrote it."""
+    """Add these to a METADATA file, and leave all else as its author wrote it."""
     head, _, description = text.partition("\n\n")
     fields = [
         field for field in re.split(r"\n(?![ \t])", head.rstrip()) if not _is_dropped(field, name)
@@ -92,7 +90,7 @@ def with_requirements(
 
 
 def with_field(text: str, key: str, *values: str) -> str:
-    """A METADATA or WHEEL file in which these take the place of the key's values."""
+    """Replace the values of a key in a METADATA or WHEEL file."""
     head, gap, rest = text.partition("\n\n")
     lines = head.splitlines()
     at = next(number for number, line in enumerate(lines) if line.startswith(f"{key}:"))

@@ -1,4 +1,4 @@
-"""Making a cell's wheels once, keeping them in the store, and copying them to where they go."""
+"""Make a cell's wheels once, keep them in the store, and copy them to where they go."""
 
 import shutil
 from dataclasses import dataclass
@@ -18,8 +18,6 @@ from hvd_ci.export.wheel.needs import needs_of
 from hvd_ci.export.wheel.verifying import verify
 from hvd_ci.matrix.model import HOROVOD, Cell, Device, Matrix
 from hvd_ci.recipe.recipe import Recipe
-from hvd_ci.spec import compile_options
-from hvd_ci.spec.compiled_packages import from_source
 from hvd_ci.support import digests, processes, progress
 from hvd_ci.support.errors import Impossible
 from hvd_ci.support.files import GUEST
@@ -42,12 +40,14 @@ def _nothing_compiled(matrix: Matrix, cell: Cell) -> Impossible:
 
 
 def _for_this_cpu(recipe: Recipe) -> set[str]:
-    """The distributions that were compiled with -march=native, or the like."""
-    names = {each.name: each.distribution for each in from_source(recipe.cell)}
-    entries = {each.name: Store().peek(each.key) for each in recipe.extensions}
-    native = (name for name, entry in entries.items() if entry and entry.account.get("cpu"))
-    by_flag = any("=native" in each for each in compile_options.settings(recipe.cell))
-    return {*(names.get(name, HOROVOD) for name in native), *[HOROVOD] * by_flag}
+    """Name the distributions that were compiled with -march=native, or the like."""
+    names = set()
+    for extension in recipe.extensions:
+        entry = Store().peek(extension.key)
+        by_flag = any("=native" in word for word in recipe.step(extension.step).command)
+        if by_flag or (entry and entry.account.get("cpu")):
+            names.add(extension.package.distribution)
+    return names
 
 
 def _inputs(recipe: Recipe, engine: Engine) -> dict[str, str]:

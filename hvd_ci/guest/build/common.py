@@ -14,7 +14,6 @@ ROOT = Path.cwd()
 PYTHON = ROOT / "python/bin/python"
 # Nothing in here stays in the image.
 BUILD = ROOT / "build"
-SOURCE = BUILD / "source"
 SECRETS = Path("/run/secrets")
 # The host engine says where uv and the downloads are; in Docker they are mounted.
 UV = os.environ.get("UV", "/usr/local/bin/uv")
@@ -23,6 +22,11 @@ ON_HOST = "HVD_CI_DOWNLOADS" in os.environ
 
 def read_layer(name: str) -> Any:
     return json.loads((BUILD / "layers" / f"{name}.json").read_text())
+
+
+def fetched_source(name: str) -> Path:
+    """Return the top folder of a compiled package's source, or its ready-made wheel."""
+    return next(Path(BUILD, "fetched", name).iterdir())
 
 
 def downloads(client: str) -> Path:
@@ -48,7 +52,7 @@ def load_secrets() -> None:
 
 
 def index_url(given: str) -> str:
-    """A URL with a token is given as the name of a secret variable."""
+    """Return an index's URL. One with a token is given as the name of a secret variable."""
     if given.startswith("HVD_CI_INDEX_") and given not in os.environ:
         sys.exit(f"error: give the index's URL as {given}=URL in the file HVD_CI_MIRRORS")
     return os.environ.get(given, given)

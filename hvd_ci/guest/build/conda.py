@@ -20,7 +20,7 @@ _environment = threading.Lock()
 
 
 def client(bundle: str | None = None) -> rattler.Client:
-    """rattler takes certificates only from the environment, as it is when a client is made."""
+    """Make a client that trusts `bundle`. rattler takes that only from the environment."""
     with _environment:
         # Naming a file alone would shut out the system's authorities.
         folder = os.environ.get("SSL_CERT_DIR") or "/etc/ssl/certs"
@@ -74,7 +74,7 @@ def install(
 
 
 def _forget_mirror(prefix: Path) -> None:
-    """Each package's record has its URL, with the mirror's password, and stays in the image."""
+    """Take the mirror's URL, which may hold a password, out of the records in the image."""
     base = rattler.Channel("conda-forge").base_url.rstrip("/")
     for path in prefix.glob("conda-meta/*.json"):
         record = json.loads(path.read_bytes())

@@ -10,7 +10,7 @@ _CUDA_LIBRARY = re.compile(r"lib(cu(?!rl|ps|da\.)|nv(?!idia)|nccl).*\.so(\.\d+)+
 
 
 def link_cuda_libraries(root: Path, site: Path, folder: Path) -> None:
-    """A process gets one library of each name. A wheel's wins, since torch loads that anyway."""
+    """Link one library of each name. A wheel's wins, since torch loads that anyway."""
     found = [*sorted(site.glob("nvidia/*/lib/*")), *sorted(root.glob("conda/lib/*"))]
     folder.mkdir(parents=True, exist_ok=True)
     # The toolkit's layer comes later. The loader passes over a link that leads nowhere.
@@ -21,7 +21,7 @@ def link_cuda_libraries(root: Path, site: Path, folder: Path) -> None:
 
 
 def link_driver_stub(system: Path) -> None:
-    """The loader takes a real driver first, which lies in the architecture's own folder."""
+    """Link the toolkit's stub of the driver where the loader looks after a real driver."""
     stub, link = system / "local/cuda/lib64/stubs/libcuda.so", system / "lib/libcuda.so.1"
     if stub.exists() and not os.path.lexists(link):
         link.symlink_to(stub)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import platform
+import sys
 import sysconfig
 from pathlib import Path
+from typing import Mapping
 
 from .. import cpu
-from .common import BUILD, ON_HOST, ROOT
+from .common import BUILD, ON_HOST, ROOT, say
 from .settings import INPUTS
 
 TOOLCHAIN = BUILD / "toolchain"
@@ -19,7 +22,7 @@ _CUDA_TARGETS = {"x86_64": "x86_64-linux", "aarch64": "sbsa-linux"}
 
 
 def _ccache(out: Path, work: Path) -> dict[str, str]:
-    """Objects live in plain folders, as ccache's remote storage, so that they can travel.
+    """Set ccache up with plain folders as its remote storage, so that objects can travel.
 
     The engine gives either a folder to use in place, or a seed to read; then every object that
     this compile used goes out with the extension.
@@ -44,7 +47,7 @@ def _ccache(out: Path, work: Path) -> dict[str, str]:
 
 
 def cpu_namespace() -> str:
-    """For ccache, which would take -march=native for the same flag on every CPU."""
+    """Name this CPU for ccache, which would take -march=native for the same flag on any."""
     return hashlib.sha256(" ".join(cpu.features()).encode()).hexdigest()[:16]
 
 
@@ -57,7 +60,7 @@ def _toolchain_identity() -> str:
 
 
 def nccl_home(toolkit: Path, work: Path, system: Path = Path("/usr")) -> Path:
-    """The toolkit if it has NCCL, or else a folder of links to the system's NCCL and nothing else.
+    """Return the toolkit if it has NCCL, or else a folder of links to the system's NCCL alone.
 
     conda-forge's compiler searches none of the system's folders, and must not get its C library.
     """
@@ -88,6 +91,34 @@ def _cuda(home: Path, work: Path) -> dict[str, str]:
         "CMAKE_PREFIX_PATH": str(target),
         "CPATH": ":".join(str(path) for path in [target / "include", *from_wheels]),
     }
+
+
+def header_flags(work: Path) -> list[str]:
+    """Return the flags that complete Python's headers.
+
+    A Linux distribution's Python has its pyconfig.h in the first folder.
+    Before 3.9, Python.h includes crypt.h and uses nothing from it. Only some builds of Python bring
+    that file, so an empty one comes last.
+    """
+    spare = work / "spare-headers"
+    spare.mkdir(exist_ok=True)
+    (spare / "crypt.h").touch()
+    return ["-idirafter", f"{sys.base_prefix}/include", "-idirafter", str(spare)]
+
+
+def write_account(work: Path, out: Path, for_this_cpu: bool, details: Mapping[str, object]) -> None:
+    """Leave account.json beside what was compiled. Every compile step has to."""
+    # setup.py or a toolchain file may have switched ccache off.
+    log = work / "ccache.log"
+    outcomes = log.read_text().split() if log.exists() else []
+    account = {
+        "compiler_calls": outcomes.count("cache_miss"),
+        "from_ccache": outcomes.count("preprocessed_cache_hit"),
+        "cpu": cpu.features() if for_this_cpu else [],
+        **details,
+    }
+    say(json.dumps(account))
+    (out / "account.json").write_text(json.dumps(account))
 
 
 def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) -> dict[str, str]:

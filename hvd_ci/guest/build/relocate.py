@@ -1,4 +1,4 @@
-"""Making a compiled library independent of the image in which it was compiled."""
+"""Make a compiled library independent of the image in which it was compiled."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .settings import INPUTS
 
 
 def make_relocatable(library: Path, place: Path, more: Sequence[Path] = ()) -> None:
-    """Have it find its neighbours relative to itself, so that it serves any cell on any engine.
+    """Give a library relative search paths, so that it serves any cell on any engine.
 
     `place` is the folder of site-packages that will hold it.
     """

@@ -18,7 +18,7 @@ INDEX = "index.json"
 
 
 def resolved(pairs: Iterable[str]) -> dict[str, str]:
-    """From words such as NAME=VALUE."""
+    """Read words such as NAME=VALUE, with each path in them leading to the build's copy."""
     given = dict(pair.split("=", 1) for pair in pairs)
     index = INPUTS / INDEX
     return {**given, **(json.loads(index.read_text())["env"] if index.exists() else {})}

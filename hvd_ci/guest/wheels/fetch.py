@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 
-from ..build.download import download
+from ..build.fetch import download
 
 
 def main(arguments: list[str]) -> int:

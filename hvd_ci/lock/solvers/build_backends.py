@@ -1,4 +1,4 @@
-"""Resolving what builds a package or a project. It is kept apart from the cell's own packages."""
+"""Resolve what builds a package or a project. It is kept apart from the cell's own packages."""
 
 import hashlib
 import json
@@ -10,6 +10,7 @@ from pathlib import Path
 import requests
 from packaging.requirements import Requirement
 
+from hvd_ci.builders.base import builder_of
 from hvd_ci.guest.build.common import unpack
 from hvd_ci.lock.lockfile import PROJECTS, LockedPackage, LockedSource
 from hvd_ci.lock.solvers.releases import releases
@@ -18,9 +19,9 @@ from hvd_ci.lock.solvers.uv import Question, Resolved, Unresolved, toml
 from hvd_ci.matrix.pip import projects
 from hvd_ci.matrix.pip.requested import applies
 from hvd_ci.sources import snapshot
-from hvd_ci.sources.package_source import SourceTree
+from hvd_ci.sources.source_tree import SourceTree
 from hvd_ci.spec import requirements
-from hvd_ci.spec.compiled_packages import FromSource, from_source
+from hvd_ci.spec.compiled_packages import CompiledPackage, compiled_packages
 from hvd_ci.support import processes, web
 from hvd_ci.support.errors import Failed, Unavailable
 from hvd_ci.support.files import make_folder
@@ -43,7 +44,9 @@ def _download(given: Resolution, package: LockedPackage) -> bytes:
     return reply.content
 
 
-def _unpacked(given: Resolution, package: FromSource, locked: LockedPackage, scratch: Path) -> Path:
+def _unpacked(
+    given: Resolution, package: CompiledPackage, locked: LockedPackage, scratch: Path
+) -> Path:
     folder = scratch / "source"
     if tree := given.trees.get(package.name):
         snapshot.write(tree.files, folder)
@@ -58,15 +61,17 @@ def _unpacked(given: Resolution, package: FromSource, locked: LockedPackage, scr
 
 
 def _may_need_more(folder: Path, backend: str) -> bool:
-    """Asking runs setup.py again, which may import torch. setuptools has one way to need more."""
+    """Tell whether the backend is worth asking, which runs setup.py and may import torch."""
     if not backend.startswith("setuptools.build_meta"):
         return True
     files = (folder / name for name in ("setup.py", "setup.cfg"))
     return any(file.is_file() and b"setup_requires" in file.read_bytes() for file in files)
 
 
-def _build_requirements(given: Resolution, package: FromSource, locked: LockedPackage) -> list[str]:
-    """Those that it lists, and those that its backend names only when it is asked."""
+def _build_requirements(
+    given: Resolution, package: CompiledPackage, locked: LockedPackage
+) -> list[str]:
+    """List the requirements that it declares, and those that its backend names when asked."""
     with processes.scratch() as scratch:
         folder = _unpacked(given, package, locked, scratch)
         pyproject = projects.read_pyproject(folder)
@@ -97,34 +102,43 @@ def _build_requirements(given: Resolution, package: FromSource, locked: LockedPa
 def of_cell(
     given: Resolution, packages: Sequence[LockedPackage]
 ) -> tuple[dict[str, LockedSource], dict[str, list[LockedPackage]]]:
-    """The `sources` and the `backends` of its lock."""
+    """Return the `sources` and the `backends` of its lock."""
     present = {
         p.name: p.version for p in (*(given.found.packages if given.found else ()), *packages)
     }
     by_name = {package.name: package for package in packages}
     sources, added = {}, {}
-    for each in from_source(given.cell):
-        added[each.name], lent = _of_package(given, each, by_name[each.distribution], present)
-        sources[each.name] = _source(given.trees.get(each.name), lent)
+    for each in compiled_packages(given.cell):
+        lent: list[str] = []
+        if builder_of(each).has_backend:
+            added[each.name], lent = _of_package(given, each, by_name[each.distribution], present)
+        sources[each.name] = _source(each, given.trees.get(each.name), lent)
     if given.cell.requested.projects:
         added[PROJECTS] = _of_projects(given, present)
     return sources, {name: listed for name, listed in added.items() if listed}
 
 
-def _source(tree: SourceTree | None, built_with: list[str]) -> LockedSource:
+def _source(
+    package: CompiledPackage, tree: SourceTree | None, built_with: list[str]
+) -> LockedSource:
     if not tree:
         return LockedSource(built_with=built_with)
-    # A folder's files are read at each build, so that editing them needs no new lock.
-    digest = tree.digest if tree.commit else ""
+    if not tree.commit:
+        # A folder's files are read at each build, so that editing them needs no new lock.
+        return LockedSource(described=tree.version, built_with=built_with)
     return LockedSource(
-        commit=tree.commit, digest=digest, described=tree.described, built_with=built_with
+        commit=tree.commit,
+        digest=tree.digest,
+        native=builder_of(package).native_digest(tree),
+        described=tree.version,
+        built_with=built_with,
     )
 
 
 def _of_package(
-    given: Resolution, package: FromSource, locked: LockedPackage, present: Mapping[str, str]
+    given: Resolution, package: CompiledPackage, locked: LockedPackage, present: Mapping[str, str]
 ) -> tuple[list[LockedPackage], list[str]]:
-    """What has to be added to build it, and the cell's own packages that serve for that."""
+    """Return what has to be added to build it, and the cell's own packages that serve for that."""
     wanted = _build_requirements(given, package, locked)
     limits = [*wanted, *requirements.build_constraints(given.cell, with_files=True)]
     limits = [each for each in limits if applies(Requirement(each), given.cell.python)]
@@ -148,7 +162,7 @@ def _of_projects(given: Resolution, present: Mapping[str, str]) -> list[LockedPa
 
 
 def _axes(given: Resolution) -> set[str]:
-    """A build gets the cell's version of these, whichever it asks for."""
+    """Return the distributions of which a build gets the cell's version, whatever it asks for."""
     return {
         requirements.distribution_of(given.cell, a, given.platform) for a in given.cell.packages
     }

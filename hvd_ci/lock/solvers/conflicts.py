@@ -5,10 +5,10 @@ import re
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from hvd_ci.guest.build.setuppy import what_failed
+from hvd_ci.guest.build.tool_output import what_failed
 from hvd_ci.matrix.model import HOROVOD, Cell, Matrix, Role
 from hvd_ci.spec import requirements
-from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.spec.compiled_packages import other_packages
 from hvd_ci.support.errors import Failed
 
 _BUILDING = re.compile(r"Failed to (?:download and )?build\s+`([\w.-]+)(?:==([^`]+))?")
@@ -40,7 +40,7 @@ def misnamed_remedy(matrix: Matrix, cell: Cell, name: str, called: str) -> str:
 
 def _build_remedy(matrix: Matrix, cell: Cell, output: str) -> str | None:
     """Return the remedy for a package whose metadata could not be built, if that is the error."""
-    built = {each.distribution: each.name for each in from_source(cell)}
+    built = {each.distribution: each.name for each in other_packages(cell)}
     if (other := _OTHER_NAME.search(output)) and other[2] in built:
         return misnamed_remedy(matrix, cell, built[other[2]], other[1])
     if not (failed := _BUILDING.search(output)):

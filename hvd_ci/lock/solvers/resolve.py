@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from hvd_ci.builders.base import builder_of
 from hvd_ci.lock import existing
 from hvd_ci.lock.lockfile import Existing, LockedPackage
 from hvd_ci.lock.solvers import as_of, conflicts
@@ -21,10 +22,9 @@ from hvd_ci.matrix.pip import projects
 from hvd_ci.matrix.pip.requested import applies
 from hvd_ci.matrix.schema.package_format import COMPILED_LAYER
 from hvd_ci.sources import snapshot
-from hvd_ci.sources.horovod_source import Tree
-from hvd_ci.sources.package_source import SourceTree
+from hvd_ci.sources.source_tree import SourceTree
 from hvd_ci.spec import requirements
-from hvd_ci.spec.compiled_packages import FromSource, compiled_axes, from_source
+from hvd_ci.spec.compiled_packages import CompiledPackage, compiled_axes, compiled_packages
 from hvd_ci.spec.layers import layer_of
 from hvd_ci.support import processes
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
@@ -43,7 +43,6 @@ class Resolution:
     indexes: tuple[Index, ...]
     date: str | None
     python: Path
-    horovod: Tree | None
     # By name, the files of each compiled package that is no release.
     trees: Mapping[str, SourceTree]
     found: Existing | None
@@ -58,7 +57,6 @@ def resolve(given: Resolution) -> list[LockedPackage]:
     with processes.scratch() as scratch, _leaving_projects_clean(given):
         question = given.question(scratch)
         _add_requirements(question, given)
-        _add_horovod(question, given)
         _add_projects(question, given)
         _add_sources(question, given)
         for there in existing.kept(cell, given.found) if given.found else ():
@@ -110,6 +108,10 @@ def _add_requirements(question: Question, given: Resolution) -> None:
             wanted.remove(tool)
         wanted.append(question.stand_in("hvd-ci-tools", "0", tools))
         question.options.append("--resolution=lowest-direct")
+    if isinstance(cell.horovod, Release):
+        wanted.append(f"{requirements.horovod(cell)}=={cell.horovod.version}")
+        # Today's Horovod can be tried with the packages of an earlier day.
+        question.options.append("--exclude-newer-package=horovod=false")
     read = (text for role, text in cell.requested.read if role == "pip")
     question.wanted += [*wanted, *(t for t in read if requirements.name_in(t) in question.index_of)]
     question.add("constraints", requirements.constraints(cell))
@@ -129,28 +131,6 @@ def _add_requirements(question: Question, given: Resolution) -> None:
         question.add(file.role, file.lines, file.path)
 
 
-def _add_horovod(question: Question, given: Resolution) -> None:
-    cell, folder = given.cell, question.scratch / "horovod"
-    if not cell.horovod:
-        return
-    question.hide("horovod")
-    name = requirements.horovod(cell)
-    if isinstance(cell.horovod, Release):
-        question.wanted.append(f"{name}=={cell.horovod.version}")
-        # Today's Horovod can be tried with the packages of an earlier day.
-        question.options.append("--exclude-newer-package=horovod=false")
-        return
-    assert given.horovod
-    if cell.resolution == "lowest":
-        # uv would count what a folder requires among the direct requirements.
-        folder = folder.with_suffix(".tar.gz")
-        folder.write_bytes(gzip.compress(given.horovod.archive, 1))
-    else:
-        files = given.horovod.files.items()
-        snapshot.write({path: snapshot.File(content) for path, content in files}, folder)
-    question.wanted.append(f"{name} @ {folder.as_uri()}")
-
-
 def _add_projects(question: Question, given: Resolution) -> None:
     for number, project in enumerate(given.cell.requested.projects):
         folder = given.matrix.root / project.path
@@ -167,7 +147,7 @@ def _add_projects(question: Question, given: Resolution) -> None:
         question.add("pip", [requirements.with_extras(folder.as_uri(), project.extras)])
 
 
-def to_read_metadata(given: Resolution, package: FromSource) -> list[str]:
+def to_read_metadata(given: Resolution, package: CompiledPackage) -> list[str]:
     """List what a setup.py may import. A release stands in for a build that no index has."""
     cell, needed = given.cell, []
     for axis in (axis for axis in package.after if axis not in compiled_axes(cell)):
@@ -181,47 +161,58 @@ def to_read_metadata(given: Resolution, package: FromSource) -> list[str]:
     return [*needed, "setuptools", "numpy", "packaging"] if needed else []
 
 
-def variables_of(given: Resolution, package: FromSource) -> dict[str, str]:
+def variables_of(given: Resolution, package: CompiledPackage) -> dict[str, str]:
     """Return the variables with which a package's setup.py runs."""
     tree = given.trees.get(package.name)
-    version = {"SETUPTOOLS_SCM_PRETEND_VERSION": tree.described} if tree else {}
+    version = {"SETUPTOOLS_SCM_PRETEND_VERSION": tree.version} if tree else {}
     return {**version, **dict(package.env)}
 
 
+def _source_url(question: Question, given: Resolution, package: CompiledPackage) -> str:
+    """Write a folder or git ref where uv can read it, and return its URL."""
+    name, tree = package.distribution, given.trees[package.name]
+    called = str(tree.pyproject(package.subdirectory).get("project", {}).get("name", name))
+    if canonicalize_name(called) != name:
+        remedy = conflicts.misnamed_remedy(given.matrix, given.cell, package.name, called)
+        raise Failed(f"the source of {name} calls itself {called}", remedy)
+    if package.name == HOROVOD and given.cell.resolution == "lowest":
+        # uv would count what a folder requires among the direct requirements.
+        archive = question.scratch / "horovod.tar.gz"
+        archive.write_bytes(gzip.compress(tree.archive(), 1))
+        return archive.as_uri()
+    folder = question.scratch / "sources" / package.name
+    snapshot.write(tree.files, folder)
+    if not projects.is_project(folder / package.subdirectory):
+        place = given.matrix.place(given.cell, package.name, "pip")
+        raise Failed(
+            f"{name} has no pyproject.toml or setup.py in {package.subdirectory}",
+            f"Correct its folder or ref at {place}.",
+        )
+    return (folder / package.subdirectory).as_uri()
+
+
 def _add_sources(question: Question, given: Resolution) -> None:
-    git = {each.distribution: each for each in given.cell.requested.git}
-    overridden = {name for name, each in git.items() if each.overrides}
-    overridden.update(map(requirements.name_in, requirements.overrides(given.cell, True)))
+    cell = given.cell
+    overridden = {git.distribution for git in cell.requested.git if git.overrides}
+    overridden.update(map(requirements.name_in, requirements.overrides(cell, with_files=True)))
     needs, variables = {}, {}
-    for package in from_source(given.cell):
-        name = package.distribution
-        if tree := given.trees.get(package.name):
-            called = str(tree.pyproject(package.subdirectory).get("project", {}).get("name", name))
-            if canonicalize_name(called) != name:
-                remedy = conflicts.misnamed_remedy(given.matrix, given.cell, package.name, called)
-                raise Failed(f"the source of {name} calls itself {called}", remedy)
-            folder = question.scratch / "sources" / package.name
-            snapshot.write(tree.files, folder)
-            if not projects.is_project(folder / package.subdirectory):
-                place = given.matrix.place(given.cell, package.name, "pip")
-                raise Failed(
-                    f"{name} has no pyproject.toml or setup.py in {package.subdirectory}",
-                    f"Correct its folder or ref at {place}.",
-                )
-            named = requirements.with_extras(name, git[name].extras if name in git else ())
-            wanted = f"{named} @ {(folder / package.subdirectory).as_uri()}"
+    imports_cell_packages = False
+    for package in compiled_packages(cell):
+        name, builder = package.distribution, builder_of(package)
+        if package.source:
+            wanted = f"{package.with_extras} @ {_source_url(question, given, package)}"
             question.wanted.append(wanted)
             question.add("overrides", [wanted] if name in overridden else [])
         else:
             question.options.append(f"--no-binary={name}")
-        needs[name] = to_read_metadata(given, package)
-        variables[name] = variables_of(given, package)
-    if any(needs.values()):
-        pins = [pin for rule in given.cell.rules for pin in rule.pins]
-        question.add("build-constraints", pins)
-    if given.cell.horovod:
-        # The setup.py of 0.26.0 imports it without saying so. A cell has it when it is built.
-        needs[HOROVOD] = ["packaging"]
+        needs[name] = list(builder.undeclared_imports)
+        if builder.has_backend:
+            imported = to_read_metadata(given, package)
+            imports_cell_packages |= bool(imported)
+            needs[name] += imported
+            variables[name] = variables_of(given, package)
+    if imports_cell_packages:
+        question.add("build-constraints", [pin for rule in cell.rules for pin in rule.pins])
     if needs:
         question.settings["extra-build-dependencies"] = needs
         question.settings["extra-build-variables"] = variables
@@ -244,7 +235,7 @@ def _choose_builds(question: Question, given: Resolution) -> None:
 
 def _locked(package: Resolved, question: Question, given: Resolution) -> LockedPackage | None:
     name = package["name"]
-    built = {each.distribution: each for each in from_source(given.cell)}
+    built = {each.distribution: each for each in compiled_packages(given.cell)}
     if name in built and built[name].source:
         version = package.get("version") or _version_of(built[name], question, given)
         return LockedPackage(name=name, version=version, layer=COMPILED_LAYER, file="", sha256=[])
@@ -255,15 +246,15 @@ def _locked(package: Resolved, question: Question, given: Resolution) -> LockedP
     return question.locked(package, layer_of(name, given.cell, given.platform))
 
 
-def _version_of(package: FromSource, question: Question, given: Resolution) -> str:
-    """Find the version of a folder. uv's answer has none, but its build may have left one."""
+def _version_of(package: CompiledPackage, question: Question, given: Resolution) -> str:
+    """uv's answer has no version for a folder, but reading its metadata may have left one there."""
     tree = given.trees[package.name]
     version = tree.pyproject(package.subdirectory).get("project", {}).get("version", "")
     for left in (question.scratch / "sources" / package.name).glob("**/*.egg-info/PKG-INFO"):
         head = dict(re.findall(r"(?m)^(Name|Version): (\S+)", left.read_text(errors="replace"))[:2])
         if canonicalize_name(head.get("Name", "")) == package.distribution:
-            version = head.get("Version", "")
-    return values.release(str(version)) or tree.described
+            said = head.get("Version", "")
+    return values.release(str(said)) or tree.version
 
 
 def _require_nightlies(cell: Cell, platform: Platform, locked: list[LockedPackage]) -> None:

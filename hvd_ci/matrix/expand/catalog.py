@@ -126,6 +126,7 @@ def _extended(known: Mapping[str, PackageKind], written: _Descriptions) -> Catal
 
 def _merge_compile(first: Compile, more: Compile) -> Compile:
     changes = {"after": (*first.after, *more.after), "env": {**first.env, **more.env}}
+    changes["builder"] = more.builder or first.builder
     return first.model_copy(update=changes)
 
 
@@ -188,6 +189,11 @@ def _compile_mistakes(name: str, catalog: Catalog) -> Iterator[str]:
         yield "a framework of Horovod's is installed from its wheel. Remove `compile`."
     elif name == "together" or name.startswith("git-"):
         yield "that name is taken. Call the axis otherwise, and set `distribution`."
+    builder = kind.compile.builder
+    if (builder == HOROVOD) != (name == HOROVOD):
+        yield "Horovod needs the builder `horovod`, which builds nothing else. Remove `builder`."
+    elif builder and builder not in (known := packages.builders()):
+        yield f"there is no builder {quoted(builder)}. {suggest(builder, known)}"
     if HOROVOD in kind.compile.after and name != HOROVOD:
         yield "Horovod is compiled last. Remove it from `after`."
     before = {n: each.compile.after for n, each in catalog.every_kind.items() if each.compile}

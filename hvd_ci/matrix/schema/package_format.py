@@ -109,6 +109,11 @@ class Compile(Section):
         "Packages, or `mpi`, that are installed first. Their versions count in its key."
     )
     env: Env = described("Variables for the compiler.", {})
+    builder: Word = described(
+        "The [builder](../how-to/extend.md#add-a-builder) that compiles it. The default is to have"
+        " its own build backend make a wheel.",
+        "",
+    )
 
 
 class HorovodExtension(Section):

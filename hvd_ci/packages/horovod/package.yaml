@@ -1,5 +1,6 @@
 # Horovod is compiled after the frameworks, one extension for each.
 compile:
+  builder: horovod
   after: [tensorflow, torch, mxnet, mpi]
   env: {HOROVOD_WITHOUT_NVTX: 1}
 check: none  # The checks of each framework's extension import it, and do much more.

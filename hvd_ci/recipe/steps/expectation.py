@@ -4,13 +4,13 @@ from itertools import combinations
 from typing import Any
 
 from hvd_ci.matrix.model import Cell, Controller, Device
-from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.spec.compiled_packages import other_packages
 from hvd_ci.spec.requirements import CONDA_SUBDIRS, distribution_of
 
 
 def expectation_for(cell: Cell) -> dict[str, Any]:
-    """Plain JSON that is the same on every machine, and for equal cells of different names."""
-    compiled = {each.name: each.distribution for each in from_source(cell)}
+    """Return JSON that is the same on every machine, and for equal cells of different names."""
+    compiled = {each.name: each.distribution for each in other_packages(cell)}
     return {
         "version": 1,
         "frameworks": list(cell.frameworks) if cell.horovod else [],
@@ -42,12 +42,12 @@ def _on_gpu(cell: Cell) -> list[str]:
 
 
 def may_warn(cell: Cell) -> bool:
-    """Whether any of the cell's checks is one that can hold with a warning."""
+    """Tell whether any of the cell's checks is one that can hold with a warning."""
     return bool(_on_gpu(cell)) or len(cell.frameworks) > 1
 
 
 def _package_checks(cell: Cell) -> dict[str, str]:
-    """A framework needs none where Horovod's extension for it is proven."""
+    """Return each package's check. Horovod's checks of an extension stand for its framework's."""
     return {
         axis: kind.check or ""
         for axis, kind in cell.kinds.items()
@@ -65,8 +65,8 @@ def _checks_of_horovod(cell: Cell) -> list[str]:
 
 
 def checks_for(cell: Cell) -> tuple[str, ...]:
-    """The names of the checks that the probe makes of this cell, in order."""
-    built = [each.name for each in from_source(cell)]
+    """Name the checks that the probe makes of this cell, in order."""
+    built = [each.name for each in other_packages(cell)]
     return (
         "packages",
         *(f"nightly:{axis}" for axis, package in cell.packages.items() if package.nightly),

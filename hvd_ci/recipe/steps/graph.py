@@ -4,33 +4,60 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
+from hvd_ci.builders.base import builder_of
+from hvd_ci.builders.step import (
+    RECORDS,
+    Product,
+    Step,
+    conda_product,
+    fetched_source,
+    index_options,
+    locked_layer,
+    with_python,
+)
 from hvd_ci.lock.lock_inputs import indexes_of
 from hvd_ci.lock.lockfile import PROJECTS
 from hvd_ci.matrix.model import Cell, Index, Matrix
 from hvd_ci.matrix.schema.package_format import COMMON_LAYER
 from hvd_ci.matrix.select import spans_hosts
-from hvd_ci.recipe.steps.horovod_steps import compile_horovod, install_horovod
-from hvd_ci.recipe.steps.source_steps import check_requirements, compile_package
-from hvd_ci.recipe.steps.step import (
-    RECORDS,
-    Product,
-    Step,
-    conda_product,
-    index_options,
-    locked_layer,
-    with_python,
-)
+from hvd_ci.recipe.steps.requirements_check import check_requirements
+from hvd_ci.sources.patches import PATCHES, patch_name
 from hvd_ci.spec import env_paths, requirements
-from hvd_ci.spec.compile_options import extension_folder
-from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.spec.compiled_packages import CompiledPackage, compiled_packages
 from hvd_ci.spec.layers import cuda_options, layers_of, warm_ups
 
-_SSH = Step("add-ssh", "installing ssh", ("ssh", "install"), of_system=True)
+_SSH = Step("add-ssh", "installing ssh", ("ssh", "install"), of_system=True, uses_uv=False)
+
+
+def _fetch(package: CompiledPackage, indexes: Sequence[Index]) -> Step:
+    name = package.name
+    command, reads = ["build.fetch", name], []
+    if package.staged_path:
+        command.append("--staged")
+        reads.append((package.staged_path, f"source-{name}.tar"))
+    else:
+        command += index_options(indexes)
+    for patch in map(patch_name, package.patches):
+        command.append(f"--patch={patch}")
+        reads.append((f"{PATCHES}/{patch}", f"patches/{patch}"))
+    # The program `patch` comes with Python.
+    patcher = [conda_product("python")] if package.patches else []
+    return Step(
+        fetched_source(package).step,
+        f"fetching the source of {name}",
+        tuple(command),
+        on="tools",
+        reads=tuple(reads),
+        uses=(locked_layer(f"source-{name}"), *patcher),
+        downloads=True,
+    )
 
 
 def _side_steps(cell: Cell, conda: list[str], indexes: Sequence[Index]) -> Iterator[Step]:
-    sources = (f"--source={each.name}={each.distribution}" for each in from_source(cell))
-    command = ("build.layers", *layers_of(cell), *sources)
+    """Yield the steps that make something for the image, and are no layer of it."""
+    packages = compiled_packages(cell)
+    sources = (f"--source={each.name}={each.distribution}" for each in packages)
+    command = ("build.split_lock", *layers_of(cell), *sources)
     yield Step("read-lock", "reading the lock", command, on="tools", reads=((cell.name, "cell"),))
     left_out = {name: each.leave_out for name, each in requirements.conda_folders(cell).items()}
     for name in conda:
@@ -44,15 +71,14 @@ def _side_steps(cell: Cell, conda: list[str], indexes: Sequence[Index]) -> Itera
         )
     if named := env_paths.staged_path(cell):
         title, reads = "copying the files that `env` names", ((named, "inputs.tar"),)
-        yield Step("get-inputs", title, ("build.inputs",), on="tools", reads=reads)
-    for package in from_source(cell):
-        yield from compile_package(cell, package, conda, indexes)
-    if cell.horovod:
-        yield from compile_horovod(cell, conda)
+        yield Step("get-inputs", title, ("build.env_files",), on="tools", reads=reads)
+    for package in packages:
+        yield _fetch(package, indexes)
+        yield from builder_of(package).compile_steps(cell, package, indexes)
 
 
 def _last_steps(matrix: Matrix, cell: Cell, indexes: Sequence[Index]) -> Iterator[Step]:
-    """Those on top of all that is downloaded, each after the one before."""
+    """Yield the steps on top of all that is downloaded, each after the one before."""
     if requirements.OWN_CONDA in requirements.conda_folders(cell):
         yield Step("link-libraries", "showing conda's libraries to Python", ("build.libraries",))
     if cell.requested.projects:
@@ -60,17 +86,13 @@ def _last_steps(matrix: Matrix, cell: Cell, indexes: Sequence[Index]) -> Iterato
         command = ("build.install", layer, "--target=backend", *index_options(indexes))
         title = "installing what builds the project"
         yield Step("add-backend", title, command, uses=(locked_layer(layer),), downloads=True)
-    for name in (package.name for package in from_source(cell)):
-        built = Product(f"compile-{name}", extension_folder(name))
-        yield Step(f"add-wheel-{name}", f"installing {name}", ("build.place", name), uses=(built,))
-    yield install_horovod(cell) if cell.horovod else _keep_records()
+    installs = [builder_of(each).install_step(cell, each) for each in compiled_packages(cell)]
+    yield from installs
+    if not any(RECORDS in step.uses for step in installs):
+        yield Step("add-records", "adding the lock", ("build.records",), uses=(RECORDS,))
     yield from check_requirements(matrix, cell)
     if cell.preloads:
         yield Step("add-preloads", "setting up preloads", ("build.preload", *cell.preloads))
-
-
-def _keep_records() -> Step:
-    return Step("add-records", "adding the lock", ("build.records",), uses=(RECORDS,))
 
 
 def _image_steps(
@@ -82,7 +104,9 @@ def _image_steps(
     yield Step("add-python", "adding Python", keeps=conda_product("python"))
     if cell.existing:
         title, uses = "taking the existing Python", (locked_layer("existing"),)
-        step = Step("adopt-python", title, ("build.adopt",), after=("add-python",), uses=uses)
+        step = Step(
+            "adopt-python", title, ("build.adopt_python",), after=("add-python",), uses=uses
+        )
         yield replace(step, adopts_python=True)
     # These lie under the small packages, which differ anyway between cells with and without them.
     below = installs[:common]
@@ -130,6 +154,7 @@ def _image_steps(
         "verifying",
         ("probe", "--expected", "expected.json", "--lock", "lock.json", "--out", "verified.json"),
         after=below,
+        uses_uv=False,
         phase="verify",
     )
 

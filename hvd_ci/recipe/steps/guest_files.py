@@ -8,30 +8,37 @@ import tokenize
 from functools import cache
 from pathlib import Path
 
-from hvd_ci.support.files import GUEST, PACKAGES
+from hvd_ci.support.files import GUEST, PACKAGE, PACKAGES
 
 # Where images/ holds them.
 FOLDER = "_guest"
-# The files of each package's folder that a program loads.
-_LOADS = {"build.compile": ("compiling.py",), "probe": ("checks.py", "world.py")}
+# How a program loads a file from each package's folder.
+_LOADS = re.compile(r'package_code\.having\("(\w+)"\)')
 _DEFINITIONS = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
+def _in_images(path: Path) -> str:
+    """Return a file's path in FOLDER, which has packages/ and builders/ beside the guest's own."""
+    return str(path.relative_to(GUEST if path.is_relative_to(GUEST) else PACKAGE))
+
+
 @cache
-def paths_of(program: str) -> tuple[str, ...]:
-    """List the files and folders that a program needs, relative to the guest folder."""
-    own = GUEST / program.replace(".", "/")
+def _needs(program: str) -> tuple[Path, ...]:
+    top = PACKAGE if program.startswith("builders.") else GUEST
+    own = top / program.replace(".", "/")
     own = own if own.is_dir() else own.with_suffix(".py")
     modules = sorted(own.rglob("*.py")) if own.is_dir() else [own]
     for module in modules:  # The list grows as it is read.
         modules += sorted(_imported_by(module) - set(modules))
     shared = sorted(module for module in modules if not module.is_relative_to(own))
-    loaded = sorted(path for name in _LOADS.get(program, ()) for path in PACKAGES.glob(f"*/{name}"))
-    return (
-        "run.py",
-        *(str(path.relative_to(GUEST)) for path in (own, *shared)),
-        *(str(path.relative_to(PACKAGES.parent)) for path in loaded),
-    )
+    names = {name for module in modules for name in _LOADS.findall(module.read_text("utf-8"))}
+    loaded = sorted(path for name in names for path in PACKAGES.glob(f"*/{name}.py"))
+    return (GUEST / "run.py", own, *shared, *loaded)
+
+
+def paths_of(program: str) -> list[str]:
+    """List the files and folders that a program needs, relative to FOLDER."""
+    return [_in_images(path) for path in _needs(program)]
 
 
 @cache
@@ -47,13 +54,12 @@ def _imported_by(module: Path) -> set[Path]:
 
 @cache
 def files_of(program: str) -> dict[str, bytes]:
-    """Contents by path in images/."""
+    """Return the contents of a program's files, by path in images/."""
     files = {}
-    for path in paths_of(program):
-        top = PACKAGES.parent if path.startswith(f"{PACKAGES.name}/") else GUEST
-        for file in (top / path, *sorted((top / path).rglob("*"))):
+    for path in _needs(program):
+        for file in (path, *sorted(path.rglob("*"))):
             if file.suffix in (".py", ".cmake"):
-                files[f"{FOLDER}/{file.relative_to(top)}"] = _bare(file)
+                files[f"{FOLDER}/{_in_images(file)}"] = _bare(file)
     return files
 
 
@@ -65,7 +71,7 @@ def _bare(file: Path) -> bytes:
 
 
 def without_comments(source: str) -> str:
-    """Without docstrings or blank lines either, so that editing any of them rebuilds no image.
+    """Strip comments, docstrings and blank lines, so that editing them rebuilds no image.
 
     `ast.unparse` would be shorter, but what it writes differs from one Python to the next.
     """

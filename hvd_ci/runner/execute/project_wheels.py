@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hvd_ci.engines.protocol import Launch
 from hvd_ci.matrix.model import Cell, Device, Matrix
-from hvd_ci.recipe.steps.source_steps import roots_and_overrides
+from hvd_ci.recipe.steps.requirements_check import roots_and_overrides
 from hvd_ci.runner.launch.watch import Place, tail, wait_for
 from hvd_ci.runner.project.build_copy import copy_project
 from hvd_ci.runner.project.folders import sources_of

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hvd_ci.engines.protocol import CommandRunner
 from hvd_ci.matrix.model import HOROVOD, Cell, Device, Matrix
 from hvd_ci.runner.gpu.devices import Gpu
-from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.spec.compiled_packages import other_packages
 from hvd_ci.support import progress
 from hvd_ci.verify.recorded import NoAnswer, ask
 
@@ -79,7 +79,7 @@ def gpu_support(
 
 def _owners(cell: Cell) -> dict[str, str]:
     """Return what may hold kernels: the guest program's name for each, and the matrix's."""
-    built = [(each, each.name.removeprefix("git-")) for each in from_source(cell)]
+    built = [(each, each.name.removeprefix("git-")) for each in other_packages(cell)]
     return {
         **({HOROVOD: HOROVOD} if cell.horovod else {}),
         **{f"framework:{name}": name for name in cell.frameworks},

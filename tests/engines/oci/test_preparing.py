@@ -23,7 +23,7 @@ def prepared(recipe, to_compile):
 def test_the_compiler_is_fetched_only_for_an_extension_that_is_not_stored(project):
     (recipe,) = project.recipes("baseline: {python: 3.8, torch: 2.0.0}")
     assert prepared(recipe, ["torch"]) - prepared(recipe, []) == {"get-toolchain"}
-    assert {"install-torch", "install-dependencies", "get-source"} <= prepared(recipe, [])
+    assert {"install-torch", "install-dependencies", "fetch-horovod"} <= prepared(recipe, [])
     assert not {"compile-torch", "install-horovod", "verify"} & prepared(recipe, ["torch"])
 
 

@@ -1,6 +1,6 @@
 import os
 
-from hvd_ci.guest.build.headers import settle_dates
+from hvd_ci.guest.build.install import settle_dates
 
 
 def test_twin_headers_get_one_date_and_nothing_else_is_touched(tmp_path):

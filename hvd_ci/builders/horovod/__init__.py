@@ -1,0 +1,1 @@
+"""The builder of Horovod, which compiles one extension for each framework."""

@@ -1,0 +1,116 @@
+"""Build the source package into a wheel as pip does, with a fake CMake.
+
+Before a compile, this learns what setup.py asks of CMake. Afterwards it gives setup.py the
+compiled files where it asked for them, and so setup.py alone says what is installed.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Any, Mapping
+
+from ....guest.build import tool_output
+from ....guest.build.common import PYTHON, ROOT, UV, read_layer
+from ....guest.build.settings import REACHES_COMPILER, ROOT_MARK
+from . import fake_cmake, setup_py
+from .setup_py import SDIST
+
+# These say how fast or how loudly to build, and not what.
+_MANNER = re.compile(
+    r"-[jl]\d*|\d+|--parallel(=\d+)?|--jobs=\d+|VERBOSE=\w*|-[vsk]|--verbose|--clean-first"
+    r"|--no-print-directory|--config(=\w+)?|Debug|Release|RelWithDebInfo|MinSizeRel"
+    r"|-G(Ninja|Unix Makefiles)|CMAKE_BUILD_PARALLEL_LEVEL|CMAKE_GENERATOR|HOROVOD_CMAKE"
+)
+_TOOL_VARIABLES = re.compile(r"CC|CXX|AR|CPATH|CPLUS_INCLUDE_PATH|LIBRARY_PATH|CUDA\w+")
+
+
+def left_out() -> list[str]:
+    return list(json.loads((SDIST / "left-out.json").read_text()))
+
+
+def _write_fake_cmake(home: Path, job: Mapping[str, Any]) -> Path:
+    (cmake,) = [package for package in read_layer("conda-toolchain") if package["name"] == "cmake"]
+    (home / "job.json").write_text(json.dumps({**job, "version": cmake["version"]}))
+    words = [PYTHON, "-I", sys.argv[0], "builders.horovod.guest.fake_cmake", home]
+    program = home / "bin/cmake"
+    program.parent.mkdir()
+    program.write_text(f'#!/bin/sh\nexec {" ".join(shlex.quote(str(w)) for w in words)} "$@"\n')
+    program.chmod(0o755)
+    return program
+
+
+def _changed(given: Mapping[str, str], seen: Mapping[str, str]) -> dict[str, str | None]:
+    """Return the variables that setup.py set or removed and that CMake or a compiler reads."""
+    tree = SDIST / "tree"
+    files = [tree / "CMakeLists.txt", *tree.glob("horovod/**/CMakeLists.txt")]
+    text = "".join(p.read_text(errors="replace") for p in [*files, *tree.glob("cmake/**/*.cmake")])
+    read = set(re.findall(r"ENV\{(\w+)\}", text)) - {"PATH", "PYTHONPATH"}
+    return {
+        name: seen.get(name)
+        for name in sorted({*given, *seen})
+        if given.get(name) != seen.get(name)
+        and not _MANNER.fullmatch(name)
+        and (name in read or REACHES_COMPILER.fullmatch(name) or _TOOL_VARIABLES.fullmatch(name))
+    }
+
+
+def _request(home: Path, env: Mapping[str, str]) -> dict[str, Any] | None:
+    """Return what setup.py asked of CMake, in words that hold on any machine."""
+
+    def portable(text: str) -> str:
+        text = fake_cmake.OUTPUT.sub(r"-D\1=@HVD_CI_OUTPUT@", text)
+        text = re.sub(re.escape(str(PYTHON)) + r"[\d.]*$", "@HVD_CI_PYTHON@", text)
+        return text.replace(str(home / "horovod"), "@HVD_CI_TREE@").replace(str(ROOT), ROOT_MARK)
+
+    calls = fake_cmake.read_calls(home)
+    builds = [call["build"] for call in calls if "build" in call]
+    if not builds:
+        return None
+    first, *others = (
+        {
+            "source": portable(call["source"]),
+            "arguments": [portable(w) for w in call["arguments"] if not _MANNER.fullmatch(w)],
+            "env": {name: v and portable(v) for name, v in _changed(env, call["env"]).items()},
+            "native": call["native"],
+        }
+        for call in calls
+        if "build" not in call
+    )
+    if any(other != first for other in others):
+        setup_py.fail("setup.py configures CMake in several ways, and hvd-ci can follow only one")
+    return {**first, "builds": [[w for w in build if not _MANNER.fullmatch(w)] for build in builds]}
+
+
+def build(
+    home: Path,
+    settings: Mapping[str, str],
+    library: Path | None = None,
+    copy_to: Path | None = None,
+) -> dict[str, Any]:
+    """Work in the new folder `home`, and return what setup.py asked of CMake.
+
+    With `library`, the compiled files, it leaves a wheel in home/dist. `copy_to` gets the files
+    that the compiler would have seen.
+    """
+    home = home.resolve()
+    tree = home / "horovod"
+    shutil.copytree(SDIST / "tree", tree)
+    job = {"tree": tree, "library": library, "copy_to": copy_to}
+    program = _write_fake_cmake(home, {name: path and str(path) for name, path in job.items()})
+    # PATH is not enough: uv puts the cell's programs first, and torch 2.0 brings a cmake there.
+    env = {**setup_py.environment(home, settings), "HOROVOD_CMAKE": str(program)}
+    command = [UV, "build", "--wheel", "--no-build-isolation", "--no-config", "--no-cache"]
+    command += ["--offline", "--python", str(PYTHON), "--out-dir", "../dist"]
+    code, output = tool_output.watch(command, tree, env)
+    request = _request(home, env)
+    # With nothing compiled yet, what setup.py does after CMake is no verdict on it.
+    if library or not request:
+        setup_py.end_if_failed(code, output, left_out())
+    if not request:
+        setup_py.fail("setup.py never runs `cmake --build`, so pip would install no extension")
+    return request

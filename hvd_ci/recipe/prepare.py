@@ -1,0 +1,147 @@
+"""Make each cell's recipe: lock it if need be, render it, and work out its keys."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from hvd_ci.builders.base import builder_of
+from hvd_ci.builders.step import private_indexes
+from hvd_ci.lock import existing, locked_versions
+from hvd_ci.lock.advice.refusal import refuse_with_advice
+from hvd_ci.lock.locker import Locker, this_platform
+from hvd_ci.lock.lockfile import Lock, lock_name
+from hvd_ci.lock.source_cache import SourceCache
+from hvd_ci.matrix.model import Cell, Checkout, Matrix
+from hvd_ci.recipe.images import images_dir, render, user_template
+from hvd_ci.recipe.images.staging import stage_env_files, stage_sources
+from hvd_ci.recipe.recipe import Extension, Recipe
+from hvd_ci.recipe.steps import keys
+from hvd_ci.recipe.steps.graph import steps_for
+from hvd_ci.sources import env_files, snapshot
+from hvd_ci.spec import requirements
+from hvd_ci.spec.compiled_packages import CompiledPackage, compiled_packages
+from hvd_ci.support import digests, settings
+from hvd_ci.support.errors import BadInput, HvdCiError
+
+
+def _source_digests(
+    cell: Cell, package: CompiledPackage, lock: Lock, sources: SourceCache
+) -> tuple[str, str]:
+    """Digest all of a source, and the part that can change a compile. A release needs neither."""
+    if isinstance(package.source, Checkout):
+        tree = sources.read(cell, package)
+        return tree.digest, builder_of(package).native_digest(tree)
+    locked = lock.sources.get(package.name)
+    return (locked.digest, locked.native) if locked else ("", "")
+
+
+def _extensions(
+    cell: Cell, lock: Lock, sources: SourceCache, files: Mapping[str, bytes], common: keys.Inputs
+) -> tuple[list[Extension], keys.Inputs]:
+    """Return the cell's compiles, and what their packages add to the image's key."""
+    extensions: list[Extension] = []
+    of_image: keys.Inputs = {}
+    for package in compiled_packages(cell):
+        whole, native = _source_digests(cell, package, lock, sources)
+        earlier = (f"the build of {name}" for name in package.built_after)
+        shared = common | {label: of_image[label] for label in earlier}
+        own = []
+        for each in builder_of(package).compilations(cell, package):
+            inputs = keys.extension_inputs(cell, lock, package, each, native, files) | shared
+            own.append(Extension(each.name, package, each.targets, inputs))
+        extensions += own
+        of_image[f"the sources of {package.name}"] = f"#{whole}"
+        of_image[f"the build of {package.name}"] = f"#{digests.of_json([e.key for e in own])}"
+    return extensions, of_image
+
+
+def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recipe:
+    cell = locked_versions.as_locked(matrix, cell, lock)
+    platform = lock.inputs["platform"]
+    files = render.cell_files(matrix, cell)
+    files[f"{cell.name}/{lock_name(platform)}"] = lock.text().encode()
+    steps = steps_for(matrix, cell)
+    base = requirements.base_of(cell) or settings.base_image()
+    inputs = keys.image_inputs(cell, lock, files, base)
+
+    template = user_template.template_of(matrix)
+    own_files: snapshot.Snapshot = {}
+    template_digest = None
+    if template:
+        text = files[f"{cell.name}/Dockerfile"].decode()
+        provided = {*files, *(source for step in steps for source, _ in step.reads)}
+        own_files = user_template.read_files(matrix, template, text, provided)
+        template_digest = digests.of_json([text, snapshot.digest(own_files)])
+    if own_files:
+        inputs["files that the template reads"] = f"#{snapshot.digest(own_files)}"
+
+    named_by_env = env_files.read(matrix, cell, own_dockerfile=bool(template))
+    of_env = keys.env_inputs(cell, named_by_env, base, template_digest)
+    extensions, of_packages = _extensions(cell, lock, locker.sources, files, of_env)
+    return Recipe(
+        cell=cell,
+        repository=matrix.image,
+        lock=lock,
+        lock_path=locker.path(cell, platform),
+        steps=steps,
+        extensions=tuple(extensions),
+        inputs=inputs | of_env | of_packages,
+        files=files,
+        project=matrix.root,
+        template=template,
+        own_files=own_files,
+        env_files=named_by_env,
+        sources={
+            package: partial(locker.sources.read, cell, package, lock)
+            for package in compiled_packages(cell)
+            if package.source
+        },
+        secrets=private_indexes(matrix.indexes),
+    )
+
+
+def _require_current(matrix: Matrix, cells: Sequence[Cell], locker: Locker) -> None:
+    platform = this_platform()
+    stale = [
+        str(locker.path(cell, platform).relative_to(matrix.images))
+        for cell in cells
+        if not cell.nightly and not locker.current(cell, platform)
+    ]
+    if stale := [*stale, *images_dir.differences(matrix)]:
+        listed = not matrix.platforms or platform in matrix.platforms
+        raise BadInput(
+            f"{matrix.images} is out of date:\n  " + "\n  ".join(stale[:20]),
+            ("" if listed else f"Add {platform} to `platforms` in the matrix. ")
+            + "Run `hvd-ci lock` and `hvd-ci render`, and commit what they write.",
+        )
+
+
+def prepare(
+    matrix: Matrix,
+    cells: Sequence[Cell],
+    locked: bool,
+    write: bool = True,
+    surveyor: existing.Surveyor | None = None,
+) -> dict[str, Recipe | HvdCiError]:
+    """Return each cell's recipe by name, or why it cannot be locked, which stops no other."""
+    locker, platform = Locker(matrix, surveyor=surveyor), this_platform()
+    refuse_with_advice(matrix, cells, platform)
+    if locked:
+        _require_current(matrix, cells, locker)
+    prepared: dict[str, Recipe | HvdCiError] = {}
+    for cell in cells:
+        try:
+            lock = locker.current(cell, platform)
+            if not lock or (cell.nightly and not locked):
+                lock = (locker.write if write else locker.resolve)(cell, platform)
+            prepared[cell.name] = recipe = make_recipe(matrix, cell, lock, locker)
+            refuse_with_advice(matrix, [recipe.cell], platform)
+            if write:
+                stage_env_files(matrix, cell, recipe.env_files)
+                stage_sources(matrix, cell, locker.sources, lock=None)
+        except BadInput:
+            raise
+        except HvdCiError as error:
+            prepared[cell.name] = error
+    if write and not locked:
+        images_dir.update(matrix)
+    return prepared
