@@ -139,6 +139,12 @@ def test_what_uv_takes_from_pytorchs_index_is_installed_from_there(
                 "wheels": [{"url": f"https://{host}/{name}.whl", "hashes": {"sha256": "0"}}],
             }
             for name, host in {**hosts, "sympy": "example.com"}.items()
+        ] + [
+            {
+                "name": "horovod",
+                "version": "0.28.1",
+                "sdist": {"name": "h.tar.gz", "url": "", "hashes": {"sha256": "0"}},
+            }
         ]
 
     monkeypatch.setattr(Question, "ask", answer)

@@ -7,10 +7,11 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from hvd_ci.builders.horovod import options
 from hvd_ci.lock import locked_versions
 from hvd_ci.lock.lockfile import Existing
 from hvd_ci.matrix.expand.vary import vary
-from hvd_ci.spec import compile_options, requirements, runtime_env
+from hvd_ci.spec import requirements, runtime_env
 from hvd_ci.spec.layers import cuda_options
 from tests.index_server import PYTHON
 
@@ -207,7 +208,7 @@ def test_the_toolkit_its_image_and_its_compiler(gpu, keys, cuda, base, gcc, arch
     assert requirements.base_of(cell) == (base and f"nvidia/cuda:{base}-devel-ubuntu20.04")
     assert specs.get("cuda", [None])[0] == (None if base else f"cuda-version {cuda}.*")
     assert specs["toolchain"][0] == f"gxx {gcc}.*"
-    assert f"HOROVOD_BUILD_CUDA_CC_LIST={architectures}" in compile_options.settings(cell)
+    assert f"HOROVOD_BUILD_CUDA_CC_LIST={architectures}" in options.settings(cell)
 
 
 def test_a_default_cuda_is_in_no_name_and_follows_the_framework(bare_project):
@@ -240,7 +241,7 @@ def test_an_existing_python_gets_a_gcc_that_its_nvcc_takes(bare_project, cuda, g
     keys = f"python: existing, torch: 1.8.1, device: gpu, base: own/image, cuda: {cuda}"
     matrix = bare_project.matrix(f"baseline: {{{keys}}}")
     found = Existing.model_construct(python="3.8.10", glibcxx=glibcxx)
-    cell = locked_versions.settled(matrix, matrix.cells[0], found)
+    cell = locked_versions.with_versions(matrix, matrix.cells[0], found)
     assert requirements.conda_specs(cell, "x86_64")["toolchain"][0] == f"gxx {gcc}.*"
 
 
