@@ -1,4 +1,4 @@
-"""Finds out what a run has to do: each cell's keys, its image in the registry, and its suites."""
+"""Find out what a run has to do: each cell's keys, its image in the registry, and its suites."""
 
 import os
 from collections import defaultdict
@@ -42,7 +42,7 @@ def can_push(matrix: Matrix, wanted: bool) -> bool:
 def wanted_export(
     matrix: Matrix, form: str | None, repository: str | None, push: bool
 ) -> Export | None:
-    """Refuses now what would otherwise fail only after every test."""
+    """Return the export job, and refuse now what would otherwise fail only after every test."""
     if form != "image":
         if repository:
             raise BadInput("--export-to names a repository, which only --export image uses")
@@ -63,7 +63,7 @@ def wanted_export(
     return Export(form, repository)
 
 
-def timings_in(base: Path | None) -> Timings | None:
+def read_base_timings(base: Path | None) -> Timings | None:
     if not base or not base.is_dir():
         return None
     try:
@@ -81,7 +81,7 @@ def _layers(reference: str) -> list[str] | None:
 
 
 def _layers_of_base(base: str) -> list[str] | None:
-    """As for a build, the engine's own copy comes first. It may be in no registry."""
+    """Return the base's layers, from the engine's own copy if it has one, as a build would."""
     with suppress(HvdCiError):
         engine = next(iter(candidates(os.environ.get("HVD_CI_ENGINE") or "auto"))).connect()
         if isinstance(engine, ContainerEngine) and (layers := engine.base_layers_of(base, base)):
@@ -92,7 +92,7 @@ def _layers_of_base(base: str) -> list[str] | None:
 def _on_todays_base(
     image: str, recipe: Recipe, layers_of_base: Callable[[str], list[str] | None]
 ) -> bool:
-    """A key holds only the base's name. Where no registry can tell, a build job's engine does."""
+    """Tell whether a pushed image stands on today's base, whose name alone is in a key."""
     base = recipe.base or settings.base_image()
     if "@" in base:
         return True
@@ -102,7 +102,7 @@ def _on_todays_base(
     return bool(under) and layers[: len(under or ())] == under
 
 
-def survey(
+def find_work(
     matrix: Matrix,
     cells: Sequence[Cell],
     suite_names: Sequence[str],
@@ -147,7 +147,7 @@ def _suites(units: Sequence[Unit], timings: Timings | None) -> tuple[SuiteWork, 
         return sum(timings.parts_of(unit).values()) or unit.likely_units * timings.estimate(unit)
 
     def count(unit: Unit) -> int:
-        """Only pytest, in the cell, can tell. Where file names give no hint, `shards` does."""
+        """Guess the number of units from file names or `shards`. Only pytest can tell it."""
         no_hint = unit.unlisted and (unit.suite.split != "file" or not unit.targets.likely_files)
         before = len(timings.parts_of(unit)) if timings else 0
         if timings:

@@ -98,8 +98,8 @@ def command(
         handover.require_empty(base)
         client = github.GitHub(repository.find_repository())
         artifacts.fetch_base(client, workflow.running_file_name(), compare, base)
-    timings = work.timings_in(base)
-    to_do = work.survey(matrix, cells, suites, push=push, locked=locked, timings=timings)
+    timings = work.read_base_timings(base)
+    to_do = work.find_work(matrix, cells, suites, push=push, locked=locked, timings=timings)
     plan = make_plan(to_do, matrix.runners, push=push, cells_a_build=cells_a_build, export=exported)
     for note in plan.notes:
         progress.warn(note)

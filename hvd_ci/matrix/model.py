@@ -56,7 +56,7 @@ class Controller(str, Enum):
 
     @property
     def launchers(self) -> tuple[Launcher, ...]:
-        """What `horovodrun` can be told to use: `--gloo`, `--mpi` or either."""
+        """List what `horovodrun` can be told to use: `--gloo`, `--mpi` or either."""
         if not self.has_mpi:
             return ("gloo",)
         return ("gloo", "mpi") if self.has_gloo else ("mpi",)
@@ -192,7 +192,7 @@ class Catalog:
 
     @cached_property
     def kinds(self) -> dict[str, PackageKind]:
-        """All but Horovod, whose axis takes sources as well as releases."""
+        """Return all but Horovod, which is a field of a cell."""
         return {name: kind for name, kind in self.every_kind.items() if name != HOROVOD}
 
     @cached_property
@@ -213,14 +213,14 @@ class Catalog:
         return dashed if dashed in self.kinds else self._by_alias.get(word, word)
 
     def compiled_axis(self, distribution: str) -> str | None:
-        """The axis with `compile` that stands for this distribution."""
+        """Return the axis with `compile` that stands for this distribution."""
         kinds = (item for item in self.every_kind.items() if item[1].compile)
         return next(
             (a for a, k in kinds if canonicalize_name(k.distribution) == distribution), None
         )
 
     def spellings(self, axis: str) -> tuple[str, ...]:
-        """Its usual distribution, and then every other name that it goes by."""
+        """List a package's usual distribution, and then every other name that it goes by."""
         return (self.kinds[axis].distribution, axis, *self.kinds[axis].aliases)
 
 
@@ -266,7 +266,7 @@ class Cell:
         return self.tags if axis == "tags" else self.packages.get(axis)
 
     def __getitem__(self, axis: str) -> Package | None:
-        """What lets a project's template say `cell.torch`."""
+        """Let a project's template say `cell.torch`."""
         if axis not in self.catalog.kinds:
             raise KeyError(axis)
         return self.packages.get(axis)
@@ -281,12 +281,12 @@ class Cell:
 
     @property
     def launchers(self) -> tuple[Launcher, ...]:
-        """Without Horovod, `mpi` is a plain mpirun, and `gloo` is hvd-ci's own launcher."""
+        """List its launchers. Without Horovod, `mpi` is a plain mpirun, and `gloo` our own."""
         return self.controller.launchers if self.horovod else self.controller.launchers[-1:]
 
     @property
     def unsettled(self) -> tuple[str, ...]:
-        """The axes whose versions its rules have to learn from its lock."""
+        """List the axes whose versions its rules have to learn from its lock."""
         if self.python == EXISTING:
             return (*self.existing, *(a for a, each in self.packages.items() if each.oldest))
         return tuple(a for a, each in self.packages.items() if each.oldest and not each.version)
@@ -310,7 +310,7 @@ class Cell:
 
     @property
     def axes(self) -> dict[str, str | None]:
-        """Every axis as text under its key in the matrix; None where it is absent."""
+        """Return every axis as text under its key in the matrix, or None where it is absent."""
         return {
             "horovod": source_text(self.horovod) if self.horovod else None,
             "device": self.device.value,
@@ -355,7 +355,7 @@ class Data:
 
 @dataclass(frozen=True)
 class Suite:
-    """Exactly one of `builtin`, `pytest` and `run` is set."""
+    """A suite of tests. Exactly one of `builtin`, `pytest` and `run` is set."""
 
     name: str
     # The packages whose built-in tests it runs, and HOSTS_SUITE for the tests of hosts themselves.
@@ -448,6 +448,6 @@ class Matrix:
         return self.path.parent
 
     def place(self, cell: Cell, *keys: str) -> str:
-        """FILE:LINE of the first of these keys that the cell is given, or else of its entry."""
+        """Return FILE:LINE of the first of these keys that the cell has, or else of its entry."""
         line = next((cell.lines[key] for key in (*keys, "") if key in cell.lines), 1)
         return f"{self.path.name}:{line}"

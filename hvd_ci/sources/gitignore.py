@@ -14,14 +14,14 @@ REMEDY = "If it holds no secret, have git track it with `git add -f`, or take it
 
 
 def _top(folder: Path, project: Path) -> Path:
-    """Where the rules for a folder start. With no repository, a .gitignore still counts."""
+    """Find where the rules for a folder start. With no repository, a .gitignore still counts."""
     tops = (each for each in (folder, *folder.parents) if os.path.exists(each / ".git"))  # noqa: PTH110
     return next(tops, None) or Path(os.path.commonpath([folder, project.resolve()]))
 
 
 @contextmanager
 def _repository(top: Path) -> Iterator[list[str]]:
-    """git's options for the repository at `top`, or else for an empty one."""
+    """Yield git's options for the repository at `top`, or else for an empty one."""
     own = [f"--git-dir={top / '.git'}", f"--work-tree={top}"]
     if os.path.exists(top / ".git") and git.ask(top, *own, "rev-parse", "--git-dir"):  # noqa: PTH110
         yield own
@@ -49,7 +49,7 @@ def _ask(folder: Path, top: Path, *arguments: str) -> list[str]:
 
 
 def _listed(folder: Path, top: Path) -> list[str]:
-    """A folder that the matrix names is wanted even if it is ignored whole, as a clone often is."""
+    """Ask git what it ignores in a folder, which is wanted even if it is ignored as a whole."""
     way = (each.relative_to(top) for each in (folder, *folder.parents) if top in each.parents)
     escaped = ("".join(f"\\{c}" if c in "*?[\\ " else c for c in str(each)) for each in way)
     wanted = [f"--exclude=!/{each}" for each in escaped]
@@ -63,7 +63,7 @@ def _listed(folder: Path, top: Path) -> list[str]:
 
 
 def tracked(folder: Path) -> list[str]:
-    """The files that `git archive` would pack; none outside a repository."""
+    """List the files that `git archive` would pack, or none outside a repository."""
     folder = folder.resolve()
     if not os.path.exists((top := _top(folder, folder)) / ".git"):  # noqa: PTH110
         return []
@@ -72,7 +72,7 @@ def tracked(folder: Path) -> list[str]:
 
 
 def is_ignored(path: Path, project: Path) -> bool:
-    """For one file or folder, whichever folder above it the rule names."""
+    """Tell whether git ignores a file or folder, or any folder above it."""
     for each in {path.parent.resolve() / path.name, path.resolve()}:
         top = _top(each.parent, project)
         if _has_rules(each.parent, top) and _ask(
@@ -83,7 +83,7 @@ def is_ignored(path: Path, project: Path) -> bool:
 
 
 def _plain(name: str) -> str:
-    """git on a Mac spells accents in another way than the disk."""
+    """Spell accents in one way, since git and the disk differ on a Mac."""
     return unicodedata.normalize("NFC", name)
 
 
@@ -95,7 +95,7 @@ class Ignored:
         self._names = cache(self._kept_in)
 
     def _kept_in(self, folder: Path) -> tuple[Path, set[str], set[str]] | None:
-        """The folder that git was asked about, its entries, and the folders above those."""
+        """Return the folder that git was asked about, its entries, and the folders above those."""
         above = None if folder == self._start else self._names(folder.parent)
         # git lists a submodule, another repository or a link as one entry.
         if above and _plain(folder.relative_to(above[0]).as_posix()) not in above[1]:

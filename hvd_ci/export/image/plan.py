@@ -128,7 +128,7 @@ def _wanted(recipe: Recipe) -> list[str]:
 def _add_projects(
     matrix: Matrix, engine: ContainerEngine, cell: Cell, image: str, wheels: Path, log: BuildLog
 ) -> list[str]:
-    """A cell has only a project's dependencies. Returns a requirement for each project."""
+    """Build the projects, which a cell lacks, and return a requirement for each."""
     wheels.mkdir(parents=True)
     with processes.scratch() as scratch:
         place = Place(engine, image, log.path, threading.Event())
@@ -147,6 +147,6 @@ def _add_projects(
 
 
 def _contents(wheel: Path) -> dict[str, str]:
-    """Two builds of one source differ in their dates."""
+    """Digest a wheel's files, and not their dates, which differ between builds."""
     with zipfile.ZipFile(wheel) as archive:
         return {name: digests.of_bytes(archive.read(name)) for name in archive.namelist()}

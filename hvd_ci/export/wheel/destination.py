@@ -45,7 +45,7 @@ def _content(wheel: Path) -> dict[str, bytes] | None:
 
 class Destination:
     def __init__(self, folder: Path) -> None:
-        """Raises if the folder cannot serve. Nothing is written yet."""
+        """Refuse a folder that cannot serve, and write nothing yet."""
         if re.match(r"\w+:/", str(folder)):
             raise BadInput(f"wheels go to a folder, and {folder} is an address", _ELSEWHERE)
         self.folder = folder = folder.expanduser().resolve()

@@ -1,4 +1,4 @@
-"""Taking the paths of the build out of a wheel's files."""
+"""Take the paths of the build out of a wheel's files."""
 
 import io
 import os
@@ -9,12 +9,12 @@ from elftools.elf.elffile import ELFFile
 
 
 def _neutral(found: re.Match[bytes]) -> bytes:
-    """As long as the path that it replaces, so that nothing in a binary moves."""
+    """Make a path as long as the one that it replaces, so that nothing in a binary moves."""
     return b"/built".ljust(len(found[0]), b"_")[: len(found[0])]
 
 
 def masked(content: bytes, folders: Iterable[str]) -> bytes:
-    """What then no longer works depended on the image, and verification will say so."""
+    """Replace these folders' paths. What then fails depended on the image, as verifying shows."""
     longest_first = sorted(folders, key=len, reverse=True)
     folder = b"(?:%s)(?![\\w.-])" % b"|".join(re.escape(os.fsencode(f)) for f in longest_first)
     if not re.search(folder, content):

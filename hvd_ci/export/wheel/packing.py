@@ -12,7 +12,7 @@ from hvd_ci.export.wheel.metadata import with_field
 
 
 def member(name: str, executable: bool = False) -> zipfile.ZipInfo:
-    """Dated 1980, as zip's earliest."""
+    """Make a zip entry that is dated 1980, the earliest that the format holds."""
     info = zipfile.ZipInfo(name)
     info.external_attr = (stat.S_IFREG | (0o755 if executable else 0o644)) << 16
     info.compress_type = zipfile.ZIP_DEFLATED
@@ -36,7 +36,7 @@ class Unpacked:
         return next(top for top in tops if top.endswith(".dist-info")).removesuffix(".dist-info")
 
     def info(self, name: str) -> str:
-        """A file of its .dist-info."""
+        """Read a file of its .dist-info."""
         return self.files[f"{self._stem}.dist-info/{name}"].decode(errors="surrogateescape")
 
     def set_info(self, name: str, text: str) -> None:
@@ -71,7 +71,7 @@ class Unpacked:
 
 
 class _Wheel(WheelFile):  # type: ignore[misc]
-    """It writes RECORD as it closes, and would give that the time of day."""
+    """A wheel file that does not give RECORD the time of day as it closes."""
 
     def writestr(self, name: str, data: bytes | str, executable: bool = False) -> None:
         super().writestr(member(name, executable), data)

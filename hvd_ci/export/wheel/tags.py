@@ -23,7 +23,7 @@ class Audit:
 
 
 def audit(wheel: Path, provided: Collection[str]) -> Audit:
-    """`provided` are the libraries of the packages that it requires."""
+    """Audit a wheel. `provided` are the libraries of the packages that it requires."""
     try:
         found = analyze_wheel_abi(
             Libc.GLIBC, Architecture(this_platform()), wheel, frozenset(provided),

@@ -1,4 +1,4 @@
-"""Proving wheels in a new venv that pip has filled from their own requirements."""
+"""Prove wheels in a new venv that pip has filled from their own requirements."""
 
 import json
 import re
@@ -42,7 +42,7 @@ def verify(
     folder: Path,
     log: BuildLog,
 ) -> Verdict:
-    """`folder` holds the wheels, and gets the venv."""
+    """Verify the wheels in `folder`, which also gets the venv."""
     expected = expectation_for(needs.cell)
     compiled = expected.get("compiled", {})
     expected["compiled"] = {axis: name for axis, name in compiled.items() if name in wheels}

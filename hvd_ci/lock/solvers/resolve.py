@@ -247,14 +247,14 @@ def _locked(package: Resolved, question: Question, given: Resolution) -> LockedP
 
 
 def _version_of(package: CompiledPackage, question: Question, given: Resolution) -> str:
-    """uv's answer has no version for a folder, but reading its metadata may have left one there."""
+    """Find a folder's version, which uv's answer lacks, in the metadata that it left there."""
     tree = given.trees[package.name]
     version = tree.pyproject(package.subdirectory).get("project", {}).get("version", "")
     for left in (question.scratch / "sources" / package.name).glob("**/*.egg-info/PKG-INFO"):
         head = dict(re.findall(r"(?m)^(Name|Version): (\S+)", left.read_text(errors="replace"))[:2])
         if canonicalize_name(head.get("Name", "")) == package.distribution:
-            said = head.get("Version", "")
-    return values.release(str(said)) or tree.version
+            version = head.get("Version", "")
+    return values.release(str(version)) or tree.version
 
 
 def _require_nightlies(cell: Cell, platform: Platform, locked: list[LockedPackage]) -> None:

@@ -1,4 +1,4 @@
-"""Keeping images/ equal to what the matrix renders, and touching nothing that is not hvd-ci's."""
+"""Keep images/ equal to what the matrix renders, and touch nothing that is not hvd-ci's."""
 
 import os
 from contextlib import suppress
@@ -21,7 +21,7 @@ _OF_A_CELL = ("Dockerfile", "expected.json", *map(lock_name, CONDA_SUBDIRS))
 
 
 def _read(path: Path) -> bytes | None:
-    """Git may have checked it out with other line endings."""
+    """Read a file as it was rendered, though git may have given it other line ends."""
     return path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else None
 
 
@@ -32,7 +32,7 @@ def _listed(matrix: Matrix, header: bytes) -> list[str]:
 
 
 def _is_ours(matrix: Matrix, name: str) -> bool:
-    """hvd-ci writes no links."""
+    """Tell a file that hvd-ci wrote, which is never a link."""
     path = matrix.images / name
     if path.is_symlink() or (content := _read(path)) is None:
         return False
@@ -55,14 +55,14 @@ def _own_files(matrix: Matrix) -> set[str]:
 
 
 def generated_names(matrix: Matrix) -> set[str]:
-    """The files and whole folders that are hvd-ci's, whether or not they are there yet."""
+    """Name the files and folders that are hvd-ci's, whether or not they are there yet."""
     names = {_COPIES, "compose.yaml", ".gitignore", ".staged", guest_files.FOLDER, PATCHES}
     names.update(f"{cell.name}/{name}" for cell in matrix.cells for name in _OF_A_CELL)
     return names | _own_files(matrix)
 
 
 def differences(matrix: Matrix) -> dict[str, bytes | None]:
-    """What each outdated file should hold; None for one that should go."""
+    """Return what each outdated file should hold, or None for one that should go."""
     files = render.all_files(matrix)
     copies = sorted(name for name in files if name.startswith("_"))
     files[_COPIES] = "\n".join([render.header(matrix), *copies, ""]).encode()
@@ -75,7 +75,7 @@ def differences(matrix: Matrix) -> dict[str, bytes | None]:
 
 
 def update(matrix: Matrix) -> dict[str, bytes | None]:
-    """Everything is rendered before anything is written, so a failure leaves the old files."""
+    """Render everything and then write it, so that a failure leaves the old files."""
     with key_lock(f"images-{digests.of_json(str(matrix.images))[:16]}"):
         outdated = differences(matrix)
         for name in outdated:

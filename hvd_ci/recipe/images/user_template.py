@@ -42,7 +42,7 @@ def _matches(images: Path, pattern: str) -> Iterator[Path]:
 def read_files(
     matrix: Matrix, template: Path, text: str, provided: Collection[str]
 ) -> snapshot.Snapshot:
-    """What the Dockerfile `text` reads besides `provided`, the files that hvd-ci gives a build."""
+    """Read what the Dockerfile `text` needs besides `provided`, which hvd-ci gives a build."""
     images = matrix.root / "images"
     generated = images_dir.generated_names(matrix)
     generated_folders = {name.rpartition("/")[0] for name in generated}
