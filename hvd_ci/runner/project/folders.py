@@ -10,7 +10,7 @@ from hvd_ci.matrix.model import Cell, Checkout, Matrix
 from hvd_ci.results import records
 from hvd_ci.runner.plan.targets import workdir_of
 from hvd_ci.runner.plan.units import Unit
-from hvd_ci.spec.compiled_packages import from_source
+from hvd_ci.spec.compiled_packages import other_packages
 from hvd_ci.support import git
 from hvd_ci.support.files import cache_folder
 
@@ -51,7 +51,7 @@ def sources_of(matrix: Matrix, cell: Cell) -> dict[str, Path]:
     """Return the folder of each package that is compiled from one, by its distribution."""
     return {
         each.distribution: (matrix.root / each.source.path).resolve()
-        for each in from_source(cell)
+        for each in other_packages(cell)
         if isinstance(each.source, Checkout)
     }
 
