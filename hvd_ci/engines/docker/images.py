@@ -52,7 +52,7 @@ class DockerImages:
             except NotFound:
                 return None
         layers = image["RootFS"].get("Layers") or []
-        return Image(image["Id"], image["RepoTags"] or [], layers, image["Config"] or {})
+        return Image(image["Id"], layers, image["Config"] or {})
 
     def names_in(self, repository: str) -> list[str]:
         with engine_errors():

@@ -21,8 +21,6 @@ class Image:
     """What `inspect` says of an image."""
 
     id: str
-    # As `names_in` writes them.
-    names: Sequence[str]
     layers: Sequence[str]
     config: Mapping[str, Any]
 

@@ -86,7 +86,7 @@ class PodmanImages:
             return None
         (image,) = podman_json("image", "inspect", name)
         layers = image["RootFS"].get("Layers") or []
-        return Image(image["Id"], image["RepoTags"] or [], layers, image["Config"] or {})
+        return Image(image["Id"], layers, image["Config"] or {})
 
     def names_in(self, repository: str) -> list[str]:
         full = local_name(repository)
