@@ -1,1 +1,1 @@
-"""Runs one rank of a unit inside a cell, and records what happens as it happens."""
+"""Run one rank of a unit inside a cell, and record what happens as it happens."""

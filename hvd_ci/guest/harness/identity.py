@@ -16,7 +16,7 @@ PLAIN, UNKNOWN = "", "unknown"
 
 
 def identity_of(item: Any) -> str:
-    """A digest of the test's parameters. Take it before any test has run, and changed them."""
+    """Return a digest of a test's parameters. Call it before any test can change them."""
     parameters = sorted(getattr(getattr(item, "callspec", None), "params", {}).items())
     # Tests that a loop makes hold their parameters in a closure, or in their class.
     held = [*_held_by(getattr(item, "function", None)), *_data_of(getattr(item, "cls", None))]
@@ -28,12 +28,14 @@ def identity_of(item: Any) -> str:
 
 
 def _data_of(cls: type | None) -> list[object]:
+    """List a class's public attributes that are plain data."""
     own = sorted(vars(cls).items()) if cls else []
     public = ((name, value) for name, value in own if name[0] != "_" and name != "pytestmark")
     return [(name, value) for name, value in public if not hasattr(type(value), "__get__")]
 
 
 def _held_by(function: object) -> list[object]:
+    """List a function's default arguments and the contents of its closure."""
     function = getattr(function, "__func__", function)
     if not isinstance(function, types.FunctionType):
         return []
@@ -54,7 +56,7 @@ def _digest(value: object) -> str:
 
 
 class _Hasher(pickle.Pickler):
-    """Pickles by value alone: no order of a set, and no sharing of objects, shows in the result."""
+    """A digest by value alone: neither the order of a set nor shared objects change it."""
 
     def __init__(self, depth: int = 0) -> None:
         self._hash = hashlib.sha256()

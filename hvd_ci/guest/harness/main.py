@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import resource
 import shutil
@@ -14,7 +15,6 @@ from pathlib import Path
 
 from ..processes import become
 from ..project.startup.sitecustomize import PROJECT_VARIABLE, add_project
-from .doorbell import remove_doorbells
 from .protocol.job import HOLDER_VARIABLE, CoverageFolder, Exchange, Job
 from .protocol.journal import Journal
 from .supervisor import Supervisor
@@ -28,9 +28,7 @@ _RANK_VARIABLES = {
 
 def main(arguments: list[str]) -> int:
     if arguments[0] == "gpus":
-        from .gpu_check import check
-
-        return check(arguments[1:])
+        return _check_gpus(arguments[1:])
     if arguments[0] == "coverage":
         from .merge_coverage import merge
 
@@ -46,14 +44,23 @@ def main(arguments: list[str]) -> int:
     worker = os.fork()
     if worker == 0:
         os.setpgid(0, 0)
-        return _work(exchange, job, rank, journal, temporary)
+        return _run_worker(exchange, job, rank, journal, temporary)
     try:
         Supervisor(exchange, job, rank, journal, worker).watch()
     finally:
-        remove_doorbells(exchange, rank)
         shutil.rmtree(temporary, ignore_errors=True)
     # The journal has the verdict. Any other code would have the launcher kill the other ranks.
     return 0
+
+
+def _check_gpus(names: list[str]) -> int:
+    """Fail unless each of these frameworks sees a GPU."""
+    from ..frameworks import FRAMEWORKS
+
+    blind = [name for name in names if not FRAMEWORKS[name].gpus(importlib.import_module(name))]
+    if blind:
+        print(f"error: no GPU is visible to {', '.join(blind)}")
+    return 1 if blind else 0
 
 
 def _rank(job: Job) -> int:
@@ -65,9 +72,9 @@ def _rank(job: Job) -> int:
     sys.exit(f"error: the launcher set none of {', '.join(_RANK_VARIABLES[job.launcher])}")
 
 
-def _work(exchange: Exchange, job: Job, rank: int, journal: Journal, temporary: Path) -> int:
+def _run_worker(exchange: Exchange, job: Job, rank: int, journal: Journal, temporary: Path) -> int:
     os.environ["HVD_CI_RANK"] = str(rank)
-    _take_passed(job.held)
+    _load_held_variables(job.held)
     # Not the launcher's pipes: it would wait for any helper that a test leaves holding them.
     output = os.open(exchange.echoed(job, rank), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
     os.dup2(output, 1)
@@ -87,7 +94,8 @@ def _work(exchange: Exchange, job: Job, rank: int, journal: Journal, temporary: 
     return run_pytest(exchange, job, rank, journal, temporary)
 
 
-def _take_passed(names: list[str]) -> None:
+def _load_held_variables(names: list[str]) -> None:
+    """Copy the variables that the launcher was not given from the shell that holds them."""
     holder, _, host = os.environ.pop(HOLDER_VARIABLE, "").partition("@")
     if host != os.uname().nodename:  # On another host, the login has them.
         return

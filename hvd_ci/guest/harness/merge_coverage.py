@@ -56,7 +56,7 @@ def _write_markdown(merged: Any, path: Path, kind: str) -> None:
 
 
 def _files(report: Path) -> dict[str, Any]:
-    """What another shard's coverage can be merged with, where there is no cell and no source."""
+    """Summarise each file, so that shards can be merged with no cell and no source."""
     files = {}
     for name, file in json.loads(report.read_text(encoding="utf-8"))["files"].items():
         counts = file["summary"]

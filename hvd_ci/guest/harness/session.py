@@ -11,16 +11,15 @@ from typing import Any, Generator
 
 import pytest
 
-from .plugins.builtin_suites import BuiltinModules
-from .plugins.captured import NamedCapture
-from .plugins.collection import Globs, KindOnly, Listing, Narrowing, Places
-from .plugins.coverage_data import Measuring
-from .plugins.crash_output import Stacks
-from .plugins.forked import Forking
+from .plugins.builtin_suites import BuiltinSuites
+from .plugins.collection import CollectOnly, GlobMatches, KindOnlyMarker, NodePaths, UnitFilter
+from .plugins.coverage_data import CoverageData
+from .plugins.crash_output import NamedCapture, StackDumps
+from .plugins.forked import Forked
 from .plugins.lockstep import Lockstep
 from .plugins.masked_ids import MaskedIds
 from .plugins.recorder import Recorder
-from .plugins.session_exit_code import Withholding
+from .plugins.session_exit_code import SessionExitCode
 from .protocol.job import Exchange, Job
 from .protocol.journal import Journal
 from .protocol.masking import Mask, secrets_of
@@ -38,21 +37,21 @@ def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, tempor
         f"--basetemp={temporary / 'tmp'}",
         *job.pytest_arguments,
     ]
-    stacks, places = Stacks(exchange.stack(rank)), Places()
+    stacks, places = StackDumps(exchange.stack(rank)), NodePaths()
     mask = Mask(secrets_of(os.environ, job.passed))
     plugins = [
         stacks,
-        Settings(job, journal),
-        KindOnly(),
+        OptionOverrides(job, journal),
+        KindOnlyMarker(),
         NamedCapture(exchange, rank),
-        Forking(stacks, job.forked, temporary / "forked"),
+        Forked(stacks, job.forked, temporary / "forked"),
         Recorder(journal, places),
-        Measuring(journal, exchange.coverage(rank)),
-        Narrowing(job, places, journal),
-        Listing(journal, places) if job.listing else Lockstep(exchange, job, rank, journal),
-        *([Globs(job, places)] if job.globbed else []),
-        *([Withholding(journal)] if job.will_retry else []),
-        *([BuiltinModules()] if job.builtin else []),
+        CoverageData(journal, exchange.coverage(rank)),
+        UnitFilter(job, places, journal),
+        CollectOnly(journal, places) if job.listing else Lockstep(exchange, job, journal),
+        *([GlobMatches(job, places)] if job.globbed else []),
+        *([SessionExitCode(journal)] if job.will_retry else []),
+        *([BuiltinSuites()] if job.builtin else []),
         MaskedIds(mask),
     ]
     _become_python_m_pytest(job.own_arguments)
@@ -63,7 +62,10 @@ def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, tempor
 
 
 def _become_python_m_pytest(arguments: list[str]) -> None:
-    """Lightning and multiprocessing start the main module again, and must not get the harness."""
+    """Make `__main__` and `sys.argv` those of `python -m pytest`.
+
+    Lightning and multiprocessing start the main module again, and must not get the harness.
+    """
     spec = importlib.util.find_spec("pytest.__main__") or pytest.__spec__
     module = importlib.util.module_from_spec(spec)
     module.__name__ = "__main__"
@@ -73,8 +75,8 @@ def _become_python_m_pytest(arguments: list[str]) -> None:
         sys.orig_argv = [sys.executable, "-m", "pytest", *arguments]
 
 
-class Settings:
-    """Overrides what would lose results, or have the ranks trip over each other."""
+class OptionOverrides:
+    """Override the pytest options that would lose results, or make the ranks collide."""
 
     def __init__(self, job: Job, journal: Journal) -> None:
         self._job = job
@@ -86,8 +88,9 @@ class Settings:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         config.option.xmlpath = None
-        if hasattr(config.option, "verbose"):  # Not under `-p no:terminal`, which would refuse -v.
-            config.option.verbose += not self._job.listing
+        # Set here, since `-p no:terminal` would refuse -v.
+        if hasattr(config.option, "verbose") and not self._job.listing:
+            config.option.verbose += 1
         if hasattr(config.option, "numprocesses"):  # pytest-xdist
             if config.option.numprocesses and self._job.unless_parallel:
                 self._journal.record("parallel")

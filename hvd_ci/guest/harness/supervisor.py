@@ -1,4 +1,4 @@
-"""The parent of a rank's worker: it outlives a crash, and so can say how the worker ended."""
+"""The parent of a rank's worker. It outlives a crash, and so can record how the worker ended."""
 
 from __future__ import annotations
 
@@ -7,17 +7,19 @@ import contextlib
 import fcntl
 import math
 import os
+import select
 import signal
 import sys
 import time
 from typing import Callable
 
 from ..processes import exit_code
-from .doorbell import Doorbell
 from .protocol.job import Exchange, Job
 from .protocol.journal import Journal, Reader
 
-_PATIENCE_SECONDS = 3
+# The first is while the worker runs, when polls would take CPU time from it.
+_POLL_SECONDS, _EXIT_POLL_SECONDS = 0.05, 0.005
+_GRACE_SECONDS = 3
 _STACK_SECONDS = 0.3
 
 
@@ -31,7 +33,8 @@ class Supervisor:
         self._rank = rank
         self._worker = worker
         self._ranks = [Reader(exchange.journal(each)) for each in range(job.ranks)]
-        self._bell = Doorbell(exchange, job.ranks, rank, "supervisor")
+        # Python writes to this pipe on a signal, which ends a wait at once.
+        self._woken, self._wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._code: int | None = None
         self._echoed = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -42,14 +45,14 @@ class Supervisor:
     def watch(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
             signal.signal(number, self._on_signal)
-        signal.set_wakeup_fd(self._bell.button, warn_on_full_buffer=False)
+        signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
         self._wait_until(lambda: self._worker_ended() or self._must_stop())
         stopped = self._code is None
         if stopped:
             self._dump_stack()
         self._signal(signal.SIGKILL)
         self._wait_until(self._worker_ended)
-        self._announce("exit", code=self._code, stopped=stopped)
+        self._journal.record("exit", code=self._code, stopped=stopped)
         self._echo()
         # MPI kills every rank when one leaves without finalizing, so leave together.
         self._wait_until(lambda: self._all_have("exit") or self._must_stop())
@@ -58,29 +61,27 @@ class Supervisor:
     def _dump_stack(self) -> None:
         # Freeze all ranks first: the death of one would wake the others from where they hang.
         self._signal(signal.SIGSTOP)
-        self._announce("frozen")
+        self._journal.record("frozen")
         self._await_all("frozen", "exit")
         self._signal(signal.SIGABRT)
         self._signal(signal.SIGCONT)
-        self._wait_until(self._worker_ended, _PATIENCE_SECONDS)
+        self._wait_until(self._worker_ended, _GRACE_SECONDS)
         # The stack may come from a child of the worker.
         self._wait_until(self._group_ended, _STACK_SECONDS)
-
-    def _announce(self, event: str, **fields: object) -> None:
-        self._journal.record(event, **fields)
-        self._bell.ring_others()
 
     def _wait_until(self, happened: Callable[[], bool], seconds: float = math.inf) -> None:
         deadline = time.monotonic() + seconds
         while not happened() and time.monotonic() < deadline:
             self._echo()
-            self._bell.wait()
+            interval = _POLL_SECONDS if self._code is None else _EXIT_POLL_SECONDS
+            if select.select([self._woken], [], [], interval)[0]:
+                os.read(self._woken, 4096)
 
     def _all_have(self, *events: str) -> bool:
         return all(rank.has(*events) for rank in self._ranks)
 
     def _await_all(self, *events: str) -> None:
-        self._wait_until(lambda: self._terminated or self._all_have(*events), _PATIENCE_SECONDS)
+        self._wait_until(lambda: self._terminated or self._all_have(*events), _GRACE_SECONDS)
 
     def _group_ended(self) -> bool:
         try:
@@ -109,7 +110,7 @@ class Supervisor:
         return False
 
     def _on_signal(self, number: int, frame: object) -> None:
-        if number != signal.SIGCHLD:  # That one only has to ring the bell.
+        if number != signal.SIGCHLD:  # That one only has to end the wait.
             self._terminated = True
 
     def _signal(self, number: int) -> None:

@@ -21,8 +21,8 @@ from ..protocol.unmocked import real
 from .compat import CollectReport
 
 
-class Places:
-    """Names a node's file or folder, relative to where pytest started. The session's is empty."""
+class NodePaths:
+    """The path of each node, relative to where pytest started. The session's is empty."""
 
     def __init__(self) -> None:
         self.start = Path.cwd()
@@ -53,10 +53,10 @@ class _NoTests(pytest.File):
         return []
 
 
-class Globs:
-    """A glob's matches are not named one by one: `--ignore` holds, and a data file is no error."""
+class GlobMatches:
+    """Treat a glob's matches as found, not named: `--ignore` holds, and a data file is no error."""
 
-    def __init__(self, job: Job, places: Places) -> None:
+    def __init__(self, job: Job, places: NodePaths) -> None:
         self._matches = set(map(places.of_argument, job.globbed))
         self._places = places
 
@@ -90,8 +90,8 @@ class Globs:
             return self._stand_in(path, parent, "fspath")
 
 
-class KindOnly:
-    """pytest asks of every file that it passes whether it is a folder, and that is no read."""
+class KindOnlyMarker:
+    """Tell the tracer that pytest's look at whether each path is a folder is not a read."""
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_ignore_collect(self) -> Generator[None, Any, None]:
@@ -100,8 +100,10 @@ class KindOnly:
         real.access(KIND_ONLY, os.F_OK)
 
 
-class Narrowing:
-    def __init__(self, job: Job, places: Places, journal: Journal) -> None:
+class UnitFilter:
+    """Collect only the files and tests that belong to this unit."""
+
+    def __init__(self, job: Job, places: NodePaths, journal: Journal) -> None:
         self._journal = journal
         self._job = job
         self._places = places
@@ -130,11 +132,11 @@ class Narrowing:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
-        job, found = self._job, list(items)
+        job, collected = self._job, list(items)
         yield
         only = set(job.only or ())
         if job.identify:
-            wanted = (item for item in found + items if job.only is None or item.nodeid in only)
+            wanted = (item for item in collected + items if job.only is None or item.nodeid in only)
             self._journal.record("identified", tests=_identities(wanted))
         items[:] = [
             item
@@ -153,12 +155,14 @@ def _identities(items: Iterable[Any]) -> dict[str, str]:
     return {item.nodeid: identity_of(item) for item in {id(each): each for each in items}.values()}
 
 
-class Listing:
-    def __init__(self, journal: Journal, places: Places) -> None:
+class CollectOnly:
+    """Record each file's tests in the journal, and run none."""
+
+    def __init__(self, journal: Journal, places: NodePaths) -> None:
         self._journal = journal
         self._places = places
         self._files: dict[str, list[str]] = {}
-        self._found: list[Any] = []
+        self._collected: list[Any] = []
 
     @pytest.hookimpl(trylast=True)
     def pytest_configure(self, config: Any) -> None:
@@ -172,7 +176,7 @@ class Listing:
             self._files.setdefault(place, [])
 
     def pytest_itemcollected(self, item: Any) -> None:
-        self._found.append(item)
+        self._collected.append(item)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self) -> Generator[None, Any, None]:
@@ -185,7 +189,7 @@ class Listing:
             self._files.setdefault(self._places.of(item), []).append(item.nodeid)
         kept = {item.nodeid for item in session.items}
         dropped: dict[str, list[str]] = {}
-        for item in self._found:
+        for item in self._collected:
             if item.nodeid not in kept:
                 dropped.setdefault(self._places.of(item), []).append(item.nodeid)
         self._journal.record("listed", files=self._files, dropped=dropped)

@@ -1,4 +1,4 @@
-"""What the harness uses of pytest that has no public name, or had none before pytest 7."""
+"""The parts of pytest that the harness uses and that are private, or were before pytest 7."""
 
 # No public call runs a test without logging it. pytest-forked uses these two as well.
 from _pytest.runner import pytest_runtest_teardown, runtestprotocol

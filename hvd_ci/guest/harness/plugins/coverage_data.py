@@ -1,4 +1,4 @@
-"""pytest-cov measures each launch, and leaves reporting and judging to the merge of them all."""
+"""Let pytest-cov measure each launch, but leave reports and `--cov-fail-under` to the merge."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import pytest
 from ..protocol.journal import Journal
 
 
-class Measuring:
+class CoverageData:
     def __init__(self, journal: Journal, data: Path) -> None:
         self._journal = journal
         self._data = data
@@ -42,7 +42,7 @@ class Measuring:
 
 
 def save_in_child() -> None:
-    """A forked test's process ends without the hooks that would save what it measured."""
+    """Save a forked test's coverage, since its process ends without the hooks that would."""
     module = sys.modules.get("coverage")
     current = module and hasattr(module, "Coverage") and module.Coverage.current()
     if current:

@@ -1,4 +1,8 @@
-"""Run a test in a child process. pytest-forked does this too, but not on every pytest."""
+"""Run a test in a child process.
+
+pytest-forked does this too, but releases of it break the next test's set-up from pytest 7 on:
+https://github.com/pytest-dev/pytest-forked/issues/67
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ import faulthandler
 import sys
 import traceback
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, Callable, Generator, NoReturn
 
 import pytest
 
@@ -15,15 +19,14 @@ from ..protocol.journal import describe_exit
 from ..protocol.unmocked import real
 from .compat import CallInfo, TestReport, pytest_runtest_teardown, runtestprotocol
 from .coverage_data import save_in_child
-from .crash_output import Stacks
-from .ownership import Ownership
+from .crash_output import StackDumps
 
 
-class Forking:
-    def __init__(self, stacks: Stacks, every_test: bool, channel: Path) -> None:
+class Forked:
+    def __init__(self, stacks: StackDumps, every_test: bool, channel: Path) -> None:
         self._channel = real.open_to_append(str(channel))
         self._stacks = stacks
-        self._ownership = Ownership()
+        self._finalizers = FinalizerOwner()
         self._every_test = every_test
 
     @pytest.hookimpl(tryfirst=True)
@@ -35,7 +38,7 @@ class Forking:
     def pytest_configure(self, config: Any) -> None:
         if config.pluginmanager.hasplugin("pytest_forked"):
             config.pluginmanager.unregister(name="pytest_forked")
-        config.pluginmanager.register(self._ownership)
+        config.pluginmanager.register(self._finalizers)
         config.addinivalue_line("markers", "forked: run this test in a child process")
 
     @pytest.hookimpl(tryfirst=True)
@@ -58,7 +61,7 @@ class Forking:
         _flush()
         child = real.fork()
         if child == 0:
-            self._ownership.disown_finalizers()
+            self._finalizers.disown_finalizers()
             _run_in_child(item, self._channel)
         faulthandler.disable()  # At a time-out, the stack that matters is the child's.
         code = exit_code(real.waitpid(child, 0)[1])
@@ -77,6 +80,49 @@ class Forking:
         if capture is not None and capture.is_globally_capturing():
             text += "".join(capture.read_global_capture())
         return TestReport(item.nodeid, item.location, {}, "failed", text, "call")
+
+
+class FinalizerOwner:
+    """Keep a forked test from tearing down what its parent set up.
+
+    pytest cannot be asked to forget a finalizer, so each is made to check who calls it.
+    """
+
+    def __init__(self) -> None:
+        self._owner = object()
+
+    def disown_finalizers(self) -> None:
+        self._owner = object()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        self._watch(fixturedef)
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: Any) -> Generator[None, Any, None]:
+        for collector in item.listchain()[:-1]:
+            self._watch(collector)
+        yield
+
+    def _watch(self, holder: Any) -> None:
+        if "addfinalizer" not in vars(holder):
+            add = holder.addfinalizer
+
+            def add_owned(fin: Callable[[], object]) -> None:
+                add(self._owned(fin))
+
+            holder.addfinalizer = add_owned
+
+    def _owned(self, finalizer: Callable[[], object]) -> Callable[[], None]:
+        owner = self._owner
+
+        def finalize() -> None:
+            __tracebackhide__ = True
+            if owner is self._owner:
+                finalizer()
+
+        return finalize
 
 
 def _run_in_child(item: Any, channel: int) -> NoReturn:

@@ -10,18 +10,19 @@ from typing import Any, Callable, Generator
 
 import pytest
 
-from ..doorbell import Doorbell
 from ..protocol.job import Exchange, Job
 from ..protocol.journal import Journal, Reader
 from ..protocol.unmocked import real
 
+# Ranks mostly arrive together, so the first polls are quick.
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.005
+
 
 class Lockstep:
-    def __init__(self, exchange: Exchange, job: Job, rank: int, journal: Journal) -> None:
+    def __init__(self, exchange: Exchange, job: Job, journal: Journal) -> None:
         self._journal = journal
         self._ranks = [Reader(exchange.journal(each)) for each in range(job.ranks)]
         self._supervisor = real.getppid()
-        self._bell = Doorbell(exchange, job.ranks, rank, "worker")
         self._turn = 0
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -30,7 +31,6 @@ class Lockstep:
         outcome = yield
         if outcome.excinfo is None:
             self._journal.record("left")
-            self._bell.ring_others()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
@@ -44,7 +44,7 @@ class Lockstep:
             self._journal.record("end", test=item.nodeid)
 
     def _agree_on(self, items: list[Any]) -> list[Any]:
-        """The tests in rank 0's order, or none if the ranks do not have the same ones."""
+        """Return the tests in rank 0's order, or none if the ranks collected different ones."""
         self._journal.record("collected", tests=[item.nodeid for item in items])
         if not self._meet(lambda rank: "collected" in rank.latest):
             return []
@@ -55,8 +55,8 @@ class Lockstep:
         return sorted(items, key=lambda item: place[item.nodeid])
 
     def _meet(self, arrived: Callable[[Reader], bool]) -> bool:
-        """Wait for every rank; False if one will never come. After a crash the runner ends us."""
-        self._bell.ring_others()
+        """Wait for every rank. Return False if one has left; after a crash the runner ends us."""
+        delay = _FIRST_POLL_SECONDS
         for rank in self._ranks:
             while True:
                 gone = rank.has("left", "withheld", "done")
@@ -64,5 +64,6 @@ class Lockstep:
                     break
                 if gone or real.getppid() != self._supervisor:
                     return False
-                self._bell.wait()
+                real.sleep(delay)
+                delay = min(2 * delay, _LONGEST_POLL_SECONDS)
         return True

@@ -1,4 +1,4 @@
-"""A test's id names files and commands, so a parameter must not put a secret into it."""
+"""Keep secrets out of the ids of parametrized tests, which end up in file names and commands."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ class MaskedIds:
         self._seen[test] += 1
         if self._seen[test] > 1:
             name = f"{name[:-1]}-{self._seen[test]}]"
+        # An id has no setter, and its private form changed in
+        # https://github.com/pytest-dev/pytest/pull/14758
         if hasattr(item, "_nodeid"):  # Before pytest 9.2.
             item._nodeid = f"{item.parent.nodeid}::{name}"
         else:
@@ -32,7 +34,7 @@ class MaskedIds:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
-        """The folder's name is cut, which can leave too little of a value to know it by."""
+        """Mask `tmp_path`'s name first: pytest cuts it, maybe too short to know a secret by."""
         if fixturedef.argname != "tmp_path":
             yield
             return

@@ -8,13 +8,13 @@ import pytest
 
 from ..protocol.journal import Journal
 from ..protocol.unmocked import real
-from .collection import Places
+from .collection import NodePaths
 
 _LONGEST_TEXT = 50_000
 
 
 class Recorder:
-    def __init__(self, journal: Journal, places: Places) -> None:
+    def __init__(self, journal: Journal, places: NodePaths) -> None:
         self._journal = journal
         self._places = places
         self._files: dict[str, str] = {}
@@ -26,7 +26,10 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None, Any, None]:
-        """A test's own fork that ends with `sys.exit` comes back here, and must record nothing."""
+        """Mute a test's own fork that ends with `sys.exit`, and so returns into pytest.
+
+        https://github.com/pytest-dev/pytest/issues/12028
+        """
         caller = real.getpid()
         yield
         if real.getpid() != caller:
@@ -73,8 +76,8 @@ def _failure_message(report: Any) -> str:
     if crash is not None:
         return str(crash.message)
     for place, example in getattr(report.longrepr, "reprlocation_lines", ()):  # A doctest.
-        said = [line.strip() for line in example if line and not line[:3].isdigit()]
-        return f"line {place.lineno}: {' '.join(said)}"
+        shown = [line.strip() for line in example if line and not line[:3].isdigit()]
+        return f"line {place.lineno}: {' '.join(shown)}"
     lines = str(report.longrepr).splitlines() or [""]
     marked = [line[1:].strip() for line in lines if line.startswith("E  ")]
     return marked[-1] if marked else lines[0]

@@ -14,7 +14,7 @@ import pytest
 from ..protocol.journal import Journal
 
 
-class Withholding:
+class SessionExitCode:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._failures = 0
@@ -26,7 +26,8 @@ class Withholding:
     def pytest_runtest_logreport(self, report: Any) -> Generator[None, Any, None]:
         before = self._session.testsfailed
         yield
-        self._failures += report.failed and self._session.testsfailed > before
+        if report.failed and self._session.testsfailed > before:
+            self._failures += 1
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:

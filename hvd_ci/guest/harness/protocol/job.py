@@ -61,22 +61,22 @@ class Exchange:
 
     @property
     def stop(self) -> Path:
-        """Once this exists, every rank dumps its stack and ends."""
+        """The file that tells every rank to dump its stack and end."""
         return self.folder / "stop"
 
     @property
     def runner_lock(self) -> Path:
-        """Locked for as long as the runner lives."""
+        """The file that the runner keeps locked for as long as it lives."""
         return self.folder / "runner.lock"
 
     @property
     def installing(self) -> Path:
-        """Has a file for each host on which the project is being installed, or has failed to be."""
+        """A folder with a file for each host on which installing the project runs or has failed."""
         return self.folder / "installing"
 
     @property
     def setup_done(self) -> Path:
-        """Each host adds a line."""
+        """A file to which each host adds a line when its set-up has ended."""
         return self.folder / "setup-done"
 
     def set_ups(self) -> int:
@@ -92,7 +92,7 @@ class Exchange:
         return self.folder / f"rank-{rank}.{stream}.output"
 
     def echoed(self, job: Job, rank: int) -> Path:
-        """What the command or pytest prints, which the supervisor passes on to the log."""
+        """The file for what the command or pytest prints. The supervisor copies it to the log."""
         return self.folder / f"rank-{rank}.printed" if job.command is None else self.output(rank)
 
     def outputs(self, rank: int) -> list[Path]:
@@ -107,7 +107,7 @@ class Exchange:
 
 @dataclass(frozen=True)
 class CoverageFolder:
-    """Where the coverage of one suite in one cell is gathered and merged."""
+    """The folder in which the coverage of one suite in one cell is gathered and merged."""
 
     path: Path
 

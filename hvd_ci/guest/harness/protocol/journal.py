@@ -42,7 +42,7 @@ class Journal:
 
 
 class Reader:
-    """Follows a journal that is still being written."""
+    """A reader of a journal that is still being written."""
 
     def __init__(self, journal: Path) -> None:
         self._journal = str(journal)
@@ -51,7 +51,7 @@ class Reader:
         self.latest: dict[str, dict[str, Any]] = {}
 
     def read(self) -> list[dict[str, Any]]:
-        """The events since the last call."""
+        """Return the events since the last call."""
         try:
             file = real.open(self._journal, O_RDONLY)
         except FileNotFoundError:
@@ -79,7 +79,7 @@ class Reader:
 
 
 def describe_exit(code: int) -> str:
-    """Words for an exit code in the shell's form, where 128 + N is signal N."""
+    """Describe an exit code in the shell's form, where 128 + N is signal N."""
     try:
         return f"was killed by {signal.Signals(code - 128).name}"
     except ValueError:

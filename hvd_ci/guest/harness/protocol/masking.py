@@ -28,7 +28,7 @@ def as_bytes(text: str) -> bytes:
 
 
 def joined(spans: Iterable[Span]) -> Iterator[Span]:
-    """In order, and with those that touch made one."""
+    """Sort spans, and merge those that touch."""
     first = last = -1
     for start, end in sorted(spans):
         if start > last:
@@ -41,6 +41,7 @@ def joined(spans: Iterable[Span]) -> Iterator[Span]:
 
 
 def without(data: bytes, spans: Iterable[Span]) -> bytes:
+    """Replace each span with `***`."""
     shown, at = [], 0
     for start, end in joined(spans):
         shown.append(data[at:start])
@@ -49,14 +50,17 @@ def without(data: bytes, spans: Iterable[Span]) -> bytes:
 
 
 def passwords_in(address: str) -> list[str]:
-    """As written and as sent. A user with no password is a token. A proxy needs no scheme."""
+    """Return an address's password, both as written and decoded.
+
+    A user with no password is a token. A proxy's address needs no scheme.
+    """
     user, _, password = address.split("://", 1)[-1].rpartition("@")[0].partition(":")
     secret = password or user
     return [secret, unquote(secret)] if secret else []
 
 
 def secrets_of(variables: Mapping[str, str], passed: Iterable[str]) -> list[str]:
-    """The passed values, and the passwords in those and in the proxies' addresses."""
+    """List the passed values, and the passwords in those and in the proxies' addresses."""
     values = [variables.get(name, "") for name in passed]
     addresses = [value for value in values if "://" in value]
     addresses += [value for name, value in variables.items() if name.lower().endswith("_proxy")]
@@ -64,6 +68,7 @@ def secrets_of(variables: Mapping[str, str], passed: Iterable[str]) -> list[str]
 
 
 def _spellings(value: str) -> Iterator[str]:
+    """Yield the forms in which a log may show a value."""
     raw = os.fsencode(value)
     escaped = (repr(value), ascii(value), repr(raw)[1:], json.dumps(value))
     yield from value.splitlines()
@@ -92,6 +97,8 @@ def _spellings(value: str) -> Iterator[str]:
 
 
 class Mask:
+    """A function that hides the given values, and their parts, in a text."""
+
     def __init__(self, values: Iterable[str] = ()) -> None:
         texts = {text for value in values if len(value) >= SHORTEST for text in _spellings(value)}
         self._texts = {text for text in texts if len(text.strip()) >= SHORTEST}
@@ -111,7 +118,7 @@ class Mask:
         return without(data, spans).decode(errors="surrogateescape") if spans else text
 
     def spans(self, data: bytes) -> Iterator[Span]:
-        """None of them goes over the end of a line."""
+        """Yield the spans to hide. None of them crosses the end of a line."""
         for length in set(map(len, self._parts)):
             for at in range(len(data) - length + 1):
                 if data[at : at + length] in self._parts:

@@ -7,16 +7,15 @@ also replace the copies that they find in a module's globals.
 import json
 import os
 import pickle
-import select
 import time
 
 
 class _Unmocked:
     def __init__(self) -> None:
         self.open, self.close, self.write, self.pread = os.open, os.close, os.write, os.pread
-        self.fstat, self.ftruncate, self.read = os.fstat, os.ftruncate, os.read
+        self.fstat, self.ftruncate = os.fstat, os.ftruncate
         self.fork, self.waitpid, self.getppid, self.exit = os.fork, os.waitpid, os.getppid, os._exit
-        self.now, self.select, self.getpid = time.monotonic, select.select, os.getpid
+        self.now, self.sleep, self.getpid = time.monotonic, time.sleep, os.getpid
         self.to_json, self.from_json = json.JSONEncoder().encode, json.JSONDecoder().decode
         self.pickle, self.unpickle = pickle.dumps, pickle.loads
         self.access = os.access

@@ -20,7 +20,7 @@ _SHORTEST_TOKEN, _LONGEST_WORD = 8, 20
 
 
 def is_token(word: bytes) -> bool:
-    """Whether it is more than a word, a name or a version."""
+    """Return whether a word looks like a token, and not like a name or a version."""
     if len(word) < _SHORTEST_TOKEN:
         return False
     if len(word) >= _LONGEST_WORD:
@@ -30,6 +30,7 @@ def is_token(word: bytes) -> bool:
 
 
 def spans(data: bytes) -> Iterator[Span]:
+    """Yield the spans of the secrets in the text's URLs."""
     for url in _URL.finditer(data):
         if url["user"] not in (None, b"git"):
             yield url.span("user")
