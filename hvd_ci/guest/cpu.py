@@ -15,14 +15,15 @@ _X86 = re.compile(
 
 
 def features() -> list[str]:
-    """Empty where the system does not say, as on a Mac."""
+    """List this CPU's instruction sets. A system that does not say, such as a Mac, gives none."""
     text = CPUINFO.read_text() if CPUINFO.is_file() else ""
-    found = re.search(r"^(flags|Features)\s*:(.*)", text, re.MULTILINE)
-    if not found:
+    line = re.search(r"^(flags|Features)\s*:(.*)", text, re.MULTILINE)
+    if not line:
         return []
-    return sorted(name for name in found[2].split() if found[1] != "flags" or _X86.fullmatch(name))
+    return sorted(name for name in line[2].split() if line[1] != "flags" or _X86.fullmatch(name))
 
 
 def lacking(compiled_for: Iterable[str]) -> list[str]:
+    """List the instruction sets that the code was compiled for and this CPU lacks."""
     here = features()
     return sorted(set(compiled_for) - set(here)) if here else []

@@ -27,18 +27,22 @@ def canonical(name: str) -> str:
 
 
 def distributions(folders: Iterable[str]) -> Iterator[Distribution]:
-    """Each name's in the first folder that has it; two there are a broken upgrade."""
+    """Yield each distribution from the first folder that has its name.
+
+    A broken upgrade leaves two of one name in that folder, and both are yielded.
+    """
     homes: dict[str, int] = {}
     patterns = ("*.dist-info/METADATA", "*.egg-info/PKG-INFO", "*.egg-info", "EGG-INFO/PKG-INFO")
     for at, folder in enumerate(folders):
         for pattern in patterns:
             for path in sorted(filter(Path.is_file, Path(folder).glob(pattern))):
-                found = described(path, path.read_text("utf-8", "replace"))
-                if found and homes.setdefault(found.name, at) == at:
-                    yield found
+                distribution = described(path, path.read_text("utf-8", "replace"))
+                if distribution and homes.setdefault(distribution.name, at) == at:
+                    yield distribution
 
 
 def described(path: Path, metadata: str) -> Distribution | None:
+    """Parse a METADATA text. Return None if it lacks a name or a version."""
     head = metadata.split("\n\n")[0]
     fields = dict(re.findall(r"^(Name|Version): *(\S+)", head, re.MULTILINE))
     if len(fields) < 2:
@@ -47,10 +51,11 @@ def described(path: Path, metadata: str) -> Distribution | None:
 
 
 def installed(folders: Iterable[str]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
+    """Map each installed distribution to its versions."""
+    versions: dict[str, list[str]] = {}
     for each in distributions(folders):
-        found.setdefault(each.name, []).append(each.version)
-    return found
+        versions.setdefault(each.name, []).append(each.version)
+    return versions
 
 
 def info_folder(name: str, folders: Iterable[str]) -> Path | None:
@@ -58,7 +63,7 @@ def info_folder(name: str, folders: Iterable[str]) -> Path | None:
 
 
 def built_for(name: str, folders: Iterable[str]) -> dict[str, str] | None:
-    """None unless hvd-ci compiled it."""
+    """Return the versions that hvd-ci compiled a package against, or None if it did not."""
     info = info_folder(name, folders)
     with suppress(OSError, ValueError):
         return dict(json.loads((info / BUILT_FOR).read_text())) if info else None

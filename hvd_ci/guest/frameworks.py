@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Protocol
 
     class Framework(Protocol):
-        """A checks.py. Its functions are given the framework's module, and import none."""
+        """What a checks.py defines. Its functions get the framework's module, and import none."""
 
         # Its place in the order in which horovodrun asks what Horovod was built with.
         ORDER: int
@@ -26,19 +26,38 @@ if TYPE_CHECKING:
         # The start of a demangled name, of its library's name, and what to call that otherwise.
         OWNERS: Sequence[tuple[str, str, str]]
 
-        def abi(self, module: Any) -> int | None: ...
-        def allreduce(self, module: Any, hvd: Any, values: list[float], **options: Any) -> Any: ...
-        def gpus(self, module: Any) -> int: ...
-        def has_cuda(self, module: Any) -> bool: ...
+        def abi(self, module: Any) -> int | None:
+            """Return its value of _GLIBCXX_USE_CXX11_ABI, or None if it states none."""
+
+        def allreduce(self, module: Any, hvd: Any, values: list[float], **options: Any) -> Any:
+            """Run `hvd.allreduce` on a CPU tensor of the values, and return a list."""
+
+        def gpus(self, module: Any) -> int:
+            """Count the GPUs that it sees."""
+
+        def has_cuda(self, module: Any) -> bool:
+            """Return whether it was built with CUDA."""
 
         def cuda_libraries(self, module: Any) -> Mapping[str, bool]:
-            """What it opens only on a GPU, by name or path, and whether it fails without each."""
+            """Map each library that it opens only on a GPU to whether it fails without that one."""
 
         def open_library(self, module: Any, name: str) -> None:
-            """Open one of those as the framework would, or raise OSError in the loader's words."""
+            """Open a library as the framework would, or raise OSError with the loader's message."""
 
         def cuda_refusal(self, module: Any) -> str | None:
-            """Why it would not use those libraries, now that they are open."""
+            """Return why it would not use its CUDA libraries, once they are open."""
+
+        # The tensor adapter. The shared tests and the wheel checker use it, and verification does
+        # not need it. A `gpu` of None is the CPU, and a `dtype` is a name such as "float32".
+        # A framework that builds graphs by default also defines `enable_eager(module)`.
+
+        def use_device(self, module: Any, gpu: int | None) -> str:
+            """Make a GPU this process's own, and return its name."""
+
+        def to_tensor(self, module: Any, values: Any, dtype: str, gpu: int | None) -> Any: ...
+        def to_list(self, module: Any, tensor: Any) -> list[Any]: ...
+        def dtype_of(self, module: Any, tensor: Any) -> str: ...
+        def is_on(self, module: Any, tensor: Any, gpu: int | None) -> bool: ...
 
 
 FRAMEWORKS: dict[str, Framework] = dict(

@@ -1,6 +1,6 @@
-"""`hosts COMMAND...` is one host of a launch that has several.
+"""`hosts COMMAND...` runs one host of a launch that has several.
 
-Each serves ssh. The first becomes the command, once all of them do.
+Each host serves ssh. Once all of them do, the first executes the command.
 """
 
 from __future__ import annotations
@@ -46,11 +46,11 @@ class Meeting:
 
     @property
     def abandoned(self) -> Path:
-        """There once a host has ended without ever serving."""
+        """A file that exists once a host has ended without ever serving."""
         return self.folder / "abandoned"
 
     def server_id(self, host: str) -> Path:
-        """sshd writes its process id here once it listens. A host ends with its sshd."""
+        """The file in which a host's sshd writes its process id. A host ends with its sshd."""
         return self.folder / f"{host}.pid"
 
 

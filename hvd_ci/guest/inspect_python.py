@@ -1,4 +1,4 @@
-"""Say what this Python has, for a cell that takes it as `existing`."""
+"""Describe this Python and its packages, for a cell that takes it as `existing`."""
 
 from __future__ import annotations
 
@@ -31,13 +31,13 @@ def _glibcxx() -> int:
     return max(map(int, re.findall(rb"GLIBCXX_3\.4\.(\d+)", Path(path).read_bytes())), default=0)
 
 
-def _described(found: Distribution) -> dict[str, Any]:
-    record = found.metadata.with_name("RECORD")
-    listed = (record if record.is_file() else found.metadata).read_bytes()
-    required = re.findall(r"^Requires-Dist: *(.*)", found.head, re.MULTILINE)
+def _described(distribution: Distribution) -> dict[str, Any]:
+    record = distribution.metadata.with_name("RECORD")
+    listed = (record if record.is_file() else distribution.metadata).read_bytes()
+    required = re.findall(r"^Requires-Dist: *(.*)", distribution.head, re.MULTILINE)
     return {
-        "name": found.name,
-        "version": found.version,
+        "name": distribution.name,
+        "version": distribution.version,
         "digest": hashlib.sha256(listed).hexdigest()[:16],
         # What it needs in any case is taken to be there, even where its versions do not fit.
         "extras": [each for each in required if re.search(r";.*\bextra\b", each)],
@@ -46,7 +46,7 @@ def _described(found: Distribution) -> dict[str, Any]:
 
 def main(arguments: list[str]) -> int:
     sites = _sites()
-    packages = {found.name: _described(found) for found in distributions(sites)}
+    packages = {each.name: _described(each) for each in distributions(sites)}
     answer = {
         "python": ".".join(map(str, sys.version_info[:3])),
         "program": sys.executable,

@@ -1,4 +1,4 @@
-"""Loading the code that a package's folder holds for use inside a cell."""
+"""Load the code that a package's folder holds for use inside a cell."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ _PACKAGES = _GUEST / "packages" if (_GUEST / "packages").is_dir() else _GUEST.pa
 
 
 def having(module: str) -> dict[str, Any]:
-    """Each package's module of that name, where it has one."""
-    found = {}
+    """Load the module of this name from each package's folder that has one."""
+    modules = {}
     for path in sorted(_PACKAGES.glob(f"*/{module}.py")):
         name = path.parent.name
         spec = importlib.util.spec_from_file_location(f"hvd_ci_{name}_{module}", path)
         assert spec and spec.loader
-        found[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(found[name])
-    return found
+        modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(modules[name])
+    return modules

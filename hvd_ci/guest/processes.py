@@ -1,25 +1,99 @@
-"""Small things that the standard library of Python 3.7 lacks."""
+"""Start, wait for and end other processes."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
+import subprocess
 import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+from typing import Mapping, NamedTuple, Sequence
+
+# The start of a command that runs a guest program with this interpreter.
+RUN_GUEST = (sys.executable, str(Path(__file__).resolve().with_name("run.py")))
+_MARK_VARIABLE = "HVD_CI_LAUNCH_MARK"
+_POLL_SECONDS = 0.02
+
+
+class Completed(NamedTuple):
+    """How a command ended, and its stdout and stderr together."""
+
+    # As a shell gives it. None if the command timed out or was stopped.
+    code: int | None
+    output: str
+
+
+def run(
+    argv: Sequence[str],
+    timeout: float,
+    env: Mapping[str, str] = os.environ,
+    cwd: Path | None = None,
+    stop: threading.Event | None = None,
+) -> Completed:
+    """Run a command until it ends, times out or `stop` is set. Then kill all that it started."""
+    stop = stop or threading.Event()
+    if stop.is_set():
+        return Completed(None, "")
+    mark, deadline = os.urandom(16).hex(), time.monotonic() + timeout
+    with tempfile.TemporaryFile(dir=cwd) as log:
+        try:
+            process = subprocess.Popen(
+                argv, env={**env, _MARK_VARIABLE: mark}, cwd=cwd, start_new_session=True,
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+            )  # fmt: skip
+        except OSError as error:
+            return Completed(127, f"cannot run {argv[0]}: {error}")
+        try:
+            while process.poll() is None and time.monotonic() < deadline:
+                if stop.wait(_POLL_SECONDS):
+                    break
+            code = process.returncode
+        finally:
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            _kill_marked(mark)
+            process.wait()
+        log.seek(0)
+        output = log.read().decode(errors="replace")
+    return Completed(128 - code if code and code < 0 else code, output)
+
+
+def _kill_marked(mark: str) -> None:
+    """Kill every process that has the mark in its environment.
+
+    Ranks start sessions of their own and outlive their parents, so a process group misses them.
+    """
+    entry = f"{_MARK_VARIABLE}={mark}".encode()
+    for _ in range(50):
+        killed = False
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if entry in (process / "environ").read_bytes():
+                    os.kill(int(process.name), signal.SIGKILL)
+                    killed = True
+        if not killed:
+            return
+        # They are not our children, and Python has no pidfd before 3.9.
+        time.sleep(_POLL_SECONDS)
 
 
 def exit_code(status: int) -> int:
-    """A `waitpid` status as a shell gives it."""
+    """Convert a `waitpid` status to the exit code that a shell gives."""
     return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 
 def restore_signals() -> None:
-    """Python ignores these, and a program that it executes would inherit that."""
+    """Restore the signals that Python ignores, since a program that it executes inherits that."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
 
 
 def become(command: list[str]) -> int:
-    """Execute it in this process. Returns a shell's exit code if that cannot be done."""
+    """Replace this process with a command. Return a shell's exit code if that fails."""
     restore_signals()
     try:
         os.execvp(command[0], command)

@@ -22,13 +22,15 @@ import threading
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
+from .processes import RUN_GUEST
+
 # Where the ranks meet. A suite may choose these, and otherwise this program does.
 MEETING = ("MASTER_ADDR", "MASTER_PORT")
 # Below those that Linux gives to connections, one of which might take ours before rank 0 listens.
 _PORTS = range(20000, 29000)
 # A rank's number and the number of ranks, as Open MPI and as the Hydra of MPICH and Intel say them.
 _FROM_MPIRUN = (("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"), ("PMI_RANK", "PMI_SIZE"))
-_PATIENCE_SECONDS = 3
+_GRACE_SECONDS = 3
 
 
 class Slots:
@@ -72,8 +74,11 @@ def _variables(rank: int, slots: Slots) -> dict[str, str]:
 
 
 def _reserve_port(held: contextlib.ExitStack) -> int:
-    """The port itself stays free. Other launches keep off it while we hold a name for it, and such
-    a name is seen exactly as far as the port is."""
+    """Pick a free port, and keep other launches off it for as long as `held` is open.
+
+    The port itself stays free. The lock is an abstract socket, which is seen in exactly the network
+    namespace that the port is.
+    """
     for port in random.sample(_PORTS, len(_PORTS)):
         with contextlib.suppress(OSError), contextlib.ExitStack() as attempt:
             attempt.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0hvd-ci-port-{port}")
@@ -94,7 +99,7 @@ def _mpirun(slots: Slots) -> list[str]:
     else:
         os.environ.setdefault("I_MPI_PIN", "0")
         options = ["-l", "-hosts", ",".join(slots.hosts), "-ppn", str(slots.per_host)]
-    again = [sys.executable, str(Path(__file__).with_name("run.py")), "ranks", "rank", slots.text]
+    again = [*RUN_GUEST, "ranks", "rank", slots.text]
     return ["mpirun", *options, "-np", str(slots.ranks), *again]
 
 
@@ -141,7 +146,10 @@ def _relay(rank: int, output: IO[bytes]) -> None:
 
 
 def _wait_for(children: list[subprocess.Popen[bytes]]) -> int:
-    """The first failure's exit code. It ends the others, which would wait for that rank."""
+    """Wait for the ranks, and return the first failure's exit code.
+
+    A failure ends the other ranks, which would wait for that one.
+    """
 
     def send(number: int, frame: Any = None) -> None:
         for child in children:
@@ -155,7 +163,7 @@ def _wait_for(children: list[subprocess.Popen[bytes]]) -> int:
     failure = 0
     for _ in children:
         try:
-            code = ended.get(timeout=_PATIENCE_SECONDS if failure else None)
+            code = ended.get(timeout=_GRACE_SECONDS if failure else None)
         except queue.Empty:
             send(signal.SIGKILL)
             break

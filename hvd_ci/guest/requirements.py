@@ -1,6 +1,6 @@
-"""Hold a lock to what the packages and projects that were built from source really require.
+"""Check a lock against what the packages and projects that were built from source require.
 
-A lock cannot know each file that a setup.py reads, so the built metadata is the judge.
+A lock cannot know each file that a setup.py reads, so the built metadata decides.
 """
 
 from __future__ import annotations
@@ -50,7 +50,7 @@ def walk(
     overrides: Sequence[str],
     present: Mapping[str, Distribution],
 ) -> tuple[list[str], set[str]]:
-    """What the `built` packages require and do not have, and every package that is needed."""
+    """Return the unmet requirements of the `built` packages, and every package that is needed."""
     replaced = {canonical(each.name): each for each in map(Requirement, overrides)}
     faults: list[str] = []
     seen: set[tuple[str, str]] = set()
@@ -70,7 +70,8 @@ def walk(
                 # An override gives another version, and does not take the package away.
                 overridden = canonical(each.name) in replaced.keys() & present.keys()
                 fault = _unmet(each, present) if counts and not overridden else None
-                faults += [f"{name} requires {fault}"] if fault else []
+                if fault:
+                    faults.append(f"{name} requires {fault}")
     return sorted(set(faults)), {name for name, _ in seen}
 
 
@@ -81,7 +82,11 @@ def misfits(
     present: Mapping[str, Distribution],
     lock: Mapping[str, Any] | None,
 ) -> list[str]:
-    """`built` have their extras. With a `lock`, they and the `roots` must need all that it has."""
+    """List the ways in which the built packages do not fit the environment.
+
+    `built` are requirements with their extras. With a `lock`, they and the `roots` must need every
+    package in it.
+    """
     names = {canonical(Requirement(each).name) for each in built}
     asked = lock["inputs"]["requirements"] if lock else []
     faults, needed = walk([*asked, *roots, *built], names, overrides, present)

@@ -1,4 +1,4 @@
-"""Repeating work that failed in passing. It stands here so that a build step can use it too."""
+"""Retry work after a transient failure. This is guest code so that build steps can use it too."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _Value = TypeVar("_Value")
 def retried(
     action: Callable[[], _Value], may_pass: Callable[[Exception], bool], attempts: int = 3
 ) -> _Value:
-    """Wait 1, 2, 4... seconds between attempts. The last one's error is raised as it is."""
+    """Call `action`, waiting 1, 2, 4... seconds between attempts. The last error is raised."""
     for attempt in range(attempts - 1):
         try:
             return action()

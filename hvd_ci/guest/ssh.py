@@ -109,6 +109,7 @@ def _quoted(*words: str) -> str:
 
 
 def _for_openssh() -> dict[str, str]:
+    """Return an environment in which OpenSSH's programs run for this user id."""
     # A cell's own libcrypto is not the one that OpenSSH was built for.
     env = {k: v for k, v in os.environ.items() if k not in ("LD_LIBRARY_PATH", "LD_PRELOAD")}
     name = NAME
@@ -125,6 +126,7 @@ def _for_openssh() -> dict[str, str]:
 
 
 def _named(name: str, env: dict[str, str]) -> dict[str, str]:
+    """Return `env` with nss_wrapper set up to give this user id a name."""
     users = MEMORY / f"hvd-ssh-passwd-{os.getuid()}"
     with tempfile.NamedTemporaryFile("w", dir=MEMORY, delete=False) as file:
         file.write(f"{name}:x:{os.getuid()}:{os.getgid()}::{_home()}:/bin/sh\n")
@@ -146,7 +148,7 @@ def _as_user(command: list[str]) -> NoReturn:
 
 
 def _home() -> Path:
-    """Where ssh looks for keys."""
+    """Return the folder in which ssh looks for keys."""
     if os.getuid() == 0:
         return Path(pwd.getpwuid(0).pw_dir)
     return Path(os.environ.get("HOME") or "/")
@@ -177,7 +179,7 @@ def _serve(arguments: list[str]) -> int:
 
 
 def _outlive(sshd: subprocess.Popen[bytes]) -> int:
-    """As a container's first process, this also has to reap what logins leave behind."""
+    """Wait for sshd. As a container's first process, also reap what logins leave behind."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: os.kill(sshd.pid, signal.SIGTERM))
     while True:
@@ -187,7 +189,10 @@ def _outlive(sshd: subprocess.Popen[bytes]) -> int:
 
 
 def _login(server: str) -> NoReturn:
-    """sshd gives a login next to no variables. These come from memory, so no file holds secrets."""
+    """Run a login's command with the server's environment, since sshd passes on next to none.
+
+    The variables come from the server's memory, so no file holds a secret.
+    """
     entries = Path(f"/proc/{server}/environ").read_bytes().split(b"\0")
     env = {k: v for k, v in os.environ.items() if not k.startswith(("NSS_WRAPPER_", "LD_PRELOAD"))}
     env.update(os.fsdecode(entry).partition("=")[::2] for entry in entries if entry)

@@ -57,16 +57,16 @@ def prove(
             process.close()
         try:
             checks = json.loads((folder / "checks.json").read_text())
-            found = json.loads((folder / "inventory.json").read_text())
+            installed = json.loads((folder / "inventory.json").read_text())
         except (OSError, ValueError):
             how = "timed out" if code is None else f"exit code {code}"
-            said = _tail(log.read_text(errors="replace") if log.exists() else "")
+            tail = _tail(log.read_text(errors="replace") if log.exists() else "")
             raise Unavailable(
-                f"the probe gave no result in {name} ({how})\n{said}".rstrip(),
+                f"the probe gave no result in {name} ({how})\n{tail}".rstrip(),
                 "It needs Python 3.7 or later on Linux; --python names the interpreter.",
             ) from None
-        conda = tuple(CondaPackage(**package) for package in found["conda"])
-        inventory = Inventory(found["pypi"], conda, tuple(found["patches"]))
+        conda = tuple(CondaPackage(**package) for package in installed["conda"])
+        inventory = Inventory(installed["pypi"], conda, tuple(installed["patches"]))
         explained = [check_from(check) for check in checks]
         if options.origin:
             explained = _in_matrix(explained, options.origin)
@@ -74,7 +74,7 @@ def prove(
 
 
 def open_folder(path: Path) -> Path:
-    """One that a container's stranger can write to. Its private parent keeps other users out."""
+    """Make a folder that any user id can write to. Its private parent keeps other users out."""
     path.mkdir()
     path.chmod(0o777)
     return path
@@ -95,6 +95,7 @@ def _launch(folder: Path, options: ProofOptions) -> Launch:
 
 
 def check_from(check: Mapping[str, Any]) -> Check:
+    """Read one of the probe's checks, and give a failed one its cause and remedy."""
     if check["ok"]:
         return Check(check["check"], True, check["detail"], warning=check.get("warning"))
     cause, detail, output = check["cause"], check["detail"], check.get("output", "")
@@ -108,6 +109,7 @@ def check_from(check: Mapping[str, Any]) -> Check:
 
 
 def _in_matrix(checks: list[Check], origin: Origin) -> list[Check]:
+    """Give the failed checks remedies that name the matrix's lines."""
     details = {check.check: check.detail for check in checks}
 
     def remedy(check: Check) -> str | None:

@@ -1,4 +1,4 @@
-"""What an image says of itself: the warnings of the verification that ended its build."""
+"""Ask an image about itself, such as for the warnings of the verification in its build."""
 
 import json
 from contextlib import closing
@@ -18,7 +18,7 @@ class NoAnswer(Exception):
 
 
 def ask(engine: CommandRunner, image: str, program: str, *arguments: str) -> Any:
-    """The JSON that a guest program writes to the file which is its first argument."""
+    """Run a guest program, and return the JSON that it writes to its first argument."""
     with processes.scratch() as scratch:
         answer, log = scratch / "answer.json", scratch / "log"
         argv = ("python", "-B", str(GUEST / "run.py"), program, str(answer), *arguments)
@@ -26,12 +26,14 @@ def ask(engine: CommandRunner, image: str, program: str, *arguments: str) -> Any
             code = process.wait(_SECONDS)
         if code == 0:
             return json.loads(answer.read_bytes())
-        said = log.read_text(errors="replace").strip().rpartition("\n")[2] or f"exit code {code}"
-        raise NoAnswer(said if code else f"no answer in {_SECONDS} s")
+        last_line = (
+            log.read_text(errors="replace").strip().rpartition("\n")[2] or f"exit code {code}"
+        )
+        raise NoAnswer(last_line if code else f"no answer in {_SECONDS} s")
 
 
 def warnings_of(engine: CommandRunner, image: str, cell: Cell) -> list[str]:
-    """They are kept in the image, so one that is cached or pulled has them too."""
+    """Read the warnings that are stored in an image, which a cached or pulled one has too."""
     try:
         return list(ask(engine, image, "probe.stored_warnings")) if may_warn(cell) else []
     except NoAnswer as error:

@@ -13,7 +13,7 @@ from hvd_ci.verify.verdict import CondaPackage, Inventory, SystemPackage, Verdic
 
 
 def write_sboms(verdicts: Sequence[Verdict], path: Path) -> None:
-    """`path` is the file for one verdict, and a folder of NAME.cdx.json for several."""
+    """Write each SBOM. `path` is the file for one, and a folder of NAME.cdx.json for several."""
     for verdict in verdicts:
         if verdict.inventory is None:
             progress.warn(f"no SBOM for {verdict.name}, which has no image")
@@ -72,7 +72,7 @@ def _conda(package: CondaPackage) -> dict[str, Any]:
 
 
 def _system(package: SystemPackage) -> dict[str, Any]:
-    """Scanners find a package's advisories by its `distro`."""
+    """Describe a Debian package, with the `distro` by which scanners find its advisories."""
     distro = "-".join(filter(None, (package.vendor, package.release)))
     qualifiers = f"?arch={quote(package.architecture, safe='')}&distro={quote(distro, safe='')}"
     kind = f"deb/{quote(package.vendor, safe='')}"

@@ -1,4 +1,4 @@
-"""What proving an image came to."""
+"""The result of verifying an image."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field

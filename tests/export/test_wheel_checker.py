@@ -30,11 +30,13 @@ class KernelsThatNeverRan(OneRank):
 
 
 def report(hvd, on_gpu=True):
-    tensors = SimpleNamespace(
-        VERSION="1", use=lambda gpu: "Some GPU", make=lambda values, gpu: values, read=list,
-        is_on_gpu=lambda tensor: on_gpu,
-    )  # fmt: skip
-    return rank.examine(hvd, tensors, 0)
+    adapter = SimpleNamespace(
+        use_device=lambda module, gpu: "Some GPU",
+        to_tensor=lambda module, values, dtype, gpu: values,
+        to_list=lambda module, tensor: list(tensor),
+        is_on=lambda module, tensor, gpu: on_gpu,
+    )
+    return rank.check_collectives(adapter, SimpleNamespace(__version__="1"), hvd, 0)
 
 
 def test_right_values_on_a_gpu_pass():
@@ -52,7 +54,7 @@ def test_right_values_on_a_gpu_pass():
     ],
 )
 def test_anything_less_fails(reports, ranks, message):
-    with pytest.raises(main.Stop, match=message):
+    with pytest.raises(main.CheckFailed, match=message):
         main.judge(reports, ranks, True)
 
 
@@ -72,7 +74,7 @@ def test_it_says_how_many_gpus_took_part(gpus, nccl, words):
 def test_each_rank_needs_a_gpu():
     assert (main.ranks_on_gpus("torch", 4, None), main.ranks_on_gpus("torch", 4, 2)) == (4, 2)
     for gpus, asked in ((0, None), (1, 2)):
-        with pytest.raises(main.Stop) as stop:
+        with pytest.raises(main.CheckFailed) as stop:
             main.ranks_on_gpus("torch", gpus, asked)
         assert stop.value.code == 3
 
@@ -85,3 +87,13 @@ def test_it_runs_with_nothing_installed(tmp_path, arguments, message):
     command = [sys.executable, "-I", "-S", tmp_path / CHECKER, *arguments]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 2 and message in done.stderr
+
+
+def test_it_carries_each_frameworks_adapter(tmp_path):
+    (tmp_path / CHECKER).write_bytes(checker())
+    (tmp_path / "horovod").mkdir()
+    (tmp_path / "horovod/mxnet.py").touch()
+    (tmp_path / "mxnet.py").write_text("class context: num_gpus = lambda: 3")
+    command = [sys.executable, "-S", CHECKER, "--count", "mxnet", "answer"]
+    subprocess.run(command, cwd=tmp_path, env={"PYTHONPATH": str(tmp_path)}, check=True)
+    assert (tmp_path / "answer").read_text() == "3"

@@ -15,25 +15,36 @@ from hvd_ci.sources.exported import CHECKER_MARK, OFFLINE
 from hvd_ci.support import processes, settings
 from hvd_ci.support.files import GUEST, PACKAGES, cache_folder
 
-_ENTRY = b"import sys\nfrom checker.main import main\nsys.exit(main(sys.argv[1:]))\n"
+# The zip file has hvd-ci's own layout under this name, so that relative imports work in it.
+_TOP = "hvd_ci_checker"
+_ENTRY = f"""\
+import sys
+from {_TOP}.guest.wheels.checker.main import main
+sys.exit(main(sys.argv[1:]))
+"""
 
 
 def checker() -> bytes:
-    """A zip file that Python runs."""
-    sources = {path.name: path for path in (GUEST / "wheels/checker").glob("*.py")}
-    sources |= {f"tensors_{path.parent.name}.py": path for path in PACKAGES.glob("*/tensors.py")}
+    """Return the checker as a zip file that Python runs."""
+    sources = [GUEST / "allreduce.py", GUEST / "processes.py"]
+    sources += [*GUEST.glob("wheels/checker/*.py"), *PACKAGES.glob("*/checks.py")]
+    files = {Path("__main__.py"): _ENTRY.encode()}
+    for source in sources:
+        path = _TOP / source.relative_to(GUEST.parent)
+        files[path] = source.read_bytes()
+        for folder in path.parents[:-1]:
+            files.setdefault(folder / "__init__.py", b"")
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
-        archive.writestr(member("__main__.py"), _ENTRY)
-        for name, path in sorted(sources.items()):
-            archive.writestr(member(f"checker/{name}"), path.read_bytes())
+        for path, content in sorted(files.items()):
+            archive.writestr(member(path.as_posix()), content)
     return CHECKER_MARK + packed.getvalue()
 
 
 def fetch_small(
     matrix: Matrix, recipe: Recipe, names: Collection[str], wheel: Path, log: BuildLog
 ) -> list[str]:
-    """Put the lock's own files of these, and of pip, where the checker looks. Returns notes."""
+    """Download the locked wheels of `names` and pip to where the checker looks. Return notes."""
     folder = wheel.parent / OFFLINE / wheel.name.split("-")[2]
     folder.mkdir(parents=True)
     urls = {index.name: index.url for index in matrix.indexes}

@@ -1,1 +1,1 @@
-"""Proves the Horovod of the interpreter that runs it, with the standard library alone."""
+"""Verify the environment of the interpreter that runs this, with the standard library alone."""

@@ -13,7 +13,7 @@ from typing import Any
 
 
 def _shorten(mode: str) -> None:
-    """horovodrun takes these public functions from `util` when it starts, which is after this."""
+    """Replace public functions of Horovod's `util`, before horovodrun imports them from it."""
     util: Any = importlib.import_module("horovod.common.util")
     if mode == "launch":
         # A launch asks only what --check-build has answered, and what each rank reports again.
@@ -42,6 +42,6 @@ if __name__ == "sitecustomize":
     except ImportError:
         sys.modules[__name__] = _self
     try:  # noqa: SIM105
-        _shorten(os.environ.pop("HVD_CI_PROBE_SHORTCUT"))
+        _shorten(os.environ.pop("HVD_CI_PROBE_HOOK"))
     except (ImportError, AttributeError):
         pass  # Another Horovod's launcher simply takes longer.

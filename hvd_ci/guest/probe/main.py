@@ -1,4 +1,4 @@
-"""`python run.py probe`: one line a check, and exit code 0 only if all of them hold."""
+"""`run.py probe` prints one line for each check, and exits with 0 only if all of them pass."""
 
 from __future__ import annotations
 
@@ -20,8 +20,7 @@ from .environment import compiled_packages, versions
 from .environment.framework_imports import judge_cuda, start_together
 from .environment.package_check import judge_usable
 from .environment.world import judge_world
-from .horovod.checks import Examination
-from .horovod.rank import run_rank
+from .horovod.checks import HorovodChecks
 from .model import LAUNCHER_BOXES, Expectation, Result
 from .sandbox import Sandbox
 
@@ -48,7 +47,7 @@ def _read(path: Path | None) -> Any:
 
 
 def _is_cell() -> bool:
-    """Anyone's environment may have a file of that name beside it."""
+    """Return whether this is a cell. Any environment may have an expected.json, so look inside."""
     try:
         return {"frameworks", "launchers", "boxes", "nightly"} <= set(
             _read(_ROOT / "expected.json")
@@ -58,13 +57,13 @@ def _is_cell() -> bool:
 
 
 def _folder_of(module: str) -> Path | None:
-    """Found without importing it. A folder that an uninstall left behind does not count."""
+    """Find a package without importing it. A folder that an uninstall left does not count."""
     spec = importlib.util.find_spec(module)
     return Path(spec.origin).parent if spec and spec.origin and spec.has_location else None
 
 
 def _inferred(named: list[str]) -> Expectation:
-    """Every installed framework must work, under each controller that Horovod has."""
+    """Expect every installed framework to work, under each controller that Horovod has."""
     frameworks = named or [name for name in FRAMEWORKS if _folder_of(name)]
     return Expectation(frameworks=[], launchers=[], boxes={}).narrowed(frameworks, [])
 
@@ -73,15 +72,15 @@ def _conda_packages(lock: Any) -> list[dict[str, Any]]:
     if lock:
         # The lock also has the compiler, which stays out of an image.
         groups = [group for name, group in lock.get("conda", {}).items() if (_ROOT / name).is_dir()]
-        found = [package for group in groups for package in group]
+        records = [package for group in groups for package in group]
     else:
-        found = [_read(path) for path in sorted(Path(sys.base_prefix).glob("conda-meta/*.json"))]
+        records = [_read(path) for path in sorted(Path(sys.base_prefix).glob("conda-meta/*.json"))]
     return [
-        {key: each.get(key) for key in ("name", "version", "build", "sha256")} for each in found
+        {key: each.get(key) for key in ("name", "version", "build", "sha256")} for each in records
     ]
 
 
-def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Result]:
+def _run_checks(expected: Expectation, jobs: int, timeout: float) -> dict[str, Result]:
     package = _folder_of("horovod") if expected.horovod else None
     if expected.horovod and not (package and expected.frameworks):
         absent = f"none of {', '.join(FRAMEWORKS)} is" if package else "Horovod is not"
@@ -98,9 +97,9 @@ def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Resu
                 together = start_together(names, bool(expected.cuda), sandbox, pool)
                 results = {}
                 if package:
-                    examination = Examination(package, expected, sandbox)
-                    results = examination.results(pool)
-                    for name in () if expected.cuda else examination.with_cuda:
+                    horovod = HorovodChecks(package, expected, sandbox)
+                    results = horovod.results(pool)
+                    for name in () if expected.cuda else horovod.with_cuda:
                         others[f"cuda:{name}"] = pool.submit(judge_cuda, name, False, sandbox)
                 results.update({check: each.result() for check, each in others.items()})
                 return {**results, **together()}
@@ -131,10 +130,6 @@ def _start_other_checks(
 
 
 def main(argv: list[str]) -> int:
-    if argv[:1] == ["rank"]:
-        return run_rank(*argv[1:])
-    if argv[:1] == ["load"]:
-        return compiled_packages.load_libraries(*argv[1:])
     options = _arguments(argv)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not options.expected and _is_cell():
@@ -156,7 +151,7 @@ def main(argv: list[str]) -> int:
         distribution = expected.distribution_of(axis)
         results[f"nightly:{axis}"] = versions.judge_nightly(axis, distribution, present)
     try:
-        results.update(_examine(expected, options.jobs, options.timeout))
+        results.update(_run_checks(expected, options.jobs, options.timeout))
     except KeyboardInterrupt:
         return 130
 

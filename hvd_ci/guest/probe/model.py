@@ -40,7 +40,7 @@ class Expectation(NamedTuple):
         return read._replace(boxes={**boxes, **read.boxes})
 
     def narrowed(self, frameworks: Sequence[str], launchers: Sequence[str]) -> Expectation:
-        """Run only these. Each must be there, whatever was expected before."""
+        """Keep only these frameworks and launchers, and require each even if it was not before."""
         named = [FRAMEWORK_BOXES[name] for name in frameworks]
         named += [LAUNCHER_BOXES[name] for name in launchers]
         return self._replace(
@@ -60,7 +60,7 @@ class Result(NamedTuple):
     remedy: str | None = None
     # The end of a failed launch's output, when the cause was only inferred from how it ended.
     output: str | None = None
-    evidence: str | None = None  # Set only in a `Guess`.
+    evidence: str | None = None  # Set only in a `InferredFailure`.
     # What a user should know of a check that holds, in whole sentences.
     warning: str | None = None
 
@@ -69,7 +69,7 @@ class Result(NamedTuple):
         return self.cause is None
 
     def blocks(self, check: str) -> Result:
-        """The result of a check that needs this failed one, whose name is `check`."""
+        """Return the result of a check that depends on this failed one, which is named `check`."""
         return self._replace(detail=f"not run, because {check} failed")
 
     def line(self, check: str) -> str:

@@ -1,103 +1,61 @@
-"""Runs commands so that they write only to a scratch folder and leave no process behind."""
+"""Run commands so that they write only to a scratch folder and leave no process behind."""
 
 from __future__ import annotations
 
-import contextlib
+import json
 import os
 import shutil
-import signal
 import site
-import subprocess
 import sys
 import sysconfig
 import threading
-import time
-import uuid
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Sequence
 
-_MARK = "HVD_CI_PROBE_LAUNCH"
-_OUTPUT_BYTES = 64 * 1024
+from .. import processes
+from ..processes import Completed
 
-
-class Ended(NamedTuple):
-    # None after the time-out.
-    code: int | None
-    output: str
+_OUTPUT_CHARACTERS = 64 * 1024
 
 
 class Sandbox:
+    """The scratch folder and the environment in which the probe runs its commands."""
+
     def __init__(self, folder: Path, timeout: float, has_bytecode: bool) -> None:
         self.folder = folder
-        self.timeout = timeout
-        self._stopping = False
-        self._changed = threading.Condition()
+        self._timeout = timeout
+        self._stop = threading.Event()
         self._env = _environment(folder, timeout, has_bytecode)
         self.horovodrun = shutil.which("horovodrun", path=self._env["PATH"])
         self._site = folder / "site"
         self._site.mkdir()
-        shutil.copyfile(
-            Path(__file__).with_name("horovodrun_hook.py"), self._site / "sitecustomize.py"
-        )
+        hook = Path(__file__).with_name("horovodrun_hook.py")
+        shutil.copyfile(hook, self._site / "sitecustomize.py")
 
     def stop(self) -> None:
         """End what runs, and start nothing more."""
-        with self._changed:
-            self._stopping = True
-            self._changed.notify_all()
+        self._stop.set()
 
-    def run(self, argv: Sequence[str], shortcut: str | None = None) -> Ended:
-        if self._stopping:
-            return Ended(None, "")
-        mark = uuid.uuid4().hex
-        env = {**self._env, _MARK: mark}
-        if shortcut:
-            env["HVD_CI_PROBE_SHORTCUT"] = shortcut
+    def run(self, argv: Sequence[str], hook: str | None = None) -> Completed:
+        """Run a command. `hook` is a mode of horovodrun_hook.py, which is then loaded into it."""
+        env = dict(self._env)
+        if hook:
+            env["HVD_CI_PROBE_HOOK"] = hook
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self._site), env["PYTHONPATH"]]))
-        log = self.folder / f"{mark}.log"
-        with log.open("wb") as output:
-            try:
-                process = subprocess.Popen(
-                    argv, env=env, cwd=self.folder, start_new_session=True,
-                    stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-                )  # fmt: skip
-            except OSError as error:
-                return Ended(127, f"cannot run {argv[0]}: {error}")
-        code = self._wait_for(process)
-        process.kill()
-        _kill_marked(mark)
-        process.wait()
-        text = log.read_bytes()[-_OUTPUT_BYTES:].decode(errors="replace")
-        return Ended(128 - code if code and code < 0 else code, text)
-
-    def _wait_for(self, process: subprocess.Popen[bytes]) -> int | None:
-        def reap() -> None:
-            process.wait()
-            with self._changed:
-                self._changed.notify_all()
-
-        threading.Thread(target=reap, daemon=True).start()
-        with self._changed:
-            self._changed.wait_for(
-                lambda: process.returncode is not None or self._stopping, self.timeout
-            )
-        return process.returncode
+        code, output = processes.run(argv, self._timeout, env, self.folder, self._stop)
+        return Completed(code, output[-_OUTPUT_CHARACTERS:])
 
 
-def _kill_marked(mark: str) -> None:
-    """Ranks start sessions of their own and outlive their parents, but keep their environment."""
-    entry = f"{_MARK}={mark}".encode()
-    for _ in range(50):
-        found = False
-        for process in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                if entry in (process / "environ").read_bytes():
-                    os.kill(int(process.name), signal.SIGKILL)
-                    found = True
-        if not found:
-            return
-        # They are not our children, and Python has no pidfd before 3.9.
-        time.sleep(0.02)
+def restore_bytecode_setting() -> None:
+    """In a sandboxed process, undo run.py's ban on bytecode if that goes to the scratch folder."""
+    sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
+
+
+def write_report(path: Path, report: object) -> None:
+    """In a sandboxed process, write JSON so that a kill at any moment leaves no partial file."""
+    partial = path.with_suffix(".partial")
+    partial.write_text(json.dumps(report))
+    partial.replace(path)
 
 
 def _environment(folder: Path, timeout: float, has_bytecode: bool) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""`run.py probe.stored_warnings ANSWER` gives the warnings that the probe left in this image."""
+"""`probe.stored_warnings ANSWER` writes the warnings that the probe left in this image."""
 
 from __future__ import annotations
 

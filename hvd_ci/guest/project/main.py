@@ -1,4 +1,4 @@
-"""The project itself, in a cell that has its dependencies.
+"""Build and install the project under test, in a cell that has its dependencies.
 
     project build WHEELS COPY TOP ARCHIVAL      build one project's wheel from a copy of it
     project check REQUEST                       hold the wheels against the cell
@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _check(wheels: dict[str, list[str]], roots: list[str], overrides: list[str]) -> int:
-    """`wheels` have their extras."""
+    """Print what the built wheels require and the cell lacks. `wheels` maps each to its extras."""
     import zipfile
 
     from ..requirements import misfits
@@ -53,10 +53,10 @@ def _check(wheels: dict[str, list[str]], roots: list[str], overrides: list[str])
     for wheel, extras in wheels.items():
         with zipfile.ZipFile(wheel) as packed:
             name = next(n for n in packed.namelist() if _METADATA.fullmatch(n))
-            found = described(Path(wheel), packed.read(name).decode("utf-8", "replace"))
-        if found:
-            present[found.name] = found
-            built.append(f"{found.name}[{','.join(extras)}]")
+            distribution = described(Path(wheel), packed.read(name).decode("utf-8", "replace"))
+        if distribution:
+            present[distribution.name] = distribution
+            built.append(f"{distribution.name}[{','.join(extras)}]")
     lock = json.loads(_LOCK.read_text()) if _LOCK.is_file() else None
     faults = misfits(built, roots, overrides, present, lock)
     print("; ".join(faults))
@@ -64,7 +64,7 @@ def _check(wheels: dict[str, list[str]], roots: list[str], overrides: list[str])
 
 
 def _pip(wheels: str, *arguments: str, **variables: str) -> int:
-    """Away from the project, which might shadow a module, and from the machine's settings."""
+    """Run pip away from the project, which might shadow a module, and the machine's settings."""
     hidden = ("PYTHONPATH", PROJECT_VARIABLE)
     env = {k: v for k, v in os.environ.items() if k not in hidden and not k.startswith("PIP_")}
     env.update(variables, PIP_CONFIG_FILE=os.devnull, PIP_ROOT_USER_ACTION="ignore")
@@ -73,7 +73,7 @@ def _pip(wheels: str, *arguments: str, **variables: str) -> int:
 
 
 def _version_without_git(top: Path, archival: str) -> None:
-    """setuptools-scm and hatch-vcs then read the version as they do in a `git archive`."""
+    """Where git is missing, have setuptools-scm and hatch-vcs read the version from an archive."""
     if archival and not shutil.which("git"):
         shutil.rmtree(top / ".git")
         note = top / ".git_archival.txt"

@@ -16,7 +16,10 @@ from .startup.sitecustomize import INSTALLED_VARIABLE
 
 
 def announce(projects: Mapping[str, str], editable: Collection[str]) -> None:
-    """`projects` has the folder of each distribution, and `editable` some of those folders."""
+    """Write where each installed package has its source, and name that file in the environment.
+
+    `projects` maps each distribution to its folder, and `editable` has some of those folders.
+    """
     sources: dict[str, str] = {}
     in_place: list[str] = []
     linked: list[str] = []
@@ -31,7 +34,8 @@ def announce(projects: Mapping[str, str], editable: Collection[str]) -> None:
                 sources[str(installed)] = str(home / top)
                 if project in editable:
                     linked += _link(installed, home / top)
-                    in_place += [str(home / top)] if _runs_in_place(info.parent, files) else []
+                    if _runs_in_place(info.parent, files):
+                        in_place.append(str(home / top))
     wheels_only = sorted({*projects.values()} - {*editable})
     answer = {"sources": sources, "wheels_only": wheels_only}
     answer.update(in_place=in_place, linked=linked)
@@ -41,17 +45,18 @@ def announce(projects: Mapping[str, str], editable: Collection[str]) -> None:
 
 
 def _by_top(record: Path) -> dict[str, list[Path]]:
-    found: dict[str, list[Path]] = {}
+    """Group the files of a RECORD by their top-level package or module."""
+    files: dict[str, list[Path]] = {}
     for row in filter(None, csv.reader(record.read_text("utf-8").splitlines())):
         file = Path(row[0])
         module = len(file.parts) == 1 and file.suffix in (".py", ".so")
         if (module or file.parts[0].isidentifier()) and "__pycache__" not in file.parts:
-            found.setdefault(file.parts[0], []).append(file)
-    return found
+            files.setdefault(file.parts[0], []).append(file)
+    return files
 
 
 def _home(source: Path, files: list[Path]) -> Path | None:
-    """The folder that has most of these: the project's own, `src`, or one like it."""
+    """Find the folder that has most of the files: the project's own, `src`, or one like it."""
     homes = [source, source / "src", *sorted(source.glob("[!.]*"))]
     counts = {
         home: sum(os.path.exists(home / file) for file in files)  # noqa: PTH110 (Path's can raise)
@@ -62,7 +67,10 @@ def _home(source: Path, files: list[Path]) -> Path | None:
 
 
 def _runs_in_place(site: Path, files: list[Path]) -> bool:
-    """Not if the build made a library or data, which a package looks for beside its `__file__`."""
+    """Return whether an editable package can be imported from its source.
+
+    It cannot if the build made a library or data, which a package looks for beside its `__file__`.
+    """
     made = (file for file in files if not (site / file).is_symlink())
     return all(
         file.suffix == ".py" and file.parts[1:] not in ((), ("__init__.py",)) for file in made
@@ -70,7 +78,7 @@ def _runs_in_place(site: Path, files: list[Path]) -> bool:
 
 
 def _link(installed: Path, own: Path) -> Iterator[str]:
-    """Put links to the source in the place of its copies. Yields the folders that it lists."""
+    """Replace installed copies with links to the source. Yield the folders that were listed."""
     if installed.is_symlink() or own.name == "__pycache__":
         return
     if installed.is_dir() and own.is_dir():

@@ -1,1 +1,1 @@
-"""Turning a cell into a runtime image, and checking the result."""
+"""Turn a cell into a runtime image, and check the result."""

@@ -9,25 +9,23 @@ import json
 import os
 import platform
 import socket
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
-from .. import package_code
+from .. import processes
+from ..allreduce import expected_sum
 from ..hosts import HOSTS_VARIABLE
 from ..probe.environment import world
-from ..probe.horovod.rank import contribution, run_rank
-from ..probe.horovod.verdicts import Attempt, failure, judge_allreduce
+from ..probe.failures import failure
+from ..probe.horovod.rank import run_rank
+from ..probe.horovod.verdicts import LaunchReports, judge_allreduce
 from ..probe.model import LAUNCHER_BOXES, RANKS, Expectation, Result
-from ..probe.sandbox import Ended
-
-_RUN = (sys.executable, str(Path(__file__).resolve().parent.parent / "run.py"))
+from ..processes import RUN_GUEST, Completed
 
 
 class Hosts:
-    """Unlike the probe, this leaves HOME, the caches and horovodrun as a user would find them."""
+    """Checks across hosts. Unlike the probe, they leave HOME, caches and horovodrun as they are."""
 
     def __init__(self, folder: Path, seconds: float) -> None:
         self._names = os.environ[HOSTS_VARIABLE].split(",")
@@ -42,17 +40,16 @@ class Hosts:
         if ended.code != 0 and len(reports) < RANKS and not any("error" in it for it in reports):
             return failure(ended, f"horovodrun --{launcher}", None, "ssh")
         built = {LAUNCHER_BOXES[launcher]: True}  # The cell has shown that.
-        result = judge_allreduce(launcher, built, Attempt(ended, reports), None)
+        result = judge_allreduce(launcher, built, LaunchReports(ended, reports), None)
         return self._on_each(result)
 
     def world(self, launcher: str, packages: list[str]) -> Result:
-        able = package_code.having("world")
-        names = [name for name in packages if name in able and launcher in able[name].LAUNCHERS]
-        ended, reports = self._run([*_RUN, "ranks", launcher, self._slots], "world", *names)
+        names = world.summing_packages(launcher, packages)
+        ended, reports = self._run([*RUN_GUEST, "ranks", launcher, self._slots], "world", *names)
         error = next((report["error"] for report in reports if "error" in report), None)
         if ended.code != 0 or len(reports) < RANKS:
             return failure(ended, f"starting {RANKS} ranks", error, "ssh")
-        total = [sum(column) for column in zip(*map(contribution, range(RANKS)))]
+        total = expected_sum(RANKS)
         wanted = [{"rank": rank, "size": RANKS, "total": total} for rank in range(RANKS)]
         for name in reports[0]:
             seen = [report.get(name) for report in reports]
@@ -64,22 +61,12 @@ class Hosts:
         where = f"on {' and '.join(self._names)}"
         return result._replace(detail=f"{where}, {result.detail}") if result.ok else result
 
-    def _run(self, launcher: list[str], *rank: str) -> tuple[Ended, list[Any]]:
-        """At most one report counts from each host, so two ranks on one of them do not pass."""
+    def _run(self, launcher: list[str], *rank: str) -> tuple[Completed, list[Any]]:
+        """Launch the ranks, and take one report from each host, so that two on one do not pass."""
         for earlier in self._folder.glob("*/*.json"):
             earlier.unlink()
-        argv = [*launcher, *_RUN, "runtime.across", "rank", str(self._folder), *rank]
-        with tempfile.TemporaryFile() as output:
-            code: int | None = None
-            try:
-                streams: Any = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-                code = subprocess.call(argv, timeout=self._seconds, **streams)
-            except subprocess.TimeoutExpired:
-                pass
-            except OSError as error:
-                return Ended(127, f"cannot run {argv[0]}: {error}"), []
-            output.seek(0)
-            ended = Ended(code, output.read().decode(errors="replace"))
+        argv = [*launcher, *RUN_GUEST, "runtime.across", "rank", str(self._folder), *rank]
+        ended = processes.run(argv, self._seconds)
         files = (next((self._folder / name).glob("*.json"), None) for name in self._names)
         return ended, [json.loads(file.read_text("utf-8")) for file in files if file]
 

@@ -1,4 +1,4 @@
-"""Finding and removing the C, C++, Fortran and CUDA compilers of an image."""
+"""Find and remove the C, C++, Fortran and CUDA compilers of an image."""
 
 from __future__ import annotations
 
@@ -32,16 +32,16 @@ def is_wrapper(name: str) -> bool:
 
 def find() -> list[Path]:
     on_path = (os.path.realpath(folder) for folder in os.get_exec_path() if folder[:1] == "/")
-    found: set[Path] = set()
+    candidates: set[Path] = set()
     for tree in {*map(os.path.realpath, _TREES), *on_path, sys.base_prefix}:
         for parent, folders, files in os.walk(tree):
             folders[:] = set(folders) - _SKIPPED
-            found.update(Path(parent, name) for name in filter(is_compiler, files))
-    return sorted(path for path in found if os.access(path, os.X_OK))
+            candidates.update(Path(parent, name) for name in filter(is_compiler, files))
+    return sorted(path for path in candidates if os.access(path, os.X_OK))
 
 
 def _owners(files: list[Path]) -> list[str]:
-    """Debian's packages that hold these."""
+    """List the Debian packages that hold these files."""
     asked = ["dpkg-query", "--search", *map(str, files)]
     lines = subprocess.run(asked, capture_output=True, text=True, check=False).stdout.splitlines()
     heads = (line.partition(": ")[0] for line in lines if "diversion" not in line)

@@ -35,9 +35,9 @@ def judge_user() -> Result:
     return Result(f"user {os.getuid()} is {name}, and can write to {home}; the root is read-only")
 
 
-def judge_absent(what: str, found: list[str], remedy: str) -> Result:
-    if found:
-        return Result(f"it still has {', '.join(found)}", _CAUSE, remedy)
+def judge_absent(what: str, present: list[str], remedy: str) -> Result:
+    if present:
+        return Result(f"it still has {', '.join(present)}", _CAUSE, remedy)
     return Result(f"it has no {what}")
 
 

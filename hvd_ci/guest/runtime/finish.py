@@ -12,9 +12,35 @@ import sys
 from pathlib import Path
 
 from ..distributions import canonical, installed
-from . import compilers, pytest_only, settings
+from ..ssh import PORT
+from . import compilers, pytest_only
 
 _LOCK = Path(sys.prefix).parent / "lock.json"
+# Kubeflow's operator names its workers NAME.JOB.NAMESPACE.svc. Each has a host key that is new.
+_SSH = f"""
+Host *.svc *.svc.cluster.local
+    Port {PORT}
+    StrictHostKeyChecking no
+    UserKnownHostsFile /dev/null
+    LogLevel ERROR
+"""
+# Apptainer runs each file of this folder when it starts. There, the user has a name of the
+# cluster's, and a home whose packages would come before the image's.
+_APPTAINER = """\
+export PYTHONNOUSERSITE=1
+USER=$(id -un 2>/dev/null) || USER=$(id -u)
+export USER
+"""
+
+
+def _write_cluster_settings() -> None:
+    """Write the files that Kubeflow's ssh logins and Apptainer need."""
+    with Path("/etc/ssh/ssh_config").open("a") as file:
+        file.write(_SSH)
+    script = Path("/.singularity.d/env/80-hvd-ci.sh")
+    script.parent.mkdir(parents=True, exist_ok=True)
+    script.write_text(_APPTAINER)
+    script.chmod(0o755)
 
 
 def _pip(*arguments: str) -> None:
@@ -39,7 +65,7 @@ def main(arguments: list[str]) -> int:
         return error.returncode
     for key in Path("/etc/ssh").glob("ssh_host_*"):
         key.unlink()
-    settings.write()
+    _write_cluster_settings()
 
     # The probe holds an image to the lock that it has.
     projects, present = {canonical(w.name.partition("-")[0]) for w in wheels}, installed(sys.path)

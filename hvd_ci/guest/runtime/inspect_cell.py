@@ -17,6 +17,6 @@ def main(arguments: list[str]) -> int:
     # One key can be built again, on a newer base. This file ends each build.
     built = (Path(sys.prefix).parent / "verified.json").stat().st_mtime
     names = sorted({path.name for path in compilers.find() if not compilers.is_wrapper(path.name)})
-    found = {"built": int(built), "host_keys": host_keys(), "compilers": names}
-    Path(arguments[0]).write_text(json.dumps(found))
+    answer = {"built": int(built), "host_keys": host_keys(), "compilers": names}
+    Path(arguments[0]).write_text(json.dumps(answer))
     return 0

@@ -30,6 +30,6 @@ def _system() -> list[dict[str, str]]:
 
 
 def main(arguments: list[str]) -> int:
-    found = {"pypi": installed(sys.path), "conda": _conda(), "system": _system()}
-    Path(arguments[0]).write_text(json.dumps(found))
+    inventory = {"pypi": installed(sys.path), "conda": _conda(), "system": _system()}
+    Path(arguments[0]).write_text(json.dumps(inventory))
     return 0

@@ -1,4 +1,4 @@
-"""Which installed packages are there only because hvd-ci asked for pytest."""
+"""Find the installed packages that are there only because hvd-ci asked for pytest."""
 
 from __future__ import annotations
 
@@ -22,7 +22,10 @@ def requirements(folders: Iterable[str]) -> Requires:
 
 
 def needed_by(wanted: Iterable[str], requires: Requires) -> set[str]:
-    """Any marker but an extra's counts as true: a package that it rules out is not installed."""
+    """Return the installed packages that these requirements bring in.
+
+    Any marker but an extra's counts as true: a package that it rules out is not installed.
+    """
     seen: set[tuple[str, str]] = set()
     waiting = list(wanted)
     while waiting:
@@ -42,10 +45,11 @@ def _extras_in(requirement: str) -> set[str]:
 
 
 def spare(wanted: Sequence[str], requires: Requires) -> set[str]:
+    """Return the packages that only pytest needs, with pytest itself."""
     with_pytest = needed_by([PYTEST], requires)
     return with_pytest - needed_by([*wanted, *(set(requires) - with_pytest)], requires)
 
 
 def keeping_pytest(wanted: Sequence[str], requires: Requires) -> list[str]:
-    """Those of `wanted` that need it."""
+    """List the requirements in `wanted` that need pytest."""
     return [each for each in dict.fromkeys(wanted) if PYTEST in needed_by([each], requires)]

@@ -1,7 +1,8 @@
-"""The tests that every framework takes. Values are plain lists: a cell need not have numpy."""
+"""The tests that every framework shares. Values are plain lists: a cell need not have numpy."""
 
 from __future__ import annotations
 
+import importlib
 import operator
 import os
 from functools import reduce
@@ -9,7 +10,9 @@ from typing import Any, Callable, List
 
 import pytest
 
-from .world import LAUNCHER, ON_GPU, RANKS
+from ..allreduce import reduction_options
+from ..frameworks import FRAMEWORKS
+from .world import LAUNCHER, ON_GPU, RANKS, own_gpu
 
 Rows = List[List[float]]
 
@@ -27,7 +30,7 @@ STEPS = 3
 
 
 def rows_of(rank: int, count: int = 2) -> Rows:
-    """Small, so that no product overflows. Which rank holds the least differs by element."""
+    """Return a rank's input: small, so that no product overflows, and least in some elements."""
     return [[(rank + row + column) % 3 + 1 for column in range(3)] for row in range(count)]
 
 
@@ -44,7 +47,7 @@ def example(rank: int) -> tuple[list[float], float]:
 
 
 def trained_weights() -> list[float]:
-    """Where SGD on (w.x - y)^2 gets from rank 0's weights, with gradients averaged over ranks."""
+    """Compute SGD on (w.x - y)^2 from rank 0's weights, with gradients averaged over ranks."""
     weights = first_weights(0)
     for _ in range(STEPS):
         gradient = [0.0, 0.0]
@@ -55,19 +58,43 @@ def trained_weights() -> list[float]:
     return weights
 
 
+class Tensors:
+    """A framework's tensors on this rank's device, through the adapter in its checks.py."""
+
+    def __init__(self, framework: str, hvd: Any) -> None:
+        self.adapter = FRAMEWORKS[framework]
+        self._module = importlib.import_module(framework)
+        self.gpu: int | None = None
+        if ON_GPU:
+            self.gpu = own_gpu(hvd, framework, self.adapter.gpus(self._module))
+            self.adapter.use_device(self._module, self.gpu)
+
+    def make(self, values: Any, dtype: str = "float32") -> Any:
+        return self.adapter.to_tensor(self._module, values, dtype, self.gpu)
+
+    def read(self, tensor: Any, dtype: str = "float32") -> list[Any]:
+        """Return a tensor's values, and check its type and its device."""
+        assert self.adapter.dtype_of(self._module, tensor) == dtype
+        assert self.adapter.is_on(self._module, tensor, self.gpu)
+        return self.adapter.to_list(self._module, tensor)
+
+
 class Collectives:
+    """Tests of each collective. A subclass sets `hvd` and `tensors`, and defines `train`."""
+
     hvd: Any
+    tensors: Tensors
 
     def apply(self, operation: Callable[[Any], Any], rows: Rows, dtype: str) -> Rows:
         """Run an operation on a tensor of these values, and check the result's type."""
-        raise NotImplementedError
+        return self.tensors.read(operation(self.tensors.make(rows, dtype)), dtype)
 
     def train(self, weights: list[float], inputs: list[float], target: float) -> list[float]:
         """Broadcast the weights from rank 0, and take STEPS steps with a DistributedOptimizer."""
         raise NotImplementedError
 
     def allreduce(self, tensor: Any, reduction: str) -> Any:
-        return self.hvd.allreduce(tensor, op=getattr(self.hvd, reduction))
+        return self.hvd.allreduce(tensor, **reduction_options(self.hvd, reduction))
 
     def assert_trained(self, train: Callable[..., list[float]]) -> None:
         rank = self.hvd.rank()

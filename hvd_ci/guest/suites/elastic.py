@@ -8,7 +8,6 @@ import re
 import signal
 import socket
 import subprocess
-import sys
 import time
 from pathlib import Path
 from typing import Any, Callable
@@ -16,6 +15,7 @@ from typing import Any, Callable
 import pytest
 
 from ..hosts import MEETING_VARIABLE, Meeting
+from ..processes import RUN_GUEST
 from .world import HOSTS, RANKS
 
 STEPS = 6
@@ -25,7 +25,7 @@ _SURVIVORS = RANKS - RANKS // len(HOSTS)
 
 
 def train(hvd: Any, state: Any, descend: Callable[[float], float]) -> None:
-    """`descend` subtracts the ranks' average of its argument from the weight, and returns that."""
+    """Train until done. `descend` subtracts the ranks' average and returns the new weight."""
 
     def until_done(state: Any) -> None:
         while len(state.steps) < STEPS:
@@ -49,12 +49,7 @@ def _end_this_host() -> None:
 def assert_goes_on(script: str) -> None:
     slots = ",".join(f"{host}:{RANKS // len(HOSTS)}" for host in HOSTS)
     launcher = ["horovodrun", "--gloo", "-np", str(RANKS), "--min-np", str(_SURVIVORS), "-H", slots]
-    worker = [
-        sys.executable,
-        str(Path(__file__).parents[1] / "run.py"),
-        "harness.plugins.builtin_suites",
-        script,
-    ]
+    worker = [*RUN_GUEST, "harness.plugins.builtin_suites", script]
     job = subprocess.Popen(
         [*launcher, *worker], stdout=subprocess.PIPE, text=True, errors="replace"
     )

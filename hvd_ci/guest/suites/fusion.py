@@ -11,7 +11,8 @@ from typing import Any, Callable
 
 import pytest
 
-from .collectives import Rows
+from ..allreduce import reduction_options
+from .collectives import Rows, Tensors
 from .world import RANKS
 
 # More than the 160 that one launch of the copying kernel takes.
@@ -28,9 +29,10 @@ CASES = pytest.mark.parametrize(
 
 
 def vectors_of(rank: int) -> Rows:
-    """No two are alike, and their lengths differ, so most begin at no aligned place in a buffer.
+    """Return a rank's inputs, no two alike.
 
-    The values are small and even, so that halving an integer loses nothing.
+    Their lengths differ, so most begin at no aligned place in a buffer. The values are small and
+    even, so that halving an integer loses nothing.
     """
     digits = ([index % 16, index // 16, *range(index % 5)] for index in range(TENSORS))
     return [[2 * (digit + rank + 1) for digit in each] for each in digits]
@@ -38,21 +40,22 @@ def vectors_of(rank: int) -> Rows:
 
 class Fusion:
     hvd: Any
+    tensors: Tensors
 
     def apply_to_many(self, operation: Callable[[Any], Any], vectors: Rows, dtype: str) -> Rows:
         """Run an operation from a list of tensors to a list of tensors."""
-        raise NotImplementedError
+        results = operation([self.tensors.make(vector, dtype) for vector in vectors])
+        return [self.tensors.read(result, dtype) for result in results]
 
     def allreduce_at_once(self, tensors: Any, **options: Any) -> Any:
-        """Start them all before waiting for any, as a graph or MXNet's engine does by itself."""
+        """Start every allreduce before waiting for any, as a graph or MXNet's engine does."""
         return [self.hvd.allreduce(tensor, **options) for tensor in tensors]
 
     def _assert_summed(self, allreduce: Callable[..., Any], dtype: str, scaling: str) -> None:
         if dtype == "float16" and os.environ.get("HOROVOD_CPU_OPERATIONS") == "CCL":
             pytest.skip("Horovod's oneCCL operations have no float16")
         factors = SCALED if scaling == "scaled" else {}
-        # horovod.mxnet has no `op` before 0.26.
-        summed = {"op": self.hvd.Sum} if hasattr(self.hvd, "Sum") else {"average": False}
+        summed = reduction_options(self.hvd)
         own = vectors_of(self.hvd.rank())
         result = self.apply_to_many(lambda each: allreduce(each, **summed, **factors), own, dtype)
         factor = factors.get("prescale_factor", 1) * factors.get("postscale_factor", 1)

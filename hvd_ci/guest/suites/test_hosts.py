@@ -1,4 +1,4 @@
-"""What only several hosts can show. The packages' own tests run across them too."""
+"""Tests that need several hosts. The packages' own tests run across them too."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from typing import Callable, List, NamedTuple
 import pytest
 
 from hvd_ci.guest import package_code
+from hvd_ci.guest.allreduce import reduction_options
 from hvd_ci.guest.frameworks import FRAMEWORKS as CHECKS
 from hvd_ci.guest.suites.world import FRAMEWORKS, HOROVOD, HOSTS, LAUNCHER, RANKS
 
@@ -50,9 +51,7 @@ def join_horovod() -> tuple[int, Place, Sum]:
     name = FRAMEWORKS[0]
     module, hvd = importlib.import_module(name), importlib.import_module(f"horovod.{name}")
     hvd.init()
-    # Older releases have `average` in place of `op`.
-    code = hvd.allreduce.__code__
-    summed = {"op": hvd.Sum} if "op" in code.co_varnames[: code.co_argcount] else {"average": False}
+    summed = reduction_options(hvd)
     place = own_place(hvd.local_rank(), hvd.local_size())
     return hvd.rank(), place, lambda values: CHECKS[name].allreduce(module, hvd, values, **summed)
 
@@ -68,7 +67,7 @@ def join_without_horovod() -> tuple[int, Place, Sum]:
 
 @pytest.fixture(scope="module")
 def world() -> World:
-    """One sum, in which each rank fills its own stretch with its place."""
+    """Gather every rank's place with one sum, in which each fills its own stretch."""
     rank, place, add_up = join_horovod() if HOROVOD else join_without_horovod()
     width = len(place)
     stretches = [float(value * (each == rank)) for each in range(RANKS) for value in place]
@@ -83,8 +82,8 @@ def test_ranks_are_spread_evenly_over_hosts_with_addresses_of_their_own(world: W
 
 
 def test_each_rank_knows_its_place_on_its_host(world: World) -> None:
-    found = [(place.local_rank, place.local_size) for place in world.places]
-    assert found == [(rank % PER_HOST, PER_HOST) for rank in range(RANKS)]
+    reported = [(place.local_rank, place.local_size) for place in world.places]
+    assert reported == [(rank % PER_HOST, PER_HOST) for rank in range(RANKS)]
 
 
 def test_a_large_message_crosses_whole(world: World) -> None:
@@ -97,7 +96,7 @@ def test_an_ssh_login_finds_the_cells_programs() -> None:
     here = {name: shutil.which(name) for name in PROGRAMS}
     other = HOSTS[(HOSTS.index(socket.gethostname()) + 1) % len(HOSTS)]
     script = "; ".join(["uname -n", *(f"command -v {name} || echo" for name in PROGRAMS)])
-    said = subprocess.check_output(["ssh", other, script], stdin=subprocess.DEVNULL, text=True)
-    host, *paths = said.splitlines()
+    output = subprocess.check_output(["ssh", other, script], stdin=subprocess.DEVNULL, text=True)
+    host, *paths = output.splitlines()
     assert host == other
     assert {name: path or None for name, path in zip(PROGRAMS, paths)} == here

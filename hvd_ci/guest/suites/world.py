@@ -1,4 +1,4 @@
-"""What the runner has told this rank."""
+"""The settings that the runner gives to each rank of a built-in suite."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ ON_GPU = DEVICE == "gpu"
 
 @pytest.fixture(autouse=True, params=[DEVICE])
 def device() -> None:
-    """Puts the device into each test's id, so that a pass on the CPU is not taken for the GPU's."""
+    """Put the device into each test's id, so that a pass on the CPU is not taken for the GPU's."""
 
 
 def own_gpu(hvd: Any, framework: str, visible: int) -> int:
-    """`hvd` is None in a cell that has no Horovod."""
+    """Return the index of this rank's GPU. `hvd` is None in a cell that has no Horovod."""
     if not visible:
         pytest.fail(
             f"no GPU is visible to {framework}, though one was leased: "

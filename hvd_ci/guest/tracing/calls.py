@@ -1,4 +1,4 @@
-"""What each system call tells a launch about the files, or changes in them."""
+"""Work out what each system call tells a launch about the files, or changes in them."""
 
 from __future__ import annotations
 
@@ -83,7 +83,8 @@ class Calls:
         elif call == "connect":
             given = _memory(thread, arguments[1], 28)
             address = None if self._offline else _outside(given, self._others_ports)
-            reads.gap = f"it connected to {address}" if address else reads.gap
+            if address:
+                reads.gap = f"it connected to {address}"
         elif call == "ptrace":
             raise Untraceable("it traces a process itself")
         else:
@@ -127,7 +128,7 @@ def _folder(thread: int, argument: int) -> str:
 
 
 def _path(thread: int, arguments: Sequence[int], at: int) -> str:
-    """Empty where the call is about a descriptor, whose file was noted when it was opened."""
+    """Read a call's path. It is empty for a descriptor, whose file was noted when it was opened."""
     address = arguments[abs(at)]
     name = os.fsdecode(_memory(thread, address, 4096).partition(b"\0")[0]) if address else ""
     if name.startswith("/") or not name:
@@ -143,14 +144,14 @@ def _flags(thread: int, call: str, argument: int) -> int:
 
 
 def _listening() -> set[int]:
-    """The ports of this machine's own servers, such as a database."""
+    """Return the ports of this machine's own servers, such as a database."""
     tables = (path.read_text() for path in Path("/proc/net").glob("tcp*"))
     rows = (row.split() for table in tables for row in table.splitlines()[1:])
     return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTENS}
 
 
 def _outside(address: bytes, others_ports: set[int]) -> str | None:
-    """The address, unless it is the launch's own. Launchers look up names, so DNS is left out."""
+    """Name the address unless it is the launch's own. DNS is left out: launchers look up names."""
     family, port = struct.unpack("H", address[:2])[0], struct.unpack("!H", address[2:4])[0]
     if family not in (socket.AF_INET, socket.AF_INET6) or port == _DNS:
         return None

@@ -35,7 +35,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _private(request: dict[str, list[str]]) -> list[str]:
-    """On the host, what is new for each launch or has a key of its own."""
+    """List the host's folders that are new for each launch, or have a key of their own."""
     image = Path(sys.prefix).parent
     # Its home and its temporary folder lie in a folder that is the launch's too.
     own = [os.environ[name] for name in request["private_variables"]]

@@ -63,7 +63,7 @@ Observer = Callable[[int, str, Sequence[int]], None]
 
 
 def follow(command: list[str], observe: Observer) -> int:
-    """Return the command's exit code. Where this machine forbids tracing, it runs unobserved."""
+    """Run a command, and return its exit code. Where tracing is forbidden, it runs unobserved."""
     machine = _MACHINES.get(os.uname().machine)
     if not machine:
         sys.exit(become(command))
@@ -82,7 +82,7 @@ def follow(command: list[str], observe: Observer) -> int:
 
 
 def _filter(column: int, architecture: int) -> bytes:
-    """What it returns for a call is the place of the call's name in `_CALLS`."""
+    """Build the seccomp filter. For a traced call it returns that call's index in `_CALLS`."""
     program = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), (_RETURN, 0, 0, _TRACE)]
     program.append((_LOAD, 0, 0, 0))
     for name, numbers in _NUMBERS.items():

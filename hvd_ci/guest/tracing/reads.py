@@ -19,7 +19,7 @@ def _beneath(folders: Sequence[str]) -> tuple[str, ...]:
 
 
 def _links_on(path: str, depth: int = 0) -> Iterator[str]:
-    """Each link that the kernel follows on its way along the path."""
+    """Yield each link that the kernel follows on its way along the path."""
     folder = "/"
     for name in path.split("/"):
         step = os.path.join(folder, name)
@@ -31,7 +31,7 @@ def _links_on(path: str, depth: int = 0) -> Iterator[str]:
 
 class Reads:
     def __init__(self, project: Sequence[str], ours: str, private: Sequence[str] | None) -> None:
-        """`ours` matches what hvd-ci writes into the `project` folders.
+        """Count the paths in the `project` folders, except hvd-ci's own, which `ours` matches.
 
         Other paths count unless they are `private`. None stands for a container, where all are.
         """
@@ -58,8 +58,10 @@ class Reads:
     def list_folder(self, path: str) -> None:
         for each in self._counting(path):
             if each not in self.states[LISTING]:
-                found = states.listing_of(each, lambda name: bool(self._is_ours(f"{path}/{name}")))
-                self.states[LISTING][each] = states.state_of_listing(found)
+                listing = states.listing_of(
+                    each, lambda name: bool(self._is_ours(f"{path}/{name}"))
+                )
+                self.states[LISTING][each] = states.state_of_listing(listing)
 
     def change(self, path: str) -> None:
         self.look(os.path.dirname(path.rstrip("/")))
@@ -67,7 +69,7 @@ class Reads:
         self._changed.update(self._counting(path))
 
     def overwrite(self, path: str) -> None:
-        """What the launch reads there from now on is its own work."""
+        """Note an overwritten path. What the launch reads there from now on is its own work."""
         if os.path.isdir(path):
             self.look(path)
         self.look(os.path.dirname(path))
@@ -90,7 +92,7 @@ class Reads:
                 self.gap = f"{path} changed while it ran"
 
     def _counting(self, path: str) -> list[str]:
-        """The path and where its links lead, as far as those count."""
+        """Return the path and where its links lead, as far as those count."""
         if path not in self._counted or self.links_may_move:
             if len(self._counted) >= MOST_PATHS:
                 self.gap = f"it used over {MOST_PATHS:,} paths"

@@ -26,7 +26,7 @@ def is_stamp(state: str) -> bool:
 
 
 def state_of(use: str, path: str, digest: Callable[[str, os.stat_result], str | None]) -> str:
-    """For KIND and CONTENT. `digest` may decline a file."""
+    """Describe a path for a KIND or CONTENT use. `digest` may decline a file."""
     try:
         link = f" to {os.readlink(path)}"
     except OSError:
@@ -42,11 +42,12 @@ def state_of(use: str, path: str, digest: Callable[[str, os.stat_result], str | 
     except OSError:
         return f"absent{link}"
     # As in git: the other bits follow each machine's umask.
-    return content + " executable" * bool(status.st_mode & stat.S_IXUSR) + link
+    executable = " executable" if status.st_mode & stat.S_IXUSR else ""
+    return content + executable + link
 
 
 def listing_of(path: str, left_out: Callable[[str], bool]) -> dict[str, bool]:
-    """Each name in a folder, and whether it is a folder."""
+    """Map each name in a folder to whether it is a folder."""
     try:
         with os.scandir(path) as entries:
             return {each.name: each.is_dir() for each in entries if not left_out(each.name)}

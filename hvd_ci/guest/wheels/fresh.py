@@ -27,30 +27,31 @@ from .installed import PREFIX, everything, files_of, site_of
 _SEEDS = ("pip", "setuptools") if sys.version_info[:2] < (3, 12) else ("pip",)
 
 
-def _offer(found: Distribution, folder: Path) -> None:
-    stem = f"{found.name.replace('-', '_')}-{Version(found.version)}"
+def _offer(dist: Distribution, folder: Path) -> None:
+    """Write a wheel that has only the distribution's metadata."""
+    stem = f"{dist.name.replace('-', '_')}-{Version(dist.version)}"
     with zipfile.ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{stem}.dist-info/METADATA", found.metadata.read_bytes())
+        wheel.writestr(f"{stem}.dist-info/METADATA", dist.metadata.read_bytes())
         wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\n")
         wheel.writestr(f"{stem}.dist-info/RECORD", "")
         with suppress(FileNotFoundError):
-            programs = found.metadata.with_name("entry_points.txt").read_bytes()
+            programs = dist.metadata.with_name("entry_points.txt").read_bytes()
             wheel.writestr(f"{stem}.dist-info/entry_points.txt", programs)
 
 
-def _link(found: Distribution, site: Path, venv: Path) -> None:
-    names = list(files_of(found))
+def _link(dist: Distribution, site: Path, venv: Path) -> None:
+    names = list(files_of(dist))
     # Bytecode is in no RECORD, and saves each of the probe's launches many seconds.
     compiled = {f"{os.path.dirname(name)}/__pycache__" for name in names if "/" in name}  # noqa: PTH120
     for name in (*compiled, *(name for name in names if "__pycache__" not in name)):
-        source, link = site_of(found) / name, Path(os.path.normpath(site / name))
+        source, link = site_of(dist) / name, Path(os.path.normpath(site / name))
         if venv in link.parents and source.exists() and not os.path.lexists(link):
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(source)
 
 
 def _environment(job: Mapping[str, Any], venv: Path) -> dict[str, str]:
-    """Of all that the cell sets, only what the wheels are said to need."""
+    """Return the environment with only those of the cell's settings that the wheels declare."""
     root = PREFIX.parent
     env = {name: value for name, value in os.environ.items() if name not in job["unset"]}
     for name, value in job["variables"].items():
@@ -63,7 +64,10 @@ def _environment(job: Mapping[str, Any], venv: Path) -> dict[str, str]:
 
 
 def _for_this_system(wheel: Path, folder: Path) -> Path:
-    """The tag stands for a system's own libstdc++, and a cell's Python brings a newer one."""
+    """Retag a wheel whose manylinux tag is too new for this system.
+
+    The tag stands for a system's own libstdc++, and a cell's Python brings a newer one.
+    """
     tag = re.search(r"manylinux_2_(\d+)_", wheel.name)
     if tag and int(tag[1]) > int((os.confstr("CS_GNU_LIBC_VERSION") or "").split(".")[1]):
         return Path(shutil.copy(wheel, folder / wheel.name.replace(tag[0], "linux_")))
@@ -79,12 +83,12 @@ def main(arguments: list[str]) -> NoReturn:
     (site,) = venv.glob("lib/python*/site-packages")
     offers.mkdir()
     others = {name: each for name, each in present.items() if name not in job["wheels"]}
-    for name, found in others.items():
+    for name, dist in others.items():
         if name in _SEEDS:
-            _link(found, site, venv)
+            _link(dist, site, venv)
         else:
             with suppress(InvalidVersion):  # pip could not install such a one either.
-                _offer(found, offers)
+                _offer(dist, offers)
 
     wheels = [str(_for_this_system(Path(path), folder)) for path in job["wheels"].values()]
     install = [python, "-I", "-B", "-m", "pip", "install", "--isolated", "--no-cache-dir"]

@@ -31,27 +31,27 @@ def _entry_points(info: Path) -> set[str]:
     return set(re.findall(r"^\s*([^\s=]+)\s*=", "".join(sections), re.M))
 
 
-def _place_in_wheel(name: str, found: Distribution) -> Path | None:
-    """None for what an installer makes by itself."""
-    path, info = Path(name), found.metadata.parent
+def _place_in_wheel(name: str, dist: Distribution) -> Path | None:
+    """Return an installed file's path in the wheel, or None if an installer makes it itself."""
+    path, info = Path(name), dist.metadata.parent
     if "__pycache__" in path.parts or (path.parts[0] == info.name and path.name in _OF_INSTALLER):
         return None
     if path.parts[0] != "..":
         return path
     data = Path(info.name).with_suffix(".data")
-    outside = Path(os.path.relpath(site_of(found) / path, PREFIX))
+    outside = Path(os.path.relpath(site_of(dist) / path, PREFIX))
     if outside.parent != Path("bin"):
         return data / "data" / outside
     return None if outside.name in _entry_points(info) else data / "scripts" / outside.name
 
 
-def _unpack(found: Distribution, tree: Path) -> dict[Path, Path]:
-    """Returns the installed file of each copy."""
+def _unpack(dist: Distribution, tree: Path) -> dict[Path, Path]:
+    """Copy a distribution's files into `tree`. Map each copy to its installed file."""
     copies = {}
-    for name in files_of(found):
-        place = _place_in_wheel(name, found)
+    for name in files_of(dist):
+        place = _place_in_wheel(name, dist)
         if place:
-            source, copy = Path(os.path.normpath(site_of(found) / name)), tree / place
+            source, copy = Path(os.path.normpath(site_of(dist) / name)), tree / place
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, copy)
             if source.parent == PREFIX / "bin":
@@ -61,19 +61,19 @@ def _unpack(found: Distribution, tree: Path) -> dict[Path, Path]:
 
 
 def _gather(
-    found: Distribution, job: Mapping[str, Any], present: Mapping[str, Distribution], tree: Path
+    dist: Distribution, job: Mapping[str, Any], present: Mapping[str, Distribution], tree: Path
 ) -> dict[str, Any]:
-    against = [*job["wheels"][found.name], *(built_for(found.name, sys.path) or ())]
-    wanted = [found.name, *(job["spellings"].get(name, name) for name in against)]
+    against = [*job["wheels"][dist.name], *(built_for(dist.name, sys.path) or ())]
+    wanted = [dist.name, *(job["spellings"].get(name, name) for name in against)]
     linker = Linker(job["patchelf"], present, closure(wanted, present))
-    for copy, source in _unpack(found, tree).items():
+    for copy, source in _unpack(dist, tree).items():
         linker.relink(copy, source)
     # It may link a package that nothing declares, as Horovod does oneCCL's.
     undeclared = linker.providers - closure(wanted, present)
     return {
         "against": sorted({*against, *undeclared}),
-        "closure": sorted(closure([*wanted, *undeclared], present) - {found.name}),
-        "small": sorted(closure([found.name], present) - closure(wanted[1:], present)),
+        "closure": sorted(closure([*wanted, *undeclared], present) - {dist.name}),
+        "small": sorted(closure([dist.name], present) - closure(wanted[1:], present)),
         "provided": sorted(linker.provided),
         "outside": linker.outside,
     }

@@ -20,19 +20,22 @@ def everything() -> dict[str, Distribution]:
     return {each.name: each for each in distributions(sys.path)}
 
 
-def site_of(found: Distribution) -> Path:
-    """An .egg-info may be a file, and not a folder."""
-    return found.metadata.parents[0 if found.metadata.suffix == ".egg-info" else 1]
+def site_of(dist: Distribution) -> Path:
+    """Return a distribution's site-packages. An .egg-info may be a file, and not a folder."""
+    return dist.metadata.parents[0 if dist.metadata.suffix == ".egg-info" else 1]
 
 
-def files_of(found: Distribution) -> Iterator[str]:
-    """Relative to its site-packages. A system's or vendor's package may name only its modules."""
-    record, modules = (found.metadata.with_name(name) for name in ("RECORD", "top_level.txt"))
-    site = site_of(found)
+def files_of(dist: Distribution) -> Iterator[str]:
+    """Yield a distribution's files, relative to its site-packages.
+
+    A system's or vendor's package may have no RECORD, and name only its modules.
+    """
+    record, modules = (dist.metadata.with_name(name) for name in ("RECORD", "top_level.txt"))
+    site = site_of(dist)
     if record.is_file():
         listed = [row[0] for row in csv.reader(record.read_text("utf-8").splitlines()) if row]
     else:
-        names = modules.read_text().split() if modules.is_file() else [found.name.replace("-", "_")]
+        names = modules.read_text().split() if modules.is_file() else [dist.name.replace("-", "_")]
         paths = (
             path for n in names for glob in (f"{n}/**/*", f"{n}.*") for path in site.glob(glob)
         )
@@ -42,8 +45,8 @@ def files_of(found: Distribution) -> Iterator[str]:
             yield os.path.relpath(site / name, site)
 
 
-def _declared(found: Distribution, extra: str) -> Iterator[str]:
-    for text in re.findall(r"^Requires-Dist: *(.+)", found.head, re.MULTILINE):
+def _declared(dist: Distribution, extra: str) -> Iterator[str]:
+    for text in re.findall(r"^Requires-Dist: *(.+)", dist.head, re.MULTILINE):
         try:
             marker = Requirement(text).marker
         except InvalidRequirement:
@@ -56,7 +59,7 @@ def _declared(found: Distribution, extra: str) -> Iterator[str]:
 
 
 def closure(wanted: Iterable[str], present: Mapping[str, Distribution]) -> set[str]:
-    """The installed distributions that these requirements bring in."""
+    """Return the installed distributions that these requirements bring in."""
     seen: set[tuple[str, str]] = set()
     waiting = list(wanted)
     while waiting:

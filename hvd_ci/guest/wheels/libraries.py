@@ -1,4 +1,4 @@
-"""Having a wheel's binaries look for libraries only where pip puts them."""
+"""Make a wheel's binaries look for libraries only where pip puts them."""
 
 from __future__ import annotations
 
@@ -28,10 +28,10 @@ class Linker:
         self._required = required
         # By file name: each distribution that has one, and its folder in a new environment.
         self._offers: dict[str, list[tuple[str, Path]]] = {}
-        for name, found in sorted(present.items()):
-            for file in (Path(each) for each in files_of(found) if ".so" in each):
+        for name, dist in sorted(present.items()):
+            for file in (Path(each) for each in files_of(dist) if ".so" in each):
                 # An existing package lies elsewhere, and pip would put it beside the rest.
-                site = site_of(found) if PREFIX in site_of(found).parents else _SITE
+                site = site_of(dist) if PREFIX in site_of(dist).parents else _SITE
                 folder = Path(os.path.normpath(site / file.parent))
                 self._offers.setdefault(file.name, []).append((name, folder))
 

@@ -48,7 +48,7 @@ def test_alltoall() -> None:
 
 
 def test_a_large_message_goes_round_a_ring() -> None:
-    """An MPI copies a large one in another way, which containers often forbid."""
+    # An MPI copies a large message in another way, which containers often forbid.
     size, before = 2**22, (RANK - 1) % RANKS
     received = bytearray(size)
     WORLD.Sendrecv(bytes([RANK % 255 + 1]) * size, (RANK + 1) % RANKS, 0, received, before)

@@ -1,4 +1,4 @@
-"""How ranks that were started without Horovod take a sum with mpi4py."""
+"""Sum over ranks with mpi4py, in a cell without Horovod."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ LAUNCHERS = ("mpi",)
 
 
 def summed(values: list[float]) -> tuple[int, int, list[float]]:
-    """This rank's number, the number of ranks, and the sum of all their values."""
+    """Return this rank's number, the number of ranks, and the sum of all their values."""
     from mpi4py import MPI
 
     world, total = MPI.COMM_WORLD, array("d", values)

@@ -1,4 +1,4 @@
-"""What the checks of Horovod's extension need to know about MXNet."""
+"""What hvd-ci's checks know about MXNet. guest/frameworks.py describes each name."""
 
 from __future__ import annotations
 
@@ -16,13 +16,39 @@ OWNERS = ((r"(mxnet|dmlc|nnvm|mshadow|mkldnn|dnnl)(::|_)|MX|NN", "libmxnet", "li
 
 
 def abi(mx: Any) -> int | None:
-    """MXNet 1 states none."""
+    """Return the ABI that MXNet states. MXNet 1 states none."""
     stated = getattr(getattr(mx, "library", None), "compiled_with_gcc_cxx11_abi", None)
     return int(stated()) if stated else None
 
 
 def allreduce(mx: Any, hvd: Any, values: list[float], **options: Any) -> Any:
-    return hvd.allreduce(mx.nd.array(values), name="probe", **options).asnumpy().tolist()
+    tensor = to_tensor(mx, values, "float32", None)
+    return to_list(mx, hvd.allreduce(tensor, name="probe", **options))
+
+
+def use_device(mx: Any, gpu: int | None) -> str:
+    """Return the GPU's name. There is nothing to set, since each tensor names its own device."""
+    return "" if gpu is None else str(mx.gpu(gpu))
+
+
+def to_tensor(mx: Any, values: Any, dtype: str, gpu: int | None) -> Any:
+    return mx.nd.array(values, ctx=_context(mx, gpu), dtype=dtype)
+
+
+def to_list(mx: Any, tensor: Any) -> list[Any]:
+    return list(tensor.asnumpy().tolist())
+
+
+def dtype_of(mx: Any, tensor: Any) -> str:
+    return str(tensor.asnumpy().dtype.name)
+
+
+def is_on(mx: Any, tensor: Any, gpu: int | None) -> bool:
+    return bool(tensor.context == _context(mx, gpu))
+
+
+def _context(mx: Any, gpu: int | None) -> Any:
+    return mx.cpu() if gpu is None else mx.gpu(gpu)
 
 
 def gpus(mx: Any) -> int:
@@ -30,12 +56,12 @@ def gpus(mx: Any) -> int:
 
 
 def has_cuda(mx: Any) -> bool:
-    """Before 1.5 it cannot be asked."""
+    """Return whether it was built with CUDA. Before 1.5 it cannot be asked, so assume so."""
     return not hasattr(mx, "runtime") or bool(mx.runtime.Features().is_enabled("CUDA"))
 
 
 def cuda_libraries(mx: Any) -> dict[str, bool]:
-    """It links them all, so that it does not import without one."""
+    """Return none: MXNet links them all, and does not import if one is missing."""
     return {}
 
 
@@ -44,5 +70,5 @@ def open_library(mx: Any, name: str) -> None:
 
 
 def cuda_refusal(mx: Any) -> str | None:
-    """It only logs that its cuDNN is another one than it was built with."""
+    """Return None: MXNet only logs that its cuDNN differs from the one it was built with."""
     return None

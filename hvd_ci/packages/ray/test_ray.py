@@ -1,4 +1,4 @@
-"""Runs as one process: Ray starts the ranks."""
+"""Horovod on Ray. These tests run as one process, since Ray starts the ranks."""
 
 from __future__ import annotations
 

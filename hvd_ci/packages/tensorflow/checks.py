@@ -1,4 +1,4 @@
-"""What the checks of Horovod's extension need to know about TensorFlow."""
+"""What hvd-ci's checks know about TensorFlow. guest/frameworks.py describes each name."""
 
 from __future__ import annotations
 
@@ -40,11 +40,45 @@ def abi(tf: Any) -> int | None:
 
 
 def allreduce(tf: Any, hvd: Any, values: list[float], **options: Any) -> Any:
-    total = hvd.allreduce(tf.constant(values), **options)
+    total = hvd.allreduce(to_tensor(tf, values, "float32", None), **options)
     if tf.executing_eagerly():
-        return total.numpy().tolist()
-    with tf.compat.v1.Session() as session:
-        return session.run(total).tolist()
+        return to_list(tf, total)
+    with tf.compat.v1.Session():
+        return to_list(tf, total)
+
+
+def enable_eager(tf: Any) -> None:
+    tf.compat.v1.enable_eager_execution()
+
+
+def use_device(tf: Any, gpu: int | None) -> str:
+    """Hide every other GPU, so that this one is /GPU:0, and return its name."""
+    config = tf.config.experimental
+    visible = [] if gpu is None else [config.list_physical_devices("GPU")[gpu]]
+    config.set_visible_devices(visible, "GPU")
+    for device in visible:
+        config.set_memory_growth(device, True)
+    return "".join(device.name for device in visible)
+
+
+def to_tensor(tf: Any, values: Any, dtype: str, gpu: int | None) -> Any:
+    with tf.device("/CPU:0" if gpu is None else "/GPU:0"):
+        # An eager constant may stay on the CPU until an operation copies it.
+        return tf.identity(tf.cast(tf.constant(values, tf.float64), dtype))
+
+
+def to_list(tf: Any, tensor: Any) -> list[Any]:
+    """Return a tensor's values. In a graph, the default session computes them."""
+    array = tensor.numpy() if tf.executing_eagerly() else tensor.eval()
+    return list(array.tolist())
+
+
+def dtype_of(tf: Any, tensor: Any) -> str:
+    return str(tensor.dtype.name)
+
+
+def is_on(tf: Any, tensor: Any, gpu: int | None) -> bool:
+    return ("CPU" if gpu is None else "GPU") in tensor.device
 
 
 def gpus(tf: Any) -> int:
@@ -56,7 +90,10 @@ def has_cuda(tf: Any) -> bool:
 
 
 def cuda_libraries(tf: Any) -> dict[str, bool]:
-    """It opens them by the versions in its cuda_config.h, and uses no GPU if it misses one."""
+    """Name the libraries by the versions in cuda_config.h, as TensorFlow does.
+
+    It uses no GPU if a required one is missing.
+    """
     config, release = _defines(tf, "cuda_config.h"), _numbers(tf.__version__)
     if not config:
         return {}
@@ -75,7 +112,7 @@ def cuda_libraries(tf: Any) -> dict[str, bool]:
 
 
 def open_library(tf: Any, name: str) -> None:
-    """Where dlopen looks depends on the library that calls it, so TensorFlow has to."""
+    """Have TensorFlow open the library, since where dlopen looks depends on who calls it."""
     try:
         tf.load_op_library(name)
     except tf.errors.OpError as error:
@@ -105,7 +142,7 @@ def cuda_refusal(tf: Any) -> str | None:
 
 
 def _defines(tf: Any, header: str) -> dict[str, str]:
-    """The macros of one of the headers that record its build."""
+    """Return the macros of a header that records TensorFlow's build."""
     include = Path(tf.sysconfig.get_include())
     paths = (include / folder / header for folder in _HEADERS)
     text = next((path.read_text("utf-8") for path in paths if path.is_file()), "")

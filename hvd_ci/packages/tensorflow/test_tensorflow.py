@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from contextlib import ExitStack
 from typing import Any, Callable
 
 import horovod
@@ -13,6 +14,7 @@ from hvd_ci.guest.suites.collectives import (
     STEPS,
     CollectivesWithAdasum,
     Rows,
+    Tensors,
     example,
     first_weights,
 )
@@ -20,7 +22,6 @@ from hvd_ci.guest.suites.world import (
     ON_GPU,
     RANKS,
     device,  # noqa: F401 (a fixture)
-    own_gpu,
     release,
 )
 
@@ -39,28 +40,24 @@ class TestTensorFlow(CollectivesWithAdasum):
     @classmethod
     def setup_class(cls) -> None:
         hvd.init()
+        cls.tensors = Tensors("tensorflow", hvd)
         if ON_GPU:
-            gpus = tf.config.experimental.list_physical_devices("GPU")
-            index = own_gpu(hvd, "tensorflow", len(gpus))
-            tf.config.experimental.set_visible_devices(gpus[index], "GPU")
-            tf.config.experimental.set_memory_growth(gpus[index], True)
-            cls.config.gpu_options.visible_device_list = str(index)
+            cls.config.gpu_options.visible_device_list = str(cls.tensors.gpu)
             cls.config.gpu_options.allow_growth = True
         if not EAGER:
             v1.keras.backend.set_session(v1.Session(config=cls.config))
 
     def apply(self, operation: Callable[[Any], Any], rows: Rows, dtype: str) -> Rows:
-        def compute() -> Any:
+        """Run the operation in a device scope, and without eager mode in a graph of its own."""
+        with ExitStack() as scopes:
+            if not EAGER:
+                scopes.enter_context(tf.Graph().as_default())
+                scopes.enter_context(v1.Session(config=self.config))
             with tf.device(PLACE):
-                return operation(tf.cast(tf.constant(rows, tf.float64), dtype))
-
-        if EAGER:
-            values = compute().numpy()
-        else:
-            with tf.Graph().as_default(), v1.Session(config=self.config) as session:
-                values = session.run(compute())
-        assert values.dtype.name == dtype
-        return list(values.tolist())
+                result = operation(self.tensors.make(rows, dtype))
+            # The device is not checked: TensorFlow may run an operation on the CPU.
+            assert self.tensors.adapter.dtype_of(tf, result) == dtype
+            return self.tensors.adapter.to_list(tf, result)
 
     def train(self, weights: list[float], inputs: list[float], target: float) -> list[float]:
         with tf.Graph().as_default(), tf.device(PLACE), v1.Session(config=self.config) as session:
@@ -83,7 +80,7 @@ class TestTensorFlow(CollectivesWithAdasum):
             self.assert_trained(_train_model_with_tape)
 
     def test_keras_fit(self) -> None:
-        """Each rank has its own data and first weights. Together they must act as one process."""
+        """Ranks with their own data and first weights must together act as one process."""
         import horovod.tensorflow.keras as hvd_keras
 
         # Horovod before 0.28 takes only the legacy optimizers of Keras 2.11 and later.
@@ -111,11 +108,11 @@ class TestTensorFlow(CollectivesWithAdasum):
         average = hvd_keras.callbacks.MetricAverageCallback()
         _fit(model, [example(hvd.rank())], callbacks=[average, record])
         errors = np.array([np.dot(first_weights(0), x) - y for x, y in map(example, range(RANKS))])
-        found = [seen["loss"], seen.get("mae", seen.get("mean_absolute_error"))]
-        assert found == pytest.approx([np.mean(errors**2), np.mean(abs(errors))], rel=TOLERANCE)
+        averaged = [seen["loss"], seen.get("mae", seen.get("mean_absolute_error"))]
+        assert averaged == pytest.approx([np.mean(errors**2), np.mean(abs(errors))], rel=TOLERANCE)
 
     def test_keras_learning_rate_callbacks(self) -> None:
-        """An epoch of warm-up and two on a schedule, of two steps each, with momentum."""
+        """Train for an epoch of warm-up and two on a schedule, of two steps each, with momentum."""
         import horovod.tensorflow.keras as hvd_keras
 
         momentum = 0.5

@@ -1,4 +1,4 @@
-"""What the checks of Horovod's extension need to know about torch."""
+"""What hvd-ci's checks know about torch. guest/frameworks.py describes each name."""
 
 from __future__ import annotations
 
@@ -28,7 +28,35 @@ def abi(torch: Any) -> int | None:
 
 
 def allreduce(torch: Any, hvd: Any, values: list[float], **options: Any) -> Any:
-    return hvd.allreduce(torch.tensor(values), name="probe", **options).tolist()
+    tensor = to_tensor(torch, values, "float32", None)
+    return to_list(torch, hvd.allreduce(tensor, name="probe", **options))
+
+
+def use_device(torch: Any, gpu: int | None) -> str:
+    if gpu is None:
+        return ""
+    torch.cuda.set_device(gpu)
+    return str(torch.cuda.get_device_name(gpu))
+
+
+def to_tensor(torch: Any, values: Any, dtype: str, gpu: int | None) -> Any:
+    return torch.tensor(values, dtype=torch.float64).to(_device(torch, gpu), getattr(torch, dtype))
+
+
+def to_list(torch: Any, tensor: Any) -> list[Any]:
+    return list(tensor.double().tolist())
+
+
+def dtype_of(torch: Any, tensor: Any) -> str:
+    return str(tensor.dtype).rpartition(".")[2]
+
+
+def is_on(torch: Any, tensor: Any, gpu: int | None) -> bool:
+    return bool(tensor.device == _device(torch, gpu))
+
+
+def _device(torch: Any, gpu: int | None) -> Any:
+    return torch.device("cpu" if gpu is None else f"cuda:{gpu}")
 
 
 def gpus(torch: Any) -> int:
@@ -40,7 +68,7 @@ def has_cuda(torch: Any) -> bool:
 
 
 def cuda_libraries(torch: Any) -> dict[str, bool]:
-    """Importing it loads all the rest. These two bring in NVRTC and cuSOLVER on first use."""
+    """Return the two that bring in NVRTC and cuSOLVER on first use. The import loads the rest."""
     folder = Path(torch.__file__).parent / "lib"
     late = (folder / name for name in ("libcaffe2_nvrtc.so", "libtorch_cuda_linalg.so"))
     return {str(path): True for path in late if path.exists()}

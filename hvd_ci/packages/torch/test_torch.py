@@ -2,32 +2,24 @@ from __future__ import annotations
 
 import importlib
 import os
-from typing import Any, Callable
+from typing import Any
 
 import pytest
 import torch
 import torch.distributed as dist
 
 from hvd_ci.guest.suites import collectives
-from hvd_ci.guest.suites.collectives import DTYPES, LEARNING_RATE, STEPS, Rows, flat, rows_of
+from hvd_ci.guest.suites.collectives import DTYPES, LEARNING_RATE, STEPS, Tensors, flat, rows_of
 from hvd_ci.guest.suites.fusion import Fusion
-from hvd_ci.guest.suites.world import HOROVOD, ON_GPU, RANKS, device, own_gpu  # noqa: F401
+from hvd_ci.guest.suites.world import HOROVOD, ON_GPU, RANKS, device  # noqa: F401
 
 hvd: Any = importlib.import_module("horovod.torch") if HOROVOD else None
 
 
-def own_place() -> Any:
-    if not ON_GPU:
-        return "cpu"
-    visible = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    place = torch.device("cuda", own_gpu(hvd, "torch", visible))
-    torch.cuda.set_device(place)
-    return place
-
-
-def linear(weights: list[float], place: Any) -> Any:
-    model = torch.nn.Linear(2, 1, bias=False).to(place)
-    model.weight.data.copy_(torch.tensor([weights]))
+def linear(weights: list[float], tensors: Tensors) -> Any:
+    initial = tensors.make([weights])
+    model = torch.nn.Linear(2, 1, bias=False).to(initial.device)
+    model.weight.data.copy_(initial)
     return model
 
 
@@ -43,33 +35,18 @@ def take_steps(model: Any, optimizer: Any, inputs: list[float], target: float) -
 class TestTorch(collectives.CollectivesWithAdasum, Fusion):
     __test__ = HOROVOD
     hvd = hvd
-    place: Any
 
     @classmethod
     def setup_class(cls) -> None:
         hvd.init()
-        cls.place = own_place()
-
-    def apply(self, operation: Callable[[Any], Any], rows: Rows, dtype: str) -> Rows:
-        return self._values(operation(self._tensor(rows, dtype)), dtype)
-
-    def apply_to_many(self, operation: Callable[[Any], Any], vectors: Rows, dtype: str) -> Rows:
-        results = operation([self._tensor(vector, dtype) for vector in vectors])
-        return [self._values(result, dtype) for result in results]
+        cls.tensors = Tensors("torch", hvd)
 
     def allreduce_at_once(self, tensors: Any, **options: Any) -> Any:
         handles = [hvd.allreduce_async(tensor, **options) for tensor in tensors]
         return [hvd.synchronize(handle) for handle in handles]
 
-    def _tensor(self, values: Any, dtype: str) -> Any:
-        return torch.tensor(values, dtype=torch.float64).to(self.place, getattr(torch, dtype))
-
-    def _values(self, tensor: Any, dtype: str) -> list[Any]:
-        assert (tensor.dtype, tensor.device) == (getattr(torch, dtype), torch.device(self.place))
-        return list(tensor.double().tolist())
-
     def train(self, weights: list[float], inputs: list[float], target: float) -> list[float]:
-        model = linear(weights, self.place)
+        model = linear(weights, self.tensors)
         optimizer = hvd.DistributedOptimizer(
             torch.optim.SGD(model.parameters(), lr=LEARNING_RATE),
             named_parameters=model.named_parameters(),
@@ -80,12 +57,12 @@ class TestTorch(collectives.CollectivesWithAdasum, Fusion):
 
 class TestTorchDistributed:
     __test__ = not HOROVOD
-    place: Any
+    tensors: Tensors
     rank: int
 
     @classmethod
     def setup_class(cls) -> None:
-        cls.place = own_place()
+        cls.tensors = Tensors("torch", hvd)
         # NCCL refuses two ranks on one GPU.
         dist.init_process_group("nccl" if ON_GPU and torch.cuda.device_count() >= RANKS else "gloo")
         cls.rank = dist.get_rank()
@@ -94,11 +71,8 @@ class TestTorchDistributed:
     def teardown_class(cls) -> None:
         dist.destroy_process_group()
 
-    def tensor(self, values: Any, dtype: str) -> Any:
-        return torch.tensor(values, dtype=torch.float64).to(self.place, getattr(torch, dtype))
-
     def everyones(self, values: Any, dtype: str) -> list[Any]:
-        own = self.tensor(values, dtype)
+        own = self.tensors.make(values, dtype)
         gathered = [torch.zeros_like(own) for _ in range(RANKS)]
         dist.all_gather(gathered, own)
         return [each.tolist() for each in gathered]
@@ -110,7 +84,7 @@ class TestTorchDistributed:
     @pytest.mark.parametrize("dtype", DTYPES)
     @pytest.mark.parametrize("reduction", ["Sum", "Min", "Max", "Product"])
     def test_allreduce(self, reduction: str, dtype: str) -> None:
-        tensor = self.tensor(rows_of(self.rank), dtype)
+        tensor = self.tensors.make(rows_of(self.rank), dtype)
         dist.all_reduce(tensor, getattr(dist.ReduceOp, reduction.upper()))
         by_element = zip(*(flat(rows_of(rank)) for rank in range(RANKS)))
         expected = list(map(collectives.REDUCTIONS[reduction], by_element))
@@ -122,15 +96,15 @@ class TestTorchDistributed:
 
     @pytest.mark.parametrize("dtype", DTYPES)
     def test_broadcast_from_each_rank(self, dtype: str) -> None:
-        tensors = [self.tensor([self.rank, 7], dtype) for _ in range(RANKS)]
+        tensors = [self.tensors.make([self.rank, 7], dtype) for _ in range(RANKS)]
         for root, tensor in enumerate(tensors):
             dist.broadcast(tensor, root)
         assert [each.tolist() for each in tensors] == [[root, 7] for root in range(RANKS)]
 
     def test_distributed_data_parallel(self) -> None:
         model = torch.nn.parallel.DistributedDataParallel(
-            linear(collectives.first_weights(self.rank), self.place),
-            device_ids=[self.place] if ON_GPU else None,
+            linear(collectives.first_weights(self.rank), self.tensors),
+            device_ids=[self.tensors.gpu] if ON_GPU else None,
         )
         optimizer = torch.optim.SGD(model.parameters(), lr=LEARNING_RATE)
         weights = take_steps(model, optimizer, *collectives.example(self.rank))

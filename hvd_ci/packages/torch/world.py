@@ -1,4 +1,4 @@
-"""How ranks that were started without Horovod take a sum with torch."""
+"""Sum over ranks with torch, in a cell without Horovod."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ LAUNCHERS = ("gloo", "mpi")
 
 
 def summed(values: list[float]) -> tuple[int, int, list[float]]:
-    """This rank's number, the number of ranks, and the sum of all their values."""
+    """Return this rank's number, the number of ranks, and the sum of all their values."""
     import torch
     import torch.distributed as dist
 
     dist.init_process_group("gloo")
     total = torch.tensor(values)
     dist.all_reduce(total)
-    found = dist.get_rank(), dist.get_world_size(), total.tolist()
+    result = dist.get_rank(), dist.get_world_size(), total.tolist()
     dist.barrier()
     dist.destroy_process_group()
-    return found
+    return result

@@ -96,8 +96,8 @@ def test_with_nothing_asked_a_controller_is_still_needed():
     assert judge_boxes(ticked("PyTorch"), {}, hollow=()).cause == "no-controller"
 
 
-@pytest.mark.parametrize("shortcut", [None, "torch"])
-def test_a_table_survives_os_exit(tmp_path, monkeypatch, shortcut):
+@pytest.mark.parametrize("hook", [None, "torch"])
+def test_a_table_survives_os_exit(tmp_path, monkeypatch, hook):
     """That is how `horovodrun --check-build` ends before 0.25."""
     boxes = ticked("PyTorch", "Gloo")
     text = "\n".join(table(boxes))
@@ -105,4 +105,4 @@ def test_a_table_survives_os_exit(tmp_path, monkeypatch, shortcut):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
 
     assert subprocess.check_output(argv) == b""
-    assert read_boxes(Sandbox(tmp_path, 60, True).run(argv, shortcut).output) == boxes
+    assert read_boxes(Sandbox(tmp_path, 60, True).run(argv, hook).output) == boxes

@@ -4,8 +4,13 @@ import pytest
 
 from hvd_ci.diagnosis.findings import diagnose
 from hvd_ci.guest.probe.binaries.elf import Library
-from hvd_ci.guest.probe.horovod.verdicts import Attempt, judge_allreduce, judge_load, judge_version
-from hvd_ci.guest.probe.sandbox import Ended
+from hvd_ci.guest.probe.horovod.verdicts import (
+    LaunchReports,
+    judge_allreduce,
+    judge_load,
+    judge_version,
+)
+from hvd_ci.guest.processes import Completed
 from hvd_ci.verify.prove import check_from
 
 LIBRARY = Library(["libmxnet.so"], [], [], [], [])
@@ -22,7 +27,7 @@ def done(rank, **changes):
 def failed_load(error, **facts):
     report = {"stage": "extension", "version": "1", "missing": [], "undefined": [], **facts}
     # The other rank was killed before it got as far.
-    return Attempt(Ended(1, ""), [{"stage": "framework"}, {**report, "error": error}])
+    return LaunchReports(Completed(1, ""), [{"stage": "framework"}, {**report, "error": error}])
 
 
 def cause_of(result):
@@ -37,7 +42,9 @@ def cause_of(result):
 
 
 def test_two_ranks_with_the_right_sum_pass_and_claim_no_gpu():
-    result = judge_allreduce("mpi", BUILT, Attempt(Ended(0, ""), [done(1), done(0)]), None)
+    result = judge_allreduce(
+        "mpi", BUILT, LaunchReports(Completed(0, ""), [done(1), done(0)]), None
+    )
     assert result.ok
     assert "nothing ran on a GPU" in result.detail
 
@@ -55,13 +62,13 @@ def test_two_ranks_with_the_right_sum_pass_and_claim_no_gpu():
     ],
 )
 def test_anything_less_fails(code, reports, words):
-    result = judge_allreduce("mpi", BUILT, Attempt(Ended(code, ""), reports), None)
+    result = judge_allreduce("mpi", BUILT, LaunchReports(Completed(code, ""), reports), None)
     assert not result.ok
     assert words in result.detail
 
 
 def test_a_missing_mpirun_is_blamed_only_if_horovod_has_mpi():
-    attempt = Attempt(Ended(1, "Exception: horovod does not find an installed MPI."), [])
+    attempt = LaunchReports(Completed(1, "Exception: horovod does not find an installed MPI."), [])
     assert cause_of(judge_allreduce("mpi", BUILT, attempt, None)) == "mpi-missing"
     assert judge_allreduce("mpi", {"MPI": False}, attempt, None).cause == "no-controller"
 
@@ -77,15 +84,17 @@ def test_a_missing_mpirun_is_blamed_only_if_horovod_has_mpi():
     ],
 )
 def test_a_crash_in_init_has_its_cause(code, output, cause):
-    result = judge_allreduce("gloo", BUILT, Attempt(Ended(code, output), [{"stage": "init"}]), None)
+    result = judge_allreduce(
+        "gloo", BUILT, LaunchReports(Completed(code, output), [{"stage": "init"}]), None
+    )
     assert (cause_of(result), result.output) == (cause, output)
     assert "init()" in result.detail
 
 
 def test_the_telling_line_is_shown_however_long_the_backtrace_after_it():
     said = "what():  std::bad_alloc"
-    ended = Ended(1, f"[0]<stderr>:{said}\n" + "[ 3] /lib/libc.so.6(abort+0x1)\n" * 200)
-    result = judge_allreduce("mpi", BUILT, Attempt(ended, [{"stage": "init"}]), None)
+    ended = Completed(1, f"[0]<stderr>:{said}\n" + "[ 3] /lib/libc.so.6(abort+0x1)\n" * 200)
+    result = judge_allreduce("mpi", BUILT, LaunchReports(ended, [{"stage": "init"}]), None)
     assert cause_of(result) == "cxx-abi"
     assert said in result.line("allreduce")
     assert said not in result.blocks("allreduce").line("other")
@@ -94,13 +103,13 @@ def test_the_telling_line_is_shown_however_long_the_backtrace_after_it():
 
 def test_a_rank_s_own_error_counts_and_not_the_killing_of_the_other():
     report = {"stage": "allreduce", "error": "TypeError: no such argument"}
-    attempt = Attempt(Ended(1, "rank 1 got signal 9\n"), [report])
+    attempt = LaunchReports(Completed(1, "rank 1 got signal 9\n"), [report])
     assert cause_of(judge_allreduce("gloo", BUILT, attempt, None)) == "framework-api"
 
 
 def test_verify_looks_further_where_the_guess_is_vague():
-    ended = Ended(1, "ValueError: Gloo support has not been built.\n")
-    result = judge_allreduce("gloo", BUILT, Attempt(ended, [{"stage": "init"}]), None)
+    ended = Completed(1, "ValueError: Gloo support has not been built.\n")
+    result = judge_allreduce("gloo", BUILT, LaunchReports(ended, [{"stage": "init"}]), None)
     assert result.cause == "segfault"
     assert check_from(result.to_json("allreduce")).cause == "no-controller"
 
@@ -135,7 +144,7 @@ def test_a_framework_that_does_not_import_is_not_blamed_on_horovod():
         "stage": "framework",
         "error": "AttributeError: module 'numpy' has no attribute 'bool'",
     }
-    result = judge_load("mxnet", LIBRARY, Attempt(Ended(1, ""), [report]), None)
+    result = judge_load("mxnet", LIBRARY, LaunchReports(Completed(1, ""), [report]), None)
     assert cause_of(result) == "numpy"
     assert result.detail.startswith("import mxnet failed")
 

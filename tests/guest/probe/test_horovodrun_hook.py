@@ -31,14 +31,14 @@ CHECK_BUILD = "print([extension_available(name) for name in EXTENSIONS], gloo_bu
 
 
 @pytest.mark.parametrize(
-    ("shortcut", "question", "said"),
+    ("hook", "question", "said"),
     [
         (None, CHECK_BUILD, ["torch", "mxnet", "torch", "[False, True, True] True"]),
         ("torch", CHECK_BUILD, ["mxnet", "torch", "[False, True, True] True"]),
         ("launch", "print(gloo_built(verbose=False))", ["True"]),
     ],
 )
-def test_the_answers_stay_and_imports_go(tmp_path, monkeypatch, shortcut, question, said):
+def test_the_answers_stay_and_imports_go(tmp_path, monkeypatch, hook, question, said):
     package = tmp_path / "theirs/horovod"
     (package / "common").mkdir(parents=True)
     (package / "common/util.py").write_text(UTIL)
@@ -46,5 +46,5 @@ def test_the_answers_stay_and_imports_go(tmp_path, monkeypatch, shortcut, questi
         (package / f"{name}.py").write_text(FRAMEWORK)
     monkeypatch.setenv("PYTHONPATH", str(package.parent))
     argv = [sys.executable, "-c", f"from horovod.common.util import *; {question}"]
-    ended = Sandbox(tmp_path, 30, True).run(argv, shortcut)
+    ended = Sandbox(tmp_path, 30, True).run(argv, hook)
     assert ended.output.replace("horovod.", "").splitlines() == said

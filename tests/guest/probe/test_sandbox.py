@@ -57,11 +57,11 @@ def test_a_launch_writes_only_to_the_scratch_folder(tmp_path, monkeypatch, has_b
     assert [path.name for path in theirs.iterdir()] == ["framework.py"]
 
 
-def test_the_shortcut_keeps_the_environments_own_sitecustomize(tmp_path, monkeypatch):
+def test_the_hook_keeps_the_environments_own_sitecustomize(tmp_path, monkeypatch):
     theirs = tmp_path / "theirs"
     theirs.mkdir()
     (theirs / "sitecustomize.py").write_text("print('theirs')")
     monkeypatch.setenv("PYTHONPATH", str(theirs))
     program = "import os; print(os.environ['PYTHONPATH'])"
-    ended = Sandbox(tmp_path, 30, True).run([sys.executable, "-c", program], shortcut="launch")
+    ended = Sandbox(tmp_path, 30, True).run([sys.executable, "-c", program], hook="launch")
     assert ended.output.splitlines() == ["theirs", str(theirs)]

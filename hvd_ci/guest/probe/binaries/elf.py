@@ -1,4 +1,4 @@
-"""The little of ELF that the checks need, for environments with no binutils."""
+"""Read the parts of an ELF file that the checks need, with no binutils."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Library(NamedTuple):
 
 @contextmanager
 def _mapped(path: Path) -> Iterator[mmap.mmap]:
-    """Raises ValueError for anything but a whole 64-bit little-endian ELF file."""
+    """Map a file. Raise ValueError for anything but a whole 64-bit little-endian ELF file."""
     with path.open("rb") as file:
         if file.read(6) != b"\x7fELF\x02\x01":
             raise ValueError("it is not a 64-bit ELF library")
@@ -47,14 +47,16 @@ def read_library(path: Path, symbols: bool = True) -> Library:
 
 @contextmanager
 def section(path: Path, name: str) -> Iterator[memoryview]:
-    """Empty if there is none. Only what is looked at is read, as it may be a gigabyte."""
+    """Map a section, which may be a gigabyte, without reading it. A missing one is empty."""
     with _mapped(path) as data:
         table, entry_size, count, names = struct.unpack_from("<40xQ10xHHH", data)
         # Each is (offset of its name, offset, size).
-        found = [struct.unpack_from("<I20xQQ", data, table + n * entry_size) for n in range(count)]
+        headers = [
+            struct.unpack_from("<I20xQQ", data, table + n * entry_size) for n in range(count)
+        ]
         wanted, start, end = name.encode() + b"\0", 0, 0
-        for label, offset, size in found:
-            at = found[names][1] + label
+        for label, offset, size in headers:
+            at = headers[names][1] + label
             if data[at : at + len(wanted)] == wanted:
                 start, end = offset, offset + size
         with memoryview(data) as whole, whole[start:end] as part:
@@ -69,8 +71,8 @@ def _parse(data: mmap.mmap, origin: str, symbols: bool) -> Library:
     ]
 
     def entries(kind: int, layout: str) -> Iterator[tuple[int, tuple[int, ...]]]:
-        for found, offset, size, link in sections:
-            if found == kind:
+        for section_type, offset, size, link in sections:
+            if section_type == kind:
                 for entry in struct.iter_unpack(layout, data[offset : offset + size]):
                     yield sections[link][1], entry
 
@@ -114,7 +116,7 @@ def _demangler() -> Any:
 
 
 def demangle(symbol: str) -> str:
-    """The C++ name, or the symbol itself where it has none or libstdc++ is absent."""
+    """Return a symbol's C++ name, or the symbol if it has none or libstdc++ is absent."""
     if not symbol.startswith("_Z") or not _demangler():
         return symbol
     address = _demangler()(symbol.encode(), None, None, None)

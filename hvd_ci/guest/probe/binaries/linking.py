@@ -1,4 +1,4 @@
-"""What an extension's symbols say: its C++ ABI, and what it lacks when it does not load."""
+"""Find an extension's C++ ABI from its symbols, and what it lacks when it does not load."""
 
 from __future__ import annotations
 
@@ -31,18 +31,18 @@ _OWNERS = (
 
 
 def string_abis(symbols: Iterable[str]) -> set[int]:
-    """The values of _GLIBCXX_USE_CXX11_ABI that these symbols were compiled with."""
-    found = set()
+    """Return the values of _GLIBCXX_USE_CXX11_ABI that these symbols were compiled with."""
+    abis = set()
     for symbol in symbols:
         if "St7__cxx11" in symbol or "B5cxx11" in symbol:
-            found.add(1)
-        elif 0 not in found and "Ss" in symbol and _OLD_STRING.search(demangle(symbol)):
-            found.add(0)
-    return found
+            abis.add(1)
+        elif 0 not in abis and "Ss" in symbol and _OLD_STRING.search(demangle(symbol)):
+            abis.add(0)
+    return abis
 
 
 def judge_abi(library: Library, framework: str, wanted: int | None, crashed: bool) -> Result:
-    """`wanted` is None for a framework that states no ABI, since no string crosses into it."""
+    """Check an extension's C++ ABI. `wanted` is None if no string crosses into the framework."""
     imported = string_abis(library.imports)
     own = string_abis(name for name in library.exports if "7horovod" in name) or imported
     gloo = string_abis(filter(_GLOO.match, library.internals + library.imports))
@@ -65,7 +65,7 @@ def judge_abi(library: Library, framework: str, wanted: int | None, crashed: boo
 
 
 def owner_of(symbol: str, library: Library) -> str:
-    """The library that should have defined a symbol."""
+    """Name the library that should have defined a symbol."""
     name = re.sub(r"^(typeinfo( name)?|vtable|VTT|.* thunk) (for|to) ", "", demangle(symbol))
     # A template function's name starts with its return type.
     candidates = (re.split(r"[<(]", name)[0].split(" ")[-1], name)
@@ -77,7 +77,7 @@ def owner_of(symbol: str, library: Library) -> str:
 
 
 def loaded_twice(maps: str) -> list[str]:
-    """Copies of one framework library: an extension's search path can lead to another's."""
+    """List framework libraries that are loaded twice. A search path can lead to another copy."""
     files = {Path(path) for path in _FRAMEWORK_LIBRARY.findall(maps)}
     names = [file.name for file in files]
     return sorted(str(file) for file in files if names.count(file.name) > 1)

@@ -1,4 +1,4 @@
-"""Whether a package that hvd-ci compiled still fits what it was compiled against."""
+"""Check that a package that hvd-ci compiled still fits what it was compiled against."""
 
 from __future__ import annotations
 
@@ -15,15 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from ...distributions import PREBUILT, built_for, info_folder, installed
+from ...processes import RUN_GUEST
 from ..binaries.elf import read_library
 from ..binaries.linking import unresolved
-from ..horovod.verdicts import failure, undefined_symbols
+from ..failures import failure, undefined_symbols
 from ..model import Result
 from ..sandbox import Sandbox
 from .cuda_libraries import DRIVER
 from .package_check import modules_of
-
-_RUN = Path(__file__).resolve().parents[2] / "run.py"
 
 
 def libraries_of(distribution: str) -> list[Path]:
@@ -53,15 +52,16 @@ def _fault_of(path: Path) -> dict[str, Any]:
     except OSError as error:
         if re.search(f"{DRIVER.pattern}: cannot open", str(error)):
             return {}
-        found: dict[str, Any] = {"file": str(path), "error": str(error), "undefined": []}
+        fault: dict[str, Any] = {"file": str(path), "error": str(error), "undefined": []}
         with suppress(OSError, ValueError):
-            found["undefined"] = unresolved(read_library(path))[1]
-        return found
+            fault["undefined"] = unresolved(read_library(path))[1]
+        return fault
     return {}
 
 
-def load_libraries(distribution: str, answer: str) -> int:
-    """Runs in a process of its own, which first imports what a user's program would."""
+def main(arguments: list[str]) -> int:
+    """Load a distribution's libraries, after importing what a user's program would."""
+    distribution, answer = arguments
     for name in (*(built_for(distribution, sys.path) or ()), distribution):
         for module in modules_of(name, sys.path):
             with suppress(Exception):  # Its own check says why.
@@ -85,7 +85,9 @@ def judge_loading(distribution: str, sandbox: Sandbox) -> Result:
     if not count:
         return Result(f"{distribution} has no library that hvd-ci compiled")
     answer = sandbox.folder / f"{uuid.uuid4().hex}.json"
-    ended = sandbox.run([sys.executable, str(_RUN), "probe", "load", distribution, str(answer)])
+    ended = sandbox.run(
+        [*RUN_GUEST, "probe.environment.compiled_packages", distribution, str(answer)]
+    )
     if ended.code == 0:
         return Result(f"every symbol resolves in its {count} librar{'y' if count == 1 else 'ies'}")
     if not answer.exists():

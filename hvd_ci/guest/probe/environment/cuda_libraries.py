@@ -1,4 +1,4 @@
-"""Whether a framework finds the CUDA libraries that it would load on a GPU. It needs none."""
+"""Check, with no GPU, that a framework finds the CUDA libraries that it would load on one."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _CUDA = re.compile(
 _LINK_MAP = 2
 
 
-class Findings(NamedTuple):
+class CudaFindings(NamedTuple):
     # What would keep it off a GPU, or stop it there.
     faults: Sequence[str]
     # Libraries that only some of its tools need.
@@ -28,11 +28,11 @@ class Findings(NamedTuple):
     loaded: Sequence[str]
 
 
-def examine_cuda(name: str, module: Any) -> Findings:
-    """For a process that has imported the framework, and with that all that it links."""
+def inspect_cuda(name: str, module: Any) -> CudaFindings:
+    """Open the CUDA libraries of a framework that this process has imported."""
     framework = FRAMEWORKS[name]
     if not framework.has_cuda(module):
-        return Findings([f"this {name} was built without CUDA"], [], [])
+        return CudaFindings([f"this {name} was built without CUDA"], [], [])
     faults: list[str] = []
     lacks: list[str] = []
     for library, required in framework.cuda_libraries(module).items():
@@ -42,7 +42,7 @@ def examine_cuda(name: str, module: Any) -> Findings:
             lacks.append(library)
     refusal = None if faults else framework.cuda_refusal(module)
     loaded = sorted(set(_CUDA.findall(Path("/proc/self/maps").read_text())))
-    return Findings([refusal] if refusal else faults, lacks, loaded)
+    return CudaFindings([refusal] if refusal else faults, lacks, loaded)
 
 
 def _faults_in(name: str, module: Any, library: str) -> list[str]:
@@ -65,12 +65,12 @@ def _faults_in(name: str, module: Any, library: str) -> list[str]:
 
 
 def _major(library: str) -> str | None:
-    found = re.search(r"\.so\.(\d+)", library)
-    return found[1] if found else None
+    match = re.search(r"\.so\.(\d+)", library)
+    return match[1] if match else None
 
 
 def _file_of(library: str) -> Path:
-    """The file that the loader took for this name."""
+    """Return the file that the loader took for this name."""
     handle = ctypes.c_void_p(ctypes.CDLL(library, os.RTLD_NOLOAD)._handle)
     # An entry of the loader's list starts with an address and a path.
     entry = ctypes.POINTER(ctypes.c_char_p)()

@@ -1,4 +1,4 @@
-"""The checks of what a framework loads: its CUDA libraries, and the frameworks beside it."""
+"""Check what a framework loads: its CUDA libraries, and the other frameworks beside it."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ import re
 from concurrent.futures import Executor
 from typing import Callable, Mapping, Sequence
 
-from ..horovod.verdicts import failure
+from ..failures import failure
 from ..model import Result
 from ..sandbox import Sandbox
-from .importing import Imports, run_imports
+from .import_process import Imports, run_imports
 
 _CUDA_REMEDY = (
     "Install the CUDA and cuDNN that this release of the framework was built for, where it looks "
@@ -21,20 +21,20 @@ _LAST_WORDS = (r"what\(\): +(.+)", r"Fatal Python error: (.+)", r"(.+)\s*\Z")
 
 
 def judge_cuda(name: str, required: bool, sandbox: Sandbox) -> Result:
-    """Where no GPU was asked for, a fault only warns: the framework may be meant for CPUs."""
+    """Check a framework's CUDA libraries. Unless a GPU was asked for, a fault only warns."""
     ended, findings = run_imports(name, (), True, sandbox)
-    found = findings.get(name)
-    if not found:
+    cuda = findings.get(name)
+    if not cuda:
         result = failure(ended, f"loading {name}'s CUDA libraries", None, "cuda-mismatch")
-    elif found.faults:
-        result = Result("; ".join(dict.fromkeys(found.faults)), "cuda-mismatch", _CUDA_REMEDY)
-    elif not found.loaded:
+    elif cuda.faults:
+        result = Result("; ".join(dict.fromkeys(cuda.faults)), "cuda-mismatch", _CUDA_REMEDY)
+    elif not cuda.loaded:
         unknown = f"{name} does not record which CUDA libraries it opens, so none was checked"
         return Result(unknown, warning=f"{unknown}.")
     else:
-        lacks = f"{name} does not find {', '.join(found.lacks)}, which only its profiler needs."
-        detail = f"{name} finds {', '.join(found.loaded)}; nothing ran on a GPU"
-        return Result(detail, warning=lacks if found.lacks else None)
+        lacks = f"{name} does not find {', '.join(cuda.lacks)}, which only its profiler needs."
+        detail = f"{name} finds {', '.join(cuda.loaded)}; nothing ran on a GPU"
+        return Result(detail, warning=lacks if cuda.lacks else None)
     if required:
         return result
     warning = f"Horovod was built for GPUs, but {name} cannot use one here: {result.detail}."
@@ -44,7 +44,7 @@ def judge_cuda(name: str, required: bool, sandbox: Sandbox) -> Result:
 def start_together(
     names: Sequence[str], cuda: bool, sandbox: Sandbox, pool: Executor
 ) -> Callable[[], dict[str, Result]]:
-    """Import every pair in both orders. The function that it returns waits for the results."""
+    """Start importing every pair in both orders. Return a function that waits for the results."""
     started = {
         first: pool.submit(_faults_after, first, [n for n in names if n != first], cuda, sandbox)
         for first in names
@@ -65,7 +65,7 @@ def _faults_after(
     shared = run_imports(first, seconds, cuda, sandbox)
     faults = {second: _fault(shared, second) for second in seconds}
     for second in seconds:
-        # A failure is never the forks': it is what a program of the user's would see.
+        # Report a failure only as a user's program would see it, without a fork.
         if second not in shared.findings and len(seconds) > 1:
             faults[second] = _fault(run_imports(first, [second], cuda, sandbox), second)
     return faults
@@ -76,12 +76,12 @@ def _fault(imports: Imports, last: str) -> str | None:
         return "; ".join(dict.fromkeys(imports.findings[last].faults)) or None
     if imports.ended.code is None:
         return "it hangs"
-    said = filter(None, (re.search(words, imports.ended.output) for words in _LAST_WORDS))
-    return next((match[1].strip()[:300] for match in said), f"exit code {imports.ended.code}")
+    matches = filter(None, (re.search(words, imports.ended.output) for words in _LAST_WORDS))
+    return next((match[1].strip()[:300] for match in matches), f"exit code {imports.ended.code}")
 
 
 def _judge_pair(one: str, other: str, faults: Mapping[str, Mapping[str, str | None]]) -> Result:
-    """A clash never fails a cell, since many programs use only one of the two."""
+    """Warn of a clash. It never fails a cell, since many programs use only one of the two."""
     orders = ((one, other), (other, one))
     broken = [(first, second) for first, second in orders if faults[first][second]]
     if not broken:

@@ -1,4 +1,4 @@
-"""The GPUs that an environment's CUDA kernels were built for, read from the libraries themselves.
+"""Read from an environment's libraries which GPUs their CUDA kernels were built for.
 
     probe.environment.gpu_architectures ANSWER [horovod | framework:NAME | compiled:DISTRIBUTION]...
 
@@ -28,7 +28,7 @@ _SUFFIXES = {1 << 20: "a", 1 << 21: "f"}
 
 
 def targets_in(library: Path) -> set[str]:
-    found = set()
+    targets = set()
     with section(library, ".nv_fatbin") as data:
         at = 0
         while at + struct.calcsize(_CONTAINER) <= len(data):
@@ -41,10 +41,10 @@ def targets_in(library: Path) -> set[str]:
                 kind, head, size, number, flags = struct.unpack_from(_ENTRY, data, at)
                 if kind in _KINDS:
                     suffix = next((mark for bit, mark in _SUFFIXES.items() if flags & bit), "")
-                    found.add(f"{_KINDS[kind]}_{number}{suffix}")
+                    targets.add(f"{_KINDS[kind]}_{number}{suffix}")
                 at += head + size or end
             at = end
-    return found
+    return targets
 
 
 def _libraries(owner: str) -> Iterator[Path]:
@@ -61,10 +61,10 @@ def _libraries(owner: str) -> Iterator[Path]:
 
 def main(arguments: list[str]) -> int:
     answer, *owners = arguments
-    found: dict[str, set[str]] = {owner: set() for owner in owners}
-    for owner, targets in found.items():
+    by_owner: dict[str, set[str]] = {owner: set() for owner in owners}
+    for owner, targets in by_owner.items():
         for library in _libraries(owner):
             with suppress(ValueError):  # It is no library, such as a linker script.
                 targets.update(targets_in(library))
-    Path(answer).write_text(json.dumps({owner: sorted(each) for owner, each in found.items()}))
+    Path(answer).write_text(json.dumps({owner: sorted(each) for owner, each in by_owner.items()}))
     return 0

@@ -1,4 +1,4 @@
-"""Whether a package that is an axis works: by its own `check`, or else by importing it."""
+"""Check that a package that is an axis works: by its own `check`, or else by importing it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Iterable
 
 from ...distributions import built_for, canonical, installed
-from ..horovod.verdicts import failure
+from ..failures import failure
 from ..model import Result
 from ..sandbox import Sandbox
 
@@ -17,7 +17,7 @@ _STRAY = {"test", "tests", "testing", "doc", "docs", "examples", "benchmarks", "
 
 
 def modules_of(distribution: str, folders: Iterable[str]) -> list[str]:
-    """The module that has its name, or else each outermost one that it installs."""
+    """List the module that has the distribution's name, or else each top one that it installs."""
     records = (
         record
         for folder in folders
@@ -27,14 +27,14 @@ def modules_of(distribution: str, folders: Iterable[str]) -> list[str]:
     record = next(records, None)
     rows = csv.reader(record.read_text("utf-8").splitlines() if record else ())
     files = {PurePosixPath(row[0]) for row in rows if row and row[0].endswith((".py", ".so"))}
-    found = set()
+    modules = set()
     for file in files:
         packages = [up for up in file.parents if up / "__init__.py" in files]
         parts = packages[-1].parts if packages else (*file.parts[:-1], file.name.partition(".")[0])
         public = all(part.isidentifier() and not part.startswith("_") for part in parts)
         if parts and public and parts[0] not in _STRAY:
-            found.add(".".join(parts))
-    return sorted([name for name in found if canonical(name) == distribution] or found)
+            modules.add(".".join(parts))
+    return sorted([name for name in modules if canonical(name) == distribution] or modules)
 
 
 def judge_usable(distribution: str, command: str | None, sandbox: Sandbox) -> Result:

@@ -1,4 +1,4 @@
-"""The installed distributions, against the lock and against a promise of nightlies."""
+"""Check the installed versions against the lock, and that a nightly is one."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _REBUILD = "Install nothing after the locked packages: add it to the cell's `pip
 
 
 def _comparable(version: str) -> str:
-    """A lock has the normal spelling of a version, and metadata has its author's."""
+    """Normalise a version. A lock has the normal spelling, and metadata has its author's."""
     public, _, local = version.lower().lstrip("v").partition("+")
     parts = re.findall(r"\d+|[a-z]+", public)
     text = ".".join(str(int(p)) if p.isdigit() else _SPELLINGS.get(p, p) for p in parts)
@@ -24,10 +24,16 @@ def _comparable(version: str) -> str:
 
 
 def judge_lock(lock: Mapping[str, Any], present: Mapping[str, list[str]]) -> Result:
-    found = {each["name"]: each["version"] for each in lock.get("existing", {}).get("packages", ())}
-    locked = {**found, **{canonical(each["name"]): each["version"] for each in lock["packages"]}}
+    inherited = {
+        each["name"]: each["version"] for each in lock.get("existing", {}).get("packages", ())
+    }
+    locked = {
+        **inherited,
+        **{canonical(each["name"]): each["version"] for each in lock["packages"]},
+    }
     built = {each["name"]: each for each in lock["packages"] if each.get("layer") == "compiled"}
-    built.update({"horovod": lock["horovod"]} if lock["horovod"] else {})
+    if lock["horovod"]:
+        built["horovod"] = lock["horovod"]
     for name, package in built.items():
         # Of a folder or git ref, setup.py says the version, and may take it from anywhere.
         locked[name] = package["version"].split("+")[0] if package.get("file") else None
@@ -36,7 +42,7 @@ def judge_lock(lock: Mapping[str, Any], present: Mapping[str, list[str]]) -> Res
         have, want = present.get(name, []), locked.get(name)
         # A build may add a local part. What was found may have been a broken upgrade already.
         same = [v.split("+")[0] for v in have] if name in built else have
-        same = [want] if want in have and want == found.get(name) else same
+        same = [want] if want in have and want == inherited.get(name) else same
         if name not in locked:
             faults[name] = f"{name} {have[0]} is installed but not locked"
         elif not have:
@@ -58,7 +64,7 @@ def judge_lock(lock: Mapping[str, Any], present: Mapping[str, list[str]]) -> Res
 
 
 def judge_nightly(axis: str, distribution: str, present: Mapping[str, list[str]]) -> Result:
-    """A release installed beside a nightly shares its files, so every provider must be one."""
+    """Check that every provider of an axis is a nightly, since a release would share its files."""
     stem = re.escape(re.sub("-nightly$", "", distribution))
     provides = FRAMEWORKS[axis].PROVIDERS if axis in FRAMEWORKS else f"{stem}(-nightly)?"
     providers = [

@@ -1,4 +1,4 @@
-"""Whether the ranks of a cell with no Horovod form one world. `main` is one of those ranks."""
+"""Check that the ranks of a cell with no Horovod form one world. `main` is one such rank."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import json
 import os
 import re
 import socket
-import sys
 import tempfile
 import time
 import traceback
@@ -14,13 +13,13 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from ... import package_code
+from ...allreduce import contribution, expected_sum
+from ...processes import RUN_GUEST
 from ...ranks import MEETING
-from ..horovod.rank import contribution
-from ..horovod.verdicts import failure
+from ..failures import failure
 from ..model import RANKS, Result
-from ..sandbox import Sandbox
+from ..sandbox import Sandbox, restore_bytecode_setting, write_report
 
-_RUN = str(Path(__file__).resolve().parents[2] / "run.py")
 # What every cell can sum with: a connection to MASTER_ADDR and MASTER_PORT.
 _PLAIN = "a socket"
 _REMEDY = (
@@ -29,17 +28,20 @@ _REMEDY = (
 )
 
 
+def summing_packages(launcher: str, packages: Sequence[str]) -> list[str]:
+    """Return the packages whose world.py can sum over ranks under this launcher."""
+    worlds = package_code.having("world")
+    return [name for name in packages if name in worlds and launcher in worlds[name].LAUNCHERS]
+
+
 def judge_world(launcher: str, packages: Sequence[str], sandbox: Sandbox) -> Result:
-    able = package_code.having("world")
-    names = [name for name in packages if name in able and launcher in able[name].LAUNCHERS]
+    names = summing_packages(launcher, packages)
     folder = Path(tempfile.mkdtemp(dir=sandbox.folder))
     unset = [word for name in MEETING for word in ("-u", name)]
-    start = ["env", *unset, sys.executable, _RUN, "ranks", launcher, str(RANKS)]
-    ended = sandbox.run(
-        [*start, sys.executable, _RUN, "probe.environment.world", str(folder), *names]
-    )
+    start = ["env", *unset, *RUN_GUEST, "ranks", launcher, str(RANKS)]
+    ended = sandbox.run([*start, *RUN_GUEST, "probe.environment.world", str(folder), *names])
     ranks = [json.loads(path.read_text("utf-8")) for path in sorted(folder.glob("*.json"))]
-    total = [sum(column) for column in zip(*map(contribution, range(RANKS)))]
+    total = expected_sum(RANKS)
     for name in (_PLAIN, *names):
         answers = [rank[name] for rank in ranks if name in rank]
         places = sorted((each["rank"], each["size"]) for each in answers)
@@ -100,20 +102,17 @@ def _connected(address: tuple[str, int]) -> socket.socket:
 
 def main(arguments: list[str]) -> int:
     folder, *names = arguments
-    # The probe decides this: it may have sent bytecode to its scratch folder.
-    sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
-    able = package_code.having("world")
+    restore_bytecode_setting()
+    worlds = package_code.having("world")
     facts: dict[str, Any] = {}
 
     def record(name: str, fact: object) -> None:
         facts[name] = fact
-        partial = Path(folder, f"{os.getpid()}.partial")
-        partial.write_text(json.dumps(facts))
-        partial.replace(partial.with_suffix(".json"))
+        write_report(Path(folder, f"{os.getpid()}.json"), facts)
 
     try:
         for name in (_PLAIN, *names):
-            summed = able[name].summed if name in names else _sum_by_socket
+            summed = worlds[name].summed if name in names else _sum_by_socket
             rank, size, total = summed(contribution(int(os.environ["RANK"])))
             record(name, {"rank": rank, "size": size, "total": total})
     except Exception as error:

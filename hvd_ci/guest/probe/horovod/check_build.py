@@ -1,4 +1,4 @@
-"""Reads `horovodrun --check-build`, whose exit code says nothing, and judges its boxes."""
+"""Read and judge the table of `horovodrun --check-build`, whose exit code says nothing."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ _CAUSE_IF_BLANK = {
 
 
 def read_boxes(output: str) -> dict[str, bool] | None:
-    """None unless the whole table is there. MPI and Gloo stand twice, and must be ticked twice."""
+    """Return whether each box is ticked, or None unless the whole table is there.
+
+    MPI and Gloo are listed twice, and must be ticked twice.
+    """
     rows: dict[str, list[bool]] = {}
     started = False
     for line in _COLOUR.sub("", output).splitlines():
@@ -36,7 +39,7 @@ def read_boxes(output: str) -> dict[str, bool] | None:
 def judge_boxes(
     boxes: Mapping[str, bool], wanted: Mapping[str, bool], hollow: Collection[str]
 ) -> Result:
-    """`hollow` are the boxes that are ticked everywhere, and have no extension here."""
+    """Compare the ticks with those wanted. `hollow` boxes are ticked but have no extension."""
     real = {**boxes, **dict.fromkeys(hollow, False)}
     faults = []
     for name, want in wanted.items():

@@ -1,4 +1,4 @@
-"""Turns what the ranks reported into results, each failure with its cause."""
+"""Turn what the ranks reported into results, each failure with its cause."""
 
 from __future__ import annotations
 
@@ -7,25 +7,23 @@ import re
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
+from ...allreduce import expected_sum
 from ...frameworks import FRAMEWORKS
-from ..binaries.elf import Library, demangle
-from ..binaries.linking import owner_of
+from ...processes import Completed
+from ..binaries.elf import Library
+from ..failures import InferredFailure, failure, undefined_symbols
 from ..model import LAUNCHER_BOXES, RANKS, Result
-from ..sandbox import Ended
-from .rank import STAGES, contribution
-
-_SHOWN_SYMBOLS = 5
-_EXIT_CODE = "failed (exit code"
+from .rank import STAGES
 
 
-class Attempt(NamedTuple):
-    ended: Ended
+class LaunchReports(NamedTuple):
+    ended: Completed
     # What each rank recorded.
     reports: Sequence[Mapping[str, Any]]
 
     @property
     def facts(self) -> Mapping[str, Any]:
-        """The most telling report: one rank's failure gets the other killed at any point."""
+        """The most telling report. One rank's failure gets the other killed at any point."""
         return max(
             self.reports,
             key=lambda report: ("error" in report, STAGES.index(report["stage"])),
@@ -37,29 +35,8 @@ class Attempt(NamedTuple):
         return self.ended.code != 0 and self.facts.get("stage") in ("init", "allreduce")
 
 
-class Guess(Result):
-    """A cause from how a launch ended. The host's diagnosis reads `evidence` for a better one."""
-
-    def line(self, check: str) -> str:
-        head = Result(self.detail, f"{self.cause}?").line(check)
-        evidence = (self.evidence or "").strip()
-        # A build's log is all that leaves it. Checks that this one blocks do not quote it again.
-        if _EXIT_CODE not in self.detail or evidence in self.detail:
-            return head
-        return "\n  | ".join([head, *evidence.splitlines()])
-
-
-def failure(ended: Ended, doing: str, error: str | None, otherwise: str) -> Result:
-    """A failure of which only the way that the process ended is known."""
-    if ended.code is None and not error:
-        return Result(f"timed out in {doing}", "stall", output=ended.output)
-    said = error or ended.output.strip().rpartition("\n")[2] or "no output"
-    cause = {137: "oom-killed", 139: "segfault"}.get(ended.code or 0, otherwise)
-    detail = f"{doing} {_EXIT_CODE} {ended.code}): {said[:500]}"
-    return Guess(detail, cause, output=ended.output, evidence=error or ended.output)
-
-
 def judge_version(name: str, package: Path, version: str) -> Result:
+    """Check that the extension was compiled for the installed version of the framework."""
     path = package / "metadata.json"
     try:
         compiled = json.loads(path.read_text("utf-8")).get(FRAMEWORKS[name].RECORDED_AS)
@@ -74,20 +51,13 @@ def judge_version(name: str, package: Path, version: str) -> Result:
     return Result(f"compiled for {name} {compiled}, but {version} is installed", "stale-build")
 
 
-def undefined_symbols(named: Sequence[str], library: Library) -> str:
-    symbols = list(dict.fromkeys(named))
-    shown = [
-        f"undefined symbol {demangle(symbol)}, which {owner_of(symbol, library)} should have"
-        + (f" ({symbol})" if symbol.startswith("_Z") else "")
-        for symbol in symbols[:_SHOWN_SYMBOLS]
-    ]
-    if len(symbols) > len(shown):
-        shown.append(f"and {len(symbols) - len(shown)} more")
-    return "; ".join(shown)
+def judge_load(
+    name: str, library: Library, attempt: LaunchReports, known_cause: str | None
+) -> Result:
+    """Check that the extension loads.
 
-
-def judge_load(name: str, library: Library, attempt: Attempt, known_cause: str | None) -> Result:
-    """`known_cause` is a stale build or a mixed ABI, of which a failed load is only a symptom."""
+    `known_cause` is a stale build or a mixed ABI, of which a failed load is only a symptom.
+    """
     facts, error = attempt.facts, attempt.facts.get("error")
     if facts.get("twice"):
         copies = " and ".join(facts["twice"])
@@ -103,7 +73,7 @@ def judge_load(name: str, library: Library, attempt: Attempt, known_cause: str |
         detail = f"the extension needs {missing}, which cannot be loaded: {error}"
         if known_cause:
             return Result(detail, known_cause)
-        return Guess(detail, "stale-build", evidence=error or "")
+        return InferredFailure(detail, "stale-build", evidence=error or "")
     if named:
         symbols = undefined_symbols(named + facts["undefined"], library)
         return Result(symbols, known_cause or "undefined-symbol")
@@ -112,8 +82,9 @@ def judge_load(name: str, library: Library, attempt: Attempt, known_cause: str |
 
 
 def judge_allreduce(
-    launcher: str, built: Mapping[str, bool], attempt: Attempt, known_cause: str | None
+    launcher: str, built: Mapping[str, bool], attempt: LaunchReports, known_cause: str | None
 ) -> Result:
+    """Check that the ranks formed one world under the launcher, and got the right sum."""
     facts, controller = attempt.facts, LAUNCHER_BOXES[launcher]
     if not built.get(controller):
         return Result(f"this extension was built without {controller}", "no-controller")
@@ -134,7 +105,7 @@ def judge_allreduce(
         return Result(detail, "no-controller", remedy if launcher == "mpi" else None)
     if not all(report["enabled"] for report in done):
         return Result(f"--{launcher} did not get the {controller} controller", "no-controller")
-    wanted = [sum(column) for column in zip(*map(contribution, range(RANKS)))]
+    wanted = expected_sum(RANKS)
     for report in done:
         if report["total"] != wanted:
             detail = f"rank {report['rank']} got {report['total']}, not {wanted}"

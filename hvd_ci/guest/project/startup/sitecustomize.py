@@ -33,12 +33,12 @@ _LOADERS = (
 
 
 def is_test_code(name: str) -> bool:
-    """Tests that lie inside a package are the project's own, whether or not the wheel has them."""
+    """Return whether a module is a test. Those come from the project, not from its wheel."""
     return name in ("test", "tests", "conftest") or name[:5] == "test_" or name[-5:] == "_test"
 
 
 class InstalledHorovod:
-    """A checkout's sources have no compiled extensions."""
+    """A finder that prefers the installed Horovod, since a checkout has no compiled extensions."""
 
     def __init__(self, folders: list[str]) -> None:
         self._folders = folders
@@ -48,17 +48,19 @@ class InstalledHorovod:
 
 
 class Installed:
+    """The packages that are installed from a folder, and where each has its source."""
+
     def __init__(self, file: str) -> None:
         import json
 
         with open(file, encoding="ascii") as opened:
-            found = json.load(opened)
+            record = json.load(opened)
         # The source of each installed package or module, by its path.
-        self.sources: dict[str, str] = found["sources"]
+        self.sources: dict[str, str] = record["sources"]
         # The folders of the projects that are not editable.
-        self.wheels_only: list[str] = found["wheels_only"]
+        self.wheels_only: list[str] = record["wheels_only"]
         # Those of the sources that are editable, and of which the build made only Python files.
-        self.in_place: list[str] = found["in_place"]
+        self.in_place: list[str] = record["in_place"]
         self._homes = {*map(os.path.dirname, self.sources.values()), *self.wheels_only}
 
     def source_of(self, path: str) -> str | None:
@@ -68,7 +70,7 @@ class Installed:
         return None
 
     def path_hook(self, entry: str) -> FileFinder:
-        """On this level, since pytest's own importer passes over `sys.meta_path`."""
+        """Choose a folder's finder. A path hook, since pytest's importer skips `sys.meta_path`."""
         folder = os.path.realpath(entry)
         if folder in self._homes:
             return _InSource(folder, self)
@@ -117,15 +119,15 @@ class Installed:
         absolute = files.abs_file
 
         def abs_file(path: str) -> str:
-            found: str = absolute(path)
-            source = self.source_of(found)
-            return source if source and os.path.exists(source) else found  # noqa: PTH110
+            resolved: str = absolute(path)
+            source = self.source_of(resolved)
+            return source if source and os.path.exists(source) else resolved  # noqa: PTH110
 
         files.abs_file = abs_file
 
 
 class _InSource(FileFinder):
-    """For a folder that holds the source of an installed package."""
+    """The finder for a folder that holds the source of an installed package."""
 
     def __init__(self, folder: str, installed: Installed) -> None:
         super().__init__(folder, *_LOADERS)
@@ -143,7 +145,7 @@ class _InSource(FileFinder):
 
 
 class _InPackage(FileFinder):
-    """For a folder of an installed package."""
+    """The finder for a folder of an installed package."""
 
     def __init__(self, folder: str, source: str, installed: Installed) -> None:
         super().__init__(folder, *_LOADERS)
@@ -163,7 +165,7 @@ class _InPackage(FileFinder):
 
 
 class _InEditable(FileFinder):
-    """For a folder of an editable package's source. What the build made is installed as no link."""
+    """The finder for an editable package's source. It prefers what the build made: no link."""
 
     def __init__(self, folder: str, installed: str) -> None:
         super().__init__(folder, *_LOADERS)
@@ -176,7 +178,7 @@ class _InEditable(FileFinder):
 
 
 def _asker() -> Any:
-    """The frame whose import the calling finder is serving."""
+    """Return the frame whose import the calling finder is serving."""
     frame: Any = sys._getframe(2)
     while frame.f_back and _is_importer(frame.f_code.co_filename):
         frame = frame.f_back
@@ -188,7 +190,7 @@ def _is_importer(file: str) -> bool:
 
 
 def _imports(frame: Any) -> bool:
-    """Whether it is at an `import` statement, and so has the name in its own code."""
+    """Return whether the frame is at an `import` statement, and so has the name in its code."""
     from opcode import opname
 
     return bool(opname[frame.f_code.co_code[frame.f_lasti]] == "IMPORT_NAME")
@@ -200,7 +202,7 @@ def _installed() -> Installed | None:
 
 
 def add_project(project: str) -> None:
-    """After the standard library, as if it were installed, unless it is."""
+    """Put a project that is not installed on `sys.path`, just after the standard library."""
     installed = _installed()
     if installed and project in installed.wheels_only:
         return

@@ -12,14 +12,13 @@ import re
 import signal
 import site
 import socket
-import subprocess
 import sys
 import tempfile
 import zipfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Mapping
 
+from ... import processes
 from . import rank
 
 # Run as a zip file, this is that file.
@@ -28,7 +27,9 @@ FAILED, BAD_INPUT, UNAVAILABLE = 1, 2, 3
 _SHOWN_LINES = 30
 
 
-class Stop(Exception):
+class CheckFailed(Exception):
+    """The end of the check, with its exit code and the last lines of output."""
+
     def __init__(self, code: int, message: str, output: str = "") -> None:
         # The launcher's own traceback would push the ranks' words out of sight.
         lines = output.splitlines()
@@ -52,11 +53,13 @@ def _arguments(argv: list[str]) -> argparse.Namespace:
 
 
 def _only_wheel() -> Path:
-    found = sorted(_SELF.parent.glob("horovod-*.whl"))
-    if len(found) != 1:
-        listed = "\n".join(path.name for path in found)
-        raise Stop(BAD_INPUT, f"{_SELF.parent} has {len(found)} Horovod wheels; name one", listed)
-    return found[0]
+    wheels = sorted(_SELF.parent.glob("horovod-*.whl"))
+    if len(wheels) != 1:
+        listed = "\n".join(path.name for path in wheels)
+        raise CheckFailed(
+            BAD_INPUT, f"{_SELF.parent} has {len(wheels)} Horovod wheels; name one", listed
+        )
+    return wheels[0]
 
 
 def _description(wheel: Path) -> Any:
@@ -68,11 +71,11 @@ def _description(wheel: Path) -> Any:
             return described
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         if not isinstance(error, ValueError):
-            raise Stop(BAD_INPUT, f"cannot read {wheel}: {error}") from None
-    raise Stop(BAD_INPUT, f"{wheel} is not a Horovod wheel that hvd-ci exported")
+            raise CheckFailed(BAD_INPUT, f"cannot read {wheel}: {error}") from None
+    raise CheckFailed(BAD_INPUT, f"{wheel} is not a Horovod wheel that hvd-ci exported")
 
 
-class Trial:
+class Venv:
     """A venv that sees this Python's packages, so that pip writes nothing among them."""
 
     def __init__(self, folder: Path, timeout: float) -> None:
@@ -85,22 +88,13 @@ class Trial:
         env["PATH"] = f"{self._bin}:{env.get('PATH', os.defpath)}"
         env["PYTHONFAULTHANDLER"] = "1"
         env.setdefault("HOROVOD_GLOO_TIMEOUT_SECONDS", str(int(self._timeout) + 1))
-        log = self._folder / "log"
-        with log.open("wb") as output:
-            child = subprocess.Popen(
-                argv, env=env, cwd=self._folder, start_new_session=True,
-                stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-            )  # fmt: skip
-        try:
-            ending = f"failed with exit code {child.wait(self._timeout)}"
-        except subprocess.TimeoutExpired:
-            ending = f"did not end within {self._timeout:g} seconds"
-        finally:
-            # Horovod ends its ranks when their launcher is gone.
-            with suppress(ProcessLookupError):
-                os.killpg(child.pid, signal.SIGKILL)
-        if child.wait():
-            raise Stop(code, f"{doing} {ending}", log.read_text("utf-8", "replace"))
+        ended = processes.run(argv, self._timeout, env, self._folder)
+        if ended.code is None:
+            raise CheckFailed(
+                code, f"{doing} did not end within {self._timeout:g} seconds", ended.output
+            )
+        if ended.code:
+            raise CheckFailed(code, f"{doing} failed with exit code {ended.code}", ended.output)
 
     def install(self, wheel: Path) -> None:
         venv = self._bin.parent
@@ -133,14 +127,15 @@ class Trial:
         command += [self._python, str(_SELF), "--rank", framework, place, str(reports)]
         try:
             self._run(f"running {_counted(ranks, 'rank')} with {framework}", command)
-        except Stop as stop:
+        except CheckFailed as failure:
             hint = _unknown_name() if launcher == "gloo" else ""
-            raise Stop(stop.code, stop.message + hint, stop.output) from None
-        found = (json.loads(path.read_text()) for path in reports.glob("*.json"))
-        return sorted(found, key=lambda report: report["rank"])
+            raise CheckFailed(failure.code, failure.message + hint, failure.output) from None
+        parsed = (json.loads(path.read_text()) for path in reports.glob("*.json"))
+        return sorted(parsed, key=lambda report: report["rank"])
 
 
 def _unknown_name() -> str:
+    """Return a hint if this machine's name does not resolve."""
     try:
         socket.getaddrinfo(socket.gethostname(), None)
     except OSError:
@@ -156,15 +151,17 @@ def _counted(number: int, noun: str) -> str:
 
 
 def judge(reports: list[Mapping[str, Any]], ranks: int, on_gpu: bool) -> str:
-    """Where the ranks ran, if all is right."""
+    """Raise if the ranks' reports show a fault. Otherwise return the devices that they used."""
     if [(each["rank"], each["size"]) for each in reports] != [(n, ranks) for n in range(ranks)]:
-        raise Stop(FAILED, f"the ranks did not form one world of {ranks}; is mpirun the right one?")
+        raise CheckFailed(
+            FAILED, f"the ranks did not form one world of {ranks}; is mpirun the right one?"
+        )
     faults = [f"rank {each['rank']}: {fault}" for each in reports for fault in each["faults"]]
     if faults:
-        raise Stop(FAILED, "a collective gave a wrong result", "\n".join(faults))
+        raise CheckFailed(FAILED, "a collective gave a wrong result", "\n".join(faults))
     places = [each["place"] for each in reports]
     if on_gpu and (rank.CPU in places or len(set(places)) < ranks):
-        raise Stop(FAILED, f"the ranks did not each have a GPU: {', '.join(places)}")
+        raise CheckFailed(FAILED, f"the ranks did not each have a GPU: {', '.join(places)}")
     return ", ".join(dict.fromkeys(places))
 
 
@@ -187,30 +184,32 @@ def conclusion(gpus: int, nccl: bool) -> str:
 
 def ranks_on_gpus(framework: str, gpus: int, asked: int | None) -> int:
     if not gpus:
-        raise Stop(
+        raise CheckFailed(
             UNAVAILABLE,
             f"0 GPUs took part: the wheel installs and loads, but {framework} sees no GPU. Look at "
             "nvidia-smi and CUDA_VISIBLE_DEVICES. --cpu checks what needs no GPU.",
         )
     if asked and asked > gpus:
-        raise Stop(UNAVAILABLE, f"each of {asked} ranks needs a GPU, and {framework} sees {gpus}")
+        raise CheckFailed(
+            UNAVAILABLE, f"each of {asked} ranks needs a GPU, and {framework} sees {gpus}"
+        )
     return asked or gpus
 
 
-def _check(options: argparse.Namespace, trial: Trial) -> None:
+def _check(options: argparse.Namespace, venv: Venv) -> None:
     wheel = (options.wheel or _only_wheel()).resolve()
     described = _description(wheel)
     if described["device"] == "cpu" and not options.cpu:
-        raise Stop(BAD_INPUT, f"{wheel.name} was built for the CPU; check it with --cpu")
+        raise CheckFailed(BAD_INPUT, f"{wheel.name} was built for the CPU; check it with --cpu")
     print(f"installing {wheel.name} in a temporary venv", flush=True)
-    trial.install(wheel)
+    venv.install(wheel)
     used = []
     for framework in described["frameworks"]:
         ranks = options.ranks or 2
         if not options.cpu:
-            ranks = ranks_on_gpus(framework, trial.gpus(framework), options.ranks)
+            ranks = ranks_on_gpus(framework, venv.gpus(framework), options.ranks)
         for launcher in described["launchers"]:
-            reports = trial.launch(framework, launcher, ranks, "cpu" if options.cpu else "gpu")
+            reports = venv.launch(framework, launcher, ranks, "cpu" if options.cpu else "gpu")
             places = judge(reports, ranks, not options.cpu)
             print(f"{framework} {reports[0]['version']}, {_counted(ranks, 'rank')} under", end=" ")
             print(f"{launcher}, on {places}")
@@ -228,10 +227,10 @@ def main(argv: list[str]) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            _check(options, Trial(Path(scratch), options.timeout))
-    except Stop as stop:
-        print(stop, file=sys.stderr)
-        return stop.code
+            _check(options, Venv(Path(scratch), options.timeout))
+    except CheckFailed as failure:
+        print(failure, file=sys.stderr)
+        return failure.code
     except KeyboardInterrupt:
         return 130
     return 0

@@ -1,7 +1,4 @@
-"""One rank of the checker: each collective on its own device, compared with plain Python's answer.
-
-A framework's tensors.py, from its folder in hvd_ci/packages, says how to make and read a tensor.
-"""
+"""One rank of the checker: run each collective, and compare it with plain Python's answer."""
 
 from __future__ import annotations
 
@@ -11,33 +8,39 @@ import os
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
+from ...allreduce import reduction_options
+
 CPU = "the CPU"
 # More than the 160 that one launch of Horovod's copying kernel takes.
 _TENSORS = 200
 
 
-def _load(framework: str) -> tuple[Any, Any]:
-    tensors = importlib.import_module(f"{__package__}.tensors_{framework}")
-    return tensors, importlib.import_module(f"horovod.{framework}")
+def _load(framework: str) -> tuple[Any, Any, Any]:
+    """Import the framework's checks.py, the framework itself, and Horovod's module for it."""
+    adapter = importlib.import_module(f"....packages.{framework}.checks", __package__)
+    module = importlib.import_module(framework)
+    if hasattr(adapter, "enable_eager"):
+        adapter.enable_eager(module)
+    return adapter, module, importlib.import_module(f"horovod.{framework}")
 
 
 def count_gpus(framework: str, answer: str) -> int:
-    Path(answer).write_text(str(_load(framework)[0].gpus()))
+    adapter, module, _ = _load(framework)
+    Path(answer).write_text(str(adapter.gpus(module)))
     return 0
 
 
 def _values(rank: int, index: int = 0) -> list[float]:
-    """No two are alike, and their lengths differ. Every sum of them is exact in float32."""
+    """Return values that differ by rank and index, also in length. Sums are exact in float32."""
     return [float(rank + 1), float(index * (rank + 2)), *[-3.0] * (index % 5)]
 
 
 def collectives(
     hvd: Any, make: Callable[[list[float]], Any]
 ) -> Iterator[tuple[str, list[Any], list[list[float]]]]:
-    """The name of each, the tensors that it gave, and the values that they must have."""
+    """Yield each collective's name, the tensors that it gave, and the values they must have."""
     rank, ranks = hvd.rank(), range(hvd.size())
-    # horovod.mxnet has no `op` before 0.26.
-    summed = {"op": hvd.Sum} if hasattr(hvd, "Sum") else {"average": False}
+    summed = reduction_options(hvd)
     scaled = {**summed, "prescale_factor": 0.5, "postscale_factor": 8.0}
 
     def total(index: int, factor: int = 1) -> list[float]:
@@ -62,22 +65,27 @@ def collectives(
         yield "alltoall", [hvd.alltoall(sent)], [[1000.0 * origin + rank for origin in ranks]]
 
 
-def examine(hvd: Any, tensors: Any, gpu: int | None) -> dict[str, Any]:
-    name = tensors.use(gpu)
+def check_collectives(adapter: Any, module: Any, hvd: Any, gpu: int | None) -> dict[str, Any]:
+    """Run every collective, and return this rank's report."""
+
+    def make(values: list[float]) -> Any:
+        return adapter.to_tensor(module, values, "float32", gpu)
+
+    name = adapter.use_device(module, gpu)
     checked, faults = [], []
-    for collective, results, wanted in collectives(hvd, lambda values: tensors.make(values, gpu)):
+    for collective, results, wanted in collectives(hvd, make):
         checked.append(collective)
-        got = [tensors.read(result) for result in results]
+        got = [adapter.to_list(module, result) for result in results]
         if got != wanted:
             first = next(((g, w) for g, w in zip(got, wanted) if g != w), (len(got), len(wanted)))
             faults.append(f"{collective} gave {first[0]}, and not {first[1]}")
-        if gpu is not None and not all(map(tensors.is_on_gpu, results)):
+        if gpu is not None and not all(adapter.is_on(module, each, gpu) for each in results):
             faults.append(f"the result of {collective} is not on a GPU")
     return {
         "rank": hvd.rank(),
         "size": hvd.size(),
         "place": CPU if gpu is None else f"GPU {gpu} ({name})",
-        "version": tensors.VERSION,
+        "version": str(module.__version__),
         "nccl": bool(hvd.nccl_built()),
         "checked": checked,
         "faults": faults,
@@ -85,8 +93,8 @@ def examine(hvd: Any, tensors: Any, gpu: int | None) -> dict[str, Any]:
 
 
 def run(framework: str, place: str, folder: str) -> int:
-    tensors, hvd = _load(framework)
+    adapter, module, hvd = _load(framework)
     hvd.init()
-    report = examine(hvd, tensors, hvd.local_rank() if place == "gpu" else None)
+    report = check_collectives(adapter, module, hvd, hvd.local_rank() if place == "gpu" else None)
     Path(folder, f"{os.getpid()}.json").write_text(json.dumps(report))
     return 0
