@@ -55,7 +55,8 @@ def conforms(text):
 @pytest.mark.parametrize("block", SHOWN)
 def test_a_matrix_in_the_docs_loads(load, block):
     # Some examples install the project itself.
-    (load.path.parent / "pyproject.toml").write_text('[project]\nname = "demo"\n')
+    project = '[project]\nname = "demo"\noptional-dependencies = {test = []}\n'
+    (load.path.parent / "pyproject.toml").write_text(project)
     assert not load(SHOWN[block]).warnings
     conforms(SHOWN[block])
 
