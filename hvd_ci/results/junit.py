@@ -9,20 +9,25 @@ import re
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from hvd_ci.results import duplicate_names, xml_stream
 from hvd_ci.results.long_text import first_line, shortened, stripped
 from hvd_ci.results.model import CaseId, Outcome, Run
+from hvd_ci.results.packed_runs import PackedRuns
 from hvd_ci.results.xml_stream import CHUNK_BYTES
 from hvd_ci.results.xml_stream import Unreadable as Unreadable
 from hvd_ci.support.text import shorten
 
 MAX_BYTES = 256 * 2**20
+# A file with more runs has them packed, which saves room and costs time.
+PACK_RUNS = 50_000
 MAX_MESSAGE = 2_000
 MAX_DETAIL = 20_000
 # The root's name in a file that hvd-ci merged, and the properties of each suite in it.
@@ -50,7 +55,7 @@ class Part:
     """The runs that came from one original file."""
 
     digest: str
-    runs: tuple[Run, ...]
+    runs: Collection[Run]
     cell: str = ""
 
 
@@ -135,6 +140,7 @@ class _Reader:
         # How many open elements will need their text.
         self.readers = 0
         self.runs: list[Run] = []
+        self.packed = PackedRuns()
         self.parts: list[Part] = []
         self.properties: dict[str | None, str] = {}
         self.merged = self.jest = self.declares_failures = False
@@ -177,6 +183,8 @@ class _Reader:
             if self.merged or duplicate_names.lacks_class(run.test):
                 run = self._with_origin(run, element)
             self.runs.append(run)
+            if len(self.runs) >= PACK_RUNS and not any(self._is_jest(o) for o, _ in self.suites):
+                self._pack()
         elif parent.tag == "testcase" and tag in _SHOWN:
             parent.children.append(self._with_text(element))
         elif tag in _READ and self.readers == 1:
@@ -202,8 +210,15 @@ class _Reader:
         # https://github.com/jest-community/jest-junit/issues/13
         return origin == "undefined" or (self.jest and origin != "")
 
-    def _take_runs(self) -> tuple[Run, ...]:
-        runs, self.runs = tuple(self.runs), []
+    def _pack(self) -> None:
+        self.packed.extend(self.runs)
+        self.runs.clear()
+
+    def _take_runs(self) -> Collection[Run]:
+        if self.packed:
+            self._pack()
+        runs = self.packed or tuple(self.runs)
+        self.packed, self.runs = PackedRuns(), []
         return runs
 
     def _with_origin(self, run: Run, case: _Element) -> Run:
@@ -226,7 +241,8 @@ class _Reader:
             raise Unreadable(f"is not JUnit: its root element is <{root.tag}>")
         if self.merged:
             return JUnitFile(tuple(self.parts), merged=True)
-        if self.declares_failures and not any(run.outcome.bad for run in self.runs):
+        runs = chain(self.packed, self.runs)
+        if self.declares_failures and not any(run.outcome.bad for run in runs):
             failure, suite = self.stray or (None, self.first_suite or root)
             self.runs.append(_suite_error(failure, suite))
         return JUnitFile((Part(self.digest, self._take_runs()),), merged=False)

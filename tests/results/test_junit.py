@@ -243,6 +243,21 @@ def test_a_pipe_is_read():
         assert read_junit(Path(f"/dev/fd/{source}")).runs == parse_junit(SAMPLE.encode()).runs
 
 
+@pytest.mark.parametrize("root", ["", "jest tests"])
+def test_packed_runs_are_the_same_runs(monkeypatch, root):
+    children = ["", "", "<skipped/>", "", "<failure>no</failure>", "", ""]
+    cases = "".join(
+        f'<testcase name="t{n % 3}" time="{n}">{child}</testcase>'
+        for n, child in enumerate(children)
+    )
+    suites = "".join(f'<testsuite name="{n}" failures="1">{cases}</testsuite>' for n in "ab")
+    content = f'<testsuites name="{root}">{suites}</testsuites>'.encode()
+    plain = parse_junit(content).runs
+    monkeypatch.setattr(reader, "PACK_RUNS", 5)
+    assert len(plain) == 14
+    assert parse_junit(content).runs == plain
+
+
 @pytest.mark.parametrize("holder", ["<failure>{}</failure>", "<error><![CDATA[{}]]></error>"])
 def test_a_large_file_is_never_held_whole(tmp_path, holder):
     output = f"<testcase name='a'><system-out>{'x' * 100_000}</system-out></testcase>" * 200
