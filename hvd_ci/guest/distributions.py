@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import json
 import re
 from contextlib import suppress
@@ -56,6 +57,11 @@ def installed(folders: Iterable[str]) -> dict[str, list[str]]:
     for each in distributions(folders):
         versions.setdefault(each.name, []).append(each.version)
     return versions
+
+
+def recorded_files(record: Path) -> list[str]:
+    """List the paths in a RECORD, which are relative to its site-packages."""
+    return [row[0] for row in csv.reader(record.read_text("utf-8").splitlines()) if row]
 
 
 def info_folder(name: str, folders: Iterable[str]) -> Path | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import filecmp
 import json
 import os
@@ -11,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Collection, Iterator, Mapping
 
-from ..distributions import canonical, info_folder
+from ..distributions import canonical, info_folder, recorded_files
 from .startup.sitecustomize import INSTALLED_VARIABLE
 
 
@@ -47,8 +46,7 @@ def announce(projects: Mapping[str, str], editable: Collection[str]) -> None:
 def _by_top(record: Path) -> dict[str, list[Path]]:
     """Group the files of a RECORD by their top-level package or module."""
     files: dict[str, list[Path]] = {}
-    for row in filter(None, csv.reader(record.read_text("utf-8").splitlines())):
-        file = Path(row[0])
+    for file in map(Path, recorded_files(record)):
         module = len(file.parts) == 1 and file.suffix in (".py", ".so")
         if (module or file.parts[0].isidentifier()) and "__pycache__" not in file.parts:
             files.setdefault(file.parts[0], []).append(file)

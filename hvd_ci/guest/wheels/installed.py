@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import csv
 import os
-import re
 import sys
 from pathlib import Path
 from typing import Iterable, Iterator, Mapping
 
-from packaging.requirements import InvalidRequirement, Requirement
-
-from ..distributions import Distribution, canonical, distributions
+from ..distributions import Distribution, distributions, recorded_files
+from ..requirements import walk
 
 PREFIX = Path(sys.prefix)
 
@@ -33,7 +30,7 @@ def files_of(dist: Distribution) -> Iterator[str]:
     record, modules = (dist.metadata.with_name(name) for name in ("RECORD", "top_level.txt"))
     site = site_of(dist)
     if record.is_file():
-        listed = [row[0] for row in csv.reader(record.read_text("utf-8").splitlines()) if row]
+        listed = recorded_files(record)
     else:
         names = modules.read_text().split() if modules.is_file() else [dist.name.replace("-", "_")]
         paths = (
@@ -45,28 +42,6 @@ def files_of(dist: Distribution) -> Iterator[str]:
             yield os.path.relpath(site / name, site)
 
 
-def _declared(dist: Distribution, extra: str) -> Iterator[str]:
-    for text in re.findall(r"^Requires-Dist: *(.+)", dist.head, re.MULTILINE):
-        try:
-            marker = Requirement(text).marker
-        except InvalidRequirement:
-            # Old releases have limits such as `>=1.9.*`, which only the name is needed of.
-            text, _, condition = text.partition(";")
-            text = re.split(r"[^\w.-]", text)[0]
-            marker = Requirement(f"{text};{condition}").marker if condition else None
-        if not marker or marker.evaluate({"extra": extra}):
-            yield text
-
-
 def closure(wanted: Iterable[str], present: Mapping[str, Distribution]) -> set[str]:
     """Return the installed distributions that these requirements bring in."""
-    seen: set[tuple[str, str]] = set()
-    waiting = list(wanted)
-    while waiting:
-        requirement = Requirement(waiting.pop())
-        name = canonical(requirement.name)
-        for extra in ("", *requirement.extras):
-            if name in present and (name, extra) not in seen:
-                seen.add((name, extra))
-                waiting += _declared(present[name], extra)
-    return {name for name, _ in seen}
+    return walk(list(wanted), (), (), present)[1]

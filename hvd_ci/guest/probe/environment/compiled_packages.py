@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import ctypes
 import importlib
 import json
@@ -14,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ...distributions import PREBUILT, built_for, info_folder, installed
+from ...distributions import PREBUILT, built_for, info_folder, installed, recorded_files
 from ...processes import RUN_GUEST
 from ..binaries.elf import read_library
 from ..binaries.linking import unresolved
@@ -30,8 +29,8 @@ def libraries_of(distribution: str) -> list[Path]:
     # A ready-made wheel may hold a library for each MPI, of which only one can load.
     if not (info and (info / "RECORD").is_file()) or (info / PREBUILT).exists():
         return []
-    rows = csv.reader((info / "RECORD").read_text("utf-8").splitlines())
-    return [info.parent / row[0] for row in rows if row and re.search(r"\.so(\.\d+)*$", row[0])]
+    names = recorded_files(info / "RECORD")
+    return [info.parent / name for name in names if re.search(r"\.so(\.\d+)*$", name)]
 
 
 def judge_versions(distribution: str) -> Result:

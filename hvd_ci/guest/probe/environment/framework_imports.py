@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import importlib
 import itertools
+import json
+import os
 import re
+import sys
+import tempfile
+import traceback
 from concurrent.futures import Executor
-from typing import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Callable, Mapping, NamedTuple, Sequence
 
+from ...processes import RUN_GUEST, Completed
 from ..failures import failure
 from ..model import Result
-from ..sandbox import Sandbox
-from .import_process import Imports, run_imports
+from ..sandbox import Sandbox, restore_bytecode_setting, write_report
+from .cuda_libraries import CudaFindings, inspect_cuda
 
 _CUDA_REMEDY = (
     "Install the CUDA and cuDNN that this release of the framework was built for, where it looks "
@@ -20,9 +28,23 @@ _CUDA_REMEDY = (
 _LAST_WORDS = (r"what\(\): +(.+)", r"Fatal Python error: (.+)", r"(.+)\s*\Z")
 
 
+class Imports(NamedTuple):
+    ended: Completed
+    # By the framework that was imported last. An import that did not get through has none.
+    findings: Mapping[str, CudaFindings]
+
+
+def _run_imports(first: str, seconds: Sequence[str], cuda: bool, sandbox: Sandbox) -> Imports:
+    folder = Path(tempfile.mkdtemp(dir=sandbox.folder))
+    program = [*RUN_GUEST, "probe.environment.framework_imports", str(folder)]
+    ended = sandbox.run([*program, "cuda" if cuda else "plain", first, *seconds])
+    answers = {path.stem: json.loads(path.read_text()) for path in folder.glob("*.json")}
+    return Imports(ended, {name: CudaFindings(*answer) for name, answer in answers.items()})
+
+
 def judge_cuda(name: str, required: bool, sandbox: Sandbox) -> Result:
     """Check a framework's CUDA libraries. Unless a GPU was asked for, a fault only warns."""
-    ended, findings = run_imports(name, (), True, sandbox)
+    ended, findings = _run_imports(name, (), True, sandbox)
     cuda = findings.get(name)
     if not cuda:
         result = failure(ended, f"loading {name}'s CUDA libraries", None, "cuda-mismatch")
@@ -62,12 +84,12 @@ def start_together(
 def _faults_after(
     first: str, seconds: Sequence[str], cuda: bool, sandbox: Sandbox
 ) -> dict[str, str | None]:
-    shared = run_imports(first, seconds, cuda, sandbox)
+    shared = _run_imports(first, seconds, cuda, sandbox)
     faults = {second: _fault(shared, second) for second in seconds}
     for second in seconds:
         # Report a failure only as a user's program would see it, without a fork.
         if second not in shared.findings and len(seconds) > 1:
-            faults[second] = _fault(run_imports(first, [second], cuda, sandbox), second)
+            faults[second] = _fault(_run_imports(first, [second], cuda, sandbox), second)
     return faults
 
 
@@ -93,3 +115,34 @@ def _judge_pair(one: str, other: str, faults: Mapping[str, Mapping[str, str | No
     else:
         advice = f"No order works, so use {one} and {other} in separate processes."
     return Result(detail, warning=f"{detail.rstrip('.')}. {advice}")
+
+
+def _answer(folder: str, names: Sequence[str], cuda: bool) -> None:
+    """Import, report and exit at once, which saves the second that a framework takes to unload."""
+    try:
+        modules = {name: importlib.import_module(name) for name in names}
+        findings = [inspect_cuda(name, module) for name, module in modules.items() if cuda]
+        joined = CudaFindings(
+            faults=[fault for each in findings for fault in each.faults],
+            lacks=[library for each in findings for library in each.lacks],
+            loaded=[library for each in findings for library in each.loaded],
+        )
+        write_report(Path(folder, f"{names[-1]}.json"), joined)
+    except Exception:
+        traceback.print_exc()
+        sys.stderr.flush()
+        os._exit(1)
+    os._exit(0)
+
+
+def main(arguments: list[str]) -> None:
+    """Import one framework, and then each of the others after it alone, in a fork."""
+    folder, mode, first, *seconds = arguments
+    restore_bytecode_setting()
+    importlib.import_module(first)
+    for second in seconds[:-1]:
+        child = os.fork()
+        if not child:
+            _answer(folder, [first, second], mode == "cuda")
+        os.waitpid(child, 0)
+    _answer(folder, [first, *seconds[-1:]], mode == "cuda")

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import csv
 import sys
 from pathlib import Path, PurePosixPath
 from typing import Iterable
 
-from ...distributions import built_for, canonical, installed
+from ...distributions import built_for, canonical, installed, recorded_files
 from ..failures import failure
 from ..model import Result
 from ..sandbox import Sandbox
@@ -25,8 +24,8 @@ def modules_of(distribution: str, folders: Iterable[str]) -> list[str]:
         if canonical(record.parent.name.partition("-")[0]) == distribution
     )
     record = next(records, None)
-    rows = csv.reader(record.read_text("utf-8").splitlines() if record else ())
-    files = {PurePosixPath(row[0]) for row in rows if row and row[0].endswith((".py", ".so"))}
+    names = recorded_files(record) if record else []
+    files = {PurePosixPath(name) for name in names if name.endswith((".py", ".so"))}
     modules = set()
     for file in files:
         packages = [up for up in file.parents if up / "__init__.py" in files]
