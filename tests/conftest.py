@@ -20,7 +20,7 @@ def why_no_engine(name="docker"):
     except Unavailable as error:
         script = "start-podman" if name == "podman" else "start-engine"
         return f"{error.message}; scripts/{script} sets one up"
-    if engine.configuration(settings.base_image()) is None:
+    if engine.image_config(settings.base_image()) is None:
         return f"{name} lacks the base image {settings.base_image()}, and tests pull nothing"
     return None if shutil.which(name) else f"no {name} command on PATH"
 

@@ -101,7 +101,7 @@ def host(project, monkeypatch):
     steps = Steps()
     monkeypatch.setattr("hvd_ci.engines.log.BuildLog.run", lambda *arguments: steps(*arguments))
     # It would need the cell's compiler. tests/real/test_compiled.py has that.
-    monkeypatch.setattr("hvd_ci.engines.host.confinement._preloaded", lambda _, argv, *__: argv)
+    monkeypatch.setattr("hvd_ci.engines.host.build_sandbox._preloaded", lambda _, argv, *__: argv)
     monkeypatch.setenv("HVD_CI_SKIP_DISK_CHECK", "1")
     monkeypatch.delenv("HVD_CI_ISOLATION", raising=False)
     return Host(project, steps)

@@ -203,7 +203,7 @@ class RecordingEngine:
     def check(self, recipe):
         pass
 
-    def give_name(self, recipe):
+    def tag_cell(self, recipe):
         pass
 
     def pull(self, recipe, log):

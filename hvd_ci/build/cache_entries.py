@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hvd_ci.build import history
 from hvd_ci.engines.host import images
-from hvd_ci.lock.download_cache import Downloads
+from hvd_ci.lock.download_cache import DownloadCache
 from hvd_ci.support.cache_layout import EVICTED, Policy, folders_with, own_entries
 from hvd_ci.support.cache_use import CacheEntry
 from hvd_ci.support.files import cache_folder, remove_tree
@@ -41,5 +41,5 @@ def _remove(paths: list[Path]) -> None:
 def entries() -> Iterator[CacheEntry]:
     cache = cache_folder()
     keyed = (piece for name in folders_with(Policy.EVICT) for piece in _by_key(cache / name))
-    for paths in (*keyed, *Downloads(cache / "downloads").evictable()):
+    for paths in (*keyed, *DownloadCache(cache / "downloads").evictable()):
         yield CacheEntry.of_files(paths, partial(_remove, paths))

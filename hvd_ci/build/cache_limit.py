@@ -11,7 +11,7 @@ from hvd_ci.support import progress
 from hvd_ci.support.cache_layout import own_entries
 from hvd_ci.support.cache_use import CacheEntry, growth_notes
 from hvd_ci.support.errors import BadInput, HvdCiError
-from hvd_ci.support.files import cache_in_use, lock_file, take_alone
+from hvd_ci.support.files import cache_in_use, lock_file, try_lock
 
 VARIABLE, DEFAULT = "HVD_CI_CACHE_SIZE", "50gb"
 _GIB = 2**30
@@ -82,7 +82,7 @@ def _trim(limit: int, since: float) -> None:
 
 
 @contextmanager
-def trimming_afterwards() -> Iterator[None]:
+def trim_cache_on_exit() -> Iterator[None]:
     """Trim the cache when the block ends, unless another command is still running."""
     limit, since = limit_bytes(), time.time() - _SLACK_SECONDS
     with ExitStack() as held:
@@ -92,6 +92,6 @@ def trimming_afterwards() -> Iterator[None]:
             lock = held.enter_context(lock_file("commands").open("a"))
             fcntl.flock(lock, fcntl.LOCK_SH)
         yield
-        if lock and limit and own_entries(growth_notes()) and take_alone(lock):
+        if lock and limit and own_entries(growth_notes()) and try_lock(lock):
             with suppress(OSError, HvdCiError), cache_in_use(alone=True):
                 _trim(limit, since)

@@ -45,7 +45,9 @@ class CellBuilder:
             yield from self._build_all(cells)
 
     def _build_all(self, cells: Sequence[Cell]) -> Generator[BuildResult, None, None]:
-        prepared = prepare(self._matrix, cells, self._options.locked, surveyor=self._engine.survey)
+        prepared = prepare(
+            self._matrix, cells, self._options.locked, surveyor=self._engine.inspect_python
+        )
         recipes = [recipe for recipe in prepared.values() if isinstance(recipe, Recipe)]
         as_given = {cell.name: cell for cell in cells}
         cancellation = Cancellation()
@@ -85,7 +87,7 @@ class CellBuilder:
             cell, "cached", key=recipe.key, packages=recipe.packages, lock=recipe.lock_path
         )
         try:
-            with extensions.expecting(recipe), cancellation.holding(recipe.short_key):
+            with extensions.expecting(recipe), cancellation.key_lock(recipe.short_key):
                 if self._options.rebuild:
                     with self._engine.replacing(recipe, open_log("image")):
                         result = self._make(recipe, result, extensions, open_log)
@@ -94,7 +96,7 @@ class CellBuilder:
                     result = replace(result, digest=digest, image=self._engine.find(recipe))
                     if not result.image:
                         result = self._make(recipe, result, extensions, open_log)
-            self._engine.give_name(recipe)
+            self._engine.tag_cell(recipe)
             mark_used(logs, *(Store().folder / each.key for each in recipe.extensions))
             history.remember(self._engine.name, str(result.image), self._matrix.path, recipe)
             if self._options.push:

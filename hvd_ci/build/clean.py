@@ -45,7 +45,7 @@ def _caches() -> dict[str, list[Path]]:
     cache = cache_folder()
     return {
         "ccache": ccache.compiled_objects(),
-        "downloads": download_cache.Downloads(cache / "downloads").everything(),
+        "downloads": download_cache.DownloadCache(cache / "downloads").everything(),
         **{name: own_entries(cache / name) for name in folders_with(Policy.CLEAN)},
     }
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from hvd_ci.build.store import Store
 from hvd_ci.engines import ccache
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
-from hvd_ci.engines.protocol import Entry, ImageBuilder
+from hvd_ci.engines.protocol import ImageBuilder, StoredExtension
 from hvd_ci.guest import cpu
 from hvd_ci.recipe.recipe import Extension, Recipe
 from hvd_ci.support import capacity
@@ -26,7 +26,7 @@ PRECEDENCE_SECONDS = 5
 
 @dataclass(frozen=True)
 class Obtained:
-    entry: Entry
+    entry: StoredExtension
     # None if it came from the store.
     compiler_calls: int | None = None
 
@@ -92,13 +92,13 @@ class Extensions:
         recipe: Recipe,
         extension: Extension,
         open_log: Callable[[str], BuildLog],
-        earlier: Mapping[str, Entry],
+        earlier: Mapping[str, StoredExtension],
     ) -> Obtained:
         if self._first[extension.key] != recipe.key and (
             extension.key in self._stale or not self._store.peek(extension.key)
         ):
             self._taken[extension.key].wait(PRECEDENCE_SECONDS)
-        with self._cancellation.holding(extension.key), ExitStack() as ending:
+        with self._cancellation.key_lock(extension.key), ExitStack() as ending:
             ending.callback(self._due.pop, (recipe.cell.name, extension.key), None)
             self._taken[extension.key].set()
             if extension.key not in self._stale and (entry := self._stored(recipe, extension)):
@@ -118,7 +118,7 @@ class Extensions:
     def _base(self, recipe: Recipe, extension: Extension) -> list[str]:
         return [*self._engine.base_layers(recipe)] if extension.reads_base else []
 
-    def _stored(self, recipe: Recipe, extension: Extension) -> Entry | None:
+    def _stored(self, recipe: Recipe, extension: Extension) -> StoredExtension | None:
         """Return the stored entry if it suits this CPU and base, which no key covers."""
         if not (entry := self._store.get(extension.key)):
             return None
@@ -146,7 +146,11 @@ class Extensions:
         return len(set(closed))
 
     def _compile(
-        self, recipe: Recipe, extension: Extension, log: BuildLog, earlier: Mapping[str, Entry]
+        self,
+        recipe: Recipe,
+        extension: Extension,
+        log: BuildLog,
+        earlier: Mapping[str, StoredExtension],
     ) -> Obtained:
         base = self._base(recipe, extension)
         out = self._store.staging(extension.key)

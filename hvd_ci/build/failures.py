@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from hvd_ci.diagnosis.faults import fault_in
+from hvd_ci.diagnosis.causes import fault_in
 from hvd_ci.diagnosis.findings import diagnose, first_error
 from hvd_ci.diagnosis.log_reader import without_prefixes
 from hvd_ci.diagnosis.origin import Origin

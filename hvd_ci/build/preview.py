@@ -48,7 +48,7 @@ def preview(
     built = [note.inputs for note in history.notes() if note.engine == engine.name]
     planned: set[str] = set()
     previews = []
-    for name, recipe in prepare(matrix, cells, locked, False, engine.survey).items():
+    for name, recipe in prepare(matrix, cells, locked, False, engine.inspect_python).items():
         if isinstance(recipe, HvdCiError):
             previews.append(
                 Preview(name, "failed", why=[recipe.message], exit_code=recipe.exit_code)

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from hvd_ci.engines.protocol import Entry
+from hvd_ci.engines.protocol import StoredExtension
 from hvd_ci.support import digests, progress
 from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.files import cache_folder, make_folder, remove_tree
@@ -35,15 +35,15 @@ class Store:
         intact = isinstance(manifest, dict) and digests.of_json(manifest.get("inputs")) == key
         return manifest if intact else {}
 
-    def peek(self, key: str) -> Entry | None:
+    def peek(self, key: str) -> StoredExtension | None:
         """Return the entry if every byte of it is as it was stored. Change nothing."""
         files, stored = self.folder / key / "content", self._manifest(key).get("digest")
         with suppress(OSError, ValueError):
             if stored and stored == _digest(files):
-                return Entry(files, str(stored))
+                return StoredExtension(files, str(stored))
         return None
 
-    def get(self, key: str) -> Entry | None:
+    def get(self, key: str) -> StoredExtension | None:
         """Return the entry and mark it as used. Remove it if it is damaged."""
         entry = self.peek(key)
         mark_used(self.folder / key)
@@ -58,7 +58,7 @@ class Store:
         remove_tree(partial)
         return make_folder(partial) / "content"
 
-    def put(self, key: str, inputs: dict[str, str]) -> Entry:
+    def put(self, key: str, inputs: dict[str, str]) -> StoredExtension:
         """Turn the staging folder into the key's entry."""
         partial = self.folder / f"{key}.partial"
         digest = _digest(partial / "content")
@@ -66,7 +66,7 @@ class Store:
         (partial / MANIFEST).write_text(json.dumps(manifest, indent=2))
         remove_tree(self.folder / key)
         partial.rename(self.folder / key)
-        return Entry(self.folder / key / "content", digest)
+        return StoredExtension(self.folder / key / "content", digest)
 
     def known_inputs(self) -> list[dict[str, str]]:
         """List the inputs from which each entry's key was made."""

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from hvd_ci.ci.handover import export_arguments, job_arguments
-from hvd_ci.ci.jobs import CiJob, CiPlan, Export
+from hvd_ci.ci.jobs import CiJob, CiPlan, ExportJob
 from hvd_ci.matrix.model import Runner
 from hvd_ci.support.errors import BadInput
 
@@ -103,7 +103,7 @@ def _report_step(plan: CiPlan) -> dict[str, Any]:
     }
 
 
-def _export_step(plan: CiPlan, export: Export, matrix_file: Path) -> dict[str, Any]:
+def _export_step(plan: CiPlan, export: ExportJob, matrix_file: Path) -> dict[str, Any]:
     arguments = export_arguments(export, matrix_file)
     commands = [
         *_FETCH_RESULTS,

@@ -21,7 +21,7 @@ _THROTTLED = (403, 429)
 
 
 @dataclass(frozen=True)
-class Target:
+class Repository:
     api_url: str
     # OWNER/NAME
     name: str
@@ -78,7 +78,7 @@ _RETRIES = _RateLimitPolicy(
 
 
 class GitHub:
-    def __init__(self, repository: Target) -> None:
+    def __init__(self, repository: Repository) -> None:
         self._api_url = repository.api_url
         self._name = repository.name
         self._token = repository.token

@@ -6,7 +6,7 @@ from pathlib import Path
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.prepare import prepare
 from hvd_ci.results.collect import collect
-from hvd_ci.results.expected import Plan, read_plan
+from hvd_ci.results.expected import ExpectedJobs, read_plan
 from hvd_ci.results.model import Problem, Report
 from hvd_ci.results.verdict import judge, why_unproven
 from hvd_ci.support import progress
@@ -46,7 +46,7 @@ def green_cells(
     return green
 
 
-def _why_not_green(report: Report, plan: Plan, name: str) -> str | None:
+def _why_not_green(report: Report, plan: ExpectedJobs, name: str) -> str | None:
     if reason := why_unproven(report, name):
         return reason
     for problem in report.problems_by_cell.get("", ()):
@@ -55,7 +55,7 @@ def _why_not_green(report: Report, plan: Plan, name: str) -> str | None:
     return None
 
 
-def _affected_cells(problem: Problem, plan: Plan) -> list[str]:
+def _affected_cells(problem: Problem, plan: ExpectedJobs) -> list[str]:
     """Return the cells that a problem with no cell may affect, going by the folders in its path."""
     folders = Path(problem.subject).parts
     jobs = [job for job in plan.expected if job.job in folders] or plan.expected

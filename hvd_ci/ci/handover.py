@@ -13,7 +13,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from hvd_ci.ci.jobs import CACHE_PREFIX, CiJob, CiPlan, Export
+from hvd_ci.ci.jobs import CACHE_PREFIX, CiJob, CiPlan, ExportJob
 from hvd_ci.results.records import UNIT_FILE
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import write_atomically
@@ -81,7 +81,7 @@ def job_arguments(job: CiJob, matrix_file: Path) -> tuple[str, ...]:
     return _require_printable((*file_option, *job.arguments))
 
 
-def export_arguments(export: Export, matrix_file: Path) -> tuple[str, ...]:
+def export_arguments(export: ExportJob, matrix_file: Path) -> tuple[str, ...]:
     """Return the export's arguments. The first is `--file`, which the job's `plan` needs too."""
     return _require_printable((f"--file={os.path.relpath(matrix_file)}", *export.arguments))
 

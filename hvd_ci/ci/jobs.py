@@ -98,7 +98,7 @@ class CiJob:
 
 
 @dataclass(frozen=True)
-class Export:
+class ExportJob:
     """The job that exports the green cells, on the CPU runner and after every test."""
 
     format: str
@@ -125,7 +125,7 @@ class CiPlan:
     cpu_runner: Runner
     work: tuple[CellWork, ...]
     notes: tuple[str, ...] = ()
-    export: Export | None = None
+    export: ExportJob | None = None
 
     @property
     def summary(self) -> str:

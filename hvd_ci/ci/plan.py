@@ -6,7 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from hvd_ci.ci.jobs import CACHE_PREFIX, CELLS_A_BUILD, CellWork, CiJob, CiPlan, Export, SuiteWork
+from hvd_ci.ci.jobs import (
+    CACHE_PREFIX,
+    CELLS_A_BUILD,
+    CellWork,
+    CiJob,
+    CiPlan,
+    ExportJob,
+    SuiteWork,
+)
 from hvd_ci.matrix.model import Runner
 from hvd_ci.support import digests
 from hvd_ci.support.errors import BadInput
@@ -24,7 +32,7 @@ def make_plan(
     *,
     push: bool,
     cells_a_build: int = CELLS_A_BUILD,
-    export: Export | None = None,
+    export: ExportJob | None = None,
 ) -> CiPlan:
     cpu = next((runner for runner in runners if not runner.gpus), Runner())
     notes: list[str] = []

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from hvd_ci.ci.github import Target
+from hvd_ci.ci.github import Repository
 from hvd_ci.support import git, web
 from hvd_ci.support.errors import BadInput, Unavailable
 
@@ -17,7 +17,7 @@ _REMOTE = re.compile(
 )
 
 
-def find_repository(repository: str | None = None, api_url: str | None = None) -> Target:
+def find_repository(repository: str | None = None, api_url: str | None = None) -> Repository:
     api_url = api_url or os.environ.get("GITHUB_API_URL")
     repository = repository or os.environ.get("GITHUB_REPOSITORY")
     if not repository:
@@ -34,7 +34,7 @@ def find_repository(repository: str | None = None, api_url: str | None = None) -
     if not re.fullmatch(_REPOSITORY, repository):
         raise BadInput(f"{repository!r} is not a repository", "Give --repo OWNER/NAME.")
     api_url = api_root(api_url or _PUBLIC_HOST)
-    return Target(api_url, repository, _find_token(api_url))
+    return Repository(api_url, repository, _find_token(api_url))
 
 
 def api_root(text: str) -> str:
@@ -44,7 +44,7 @@ def api_root(text: str) -> str:
         url = urlsplit(text)
     except ValueError:
         raise BadInput("the API's address is not a URL") from None
-    if not url.hostname or url.username or not web.may_hold_secrets(text):
+    if not url.hostname or url.username or not web.is_secure(text):
         raise BadInput("the API's address must be https://HOST, with no login in it")
     if url.path.strip("/") or url.hostname.startswith("api."):
         return text.rstrip("/")

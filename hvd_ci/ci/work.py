@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from hvd_ci.ci.jobs import CellWork, Export, SuiteWork
+from hvd_ci.ci.jobs import CellWork, ExportJob, SuiteWork
 from hvd_ci.engines.protocol import ContainerEngine
 from hvd_ci.engines.registration import candidates
 from hvd_ci.lock.locker import this_platform
@@ -41,12 +41,12 @@ def can_push(matrix: Matrix, wanted: bool) -> bool:
 
 def wanted_export(
     matrix: Matrix, form: str | None, repository: str | None, push: bool
-) -> Export | None:
+) -> ExportJob | None:
     """Return the export job, and refuse now what would otherwise fail only after every test."""
     if form != "image":
         if repository:
             raise BadInput("--export-to names a repository, which only --export image uses")
-        return Export(form) if form else None
+        return ExportJob(form) if form else None
     if not push:
         raise BadInput(
             "exported images are pushed, and this run pushes nothing",
@@ -60,7 +60,7 @@ def wanted_export(
         raise BadInput(f"images cannot be exported there: {error}", remedy) from None
     if not has_registry(repository):
         raise BadInput(f"{repository} names no registry, so images would stay on a runner", remedy)
-    return Export(form, repository)
+    return ExportJob(form, repository)
 
 
 def read_base_timings(base: Path | None) -> Timings | None:
@@ -148,7 +148,7 @@ def _suites(units: Sequence[Unit], timings: Timings | None) -> tuple[SuiteWork, 
 
     def count(unit: Unit) -> int:
         """Guess the number of units from file names or `shards`. Only pytest can tell it."""
-        no_hint = unit.unlisted and (unit.suite.split != "file" or not unit.targets.likely_files)
+        no_hint = unit.uncollected and (unit.suite.split != "file" or not unit.targets.likely_files)
         before = len(timings.parts_of(unit)) if timings else 0
         if timings:
             before = max(before, sum(map(most_parts, timings.files_of(unit).values())))

@@ -24,8 +24,7 @@ def command(log: str, as_json: bool) -> None:
     """
     from dataclasses import asdict
 
-    from hvd_ci.diagnosis.findings import diagnose
-    from hvd_ci.diagnosis.text import describe
+    from hvd_ci.diagnosis.findings import describe, diagnose
 
     findings = diagnose(sys.stdin.buffer if log == "-" else Path(log))
     if as_json:

@@ -10,60 +10,62 @@ from hvd_ci.lock.solvers import conda
 from hvd_ci.lock.solvers.releases import releases
 from hvd_ci.runner.gpu.devices import find_gpus
 from hvd_ci.support import capacity
+from hvd_ci.support.doctor_check import DoctorCheck
 from hvd_ci.support.errors import HvdCiError, Unavailable
 from hvd_ci.support.files import cache_folder
-from hvd_ci.support.readiness import Readiness
 
 GB = 10**9
 # For one cell with all three frameworks.
 DISK_NEEDED, MEMORY_NEEDED = 20 * GB, 4 * GB
 
 
-def _enough(check: str, have: int, needed: int, what: str, remedy: str) -> Readiness:
+def _enough(check: str, have: int, needed: int, what: str, remedy: str) -> DoctorCheck:
     detail = f"{have / GB:.0f} GB {what}"
     if have >= needed:
-        return Readiness(check, "ok", detail)
-    return Readiness(check, "limited", f"{detail}; a full cell needs {needed // GB}", remedy)
+        return DoctorCheck(check, "ok", detail)
+    return DoctorCheck(check, "limited", f"{detail}; a full cell needs {needed // GB}", remedy)
 
 
-def _machine() -> Iterator[Readiness]:
-    yield Readiness("cpu", "ok", f"{capacity.usable_cores()} cores, {this_platform()}")
+def _machine() -> Iterator[DoctorCheck]:
+    yield DoctorCheck("cpu", "ok", f"{capacity.usable_cores()} cores, {this_platform()}")
     yield _enough("memory", capacity.available_memory(), MEMORY_NEEDED, "free", "Use --jobs 1.")
     cache = cache_folder()
     existing = next(folder for folder in (cache, *cache.parents) if folder.exists())
     move = "Set HVD_CI_CACHE to another folder"
     if not existing.is_dir() or not os.access(existing, os.W_OK):
-        yield Readiness("cache", "missing", f"{cache} cannot be written", f"{move}.")
+        yield DoctorCheck("cache", "missing", f"{cache} cannot be written", f"{move}.")
     else:
         free = shutil.disk_usage(existing).free
         yield _enough("cache", free, DISK_NEEDED, f"free in {cache}", f"{move}, or `hvd-ci clean`.")
     if shutil.which("git"):
-        yield Readiness("git", "ok", "found")
+        yield DoctorCheck("git", "ok", "found")
     else:
-        yield Readiness("git", "limited", "not found", "Install it to build a git ref of Horovod.")
+        yield DoctorCheck(
+            "git", "limited", "not found", "Install it to build a git ref of Horovod."
+        )
 
 
-def _indexes() -> Iterator[Readiness]:
+def _indexes() -> Iterator[DoctorCheck]:
     try:
         if not releases("horovod"):
             raise Unavailable("the index has no horovod", "Check your pip or uv index setting.")
-        yield Readiness("python index", "ok", "answers")
+        yield DoctorCheck("python index", "ok", "answers")
     except HvdCiError as error:
-        yield Readiness("python index", "missing", error.message, error.remedy)
+        yield DoctorCheck("python index", "missing", error.message, error.remedy)
     try:
         conda.solve(["patch"], this_platform())
-        yield Readiness("conda-forge", "ok", "answers")
+        yield DoctorCheck("conda-forge", "ok", "answers")
     except HvdCiError as error:
-        yield Readiness("conda-forge", "missing", error.message, error.remedy)
+        yield DoctorCheck("conda-forge", "missing", error.message, error.remedy)
 
 
-def examine(engine_name: str) -> Iterator[Readiness]:
+def examine(engine_name: str) -> Iterator[DoctorCheck]:
     yield from _machine()
     for engine in candidates(engine_name):
-        yield from engine.examine(engine.name == engine_name)
+        yield from engine.doctor_checks(engine.name == engine_name)
     yield from _indexes()
     if gpus := find_gpus():
-        yield Readiness("gpus", "ok", f"{len(gpus)} found")
+        yield DoctorCheck("gpus", "ok", f"{len(gpus)} found")
     else:
         remedy = "GPU cells build and pass their CPU tests here; GPU tests need an NVIDIA driver."
-        yield Readiness("gpus", "limited", "none found", remedy)
+        yield DoctorCheck("gpus", "limited", "none found", remedy)

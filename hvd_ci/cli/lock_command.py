@@ -39,7 +39,7 @@ def command(
     if any(cell.existing for cell in cells):
         from hvd_ci.engines.choose import choose_engine
 
-        surveyor = choose_engine(engine_name).survey
+        surveyor = choose_engine(engine_name).inspect_python
     documents, codes = [], []
     for locked in lock_cells(matrix, cells, check, upgrade, surveyor):
         error = str(locked.error) if locked.error else None

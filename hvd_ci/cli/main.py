@@ -46,9 +46,9 @@ def _cache_trimmer(arguments: list[str]) -> AbstractContextManager[None]:
     fills_cache = bool(arguments) and arguments[0] in _FILL_THE_CACHE
     if not fills_cache or {"-h", "--help", "--dry-run"}.intersection(arguments):
         return nullcontext()
-    from hvd_ci.build.cache_limit import trimming_afterwards
+    from hvd_ci.build.cache_limit import trim_cache_on_exit
 
-    return trimming_afterwards()
+    return trim_cache_on_exit()
 
 
 def run(arguments: list[str] | None = None) -> int:
@@ -56,7 +56,7 @@ def run(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     settings.learn_addresses()
     redaction.learn(" ".join(arguments))
-    with redaction.redacting_the_terminal():
+    with redaction.redact_terminal():
         return _run(arguments)
 
 

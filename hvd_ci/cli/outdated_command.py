@@ -34,7 +34,7 @@ def command(
     matrix, cells = options.load(matrix_file, selectors)
     wanted = [axis_named(matrix, axis) for axis in axes]
     # Only a cell with `existing` needs an engine, to see what is there.
-    finder = ReleaseFinder(matrix, lambda base: choose_engine(engine_name).survey(base))
+    finder = ReleaseFinder(matrix, lambda base: choose_engine(engine_name).inspect_python(base))
     if as_json:
         options.print_json([vars(n) for cell in cells for n in finder.newer(cell, wanted, every)])
         return

@@ -1,5 +1,6 @@
-"""The public ids that `diagnose` and `verify` name, each with its remedies."""
+"""The causes that `diagnose` and `verify` name, and the faults of a machine, with remedies."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -96,3 +97,28 @@ CAUSES: Mapping[str, Cause] = MappingProxyType(
         for name, entry in read_knowledge("causes").items()
     }
 )
+
+
+@dataclass(frozen=True)
+class Fault:
+    """An entry of faults.yaml."""
+
+    match: str
+    meaning: str
+    remedy: str
+    downloading: bool = False
+    unavailable: bool = False
+    matrix: tuple[RemedyCase, ...] = ()
+
+
+def fault_in(output: str, downloading: bool) -> Fault | None:
+    """Return the first fault that the output shows. Some count only while `downloading`."""
+    for entry in read_knowledge("faults").values():
+        fault = Fault(**{**entry, "matrix": cases_in(entry.get("matrix", ()))})
+        if (downloading or not fault.downloading) and re.search(fault.match, output):
+            return fault
+    return None
+
+
+def is_network_fault(output: str) -> bool:
+    return bool(re.search(read_knowledge("faults")["network"]["match"], output))

@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -29,10 +30,10 @@ class Finding:
     title: str = ""
 
 
-def diagnose(path: Path | IO[bytes], of_a_suite: bool = False) -> list[Finding]:
+def diagnose(path: Path | IO[bytes], from_suite: bool = False) -> list[Finding]:
     """Return a finding for each cause that the log shows, likeliest first."""
     findings: dict[str, Finding] = {}
-    hits = scan(read_blocks(path), ["suite"] if of_a_suite else [])
+    hits = scan(read_blocks(path), ["suite"] if from_suite else [])
     for hit in _likeliest_first([_with_guess_checked(hit) for hit in hits]):
         cause = hit.rule.cause
         if cause is not None and cause not in findings:
@@ -109,3 +110,18 @@ def _finding(cause: str, hit: Hit) -> Finding:
         remedy = f"{symbol} {remedy}"
     title = CAUSES[cause].title_for(package)
     return Finding(cause, hit.line, hit.line_number, remedy, symbol, package, title)
+
+
+def describe(findings: Sequence[Finding]) -> str:
+    return "\n\n".join(_describe(finding, index == 0) for index, finding in enumerate(findings))
+
+
+def _describe(finding: Finding, likeliest: bool) -> str:
+    remedy = textwrap.fill(
+        finding.remedy, 100, initial_indent="  ", subsequent_indent="  ",
+        break_long_words=False, break_on_hyphens=False,
+    )  # fmt: skip
+    return (
+        f"{'' if likeliest else 'also '}{finding.cause}: {finding.title}\n"
+        f"  line {finding.line_number}: {finding.line}\n{remedy}"
+    )

@@ -64,7 +64,7 @@ class Cancellation:
         self.check()
 
     @contextmanager
-    def holding(self, key: str) -> Iterator[None]:
+    def key_lock(self, key: str) -> Iterator[None]:
         """Lock a key for the block, after any thread or process that is making the same thing."""
         with lock_file(key).open("a") as file:
             self.lock(file)

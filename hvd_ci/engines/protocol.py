@@ -86,7 +86,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class Entry:
+class StoredExtension:
     """A compiled extension, as the store holds it."""
 
     files: Path
@@ -99,7 +99,7 @@ class Entry:
         return dict(json.loads((self.files / "account.json").read_text()))
 
 
-def compiled_for(extensions: Mapping[str, Entry]) -> list[str]:
+def compiled_for(extensions: Mapping[str, StoredExtension]) -> list[str]:
     """List the CPU features that these need: none, unless one has -march=native."""
     return sorted({name for entry in extensions.values() for name in entry.account.get("cpu", ())})
 
@@ -136,8 +136,8 @@ class ImageBuilder(Protocol):
     def replacing(self, recipe: Recipe, log: BuildLog) -> AbstractContextManager[None]:
         """Keep the recipe's image during a rebuild in this block, in case that fails."""
 
-    def survey(self, base: str | None) -> str:
-        """Run guest/survey.py with the `python3` of this base, and return what it prints."""
+    def inspect_python(self, base: str | None) -> str:
+        """Run guest/inspect_python.py with the `python3` of this base, and return what it prints."""
 
     def base_layers(self, recipe: Recipe) -> Sequence[str]:
         """Return the digests that tell one version of the recipe's base image from another."""
@@ -152,11 +152,13 @@ class ImageBuilder(Protocol):
         jobs: int,
         out: Path,
         log: BuildLog,
-        earlier: Mapping[str, Entry],
+        earlier: Mapping[str, StoredExtension],
     ) -> None:
         """Compile one extension into the folder `out`, with the `earlier` ones installed."""
 
-    def assemble(self, recipe: Recipe, extensions: Mapping[str, Entry], log: BuildLog) -> str:
+    def assemble(
+        self, recipe: Recipe, extensions: Mapping[str, StoredExtension], log: BuildLog
+    ) -> str:
         """Build and verify the image from stored extensions, and only then give it its names."""
 
     def discard(self, recipe: Recipe) -> None:
@@ -171,7 +173,7 @@ class ImageKeeper(Protocol):
     def find(self, recipe: Recipe) -> str | None:
         """Return the verified image with this recipe's key, if the engine has it."""
 
-    def give_name(self, recipe: Recipe) -> None:
+    def tag_cell(self, recipe: Recipe) -> None:
         """Point the cell's name at the image with the recipe's key."""
 
     def pull(self, recipe: Recipe, log: BuildLog) -> str | None:
@@ -213,7 +215,7 @@ class ContainerEngine(Engine, Protocol):
         An internal one has no way out.
         """
 
-    def derive(
+    def build_dockerfile(
         self, context: Path, arguments: Mapping[str, str], log: BuildLog
     ) -> AbstractContextManager[str]:
         """Build the folder's Dockerfile, which can start from any image that the engine has.
@@ -225,7 +227,7 @@ class ContainerEngine(Engine, Protocol):
     def tag(self, image: str, reference: str) -> None:
         """Give an image the name `repository:tag`."""
 
-    def configuration(self, image: str) -> Mapping[str, Any] | None:
+    def image_config(self, image: str) -> Mapping[str, Any] | None:
         """Return OCI's `config` (`Env`, `Labels`, `User`...), or None if there is no such image."""
 
     def base_layers_of(self, image: str, base: str | None) -> Sequence[str]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from hvd_ci import engines
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.support.readiness import Readiness
+from hvd_ci.support.doctor_check import DoctorCheck
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Registration:
     # Raises `Unavailable` where the engine cannot be used.
     connect: Callable[[], Engine]
     # What `doctor` says of it, given whether the user asked for this very engine.
-    examine: Callable[[bool], Iterable[Readiness]]
+    doctor_checks: Callable[[bool], Iterable[DoctorCheck]]
     # An image with `sh` that needs no build. The tests that all engines share run in it.
     plain_image: Callable[[], str]
     # `auto` takes the first in this order that connects.

@@ -88,7 +88,7 @@ class CellExporter:
             logs = cache_folder() / "logs" / f"{recipe.short_key}-{self.engine.name}"
             path = logs / f"export-{self.format_name}.log"
             # Another export of this cell would write the same log, and do the same work.
-            with cancellation.holding(f"{recipe.short_key}-export-{self.format_name}"):
+            with cancellation.key_lock(f"{recipe.short_key}-export-{self.format_name}"):
                 log = BuildLog(path, cell.name, cancellation, set())
                 artifacts = self.exporter.export(recipe, str(built.image), log)
         except StepFailed as failure:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hvd_ci.importer.dockerfile import Instruction, argument_defaults, read_instructions
-from hvd_ci.importer.omissions import Place
+from hvd_ci.importer.dockerfile import PlacedInstruction, argument_defaults, read_instructions
+from hvd_ci.importer.omissions import SourceLocation
 from hvd_ci.matrix.document import MAX_DEPTH, Items, Node, Table, Text, read_document
 from hvd_ci.matrix.problems import Problems, quoted, suggest
 
@@ -17,7 +17,7 @@ _DEFAULT_ARGUMENTS = {"MPI_KIND": "OpenMPI"}
 @dataclass(frozen=True)
 class Service:
     name: str
-    place: Place
+    place: SourceLocation
     arguments: dict[str, str] = field(default_factory=dict)
     # None marks a variable that is passed through from outside.
     environment: dict[str, str | None] = field(default_factory=dict)
@@ -27,9 +27,9 @@ class Service:
     others: dict[str, str] = field(default_factory=dict)
     extended: bool = False
     # Where each argument, variable and other key is given.
-    places: dict[str, Place] = field(default_factory=dict)
+    places: dict[str, SourceLocation] = field(default_factory=dict)
     # None if the Dockerfile cannot be read.
-    instructions: list[Instruction] | None = None
+    instructions: list[PlacedInstruction] | None = None
 
 
 def read_services(path: Path, remarks: list[str]) -> list[Service]:
@@ -74,7 +74,7 @@ class _Files:
         if here in chain or len(chain) > MAX_DEPTH:
             problems.stop(name.line, f"`extends` goes round in a circle at {quoted(name)}.")
         body = services[name]
-        place = Place(path, name.line)
+        place = SourceLocation(path, name.line)
         inherited = Service(name, place, context=path.parent)
         if extends := _get(body, "extends"):
             parent = _get(extends, "service") or extends
@@ -119,23 +119,31 @@ def _merge(service: Service, body: Node, path: Path) -> Service:
 
 def _other_keys(
     node: Node | None, known: tuple[str, ...], path: Path
-) -> Iterator[tuple[str, str, Place]]:
+) -> Iterator[tuple[str, str, SourceLocation]]:
     if isinstance(node, Table):
         for key, value in node.items():
             if key not in known:
-                yield str(key), str(value) if isinstance(value, Text) else "", Place(path, key.line)
+                yield (
+                    str(key),
+                    str(value) if isinstance(value, Text) else "",
+                    SourceLocation(path, key.line),
+                )
 
 
-def _pairs(node: Node | None, path: Path) -> list[tuple[str, str | None, Place]]:
+def _pairs(node: Node | None, path: Path) -> list[tuple[str, str | None, SourceLocation]]:
     """Return the names, values and lines of a mapping, or of a list of NAME=VALUE."""
     if isinstance(node, Table):
-        return [(str(k), _interpolate(str(v)), Place(path, k.line)) for k, v in node.items()]
+        return [
+            (str(k), _interpolate(str(v)), SourceLocation(path, k.line)) for k, v in node.items()
+        ]
     if not node:
         return []
     pairs = []
     for item in node if isinstance(node, Items) else [node]:
         key, equals, value = str(item).partition("=")
-        pairs.append((key, _interpolate(value) if equals else None, Place(path, item.line)))
+        pairs.append(
+            (key, _interpolate(value) if equals else None, SourceLocation(path, item.line))
+        )
     return pairs
 
 

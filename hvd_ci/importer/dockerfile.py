@@ -7,17 +7,17 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hvd_ci.importer.omissions import Place
+from hvd_ci.importer.omissions import SourceLocation
 from hvd_ci.matrix.document import MAX_BYTES
 from hvd_ci.support import dockerfile
 from hvd_ci.support.text import decode
 
 
 @dataclass(frozen=True)
-class Instruction(dockerfile.Instruction):
+class PlacedInstruction(dockerfile.Instruction):
     """An instruction that knows its file."""
 
-    place: Place = field(kw_only=True)
+    place: SourceLocation = field(kw_only=True)
 
     @property
     def script(self) -> str:
@@ -29,7 +29,7 @@ class Instruction(dockerfile.Instruction):
             return text
 
 
-def read_instructions(path: Path) -> list[Instruction] | None:
+def read_instructions(path: Path) -> list[PlacedInstruction] | None:
     """Parse the file, or return None if it cannot be read."""
     try:
         if not os.path.isfile(path) or path.stat().st_size > MAX_BYTES:  # noqa: PTH113
@@ -39,15 +39,19 @@ def read_instructions(path: Path) -> list[Instruction] | None:
         return None
     instructions = []
     for each in dockerfile.parse(text):
-        place = Place(path, each.line)
-        instructions.append(Instruction(each.keyword, each.text, place=place))
+        place = SourceLocation(path, each.line)
+        instructions.append(PlacedInstruction(each.keyword, each.text, place=place))
         if each.heredocs:
             # It is not imported. As an unknown instruction, it is listed among the omissions.
-            instructions.append(Instruction("here-document", f"of {each.keyword}", place=place))
+            instructions.append(
+                PlacedInstruction("here-document", f"of {each.keyword}", place=place)
+            )
     return instructions
 
 
-def argument_defaults(instructions: list[Instruction]) -> dict[str, tuple[str, Place]]:
+def argument_defaults(
+    instructions: list[PlacedInstruction],
+) -> dict[str, tuple[str, SourceLocation]]:
     """Return the default of each ARG, and where it is given."""
     return {
         name: (value, each.place)

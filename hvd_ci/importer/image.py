@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from hvd_ci.importer import shell
 from hvd_ci.importer.compose import Service
-from hvd_ci.importer.omissions import NO_PLACE, Omission, Place
+from hvd_ci.importer.omissions import NO_PLACE, Omission, SourceLocation
 from hvd_ci.matrix import values
 from hvd_ci.matrix.document import MAX_DEPTH, is_null
 from hvd_ci.matrix.pip.setup_script import read_setup_arguments
@@ -55,13 +55,13 @@ class Image:
             elif not _UNDERSTOOD.fullmatch(f"{each.keyword} {each.text}"):
                 self._omit(each.place, each.keyword, each.text, NO_PLACE)
 
-    def _omit(self, place: Place, key: str, value: str, instead: str) -> None:
+    def _omit(self, place: SourceLocation, key: str, value: str, instead: str) -> None:
         shown = re.sub(rf"{shell.UNKNOWN}[\w./-]*", "$(...)", value)
         self.omissions.append(Omission(place, key, redact(shown), instead))
 
-    def _run(self, script: str, start: Place, depth: int, certain: bool) -> None:
+    def _run(self, script: str, start: SourceLocation, depth: int, certain: bool) -> None:
         for command in shell.commands(script, self.service.arguments):
-            place = Place(start.path, start.line + command.line)
+            place = SourceLocation(start.path, start.line + command.line)
             sure = certain and command.certain
             words = [command.words[0].rpartition("/")[2], *command.words[1:]]
             if re.fullmatch(r"python[\d.]*", words[0]) and words[1:3] == ["-m", "pip"]:
@@ -81,7 +81,7 @@ class Image:
                 case [program, *_]:
                     self._omit(place, "RUN", program, _INSTEAD.get(program, _SCRIPTED))
 
-    def _apt(self, words: list[str], place: Place, certain: bool) -> None:
+    def _apt(self, words: list[str], place: SourceLocation, certain: bool) -> None:
         for word in words[words.index("install") + 1 :] if "install" in words else ():
             if certain and (java := re.fullmatch(r"openjdk-(\d+)-j(dk|re)(-headless)?", word)):
                 self.java = java[1]
@@ -89,7 +89,7 @@ class Image:
                 instead = "the lock gives Python, compilers and MPI; list others under `apt`"
                 self._omit(place, "apt", word, instead)
 
-    def _pip_install(self, words: list[str], place: Place, certain: bool) -> None:
+    def _pip_install(self, words: list[str], place: SourceLocation, certain: bool) -> None:
         pinned = []
         remaining = iter(words)
         for word in remaining:
@@ -111,7 +111,7 @@ class Image:
         if certain:
             self.pinned_last = list(pinned)
 
-    def _option(self, option: str, value: str, place: Place) -> None:
+    def _option(self, option: str, value: str, place: SourceLocation) -> None:
         if option in _INDEX_OPTIONS:
             instead = "torch with a local part finds its index; name others under `indexes`"
             self._omit(place, "pip's option", option, instead)
@@ -119,7 +119,7 @@ class Image:
             instead = "add it to `pip`" if option in _FILE_OPTIONS else NO_PLACE
             self._omit(place, "pip's option", f"{option} {value}", instead)
 
-    def _extras(self, names: str, place: Place) -> None:
+    def _extras(self, names: str, place: SourceLocation) -> None:
         declared: Any = read_setup_arguments(self.service.context).get("extras_require")
         extras: Mapping[str, Any] = declared if isinstance(declared, dict) else {}
         for name in filter(None, map(str.strip, names.split(","))):
@@ -133,7 +133,7 @@ class Image:
                 instead = "no setup.py lists its packages; add them to `pip`"
                 self._omit(place, "Horovod's extra", name, instead)
 
-    def _add(self, text: str, place: Place) -> Requirement | None:
+    def _add(self, text: str, place: SourceLocation) -> Requirement | None:
         try:
             wanted = Requirement(values.requirement(text))
         except ValueError:

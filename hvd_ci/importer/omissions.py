@@ -12,7 +12,7 @@ NO_PLACE = "a matrix has no place for it"
 
 
 @dataclass(frozen=True)
-class Place:
+class SourceLocation:
     path: Path
     line: int
 
@@ -24,7 +24,7 @@ class Place:
 class Omission:
     """Something that an import does not carry over."""
 
-    place: Place
+    place: SourceLocation
     key: str
     value: str
     # What happens in its place, or what the user can do.

@@ -28,7 +28,7 @@ from hvd_ci.support.files import key_lock, make_folder, make_room, remove_tree, 
 _FOLDERS = [Path(each.path).name for each in FOLDERS if each.path.startswith("downloads/")]
 
 
-class Downloads:
+class DownloadCache:
     """The cache's folder of downloads."""
 
     def __init__(self, folder: Path) -> None:
@@ -152,7 +152,7 @@ class Downloads:
 
     def replace(self, fresh: Path, locks: Sequence[Lock]) -> None:
         """Move in what a rebuild downloaded for these locks, in the place of what was stored."""
-        new = {entry for lock in locks for entry in Downloads(fresh)._of_lock(lock)}
+        new = {entry for lock in locks for entry in DownloadCache(fresh)._of_lock(lock)}
         if not new:
             return
         releases = {name for entry in new for name in _releases(entry)}

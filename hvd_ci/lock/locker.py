@@ -13,7 +13,7 @@ from typing import Any
 from hvd_ci.builders.base import builder_of
 from hvd_ci.lock import existing, lock_inputs, locked_versions
 from hvd_ci.lock.advice.refusal import refuse_with_advice
-from hvd_ci.lock.download_cache import Downloads
+from hvd_ci.lock.download_cache import DownloadCache
 from hvd_ci.lock.lockfile import (
     GENERATOR,
     CondaPackage,
@@ -164,11 +164,12 @@ class Locker:
 
     def _resolve_or_advise(self, cell: Cell, platform: Platform, surveyed: Existing | None) -> Lock:
         from hvd_ci.lock.advice import nearest
+        from hvd_ci.lock.solvers import conda
 
         try:
             return self._resolve(cell, platform, surveyed)
         except Failed as error:
-            in_conda = error.message.startswith("conda-forge")
+            in_conda = isinstance(error, conda.Unsolvable)
             missing = nearest.missing_on_conda if in_conda else nearest.missing_release
             with suppress(Unavailable):
                 if impossible := missing(self._matrix, cell, platform):
@@ -183,7 +184,7 @@ class Locker:
         solved = {name: self._solve(specs, platform) for name, specs in inputs["conda"].items()}
         specs = inputs["conda"]["python"]
         specs = requirements.python_specs(cell.python.rpartition(".")[0]) if surveyed else specs
-        downloads = Downloads(cache_folder() / "downloads")
+        downloads = DownloadCache(cache_folder() / "downloads")
         downloads.check_conda(())
         unreleased = [package for package in compiled_packages(cell) if package.source]
         trees = {package.name: self.sources.read(cell, package) for package in unreleased}

@@ -1,12 +1,14 @@
 """Mistakes in one file, gathered so that a user sees them all at once."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.redaction import redact
+from hvd_ci.support.text import decode
 
 MOST_SHOWN = 100
 
@@ -69,3 +71,17 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if not choices:
         return "There are none."
     return f"Choose from: {', '.join(choices[:30])}{', ...' if len(choices) > 30 else ''}."
+
+
+def line_with(files: Sequence[Path], *texts: str) -> str:
+    """Return FILE:LINE of the first line that has all of `texts`, or else the most leading ones."""
+    lines = []
+    for file in files:
+        with suppress(UnicodeError):
+            numbered = enumerate(decode(file.read_bytes()).splitlines(), 1)
+            lines += [(f"{file}:{number}", line) for number, line in numbered]
+    for count in range(len(texts), 0, -1):
+        for location, line in lines:
+            if all(text in line for text in texts[:count]):
+                return location
+    return f"{files[0]}:1"

@@ -160,7 +160,7 @@ class _Registry:
             return login.basic
         fields = {key.lower(): value.strip('"') for key, value in _CHALLENGE_FIELD.findall(rest)}
         realm = fields.get("realm", "")
-        if not web.may_hold_secrets(realm):
+        if not web.is_secure(realm):
             raise Unavailable(f"{self.host} asks for a login at {realm!r}, which is not HTTPS")
         query = {"service": fields.get("service", ""), "scope": f"repository:{path}:pull"}
         if login.identity_token:

@@ -17,7 +17,7 @@ from hvd_ci.results.model import (
     Pattern,
     Problem,
     Report,
-    Unit,
+    ReportedUnit,
 )
 from hvd_ci.results.names import label_cells
 from hvd_ci.support.text import plural
@@ -145,7 +145,7 @@ class Overview:
             return f"{place}, all ranks"
         return f"{place}, rank{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks))}"
 
-    def when(self, unit: Unit) -> str:
+    def when(self, unit: ReportedUnit) -> str:
         """Return the time of a reused unit's pass, to the minute."""
         return f"{(unit.reused or '')[:16].replace('T', ' ')} UTC"
 

@@ -12,7 +12,7 @@ from hvd_ci.report.junit import to_junit
 from hvd_ci.report.overview import Overview
 from hvd_ci.results import ownership, records
 from hvd_ci.results.collect import Collection, collect
-from hvd_ci.results.expected import Plan, read_plan
+from hvd_ci.results.expected import ExpectedJobs, read_plan
 from hvd_ci.results.model import Report
 from hvd_ci.results.verdict import judge
 from hvd_ci.support import progress
@@ -77,7 +77,7 @@ def base_to_compare(paths: Sequence[Path], fail_on_new_skips: bool) -> Base | No
 def make_report(
     collection: Collection,
     base: Base | None,
-    plan: Plan | None = None,
+    plan: ExpectedJobs | None = None,
     fail_on_new_skips: bool = False,
     *,
     part: bool = False,

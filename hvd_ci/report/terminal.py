@@ -11,7 +11,7 @@ from typing import TypeVar
 import click
 
 from hvd_ci.report.overview import CellRow, ChangeGroup, Overview, first_few
-from hvd_ci.results.model import Failure, Occurrence, Pattern, Problem, Unit
+from hvd_ci.results.model import Failure, Occurrence, Pattern, Problem, ReportedUnit
 from hvd_ci.support.text import gist, one_line, printable
 
 T = TypeVar("T")
@@ -170,7 +170,7 @@ class _Renderer:
     def flaky(self, failure: Failure) -> Iterator[str]:
         return self.wrap(f"{failure.test} {self.overview.places(failure.cells)}", "  ")
 
-    def reused(self, unit: Unit) -> Iterator[str]:
+    def reused(self, unit: ReportedUnit) -> Iterator[str]:
         text = f"{unit.title} {self.overview.places([unit.cell])}"
         return self.wrap(text, f"  {one_line(self.overview.when(unit))}  ")
 

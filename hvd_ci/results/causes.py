@@ -19,7 +19,7 @@ _WIDEST = 200
 def find_cause(output: Path | str) -> Finding | None:
     """Return the likeliest cause that a unit's log, or the text of one failure, shows."""
     source = io.BytesIO(output.encode(errors="replace")) if isinstance(output, str) else output
-    return next(iter(diagnose(source, of_a_suite=True)), None)
+    return next(iter(diagnose(source, from_suite=True)), None)
 
 
 def cause_of_test(record: UnitRecord, failure: str, is_only_failure: bool) -> str | None:

@@ -17,8 +17,8 @@ from hvd_ci.guest.harness.protocol.job import CoverageFolder
 from hvd_ci.results import ownership, records
 from hvd_ci.results.attempts import settle
 from hvd_ci.results.duplicate_names import tell_apart
-from hvd_ci.results.junit import JUnitFile, Part, Unreadable, read_junit, starts_as_merged
-from hvd_ci.results.model import Problem, Run, Source, Unit
+from hvd_ci.results.junit import JUnitFile, JUnitPart, Unreadable, read_junit, starts_as_merged
+from hvd_ci.results.model import Problem, ReportedUnit, Run, Source
 from hvd_ci.results.names import service_in
 from hvd_ci.results.old_records import upgrade_cell, upgrade_unit
 from hvd_ci.results.records import CellRecord, CoverageRecord, RunRecord, UnitRecord
@@ -35,7 +35,7 @@ _Record = TypeVar("_Record", bound=records.Record)
 class Collection:
     # Each with its folder. Shards repeat a cell.
     cells: list[tuple[CellRecord, Path]] = field(default_factory=list)
-    units: list[Unit] = field(default_factory=list)
+    units: list[ReportedUnit] = field(default_factory=list)
     runs: list[RunRecord] = field(default_factory=list)
     coverage: list[tuple[CoverageRecord, Path]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -209,7 +209,7 @@ class _Collector:
         log = folder / records.UNIT_LOG if (folder / records.UNIT_LOG).is_file() else None
         suite = record.suite if record else ""
         title = record.title if record else folder.name
-        self.collection.units.append(Unit(cell, suite, title, sources, record, log, flaky))
+        self.collection.units.append(ReportedUnit(cell, suite, title, sources, record, log, flaky))
 
     def _junit(self, path: Path, cell: str = "") -> JUnitFile | None:
         try:
@@ -232,14 +232,16 @@ class _Collector:
             if not file.parts[0].runs:
                 self.collection.notes.append(f"{path} holds no test.")
 
-    def _add_loose(self, path: Path, part: Part, cell: str) -> None:
+    def _add_loose(self, path: Path, part: JUnitPart, cell: str) -> None:
         self.digests.add(part.digest)
         flaky: dict[object, Run] = {}
         for run in part.runs:
             if run.flaky:
                 flaky.setdefault((run.test, run.origin), run)
         source = Source(path, part.digest, part.runs)
-        self.collection.units.append(Unit(cell, "", str(path), (source,), flaky=(*flaky.values(),)))
+        self.collection.units.append(
+            ReportedUnit(cell, "", str(path), (source,), flaky=(*flaky.values(),))
+        )
 
     def _unreadable(self, path: Path, why: str, cell: str = "") -> None:
         remedy = "Rerun the job that wrote it, or leave it out if it is not a test report."
@@ -252,7 +254,7 @@ def _is_ours(cell_folder: Path) -> bool:
     return folder.parent.name == records.CELLS or (folder / records.CELL_FILE).exists()
 
 
-def _without_repeats(units: list[Unit]) -> list[Unit]:
+def _without_repeats(units: list[ReportedUnit]) -> list[ReportedUnit]:
     """Drop copies of a unit, and one job's "not run" for a unit that another job ran."""
     ran = {(u.cell, u.title) for u in units if u.record and u.record.status != "not-run"}
     # A suite that was never collected is one unit, titled as the whole suite.
@@ -261,7 +263,7 @@ def _without_repeats(units: list[Unit]) -> list[Unit]:
         for u in units
         if u.record and u.record.status != "not-run" and not u.record.narrowed
     }
-    kept: dict[object, Unit] = {}
+    kept: dict[object, ReportedUnit] = {}
     for index, unit in enumerate(units):
         if unit.record is None:
             kept[index] = unit
@@ -271,7 +273,7 @@ def _without_repeats(units: list[Unit]) -> list[Unit]:
     return list(kept.values())
 
 
-def _with_empty_suites_failed(units: list[Unit]) -> list[Unit]:
+def _with_empty_suites_failed(units: list[ReportedUnit]) -> list[ReportedUnit]:
     """Fail each suite that is empty in all shards, which no one shard can tell."""
     failed = records.fail_empty_suites({at: u.record for at, u in enumerate(units) if u.record})
     return [replace(u, record=failed[at]) if at in failed else u for at, u in enumerate(units)]

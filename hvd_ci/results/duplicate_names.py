@@ -10,7 +10,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from hvd_ci.results.model import CaseId, CellResult, Outcome, Run, Snapshot, Unit, outcomes_of
+from hvd_ci.results.model import (
+    CaseId,
+    CellResult,
+    Outcome,
+    ReportedUnit,
+    Run,
+    Snapshot,
+    outcomes_of,
+)
 
 _FILE = re.compile(r"[^/\\]+\.[A-Za-z]{1,6}\Z")
 _RANK = re.compile(r"[\W_]*(?<![a-z])rank[\W_]?[0-9]+[\])]?", re.IGNORECASE)
@@ -41,7 +49,7 @@ def mark_jest_suite(name: str, runs: Sequence[Run], seen: Counter[str]) -> Itera
     return (run._replace(origin=origin) if run.origin == name else run for run in runs)
 
 
-def tell_apart(units: list[Unit]) -> list[Unit]:
+def tell_apart(units: list[ReportedUnit]) -> list[ReportedUnit]:
     """Give a class name to each test of another producer that shares its name with another."""
     # The runner's own units need none: pytest's ids hold the file already.
     duplicates = _duplicates([unit for unit in units if unit.record is None])
@@ -58,18 +66,18 @@ def tell_apart(units: list[Unit]) -> list[Unit]:
             classname = classes.get((cell, run.test.name, run.origin))
             yield run._replace(test=CaseId(classname, run.test.name)) if classname else run
 
-    def with_classes(unit: Unit) -> Unit:
+    def with_classes(unit: ReportedUnit) -> ReportedUnit:
         sources = tuple(replace(s, runs=tuple(renamed(unit.cell, s.runs))) for s in unit.sources)
         return replace(unit, sources=sources, flaky=tuple(renamed(unit.cell, unit.flaky)))
 
     return [with_classes(unit) if classes and unit.record is None else unit for unit in units]
 
 
-def _runs_with_origin(units: Iterable[Unit]) -> Iterator[tuple[str, Run]]:
+def _runs_with_origin(units: Iterable[ReportedUnit]) -> Iterator[tuple[str, Run]]:
     return ((unit.cell, run) for unit in units for run in unit.runs if run.origin)
 
 
-def _duplicates(units: Sequence[Unit]) -> Mapping[str, Mapping[str, _Origins]]:
+def _duplicates(units: Sequence[ReportedUnit]) -> Mapping[str, Mapping[str, _Origins]]:
     """Return, for each name that has several origins, its origins in each cell."""
     first: dict[str, str] = {}
     duplicates: dict[str, dict[str, _Origins]] = {}

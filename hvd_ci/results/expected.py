@@ -18,16 +18,16 @@ class ExpectedJob(BaseModel):
     allow_failure: bool = False
 
 
-class Plan(BaseModel):
+class ExpectedJobs(BaseModel):
     """The jobs that `hvd-ci plan` expects results from."""
 
     expected: list[ExpectedJob]
 
 
-def read_plan(path: Path) -> Plan:
+def read_plan(path: Path) -> ExpectedJobs:
     remedy = 'It should hold {"expected": [{"job": ID, "cells": [NAME]}]}, as `hvd-ci plan` prints.'
     try:
-        return Plan.model_validate_json(decode(path.read_bytes()))
+        return ExpectedJobs.model_validate_json(decode(path.read_bytes()))
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}", remedy) from error
     except UnicodeError as error:
@@ -36,7 +36,7 @@ def read_plan(path: Path) -> Plan:
         raise BadInput(f"{path} is not a plan: {first_mistake(error)}", remedy) from error
 
 
-def missing_results(plan: Plan, collection: Collection) -> Iterator[Problem]:
+def missing_results(plan: ExpectedJobs, collection: Collection) -> Iterator[Problem]:
     """Yield a problem for each job, or cell of a job, that left no results."""
     places = [(cell.name, folder) for cell, folder in collection.cells]
     places += [

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hvd_ci.results.collect import Collection
-from hvd_ci.results.model import Unit
+from hvd_ci.results.model import ReportedUnit
 from hvd_ci.results.records import CellRecord, UnitRecord
 from hvd_ci.support.text import duration, plural
 
@@ -16,7 +16,7 @@ LONG_SECONDS = 20
 def split_advice(collection: Collection) -> Iterator[str]:
     """Yield a note for each suite that a `split` would speed up."""
     # The units of one results folder shared a machine.
-    machines: dict[Path, list[tuple[Unit, UnitRecord]]] = defaultdict(list)
+    machines: dict[Path, list[tuple[ReportedUnit, UnitRecord]]] = defaultdict(list)
     for unit in collection.units:
         if unit.record and unit.log and not unit.reused:
             machines[unit.log.parent.parent.parent].append((unit, unit.record))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import math
 import re
 import sys
@@ -51,7 +50,7 @@ _STATUSES = {
 
 
 @dataclass(frozen=True)
-class Part:
+class JUnitPart:
     """The runs that came from one original file."""
 
     digest: str
@@ -64,7 +63,7 @@ class JUnitFile:
     """The runs of a JUnit file, by the original file that each came from."""
 
     # There is one part, unless the file is merged.
-    parts: tuple[Part, ...]
+    parts: tuple[JUnitPart, ...]
     merged: bool
 
     @property
@@ -92,11 +91,6 @@ def starts_as_merged(path: Path) -> bool:
             with path.open("rb") as file:
                 return f'<testsuites name="{MERGED}"'.encode() in file.read(200)
     return False
-
-
-def parse_junit(content: bytes) -> JUnitFile:
-    file = io.BytesIO(content)
-    return _read(file, file)
 
 
 def _read(file: IO[bytes], copy: IO[bytes]) -> JUnitFile:
@@ -141,7 +135,7 @@ class _Reader:
         self.readers = 0
         self.runs: list[Run] = []
         self.packed = PackedRuns()
-        self.parts: list[Part] = []
+        self.parts: list[JUnitPart] = []
         self.properties: dict[str | None, str] = {}
         self.merged = self.jest = self.declares_failures = False
         self.first_suite: _Element | None = None
@@ -203,7 +197,7 @@ class _Reader:
         elif len(self.open) == 2:
             known, self.properties = self.properties, {}
             digest = known.get(DIGEST, self.digest)
-            self.parts.append(Part(digest, self._take_runs(), known.get(CELL, "")))
+            self.parts.append(JUnitPart(digest, self._take_runs(), known.get(CELL, "")))
 
     def _is_jest(self, origin: str) -> bool:
         # Jest names a suite "undefined" where its file has no outer `describe`:
@@ -245,7 +239,7 @@ class _Reader:
         if self.declares_failures and not any(run.outcome.bad for run in runs):
             failure, suite = self.stray or (None, self.first_suite or root)
             self.runs.append(_suite_error(failure, suite))
-        return JUnitFile((Part(self.digest, self._take_runs()),), merged=False)
+        return JUnitFile((JUnitPart(self.digest, self._take_runs()),), merged=False)
 
 
 def _is_pytest_module(case: _Element) -> bool:

@@ -111,7 +111,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Unit:
+class ReportedUnit:
     """A unit of the runner, or, with no record, one JUnit file of another producer."""
 
     cell: str
@@ -148,7 +148,7 @@ class Snapshot:
 @dataclass(frozen=True)
 class CellResult(Snapshot):
     record: CellRecord | None
-    units: tuple[Unit, ...]
+    units: tuple[ReportedUnit, ...]
     tests: Counts
     runs: Counts
     skip_reasons: Mapping[CaseId, str]
@@ -199,7 +199,7 @@ class Problem:
 class Occurrence:
     """A test's failure in one unit."""
 
-    unit: Unit
+    unit: ReportedUnit
     run: Run
     ranks: tuple[int, ...] = ()
     allowed: bool = False
@@ -290,7 +290,7 @@ class Report:
         return not self.reasons
 
     @cached_property
-    def reused(self) -> list[Unit]:
+    def reused(self) -> list[ReportedUnit]:
         return [unit for cell in self.cells for unit in cell.units if unit.reused]
 
     @cached_property

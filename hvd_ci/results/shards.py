@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
-from hvd_ci.results.model import Problem, Unit
+from hvd_ci.results.model import Problem, ReportedUnit
 from hvd_ci.results.records import Part, RunRecord, ShardRecord, unit_title
 
 _NAMED = 20
 _ALIKE = "Give every shard the same files and the same --timings, and a --results of its own."
 
 
-def missing_shards(runs: Sequence[RunRecord], units: Sequence[Unit]) -> Iterator[Problem]:
+def missing_shards(runs: Sequence[RunRecord], units: Sequence[ReportedUnit]) -> Iterator[Problem]:
     """Yield a problem for each absent shard, and for each unit that no shard ran."""
     together: dict[tuple[str, int], list[ShardRecord]] = defaultdict(list)
     for run in runs:
@@ -29,7 +29,7 @@ def missing_shards(runs: Sequence[RunRecord], units: Sequence[Unit]) -> Iterator
         yield from _mismatched_parts(units)
 
 
-def _mismatched_parts(units: Sequence[Unit]) -> Iterator[Problem]:
+def _mismatched_parts(units: Sequence[ReportedUnit]) -> Iterator[Problem]:
     """Yield a problem for each file that shards divided differently, which may leave tests out."""
     parts: dict[tuple[str, str], dict[str, list[Part]]] = defaultdict(lambda: defaultdict(list))
     for record in (unit.record for unit in units):

@@ -18,7 +18,7 @@ from hvd_ci.results.causes import (
 from hvd_ci.results.collect import Collection
 from hvd_ci.results.compare import compare, overall
 from hvd_ci.results.coverage import Coverage, merge_coverage
-from hvd_ci.results.expected import Plan, missing_results
+from hvd_ci.results.expected import ExpectedJobs, missing_results
 from hvd_ci.results.idle_cores import split_advice
 from hvd_ci.results.model import (
     CaseId,
@@ -29,9 +29,9 @@ from hvd_ci.results.model import (
     Outcome,
     Problem,
     Report,
+    ReportedUnit,
     Run,
     Snapshot,
-    Unit,
     outcomes_of,
 )
 from hvd_ci.results.names import axes_in
@@ -56,7 +56,7 @@ _ALL_SKIPPED = "every test was skipped"
 def judge(
     collection: Collection,
     base: Sequence[Snapshot] | None = None,
-    plan: Plan | None = None,
+    plan: ExpectedJobs | None = None,
     fail_on_new_skips: bool = False,
     *,
     part: bool = False,
@@ -128,13 +128,13 @@ def cells_of(collection: Collection) -> tuple[CellResult, ...]:
     order = ("cached", "built", "failed")
     copies = sorted((record for record, _ in collection.cells), key=lambda r: order.index(r.status))
     known = {record.name: record for record in copies}
-    units: dict[str, list[Unit]] = {name: [] for name in known}
+    units: dict[str, list[ReportedUnit]] = {name: [] for name in known}
     for unit in collection.units:
         units.setdefault(unit.cell, []).append(unit)
     return tuple(_cell(name, known.get(name), units[name]) for name in sorted(units, key=natural))
 
 
-def _cell(name: str, record: CellRecord | None, units: list[Unit]) -> CellResult:
+def _cell(name: str, record: CellRecord | None, units: list[ReportedUnit]) -> CellResult:
     outcomes = outcomes_of(run for unit in units for run in unit.runs)
     seen, skip_reasons = [], dict[CaseId, str]()
     for run in (run for unit in units for run in unit.runs):
@@ -175,7 +175,7 @@ def _failures(cells: Sequence[CellResult], origins: Mapping[str, Origin]) -> tup
     return tuple(sorted(failures, key=lambda failure: (failure.allowed, failure.test)))
 
 
-def _occurrences(unit: Unit, allowed: bool, origin: Origin) -> Iterator[Occurrence]:
+def _occurrences(unit: ReportedUnit, allowed: bool, origin: Origin) -> Iterator[Occurrence]:
     failed: dict[CaseId, list[tuple[int | None, Run]]] = defaultdict(list)
     for source in unit.sources:
         for run in source.runs:
@@ -246,7 +246,7 @@ def _failed_builds(collection: Collection) -> Iterator[Problem]:
         )
 
 
-def _unit_problem(unit: Unit, origin: Origin) -> Problem | None:
+def _unit_problem(unit: ReportedUnit, origin: Origin) -> Problem | None:
     record = unit.record
     if record is None:
         return None

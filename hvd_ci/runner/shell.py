@@ -17,7 +17,7 @@ from hvd_ci.runner.gpu.architectures import gpu_support
 from hvd_ci.runner.gpu.devices import find_gpus, try_lease
 from hvd_ci.runner.launch.hosts import runner_for_hosts
 from hvd_ci.runner.launch.secret_env import mask_for
-from hvd_ci.runner.launch.watch import Place
+from hvd_ci.runner.launch.watch import LaunchContext
 from hvd_ci.runner.plan.units import Unit, shell_unit
 from hvd_ci.runner.project.folders import project_files
 from hvd_ci.support import progress
@@ -64,7 +64,7 @@ def open_shell(
         progress.warn(f"{support.reason}. This shell gets no such GPU.\n{support.remedy}")
         present = support.usable
     with closing(provider), ExitStack() as held:
-        context = Place(engine, build.image, Path(os.devnull), threading.Event())
+        context = LaunchContext(engine, build.image, Path(os.devnull), threading.Event())
         resources = _resources(provider, unit, context, to_look_around=not argv)
         for count in range(wanted, -1, -1) if gpus is None else (wanted,):
             ids = held.enter_context(try_lease(present, count))
@@ -84,7 +84,7 @@ def open_shell(
 
 
 def _resources(
-    provider: ResourceProvider, unit: Unit, context: Place, to_look_around: bool
+    provider: ResourceProvider, unit: Unit, context: LaunchContext, to_look_around: bool
 ) -> SuiteResources:
     try:
         return provider.resources_for(unit, context)

@@ -102,7 +102,7 @@ def lock_file(name: str) -> Path:
     return make_room(cache_folder() / "locks" / name)
 
 
-def take_alone(lock: IO[str] | int) -> bool:
+def try_lock(lock: IO[str] | int) -> bool:
     """Lock an open file until it is closed, or return False if someone else holds it."""
     import fcntl  # Commands that only read a matrix also run where there is none.
 
@@ -128,7 +128,7 @@ def cache_in_use(alone: bool = False) -> Iterator[None]:
     with lock_file("cache").open("a") as lock:
         if not alone:
             fcntl.flock(lock, fcntl.LOCK_SH)
-        elif not take_alone(lock):
+        elif not try_lock(lock):
             raise Unavailable("a build is using the cache", "Run this when it has ended.")
         yield
 

@@ -79,7 +79,7 @@ def _kill_marked(wanted: Callable[[str], bool]) -> None:
             process.kill()
 
 
-def copies_folder() -> Path:
+def views_folder() -> Path:
     """Return the place for large scratch folders. The temporary folder may be in memory."""
     return cache_folder() / "views"
 
@@ -88,7 +88,7 @@ def clean_up_after_killed_runs() -> None:
     """Kill the processes and remove the scratch folders that killed runs left."""
     own = os.environ.get(MARK)
     _kill_marked(lambda mark: mark != own and is_orphaned(mark))
-    for parent in {Path(tempfile.gettempdir()), SHORT_TEMPORARY, copies_folder()}:
+    for parent in {Path(tempfile.gettempdir()), SHORT_TEMPORARY, views_folder()}:
         remove_orphaned_scratch(parent)
 
 

@@ -111,7 +111,7 @@ class _Redacting:
 
 
 @contextmanager
-def redacting_the_terminal() -> Iterator[None]:
+def redact_terminal() -> Iterator[None]:
     """Hide known tokens in all that the block prints."""
     streams = sys.stdout, sys.stderr
     sys.stdout, sys.stderr = (stream and _Redacting(stream) for stream in streams)

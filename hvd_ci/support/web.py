@@ -41,7 +41,7 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-def may_hold_secrets(url: str) -> bool:
+def is_secure(url: str) -> bool:
     """Return whether a token may be sent there: over HTTPS, or to this machine."""
     return urlsplit(url).scheme == "https" or (urlsplit(url).scheme == "http" and is_loopback(url))
 

@@ -57,7 +57,9 @@ class Judge:
         progress.add(cell.name)
         folder = self._folder / digests.of_json(repr(cell))[:16]
         matrix = replace(self._matrix, images=folder / "images", cells=(cell,))
-        recipe = prepare(matrix, [cell], locked=False, surveyor=self._engine.survey)[cell.name]
+        recipe = prepare(matrix, [cell], locked=False, surveyor=self._engine.inspect_python)[
+            cell.name
+        ]
         if isinstance(recipe, Failed):
             trial = Trial("skipped", _first_lines(recipe))
         elif isinstance(recipe, HvdCiError):

@@ -10,7 +10,7 @@ import pytest
 from hvd_ci.build import history
 from hvd_ci.cli.main import run
 from hvd_ci.engines.oci import containers
-from hvd_ci.lock.download_cache import Downloads
+from hvd_ci.lock.download_cache import DownloadCache
 from hvd_ci.support.files import cache_folder, remove_tree, write_atomically
 from hvd_ci.upgrade.search import Trial
 from hvd_ci.upgrade.trials import Judge
@@ -118,7 +118,7 @@ def test_a_download_with_no_stamp_is_held_to_its_own_hashes(project, changed):
     write_atomically(wheel / record, f"a.py,sha256={listed},4\n{record},,\n")
     for entry in (conda, wheel):
         (entry / "a.py").write_text("evil" if changed else "good")
-    Downloads(folder).check(recipe.lock)
+    DownloadCache(folder).check(recipe.lock)
     assert (conda.exists(), wheel.exists()) == (not changed, not changed)
 
 

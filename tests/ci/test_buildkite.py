@@ -12,7 +12,7 @@ import yaml
 
 from hvd_ci.ci.buildkite import as_yaml, pipeline
 from hvd_ci.ci.handover import write_handover
-from hvd_ci.ci.jobs import Export
+from hvd_ci.ci.jobs import ExportJob
 from hvd_ci.ci.plan import make_plan
 from hvd_ci.matrix.model import Runner
 from hvd_ci.support.errors import BadInput
@@ -56,7 +56,7 @@ def test_the_pipeline_fits_buildkites_schema(items, push):
     pytest.importorskip("check_jsonschema", reason="check-jsonschema has Buildkite's schema")
     schema = files("check_jsonschema") / "builtin_schemas/vendor/buildkite.json"
     schema = json.loads(schema.read_text(encoding="utf-8"))
-    steps = list(steps_of(items, push, export=Export("sif") if items else None).values())
+    steps = list(steps_of(items, push, export=ExportJob("sif") if items else None).values())
     jsonschema.validate({"steps": steps}, schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"steps": [steps[0] | {"no_such_key": 1}]}, schema)
@@ -100,7 +100,7 @@ def test_only_a_queue_that_the_user_named_is_named(runners, named):
 )
 def test_jobs_get_a_container_engine(monkeypatch, planned_with, engine):
     monkeypatch.setenv("HVD_CI_ENGINE", planned_with)
-    steps = steps_of(WORK, export=Export("wheel"))
+    steps = steps_of(WORK, export=ExportJob("wheel"))
     assert {steps[key]["env"]["HVD_CI_ENGINE"] for key in ("build-1", "test-1", "export")} == {
         engine
     }
@@ -114,7 +114,7 @@ def test_the_commands_pass_artifacts_on_even_when_they_fail(tmp_path):
     write_handover(make_plan(WORK, RUNNERS, push=True), MATRIX, store / "plan")
     environment = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "STORE": store, "TMPDIR": tmp_path}
     logs = {}
-    for key, step in steps_of(WORK, export=Export("wheel")).items():
+    for key, step in steps_of(WORK, export=ExportJob("wheel")).items():
         # As `pipeline upload` does, with no variable set.
         script = re.sub(
             r"\$(\$?)\w*", lambda m: m[0][1:] if m[1] else "", "\n".join(step["commands"])

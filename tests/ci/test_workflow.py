@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from hvd_ci.ci.handover import write_handover
-from hvd_ci.ci.jobs import Export
+from hvd_ci.ci.jobs import ExportJob
 from hvd_ci.ci.plan import make_plan
 from hvd_ci.ci.workflow import FILE_NAME, own_workflow, running_file_name, starter_workflow
 from hvd_ci.export.exporter import FORMATS
@@ -113,7 +113,7 @@ def test_a_failed_build_stops_nothing_and_fails_the_report(run_workflow):
 
 def test_a_fork_stays_on_hosted_runners_whatever_its_plan_says(run_workflow):
     context = event("pull_request", fork=True, variables={"HVD_CI_RUNNER": "ours"})
-    run = run_workflow(context, export=Export("wheel"))
+    run = run_workflow(context, export=ExportJob("wheel"))
     assert "[--no-push]" in run.jobs["plan"].log
     assert run.results["build"] == "skipped"
     assert [job.runs_on for job in run.jobs.values()] == ["ubuntu-latest"] * 4
@@ -184,7 +184,7 @@ def test_nothing_is_exported_by_default(run_workflow):
 
 def test_green_cells_are_exported_by_digest_whatever_else_fails(run_workflow):
     run = run_workflow(
-        exporting("wheel"), export=Export("wheel"), green="cpu broken gpu", failing="broken",
+        exporting("wheel"), export=ExportJob("wheel"), green="cpu broken gpu", failing="broken",
         before_job=lambda job: job != "test-1",
     )  # fmt: skip
     job = run.jobs["export"]
@@ -201,21 +201,21 @@ def test_green_cells_are_exported_by_digest_whatever_else_fails(run_workflow):
 
 
 def test_with_no_green_cell_export_is_never_started(run_workflow):
-    run = run_workflow(exporting("sif"), export=Export("sif"))
+    run = run_workflow(exporting("sif"), export=ExportJob("sif"))
     assert run.results["export"] == "failure" and "[export]" not in run.log
     assert "not green: red" in run.jobs["export"].summary
 
 
 def test_images_go_to_their_repository_and_into_no_artifact(run_workflow):
     context = exporting("image", HVD_CI_EXPORT_IMAGE="example.com/$(id) x")
-    run = run_workflow(context, export=Export("image", "example.com/run"), green="cpu")
+    run = run_workflow(context, export=ExportJob("image", "example.com/run"), green="cpu")
     assert "[--export=image][--export-to=example.com/$(id) x]" in run.jobs["plan"].log
     assert "[--format=image][--to=example.com/run][--][cpu]" in run.jobs["export"].log
     assert run.results["export"] == "success" and not run.artifact("export").exists()
 
 
 def test_with_no_push_the_export_starts_from_the_tests_cache(run_workflow):
-    run = run_workflow(exporting("wheel"), push=False, export=Export("wheel"), green="cpu")
+    run = run_workflow(exporting("wheel"), push=False, export=ExportJob("wheel"), green="cpu")
     job = run.jobs["export"]
     assert job.restored and job.runs_on == "ubuntu-latest" and "[cpu] digests: \n" in job.log
 

@@ -99,7 +99,7 @@ def test_an_image_without_python_is_never_green(capsys, tmp_path, log):  # noqa:
     (context := tmp_path / "context").mkdir()
     remove = 'while path=$(command -v python3 || command -v python); do rm "$path"; done'
     (context / "Dockerfile").write_text(f"FROM {BASE}\nUSER 0\nRUN {remove}\n")
-    with choose_engine("docker").derive(context, {}, log) as image:
+    with choose_engine("docker").build_dockerfile(context, {}, log) as image:
         assert run(["verify", "--engine", "docker", "--image", image]) == 3
     captured = capsys.readouterr()
     assert "the probe gave no result" in captured.err and "Python 3.7 or later" in captured.err

@@ -6,10 +6,9 @@ import re
 import pytest
 
 from hvd_ci.diagnosis.causes import CAUSES
-from hvd_ci.diagnosis.findings import diagnose
+from hvd_ci.diagnosis.findings import describe, diagnose
 from hvd_ci.diagnosis.log_reader import BLOCK_SIZE
 from hvd_ci.diagnosis.rules import rule_book
-from hvd_ci.diagnosis.text import describe
 
 SITE = "/v/lib/python3.10/site-packages"
 NO_MPI = "a.c:2:10: fatal error: mpi.h: No such file or directory\n"

@@ -6,8 +6,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hvd_ci.diagnosis.causes import CAUSES, read_knowledge
-from hvd_ci.diagnosis.faults import fault_in, is_network_fault
+from hvd_ci.diagnosis.causes import CAUSES, fault_in, is_network_fault, read_knowledge
 from hvd_ci.diagnosis.findings import diagnose, first_error
 from hvd_ci.diagnosis.rules import rule_book
 

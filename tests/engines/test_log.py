@@ -6,14 +6,14 @@ from hvd_ci.engines.log import Cancellation, Cancelled
 
 
 def hold(cancellation):
-    with cancellation.holding("key"):
+    with cancellation.key_lock("key"):
         return "held"
 
 
 def test_a_cancelled_waiter_leaves_the_lock_to_the_next(bare_project):
     cancelled = Cancellation()
     with ThreadPoolExecutor() as pool:
-        with Cancellation().holding("key"):
+        with Cancellation().key_lock("key"):
             first, second = pool.submit(hold, cancelled), pool.submit(hold, Cancellation())
             assert not wait([first, second], 0.2).done
             cancelled.cancel()

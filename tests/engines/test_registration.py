@@ -15,7 +15,7 @@ TINY = """
 import os, sys
 from hvd_ci.engines.registration import Registration
 from hvd_ci.support.errors import Unavailable
-from hvd_ci.support.readiness import Readiness
+from hvd_ci.support.doctor_check import DoctorCheck
 
 def connect():
     from hvd_ci.engines.host.engine import HostEngine
@@ -25,7 +25,7 @@ def connect():
     return type("Tiny", (HostEngine,), {"name": "tiny"})()
 
 def examine(asked_for):
-    yield Readiness("tiny", "missing" if asked_for else "limited", "too small")
+    yield DoctorCheck("tiny", "missing" if asked_for else "limited", "too small")
 
 ENGINE = Registration("tiny", connect, examine, lambda: sys.executable)
 """

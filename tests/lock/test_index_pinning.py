@@ -10,7 +10,7 @@ import pytest
 from uv import find_uv_bin
 
 from hvd_ci.cli.main import run
-from hvd_ci.lock.solvers.uv import Question
+from hvd_ci.lock.solvers.uv import UvCompile
 from hvd_ci.matrix.model import Index
 from hvd_ci.support.errors import Failed, Unavailable
 from hvd_ci.support.files import GUEST, make_folder
@@ -129,8 +129,8 @@ def test_what_uv_takes_from_pytorchs_index_is_installed_from_there(
     index.add("torch", "2.7.1", "2025-06-04")
     asked = []
 
-    def answer(question):
-        asked.extend(question.options)
+    def answer(uv):
+        asked.extend(uv.options)
         hosts = dict.fromkeys(("torch", "triton", "torchnew"), "example.pytorch.org")
         return [
             {
@@ -147,7 +147,7 @@ def test_what_uv_takes_from_pytorchs_index_is_installed_from_there(
             }
         ]
 
-    monkeypatch.setattr(Question, "ask", answer)
+    monkeypatch.setattr(UvCompile, "run", answer)
     (recipe,) = bare_project.recipes(matrix(torch="2.7.1+cu118"))
     theirs = dict.fromkeys(("torch", "triton", "torchnew"), ("1.0", "pytorch:cu118"))
     assert from_indexes(recipe) == theirs
@@ -165,11 +165,11 @@ def test_a_named_index_wins_over_pytorchs(tmp_path, monkeypatch):
     (page / name).write_bytes(content)
     (page / "index.html").write_text(f'<a href="{name}#sha256={digest}">{name}</a>')
     ours = Index("ours", page.parent.as_uri(), ("triton", "xformers"))
-    question = Question(make_folder(tmp_path / "scratch"), Path(sys.executable), "x86_64", [ours])
-    question.options.append("--offline")
-    question.use_pytorch_index("cu118", ["torch", "triton", "xformers"])
-    first, real = [[{"name": "triton"}]], question._compile
-    monkeypatch.setattr(question, "_compile", lambda: first.pop() if first else real())
+    uv = UvCompile(make_folder(tmp_path / "scratch"), Path(sys.executable), "x86_64", [ours])
+    uv.options.append("--offline")
+    uv.use_pytorch_index("cu118", ["torch", "triton", "xformers"])
+    first, real = [[{"name": "triton"}]], uv._compile
+    monkeypatch.setattr(uv, "_compile", lambda: first.pop() if first else real())
 
-    (locked,) = (question.locked(each, "") for each in question.ask())
+    (locked,) = (uv.locked(each, "") for each in uv.run())
     assert (locked.name, locked.index, locked.sha256) == ("triton", "ours", [digest])

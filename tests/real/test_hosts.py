@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from hvd_ci.support.processes import copies_folder
+from hvd_ci.support.processes import views_folder
 
 pytestmark = pytest.mark.engine
 
@@ -145,7 +145,7 @@ def test_nothing_is_left_after_an_interruption(project, how):
         cwd=project.root,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    while not any(copies_folder().glob(f"*/view{project.root}/host-2")):
+    while not any(views_folder().glob(f"*/view{project.root}/host-2")):
         assert started.poll() is None
         time.sleep(0.1)
     assert len(made_by(started)) == 4
@@ -156,4 +156,4 @@ def test_nothing_is_left_after_an_interruption(project, how):
         project.hvd_ci("build", engine="docker")
 
     assert made_by(started) == []
-    assert not any(copies_folder().glob(f"*/view{project.root}"))
+    assert not any(views_folder().glob(f"*/view{project.root}"))

@@ -1,6 +1,7 @@
 """Whatever a test, cell or message is called, every output shows it as text."""
 
 import json
+import tempfile
 from pathlib import Path
 
 import click
@@ -13,8 +14,8 @@ from hvd_ci.report import github, json_report, pages, terminal
 from hvd_ci.report.junit import to_junit
 from hvd_ci.report.overview import Overview
 from hvd_ci.results.collect import Collection
-from hvd_ci.results.junit import parse_junit
-from hvd_ci.results.model import CaseId, Outcome, Run, Snapshot, Source, Unit
+from hvd_ci.results.junit import read_junit
+from hvd_ci.results.model import CaseId, Outcome, ReportedUnit, Run, Snapshot, Source
 from hvd_ci.results.records import CellRecord, UnitRecord
 from hvd_ci.results.verdict import judge
 from hvd_ci.support import text
@@ -45,7 +46,7 @@ def overview_with(value):
     )
     runs = [Run(CaseId(value, f"{value}{o:d}"), o, 1, value, value, value) for o in Outcome]
     source = Source(Path("a.xml"), "digest", tuple(runs), 0)
-    unit = Unit(value, value, value, (source,), record, flaky=(runs[1],))
+    unit = ReportedUnit(value, value, value, (source,), record, flaky=(runs[1],))
     before = {**{run.test: Outcome.PASSED for run in runs}, CaseId(value, "gone"): Outcome.PASSED}
     base = Snapshot(value, {"torch": "1"}, {}, before)
     return Overview(judge(Collection([(cell, Path("none"))], [unit], notes=[value]), [base]))
@@ -74,7 +75,9 @@ def test_no_value_changes_the_shape_of_an_output(value):
     assert not any(line.lstrip().startswith("::") or "##[" in line for line in shown.splitlines())
 
     assert json.loads(json_report.to_json(odd.report))["failures"][0]["classname"] == f"x{value}x"
-    assert parse_junit(to_junit(odd.report)).runs[0].message == text.printable(f"x{value}x")
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(to_junit(odd.report))
+        assert read_junit(Path(file.name)).runs[0].message == text.printable(f"x{value}x")
 
 
 @seeded(200)

@@ -12,7 +12,7 @@ import threading
 
 import pytest
 
-from hvd_ci.runner.record.progress_counts import Tally
+from hvd_ci.runner.record.progress_counts import ProgressCounts
 from hvd_ci.support import progress
 from hvd_ci.support.progress.folded import GitHubActions
 
@@ -98,14 +98,14 @@ def test_a_long_step_shows_signs_of_life(monkeypatch):
 
 def test_a_cell_ends_with_its_last_unit(capsys, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
-    tally = Tally()
+    counts = ProgressCounts()
     with progress.following(["a"]):
         progress.step("a", "running")
-        tally.expect("a", 1)
-        tally.expect("a", 1)
-        tally.end("a", "failed")
+        counts.expect("a", 1)
+        counts.expect("a", 1)
+        counts.end("a", "failed")
         assert not lines(capsys)
-        tally.end("a", "passed")
+        counts.end("a", "passed")
         assert lines(capsys)[0] == "::group::a: FAILED, 2/2 units, 1 failed"
 
 

@@ -5,7 +5,7 @@ from hvd_ci.cli.main import run
 from hvd_ci.matrix.problems import quoted
 from hvd_ci.support import redaction, settings
 from hvd_ci.support.errors import Unavailable
-from hvd_ci.support.redaction import learn, redact, redacting_the_terminal
+from hvd_ci.support.redaction import learn, redact, redact_terminal
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_the_terminal_hides_what_was_given_and_keeps_a_tests_id(monkeypatch, cap
     monkeypatch.setenv("https_proxy", "me:pw@proxy:3128")
     monkeypatch.setenv("HVD_CI_BASE", "debian:12@sha256:ab")
     settings.learn_addresses()
-    with redacting_the_terminal():
+    with redact_terminal():
         click.echo("me:pw@proxy:3128 debian:12@sha256:ab test_a[http://a:b@c]")
         click.echo(b"me:pw@proxy", err=True)
     assert capsys.readouterr() == (

@@ -107,7 +107,7 @@ def test_an_axis_beside_existing_packages_is_listed_and_searched(
         "packages": [{"name": "torch", "version": "2.3.0", "digest": "0"}],
     }  # fmt: skip
     engine = RecordingEngine()
-    engine.survey = lambda base: f"hvd-ci survey: {json.dumps(found)}"
+    engine.inspect_python = lambda base: f"hvd-ci survey: {json.dumps(found)}"
     monkeypatch.setattr(choose, "choose_engine", lambda name: engine)
     index.add("torch", "2.4.0")
     for version, torch in (("1.0", "2"), ("1.1", "2"), ("1.2", "2"), ("2.0", "2.4")):

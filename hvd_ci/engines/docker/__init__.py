@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.engines.registration import Registration
 from hvd_ci.support import settings
-from hvd_ci.support.readiness import Readiness
+from hvd_ci.support.doctor_check import DoctorCheck
 
 
 def _connect() -> Engine:
@@ -14,10 +14,10 @@ def _connect() -> Engine:
     return DockerEngine()
 
 
-def _examine(asked_for: bool) -> Iterable[Readiness]:
-    from hvd_ci.engines.docker.doctor import examine
+def _doctor_checks(asked_for: bool) -> Iterable[DoctorCheck]:
+    from hvd_ci.engines.docker.doctor import doctor_checks
 
-    return examine(asked_for)
+    return doctor_checks(asked_for)
 
 
-ENGINE = Registration("docker", _connect, _examine, settings.base_image, order=10)
+ENGINE = Registration("docker", _connect, _doctor_checks, settings.base_image, order=10)

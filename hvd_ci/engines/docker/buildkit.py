@@ -161,7 +161,7 @@ class BuildKit:
             except StepFailed:
                 if not follower.failed_elsewhere:
                     raise
-                with log.cancellation.holding("docker-failed-step"):
+                with log.cancellation.key_lock("docker-failed-step"):
                     log.run(argv, env, build.context, _BuildKitProgress(build, log))
 
     def _records(self) -> list[dict[str, Any]]:

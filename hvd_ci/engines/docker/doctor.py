@@ -8,8 +8,8 @@ from typing import Literal
 from hvd_ci.engines.docker import buildkit
 from hvd_ci.engines.docker.engine import DockerEngine
 from hvd_ci.engines.oci.doctor import base_image, is_older
+from hvd_ci.support.doctor_check import DoctorCheck
 from hvd_ci.support.errors import Unavailable
-from hvd_ci.support.readiness import Readiness
 
 OLDEST_DOCKER = (20, 10)
 _GET_DOCKER = (
@@ -19,27 +19,27 @@ _GET_DOCKER = (
 )
 
 
-def examine(asked_for: bool) -> Iterator[Readiness]:
+def doctor_checks(asked_for: bool) -> Iterator[DoctorCheck]:
     required = asked_for or sys.platform != "linux"  # Only Linux has the host engine instead.
     lacking: Literal["limited", "missing"] = "missing" if required else "limited"
     try:
         engine = DockerEngine()
     except Unavailable as error:
-        yield Readiness("docker", lacking, error.message, _GET_DOCKER)
+        yield DoctorCheck("docker", lacking, error.message, _GET_DOCKER)
         return
     version = engine.client.version()["Version"]
     if is_older(version, OLDEST_DOCKER):
-        yield Readiness("docker", "missing", f"engine {version}", "Upgrade to 20.10 or later.")
+        yield DoctorCheck("docker", "missing", f"engine {version}", "Upgrade to 20.10 or later.")
     else:
-        yield Readiness("docker", "ok", f"engine {version}")
+        yield DoctorCheck("docker", "ok", f"engine {version}")
     try:
         buildkit.require()
-        yield Readiness("buildkit", "ok", "the docker command can build")
+        yield DoctorCheck("buildkit", "ok", "the docker command can build")
     except Unavailable as error:
-        yield Readiness("buildkit", "missing", error.message, error.remedy)
+        yield DoctorCheck("buildkit", "missing", error.message, error.remedy)
     yield base_image(engine, "start-engine")
     if subprocess.run("docker compose version", shell=True, capture_output=True).returncode:
         remedy = "Install Docker's Compose plugin to use images/compose.yaml; hvd-ci needs none."
-        yield Readiness("compose", "limited", "not found", remedy)
+        yield DoctorCheck("compose", "limited", "not found", remedy)
     else:
-        yield Readiness("compose", "ok", "found")
+        yield DoctorCheck("compose", "ok", "found")

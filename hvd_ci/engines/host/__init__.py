@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.engines.registration import Registration
-from hvd_ci.support.readiness import Readiness
+from hvd_ci.support.doctor_check import DoctorCheck
 
 
 def _connect() -> Engine:
@@ -14,7 +14,7 @@ def _connect() -> Engine:
     return HostEngine()
 
 
-def _examine(asked_for: bool) -> Iterable[Readiness]:
+def _doctor_checks(asked_for: bool) -> Iterable[DoctorCheck]:
     from hvd_ci.engines.host.doctor import isolation
 
     return [isolation()] if sys.platform == "linux" else []
@@ -22,5 +22,5 @@ def _examine(asked_for: bool) -> Iterable[Readiness]:
 
 # It always connects, so it comes last.
 ENGINE = Registration(
-    "host", _connect, _examine, lambda: sys.executable, order=100, isolates_network=False
+    "host", _connect, _doctor_checks, lambda: sys.executable, order=100, isolates_network=False
 )

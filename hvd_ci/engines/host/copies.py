@@ -23,7 +23,7 @@ from hvd_ci.support.files import (
     make_folder,
     make_room,
     remove_tree,
-    take_alone,
+    try_lock,
     write_atomically,
 )
 
@@ -71,7 +71,7 @@ def _states(copy: Path) -> dict[str, str]:
 @contextmanager
 def _lease(copy: Path) -> Iterator[int | None]:
     with make_room(copy.with_suffix(".lock")).open("a") as lock:
-        yield lock.fileno() if take_alone(lock) else None
+        yield lock.fileno() if try_lock(lock) else None
 
 
 def _is_copy_of(copy: Path, root: Path) -> bool:

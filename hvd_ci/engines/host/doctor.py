@@ -1,19 +1,19 @@
 """The checks of `hvd-ci doctor` for the host engine."""
 
 from hvd_ci.engines.host import launches, overlay
-from hvd_ci.support.readiness import Readiness
+from hvd_ci.support.doctor_check import DoctorCheck
 
 
-def isolation() -> Readiness:
+def isolation() -> DoctorCheck:
     chosen = launches.isolation()
     why = f"{launches.ISOLATION} is copy" if chosen == "copy" else overlay.refusal()
     if not why:
-        return Readiness("isolation", "ok", "each launch on the host engine gets an overlay")
+        return DoctorCheck("isolation", "ok", "each launch on the host engine gets an overlay")
     if chosen == "overlay":
-        return Readiness(
+        return DoctorCheck(
             "isolation", "missing", f"no overlay ({why})", f"Unset {launches.ISOLATION}."
         )
-    return Readiness(
+    return DoctorCheck(
         "isolation",
         "limited",
         f"each launch on the host engine gets a copy of its image ({why})",

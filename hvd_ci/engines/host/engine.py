@@ -18,9 +18,9 @@ from uv import find_uv_bin
 
 from hvd_ci.engines import ccache
 from hvd_ci.engines.host import copies, images
-from hvd_ci.engines.host.confinement import BuildSandbox
+from hvd_ci.engines.host.build_sandbox import BuildSandbox
 from hvd_ci.engines.host.launches import SYSTEM_PATH, HostRunner
-from hvd_ci.engines.protocol import Entry, Launch, Process, compiled_for
+from hvd_ci.engines.protocol import Launch, Process, StoredExtension, compiled_for
 from hvd_ci.guest import cpu
 from hvd_ci.lock import download_cache
 from hvd_ci.support import processes, progress, settings
@@ -45,7 +45,7 @@ class HostEngine:
         self._runner = HostRunner()
         self._sandbox = BuildSandbox()
         self._preparing: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._downloads = download_cache.Downloads(cache_folder() / "downloads")
+        self._downloads = download_cache.DownloadCache(cache_folder() / "downloads")
         # A rebuild's own downloads and objects, and the recipes that it has finished.
         self._fresh: Path | None = None
         self._finished: list[Recipe] = []
@@ -100,7 +100,7 @@ class HostEngine:
         # On the images' own disk, which hard links need.
         with processes.scratch(make_folder(cache_folder() / "rebuilds")) as fresh:
             self._fresh, self._finished = fresh, []
-            self._downloads = download_cache.Downloads(fresh / "downloads")
+            self._downloads = download_cache.DownloadCache(fresh / "downloads")
             try:
                 yield
             finally:
@@ -115,7 +115,7 @@ class HostEngine:
 
         return images.set_aside(_root(recipe), wait_for)
 
-    def survey(self, base: str | None) -> str:
+    def inspect_python(self, base: str | None) -> str:
         if base:
             raise _needs_docker("base")
         # nox puts its own Python first, which is not the one that the user means.
@@ -129,7 +129,7 @@ class HostEngine:
     def base_layers(self, recipe: Recipe) -> Sequence[str]:
         return ()
 
-    def _place(self, recipe: Recipe, extensions: Mapping[str, Entry]) -> None:
+    def _place(self, recipe: Recipe, extensions: Mapping[str, StoredExtension]) -> None:
         """Copy stored extensions to where the recipe's steps look for them."""
         with self._preparing[recipe.key]:
             for extension in (each for each in recipe.extensions if each.name in extensions):
@@ -147,7 +147,7 @@ class HostEngine:
         jobs: int,
         out: Path,
         log: BuildLog,
-        earlier: Mapping[str, Entry],
+        earlier: Mapping[str, StoredExtension],
     ) -> None:
         step = recipe.step(extension.step)
         self._place(recipe, earlier)
@@ -156,7 +156,9 @@ class HostEngine:
         self._run(recipe, step, log, JOBS=str(jobs), HVD_CI_CCACHE=str(objects))
         shutil.move(_root(recipe) / extension.folder, out)
 
-    def assemble(self, recipe: Recipe, extensions: Mapping[str, Entry], log: BuildLog) -> str:
+    def assemble(
+        self, recipe: Recipe, extensions: Mapping[str, StoredExtension], log: BuildLog
+    ) -> str:
         root, verify = _root(recipe), recipe.step("verify")
         self._place(recipe, extensions)
         self._run_once(recipe, recipe.needed_for(verify, compiling=False), log)
@@ -168,7 +170,7 @@ class HostEngine:
         self._finished.append(recipe)
         return str(root / images.PYTHON)
 
-    def give_name(self, recipe: Recipe) -> None:
+    def tag_cell(self, recipe: Recipe) -> None:
         """Do nothing: a folder is found by its key alone."""
 
     def pull(self, recipe: Recipe, log: BuildLog) -> str | None:

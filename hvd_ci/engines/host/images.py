@@ -11,7 +11,7 @@ from typing import IO
 from pydantic import BaseModel
 
 from hvd_ci.support import digests, fingerprint
-from hvd_ci.support.files import cache_folder, lock_file, remove_tree, take_alone, write_atomically
+from hvd_ci.support.files import cache_folder, lock_file, remove_tree, try_lock, write_atomically
 
 # Written last: a folder without it is not an image.
 TAG = "tag.json"
@@ -112,7 +112,7 @@ def set_aside(root: Path, wait_for: Callable[[IO[str]], None]) -> Iterator[None]
     The old one comes back unless the new one gets its tag.
     """
     with _use_lock(root) as lock:
-        if not take_alone(lock):
+        if not try_lock(lock):
             wait_for(lock)
         _keep_one(root)
         try:
@@ -127,7 +127,7 @@ def recover(root: Path) -> None:
     """Finish a replacement that was killed."""
     if _previous(root).exists():
         with _use_lock(root) as lock:
-            if take_alone(lock):
+            if try_lock(lock):
                 _keep_one(root)
 
 

@@ -4,16 +4,16 @@ import re
 
 from hvd_ci.engines.oci.engine import OciEngine
 from hvd_ci.support import settings
-from hvd_ci.support.readiness import Readiness
+from hvd_ci.support.doctor_check import DoctorCheck
 
 
 def is_older(version: str, oldest: tuple[int, int]) -> bool:
     return tuple(map(int, re.findall(r"\d+", version)[:2])) < oldest
 
 
-def base_image(engine: OciEngine, script: str) -> Readiness:
+def base_image(engine: OciEngine, script: str) -> DoctorCheck:
     base = settings.base_image()
-    if engine.configuration(base) is not None:
-        return Readiness("base image", "ok", base)
+    if engine.image_config(base) is not None:
+        return DoctorCheck("base image", "ok", base)
     remedy = f"Where nothing can be pulled, `scripts/{script} --local-base` makes one."
-    return Readiness("base image", "limited", f"{base} will have to be pulled", remedy)
+    return DoctorCheck("base image", "limited", f"{base} will have to be pulled", remedy)

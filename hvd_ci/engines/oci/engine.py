@@ -26,7 +26,7 @@ from hvd_ci.support.files import GUEST
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
     from hvd_ci.engines.oci.backend import BuildTool, Containers, Image, Images
-    from hvd_ci.engines.protocol import Entry
+    from hvd_ci.engines.protocol import StoredExtension
     from hvd_ci.recipe.recipe import Extension, Recipe
     from hvd_ci.support.cache_use import CacheEntry
 
@@ -92,7 +92,7 @@ class OciEngine(ContainerRunner):
         """Do nothing: a tag moves only once the new image is verified."""
         return nullcontext()
 
-    def survey(self, base: str | None) -> str:
+    def inspect_python(self, base: str | None) -> str:
         """Run the survey as the image's own user, who may have packages in a home folder."""
         image = base or settings.base_image()
         self._base(image)
@@ -121,7 +121,7 @@ class OciEngine(ContainerRunner):
         jobs: int,
         out: Path,
         log: BuildLog,
-        earlier: Mapping[str, Entry],
+        earlier: Mapping[str, StoredExtension],
     ) -> None:
         with ThreadPoolExecutor(1) as background, ExitStack() as held:
             # The builder's own cache must not answer for another CPU either.
@@ -146,7 +146,9 @@ class OciEngine(ContainerRunner):
                 recipe, {}, log, target=recipe.last_download, name=name, exporting=exporting
             )
 
-    def assemble(self, recipe: Recipe, extensions: Mapping[str, Entry], log: BuildLog) -> str:
+    def assemble(
+        self, recipe: Recipe, extensions: Mapping[str, StoredExtension], log: BuildLog
+    ) -> str:
         arguments = self._extension_images(extensions)
         # The steps run as root, and a Dockerfile cannot ask whom its base image had.
         if recipe.base:
@@ -172,7 +174,9 @@ class OciEngine(ContainerRunner):
                 self.images.untag(name)
 
     @contextmanager
-    def derive(self, context: Path, arguments: Mapping[str, str], log: BuildLog) -> Iterator[str]:
+    def build_dockerfile(
+        self, context: Path, arguments: Mapping[str, str], log: BuildLog
+    ) -> Iterator[str]:
         self._builder.require()
         with self._temporary_tag() as name:
             self._builder.build(Build(context, context / "Dockerfile", arguments, name=name), log)
@@ -190,7 +194,7 @@ class OciEngine(ContainerRunner):
             self._pull(reference, None)
         return self.images.inspect(reference)
 
-    def _extension_images(self, extensions: Mapping[str, Entry]) -> dict[str, str]:
+    def _extension_images(self, extensions: Mapping[str, StoredExtension]) -> dict[str, str]:
         """Put each extension in a small image, and return the build arguments that name those."""
         arguments = {}
         for name, entry in extensions.items():
@@ -230,7 +234,7 @@ class OciEngine(ContainerRunner):
         there = self.images.inspect(reference)
         return bool(there and there.id == image.id)
 
-    def configuration(self, image: str) -> Mapping[str, Any] | None:
+    def image_config(self, image: str) -> Mapping[str, Any] | None:
         details = self.images.inspect(image)
         return details.config if details else None
 
@@ -252,7 +256,7 @@ class OciEngine(ContainerRunner):
             )
         self.images.tag(image, reference)
 
-    def give_name(self, recipe: Recipe) -> None:
+    def tag_cell(self, recipe: Recipe) -> None:
         self.tag(recipe.reference, f"{recipe.repository}:{recipe.cell.name}")
 
     def save(self, image: str, archive: Path) -> None:

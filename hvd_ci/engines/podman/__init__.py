@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.engines.registration import Registration
 from hvd_ci.support import settings
-from hvd_ci.support.readiness import Readiness
+from hvd_ci.support.doctor_check import DoctorCheck
 
 
 def _connect() -> Engine:
@@ -14,11 +14,13 @@ def _connect() -> Engine:
     return PodmanEngine()
 
 
-def _examine(asked_for: bool) -> Iterable[Readiness]:
-    from hvd_ci.engines.podman.doctor import examine
+def _doctor_checks(asked_for: bool) -> Iterable[DoctorCheck]:
+    from hvd_ci.engines.podman.doctor import doctor_checks
 
-    return examine()
+    return doctor_checks()
 
 
 # Many machines have a Podman that nobody set up, and their cells are on the host engine.
-ENGINE = Registration("podman", _connect, _examine, settings.base_image, order=20, automatic=False)
+ENGINE = Registration(
+    "podman", _connect, _doctor_checks, settings.base_image, order=20, automatic=False
+)

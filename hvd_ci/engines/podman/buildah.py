@@ -113,7 +113,7 @@ class Buildah:
             raise Unavailable.from_os_error(error) from error
         if build.recipe and (folder := _lock_folder(instructions)):
             # Side by side, each would make the same layers, and they would not be shared.
-            with log.cancellation.holding("podman-layers"):
+            with log.cancellation.key_lock("podman-layers"):
                 instructions = self._export_lock(build, instructions, folder, log)
                 for stage in _shared_stages(build, build.recipe):
                     shared = replace(build, target=stage, name=None, out=None, labels={})

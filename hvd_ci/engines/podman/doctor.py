@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from hvd_ci.engines.oci.doctor import base_image
 from hvd_ci.engines.podman.engine import PodmanEngine
+from hvd_ci.support.doctor_check import DoctorCheck
 from hvd_ci.support.errors import Unavailable
-from hvd_ci.support.readiness import Readiness
 
 _GET_PODMAN = (
     "`podman info` has to work. For a private Podman on Debian or Ubuntu run, in a clone of "
@@ -13,15 +13,15 @@ _GET_PODMAN = (
 )
 
 
-def examine() -> Iterator[Readiness]:
+def doctor_checks() -> Iterator[DoctorCheck]:
     try:
         engine = PodmanEngine()
     except Unavailable as error:
-        yield Readiness("podman", "missing", error.message, error.remedy or _GET_PODMAN)
+        yield DoctorCheck("podman", "missing", error.message, error.remedy or _GET_PODMAN)
         return
     who = "rootless" if engine.containers.rootless else "as root"
-    yield Readiness("podman", "ok", f"{engine.version}, {who}")
+    yield DoctorCheck("podman", "ok", f"{engine.version}, {who}")
     if engine.driver == "vfs":
         remedy = "A cell then needs many times its size. Set `driver` to overlay in storage.conf."
-        yield Readiness("storage", "limited", "vfs copies the whole image for each step", remedy)
+        yield DoctorCheck("storage", "limited", "vfs copies the whole image for each step", remedy)
     yield base_image(engine, "start-podman")

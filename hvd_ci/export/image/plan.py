@@ -20,7 +20,7 @@ from hvd_ci.recipe.images.render import dockerfile_quoted
 from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.recipe.steps.guest_files import without_comments
 from hvd_ci.runner.execute import project_wheels
-from hvd_ci.runner.launch.watch import Place
+from hvd_ci.runner.launch.watch import LaunchContext
 from hvd_ci.spec import requirements
 from hvd_ci.spec.runtime_env import IMAGE_ROOT
 from hvd_ci.support import digests, processes, templating
@@ -36,7 +36,7 @@ _FOR_ANY_USER = {"HOME": "/tmp", "USER": ssh.NAME}
 
 
 @dataclass(frozen=True)
-class Plan:
+class ImagePlan:
     recipe: Recipe
     # The cell's own.
     image: str
@@ -71,14 +71,14 @@ def answer(engine: ContainerEngine, image: str, program: str) -> Any:
 @contextmanager
 def planned(
     matrix: Matrix, engine: ContainerEngine, recipe: Recipe, image: str, log: BuildLog
-) -> Iterator[Plan]:
+) -> Iterator[ImagePlan]:
     found = answer(engine, image, "inspect_cell")
     with processes.scratch() as scratch:
         context = scratch / "context"
         own = _add_projects(matrix, engine, recipe.cell, image, context / "wheels", log)
         wanted = [*_wanted(recipe), *own]
         files = {
-            "Dockerfile": dockerfile(engine.configuration(image) or {}, bool(found["host_keys"])),
+            "Dockerfile": dockerfile(engine.image_config(image) or {}, bool(found["host_keys"])),
             "wanted.json": json.dumps(wanted),
             **_programs(),
         }
@@ -87,7 +87,7 @@ def planned(
             (context / name).write_text(text, "utf-8")
         wheels = [_contents(wheel) for wheel in sorted(context.glob("wheels/*"))]
         key = digests.of_json([recipe.key, found["built"], files, wheels])
-        yield Plan(recipe, image, context, key, tuple(wanted), tuple(found["compilers"]))
+        yield ImagePlan(recipe, image, context, key, tuple(wanted), tuple(found["compilers"]))
 
 
 def _programs() -> dict[str, str]:
@@ -131,10 +131,10 @@ def _add_projects(
     """Build the projects, which a cell lacks, and return a requirement for each."""
     wheels.mkdir(parents=True)
     with processes.scratch() as scratch:
-        place = Place(engine, image, log.path, threading.Event())
+        context = LaunchContext(engine, image, log.path, threading.Event())
         try:
             built = project_wheels.prepare(
-                matrix, cell, place, scratch, _PROJECT_SECONDS, (), to_ship=True
+                matrix, cell, context, scratch, _PROJECT_SECONDS, (), to_ship=True
             )
         except project_wheels.NotInstallable as error:
             log.write(error.output)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hvd_ci.engines.log import BuildLog
 from hvd_ci.engines.protocol import CommandRunner, ContainerEngine, Launch, Mount
-from hvd_ci.export.image.plan import Plan
+from hvd_ci.export.image.plan import ImagePlan
 from hvd_ci.guest import ssh
 from hvd_ci.runner.launch import hosts
 from hvd_ci.runner.launch.watch import tail
@@ -24,7 +24,7 @@ _HOSTS = 2
 _RUN = ("python", "-B", str(GUEST / "run.py"))
 
 
-def verify(engine: ContainerEngine, image: str, plan: Plan, log: BuildLog) -> None:
+def verify(engine: ContainerEngine, image: str, plan: ImagePlan, log: BuildLog) -> None:
     with processes.scratch() as scratch:
         options = ProofOptions(arbitrary_uid=ARBITRARY_UID, mounts=_readable_programs(scratch))
         log.say(f"verifying it as user {ARBITRARY_UID}, with a read-only root")
@@ -39,7 +39,7 @@ def verify(engine: ContainerEngine, image: str, plan: Plan, log: BuildLog) -> No
 
 
 def check_alone(
-    runner: CommandRunner, image: str, plan: Plan, options: ProofOptions
+    runner: CommandRunner, image: str, plan: ImagePlan, options: ProofOptions
 ) -> list[Check]:
     """Check what the image holds, and repeat every check that its cell has passed."""
     with processes.scratch() as scratch:
@@ -52,7 +52,7 @@ def check_alone(
 
 
 def _check_hosts(
-    engine: ContainerEngine, image: str, plan: Plan, options: ProofOptions
+    engine: ContainerEngine, image: str, plan: ImagePlan, options: ProofOptions
 ) -> list[Check]:
     cell, seconds = plan.recipe.cell, options.timeout_seconds
     # No GPU is leased, and on a busy machine one rank's import can end long after the other's.

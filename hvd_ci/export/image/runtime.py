@@ -9,7 +9,7 @@ from pathlib import Path
 from hvd_ci.build import history
 from hvd_ci.engines.log import BuildLog
 from hvd_ci.engines.protocol import ContainerEngine, Engine
-from hvd_ci.export.image.plan import Plan, answer, name_of
+from hvd_ci.export.image.plan import ImagePlan, answer, name_of
 from hvd_ci.export.image.proof import verify
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.recipe.images.render import dockerfile_quoted
@@ -35,10 +35,10 @@ def container_engine(engine: Engine, format_name: str) -> ContainerEngine:
     return engine
 
 
-def runtime_image(matrix: Matrix, engine: ContainerEngine, plan: Plan, log: BuildLog) -> str:
+def runtime_image(matrix: Matrix, engine: ContainerEngine, plan: ImagePlan, log: BuildLog) -> str:
     reference = f"{_VERIFIED}:{plan.short_key}"
-    with log.cancellation.holding(f"runtime-{plan.short_key}-{engine.name}"):
-        if engine.configuration(reference) is None:
+    with log.cancellation.key_lock(f"runtime-{plan.short_key}-{engine.name}"):
+        if engine.image_config(reference) is None:
             with _build_draft(matrix, engine, plan, log) as draft:
                 verify(engine, draft, plan, log)
                 engine.tag(draft, reference)
@@ -51,7 +51,7 @@ def runtime_image(matrix: Matrix, engine: ContainerEngine, plan: Plan, log: Buil
 
 @contextmanager
 def _build_draft(
-    matrix: Matrix, engine: ContainerEngine, plan: Plan, log: BuildLog
+    matrix: Matrix, engine: ContainerEngine, plan: ImagePlan, log: BuildLog
 ) -> Iterator[str]:
     """Build the image in two steps, since its bill of materials lists what the first leaves."""
     log.say("building the runtime image")
@@ -61,7 +61,7 @@ def _build_draft(
             "Code that compiles while it runs will not work there."
         )
     with (
-        engine.derive(plan.context, {"CELL": plan.image}, log) as bare,
+        engine.build_dockerfile(plan.context, {"CELL": plan.image}, log) as bare,
         processes.scratch() as context,
     ):
         (context / _SBOM.name).write_text(_sbom(engine, bare, plan))
@@ -70,11 +70,11 @@ def _build_draft(
         labels = _labels(plan, matrix.root).items()
         lines.append("LABEL " + " ".join(f"{k}={dockerfile_quoted(v)}" for k, v in labels))
         (context / "Dockerfile").write_text("\n".join(lines) + "\n", "utf-8")
-        with engine.derive(context, {"BARE": bare}, log) as draft:
+        with engine.build_dockerfile(context, {"BARE": bare}, log) as draft:
             yield draft
 
 
-def _labels(plan: Plan, project: Path) -> dict[str, str]:
+def _labels(plan: ImagePlan, project: Path) -> dict[str, str]:
     recipe, cell = plan.recipe, plan.recipe.cell
     axes = ("horovod", "python", *cell.packages)
     parts = [f"{axis} {cell.axes[axis]}" for axis in axes if cell.axes[axis]]
@@ -93,7 +93,7 @@ def _labels(plan: Plan, project: Path) -> dict[str, str]:
     return {**labels, KEY_LABEL: plan.key, "hvd-ci.sbom": str(_SBOM)}
 
 
-def _sbom(engine: ContainerEngine, image: str, plan: Plan) -> str:
+def _sbom(engine: ContainerEngine, image: str, plan: ImagePlan) -> str:
     installed, cell = answer(engine, image, "inventory"), plan.recipe.cell
     inventory = Inventory(
         installed["pypi"],

@@ -75,7 +75,7 @@ class WheelExporter:
     def export(self, recipe: Recipe, image: str, log: BuildLog) -> list[str]:
         store, inputs = Store(), _inputs(recipe, self.engine)
         key = digests.of_json(inputs)
-        with log.cancellation.holding(key):
+        with log.cancellation.key_lock(key):
             if entry := store.peek(key):
                 log.say("its wheels are made and verified already")
             else:

@@ -14,8 +14,8 @@ from hvd_ci.builders.base import builder_of
 from hvd_ci.guest.build.common import unpack
 from hvd_ci.lock.lockfile import PROJECTS, LockedPackage, LockedSource
 from hvd_ci.lock.solvers.releases import releases
-from hvd_ci.lock.solvers.resolve import Resolution, to_read_metadata, variables_of
-from hvd_ci.lock.solvers.uv import Question, Resolved, Unresolved, toml
+from hvd_ci.lock.solvers.resolve import Resolution, setup_requirements, variables_of
+from hvd_ci.lock.solvers.uv import Resolved, Unresolved, UvCompile, toml
 from hvd_ci.matrix.pip import projects
 from hvd_ci.matrix.pip.requested import applies
 from hvd_ci.sources import snapshot
@@ -84,18 +84,16 @@ def _build_requirements(
         asked = {"source": str(folder), "backend": backend, "path": system.get("backend-path", [])}
         (asking / "question.json").write_text(json.dumps(asked))
         own = [text for text in listed if requirements.name_in(text) not in _axes(given)]
-        needs = [*own, *to_read_metadata(given, package)]
+        needs = [*own, *setup_requirements(given, package)]
         table = {"requires": needs, "build-backend": "requires_backend", "backend-path": ["."]}
         (asking / "pyproject.toml").write_text(f"build-system = {toml(table)}", encoding="utf-8")
-        question = given.question(scratch)
-        question.wanted.append(f"asking @ {asking.as_uri()}")
-        question.env = variables_of(given, package)
+        uv = given.new_compile(scratch)
+        uv.wanted.append(f"asking @ {asking.as_uri()}")
+        uv.env = variables_of(given, package)
         pins = [pin for rule in given.cell.rules for pin in rule.pins if package.after]
-        question.add(
-            "build-constraints", [*requirements.build_constraints(given.cell, True), *pins]
-        )
-        question.until(given.date)
-        _ask(question, given, package.name)
+        uv.add("build-constraints", [*requirements.build_constraints(given.cell, True), *pins])
+        uv.exclude_newer(given.date)
+        _ask(uv, given, package.name)
         return [*listed, *json.loads((asking / "answer.json").read_text())]
 
 
@@ -175,17 +173,17 @@ def _resolve(
     if not (wanted := [text for text in wanted if requirements.name_in(text) not in own]):
         return []
     with processes.scratch() as scratch:
-        question = given.question(scratch)
-        question.wanted += wanted
-        question.add("constraints", requirements.build_constraints(cell, with_files=True))
-        question.add("overrides", [question.stand_in(*each, ()) for each in own.items()])
-        question.until(date)
-        return [question.locked(package, "backend") for package in _ask(question, given, what)]
+        uv = given.new_compile(scratch)
+        uv.wanted += wanted
+        uv.add("constraints", requirements.build_constraints(cell, with_files=True))
+        uv.add("overrides", [uv.stand_in(*each, ()) for each in own.items()])
+        uv.exclude_newer(date)
+        return [uv.locked(package, "backend") for package in _ask(uv, given, what)]
 
 
-def _ask(question: Question, given: Resolution, what: str) -> list[Resolved]:
+def _ask(uv: UvCompile, given: Resolution, what: str) -> list[Resolved]:
     try:
-        return question.ask()
+        return uv.run()
     except Unresolved as error:
         place = given.matrix.place(given.cell, "build-constraints", what, "pip")
         raise Failed(

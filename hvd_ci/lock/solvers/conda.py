@@ -7,7 +7,7 @@ from pathlib import Path
 import rattler
 
 from hvd_ci.guest.build import conda as installer
-from hvd_ci.lock.download_cache import Downloads
+from hvd_ci.lock.download_cache import DownloadCache
 from hvd_ci.lock.lockfile import CondaPackage
 from hvd_ci.matrix.model import Platform
 from hvd_ci.spec.requirements import CONDA_SUBDIRS
@@ -83,7 +83,7 @@ def interpreter(packages: list[CondaPackage]) -> Path:
     with key_lock(f"python-{prefix.name}"):
         if not fingerprint.is_sealed(prefix):
             remove_tree(prefix)
-            Downloads(cache_folder() / "downloads").check_conda(packages)
+            DownloadCache(cache_folder() / "downloads").check_conda(packages)
             try:
                 cache = cache_folder() / "downloads/conda"
                 installer.install(

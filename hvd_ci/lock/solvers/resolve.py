@@ -15,7 +15,7 @@ from hvd_ci.builders.base import builder_of
 from hvd_ci.lock import existing
 from hvd_ci.lock.lockfile import Existing, LockedPackage
 from hvd_ci.lock.solvers import as_of, conflicts
-from hvd_ci.lock.solvers.uv import Question, Resolved, Unresolved, toml
+from hvd_ci.lock.solvers.uv import Resolved, Unresolved, UvCompile, toml
 from hvd_ci.matrix import values
 from hvd_ci.matrix.model import HOROVOD, Cell, Index, Matrix, Platform, Release
 from hvd_ci.matrix.pip import projects
@@ -47,34 +47,32 @@ class Resolution:
     trees: Mapping[str, SourceTree]
     found: Existing | None
 
-    def question(self, scratch: Path) -> Question:
-        return Question(scratch, self.python, self.platform, self.indexes)
+    def new_compile(self, scratch: Path) -> UvCompile:
+        return UvCompile(scratch, self.python, self.platform, self.indexes)
 
 
 def resolve(given: Resolution) -> list[LockedPackage]:
     """Run uv on all that the cell asks for, check its answer, and return the packages to lock."""
     cell = given.cell
     with processes.scratch() as scratch, _leaving_projects_clean(given):
-        question = given.question(scratch)
-        _add_requirements(question, given)
-        _add_projects(question, given)
-        _add_sources(question, given)
+        uv = given.new_compile(scratch)
+        _add_requirements(uv, given)
+        _add_projects(uv, given)
+        _add_sources(uv, given)
         for there in existing.kept(cell, given.found) if given.found else ():
-            question.add(
-                "constraints", [question.stand_in(there.name, there.version, there.extras)]
-            )
-        _choose_builds(question, given)
-        question.until(given.date, as_of.undated(cell))
+            uv.add("constraints", [uv.stand_in(there.name, there.version, there.extras)])
+        _choose_builds(uv, given)
+        uv.exclude_newer(given.date, as_of.undated(cell))
         try:
-            resolved = question.ask()
+            resolved = uv.run()
         except Unresolved as error:
             raise conflicts.explain(given.matrix, cell, error.message, given.date) from None
-        if unknown := _NO_SUCH_EXTRA.search(question.output):
+        if unknown := _NO_SUCH_EXTRA.search(uv.output):
             raise BadInput(
                 f"{given.matrix.place(cell, 'pip')}: {unknown[1]} has no extra {unknown[2]}",
                 "Correct its name.",
             )
-        each_locked = (_locked(package, question, given) for package in resolved)
+        each_locked = (_locked(package, uv, given) for package in resolved)
         locked = list(filter(None, each_locked))
     _require_nightlies(cell, given.platform, locked)
     _require_one_provider(given, locked)
@@ -98,7 +96,7 @@ def _leaving_projects_clean(given: Resolution) -> Iterator[None]:
             remove_tree(path)
 
 
-def _add_requirements(question: Question, given: Resolution) -> None:
+def _add_requirements(uv: UvCompile, given: Resolution) -> None:
     cell = given.cell
     wanted = requirements.requirements(cell, given.platform)
     if cell.resolution == "lowest":
@@ -106,16 +104,16 @@ def _add_requirements(question: Question, given: Resolution) -> None:
         tools = requirements.tools(cell)
         for tool in tools:
             wanted.remove(tool)
-        wanted.append(question.stand_in("hvd-ci-tools", "0", tools))
-        question.options.append("--resolution=lowest-direct")
+        wanted.append(uv.stand_in("hvd-ci-tools", "0", tools))
+        uv.options.append("--resolution=lowest-direct")
     if isinstance(cell.horovod, Release):
         wanted.append(f"{requirements.horovod(cell)}=={cell.horovod.version}")
         # Today's Horovod can be tried with the packages of an earlier day.
-        question.options.append("--exclude-newer-package=horovod=false")
+        uv.options.append("--exclude-newer-package=horovod=false")
     read = (text for role, text in cell.requested.read if role == "pip")
-    question.wanted += [*wanted, *(t for t in read if requirements.name_in(t) in question.index_of)]
-    question.add("constraints", requirements.constraints(cell))
-    question.add("overrides", requirements.overrides(cell))
+    uv.wanted += [*wanted, *(t for t in read if requirements.name_in(t) in uv.index_of)]
+    uv.add("constraints", requirements.constraints(cell))
+    uv.add("overrides", requirements.overrides(cell))
     # An override would set an axis aside too, and the cell would not be what its name says.
     overridden = {*map(requirements.name_in, requirements.overrides(cell, with_files=True))}
     of_axes = [
@@ -123,31 +121,29 @@ def _add_requirements(question: Question, given: Resolution) -> None:
         for axis, package in cell.packages.items()
         if not (package.listed or package.source)
     ]
-    question.add(
-        "overrides", [each for each in of_axes if requirements.name_in(each) in overridden]
-    )
-    question.add("build-constraints", requirements.build_constraints(cell))
+    uv.add("overrides", [each for each in of_axes if requirements.name_in(each) in overridden])
+    uv.add("build-constraints", requirements.build_constraints(cell))
     for file in cell.requested.files:
-        question.add(file.role, file.lines, file.path)
+        uv.add(file.role, file.lines, file.path)
 
 
-def _add_projects(question: Question, given: Resolution) -> None:
+def _add_projects(uv: UvCompile, given: Resolution) -> None:
     for number, project in enumerate(given.cell.requested.projects):
         folder = given.matrix.root / project.path
         pyproject = projects.read_pyproject(folder)
         if static := projects.static_metadata(pyproject):
             # Nothing has to be built then. A version that a build would find counts as the newest.
             version = values.release(str(pyproject["project"].get("version"))) or "99999"
-            folder = make_folder(question.scratch / f"project-{number}")
+            folder = make_folder(uv.scratch / f"project-{number}")
             table = toml({**static, "version": version})
             (folder / "pyproject.toml").write_text(f"project = {table}", encoding="utf-8")
         else:
             # uv does not know which files a setup.py reads.
-            question.options.append("--refresh")
-        question.add("pip", [requirements.with_extras(folder.as_uri(), project.extras)])
+            uv.options.append("--refresh")
+        uv.add("pip", [requirements.with_extras(folder.as_uri(), project.extras)])
 
 
-def to_read_metadata(given: Resolution, package: CompiledPackage) -> list[str]:
+def setup_requirements(given: Resolution, package: CompiledPackage) -> list[str]:
     """List what a setup.py may import. A release stands in for a build that no index has."""
     cell, needed = given.cell, []
     for axis in (axis for axis in package.after if axis not in compiled_axes(cell)):
@@ -168,7 +164,7 @@ def variables_of(given: Resolution, package: CompiledPackage) -> dict[str, str]:
     return {**version, **dict(package.env)}
 
 
-def _source_url(question: Question, given: Resolution, package: CompiledPackage) -> str:
+def _source_url(uv: UvCompile, given: Resolution, package: CompiledPackage) -> str:
     """Write a folder or git ref where uv can read it, and return its URL."""
     name, tree = package.distribution, given.trees[package.name]
     called = str(tree.pyproject(package.subdirectory).get("project", {}).get("name", name))
@@ -177,10 +173,10 @@ def _source_url(question: Question, given: Resolution, package: CompiledPackage)
         raise Failed(f"the source of {name} calls itself {called}", remedy)
     if package.name == HOROVOD and given.cell.resolution == "lowest":
         # uv would count what a folder requires among the direct requirements.
-        archive = question.scratch / "horovod.tar.gz"
+        archive = uv.scratch / "horovod.tar.gz"
         archive.write_bytes(gzip.compress(tree.archive(), 1))
         return archive.as_uri()
-    folder = question.scratch / "sources" / package.name
+    folder = uv.scratch / "sources" / package.name
     snapshot.write(tree.files, folder)
     if not projects.is_project(folder / package.subdirectory):
         place = given.matrix.place(given.cell, package.name, "pip")
@@ -191,7 +187,7 @@ def _source_url(question: Question, given: Resolution, package: CompiledPackage)
     return (folder / package.subdirectory).as_uri()
 
 
-def _add_sources(question: Question, given: Resolution) -> None:
+def _add_sources(uv: UvCompile, given: Resolution) -> None:
     cell = given.cell
     overridden = {git.distribution for git in cell.requested.git if git.overrides}
     overridden.update(map(requirements.name_in, requirements.overrides(cell, with_files=True)))
@@ -200,57 +196,57 @@ def _add_sources(question: Question, given: Resolution) -> None:
     for package in compiled_packages(cell):
         name, builder = package.distribution, builder_of(package)
         if package.source:
-            wanted = f"{package.with_extras} @ {_source_url(question, given, package)}"
-            question.wanted.append(wanted)
-            question.add("overrides", [wanted] if name in overridden else [])
+            wanted = f"{package.with_extras} @ {_source_url(uv, given, package)}"
+            uv.wanted.append(wanted)
+            uv.add("overrides", [wanted] if name in overridden else [])
         else:
-            question.options.append(f"--no-binary={name}")
+            uv.options.append(f"--no-binary={name}")
         needs[name] = list(builder.undeclared_imports)
         if builder.has_backend:
-            imported = to_read_metadata(given, package)
+            imported = setup_requirements(given, package)
             imports_cell_packages |= bool(imported)
             needs[name] += imported
             variables[name] = variables_of(given, package)
     if imports_cell_packages:
-        question.add("build-constraints", [pin for rule in cell.rules for pin in rule.pins])
+        uv.add("build-constraints", [pin for rule in cell.rules for pin in rule.pins])
     if needs:
-        question.settings["extra-build-dependencies"] = needs
-        question.settings["extra-build-variables"] = variables
+        uv.settings["extra-build-dependencies"] = needs
+        uv.settings["extra-build-variables"] = variables
 
 
-def _choose_builds(question: Question, given: Resolution) -> None:
+def _choose_builds(uv: UvCompile, given: Resolution) -> None:
     """Choose PyTorch's index for the cell's device, and allow nightlies where it asks for them."""
     cell = given.cell
     kinds = [kind for kind in cell.catalog.kinds.values() if kind.pytorch_index]
     backend = requirements.pytorch_backend(cell)
-    if backend and kinds[0].distribution not in question.index_of:
+    if backend and kinds[0].distribution not in uv.index_of:
         theirs = (name for kind in kinds for name in (kind.distribution, *kind.pytorch_companions))
-        question.use_pytorch_index(backend, map(canonicalize_name, theirs))
+        uv.use_pytorch_index(backend, map(canonicalize_name, theirs))
     if cell.nightly:
-        question.options.append("--refresh")
+        uv.options.append("--refresh")
     for axis in (axis for axis, package in cell.packages.items() if package.nightly):
         name = requirements.distribution_of(cell, axis, given.platform)
-        question.options.append(f"--prerelease-package={name}=allow")
+        uv.options.append(f"--prerelease-package={name}=allow")
 
 
-def _locked(package: Resolved, question: Question, given: Resolution) -> LockedPackage | None:
+def _locked(package: Resolved, uv: UvCompile, given: Resolution) -> LockedPackage | None:
     name = package["name"]
     built = {each.distribution: each for each in compiled_packages(given.cell)}
     if name in built and built[name].source:
-        version = package.get("version") or _version_of(built[name], question, given)
+        version = package.get("version") or _version_of(built[name], uv, given)
         return LockedPackage(name=name, version=version, layer=COMPILED_LAYER, file="", sha256=[])
     if name in built:
-        return question.locked({**package, "wheels": None}, COMPILED_LAYER)
+        return uv.locked({**package, "wheels": None}, COMPILED_LAYER)
     if "directory" in package and given.cell.requested.projects:
         return None
-    return question.locked(package, layer_of(name, given.cell, given.platform))
+    return uv.locked(package, layer_of(name, given.cell, given.platform))
 
 
-def _version_of(package: CompiledPackage, question: Question, given: Resolution) -> str:
+def _version_of(package: CompiledPackage, uv: UvCompile, given: Resolution) -> str:
     """Find a folder's version, which uv's answer lacks, in the metadata that it left there."""
     tree = given.trees[package.name]
     version = tree.pyproject(package.subdirectory).get("project", {}).get("version", "")
-    for left in (question.scratch / "sources" / package.name).glob("**/*.egg-info/PKG-INFO"):
+    for left in (uv.scratch / "sources" / package.name).glob("**/*.egg-info/PKG-INFO"):
         head = dict(re.findall(r"(?m)^(Name|Version): (\S+)", left.read_text(errors="replace"))[:2])
         if canonicalize_name(head.get("Name", "")) == package.distribution:
             version = head.get("Version", "")

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 from uv import find_uv_bin
 
-from hvd_ci.diagnosis.faults import is_network_fault
+from hvd_ci.diagnosis.causes import is_network_fault
 from hvd_ci.lock.lockfile import LockedPackage
 from hvd_ci.lock.solvers.index_pinning import IndexPins
 from hvd_ci.matrix.model import Index, Platform, Role
@@ -38,7 +38,7 @@ def toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-class Question:
+class UvCompile:
     """The requirements, options and settings for one `uv pip compile`."""
 
     def __init__(
@@ -93,7 +93,7 @@ class Question:
         self._contested = (theirs & self.index_of.keys()) - self._sources().keys()
         self.index_of = dict.fromkeys(sorted(theirs), self._backend) | self.index_of
 
-    def until(self, date: str | None, undated: Iterable[str] = ()) -> None:
+    def exclude_newer(self, date: str | None, undated: Iterable[str] = ()) -> None:
         """Exclude the releases after a date, except those of the `undated` packages."""
         if date:
             self.options += ["--exclude-newer", date]
@@ -115,7 +115,7 @@ class Question:
             lines.append(f"[[tool.uv.index]]\nname = {name}\nurl = {url}\nexplicit = true")
         return "\n".join(lines)
 
-    def ask(self) -> list[Resolved]:
+    def run(self) -> list[Resolved]:
         """Resolve, and return the packages as pylock.toml lists them."""
         answer = self._compile()
         while strays := self._contested & {package["name"] for package in answer}:

@@ -10,7 +10,7 @@ from hvd_ci.matrix.schema.section import Scalar, as_choices, as_list, one_of, re
 
 T = TypeVar("T")
 # In both, one value stands for a list of one. `none` is an empty setting, but a value of an axis.
-Listed = Annotated[tuple[T, ...], BeforeValidator(as_list)]
+OneOrMany = Annotated[tuple[T, ...], BeforeValidator(as_list)]
 Choices = Annotated[tuple[T, ...], BeforeValidator(as_choices)]
 
 
@@ -38,8 +38,8 @@ Script = Annotated[str | None, read_by(values.script)]
 Size = Annotated[int | None, read_by(values.size, str | int)]
 Gpus = Annotated[int | None, read_by(values.whole_number(0, 1024), int)]
 Label = Annotated[str, read_by(values.label)]
-Requirements = Listed[Annotated[str, read_by(values.requirement)]]
-Entries = Listed[Annotated[str, read_by(values.entry)]]
+Requirements = OneOrMany[Annotated[str, read_by(values.requirement)]]
+Entries = OneOrMany[Annotated[str, read_by(values.entry)]]
 Env = Annotated[
     dict[
         Annotated[str, read_by(values.variable)],
@@ -47,4 +47,4 @@ Env = Annotated[
     ],
     BeforeValidator(_env),
 ]
-Platforms = Listed[Annotated[Any, one_of(("x86_64", "aarch64"))]]
+Platforms = OneOrMany[Annotated[Any, one_of(("x86_64", "aarch64"))]]

@@ -13,8 +13,8 @@ from hvd_ci.matrix.schema.fields import (
     Flag,
     Gpus,
     Label,
-    Listed,
     Name,
+    OneOrMany,
     Path,
     Platforms,
     as_mapping,
@@ -87,17 +87,17 @@ class CellSection(Section):
         "all",
     )
     name: Name = described("Replaces the generated name.", "")
-    tags: Listed[Name] = described("Words to select the cell by.")
+    tags: OneOrMany[Name] = described("Words to select the cell by.")
     allow_failure: Flag = described("Show a failure, but do not fail the run.", False)
     pip: Entries = described(
         "More to install: requirements, `-r FILE`, the project as `.` or `.[extra]`, or "
         "`NAME @ git+URL@REF`. It replaces the baseline's."
     )
     extra_pip: Entries = described("Like `pip`, but added to what the baseline has.")
-    apt: Listed[Annotated[str, read_by(values.apt)]] = described(
+    apt: OneOrMany[Annotated[str, read_by(values.apt)]] = described(
         "Debian packages to install, as `NAME` or `NAME=VERSION`."
     )
-    conda: Listed[Annotated[str, read_by(values.conda)]] = described(
+    conda: OneOrMany[Annotated[str, read_by(values.conda)]] = described(
         "More programs and libraries from conda-forge, such as `ucx` or `ffmpeg 6.*`."
     )
     constraints: Entries = described(
@@ -109,13 +109,13 @@ class CellSection(Section):
     build_constraints: Entries = described(
         "Limits on the tools that build a source package, or `-c FILE`."
     )
-    patches: Listed[Path] = described(
+    patches: OneOrMany[Path] = described(
         "Patches to Horovod's source: a built-in patch's name, or a `.patch` or `.diff` file "
         "relative to the matrix."
     )
     env: Env = described("Environment variables, each with a value of one line.", {})
     debug_info: Flag = described("Compile with debug information.", False)
-    ignore_rules: Listed[Name] = described("Ids of compatibility rules to leave out.")
+    ignore_rules: OneOrMany[Name] = described("Ids of compatibility rules to leave out.")
 
 
 class IndexSection(Section):
@@ -161,15 +161,17 @@ class MatrixSection(Section):
         "More axes: each package by its name, in the format of a built-in package.yaml.", None
     )
     baseline: CellSection = described("What every cell starts from.", None)
-    cells: Listed[CellSection] = described(
+    cells: OneOrMany[CellSection] = described(
         "Variations of the baseline. The default is the baseline alone."
     )
-    exclude: Listed[ExclusionSection] = described(
+    exclude: OneOrMany[ExclusionSection] = described(
         "Conditions that drop cells, each with a `reason`."
     )
-    suites: Listed[SuiteSection] = described("The tests to run. The default is the built-in suite.")
-    rules: Listed[RuleSection] = described("Your own compatibility rules.")
+    suites: OneOrMany[SuiteSection] = described(
+        "The tests to run. The default is the built-in suite."
+    )
+    rules: OneOrMany[RuleSection] = described("Your own compatibility rules.")
     indexes: Annotated[dict[Name, IndexSection], BeforeValidator(as_mapping)] = described(
         "Package indexes by name.", {}
     )
-    runners: Listed[RunnerSection] = described("The machines that CI jobs can go to.")
+    runners: OneOrMany[RunnerSection] = described("The machines that CI jobs can go to.")

@@ -10,7 +10,7 @@ from hvd_ci.matrix.schema.fields import (
     Choices,
     Env,
     Flag,
-    Listed,
+    OneOrMany,
     Path,
     Platforms,
     as_mapping,
@@ -53,7 +53,7 @@ class Variant(Section):
     when: ConditionSection = described("The cells that get it.", None)
     platforms: Platforms = described("The architectures that have it. The default is all.")
     distribution: Distribution = described("Its name on the index.", "")
-    extras: Listed[Distribution] = described("Extras to install with it.")
+    extras: OneOrMany[Distribution] = described("Extras to install with it.")
     env: Env = described("More environment variables, as under the package's own `env`.", {})
 
 
@@ -99,13 +99,13 @@ class CondaEnvironment(Section):
     specs: Choices[Annotated[str, read_by(values.conda)]] = described(
         "The conda-forge packages, such as `openjdk 11.*`."
     )
-    leave_out: Listed[Path] = described("Globs of files that no run needs.")
+    leave_out: OneOrMany[Path] = described("Globs of files that no run needs.")
 
 
 class Compile(Section):
     """What a package is compiled after, and with."""
 
-    after: Listed[Word] = described(
+    after: OneOrMany[Word] = described(
         "Packages, or `mpi`, that are installed first. Their versions count in its key."
     )
     env: Env = described("Variables for the compiler.", {})
@@ -134,7 +134,7 @@ class Tests(Section):
     starts_own_ranks: Flag = described(
         "The test runs as one process, and starts the ranks itself.", False
     )
-    controllers: Listed[Annotated[Any, one_of(("gloo", "mpi"))]] = described(
+    controllers: OneOrMany[Annotated[Any, one_of(("gloo", "mpi"))]] = described(
         "Run the test only under these controllers."
     )
     without_horovod: Flag = described("The test also runs in a cell that has no Horovod.", False)
@@ -151,8 +151,8 @@ class PackageKind(Section):
         " the package.",
         "",
     )
-    rules: Listed[RuleSection] = described("Compatibility rules that come with it.")
-    aliases: Listed[Word] = described("Other spellings of the axis.")
+    rules: OneOrMany[RuleSection] = described("Compatibility rules that come with it.")
+    aliases: OneOrMany[Word] = described("Other spellings of the axis.")
     short_name: Word = described(
         "What stands for it in a cell's name. The default is the axis's name.", ""
     )
@@ -172,11 +172,11 @@ class PackageKind(Section):
     moves_with: Word = described(
         "A package that pins its version, so that `outdated` moves the two together.", ""
     )
-    undated: Listed[Distribution] = described(
+    undated: OneOrMany[Distribution] = described(
         "Distributions that `as-of: auto` does not limit: its own, and all that it requires. It"
         " then moves a cell's date only if it is over a year newer than the cell's other pins."
     )
-    variants: Listed[Variant] = described("Other builds of it, for some cells.")
+    variants: OneOrMany[Variant] = described("Other builds of it, for some cells.")
     releases: Distribution = described(
         "The distribution whose releases `outdated` and `bisect` list, whichever variant a cell"
         " has.",
@@ -190,15 +190,15 @@ class PackageKind(Section):
     pytorch_index: Flag = described(
         "Take a version with a local part, such as `2.0.0+cpu`, from PyTorch's index.", False
     )
-    pytorch_companions: Listed[Distribution] = described(
+    pytorch_companions: OneOrMany[Distribution] = described(
         "Distributions that then come from PyTorch's index too, wherever a cell needs them."
     )
-    local_builds: Listed[Word] = described(
+    local_builds: OneOrMany[Word] = described(
         "The local parts of its other builds, such as `cpu`. pip takes any of them for a plain "
         "version, so Horovod's GPU wheel rules out all but its own."
     )
-    default_cuda: Listed[DefaultCuda] = described("Another CUDA toolkit that suits it better.")
-    cuda_folders: Listed[Path] = described(
+    default_cuda: OneOrMany[DefaultCuda] = described("Another CUDA toolkit that suits it better.")
+    cuda_folders: OneOrMany[Path] = described(
         "Where it looks for CUDA's libraries, relative to site-packages. In a GPU cell, those of "
         "wheels and of conda-forge are linked into these folders."
     )
@@ -208,7 +208,7 @@ class PackageKind(Section):
         False,
     )
     horovod_extra: Distribution = described("An extra of Horovod to install with it.", "")
-    layers: Listed[Layer] = described("Image layers of its own, which suit a large package.")
+    layers: OneOrMany[Layer] = described("Image layers of its own, which suit a large package.")
     warm_up: WarmUp | None = described("An import while the image is built.", None)
     conda: Annotated[dict[Word, CondaEnvironment], BeforeValidator(as_mapping)] = described(
         "Programs that it needs from conda-forge, by the name of their folder.", {}

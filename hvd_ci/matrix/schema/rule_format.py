@@ -10,7 +10,7 @@ from hvd_ci.matrix import values
 from hvd_ci.matrix.conditions import read_pattern
 from hvd_ci.matrix.model import Condition
 from hvd_ci.matrix.problems import quoted
-from hvd_ci.matrix.schema.fields import Choices, Listed, Name, Path, Prose, Requirements
+from hvd_ci.matrix.schema.fields import Choices, Name, OneOrMany, Path, Prose, Requirements
 from hvd_ci.matrix.schema.section import Scalar, Section, context_of, described, key_of, read_by
 
 
@@ -67,7 +67,7 @@ class RuleSection(Section):
 
     id: Name = described("Its name. A rule with a built-in rule's id replaces that rule.", "")
     when: Choices[ConditionSection] = described("A condition, or a list of which one must match.")
-    unless: Listed[ConditionSection] = described(
+    unless: OneOrMany[ConditionSection] = described(
         "A condition, or a list of them, under which the rule is left out."
     )
     reason: Prose = described("What goes wrong without the rule.", "")
@@ -75,12 +75,12 @@ class RuleSection(Section):
     pins: Requirements = described("Constraints on Python packages.")
     overrides: Requirements = described("Requirements that replace what packages declare.")
     build_constraints: Requirements = described("Limits on the tools that build source packages.")
-    conda: Listed[Annotated[str, read_by(values.conda)]] = described(
+    conda: OneOrMany[Annotated[str, read_by(values.conda)]] = described(
         "A conda-forge package to add, or another version of one that cells use, such as"
         " `openjdk 8.*`, `gxx`, `cmake`, `openmpi` or `mpich`."
     )
-    patches: Listed[Path] = described("Patches to Horovod's source, as in a cell.")
-    preload: Listed[Annotated[str, read_by(_library)]] = described(
+    patches: OneOrMany[Path] = described("Patches to Horovod's source, as in a cell.")
+    preload: OneOrMany[Annotated[str, read_by(_library)]] = described(
         "Shared libraries, such as `libstdc++.so.6`, that the cell's Python loads whenever it"
         " starts, so that their symbols win over those of any package."
     )

@@ -16,8 +16,8 @@ from hvd_ci.matrix.schema.fields import (
     Env,
     Flag,
     Gpus,
-    Listed,
     Name,
+    OneOrMany,
     Path,
     Script,
     Size,
@@ -106,7 +106,7 @@ class SuiteSection(Section):
         "hvd-ci's own tests: `all`, some of the built-in packages that have tests, or `hosts`, "
         "which `all` does not include."
     )
-    pytest: Listed[Path] = described("Files, folders, globs or test ids, relative to `workdir`.")
+    pytest: OneOrMany[Path] = described("Files, folders, globs or test ids, relative to `workdir`.")
     run: Script = described("A script for `bash -eo pipefail`. Every rank runs it.", None)
     args: Annotated[
         tuple[Annotated[str, read_by(values.verbatim, str | float)], ...], BeforeValidator(_words)
@@ -123,7 +123,7 @@ class SuiteSection(Section):
         "for `builtin: hosts`.",
         1,
     )
-    controllers: Listed[Annotated[Any, one_of(("gloo", "mpi"))]] = described(
+    controllers: OneOrMany[Annotated[Any, one_of(("gloo", "mpi"))]] = described(
         "Launch with `gloo`, `mpi` or both. The default is each that the cell has."
     )
     split: Annotated[Any, one_of(("file", "test", "time", "none"))] = described(
@@ -144,7 +144,7 @@ class SuiteSection(Section):
         "How often to rerun what failed. The default is 0.", 0
     )
     when: ConditionSection = described("Run only in the cells that match this condition.", None)
-    unless: Listed[ConditionSection] = described(
+    unless: OneOrMany[ConditionSection] = described(
         "A condition, or a list of them. The suite does not run in a cell that matches one."
     )
     gpus: Gpus = described(
@@ -160,14 +160,14 @@ class SuiteSection(Section):
         "The folder to run in, inside the matrix's folder. The default is that folder itself.", "."
     )
     env: Env = described("Environment variables.", {})
-    pass_env: Listed[Annotated[str, read_by(_passed_name)]] = described(
+    pass_env: OneOrMany[Annotated[str, read_by(_passed_name)]] = described(
         "The names of variables to hand over from the machine. Logs and reports hide their values."
     )
-    data: Listed[DataSection] = described(
+    data: OneOrMany[DataSection] = described(
         "Downloads and folders that appear read-only in the project: `{url, sha256, path}` or "
         "`{folder, path}`."
     )
-    inputs: Listed[Path] = described(
+    inputs: OneOrMany[Path] = described(
         "For `test --reuse`, files, folders or globs on which the result depends even if no test "
         "reads them, relative to the matrix file. What a test reads always counts."
     )

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from hvd_ci.sources.files import list_files
-from hvd_ci.matrix.locations import line_with
+from hvd_ci.matrix.problems import line_with
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.recipe.images import context_paths, images_dir
 from hvd_ci.recipe.steps import guest_files

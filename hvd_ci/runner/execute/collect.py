@@ -40,7 +40,7 @@ class _Collection:
 
 def collect_suite(launcher: UnitLauncher) -> CollectedSuite:
     """Collect the launcher's suite, with the suite's retries, and split it into units."""
-    whole = replace(launcher.unit, unlisted=False)
+    whole = replace(launcher.unit, uncollected=False)
     earlier: list[tuple[str, int, Case]] = []
     collection = _collect(launcher)
     for _ in range(whole.suite.retries):

@@ -7,7 +7,7 @@ from hvd_ci.runner.context import RunContext
 from hvd_ci.runner.execute.commands import job_for, launch_for
 from hvd_ci.runner.execute.suite_resources import SuiteResources
 from hvd_ci.runner.launch.secret_env import mask_for
-from hvd_ci.runner.launch.watch import LaunchResult, Place, run_launch
+from hvd_ci.runner.launch.watch import LaunchContext, LaunchResult, run_launch
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.runner.record import coverage_parts
 from hvd_ci.runner.reuse import reads
@@ -20,7 +20,9 @@ class UnitLauncher:
         self.run = run
         self.unit = unit
         self.gpus = gpus
-        self.context = Place(run.executor.runner(), image, run.folder.log(unit), run.cancelled)
+        self.context = LaunchContext(
+            run.executor.runner(), image, run.folder.log(unit), run.cancelled
+        )
         self.context.log.touch()
         self.resources = SuiteResources()
         # What each of its launches has read.

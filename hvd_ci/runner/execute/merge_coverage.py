@@ -16,7 +16,7 @@ from hvd_ci.runner.context import RunContext
 from hvd_ci.runner.execute.commands import launch_for
 from hvd_ci.runner.execute.suite_resources import ResourceError, ResourceProvider, SuiteResources
 from hvd_ci.runner.launch.secret_env import mask_for, start_masked
-from hvd_ci.runner.launch.watch import HARNESS, Place, tail, wait_for
+from hvd_ci.runner.launch.watch import HARNESS, LaunchContext, tail, wait_for
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.support import progress
 from hvd_ci.support.files import write_atomically
@@ -38,7 +38,7 @@ def _merge_suite(run: RunContext, unit: Unit, image: str, provider: ResourceProv
     folder, options = run.folder.coverage(unit), run.options
     log, exchange = folder.path / records.UNIT_LOG, Exchange(folder.path)
     # The run's own event is set once its units have ended.
-    context = Place(run.executor.runner(), image, log, threading.Event())
+    context = LaunchContext(run.executor.runner(), image, log, threading.Event())
     try:
         resources = provider.resources_for(unit, context)
     except ResourceError:  # A suite that was reused whole had none. The merge may not need them.

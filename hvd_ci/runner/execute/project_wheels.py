@@ -11,7 +11,7 @@ from pathlib import Path
 from hvd_ci.engines.protocol import Launch
 from hvd_ci.matrix.model import Cell, Device, Matrix
 from hvd_ci.recipe.steps.requirements_check import roots_and_overrides
-from hvd_ci.runner.launch.watch import Place, tail, wait_for
+from hvd_ci.runner.launch.watch import LaunchContext, tail, wait_for
 from hvd_ci.runner.project.build_copy import copy_project
 from hvd_ci.runner.project.folders import sources_of
 from hvd_ci.support import digests, progress
@@ -47,7 +47,7 @@ class ProjectWheels:
 def prepare(
     matrix: Matrix,
     cell: Cell,
-    context: Place,
+    context: LaunchContext,
     folder: Path,
     seconds: float,
     results: Sequence[Path],
@@ -115,7 +115,11 @@ def _content_digest(wheel: Path) -> str:
 
 
 def _check_requirements(
-    matrix: Matrix, cell: Cell, extras: Mapping[Path, Sequence[str]], context: Place, seconds: float
+    matrix: Matrix,
+    cell: Cell,
+    extras: Mapping[Path, Sequence[str]],
+    context: LaunchContext,
+    seconds: float,
 ) -> None:
     request = [{str(wheel): names for wheel, names in extras.items()}, *roots_and_overrides(cell)]
     launch = Launch((*PROGRAM, "check", json.dumps(request)), readable=tuple(extras))
@@ -128,7 +132,7 @@ def _check_requirements(
         )
 
 
-def _why_failed(launch: Launch, context: Place, seconds: float) -> str | None:
+def _why_failed(launch: Launch, context: LaunchContext, seconds: float) -> str | None:
     """Run a launch, and return why it failed, if it did."""
     with closing(context.runner.start(context.image, launch, context.log)) as process:
         code = wait_for(process, seconds, context.cancelled)

@@ -69,7 +69,9 @@ class Scheduler:
             self._waiting += units
             self._left.update(unit.suite_run for unit in units)
             # Collections come first, since the longest unit may be in one.
-            self._waiting.sort(key=lambda unit: (not unit.unlisted, -self._timings.estimate(unit)))
+            self._waiting.sort(
+                key=lambda unit: (not unit.uncollected, -self._timings.estimate(unit))
+            )
             self._changed.notify_all()
 
     def restrict(self, cell: str, gpus: Sequence[Gpu]) -> None:

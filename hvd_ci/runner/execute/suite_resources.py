@@ -13,7 +13,7 @@ from hvd_ci.engines.protocol import Mount
 from hvd_ci.matrix.model import Cell, Matrix, Suite
 from hvd_ci.runner.execute.project_wheels import NotInstallable, ProjectWheels, prepare
 from hvd_ci.runner.launch import secret_env
-from hvd_ci.runner.launch.watch import Place
+from hvd_ci.runner.launch.watch import LaunchContext
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.runner.project import data
 from hvd_ci.runner.project.data_copies import DataCopies
@@ -69,7 +69,7 @@ class ResourceProvider:
     def close(self) -> None:
         self._held.close()
 
-    def resources_for(self, unit: Unit, context: Place) -> SuiteResources:
+    def resources_for(self, unit: Unit, context: LaunchContext) -> SuiteResources:
         for each in unit.suite.data:
             if each.url:
                 fetch = partial(data.fetch, self._matrix, each, context.cancelled)
@@ -85,13 +85,13 @@ class ResourceProvider:
     def data_of(self, suite: Suite) -> tuple[Mount, ...]:
         return self._mounts[suite]
 
-    def projects_for(self, unit: Unit, context: Place) -> ProjectWheels:
+    def projects_for(self, unit: Unit, context: LaunchContext) -> ProjectWheels:
         if unit.suite.builtin:
             return ProjectWheels()
         self._run_unless_failed(unit.cell.name, partial(self._prepare, unit.cell, context))
         return self._projects[unit.cell.name]
 
-    def _prepare(self, cell: Cell, context: Place) -> None:
+    def _prepare(self, cell: Cell, context: LaunchContext) -> None:
         if cell.name not in self._projects:
             folder = self._held.enter_context(processes.scratch()).resolve()
             seconds = max(Suite.timeout_seconds, *(s.timeout_seconds for s in self._matrix.suites))

@@ -122,10 +122,10 @@ class UnitRunner:
         if collected and not collected.tests:  # Collecting has shown all there is.
             self._run_tests(self._launcher(unit), time.time())
             return True
-        if not unit.unlisted and (result := self._reuse.take_pass(unit, collected)):
+        if not unit.uncollected and (result := self._reuse.take_pass(unit, collected)):
             self._recorder.unit_ended(unit, result)
             return True
-        may_be_split = unit.unlisted or (unit.is_whole_session and not collected)
+        may_be_split = unit.uncollected or (unit.is_whole_session and not collected)
         if may_be_split and (suite := self._reuse.take_collection(unit)):
             self._expand(unit, suite)
             return True
@@ -146,11 +146,11 @@ class UnitRunner:
 
     def _collect_or_run(self, launcher: UnitLauncher, started: float) -> None:
         unit = launcher.unit
-        launcher.say("listing its tests" if unit.unlisted else "running")
+        launcher.say("listing its tests" if unit.uncollected else "running")
         if problem := self._visibility.problem(unit, launcher.context, launcher.gpus):
             self._fail(launcher, started, problem)
             return
-        if not unit.unlisted:
+        if not unit.uncollected:
             with suppress(UsesXdist):
                 self._run_tests(launcher, started)
                 return

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hvd_ci.support import progress
 from hvd_ci.support.errors import Unavailable
-from hvd_ci.support.files import take_alone
+from hvd_ci.support.files import try_lock
 
 # Not TMPDIR or the cache folder: those differ between users and jobs that share the GPUs.
 _LOCKS = "/tmp/hvd-ci-gpus"
@@ -116,7 +116,7 @@ def _try_lock(gpu: Gpu) -> int | None:
             f"cannot lease GPU {gpu.index}: {error}",
             "Set HVD_CI_GPU_LOCKS to a local folder that all users of these GPUs can write to.",
         ) from error
-    if not take_alone(descriptor):
+    if not try_lock(descriptor):
         os.close(descriptor)
         return None
     return descriptor

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from hvd_ci.engines.protocol import Launch
 from hvd_ci.matrix.model import Device
-from hvd_ci.runner.launch.watch import HARNESS, Place, tail, wait_for
+from hvd_ci.runner.launch.watch import HARNESS, LaunchContext, tail, wait_for
 from hvd_ci.runner.plan.units import Unit
 
 _SECONDS = 300
@@ -17,7 +17,7 @@ class GpuVisibility:
         self._asking: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._answers: dict[str, str | None] = {}
 
-    def problem(self, unit: Unit, context: Place, gpus: tuple[str, ...]) -> str | None:
+    def problem(self, unit: Unit, context: LaunchContext, gpus: tuple[str, ...]) -> str | None:
         """Return why the unit must not run. Each cell is asked once."""
         cell = unit.cell
         if not gpus or cell.device is Device.CPU or unit.suite.builtin:
@@ -28,7 +28,7 @@ class GpuVisibility:
             return self._answers[cell.name]
 
 
-def _ask(unit: Unit, context: Place, gpus: tuple[str, ...]) -> str | None:
+def _ask(unit: Unit, context: LaunchContext, gpus: tuple[str, ...]) -> str | None:
     launch = Launch((*HARNESS, "gpus", *unit.cell.frameworks), gpus=gpus)
     with closing(context.runner.start(context.image, launch, context.log)) as process:
         code = wait_for(process, _SECONDS, context.cancelled)

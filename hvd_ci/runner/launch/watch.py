@@ -62,7 +62,7 @@ class LaunchResult:
 
 
 @dataclass(frozen=True)
-class Place:
+class LaunchContext:
     """Where a launch runs, where its output goes, and what cancels it."""
 
     runner: CommandRunner
@@ -72,7 +72,7 @@ class Place:
 
 
 def run_launch(
-    context: Place, launch: Launch, exchange: Exchange, job: Job, limit: float, mask: Mask
+    context: LaunchContext, launch: Launch, exchange: Exchange, job: Job, limit: float, mask: Mask
 ) -> LaunchResult:
     """Start a launch, and watch it until it ends or has taken `limit` seconds."""
     exchange.write_job(job)

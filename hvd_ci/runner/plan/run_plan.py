@@ -47,7 +47,7 @@ class RunPlan:
         chosen = suite.units
         if suite.complete:
             # A session that turned out to use xdist was selected whole, and for this shard alone.
-            options = self.options if whole.unlisted else replace(self.options, units=())
+            options = self.options if whole.uncollected else replace(self.options, units=())
             chosen = self._split_by_time(whole, select_collected(whole, chosen, options), lanes)
         self._collected.update(chosen)
         if not self.options.picks_tests:
@@ -55,7 +55,7 @@ class RunPlan:
         units = list(chosen)
         if not suite.complete:
             return Expansion(whole, [], units)
-        if whole.unlisted and (share := self.selection.share):
+        if whole.uncollected and (share := self.selection.share):
             return Expansion(whole, units, share.of_collected(whole, units))
         return Expansion(whole, units, units)
 
@@ -74,7 +74,7 @@ class RunPlan:
         """Raise for a `--unit` that names nothing. That shows once every suite is collected."""
         known = list(self.selection.in_all_shards)
         for whole in self.selection.in_all_shards:
-            if whole.unlisted:
+            if whole.uncollected:
                 suite = self._suites.get(whole)
                 if not (suite and suite.complete):
                     return

@@ -44,14 +44,14 @@ def select_units(matrix: Matrix, cells: Sequence[Cell], options: RunOptions) -> 
         )
     # To name one file of a session is to ask for that file alone.
     units = [
-        replace(unit, unlisted=True)
+        replace(unit, uncollected=True)
         if unit.is_whole_session and not _is_named(unit, options)
         else unit
         for unit in units
     ]
-    if not any(unit.unlisted for unit in units):
+    if not any(unit.uncollected for unit in units):
         require_matches(options.units, units)
-    units = [unit for unit in units if unit.unlisted or _is_named(unit, options)]
+    units = [unit for unit in units if unit.uncollected or _is_named(unit, options)]
 
     shared = read_timings(options.timings) if options.timings else None
     share = options.shard.share(units, shared) if options.shard else None
@@ -83,14 +83,14 @@ def select_collected(
         if not options.picks_tests or collected.tests or collected.cases:
             chosen[unit] = collected
     if named and not chosen:  # One empty unit shows that the options picked no test.
-        return {replace(whole, unlisted=False): CollectedUnit()}
+        return {replace(whole, uncollected=False): CollectedUnit()}
     return chosen
 
 
 def require_matches(patterns: Iterable[str], units: Sequence[Unit]) -> None:
     for pattern in patterns:
         if not any(unit.matches(pattern) for unit in units):
-            names = {unit.file or unit.name for unit in units if not unit.unlisted}
+            names = {unit.file or unit.name for unit in units if not unit.uncollected}
             raise NoSuchUnit(
                 f"--unit {pattern!r} matches nothing", f"There are: {', '.join(sorted(names)[:20])}"
             )

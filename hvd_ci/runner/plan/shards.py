@@ -68,7 +68,7 @@ class Shard:
         if known:
             return {key: Fraction(max(seconds, 0.01)) for key, seconds in known.items()}
         each = Fraction(max(timings.estimate(unit), 0.01)) if timings else Fraction(1)
-        if not unit.unlisted:
+        if not unit.uncollected:
             return {key_of(unit): each}
         # A multiple of the shards, so that a wrong guess still spreads one suite evenly.
         width = min(self.count, _MOST_SHARDS_A_SUITE)

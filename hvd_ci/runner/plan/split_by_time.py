@@ -46,9 +46,9 @@ def divide(
 
 def expected_units(whole: Unit, timings: Timings, lanes: int) -> dict[str, float]:
     """Return the seconds of each unit, by key, if the suite still has the same tests."""
-    files = timings.files_of(whole).items() if whole.unlisted else ()
+    files = timings.files_of(whole).items() if whole.uncollected else ()
     units = {
-        replace(whole, unlisted=False, file=f): CollectedUnit(list(it.tests)) for f, it in files
+        replace(whole, uncollected=False, file=f): CollectedUnit(list(it.tests)) for f, it in files
     }
     return {key_of(unit): timings.estimate(unit) for unit in divide(whole, units, timings, lanes)}
 

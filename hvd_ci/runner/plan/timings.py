@@ -63,7 +63,7 @@ class Timings:
 
     def parts_of(self, unit: Unit) -> dict[str, float]:
         """Return the seconds of each unit that an uncollected suite had before, by key."""
-        names = self._names.get((unit.suite_label, unit.launcher), ()) if unit.unlisted else ()
+        names = self._names.get((unit.suite_label, unit.launcher), ()) if unit.uncollected else ()
         cell = unit.cell.name
         return {f"{cell}/{name}": self._estimate(cell, name) for name in sorted(names)}
 

@@ -38,7 +38,7 @@ class Unit:
     # The whole suite's.
     targets: Targets = field(default=Targets(), compare=False)
     # It stands for all of a suite, until pytest has collected it.
-    unlisted: bool = False
+    uncollected: bool = False
     # The file of built-in tests that it is.
     builtin: Path | None = None
     # It runs as one process, which starts the ranks.
@@ -60,11 +60,11 @@ class Unit:
     @property
     def is_whole_session(self) -> bool:
         """Return whether it is one session of several files because its suite has no `split`."""
-        return bool(self.suite.pytest and not (self.suite.split or self.file or self.unlisted))
+        return bool(self.suite.pytest and not (self.suite.split or self.file or self.uncollected))
 
     @property
     def likely_units(self) -> int:
-        return max(1, len(self.targets.likely_files)) if self.unlisted else 1
+        return max(1, len(self.targets.likely_files)) if self.uncollected else 1
 
     @property
     def class_prefix(self) -> str:
@@ -115,7 +115,7 @@ class Unit:
 
     def matches(self, pattern: str) -> bool:
         texts: tuple[str, ...] = (self.name, self.file, self.file.rpartition("/")[2])
-        if not self.file and not self.unlisted:  # One session holds all that the suite names.
+        if not self.file and not self.uncollected:  # One session holds all that the suite names.
             texts += tuple(text for path in self.targets.paths for text in (path, Path(path).name))
         return pattern in texts or any(text and fnmatchcase(text, pattern) for text in texts)
 
@@ -169,12 +169,16 @@ def _project_units(
     ranks = suite.ranks or 1
     targets = find_targets(matrix, suite)
     # One named file is one unit, whatever pytest finds in it.
-    unlisted = suite.split in ("test", "time") or (suite.split == "file" and not targets.only_file)
-    unlisted = unlisted and bool(suite.pytest)
-    file = "" if unlisted else targets.only_file
+    uncollected = suite.split in ("test", "time") or (
+        suite.split == "file" and not targets.only_file
+    )
+    uncollected = uncollected and bool(suite.pytest)
+    file = "" if uncollected else targets.only_file
     gpus = _gpus(cell, suite, ranks)
     for launcher in launchers:
-        yield Unit(cell, suite, launcher, ranks, gpus, file, targets=targets, unlisted=unlisted)
+        yield Unit(
+            cell, suite, launcher, ranks, gpus, file, targets=targets, uncollected=uncollected
+        )
 
 
 def _gpus(cell: Cell, suite: Suite, ranks: int) -> int:

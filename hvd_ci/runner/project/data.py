@@ -1,6 +1,5 @@
 """Find or fetch a suite's `data`, and say where a launch is to see it."""
 
-import hashlib
 import os
 import threading
 from collections.abc import Iterator
@@ -16,12 +15,10 @@ from hvd_ci.engines.protocol import Mount
 from hvd_ci.guest.retry import retried
 from hvd_ci.matrix.model import Data, Matrix, Suite
 from hvd_ci.runner.plan.targets import workdir_of
-from hvd_ci.support import progress, web
+from hvd_ci.support import digests, progress, web
 from hvd_ci.support.cache_use import mark_grown, mark_used
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import cache_folder, key_lock, make_room, write_atomically
-
-_BLOCK = 2**20
 
 
 def mount_for(matrix: Matrix, suite: Suite, data: Data) -> Mount:
@@ -97,25 +94,17 @@ def _is_intact(stored: Path, sha256: str) -> bool:
         if _stamp(stored).read_bytes() == _state(stored):
             mark_used(_stamp(stored))
             return True
-    digest = hashlib.sha256()
     with suppress(OSError):
         state = _state(stored)
-        for block in _blocks_of(stored):
-            digest.update(block)
-        if digest.hexdigest() == sha256:
+        if digests.of_file(stored) == sha256:
             write_atomically(_stamp(stored), state)
             return True
     return False
 
 
-def _blocks_of(file: Path) -> Iterator[bytes]:
-    with file.open("rb") as opened:
-        yield from iter(lambda: opened.read(_BLOCK), b"")
-
-
 def _blocks_at(url: str) -> Iterator[bytes]:
     if urlsplit(url).scheme == "file":
-        yield from _blocks_of(Path(unquote(urlsplit(url).path)))
+        yield from digests.read_blocks(Path(unquote(urlsplit(url).path)))
         return
     # The bytes that curl would save: some servers call a .gz file an encoding.
     with (
@@ -123,18 +112,17 @@ def _blocks_at(url: str) -> Iterator[bytes]:
         session.get(url, stream=True, headers={"Accept-Encoding": "identity"}) as response,
     ):
         response.raise_for_status()
-        yield from response.raw.stream(_BLOCK, decode_content=False)
+        yield from response.raw.stream(digests.BLOCK_BYTES, decode_content=False)
 
 
 def _save(url: str, file: Path, cancelled: threading.Event) -> str:
-    digest = hashlib.sha256()
-    with file.open("wb") as saved:
+    def blocks() -> Iterator[bytes]:
         for block in _blocks_at(url):
             if cancelled.is_set():
                 raise Failed("the run was interrupted")
-            digest.update(block)
-            saved.write(block)
-    return digest.hexdigest()
+            yield block
+
+    return digests.save(blocks(), file)
 
 
 def _broke_off(error: Exception) -> bool:

@@ -197,7 +197,7 @@ def _no_view(path: Path, error: OSError) -> None:
 
 
 def scratch_for_copies() -> AbstractContextManager[Path]:
-    return processes.scratch(make_folder(processes.copies_folder()))
+    return processes.scratch(make_folder(processes.views_folder()))
 
 
 def _inside(copy: Path, path: Path) -> Path:

@@ -6,7 +6,7 @@ from collections import Counter
 from hvd_ci.support import progress
 
 
-class Tally:
+class ProgressCounts:
     def __init__(self) -> None:
         self._counting = threading.Lock()
         self._expected: Counter[str] = Counter()

@@ -9,7 +9,7 @@ from hvd_ci.runner.model import NotRun, UnitResult
 from hvd_ci.runner.plan.run_plan import Expansion, RunPlan
 from hvd_ci.runner.plan.timings import remember, remember_tests
 from hvd_ci.runner.plan.units import Unit
-from hvd_ci.runner.record.progress_counts import Tally
+from hvd_ci.runner.record.progress_counts import ProgressCounts
 from hvd_ci.runner.record.writer import RecordWriter, Status
 from hvd_ci.support import progress
 
@@ -18,7 +18,7 @@ class Recorder:
     def __init__(self, plan: RunPlan, writer: RecordWriter) -> None:
         self._plan = plan
         self._writer = writer
-        self._counts = Tally()
+        self._counts = ProgressCounts()
         # By the cell's name.
         self.builds: dict[str, BuildResult] = {}
 

@@ -52,7 +52,9 @@ class RecordWriter:
         self._cores = plan.options.build.jobs or usable_cores()
         self._chosen, self._left_out = _suites_by_cell(plan.matrix, plan.selection)
         self._expanding = threading.Lock()
-        self._in_all_shards = [unit for unit in plan.selection.in_all_shards if not unit.unlisted]
+        self._in_all_shards = [
+            unit for unit in plan.selection.in_all_shards if not unit.uncollected
+        ]
         self.units: dict[Unit, UnitRecord] = {}
 
     def write_plan(self) -> None:
@@ -193,7 +195,7 @@ class RecordWriter:
 
 
 def _is_one_session(unit: Unit) -> bool:
-    return bool(unit.suite.pytest) and "split" not in unit.suite.lines and not unit.unlisted
+    return bool(unit.suite.pytest) and "split" not in unit.suite.lines and not unit.uncollected
 
 
 def _suites_by_cell(

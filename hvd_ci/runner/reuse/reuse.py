@@ -25,7 +25,7 @@ from hvd_ci.runner.record import coverage_parts
 from hvd_ci.runner.reuse import store
 from hvd_ci.runner.reuse.key import collection_key, suite_key, unit_key
 from hvd_ci.runner.reuse.reads import CurrentFiles, PathStates, Reads, relative
-from hvd_ci.runner.reuse.store import KeptListing, StoredCoverage, StoredPass
+from hvd_ci.runner.reuse.store import StoredCollection, StoredCoverage, StoredPass
 from hvd_ci.spec.requirements import base_of
 from hvd_ci.support import digests, progress
 from hvd_ci.support.errors import HvdCiError
@@ -84,7 +84,7 @@ class Reuse:
         store.mark_used(key)
         self._restore_coverage(whole, stored.coverage)
         units = {
-            replace(whole, unlisted=False, file=file, test=test): collected
+            replace(whole, uncollected=False, file=file, test=test): collected
             for file, test, collected in stored.units
         }
         return CollectedSuite(units, complete=True)
@@ -99,7 +99,7 @@ class Reuse:
             units = [(unit.file, unit.test, collected) for unit, collected in suite.units.items()]
             with self._warning_on_error():
                 coverage = self._coverage_of(whole)
-                store.add(key, KeptListing(units=units, coverage=coverage, reads=states))
+                store.add(key, StoredCollection(units=units, coverage=coverage, reads=states))
 
     def take_pass(self, unit: Unit, collected: CollectedUnit | None) -> UnitResult | None:
         """Put the unit's stored pass into the results folder and return it, if one still holds."""
@@ -170,7 +170,7 @@ class Reuse:
             progress.step(unit.cell.name, f"{unit.title}: cannot be reused, as {mask(gap)}")
         return None
 
-    def _why_stale(self, unit: Unit, stored: StoredPass | KeptListing) -> str | None:
+    def _why_stale(self, unit: Unit, stored: StoredPass | StoredCollection) -> str | None:
         if stored.coverage and stored.coverage.folders != self._coverage_folders:
             return "its coverage was measured in another folder"
         path = self._current.first_change(stored.reads, self._data_of(unit.suite))

@@ -54,7 +54,7 @@ class StoredPass(_Stored):
     finished: float
 
 
-class KeptListing(_Stored):
+class StoredCollection(_Stored):
     # Each unit's file and test, and what it holds.
     units: list[tuple[str, str, CollectedUnit]]
     coverage: StoredCoverage | None
@@ -64,7 +64,7 @@ class KeptListing(_Stored):
 class CacheEntry(_Stored):
     # The newest first.
     passes: list[StoredPass] = []
-    collections: list[KeptListing] = []
+    collections: list[StoredCollection] = []
 
 
 def _branches() -> list[str]:
@@ -106,10 +106,10 @@ def mark_used(key: str) -> None:
             os.utime(_path(_name_on(branch, key)))
 
 
-def add(key: str, new: StoredPass | KeptListing) -> None:
+def add(key: str, new: StoredPass | StoredCollection) -> None:
     with key_lock(FOLDER):
         old = read(key)
-        if isinstance(new, KeptListing):
+        if isinstance(new, StoredCollection):
             others = [each for each in old.collections if each.reads != new.reads]
             _write(key, CacheEntry(collections=[new, *others][:_MOST_STATES]))
             return

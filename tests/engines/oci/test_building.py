@@ -11,7 +11,7 @@ import pytest
 from hvd_ci.engines import ccache
 from hvd_ci.engines.log import StepFailed
 from hvd_ci.engines.oci import temporary_tags
-from hvd_ci.engines.protocol import Entry
+from hvd_ci.engines.protocol import StoredExtension
 from hvd_ci.recipe.images.render import dockerfile_quoted
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import write_atomically
@@ -21,7 +21,7 @@ from tests.container_engines import BASE, RANDOM, ask, output_of, with_dockerfil
 def test_only_a_verified_image_gets_a_tag(engine, tiny, log):
     good = tiny()
     assert engine.assemble(good, {}, log) == engine.find(good)
-    engine.give_name(good)
+    engine.tag_cell(good)
     failing = tiny("RUN exit 4", start=BASE)
     failing = replace(failing, repository=good.repository, inputs={"other": "key"})
     with pytest.raises(StepFailed) as failure:
@@ -52,7 +52,7 @@ def test_text_stays_text_in_a_dockerfile(engine, tiny, log):
     values += ["RUN --mount=from=read-lock,source=/opt/build/a"]
     pairs = " ".join(f"V{n}={dockerfile_quoted(value)}" for n, value in enumerate(values))
     image = engine.assemble(tiny(f"ENV {pairs}"), {}, log)
-    found = [pair for pair in engine.configuration(image)["Env"] if not pair.startswith("PATH=")]
+    found = [pair for pair in engine.image_config(image)["Env"] if not pair.startswith("PATH=")]
     assert found == [f"V{n}={value}" for n, value in enumerate(values)]
 
 
@@ -103,7 +103,9 @@ def test_a_stored_extension_is_used_and_not_compiled(engine, tiny, log, tmp_path
     for digest in (uuid.uuid4().hex, uuid.uuid4().hex):
         write_atomically(tmp_path / "stored/lib", digest)
         write_atomically(tmp_path / "stored/account.json", "{}")
-        image = engine.assemble(recipe, {"torch": Entry(tmp_path / "stored", digest)}, log)
+        image = engine.assemble(
+            recipe, {"torch": StoredExtension(tmp_path / "stored", digest)}, log
+        )
         engine.images.untag(f"hvd-ci-store:{digest}")
         assert output_of(engine, image, "cat /lib.so") == digest
 
@@ -124,9 +126,9 @@ def test_an_image_of_another_repository_is_neither_found_nor_removed(engine, tin
     engine.assemble(theirs, {}, log)
     assert not engine.find(ours)
     engine.tag(theirs.reference, ours.reference)
-    engine.give_name(ours)
+    engine.tag_cell(ours)
     engine.remove(ours.reference)
-    assert engine.configuration(f"{ours.repository}:{ours.cell.name}") is None
+    assert engine.image_config(f"{ours.repository}:{ours.cell.name}") is None
     assert (engine.find(ours), engine.find(theirs)) == (None, theirs.reference)
 
 
@@ -137,11 +139,11 @@ def test_a_users_tags_are_neither_moved_nor_removed(engine, tiny, log):
     engine.tag(BASE, by_cell)
     try:
         with pytest.raises(BadInput, match="was not made by hvd-ci"):
-            engine.give_name(recipe)
+            engine.tag_cell(recipe)
         engine.remove(recipe.reference)
         assert engine.find(recipe) is None
-        assert engine.configuration(kept) is not None
-        assert engine.configuration(by_cell) == engine.configuration(BASE)
+        assert engine.image_config(kept) is not None
+        assert engine.image_config(by_cell) == engine.image_config(BASE)
     finally:
         engine.remove(kept)
         engine.remove(by_cell)
@@ -177,7 +179,7 @@ def test_a_rebuild_is_given_no_objects(sparing, tiny, log, tmp_path):
 def test_the_survey_is_of_the_bases_own_user(engine, tiny, log):
     program = "printf '#!/bin/sh\\nid -u' >/usr/local/bin/python3; chmod +x /usr/local/bin/python3"
     base = engine.assemble(tiny(f"RUN {program}", "USER 77", start=BASE), {}, log)
-    assert json.loads(engine.survey(base)) == 77
+    assert json.loads(engine.inspect_python(base)) == 77
 
 
 def test_a_cache_mount_counts_towards_the_limit_and_can_be_evicted(engine, tiny, log):

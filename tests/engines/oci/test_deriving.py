@@ -33,33 +33,36 @@ def name(engine):
 
 def test_a_draft_lasts_for_the_block(engine, context, log):
     folder = context("RUN echo derived >/a", "USER 7", "LABEL a=b")
-    with engine.derive(folder, {"START": BASE}, log) as draft:
+    with engine.build_dockerfile(folder, {"START": BASE}, log) as draft:
         assert output_of(engine, draft, "cat /a") == "derived\n"
-        found = engine.configuration(draft)
+        found = engine.image_config(draft)
     assert (found["User"], found["Labels"]["a"]) == ("7", "b")
     assert not [label for label in found["Labels"] if label.startswith("hvd-ci")]
-    assert engine.configuration(draft) is None
+    assert engine.image_config(draft) is None
 
 
 def test_when_the_block_fails_only_the_name_from_tag_stays(engine, context, log, name):
-    with pytest.raises(KeyError), engine.derive(context("USER 8"), {"START": BASE}, log) as draft:
+    with (
+        pytest.raises(KeyError),
+        engine.build_dockerfile(context("USER 8"), {"START": BASE}, log) as draft,
+    ):
         engine.tag(draft, name)
         raise KeyError
-    assert (engine.configuration(draft), engine.configuration(name)["User"]) == (None, "8")
+    assert (engine.image_config(draft), engine.image_config(name)["User"]) == (None, "8")
 
 
 def test_after_kill_9_only_the_name_from_tag_stays(engine, context, log, name):
     program = f"""
 log = BuildLog(Path({str(log.path)!r}), "cell", Cancellation(), set())
-with engine.derive(Path({str(context("USER 9"))!r}), {{"START": {BASE!r}}}, log) as draft:
+with engine.build_dockerfile(Path({str(context("USER 9"))!r}), {{"START": {BASE!r}}}, log) as draft:
     engine.tag(draft, {name!r})
     print(draft)
     time.sleep(600)
 """
     with killed_afterwards(engine, program) as draft:
-        assert choose_engine(engine.name).configuration(draft)
-    assert choose_engine(engine.name).configuration(draft) is None
-    assert engine.configuration(name)["User"] == "9"
+        assert choose_engine(engine.name).image_config(draft)
+    assert choose_engine(engine.name).image_config(draft) is None
+    assert engine.image_config(name)["User"] == "9"
 
 
 def test_after_kill_9_the_next_run_ends_a_build(engine, context, log):
@@ -68,7 +71,7 @@ def test_after_kill_9_the_next_run_ends_a_build(engine, context, log):
     program = f"""
 log = BuildLog(Path({str(log.path)!r}), "cell", Cancellation(), set())
 print()
-engine.derive(Path({str(folder)!r}), {{"START": {BASE!r}}}, log).__enter__()
+engine.build_dockerfile(Path({str(folder)!r}), {{"START": {BASE!r}}}, log).__enter__()
 """
 
     def wait_until(running):
@@ -97,7 +100,10 @@ engine.derive(Path({str(folder)!r}), {{"START": {BASE!r}}}, log).__enter__()
 
 def test_a_failed_build_names_its_log(engine, context, log):
     folder = context("RUN echo $((6 * 7))nd; exit 4")
-    with pytest.raises(StepFailed) as failure, engine.derive(folder, {"START": BASE}, log):
+    with (
+        pytest.raises(StepFailed) as failure,
+        engine.build_dockerfile(folder, {"START": BASE}, log),
+    ):
         pass
     assert "42nd" in failure.value.log.read_text()
 

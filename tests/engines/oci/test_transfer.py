@@ -10,7 +10,7 @@ import pytest
 
 from hvd_ci.engines.choose import choose_engine
 from hvd_ci.engines.oci.transfer import TransferFailed, with_retries
-from hvd_ci.engines.protocol import Entry
+from hvd_ci.engines.protocol import StoredExtension
 from hvd_ci.registry.client import remote_digest
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from tests.container_engines import BASE
@@ -42,7 +42,7 @@ def test_push_then_pull(engine, tiny, log, request, kind, tmp_path, monkeypatch,
     monkeypatch.setenv("REGISTRY_AUTH_FILE", str(tmp_path / "auth.json"))
     recipe = tiny(host=f"{registry.host}/")
     engine.assemble(recipe, {}, log)
-    engine.give_name(recipe)
+    engine.tag_cell(recipe)
     if registry.private:
         with pytest.raises(Unavailable, match=f"{engine.name} login"):
             choose_engine(engine.name).push(recipe, log)
@@ -56,13 +56,13 @@ def test_push_then_pull(engine, tiny, log, request, kind, tmp_path, monkeypatch,
     assert engine.pull(recipe, log) == digest
     assert engine.find(recipe) == recipe.reference
     engine.remove(recipe.reference)
-    assert engine.configuration(digest) is None
+    assert engine.image_config(digest) is None
 
 
 def pushed(engine, recipe, log, extensions=()):
     """The registry has it, and the engine no longer."""
     engine.assemble(recipe, dict(extensions), log)
-    engine.give_name(recipe)
+    engine.tag_cell(recipe)
     digest = engine.push(recipe, log)
     engine.remove(recipe.reference)
     return digest
@@ -106,7 +106,9 @@ def test_an_image_for_a_newer_cpu_is_not_taken(engine, tiny, log, registry, tmp_
     (tmp_path / "entry/account.json").write_text(json.dumps({"cpu": ["avx9000"]}))
     recipe = tiny(start=BASE, host=f"{registry.host}/")
     monkeypatch.setenv("HVD_CI_BASE", BASE)
-    digest = pushed(engine, recipe, log, {"op": Entry(tmp_path / "entry", uuid.uuid4().hex)})
+    digest = pushed(
+        engine, recipe, log, {"op": StoredExtension(tmp_path / "entry", uuid.uuid4().hex)}
+    )
     assert (engine.pull(recipe, log), engine.find(recipe)) == (None, None)
     hand_over(recipe, digest, tmp_path, monkeypatch)
     with pytest.raises(Unavailable, match="this CPU lacks avx9000"):
@@ -130,7 +132,7 @@ def test_a_handed_over_digest_must_be_of_this_recipe(
 ):
     recipe = tiny(host=f"{registry.host}/")
     engine.assemble(recipe, {}, log)
-    engine.give_name(recipe)
+    engine.tag_cell(recipe)
     built = tmp_path / "built.json"
     monkeypatch.setenv("HVD_CI_DIGESTS", str(built))
     built.write_text(json.dumps([{"name": recipe.cell.name, "digest": None}]))
@@ -152,7 +154,7 @@ def test_send_gives_the_registrys_digest(engine, tiny, log, registry):
 
 def test_a_base_that_the_registry_lacks_is_a_clear_error(engine, registry, waits):
     with pytest.raises(Unavailable, match=r"cannot pull \S+/absent:1: .*(unknown|not found)"):
-        engine.survey(f"{registry.host}/absent:1")
+        engine.inspect_python(f"{registry.host}/absent:1")
 
 
 def test_an_interrupted_push_is_repeated(waits):

@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Readiness:
+class DoctorCheck:
     check: str
     # "missing" stops every build; "limited" stops only some uses.
     status: Literal["ok", "limited", "missing"]
