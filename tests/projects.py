@@ -18,8 +18,8 @@ from hvd_ci.lock.lockfile import (
     LockedSource,
 )
 from hvd_ci.lock.solvers import build_backends
+from hvd_ci.matrix.axes import Release
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.matrix.model import Release
 from hvd_ci.matrix.schema.package_format import COMPILED_LAYER
 from hvd_ci.recipe.prepare import prepare
 from hvd_ci.spec import requirements

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from hvd_ci.builders import step as steps
 from hvd_ci.builders.step import Product, Step
-from hvd_ci.matrix.model import Cell, Checkout, GitRef, Index, Matrix
+from hvd_ci.matrix.axes import Checkout, GitRef
+from hvd_ci.matrix.model import Cell, Index, Matrix
 from hvd_ci.matrix.pip import projects
 from hvd_ci.sources import git_refs, source_tree
 from hvd_ci.sources.source_tree import SourceTree

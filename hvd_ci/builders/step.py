@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from hvd_ci.matrix.model import Cell, Controller, Index, Pairs
+from hvd_ci.matrix.axes import Controller
+from hvd_ci.matrix.model import Cell, Index, Pairs
 from hvd_ci.matrix.schema.package_format import COMMON_LAYER
 from hvd_ci.spec import env_paths, requirements
 from hvd_ci.spec.compiled_packages import CompiledPackage, other_packages

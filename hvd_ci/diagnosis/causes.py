@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from hvd_ci.matrix.model import HOROVOD
+from hvd_ci.matrix.axes import HOROVOD
 
 _NAME = "$package"
 

@@ -13,7 +13,7 @@ from hvd_ci.diagnosis.log_reader import REACH, without_prefixes
 from hvd_ci.diagnosis.scan import Hit
 from hvd_ci.guest.probe.binaries.elf import Library, demangle
 from hvd_ci.guest.probe.binaries.linking import owner_of
-from hvd_ci.matrix.model import HOROVOD
+from hvd_ci.matrix.axes import HOROVOD
 
 # A traceback through setuptools and torch is about this long.
 _LINES = 80

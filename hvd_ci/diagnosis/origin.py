@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ConfigDict
 
+from hvd_ci.matrix.axes import EXISTING, HOROVOD
 from hvd_ci.matrix.expand.catalog import builtin_catalog
-from hvd_ci.matrix.model import EXISTING, HOROVOD, Catalog, Cell, Matrix, Suite
+from hvd_ci.matrix.model import Catalog, Cell, Matrix, Suite
 
 SUITE = "suite."
 DECLARATION = "packages."

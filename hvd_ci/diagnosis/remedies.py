@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from hvd_ci.diagnosis.causes import CAUSES, RemedyCase, cases_in, read_knowledge
 from hvd_ci.diagnosis.culprits import culprit_in, missing_symbol
 from hvd_ci.diagnosis.origin import DECLARATION, REQUIREMENT, SUITE, Origin
-from hvd_ci.matrix.model import EXISTING, HOROVOD
+from hvd_ci.matrix.axes import EXISTING, HOROVOD
 
 _STEP = re.compile(r"(?:(?:fetch|backend|compile|add-wheel|install|ask)-)?(.+)")
 # What a git requirement's steps and checks have before its name.

@@ -137,7 +137,7 @@ class ImageBuilder(Protocol):
         """Keep the recipe's image during a rebuild in this block, in case that fails."""
 
     def inspect_python(self, base: str | None) -> str:
-        """Run guest/inspect_python.py with the `python3` of this base, and return what it prints."""
+        """Run guest/inspect_python.py with the `python3` of this base, and return its output."""
 
     def base_layers(self, recipe: Recipe) -> Sequence[str]:
         """Return the digests that tell one version of the recipe's base image from another."""

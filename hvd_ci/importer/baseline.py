@@ -15,8 +15,8 @@ from packaging.version import Version
 
 from hvd_ci.importer.yaml_writer import flow, read_back
 from hvd_ci.matrix import values
+from hvd_ci.matrix.axes import HOROVOD
 from hvd_ci.matrix.expand.catalog import builtin_axis_of, builtin_catalog
-from hvd_ci.matrix.model import HOROVOD
 from hvd_ci.matrix.pip.requested import applies
 
 

@@ -13,7 +13,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from hvd_ci.importer.baseline import Needs
 from hvd_ci.importer.metadata import Metadata, read_metadata
 from hvd_ci.matrix import values
-from hvd_ci.matrix.model import HOROVOD, Requested
+from hvd_ci.matrix.axes import HOROVOD
+from hvd_ci.matrix.model import Requested
 from hvd_ci.matrix.pip.requested import MAX_BYTES, RequestReader, applies
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.support.errors import BadInput

@@ -7,9 +7,9 @@ from hvd_ci.importer.compose import Service
 from hvd_ci.importer.image import Image
 from hvd_ci.importer.omissions import NO_PLACE, Omission
 from hvd_ci.matrix import cuda, values
+from hvd_ci.matrix.axes import Device, Package
 from hvd_ci.matrix.conditions import value_matches
 from hvd_ci.matrix.expand.catalog import builtin_axis_of, builtin_catalog
-from hvd_ci.matrix.model import Device, Package
 from hvd_ci.matrix.pip.requested import applies
 from hvd_ci.matrix.problems import quoted
 from hvd_ci.matrix.schema.package_format import PackageKind

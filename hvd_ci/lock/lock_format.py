@@ -5,7 +5,7 @@ Format 1 stores Horovod under a key of its own. In memory it is one compiled pac
 
 from typing import Any
 
-from hvd_ci.matrix.model import HOROVOD
+from hvd_ci.matrix.axes import HOROVOD
 from hvd_ci.matrix.schema.package_format import COMPILED_LAYER
 from hvd_ci.support import digests
 

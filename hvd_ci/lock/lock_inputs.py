@@ -12,7 +12,8 @@ from packaging.utils import canonicalize_name
 
 from hvd_ci.builders.base import builder_of
 from hvd_ci.lock.lockfile import Lock, lock_name, read_lock
-from hvd_ci.matrix.model import HOROVOD, Cell, Index, Matrix, Platform
+from hvd_ci.matrix.axes import HOROVOD
+from hvd_ci.matrix.model import Cell, Index, Matrix, Platform
 from hvd_ci.sources import source_tree
 from hvd_ci.spec import requirements
 from hvd_ci.spec.compiled_packages import CompiledPackage, compiled_packages

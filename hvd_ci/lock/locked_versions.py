@@ -8,8 +8,9 @@ from packaging.version import Version
 from hvd_ci.lock import existing
 from hvd_ci.lock.lockfile import Existing, Lock, LockedPackage
 from hvd_ci.matrix import cuda
+from hvd_ci.matrix.axes import Package
 from hvd_ci.matrix.expand.rules import rules_for
-from hvd_ci.matrix.model import Cell, Matrix, Package, Rule
+from hvd_ci.matrix.model import Cell, Matrix, Rule
 from hvd_ci.spec import requirements
 
 # The newest gcc whose code runs on a libstdc++ with GLIBCXX_3.4.N.

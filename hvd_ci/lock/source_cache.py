@@ -5,7 +5,8 @@ import threading
 from hvd_ci.builders.base import builder_of
 from hvd_ci.lock.lock_inputs import reported_at_line
 from hvd_ci.lock.lockfile import Lock
-from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix
+from hvd_ci.matrix.axes import Checkout, GitRef
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.sources import git_refs
 from hvd_ci.sources.source_tree import SourceTree
 from hvd_ci.spec.compiled_packages import CompiledPackage

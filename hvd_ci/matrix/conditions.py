@@ -1,4 +1,4 @@
-"""Patterns on one axis: a value, a version range, `any`, `none` or `nightly`."""
+"""Match a cell against the patterns of a `when`, an exclusion or a selector."""
 
 import re
 from fnmatch import fnmatchcase
@@ -9,29 +9,18 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from hvd_ci.matrix import values
-from hvd_ci.matrix.document import is_null
-from hvd_ci.matrix.model import (
+from hvd_ci.matrix.axes import (
     EXISTING,
-    Catalog,
-    Cell,
     Checkout,
     Condition,
-    Controller,
-    Device,
     GitRef,
     Package,
     Release,
     source_text,
 )
-from hvd_ci.matrix.problems import quoted
+from hvd_ci.matrix.model import Cell
+from hvd_ci.matrix.patterns import KEYWORDS
 
-_KEYWORDS = {
-    "device": tuple(device.value for device in Device),
-    "controller": tuple(controller.value for controller in Controller),
-    "compile": ("apart", "together"),
-    "resolution": ("highest", "lowest"),
-}
 _NEWEST = 99999
 _specifiers = lru_cache(maxsize=4096)(SpecifierSet)
 
@@ -49,51 +38,6 @@ def matches(cell: Cell, condition: Condition) -> bool:
 @lru_cache(maxsize=2**16)
 def value_matches(axis: str, value: object, patterns: tuple[str, ...]) -> bool:
     return any(_matches(axis, value, pattern) for pattern in patterns)
-
-
-def read_pattern(catalog: Catalog, axis: str, value: object) -> str:
-    """Return a pattern in its one spelling. Raise ValueError if it means nothing on this axis."""
-    if is_null(value):
-        return "none"
-    line = values.text(value)
-    word = values.canonical(line)
-    if word == "any":
-        return word
-    if axis in _KEYWORDS:
-        negation = "!=" if line.startswith("!=") else ""
-        return negation + values.keyword(line.removeprefix(negation), _KEYWORDS[axis])
-    if axis == "as-of":
-        return str(values.as_of(line))
-    has_sources = axis in catalog.every_kind
-    if axis in ("base", "tags") or (has_sources and line.startswith(("path:", "git:"))):
-        return line
-    if (has_sources and word in ("release", "path", "git")) or (axis, word) == ("python", EXISTING):
-        return word
-    if axis in catalog.kinds and re.fullmatch(r"\+[a-z0-9.]+", line):
-        return line
-    if versions := _versions(axis, line):
-        return versions
-    if axis in catalog.kinds:
-        try:
-            package = values.package(catalog.spellings(axis), line)
-        except ValueError:
-            package = None
-        if package:
-            return package.text
-    raise ValueError(
-        f'{quoted(line)} is not a version. Write one, a range such as ">=2,<2.2", any or none.'
-    )
-
-
-def _versions(axis: str, line: str) -> str | None:
-    """Return a version or a range as a specifier, or None if it is neither."""
-    if values.release(line) and axis in ("python", "cuda"):
-        line += ".*"
-    try:
-        versions = SpecifierSet(line if line[0] in "<>=!~" else f"=={line}")
-    except ValueError:
-        return None
-    return None if "===" in line else str(versions)
 
 
 def _matches(axis: str, value: object, pattern: str) -> bool:
@@ -114,7 +58,7 @@ def _matches(axis: str, value: object, pattern: str) -> bool:
         return pattern == EXISTING or _in_range(Version(f"3.{_NEWEST}"), pattern)
     if axis in ("python", "cuda"):
         return _in_range(Version(str(value)), pattern)
-    if axis in _KEYWORDS:
+    if axis in KEYWORDS:
         return value != pattern[2:] if pattern.startswith("!=") else value == pattern
     return fnmatchcase(str(value), pattern)
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from hvd_ci import packages
 from hvd_ci.matrix import cuda, values
+from hvd_ci.matrix.axes import HOROVOD
 from hvd_ci.matrix.conditions import matches
 from hvd_ci.matrix.document import Node, Table, Text, read_document
 from hvd_ci.matrix.expand.catalog import read_catalog
 from hvd_ci.matrix.expand.cells import Expansion, choices_in, expand
 from hvd_ci.matrix.expand.rules import read_rules, with_builtin
 from hvd_ci.matrix.expand.suites import read_suites
-from hvd_ci.matrix.model import HOROVOD, ConditionalRule, Index, Matrix, Runner, Suite
+from hvd_ci.matrix.model import ConditionalRule, Index, Matrix, Runner, Suite
 from hvd_ci.matrix.problems import Problems, quoted, suggest
 from hvd_ci.matrix.schema.matrix_format import CellSection, MatrixSection
 from hvd_ci.matrix.schema.rule_format import RuleSection

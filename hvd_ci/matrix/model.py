@@ -5,112 +5,38 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from enum import Enum
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from packaging.utils import canonicalize_name
 
-if TYPE_CHECKING:
-    from hvd_ci.matrix.schema.package_format import PackageKind
+from hvd_ci.matrix.axes import (
+    EXISTING,
+    FIRST_AXES,
+    FIXED_AXES,
+    HOROVOD,
+    LAST_AXES,
+    Condition,
+    Controller,
+    Device,
+    GitRef,
+    HorovodSource,
+    Launcher,
+    Package,
+    Release,
+    source_text,
+)
+from hvd_ci.matrix.schema.package_format import PackageKind
 
-HOROVOD = "horovod"
-# The packages' axes stand between these two.
-_FIRST_AXES = (HOROVOD, "device", "controller", "python")
-_LAST_AXES = ("cuda", "base", "compile", "as-of", "resolution")
-# Each of those by its field of a `Cell`.
-FIXED_AXES = {axis: axis.replace("-", "_") for axis in (*_FIRST_AXES, *_LAST_AXES)}
 BUILTIN_RANKS = 2
-HOSTS_SUITE = "hosts"
 DEFAULT_CUDA = "12.4"
-# As a value of `python` or of a package: the one that the base image or the machine has.
-EXISTING = "existing"
-
 Platform = Literal["x86_64", "aarch64"]
-Launcher = Literal["gloo", "mpi"]
 Pairs = tuple[tuple[str, str], ...]
 
 
-class Device(str, Enum):
-    CPU = "cpu"
-    GPU = "gpu"
-    # GPU frameworks under a Horovod that was built without NCCL, as in Horovod's own CI.
-    MIXED = "mixed"
-
-
-class Controller(str, Enum):
-    GLOO = "gloo"
-    OPENMPI = "openmpi"
-    OPENMPI_GLOO = "openmpi-gloo"
-    MPICH = "mpich"
-    ONECCL = "oneccl"
-
-    @property
-    def has_gloo(self) -> bool:
-        return self in (Controller.GLOO, Controller.OPENMPI_GLOO)
-
-    @property
-    def has_mpi(self) -> bool:
-        return self is not Controller.GLOO
-
-    @property
-    def launchers(self) -> tuple[Launcher, ...]:
-        """List what `horovodrun` can be told to use: `--gloo`, `--mpi` or either."""
-        if not self.has_mpi:
-            return ("gloo",)
-        return ("gloo", "mpi") if self.has_gloo else ("mpi",)
-
-
-@dataclass(frozen=True)
-class Package:
-    """The value of a package axis: a release, `nightly`, a whole requirement, or a source."""
-
-    text: str
-    # The exact release with any local part; None for a nightly or a range.
-    version: str | None = None
-    # The distribution that a whole requirement names; None leaves the choice to the recipe.
-    distribution: str | None = None
-    nightly: bool = False
-    source: Checkout | GitRef | None = None
-    # The cell does not set this axis, but has the package among its requirements.
-    listed: bool = False
-    # It is a range of which the oldest release is wanted.
-    oldest: bool = False
-    # It is a range, and `version` is what its lock has.
-    settled: bool = False
-
-    @property
-    def is_range(self) -> bool:
-        return self.settled or bool(self.distribution and not (self.version or self.nightly))
-
-
-@dataclass(frozen=True)
-class Release:
-    version: str
-
-
-@dataclass(frozen=True)
-class Checkout:
-    # As typed: relative to the matrix file, so that images/ is the same on every machine.
-    path: str
-
-
-@dataclass(frozen=True)
-class GitRef:
-    url: str
-    ref: str
-
-
-HorovodSource = Release | Checkout | GitRef
 # The keys of a cell that take requirements.
 Role = Literal["pip", "constraints", "overrides", "build-constraints"]
-
-
-def source_text(source: HorovodSource) -> str:
-    if isinstance(source, Release):
-        return source.version
-    return f"path:{source.path}" if isinstance(source, Checkout) else f"git:{source.ref}"
 
 
 @dataclass(frozen=True)
@@ -197,7 +123,7 @@ class Catalog:
 
     @cached_property
     def axes(self) -> tuple[str, ...]:
-        return (*_FIRST_AXES, *self.kinds, *_LAST_AXES)
+        return (*FIRST_AXES, *self.kinds, *LAST_AXES)
 
     @cached_property
     def frameworks(self) -> tuple[str, ...]:
@@ -324,13 +250,6 @@ class Cell:
             "as-of": None if self.as_of == "auto" else str(self.as_of),
             "resolution": self.resolution,
         }
-
-
-@dataclass(frozen=True)
-class Condition:
-    """A `when` or an `exclude`: every axis must match one of its patterns."""
-
-    patterns: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from hvd_ci import packages
-from hvd_ci.matrix.conditions import matches, read_pattern
-from hvd_ci.matrix.model import HOSTS_SUITE, Catalog, Cell, Condition, Launcher, Matrix, Suite
+from hvd_ci.matrix.axes import HOSTS_SUITE, Condition, Launcher
+from hvd_ci.matrix.conditions import matches
+from hvd_ci.matrix.model import Catalog, Cell, Matrix, Suite
+from hvd_ci.matrix.patterns import read_pattern
 from hvd_ci.matrix.problems import quoted, suggest
 from hvd_ci.matrix.values import canonical
 from hvd_ci.support.errors import BadInput

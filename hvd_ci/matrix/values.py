@@ -12,8 +12,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from hvd_ci.matrix.axes import EXISTING, Checkout, GitRef, HorovodSource, Package, Release
 from hvd_ci.matrix.document import Text, is_null
-from hvd_ci.matrix.model import EXISTING, Checkout, GitRef, HorovodSource, Package, Release
 from hvd_ci.matrix.problems import quoted, suggest
 from hvd_ci.support import redaction
 

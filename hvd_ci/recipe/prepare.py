@@ -10,7 +10,8 @@ from hvd_ci.lock.advice.refusal import refuse_with_advice
 from hvd_ci.lock.locker import Locker, this_platform
 from hvd_ci.lock.lockfile import Lock, lock_name
 from hvd_ci.lock.source_cache import SourceCache
-from hvd_ci.matrix.model import Cell, Checkout, Matrix
+from hvd_ci.matrix.axes import Checkout
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.images import images_dir, render, user_template
 from hvd_ci.recipe.images.staging import stage_env_files, stage_sources
 from hvd_ci.recipe.recipe import Extension, Recipe

@@ -9,7 +9,8 @@ from pathlib import Path
 from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.matrix.model import Cell, Device, Matrix, Suite
+from hvd_ci.matrix.axes import Device
+from hvd_ci.matrix.model import Cell, Matrix, Suite
 from hvd_ci.matrix.select import suites_for, why_idle
 from hvd_ci.runner.execute.commands import shell_launch
 from hvd_ci.runner.execute.suite_resources import ResourceError, ResourceProvider, SuiteResources

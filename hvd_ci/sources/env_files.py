@@ -9,7 +9,8 @@ from functools import cached_property
 from pathlib import Path
 
 from hvd_ci.guest.build.settings import INDEX, ROOT_MARK
-from hvd_ci.matrix.model import Cell, Checkout, GitRef, Matrix
+from hvd_ci.matrix.axes import Checkout, GitRef
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.problems import line_with
 from hvd_ci.sources import gitignore, snapshot
 from hvd_ci.sources.files import is_results, is_tool_output, list_files

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hvd_ci.matrix import values
-from hvd_ci.matrix.model import GitRef
+from hvd_ci.matrix.axes import GitRef
 from hvd_ci.support import digests, fingerprint, git
 from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.errors import BadInput, Unavailable

@@ -8,7 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from hvd_ci.guest.build import tool_output
-from hvd_ci.matrix.model import Cell, Checkout, Matrix
+from hvd_ci.matrix.axes import Checkout
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.sources import gitignore
 from hvd_ci.sources.files import is_litter, list_files
 from hvd_ci.spec import env_paths

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
-from hvd_ci.matrix.model import HOROVOD, Cell, Checkout, GitRef, Pairs, Release
+from hvd_ci.matrix.axes import HOROVOD, Checkout, GitRef, Release
+from hvd_ci.matrix.model import Cell, Pairs
 from hvd_ci.spec import requirements
 from hvd_ci.support import digests
 

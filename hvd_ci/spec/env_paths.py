@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from hvd_ci.guest.build.settings import REACHES_COMPILER
-from hvd_ci.matrix.model import HOROVOD, Cell
+from hvd_ci.matrix.axes import HOROVOD
+from hvd_ci.matrix.model import Cell
 from hvd_ci.spec import requirements
 from hvd_ci.spec.runtime_env import IMAGE_ROOT, given_variables
 from hvd_ci.support import digests

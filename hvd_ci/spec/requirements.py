@@ -9,9 +9,10 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from hvd_ci.matrix import cuda
+from hvd_ci.matrix.axes import HOROVOD, Controller
 from hvd_ci.matrix.conditions import matches
 from hvd_ci.matrix.cuda import base_of as base_of
-from hvd_ci.matrix.model import HOROVOD, Cell, Controller, Platform, Role
+from hvd_ci.matrix.model import Cell, Platform, Role
 from hvd_ci.matrix.schema.package_format import CondaEnvironment, Variant
 
 CONDA_SUBDIRS: dict[Platform, str] = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}

@@ -2,7 +2,8 @@
 
 from pathlib import PurePath, PurePosixPath
 
-from hvd_ci.matrix.model import Cell, Controller
+from hvd_ci.matrix.axes import Controller
+from hvd_ci.matrix.model import Cell
 from hvd_ci.spec.requirements import conda_folders, variant_of
 
 IMAGE_ROOT = PurePosixPath("/opt/hvd")

@@ -9,8 +9,9 @@ from packaging.version import InvalidVersion, Version
 
 from hvd_ci.lock.solvers.releases import PublishedRelease, releases
 from hvd_ci.matrix import values
+from hvd_ci.matrix.axes import Package, Release
 from hvd_ci.matrix.expand.vary import vary
-from hvd_ci.matrix.model import Cell, Matrix, Package, Release
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.problems import suggest
 from hvd_ci.spec.requirements import distribution_of, exact_pins
 from hvd_ci.support.errors import BadInput

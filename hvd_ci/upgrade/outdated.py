@@ -13,8 +13,9 @@ from pypi_simple import DistributionPackage
 from hvd_ci.lock.existing import Surveyor
 from hvd_ci.lock.locker import Locker, this_platform
 from hvd_ci.lock.solvers.releases import PublishedRelease
+from hvd_ci.matrix.axes import EXISTING, HOROVOD
 from hvd_ci.matrix.expand.rules import note
-from hvd_ci.matrix.model import EXISTING, HOROVOD, Cell, Matrix, Platform
+from hvd_ci.matrix.model import Cell, Matrix, Platform
 from hvd_ci.spec.requirements import base_of, distribution_of
 from hvd_ci.support import digests
 from hvd_ci.support.errors import Failed

@@ -9,10 +9,10 @@ _X86 = re.compile(
 )
 def features() -> list[str]:
     text = CPUINFO.read_text() if CPUINFO.is_file() else ""
-    found = re.search(r"^(flags|Features)\s*:(.*)", text, re.MULTILINE)
-    if not found:
+    line = re.search(r"^(flags|Features)\s*:(.*)", text, re.MULTILINE)
+    if not line:
         return []
-    return sorted(name for name in found[2].split() if found[1] != "flags" or _X86.fullmatch(name))
+    return sorted(name for name in line[2].split() if line[1] != "flags" or _X86.fullmatch(name))
 def lacking(compiled_for: Iterable[str]) -> list[str]:
     here = features()
     return sorted(set(compiled_for) - set(here)) if here else []

@@ -1,4 +1,5 @@
 from __future__ import annotations
+import csv
 import json
 import re
 from contextlib import suppress
@@ -19,9 +20,9 @@ def distributions(folders: Iterable[str]) -> Iterator[Distribution]:
     for at, folder in enumerate(folders):
         for pattern in patterns:
             for path in sorted(filter(Path.is_file, Path(folder).glob(pattern))):
-                found = described(path, path.read_text("utf-8", "replace"))
-                if found and homes.setdefault(found.name, at) == at:
-                    yield found
+                distribution = described(path, path.read_text("utf-8", "replace"))
+                if distribution and homes.setdefault(distribution.name, at) == at:
+                    yield distribution
 def described(path: Path, metadata: str) -> Distribution | None:
     head = metadata.split("\n\n")[0]
     fields = dict(re.findall(r"^(Name|Version): *(\S+)", head, re.MULTILINE))
@@ -29,10 +30,12 @@ def described(path: Path, metadata: str) -> Distribution | None:
         return None
     return Distribution(canonical(fields["Name"]), fields["Version"], path, head)
 def installed(folders: Iterable[str]) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
+    versions: dict[str, list[str]] = {}
     for each in distributions(folders):
-        found.setdefault(each.name, []).append(each.version)
-    return found
+        versions.setdefault(each.name, []).append(each.version)
+    return versions
+def recorded_files(record: Path) -> list[str]:
+    return [row[0] for row in csv.reader(record.read_text("utf-8").splitlines()) if row]
 def info_folder(name: str, folders: Iterable[str]) -> Path | None:
     return next((it.metadata.parent for it in distributions(folders) if it.name == name), None)
 def built_for(name: str, folders: Iterable[str]) -> dict[str, str] | None:

@@ -11,10 +11,11 @@ import sys
 import threading
 from pathlib import Path
 from typing import IO, Any, NoReturn
+from .processes import RUN_GUEST
 MEETING = ("MASTER_ADDR", "MASTER_PORT")
 _PORTS = range(20000, 29000)
 _FROM_MPIRUN = (("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"), ("PMI_RANK", "PMI_SIZE"))
-_PATIENCE_SECONDS = 3
+_GRACE_SECONDS = 3
 class Slots:
     def __init__(self, text: str) -> None:
         self.text = text if ":" in text else f"localhost:{text}"
@@ -67,7 +68,7 @@ def _mpirun(slots: Slots) -> list[str]:
     else:
         os.environ.setdefault("I_MPI_PIN", "0")
         options = ["-l", "-hosts", ",".join(slots.hosts), "-ppn", str(slots.per_host)]
-    again = [sys.executable, str(Path(__file__).with_name("run.py")), "ranks", "rank", slots.text]
+    again = [*RUN_GUEST, "ranks", "rank", slots.text]
     return ["mpirun", *options, "-np", str(slots.ranks), *again]
 def _become_rank(slots: Slots, command: list[str]) -> NoReturn:
     for rank, size in _FROM_MPIRUN:
@@ -115,7 +116,7 @@ def _wait_for(children: list[subprocess.Popen[bytes]]) -> int:
     failure = 0
     for _ in children:
         try:
-            code = ended.get(timeout=_PATIENCE_SECONDS if failure else None)
+            code = ended.get(timeout=_GRACE_SECONDS if failure else None)
         except queue.Empty:
             send(signal.SIGKILL)
             break

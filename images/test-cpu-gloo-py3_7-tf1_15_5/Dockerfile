@@ -4,7 +4,7 @@
 ARG HVD_CI_BASE=debian:bookworm-slim
 # hvd-ci names small images here, so that nothing in its store is compiled again.
 ARG TENSORFLOW_EXTENSION=extension-tensorflow
-ARG CCACHE_SEED=program-build.layers
+ARG CCACHE_SEED=program-build.split_lock
 
 FROM ${HVD_CI_BASE} AS tools
 USER 0
@@ -24,60 +24,59 @@ USER 0
 WORKDIR /opt/hvd
 
 # Each step sees only its own program, so that a change in one leaves the others cached.
-FROM scratch AS program-build.layers
+FROM scratch AS program-build.split_lock
 COPY _guest/run.py /run.py
-COPY _guest/build/layers.py /build/layers.py
+COPY _guest/build/split_lock.py /build/split_lock.py
 COPY _guest/build/common.py /build/common.py
 FROM scratch AS program-build.conda
 COPY _guest/run.py /run.py
 COPY _guest/build/conda.py /build/conda.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/keeping.py /build/keeping.py
-FROM scratch AS program-build.source
+FROM scratch AS program-build.fetch
 COPY _guest/run.py /run.py
-COPY _guest/build/source.py /build/source.py
+COPY _guest/build/fetch.py /build/fetch.py
 COPY _guest/build/common.py /build/common.py
-COPY _guest/build/download.py /build/download.py
-COPY _guest/build/parts.py /build/parts.py
 COPY _guest/retry.py /retry.py
 FROM scratch AS program-build.install
 COPY _guest/run.py /run.py
 COPY _guest/build/install.py /build/install.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/cuda_links.py /build/cuda_links.py
-COPY _guest/build/headers.py /build/headers.py
 COPY _guest/build/keeping.py /build/keeping.py
 COPY _guest/build/uv_cache.py /build/uv_cache.py
-FROM scratch AS program-build.compile
+FROM scratch AS program-builders.horovod.guest.compile
 COPY _guest/run.py /run.py
-COPY _guest/build/compile /build/compile
+COPY _guest/builders/horovod/guest/compile /builders/horovod/guest/compile
+COPY _guest/builders/horovod/guest/parts.py /builders/horovod/guest/parts.py
+COPY _guest/builders/horovod/guest/setup_py.py /builders/horovod/guest/setup_py.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/environment.py /build/environment.py
-COPY _guest/build/headers.py /build/headers.py
-COPY _guest/build/leftout.py /build/leftout.py
 COPY _guest/build/relocate.py /build/relocate.py
 COPY _guest/build/settings.py /build/settings.py
-COPY _guest/build/setuppy.py /build/setuppy.py
+COPY _guest/build/tool_output.py /build/tool_output.py
 COPY _guest/cpu.py /cpu.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
-FROM scratch AS program-build.package
+FROM scratch AS program-builders.horovod.guest.install
 COPY _guest/run.py /run.py
-COPY _guest/build/package.py /build/package.py
+COPY _guest/builders/horovod/guest/install.py /builders/horovod/guest/install.py
+COPY _guest/builders/horovod/guest/fake_cmake.py /builders/horovod/guest/fake_cmake.py
+COPY _guest/builders/horovod/guest/parts.py /builders/horovod/guest/parts.py
+COPY _guest/builders/horovod/guest/setup_py.py /builders/horovod/guest/setup_py.py
+COPY _guest/builders/horovod/guest/wheel.py /builders/horovod/guest/wheel.py
 COPY _guest/build/common.py /build/common.py
-COPY _guest/build/leftout.py /build/leftout.py
-COPY _guest/build/parts.py /build/parts.py
 COPY _guest/build/records.py /build/records.py
 COPY _guest/build/settings.py /build/settings.py
-COPY _guest/build/setuppy.py /build/setuppy.py
-COPY _guest/build/standin.py /build/standin.py
-COPY _guest/build/wheel.py /build/wheel.py
+COPY _guest/build/tool_output.py /build/tool_output.py
 FROM scratch AS program-probe
 COPY _guest/run.py /run.py
 COPY _guest/probe /probe
+COPY _guest/allreduce.py /allreduce.py
 COPY _guest/distributions.py /distributions.py
 COPY _guest/frameworks.py /frameworks.py
 COPY _guest/package_code.py /package_code.py
+COPY _guest/processes.py /processes.py
 COPY _guest/ranks.py /ranks.py
 COPY _guest/packages/mpi4py/world.py /packages/mpi4py/world.py
 COPY _guest/packages/mxnet/checks.py /packages/mxnet/checks.py
@@ -88,9 +87,10 @@ FROM ${CCACHE_SEED} AS ccache-seed
 
 # Reading the lock
 FROM tools AS read-lock
-RUN --mount=from=program-build.layers,target=/hvd-ci \
+RUN --mount=from=program-build.split_lock,target=/hvd-ci \
     --mount=source=test-cpu-gloo-py3_7-tf1_15_5,target=/opt/hvd/build/context/cell \
-    ["/tools/bin/python", "/hvd-ci/run.py", "build.layers", "tensorflow", "dependencies"]
+    ["/tools/bin/python", "/hvd-ci/run.py", "build.split_lock", "tensorflow", "dependencies", \
+     "--source=horovod=horovod"]
 
 # Fetching python
 FROM tools AS get-python
@@ -108,15 +108,16 @@ RUN --mount=from=program-build.conda,target=/hvd-ci \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
     ["/tools/bin/python", "/hvd-ci/run.py", "build.conda", "toolchain", "build/toolchain"]
 
-# Preparing Horovod's source
-FROM tools AS get-source
-RUN --mount=from=program-build.source,target=/hvd-ci \
+# Fetching the source of horovod
+FROM tools AS fetch-horovod
+RUN --mount=from=program-build.fetch,target=/hvd-ci \
     --mount=source=_patches/gloo-interface.patch,target=/opt/hvd/build/context/patches/gloo-interface.patch \
-    --mount=from=read-lock,source=/opt/hvd/build/layers/horovod.json,target=/opt/hvd/build/layers/horovod.json \
+    --mount=from=read-lock,source=/opt/hvd/build/layers/source-horovod.json,target=/opt/hvd/build/layers/source-horovod.json \
     --mount=from=get-python,source=/opt/hvd/python,target=/opt/hvd/python \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/tools/bin/python", "/hvd-ci/run.py", "build.source", "--patch=gloo-interface.patch"]
+    ["/tools/bin/python", "/hvd-ci/run.py", "build.fetch", "horovod", \
+     "--patch=gloo-interface.patch"]
 
 # Adding Python
 FROM base AS add-python
@@ -145,13 +146,13 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
 FROM install-dependencies AS compile-tensorflow
 ARG JOBS=2
 ARG CPU=
-RUN --mount=from=program-build.compile,target=/hvd-ci \
-    --mount=from=get-source,source=/opt/hvd/build/source/native,target=/opt/hvd/build/source/native \
+RUN --mount=from=program-builders.horovod.guest.compile,target=/hvd-ci \
+    --mount=from=fetch-horovod,source=/opt/hvd/build/fetched/horovod,target=/opt/hvd/build/fetched/horovod \
     --mount=from=get-toolchain,source=/opt/hvd/build/toolchain,target=/opt/hvd/build/toolchain \
     --mount=from=ccache-seed,target=/opt/hvd/build/ccache \
     --mount=type=cache,id=hvd-ci-ccache,target=/hvd-ci-ccache \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.compile", "tensorflow", \
-     "--target=tensorflow", "--other-target=pytorch", "--other-target=mxnet", \
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "builders.horovod.guest.compile", \
+     "tensorflow", "--target=tensorflow", "--other-target=pytorch", "--other-target=mxnet", \
      "--env=HOROVOD_WITH_TENSORFLOW=1", "--env=HOROVOD_WITHOUT_PYTORCH=1", \
      "--env=HOROVOD_WITHOUT_MXNET=1", "--env=HOROVOD_WITHOUT_MPI=1", \
      "--env=HOROVOD_WITH_GLOO=1", "--env=HOROVOD_WITHOUT_NVTX=1"]
@@ -161,12 +162,13 @@ FROM ${TENSORFLOW_EXTENSION} AS chosen-tensorflow
 
 # Installing Horovod
 FROM install-dependencies AS install-horovod
-RUN --mount=from=program-build.package,target=/hvd-ci \
+RUN --mount=from=program-builders.horovod.guest.install,target=/hvd-ci \
     --mount=from=tools,source=/tools/bin/uv,target=/usr/local/bin/uv \
-    --mount=from=get-source,source=/opt/hvd/build/source/package,target=/opt/hvd/build/source/package \
+    --mount=from=fetch-horovod,source=/opt/hvd/build/fetched/horovod,target=/opt/hvd/build/fetched/horovod \
     --mount=from=read-lock,source=/opt/hvd/build/records,target=/opt/hvd/build/records \
     --mount=from=chosen-tensorflow,target=/opt/hvd/build/extensions/tensorflow \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.package", "tensorflow"]
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "builders.horovod.guest.install", \
+     "tensorflow"]
 
 # Verifying
 FROM install-horovod AS verify

@@ -3,8 +3,8 @@
 import pytest
 
 from hvd_ci.cli.main import run
+from hvd_ci.matrix.axes import Checkout
 from hvd_ci.matrix.load import load_matrix
-from hvd_ci.matrix.model import Checkout
 
 PYPROJECT = """
 [project]

@@ -7,8 +7,9 @@ from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildResult
 from hvd_ci.cli.main import run
 from hvd_ci.engines.choose import choose_engine
+from hvd_ci.matrix.axes import Package
 from hvd_ci.matrix.expand.catalog import builtin_catalog
-from hvd_ci.matrix.model import Cell, Package
+from hvd_ci.matrix.model import Cell
 from hvd_ci.recipe.steps.expectation import expectation_for
 from tests.container_engines import BASE, log  # noqa: F401
 

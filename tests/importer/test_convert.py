@@ -4,7 +4,7 @@ import pytest
 
 from hvd_ci.cli.main import run
 from hvd_ci.importer.convert import import_compose
-from hvd_ci.matrix.model import Checkout, Release
+from hvd_ci.matrix.axes import Checkout, Release
 from hvd_ci.support.errors import BadInput
 
 COMPOSE = Path(__file__).with_name("compose.yaml")

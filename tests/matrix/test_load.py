@@ -7,20 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hvd_ci.matrix import load as loading
+from hvd_ci.matrix.axes import Checkout, Condition, Controller, Device, GitRef, Package
 from hvd_ci.matrix.expand.suites import BUILTIN_SUITES
-from hvd_ci.matrix.model import (
-    Cell,
-    Checkout,
-    Condition,
-    Controller,
-    Device,
-    GitRef,
-    Index,
-    Package,
-    Requested,
-    Runner,
-    Suite,
-)
+from hvd_ci.matrix.model import Cell, Index, Requested, Runner, Suite
 from hvd_ci.matrix.schema.matrix_format import CellSection, MatrixSection, SuiteSection
 from hvd_ci.matrix.schema.package_format import PackageKind
 from hvd_ci.matrix.schema.rule_format import RuleSection

@@ -2,8 +2,9 @@
 
 import pytest
 
+from hvd_ci.matrix.axes import Checkout, GitRef
 from hvd_ci.matrix.expand.vary import vary
-from hvd_ci.matrix.model import Checkout, GitRef, GitRequirement, Project
+from hvd_ci.matrix.model import GitRequirement, Project
 from hvd_ci.matrix.select import select
 from hvd_ci.support.errors import BadInput
 from tests.projects import bare_project  # noqa: F401

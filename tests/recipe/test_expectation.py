@@ -4,8 +4,9 @@ from dataclasses import replace
 import pytest
 
 from hvd_ci.guest.probe.model import Expectation
+from hvd_ci.matrix.axes import Controller, Device, Package
 from hvd_ci.matrix.expand.catalog import builtin_catalog
-from hvd_ci.matrix.model import Cell, Controller, Device, Package
+from hvd_ci.matrix.model import Cell
 from hvd_ci.recipe.steps.expectation import checks_for, expectation_for
 
 CELL = Cell("one", "3.8", builtin_catalog(), packages={"torch": Package("2.0.0", "2.0.0")})

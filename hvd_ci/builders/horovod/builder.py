@@ -8,7 +8,8 @@ from pathlib import Path
 from hvd_ci.builders.base import Builder, Compilation, SourceReader, describe_ref
 from hvd_ci.builders.horovod import checkout, options, patch_advice, steps
 from hvd_ci.builders.step import Step
-from hvd_ci.matrix.model import Cell, GitRef, Index, Matrix, Release
+from hvd_ci.matrix.axes import GitRef, Release
+from hvd_ci.matrix.model import Cell, Index, Matrix
 from hvd_ci.matrix.pip.setup_script import plain_requirements
 from hvd_ci.sources.snapshot import File
 from hvd_ci.sources.source_tree import SourceTree

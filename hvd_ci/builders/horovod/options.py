@@ -1,7 +1,8 @@
 """Which extensions Horovod gets in a cell, and the options of their compiles."""
 
 from hvd_ci.matrix import cuda
-from hvd_ci.matrix.model import Cell, Device
+from hvd_ci.matrix.axes import Device
+from hvd_ci.matrix.model import Cell
 from hvd_ci.matrix.schema.package_format import HorovodExtension
 from hvd_ci.spec.env_paths import compiler_variables
 

@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
+from hvd_ci.matrix.axes import Release
 from hvd_ci.matrix.expand.rules import rules_for
-from hvd_ci.matrix.model import Cell, Matrix, Release, Rule
+from hvd_ci.matrix.model import Cell, Matrix, Rule
 from hvd_ci.sources.patches import read_patch
 from hvd_ci.sources.source_tree import SourceTree
 

@@ -11,7 +11,8 @@ from hvd_ci.engines.log import BuildLog, StepFailed
 from hvd_ci.engines.protocol import CommandRunner, Launch
 from hvd_ci.lock.locker import this_platform
 from hvd_ci.lock.solvers import conda
-from hvd_ci.matrix.model import HOROVOD, Cell
+from hvd_ci.matrix.axes import HOROVOD
+from hvd_ci.matrix.model import Cell
 from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.spec import requirements
 from hvd_ci.spec.compiled_packages import compiled_packages

@@ -16,7 +16,8 @@ from hvd_ci.export.wheel.tags import Audit, audit
 from hvd_ci.guest.build import preload
 from hvd_ci.guest.distributions import BUILT_FOR
 from hvd_ci.lock.locker import this_platform
-from hvd_ci.matrix.model import HOROVOD, Cell
+from hvd_ci.matrix.axes import HOROVOD
+from hvd_ci.matrix.model import Cell
 from hvd_ci.spec.runtime_env import IMAGE_ROOT
 from hvd_ci.support import digests
 from hvd_ci.support.files import cache_folder

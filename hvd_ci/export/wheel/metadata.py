@@ -8,7 +8,8 @@ from packaging.version import Version
 from hvd_ci.export.wheel.gathering import Gathered, spellings
 from hvd_ci.guest.frameworks import FRAMEWORKS
 from hvd_ci.lock.locker import this_platform
-from hvd_ci.matrix.model import HOROVOD, Cell, Device
+from hvd_ci.matrix.axes import HOROVOD, Device
+from hvd_ci.matrix.model import Cell
 from hvd_ci.spec import requirements
 from hvd_ci.spec.compiled_packages import compiled_packages
 

@@ -6,7 +6,8 @@ from pathlib import PurePosixPath
 from hvd_ci.export.wheel.gathering import Facts
 from hvd_ci.guest.build.settings import REACHES_COMPILER
 from hvd_ci.lock.locker import this_platform
-from hvd_ci.matrix.model import Cell, Device
+from hvd_ci.matrix.axes import Device
+from hvd_ci.matrix.model import Cell
 from hvd_ci.spec import requirements, runtime_env
 
 # The guest puts the image's folder in its place.

@@ -16,7 +16,8 @@ from hvd_ci.export.wheel.gathering import compiled_in, gather
 from hvd_ci.export.wheel.making import make_wheels
 from hvd_ci.export.wheel.needs import needs_of
 from hvd_ci.export.wheel.verifying import verify
-from hvd_ci.matrix.model import HOROVOD, Cell, Device, Matrix
+from hvd_ci.matrix.axes import HOROVOD, Device
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.support import digests, processes, progress
 from hvd_ci.support.errors import Impossible

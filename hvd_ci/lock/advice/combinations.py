@@ -10,8 +10,9 @@ from packaging.version import Version
 from hvd_ci.lock import lock_inputs
 from hvd_ci.lock.solvers.releases import PublishedRelease, find_release, releases
 from hvd_ci.matrix import cuda
+from hvd_ci.matrix.axes import EXISTING, HOROVOD, Package, Release
 from hvd_ci.matrix.expand.rules import rules_for
-from hvd_ci.matrix.model import EXISTING, HOROVOD, Cell, Matrix, Package, Platform, Release
+from hvd_ci.matrix.model import Cell, Matrix, Platform
 from hvd_ci.spec import requirements
 
 Changes = dict[str, Version]

@@ -7,7 +7,8 @@ from datetime import date, timedelta
 from packaging.requirements import Requirement
 
 from hvd_ci.lock.solvers.releases import find_release, releases
-from hvd_ci.matrix.model import Cell, Platform, Release
+from hvd_ci.matrix.axes import Release
+from hvd_ci.matrix.model import Cell, Platform
 from hvd_ci.matrix.pip.requested import applies
 from hvd_ci.spec import requirements
 

@@ -6,7 +6,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from hvd_ci.guest.build.tool_output import what_failed
-from hvd_ci.matrix.model import HOROVOD, Cell, Matrix, Role
+from hvd_ci.matrix.axes import HOROVOD
+from hvd_ci.matrix.model import Cell, Matrix, Role
 from hvd_ci.spec import requirements
 from hvd_ci.spec.compiled_packages import other_packages
 from hvd_ci.support.errors import Failed

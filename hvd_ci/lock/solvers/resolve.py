@@ -17,7 +17,8 @@ from hvd_ci.lock.lockfile import Existing, LockedPackage
 from hvd_ci.lock.solvers import as_of, conflicts
 from hvd_ci.lock.solvers.uv import Resolved, Unresolved, UvCompile, toml
 from hvd_ci.matrix import values
-from hvd_ci.matrix.model import HOROVOD, Cell, Index, Matrix, Platform, Release
+from hvd_ci.matrix.axes import HOROVOD, Release
+from hvd_ci.matrix.model import Cell, Index, Matrix, Platform
 from hvd_ci.matrix.pip import projects
 from hvd_ci.matrix.pip.requested import applies
 from hvd_ci.matrix.schema.package_format import COMPILED_LAYER

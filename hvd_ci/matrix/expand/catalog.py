@@ -9,8 +9,9 @@ from packaging.utils import canonicalize_name
 
 from hvd_ci import packages
 from hvd_ci.matrix import values
+from hvd_ci.matrix.axes import HOROVOD
 from hvd_ci.matrix.document import Node, Table, Text, is_null, read_document
-from hvd_ci.matrix.model import HOROVOD, Catalog
+from hvd_ci.matrix.model import Catalog
 from hvd_ci.matrix.problems import Problems, quoted, suggest
 from hvd_ci.matrix.schema.matrix_format import CellSection
 from hvd_ci.matrix.schema.package_format import COMMON_LAYER, COMPILED_LAYER, Compile, PackageKind

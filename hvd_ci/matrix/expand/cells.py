@@ -8,22 +8,13 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from hvd_ci.matrix.axes import EXISTING, FIXED_AXES, Condition, Device, Package
 from hvd_ci.matrix.conditions import matches, value_matches
 from hvd_ci.matrix.cuda import default_for, is_default
 from hvd_ci.matrix.expand import pairwise
 from hvd_ci.matrix.expand.names import name_of
 from hvd_ci.matrix.expand.rules import rules_for
-from hvd_ci.matrix.model import (
-    DEFAULT_CUDA,
-    EXISTING,
-    FIXED_AXES,
-    Catalog,
-    Cell,
-    Condition,
-    ConditionalRule,
-    Device,
-    Package,
-)
+from hvd_ci.matrix.model import DEFAULT_CUDA, Catalog, Cell, ConditionalRule
 from hvd_ci.matrix.pip.requested import RequestReader, with_listed_packages
 from hvd_ci.matrix.problems import Problems
 from hvd_ci.matrix.schema.matrix_format import CellSection

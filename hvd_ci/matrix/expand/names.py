@@ -3,7 +3,8 @@
 import hashlib
 import re
 
-from hvd_ci.matrix.model import EXISTING, Cell, Checkout, GitRef, HorovodSource, Package
+from hvd_ci.matrix.axes import EXISTING, Checkout, GitRef, HorovodSource, Package
+from hvd_ci.matrix.model import Cell
 from hvd_ci.matrix.values import MAX_NAME
 
 _OPERATORS = {">=": "ge", "<=": "le", "!=": "ne", "~=": "about", "==": "eq", ">": "gt", "<": "lt"}

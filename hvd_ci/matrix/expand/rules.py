@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from hvd_ci.matrix.axes import EXISTING
 from hvd_ci.matrix.conditions import matches
 from hvd_ci.matrix.expand.catalog import builtin_catalog
-from hvd_ci.matrix.model import EXISTING, Cell, ConditionalRule, Matrix, Rule
+from hvd_ci.matrix.model import Cell, ConditionalRule, Matrix, Rule
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.matrix.schema.rule_format import RuleSection
 from hvd_ci.support.errors import BadInput

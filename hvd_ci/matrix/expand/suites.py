@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from hvd_ci import packages
-from hvd_ci.matrix.model import BUILTIN_RANKS, HOSTS_SUITE, Data, Suite
+from hvd_ci.matrix.axes import HOSTS_SUITE
+from hvd_ci.matrix.model import BUILTIN_RANKS, Data, Suite
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.matrix.schema.suite_format import SuiteSection
 from hvd_ci.support.text import plural

@@ -18,17 +18,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from hvd_ci.matrix import values
-from hvd_ci.matrix.model import (
-    EXISTING,
-    Cell,
-    GitRef,
-    GitRequirement,
-    Package,
-    Project,
-    Requested,
-    RequirementFile,
-    Role,
-)
+from hvd_ci.matrix.axes import EXISTING, GitRef, Package
+from hvd_ci.matrix.model import Cell, GitRequirement, Project, Requested, RequirementFile, Role
 from hvd_ci.matrix.pip import projects
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.support.text import decode

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from hvd_ci.matrix import values
-from hvd_ci.matrix.model import Catalog, Controller, Device, Package, source_text
+from hvd_ci.matrix.axes import Controller, Device, Package, PackageAxes, source_text
 from hvd_ci.matrix.schema.fields import (
     Choices,
     Entries,
@@ -26,7 +26,7 @@ from hvd_ci.matrix.schema.section import Scalar, Section, described, one_of, rea
 from hvd_ci.matrix.schema.suite_format import SuiteSection
 
 
-def _package(catalog: Catalog, axis: str, value: object) -> Package | None:
+def _package(catalog: PackageAxes, axis: str, value: object) -> Package | None:
     if not isinstance(value, dict):
         return values.package(catalog.spellings(axis), value)
     if not catalog.kinds[axis].compile:

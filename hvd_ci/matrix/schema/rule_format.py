@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import PlainValidator, ValidationInfo
 
 from hvd_ci.matrix import values
-from hvd_ci.matrix.conditions import read_pattern
-from hvd_ci.matrix.model import Condition
+from hvd_ci.matrix.axes import Condition
+from hvd_ci.matrix.patterns import read_pattern
 from hvd_ci.matrix.problems import quoted
 from hvd_ci.matrix.schema.fields import Choices, Name, OneOrMany, Path, Prose, Requirements
 from hvd_ci.matrix.schema.section import Scalar, Section, context_of, described, key_of, read_by

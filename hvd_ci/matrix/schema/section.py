@@ -19,8 +19,8 @@ from pydantic import (
 from pydantic_core import PydanticUseDefault
 
 from hvd_ci.matrix import values
+from hvd_ci.matrix.axes import PackageAxes
 from hvd_ci.matrix.document import Node, Table, is_null
-from hvd_ci.matrix.model import Catalog
 from hvd_ci.matrix.problems import Problems, quoted, suggest
 
 SectionT = TypeVar("SectionT", bound="Section")
@@ -34,7 +34,7 @@ class ReadContext:
     """Where a file's mistakes go, and the packages that it may name."""
 
     problems: Problems
-    catalog: Catalog
+    catalog: PackageAxes
 
 
 def key_of(field: str) -> str:
@@ -80,7 +80,7 @@ class Section(BaseModel):
     )
     required: ClassVar[tuple[str, ...]] = ()
     # Set where each package's axis is a key too. It reads one value of that axis.
-    read_axis: ClassVar[Callable[[Catalog, str, object], object] | None] = None
+    read_axis: ClassVar[Callable[[PackageAxes, str, object], object] | None] = None
 
     line: int = 1
     # The line of each key, and under "" the section's own.

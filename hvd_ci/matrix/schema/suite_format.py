@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, PlainValidator, ValidationInfo
 
 from hvd_ci import packages
 from hvd_ci.matrix import values
-from hvd_ci.matrix.model import HOSTS_SUITE
+from hvd_ci.matrix.axes import HOSTS_SUITE
 from hvd_ci.matrix.problems import quoted
 from hvd_ci.matrix.schema.fields import (
     Choices,

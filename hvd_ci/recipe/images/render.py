@@ -9,7 +9,8 @@ import jinja2
 
 from hvd_ci.lock import locked_versions
 from hvd_ci.lock.lockfile import lock_name, read_lock
-from hvd_ci.matrix.model import Cell, Device, Matrix
+from hvd_ci.matrix.axes import Device
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.steps import guest_files
 from hvd_ci.recipe.steps.expectation import checks_for, expectation_for
 from hvd_ci.recipe.steps.graph import steps_for

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from hvd_ci.lock.lockfile import Lock
 from hvd_ci.lock.source_cache import SourceCache
-from hvd_ci.matrix.model import Cell, Checkout, Matrix
+from hvd_ci.matrix.axes import Checkout
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.images import user_template
 from hvd_ci.sources import env_files, snapshot
 from hvd_ci.spec import env_paths

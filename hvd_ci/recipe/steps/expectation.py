@@ -3,7 +3,8 @@
 from itertools import combinations
 from typing import Any
 
-from hvd_ci.matrix.model import Cell, Controller, Device
+from hvd_ci.matrix.axes import Controller, Device
+from hvd_ci.matrix.model import Cell
 from hvd_ci.spec.compiled_packages import other_packages
 from hvd_ci.spec.requirements import CONDA_SUBDIRS, distribution_of
 

@@ -8,7 +8,8 @@ from collections.abc import Collection, Mapping, Sequence
 from hvd_ci.builders.base import Compilation, builder_of
 from hvd_ci.builders.step import Step
 from hvd_ci.lock.lockfile import Lock, LockedPackage
-from hvd_ci.matrix.model import Cell, Controller
+from hvd_ci.matrix.axes import Controller
+from hvd_ci.matrix.model import Cell
 from hvd_ci.recipe.steps import guest_files
 from hvd_ci.sources.env_files import EnvFiles
 from hvd_ci.sources.patches import PATCHES, patch_name

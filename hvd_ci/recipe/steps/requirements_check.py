@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from packaging.requirements import Requirement
 
 from hvd_ci.builders.step import Step
-from hvd_ci.matrix.model import HOROVOD, Cell, Checkout, Matrix
+from hvd_ci.matrix.axes import HOROVOD, Checkout
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.pip import projects
 from hvd_ci.spec import requirements
 from hvd_ci.spec.compiled_packages import compiled_packages

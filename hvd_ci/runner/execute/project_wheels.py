@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.matrix.model import Cell, Device, Matrix
+from hvd_ci.matrix.axes import Device
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.steps.requirements_check import roots_and_overrides
 from hvd_ci.runner.launch.watch import LaunchContext, tail, wait_for
 from hvd_ci.runner.project.build_copy import copy_project

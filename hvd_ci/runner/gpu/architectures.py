@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hvd_ci.engines.protocol import CommandRunner
-from hvd_ci.matrix.model import HOROVOD, Cell, Device, Matrix
+from hvd_ci.matrix.axes import HOROVOD, Device
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.runner.gpu.devices import Gpu
 from hvd_ci.spec.compiled_packages import other_packages
 from hvd_ci.support import progress

@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import closing
 
 from hvd_ci.engines.protocol import Launch
-from hvd_ci.matrix.model import Device
+from hvd_ci.matrix.axes import Device
 from hvd_ci.runner.launch.watch import HARNESS, LaunchContext, tail, wait_for
 from hvd_ci.runner.plan.units import Unit
 

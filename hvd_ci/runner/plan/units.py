@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from hvd_ci import packages
-from hvd_ci.matrix.model import BUILTIN_RANKS, HOSTS_SUITE, Cell, Device, Launcher, Matrix, Suite
+from hvd_ci.matrix.axes import HOSTS_SUITE, Device, Launcher
+from hvd_ci.matrix.model import BUILTIN_RANKS, Cell, Matrix, Suite
 from hvd_ci.matrix.select import builtin_tests, launchers_for, suites_for
 from hvd_ci.results.records import Part, unit_place, unit_title
 from hvd_ci.runner.plan.targets import Targets, find_targets

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from hvd_ci.matrix.model import Cell, Checkout, Matrix
+from hvd_ci.matrix.axes import Checkout
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.results import records
 from hvd_ci.runner.plan.targets import workdir_of
 from hvd_ci.runner.plan.units import Unit

@@ -9,12 +9,13 @@ from typing import Any, Mapping, Sequence
 ROOT = Path.cwd()
 PYTHON = ROOT / "python/bin/python"
 BUILD = ROOT / "build"
-SOURCE = BUILD / "source"
 SECRETS = Path("/run/secrets")
 UV = os.environ.get("UV", "/usr/local/bin/uv")
 ON_HOST = "HVD_CI_DOWNLOADS" in os.environ
 def read_layer(name: str) -> Any:
     return json.loads((BUILD / "layers" / f"{name}.json").read_text())
+def fetched_source(name: str) -> Path:
+    return next(Path(BUILD, "fetched", name).iterdir())
 def downloads(client: str) -> Path:
     return Path(os.environ.get("HVD_CI_DOWNLOADS", "/hvd-ci-downloads")) / client
 def load_secrets() -> None:

@@ -1,11 +1,14 @@
 from __future__ import annotations
 import hashlib
+import json
 import os
 import platform
+import sys
 import sysconfig
 from pathlib import Path
+from typing import Mapping
 from .. import cpu
-from .common import BUILD, ON_HOST, ROOT
+from .common import BUILD, ON_HOST, ROOT, say
 from .settings import INPUTS
 TOOLCHAIN = BUILD / "toolchain"
 _ARCHITECTURE_FLAGS = {"x86_64": "-mf16c -mavx -mfma", "aarch64": "-march=armv8-a"}
@@ -58,6 +61,22 @@ def _cuda(home: Path, work: Path) -> dict[str, str]:
         "CMAKE_PREFIX_PATH": str(target),
         "CPATH": ":".join(str(path) for path in [target / "include", *from_wheels]),
     }
+def header_flags(work: Path) -> list[str]:
+    spare = work / "spare-headers"
+    spare.mkdir(exist_ok=True)
+    (spare / "crypt.h").touch()
+    return ["-idirafter", f"{sys.base_prefix}/include", "-idirafter", str(spare)]
+def write_account(work: Path, out: Path, for_this_cpu: bool, details: Mapping[str, object]) -> None:
+    log = work / "ccache.log"
+    outcomes = log.read_text().split() if log.exists() else []
+    account = {
+        "compiler_calls": outcomes.count("cache_miss"),
+        "from_ccache": outcomes.count("preprocessed_cache_hit"),
+        "cpu": cpu.features() if for_this_cpu else [],
+        **details,
+    }
+    say(json.dumps(account))
+    (out / "account.json").write_text(json.dumps(account))
 def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) -> dict[str, str]:
     triple = f"{platform.machine()}-conda-linux-gnu"
     programs = [TOOLCHAIN / "bin", ROOT / "mpi/bin", ROOT / "python/bin"]

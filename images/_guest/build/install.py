@@ -21,9 +21,13 @@ from .common import (
     say,
 )
 from .cuda_links import link_cuda_libraries, link_driver_stub
-from .headers import settle_dates
 from .keeping import cache_for, is_worth_keeping
 from .uv_cache import keeping_only_wheels
+_SETTLED = 1_000_000_000
+def settle_dates(folder: Path) -> None:
+    for path in folder.rglob("*.h"):
+        if not path.is_symlink() and path.stat().st_mtime != _SETTLED:
+            os.utime(path, (_SETTLED, _SETTLED))
 def _install(
     packages: list[Any], index: str, layer: Any, options: argparse.Namespace, cache: Path
 ) -> None:

@@ -19,5 +19,5 @@ def cache_for(client: str, keep: bool) -> Iterator[Path]:
     if keep:
         yield downloads(client)
         return
-    with tempfile.TemporaryDirectory(dir=str(ROOT)) as passing:
-        yield Path(passing)
+    with tempfile.TemporaryDirectory(dir=str(ROOT)) as temporary:
+        yield Path(temporary)

@@ -1,14 +1,28 @@
 from __future__ import annotations
 import contextlib
-import fcntl
+import re
 import shutil
 from pathlib import Path
 from typing import Any, Iterator
-def entries_of(cache: Path, name: str, version: str) -> list[Path]:
-    places = ("sdists-v*/pypi", "sdists-v*/index/*")
-    return [path for place in places for path in cache.glob(f"{place}/{name}/{version}")]
+BUCKET = r"(archive|builds|environments|flat-index|git|interpreter|sdists|simple|wheels)-v\d+"
+_INDEXES = ("sdists-v*/pypi", "sdists-v*/index/*")
+def buckets(cache: Path) -> list[Path]:
+    return [path for path in cache.glob("*") if re.fullmatch(BUCKET, path.name)]
+def unpacked_wheels(cache: Path) -> list[Path]:
+    return list(cache.glob("archive-v*/[!.]*"))
+def builds_of(cache: Path, name: str, version: str) -> list[Path]:
+    return [path for index in _INDEXES for path in cache.glob(f"{index}/{name}/{version}")]
+def all_builds(cache: Path) -> list[Path]:
+    return [*builds_of(cache, "*", "*"), *cache.glob("sdists-v*/path/*")]
+def index_pages(cache: Path) -> list[Path]:
+    folders = (path for path in buckets(cache) if path.is_dir() and not path.is_symlink())
+    return [path for path in folders if path.name.startswith("simple-")]
+def pointers(cache: Path) -> list[Path]:
+    paths = (*cache.glob("wheels-v*/**/*"), *cache.glob("sdists-v*/**/*"))
+    return [path for path in paths if path.suffix != ".lock"]
 @contextlib.contextmanager
 def keeping_only_wheels(cache: Path, packages: list[Any], unpacked: bool) -> Iterator[None]:
+    import fcntl
     sources = [each for each in packages if not each["file"].endswith(".whl")]
     with contextlib.ExitStack() as held:
         cache.mkdir(parents=True, exist_ok=True)
@@ -17,7 +31,7 @@ def keeping_only_wheels(cache: Path, packages: list[Any], unpacked: bool) -> Ite
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield
         for each in sources:
-            for entry in entries_of(cache, each["name"], each["version"]):
+            for entry in builds_of(cache, each["name"], each["version"]):
                 _strip(entry, unpacked)
 def _strip(entry: Path, keep_unpacked: bool) -> None:
     wheels = [*entry.glob("*/*.whl"), *entry.glob("*/*/*.whl")]

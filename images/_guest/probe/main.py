@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import Any
 from ..distributions import installed
 from ..frameworks import FRAMEWORKS
-from . import compiled, packages
-from .checks import LAUNCHER_BOXES, Expectation, Result
-from .examine import Examination
-from .loading import judge_cuda, start_together
-from .processes import Sandbox
-from .rank import run_rank
-from .usable import judge_usable
-from .world import judge_world
+from .environment import compiled_packages, versions
+from .environment.framework_imports import judge_cuda, start_together
+from .environment.package_check import judge_usable
+from .environment.world import judge_world
+from .horovod.checks import HorovodChecks
+from .model import LAUNCHER_BOXES, Expectation, Result
+from .sandbox import Sandbox
 _ROOT = Path(sys.prefix).parent
 _SHOWN_LINES = 40
 def _arguments(argv: list[str]) -> argparse.Namespace:
@@ -52,13 +51,13 @@ def _inferred(named: list[str]) -> Expectation:
 def _conda_packages(lock: Any) -> list[dict[str, Any]]:
     if lock:
         groups = [group for name, group in lock.get("conda", {}).items() if (_ROOT / name).is_dir()]
-        found = [package for group in groups for package in group]
+        records = [package for group in groups for package in group]
     else:
-        found = [_read(path) for path in sorted(Path(sys.base_prefix).glob("conda-meta/*.json"))]
+        records = [_read(path) for path in sorted(Path(sys.base_prefix).glob("conda-meta/*.json"))]
     return [
-        {key: each.get(key) for key in ("name", "version", "build", "sha256")} for each in found
+        {key: each.get(key) for key in ("name", "version", "build", "sha256")} for each in records
     ]
-def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Result]:
+def _run_checks(expected: Expectation, jobs: int, timeout: float) -> dict[str, Result]:
     package = _folder_of("horovod") if expected.horovod else None
     if expected.horovod and not (package and expected.frameworks):
         absent = f"none of {', '.join(FRAMEWORKS)} is" if package else "Horovod is not"
@@ -75,9 +74,9 @@ def _examine(expected: Expectation, jobs: int, timeout: float) -> dict[str, Resu
                 together = start_together(names, bool(expected.cuda), sandbox, pool)
                 results = {}
                 if package:
-                    examination = Examination(package, expected, sandbox)
-                    results = examination.results(pool)
-                    for name in () if expected.cuda else examination.with_cuda:
+                    horovod = HorovodChecks(package, expected, sandbox)
+                    results = horovod.results(pool)
+                    for name in () if expected.cuda else horovod.with_cuda:
                         others[f"cuda:{name}"] = pool.submit(judge_cuda, name, False, sandbox)
                 results.update({check: each.result() for check, each in others.items()})
                 return {**results, **together()}
@@ -88,8 +87,12 @@ def _start_other_checks(
 ) -> dict[str, Future[Result]]:
     started = {}
     for name, distribution in expected.compiled.items():
-        started[f"compiled-for:{name}"] = pool.submit(compiled.judge_versions, distribution)
-        started[f"load:{name}"] = pool.submit(compiled.judge_loading, distribution, sandbox)
+        started[f"compiled-for:{name}"] = pool.submit(
+            compiled_packages.judge_versions, distribution
+        )
+        started[f"load:{name}"] = pool.submit(
+            compiled_packages.judge_loading, distribution, sandbox
+        )
     for axis, check in expected.checks.items():
         distribution = expected.distribution_of(axis)
         started[f"package:{axis}"] = pool.submit(judge_usable, distribution, check, sandbox)
@@ -100,10 +103,6 @@ def _start_other_checks(
         started[f"cuda:{name}"] = pool.submit(judge_cuda, name, True, sandbox)
     return started
 def main(argv: list[str]) -> int:
-    if argv[:1] == ["rank"]:
-        return run_rank(*argv[1:])
-    if argv[:1] == ["load"]:
-        return compiled.load_libraries(*argv[1:])
     options = _arguments(argv)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not options.expected and _is_cell():
@@ -119,12 +118,12 @@ def main(argv: list[str]) -> int:
     frameworks = ", ".join(expected.frameworks) or "no framework"
     print(f"proving {f'Horovod with {frameworks}' if expected.horovod else 'the cell'}", flush=True)
     present = installed(sys.path)
-    results = {"packages": packages.judge_lock(lock, present)} if lock else {}
+    results = {"packages": versions.judge_lock(lock, present)} if lock else {}
     for axis in expected.nightly:
         distribution = expected.distribution_of(axis)
-        results[f"nightly:{axis}"] = packages.judge_nightly(axis, distribution, present)
+        results[f"nightly:{axis}"] = versions.judge_nightly(axis, distribution, present)
     try:
-        results.update(_examine(expected, options.jobs, options.timeout))
+        results.update(_run_checks(expected, options.jobs, options.timeout))
     except KeyboardInterrupt:
         return 130
     holds = all(result.ok for result in results.values())

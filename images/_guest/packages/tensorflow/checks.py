@@ -31,11 +31,30 @@ _HEADERS = (
 def abi(tf: Any) -> int | None:
     return int("-D_GLIBCXX_USE_CXX11_ABI=1" in tf.sysconfig.get_compile_flags())
 def allreduce(tf: Any, hvd: Any, values: list[float], **options: Any) -> Any:
-    total = hvd.allreduce(tf.constant(values), **options)
+    total = hvd.allreduce(to_tensor(tf, values, "float32", None), **options)
     if tf.executing_eagerly():
-        return total.numpy().tolist()
-    with tf.compat.v1.Session() as session:
-        return session.run(total).tolist()
+        return to_list(tf, total)
+    with tf.compat.v1.Session():
+        return to_list(tf, total)
+def enable_eager(tf: Any) -> None:
+    tf.compat.v1.enable_eager_execution()
+def use_device(tf: Any, gpu: int | None) -> str:
+    config = tf.config.experimental
+    visible = [] if gpu is None else [config.list_physical_devices("GPU")[gpu]]
+    config.set_visible_devices(visible, "GPU")
+    for device in visible:
+        config.set_memory_growth(device, True)
+    return "".join(device.name for device in visible)
+def to_tensor(tf: Any, values: Any, dtype: str, gpu: int | None) -> Any:
+    with tf.device("/CPU:0" if gpu is None else "/GPU:0"):
+        return tf.identity(tf.cast(tf.constant(values, tf.float64), dtype))
+def to_list(tf: Any, tensor: Any) -> list[Any]:
+    array = tensor.numpy() if tf.executing_eagerly() else tensor.eval()
+    return list(array.tolist())
+def dtype_of(tf: Any, tensor: Any) -> str:
+    return str(tensor.dtype.name)
+def is_on(tf: Any, tensor: Any, gpu: int | None) -> bool:
+    return ("CPU" if gpu is None else "GPU") in tensor.device
 def gpus(tf: Any) -> int:
     return len(tf.config.experimental.list_physical_devices("GPU"))
 def has_cuda(tf: Any) -> bool:

@@ -19,7 +19,23 @@ OWNERS = (
 def abi(torch: Any) -> int | None:
     return int(torch.compiled_with_cxx11_abi())
 def allreduce(torch: Any, hvd: Any, values: list[float], **options: Any) -> Any:
-    return hvd.allreduce(torch.tensor(values), name="probe", **options).tolist()
+    tensor = to_tensor(torch, values, "float32", None)
+    return to_list(torch, hvd.allreduce(tensor, name="probe", **options))
+def use_device(torch: Any, gpu: int | None) -> str:
+    if gpu is None:
+        return ""
+    torch.cuda.set_device(gpu)
+    return str(torch.cuda.get_device_name(gpu))
+def to_tensor(torch: Any, values: Any, dtype: str, gpu: int | None) -> Any:
+    return torch.tensor(values, dtype=torch.float64).to(_device(torch, gpu), getattr(torch, dtype))
+def to_list(torch: Any, tensor: Any) -> list[Any]:
+    return list(tensor.double().tolist())
+def dtype_of(torch: Any, tensor: Any) -> str:
+    return str(tensor.dtype).rpartition(".")[2]
+def is_on(torch: Any, tensor: Any, gpu: int | None) -> bool:
+    return bool(tensor.device == _device(torch, gpu))
+def _device(torch: Any, gpu: int | None) -> Any:
+    return torch.device("cpu" if gpu is None else f"cuda:{gpu}")
 def gpus(torch: Any) -> int:
     return int(torch.cuda.device_count()) if torch.cuda.is_available() else 0
 def has_cuda(torch: Any) -> bool:

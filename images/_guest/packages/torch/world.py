@@ -6,7 +6,7 @@ def summed(values: list[float]) -> tuple[int, int, list[float]]:
     dist.init_process_group("gloo")
     total = torch.tensor(values)
     dist.all_reduce(total)
-    found = dist.get_rank(), dist.get_world_size(), total.tolist()
+    result = dist.get_rank(), dist.get_world_size(), total.tolist()
     dist.barrier()
     dist.destroy_process_group()
-    return found
+    return result

@@ -34,10 +34,12 @@ def read_library(path: Path, symbols: bool = True) -> Library:
 def section(path: Path, name: str) -> Iterator[memoryview]:
     with _mapped(path) as data:
         table, entry_size, count, names = struct.unpack_from("<40xQ10xHHH", data)
-        found = [struct.unpack_from("<I20xQQ", data, table + n * entry_size) for n in range(count)]
+        headers = [
+            struct.unpack_from("<I20xQQ", data, table + n * entry_size) for n in range(count)
+        ]
         wanted, start, end = name.encode() + b"\0", 0, 0
-        for label, offset, size in found:
-            at = found[names][1] + label
+        for label, offset, size in headers:
+            at = headers[names][1] + label
             if data[at : at + len(wanted)] == wanted:
                 start, end = offset, offset + size
         with memoryview(data) as whole, whole[start:end] as part:
@@ -48,8 +50,8 @@ def _parse(data: mmap.mmap, origin: str, symbols: bool) -> Library:
         struct.unpack_from("<4xI16xQQI20x", data, table + n * entry_size) for n in range(count)
     ]
     def entries(kind: int, layout: str) -> Iterator[tuple[int, tuple[int, ...]]]:
-        for found, offset, size, link in sections:
-            if found == kind:
+        for section_type, offset, size, link in sections:
+            if section_type == kind:
                 for entry in struct.iter_unpack(layout, data[offset : offset + size]):
                     yield sections[link][1], entry
     def text(start: int) -> str:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Iterable
 from ...frameworks import FRAMEWORKS
-from ..checks import Result
+from ..model import Result
 from .elf import Library, demangle
 _OLD_STRING = re.compile(r"std::(string\b|basic_string<)")
 _LIBRARIES = "|".join(framework.LIBRARIES for framework in FRAMEWORKS.values())
@@ -23,13 +23,13 @@ _OWNERS = (
     (r"std::|__cxa|__gxx|__gnu_cxx|operator ", "libstdc++", "libstdc++.so.6"),
 )
 def string_abis(symbols: Iterable[str]) -> set[int]:
-    found = set()
+    abis = set()
     for symbol in symbols:
         if "St7__cxx11" in symbol or "B5cxx11" in symbol:
-            found.add(1)
-        elif 0 not in found and "Ss" in symbol and _OLD_STRING.search(demangle(symbol)):
-            found.add(0)
-    return found
+            abis.add(1)
+        elif 0 not in abis and "Ss" in symbol and _OLD_STRING.search(demangle(symbol)):
+            abis.add(0)
+    return abis
 def judge_abi(library: Library, framework: str, wanted: int | None, crashed: bool) -> Result:
     imported = string_abis(library.imports)
     own = string_abis(name for name in library.exports if "7horovod" in name) or imported

@@ -3,16 +3,15 @@ import json
 import re
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
-from ..frameworks import FRAMEWORKS
-from .binaries.elf import Library, demangle
-from .binaries.linking import owner_of
-from .checks import LAUNCHER_BOXES, RANKS, Result
-from .processes import Ended
-from .rank import STAGES, contribution
-_SHOWN_SYMBOLS = 5
-_EXIT_CODE = "failed (exit code"
-class Attempt(NamedTuple):
-    ended: Ended
+from ...allreduce import expected_sum
+from ...frameworks import FRAMEWORKS
+from ...processes import Completed
+from ..binaries.elf import Library
+from ..failures import InferredFailure, failure, undefined_symbols
+from ..model import LAUNCHER_BOXES, RANKS, Result
+from .rank import STAGES
+class LaunchReports(NamedTuple):
+    ended: Completed
     reports: Sequence[Mapping[str, Any]]
     @property
     def facts(self) -> Mapping[str, Any]:
@@ -24,20 +23,6 @@ class Attempt(NamedTuple):
     @property
     def crashed(self) -> bool:
         return self.ended.code != 0 and self.facts.get("stage") in ("init", "allreduce")
-class Guess(Result):
-    def line(self, check: str) -> str:
-        head = Result(self.detail, f"{self.cause}?").line(check)
-        evidence = (self.evidence or "").strip()
-        if _EXIT_CODE not in self.detail or evidence in self.detail:
-            return head
-        return "\n  | ".join([head, *evidence.splitlines()])
-def failure(ended: Ended, doing: str, error: str | None, otherwise: str) -> Result:
-    if ended.code is None and not error:
-        return Result(f"timed out in {doing}", "stall", output=ended.output)
-    said = error or ended.output.strip().rpartition("\n")[2] or "no output"
-    cause = {137: "oom-killed", 139: "segfault"}.get(ended.code or 0, otherwise)
-    detail = f"{doing} {_EXIT_CODE} {ended.code}): {said[:500]}"
-    return Guess(detail, cause, output=ended.output, evidence=error or ended.output)
 def judge_version(name: str, package: Path, version: str) -> Result:
     path = package / "metadata.json"
     try:
@@ -51,17 +36,9 @@ def judge_version(name: str, package: Path, version: str) -> Result:
         return Result(f"compiled for {name} {version}, which is installed")
     compiled = compiled or "of an unrecorded version"
     return Result(f"compiled for {name} {compiled}, but {version} is installed", "stale-build")
-def undefined_symbols(named: Sequence[str], library: Library) -> str:
-    symbols = list(dict.fromkeys(named))
-    shown = [
-        f"undefined symbol {demangle(symbol)}, which {owner_of(symbol, library)} should have"
-        + (f" ({symbol})" if symbol.startswith("_Z") else "")
-        for symbol in symbols[:_SHOWN_SYMBOLS]
-    ]
-    if len(symbols) > len(shown):
-        shown.append(f"and {len(symbols) - len(shown)} more")
-    return "; ".join(shown)
-def judge_load(name: str, library: Library, attempt: Attempt, known_cause: str | None) -> Result:
+def judge_load(
+    name: str, library: Library, attempt: LaunchReports, known_cause: str | None
+) -> Result:
     facts, error = attempt.facts, attempt.facts.get("error")
     if facts.get("twice"):
         copies = " and ".join(facts["twice"])
@@ -77,14 +54,14 @@ def judge_load(name: str, library: Library, attempt: Attempt, known_cause: str |
         detail = f"the extension needs {missing}, which cannot be loaded: {error}"
         if known_cause:
             return Result(detail, known_cause)
-        return Guess(detail, "stale-build", evidence=error or "")
+        return InferredFailure(detail, "stale-build", evidence=error or "")
     if named:
         symbols = undefined_symbols(named + facts["undefined"], library)
         return Result(symbols, known_cause or "undefined-symbol")
     result = failure(attempt.ended, f"import horovod.{name}", error, "framework-api")
     return Result(result.detail, known_cause) if known_cause else result
 def judge_allreduce(
-    launcher: str, built: Mapping[str, bool], attempt: Attempt, known_cause: str | None
+    launcher: str, built: Mapping[str, bool], attempt: LaunchReports, known_cause: str | None
 ) -> Result:
     facts, controller = attempt.facts, LAUNCHER_BOXES[launcher]
     if not built.get(controller):
@@ -106,7 +83,7 @@ def judge_allreduce(
         return Result(detail, "no-controller", remedy if launcher == "mpi" else None)
     if not all(report["enabled"] for report in done):
         return Result(f"--{launcher} did not get the {controller} controller", "no-controller")
-    wanted = [sum(column) for column in zip(*map(contribution, range(RANKS)))]
+    wanted = expected_sum(RANKS)
     for report in done:
         if report["total"] != wanted:
             detail = f"rank {report['rank']} got {report['total']}, not {wanted}"

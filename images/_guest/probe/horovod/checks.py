@@ -1,21 +1,21 @@
 from __future__ import annotations
 import json
-import sys
 import sysconfig
 import tempfile
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Mapping
-from ..frameworks import FRAMEWORKS
-from .assess import Attempt, failure, judge_allreduce, judge_load, judge_version
-from .binaries.elf import Library, read_library
-from .binaries.linking import judge_abi
-from .boxes import judge_boxes, read_boxes
-from .checks import FRAMEWORK_BOXES, LAUNCHER_BOXES, RANKS, Expectation, Result
-from .processes import Ended, Sandbox
-_RUN = Path(__file__).resolve().parent.parent / "run.py"
-_NO_LAUNCHER = Ended(127, "horovodrun is neither beside the interpreter nor on PATH")
-class Examination:
+from ...frameworks import FRAMEWORKS
+from ...processes import RUN_GUEST, Completed
+from ..binaries.elf import Library, read_library
+from ..binaries.linking import judge_abi
+from ..failures import failure
+from ..model import FRAMEWORK_BOXES, LAUNCHER_BOXES, RANKS, Expectation, Result
+from ..sandbox import Sandbox
+from .check_build import judge_boxes, read_boxes
+from .verdicts import LaunchReports, judge_allreduce, judge_load, judge_version
+_NO_LAUNCHER = Completed(127, "horovodrun is neither beside the interpreter nor on PATH")
+class HorovodChecks:
     def __init__(self, package: Path, expected: Expectation, sandbox: Sandbox) -> None:
         self._package = package
         self._expected = expected
@@ -45,7 +45,8 @@ class Examination:
                 attempts = {key: future.result() for key, future in launches[name].items()}
                 loading = self._loading(name, attempts)
                 built[name] = loading.facts.get("built", {})
-                self.with_cuda += [name] if loading.facts.get("cuda") else []
+                if loading.facts.get("cuda"):
+                    self.with_cuda.append(name)
                 static, ran = self._judge(name, libraries[name], loading, attempts)
             else:
                 blocked = file.blocks(f"extension:{name}")
@@ -64,11 +65,13 @@ class Examination:
             return Result(str(path.relative_to(self._package.parent))), read_library(path)
         except FileNotFoundError:
             others = ", ".join(sorted(other.name for other in path.parent.glob("mpi_lib*.so")))
-            detail = f"{path} does not exist" + (f"; {others} is for another Python" * bool(others))
+            detail = f"{path} does not exist"
+            if others:
+                detail += f"; {others} is for another Python"
         except (OSError, ValueError) as error:
             detail = f"cannot read {path}: {error}"
         return Result(detail, "extension-not-built"), None
-    def _judge_boxes(self, ended: Ended) -> Result:
+    def _judge_boxes(self, ended: Completed) -> Result:
         boxes = read_boxes(ended.output)
         if boxes is None or ended.code != 0:
             return failure(ended, "horovodrun --check-build", None, "extension-not-built")
@@ -78,18 +81,21 @@ class Examination:
             if framework.ALWAYS_TICKED and not self._extension(name).is_file()
         ]
         return judge_boxes(boxes, self._expected.boxes, hollow)
-    def _check_build(self) -> Ended:
+    def _check_build(self) -> Completed:
         if not self._sandbox.horovodrun:
             return _NO_LAUNCHER
         argv = [self._sandbox.horovodrun, "--check-build"]
         first = next((name for name in FRAMEWORKS if self._extension(name).is_file()), None)
         if first:
-            ended = self._sandbox.run(argv, shortcut=first)
+            ended = self._sandbox.run(argv, hook=first)
             if self._judge_boxes(ended).ok:
                 return ended
         return self._sandbox.run(argv)
     def _judge_table(
-        self, ended: Ended, built: Mapping[str, Mapping[str, bool]], earlier: Mapping[str, Result]
+        self,
+        ended: Completed,
+        built: Mapping[str, Mapping[str, bool]],
+        earlier: Mapping[str, Result],
     ) -> Result:
         result = self._judge_boxes(ended)
         boxes = read_boxes(ended.output) or {}
@@ -107,17 +113,9 @@ class Examination:
             if not table.ok:
                 return table._replace(detail=f"asked of the {name} extension, {table.detail}")
         return result
-    def _launch(self, name: str, launcher: str = "") -> Attempt:
+    def _launch(self, name: str, launcher: str = "") -> LaunchReports:
         folder = tempfile.mkdtemp(dir=self._sandbox.folder)
-        rank = [
-            sys.executable,
-            str(_RUN),
-            "probe",
-            "rank",
-            name,
-            str(self._extension(name)),
-            folder,
-        ]
+        rank = [*RUN_GUEST, "probe.horovod.rank", name, str(self._extension(name)), folder]
         if not launcher:
             ended = self._sandbox.run(rank)
         elif self._sandbox.horovodrun:
@@ -126,15 +124,19 @@ class Examination:
         else:
             ended = _NO_LAUNCHER
         reports = sorted(Path(folder).glob("*.json"))
-        return Attempt(ended, [json.loads(path.read_text()) for path in reports])
-    def _loading(self, name: str, attempts: Mapping[str, Attempt]) -> Attempt:
+        return LaunchReports(ended, [json.loads(path.read_text()) for path in reports])
+    def _loading(self, name: str, attempts: Mapping[str, LaunchReports]) -> LaunchReports:
         for sign in ("built", "error"):
             for attempt in attempts.values():
                 if sign in attempt.facts:
                     return attempt
         return self._launch(name)
     def _judge(
-        self, name: str, library: Library, loading: Attempt, attempts: Mapping[str, Attempt]
+        self,
+        name: str,
+        library: Library,
+        loading: LaunchReports,
+        attempts: Mapping[str, LaunchReports],
     ) -> tuple[dict[str, Result], dict[str, Result]]:
         facts = loading.facts
         if "version" in facts:

@@ -1,7 +1,7 @@
 from __future__ import annotations
 import re
 from typing import Collection, Mapping
-from .checks import FRAMEWORK_BOXES, LAUNCHER_BOXES, Result
+from ..model import FRAMEWORK_BOXES, LAUNCHER_BOXES, Result
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _HEADING = re.compile(r"Available (Frameworks|Controllers|Tensor Operations):\s*$")
 _BOX = re.compile(r"\[([X ])\] (\w+)\s*$")

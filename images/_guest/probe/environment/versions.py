@@ -2,9 +2,9 @@ from __future__ import annotations
 import platform
 import re
 from typing import Any, Mapping
-from ..distributions import canonical
-from ..frameworks import FRAMEWORKS
-from .checks import Result
+from ...distributions import canonical
+from ...frameworks import FRAMEWORKS
+from ..model import Result
 _NIGHTLY = re.compile(r"dev\d*|(a|b|rc)20\d{6}")
 _SPELLINGS = {"alpha": "a", "beta": "b", "c": "rc", "pre": "rc", "rev": "post", "r": "post"}
 _REBUILD = "Install nothing after the locked packages: add it to the cell's `pip`, and build again."
@@ -14,17 +14,23 @@ def _comparable(version: str) -> str:
     text = ".".join(str(int(p)) if p.isdigit() else _SPELLINGS.get(p, p) for p in parts)
     return re.sub(r"(\.0)+(?=\.[a-z]|$)", "", text) + "+" + canonical(local)
 def judge_lock(lock: Mapping[str, Any], present: Mapping[str, list[str]]) -> Result:
-    found = {each["name"]: each["version"] for each in lock.get("existing", {}).get("packages", ())}
-    locked = {**found, **{canonical(each["name"]): each["version"] for each in lock["packages"]}}
+    inherited = {
+        each["name"]: each["version"] for each in lock.get("existing", {}).get("packages", ())
+    }
+    locked = {
+        **inherited,
+        **{canonical(each["name"]): each["version"] for each in lock["packages"]},
+    }
     built = {each["name"]: each for each in lock["packages"] if each.get("layer") == "compiled"}
-    built.update({"horovod": lock["horovod"]} if lock["horovod"] else {})
+    if lock["horovod"]:
+        built["horovod"] = lock["horovod"]
     for name, package in built.items():
         locked[name] = package["version"].split("+")[0] if package.get("file") else None
     faults = {}
     for name in sorted({*locked, *present}):
         have, want = present.get(name, []), locked.get(name)
         same = [v.split("+")[0] for v in have] if name in built else have
-        same = [want] if want in have and want == found.get(name) else same
+        same = [want] if want in have and want == inherited.get(name) else same
         if name not in locked:
             faults[name] = f"{name} {have[0]} is installed but not locked"
         elif not have:

@@ -3,9 +3,9 @@ import json
 import re
 from pathlib import Path
 from typing import Any, Collection
-from .. import setuppy
-from ..common import PYTHON, ROOT
-from ..settings import ROOT_MARK
+from .....guest.build.common import PYTHON, ROOT
+from .....guest.build.settings import ROOT_MARK
+from .. import setup_py
 _FLAGS = {
     "RELWITHDEBINFO": "-O2 -DNDEBUG",
     "RELEASE": "-O3 -DNDEBUG",
@@ -55,5 +55,5 @@ class Request:
             if not re.search(r"(^| )(-t|--target)( -|$)", " ".join(kept)):
                 builds.append(kept)
         if not builds:
-            setuppy.fail("setup.py does not build this extension's CMake target")
+            setup_py.fail("setup.py does not build this extension's CMake target")
         return builds

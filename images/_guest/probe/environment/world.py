@@ -3,33 +3,34 @@ import json
 import os
 import re
 import socket
-import sys
 import tempfile
 import time
 import traceback
 from pathlib import Path
 from typing import Any, Sequence
-from .. import package_code
-from ..ranks import MEETING
-from .assess import failure
-from .checks import RANKS, Result
-from .processes import Sandbox
-from .rank import contribution
-_RUN = str(Path(__file__).resolve().parent.parent / "run.py")
+from ... import package_code
+from ...allreduce import contribution, expected_sum
+from ...processes import RUN_GUEST
+from ...ranks import MEETING
+from ..failures import failure
+from ..model import RANKS, Result
+from ..sandbox import Sandbox, restore_bytecode_setting, write_report
 _PLAIN = "a socket"
 _REMEDY = (
     "Its `mpirun` and the MPI that the package was compiled against must be the same one. "
     "Look for a second MPI in the cell's `apt`, `conda`, `pip` or `base`."
 )
+def summing_packages(launcher: str, packages: Sequence[str]) -> list[str]:
+    worlds = package_code.having("world")
+    return [name for name in packages if name in worlds and launcher in worlds[name].LAUNCHERS]
 def judge_world(launcher: str, packages: Sequence[str], sandbox: Sandbox) -> Result:
-    able = package_code.having("world")
-    names = [name for name in packages if name in able and launcher in able[name].LAUNCHERS]
+    names = summing_packages(launcher, packages)
     folder = Path(tempfile.mkdtemp(dir=sandbox.folder))
     unset = [word for name in MEETING for word in ("-u", name)]
-    start = ["env", *unset, sys.executable, _RUN, "ranks", launcher, str(RANKS)]
-    ended = sandbox.run([*start, sys.executable, _RUN, "probe.world", str(folder), *names])
+    start = ["env", *unset, *RUN_GUEST, "ranks", launcher, str(RANKS)]
+    ended = sandbox.run([*start, *RUN_GUEST, "probe.environment.world", str(folder), *names])
     ranks = [json.loads(path.read_text("utf-8")) for path in sorted(folder.glob("*.json"))]
-    total = [sum(column) for column in zip(*map(contribution, range(RANKS)))]
+    total = expected_sum(RANKS)
     for name in (_PLAIN, *names):
         answers = [rank[name] for rank in ranks if name in rank]
         places = sorted((each["rank"], each["size"]) for each in answers)
@@ -80,17 +81,15 @@ def _connected(address: tuple[str, int]) -> socket.socket:
             time.sleep(0.02)
 def main(arguments: list[str]) -> int:
     folder, *names = arguments
-    sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
-    able = package_code.having("world")
+    restore_bytecode_setting()
+    worlds = package_code.having("world")
     facts: dict[str, Any] = {}
     def record(name: str, fact: object) -> None:
         facts[name] = fact
-        partial = Path(folder, f"{os.getpid()}.partial")
-        partial.write_text(json.dumps(facts))
-        partial.replace(partial.with_suffix(".json"))
+        write_report(Path(folder, f"{os.getpid()}.json"), facts)
     try:
         for name in (_PLAIN, *names):
-            summed = able[name].summed if name in names else _sum_by_socket
+            summed = worlds[name].summed if name in names else _sum_by_socket
             rank, size, total = summed(contribution(int(os.environ["RANK"])))
             record(name, {"rank": rank, "size": size, "total": total})
     except Exception as error:

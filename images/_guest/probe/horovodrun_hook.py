@@ -25,6 +25,6 @@ if __name__ == "sitecustomize":
     except ImportError:
         sys.modules[__name__] = _self
     try:
-        _shorten(os.environ.pop("HVD_CI_PROBE_SHORTCUT"))
+        _shorten(os.environ.pop("HVD_CI_PROBE_HOOK"))
     except (ImportError, AttributeError):
         pass

@@ -1,12 +1,11 @@
 from __future__ import annotations
-import csv
 import sys
 from pathlib import Path, PurePosixPath
 from typing import Iterable
-from ..distributions import built_for, canonical, installed
-from .assess import failure
-from .checks import Result
-from .processes import Sandbox
+from ...distributions import built_for, canonical, installed, recorded_files
+from ..failures import failure
+from ..model import Result
+from ..sandbox import Sandbox
 _STRAY = {"test", "tests", "testing", "doc", "docs", "examples", "benchmarks", "scripts", "setup"}
 def modules_of(distribution: str, folders: Iterable[str]) -> list[str]:
     records = (
@@ -16,16 +15,16 @@ def modules_of(distribution: str, folders: Iterable[str]) -> list[str]:
         if canonical(record.parent.name.partition("-")[0]) == distribution
     )
     record = next(records, None)
-    rows = csv.reader(record.read_text("utf-8").splitlines() if record else ())
-    files = {PurePosixPath(row[0]) for row in rows if row and row[0].endswith((".py", ".so"))}
-    found = set()
+    names = recorded_files(record) if record else []
+    files = {PurePosixPath(name) for name in names if name.endswith((".py", ".so"))}
+    modules = set()
     for file in files:
         packages = [up for up in file.parents if up / "__init__.py" in files]
         parts = packages[-1].parts if packages else (*file.parts[:-1], file.name.partition(".")[0])
         public = all(part.isidentifier() and not part.startswith("_") for part in parts)
         if parts and public and parts[0] not in _STRAY:
-            found.add(".".join(parts))
-    return sorted([name for name in found if canonical(name) == distribution] or found)
+            modules.add(".".join(parts))
+    return sorted([name for name in modules if canonical(name) == distribution] or modules)
 def judge_usable(distribution: str, command: str | None, sandbox: Sandbox) -> Result:
     if command:
         doing, argv = "its check", ["bash", "-eo", "pipefail", "-c", command]

@@ -1,5 +1,4 @@
 from __future__ import annotations
-import csv
 import ctypes
 import importlib
 import json
@@ -10,21 +9,21 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from ..distributions import PREBUILT, built_for, info_folder, installed
-from .assess import failure, undefined_symbols
-from .binaries.elf import read_library
-from .binaries.linking import unresolved
-from .checks import Result
-from .cuda import DRIVER
-from .processes import Sandbox
-from .usable import modules_of
-_RUN = Path(__file__).resolve().parent.parent / "run.py"
+from ...distributions import PREBUILT, built_for, info_folder, installed, recorded_files
+from ...processes import RUN_GUEST
+from ..binaries.elf import read_library
+from ..binaries.linking import unresolved
+from ..failures import failure, undefined_symbols
+from ..model import Result
+from ..sandbox import Sandbox
+from .cuda_libraries import DRIVER
+from .package_check import modules_of
 def libraries_of(distribution: str) -> list[Path]:
     info = info_folder(distribution, sys.path)
     if not (info and (info / "RECORD").is_file()) or (info / PREBUILT).exists():
         return []
-    rows = csv.reader((info / "RECORD").read_text("utf-8").splitlines())
-    return [info.parent / row[0] for row in rows if row and re.search(r"\.so(\.\d+)*$", row[0])]
+    names = recorded_files(info / "RECORD")
+    return [info.parent / name for name in names if re.search(r"\.so(\.\d+)*$", name)]
 def judge_versions(distribution: str) -> Result:
     against, present = built_for(distribution, sys.path), installed(sys.path)
     if against is None:
@@ -41,12 +40,13 @@ def _fault_of(path: Path) -> dict[str, Any]:
     except OSError as error:
         if re.search(f"{DRIVER.pattern}: cannot open", str(error)):
             return {}
-        found: dict[str, Any] = {"file": str(path), "error": str(error), "undefined": []}
+        fault: dict[str, Any] = {"file": str(path), "error": str(error), "undefined": []}
         with suppress(OSError, ValueError):
-            found["undefined"] = unresolved(read_library(path))[1]
-        return found
+            fault["undefined"] = unresolved(read_library(path))[1]
+        return fault
     return {}
-def load_libraries(distribution: str, answer: str) -> int:
+def main(arguments: list[str]) -> int:
+    distribution, answer = arguments
     for name in (*(built_for(distribution, sys.path) or ()), distribution):
         for module in modules_of(name, sys.path):
             with suppress(Exception):
@@ -67,7 +67,9 @@ def judge_loading(distribution: str, sandbox: Sandbox) -> Result:
     if not count:
         return Result(f"{distribution} has no library that hvd-ci compiled")
     answer = sandbox.folder / f"{uuid.uuid4().hex}.json"
-    ended = sandbox.run([sys.executable, str(_RUN), "probe", "load", distribution, str(answer)])
+    ended = sandbox.run(
+        [*RUN_GUEST, "probe.environment.compiled_packages", distribution, str(answer)]
+    )
     if ended.code == 0:
         return Result(f"every symbol resolves in its {count} librar{'y' if count == 1 else 'ies'}")
     if not answer.exists():

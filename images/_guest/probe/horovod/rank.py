@@ -1,31 +1,22 @@
 from __future__ import annotations
 import importlib
-import json
 import os
-import sys
 import traceback
 from pathlib import Path
 from typing import Any
-from ..frameworks import FRAMEWORKS
-from .binaries.elf import read_library
-from .binaries.linking import loaded_twice, unresolved
+from ...allreduce import contribution, reduction_options
+from ...frameworks import FRAMEWORKS
+from ..binaries.elf import read_library
+from ..binaries.linking import loaded_twice, unresolved
+from ..sandbox import restore_bytecode_setting, write_report
 STAGES = ("framework", "extension", "loaded", "init", "allreduce", "done")
 BUILT = {"MPI": "mpi", "Gloo": "gloo", "NCCL": "nccl", "DDL": "ddl", "CCL": "ccl"}
-def contribution(rank: int) -> list[float]:
-    return [value * 10.0**rank for value in (1, 2, -3)]
-def _allreduce(name: str, framework: Any, hvd: Any) -> Any:
-    values = contribution(hvd.rank())
-    has_op = "op" in hvd.allreduce.__code__.co_varnames[: hvd.allreduce.__code__.co_argcount]
-    summed = {"op": hvd.Sum} if has_op else {"average": False}
-    return FRAMEWORKS[name].allreduce(framework, hvd, values, **summed)
 def run_rank(name: str, extension: str, folder: str, launcher: str = "") -> int:
-    sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
+    restore_bytecode_setting()
     facts: dict[str, Any] = {}
     def record(**more: Any) -> None:
         facts.update(more)
-        partial = Path(folder, f"{os.getpid()}.partial")
-        partial.write_text(json.dumps(facts))
-        partial.replace(partial.with_suffix(".json"))
+        write_report(Path(folder, f"{os.getpid()}.json"), facts)
     try:
         record(stage="framework")
         framework = importlib.import_module(name)
@@ -45,14 +36,18 @@ def run_rank(name: str, extension: str, folder: str, launcher: str = "") -> int:
         hvd.init()
         enabled = bool(getattr(hvd, f"{launcher}_enabled")())
         record(stage="allreduce", rank=hvd.rank(), size=hvd.size(), enabled=enabled)
-        record(stage="done", total=_allreduce(name, framework, hvd))
+        values = contribution(hvd.rank())
+        total = FRAMEWORKS[name].allreduce(framework, hvd, values, **reduction_options(hvd))
+        record(stage="done", total=total)
         return 0
     except Exception as error:
         traceback.print_exc()
-        found: dict[str, Any] = {}
+        lacking: dict[str, Any] = {}
         first: BaseException = error
         if facts["stage"] == "extension":
             first = error.__cause__ or error
-            found["missing"], found["undefined"] = unresolved(read_library(Path(extension)))
-        record(error=f"{type(first).__name__}: {first}", **found)
+            lacking["missing"], lacking["undefined"] = unresolved(read_library(Path(extension)))
+        record(error=f"{type(first).__name__}: {first}", **lacking)
         return 1
+def main(arguments: list[str]) -> int:
+    return run_rank(*arguments)

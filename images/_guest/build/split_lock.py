@@ -23,14 +23,17 @@ def main(arguments: list[str]) -> int:
     say(f"reading {path.name}")
     lock = json.loads(path.read_text())
     layers = {f"conda-{name}": packages for name, packages in lock["conda"].items()}
-    layers["horovod"] = lock["horovod"]
-    found = lock.get("existing", {})
-    layers["existing"] = {key: found.get(key) for key in ("program", "sites")}
+    existing = lock.get("existing", {})
+    layers["existing"] = {key: existing.get(key) for key in ("program", "sites")}
     for name in options.layers:
         layers[name] = _layer(lock, [each for each in lock["packages"] if each["layer"] == name])
     sources = dict(each.split("=") for each in options.source)
+    packages = {each["name"]: each for each in lock["packages"]}
+    horovod = lock["horovod"]
+    if horovod:
+        packages["horovod"] = {**horovod, "name": "horovod", "sha256": [horovod.get("sha256")]}
     for name, distribution in sources.items():
-        (package,) = (each for each in lock["packages"] if each["name"] == distribution)
+        package = packages[distribution]
         layers[f"source-{name}"] = {**package, **lock.get("sources", {}).get(name, {})}
     for name in (*sources, "_projects"):
         layers[f"backend-{name}"] = _layer(lock, lock.get("backends", {}).get(name, []))

@@ -3,12 +3,14 @@ import json
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 from typing import Any, Mapping
-from . import leftout, setuppy, standin
-from .common import PYTHON, ROOT, UV, read_layer
-from .settings import REACHES_COMPILER, ROOT_MARK
-from .setuppy import SDIST
+from ....guest.build import tool_output
+from ....guest.build.common import PYTHON, ROOT, UV, read_layer
+from ....guest.build.settings import REACHES_COMPILER, ROOT_MARK
+from . import fake_cmake, setup_py
+from .setup_py import SDIST
 _MANNER = re.compile(
     r"-[jl]\d*|\d+|--parallel(=\d+)?|--jobs=\d+|VERBOSE=\w*|-[vsk]|--verbose|--clean-first"
     r"|--no-print-directory|--config(=\w+)?|Debug|Release|RelWithDebInfo|MinSizeRel"
@@ -17,10 +19,10 @@ _MANNER = re.compile(
 _TOOL_VARIABLES = re.compile(r"CC|CXX|AR|CPATH|CPLUS_INCLUDE_PATH|LIBRARY_PATH|CUDA\w+")
 def left_out() -> list[str]:
     return list(json.loads((SDIST / "left-out.json").read_text()))
-def _stand_in(home: Path, job: Mapping[str, Any]) -> Path:
+def _write_fake_cmake(home: Path, job: Mapping[str, Any]) -> Path:
     (cmake,) = [package for package in read_layer("conda-toolchain") if package["name"] == "cmake"]
     (home / "job.json").write_text(json.dumps({**job, "version": cmake["version"]}))
-    words = [PYTHON, "-I", Path(__file__).parent.parent / "run.py", "build.standin", home]
+    words = [PYTHON, "-I", sys.argv[0], "builders.horovod.guest.fake_cmake", home]
     program = home / "bin/cmake"
     program.parent.mkdir()
     program.write_text(f'#!/bin/sh\nexec {" ".join(shlex.quote(str(w)) for w in words)} "$@"\n')
@@ -40,10 +42,10 @@ def _changed(given: Mapping[str, str], seen: Mapping[str, str]) -> dict[str, str
     }
 def _request(home: Path, env: Mapping[str, str]) -> dict[str, Any] | None:
     def portable(text: str) -> str:
-        text = standin.OUTPUT.sub(r"-D\1=@HVD_CI_OUTPUT@", text)
+        text = fake_cmake.OUTPUT.sub(r"-D\1=@HVD_CI_OUTPUT@", text)
         text = re.sub(re.escape(str(PYTHON)) + r"[\d.]*$", "@HVD_CI_PYTHON@", text)
         return text.replace(str(home / "horovod"), "@HVD_CI_TREE@").replace(str(ROOT), ROOT_MARK)
-    calls = standin.read_calls(home)
+    calls = fake_cmake.read_calls(home)
     builds = [call["build"] for call in calls if "build" in call]
     if not builds:
         return None
@@ -58,7 +60,7 @@ def _request(home: Path, env: Mapping[str, str]) -> dict[str, Any] | None:
         if "build" not in call
     )
     if any(other != first for other in others):
-        setuppy.fail("setup.py configures CMake in several ways, and hvd-ci can follow only one")
+        setup_py.fail("setup.py configures CMake in several ways, and hvd-ci can follow only one")
     return {**first, "builds": [[w for w in build if not _MANNER.fullmatch(w)] for build in builds]}
 def build(
     home: Path,
@@ -70,14 +72,14 @@ def build(
     tree = home / "horovod"
     shutil.copytree(SDIST / "tree", tree)
     job = {"tree": tree, "library": library, "copy_to": copy_to}
-    program = _stand_in(home, {name: path and str(path) for name, path in job.items()})
-    env = {**setuppy.environment(home, settings), "HOROVOD_CMAKE": str(program)}
+    program = _write_fake_cmake(home, {name: path and str(path) for name, path in job.items()})
+    env = {**setup_py.environment(home, settings), "HOROVOD_CMAKE": str(program)}
     command = [UV, "build", "--wheel", "--no-build-isolation", "--no-config", "--no-cache"]
     command += ["--offline", "--python", str(PYTHON), "--out-dir", "../dist"]
-    code, output = leftout.watch(command, tree, env)
+    code, output = tool_output.watch(command, tree, env)
     request = _request(home, env)
     if library or not request:
-        setuppy.end_if_failed(code, output, left_out())
+        setup_py.end_if_failed(code, output, left_out())
     if not request:
-        setuppy.fail("setup.py never runs `cmake --build`, so pip would install no extension")
+        setup_py.fail("setup.py never runs `cmake --build`, so pip would install no extension")
     return request

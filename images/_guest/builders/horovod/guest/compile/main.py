@@ -10,12 +10,18 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 from typing import ContextManager
-from ... import cpu, package_code
-from .. import leftout, settings
-from ..common import BUILD, PYTHON, ROOT, SOURCE, say
-from ..environment import TOOLCHAIN, compile_environment, cpu_namespace
-from ..headers import header_flags
-from ..relocate import make_relocatable
+from .....guest import package_code
+from .....guest.build import settings, tool_output
+from .....guest.build.common import BUILD, PYTHON, ROOT, fetched_source, say
+from .....guest.build.environment import (
+    TOOLCHAIN,
+    compile_environment,
+    cpu_namespace,
+    header_flags,
+    write_account,
+)
+from .....guest.build.relocate import make_relocatable
+from .. import parts, setup_py
 from . import unity
 from .request import Request
 CMAKE = TOOLCHAIN / "bin/cmake"
@@ -36,14 +42,16 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 class _CMake:
     def __init__(self, options: argparse.Namespace, name: str, work: Path, out: Path) -> None:
         self._options, self._work = options, work
-        given = SOURCE / f"for-{name}" if options.checkout else SOURCE
-        shutil.copytree(given / "native", work / "source")
-        (work / "objects").mkdir()
         asked, self._left_out = None, []
-        if options.checkout:
+        if not options.checkout:
+            parts.copy(fetched_source("horovod"), work / "source", parts.is_native)
+        else:
+            given = setup_py.SOURCE / f"for-{name}"
+            shutil.copytree(given / "native", work / "source")
             out.mkdir(parents=True)
             asked = Path(shutil.copy(given / "request.json", out))
             self._left_out = json.loads((given / "left-out.json").read_text())
+        (work / "objects").mkdir()
         self._request = Request(asked, work / "source", out / "files")
         cuda = ROOT / options.cuda if options.cuda else None
         env = compile_environment(out, work, cuda, options.oneccl)
@@ -54,9 +62,9 @@ class _CMake:
         jobs = os.environ.get("JOBS") or "2"
         self._build = [self._program, "--build", ".", "--parallel", jobs]
     def _run(self, argv: list[str]) -> None:
-        code, output = leftout.watch(argv, self._work / "objects", self._env)
+        code, output = tool_output.watch(argv, self._work / "objects", self._env)
         if code:
-            leftout.end_if_missed(output, self._left_out)
+            setup_py.end_if_missed(output, self._left_out)
             sys.exit(code)
     def configure(self) -> None:
         options, work = self._options, self._work
@@ -130,17 +138,11 @@ def main(arguments: list[str]) -> int:
         sys.exit(f"error: CMake made {len(libraries)} of {len(options.frameworks)} extensions")
     for library in libraries:
         make_relocatable(library, Path("horovod", library.parent.name))
-    log = work / "ccache.log"
-    outcomes = log.read_text().split() if log.exists() else []
-    account = {
-        "compiler_calls": outcomes.count("cache_miss"),
-        "from_ccache": outcomes.count("preprocessed_cache_hit"),
+    times = {
         "configure_seconds": round(configured - started, 1),
         "compile_seconds": round(time.monotonic() - configured, 1),
-        "cpu": cpu.features() if cmake.is_for_this_cpu() else [],
         "slowest_seconds": _slowest(work / "objects/.ninja_log"),
     }
-    say(json.dumps(account))
-    (out / "account.json").write_text(json.dumps(account))
+    write_account(work, out, cmake.is_for_this_cpu(), times)
     shutil.rmtree(work)
     return 0

@@ -4,22 +4,22 @@ import os
 import re
 from pathlib import Path
 from typing import Any, NamedTuple, Sequence
-from ..frameworks import FRAMEWORKS
-from .binaries.elf import read_library
-from .binaries.linking import unresolved
+from ...frameworks import FRAMEWORKS
+from ..binaries.elf import read_library
+from ..binaries.linking import unresolved
 DRIVER = re.compile(r"lib(cuda|nvidia-ml)\.so[.\d]*")
 _CUDA = re.compile(
     r"/(lib(?:cu(?:dart|dnn|blas|fft|rand|solver|sparse|pti)|nccl|nvrtc|nvJitLink))(?:-\w{8})?\.so"
 )
 _LINK_MAP = 2
-class Findings(NamedTuple):
+class CudaFindings(NamedTuple):
     faults: Sequence[str]
     lacks: Sequence[str]
     loaded: Sequence[str]
-def examine_cuda(name: str, module: Any) -> Findings:
+def inspect_cuda(name: str, module: Any) -> CudaFindings:
     framework = FRAMEWORKS[name]
     if not framework.has_cuda(module):
-        return Findings([f"this {name} was built without CUDA"], [], [])
+        return CudaFindings([f"this {name} was built without CUDA"], [], [])
     faults: list[str] = []
     lacks: list[str] = []
     for library, required in framework.cuda_libraries(module).items():
@@ -29,7 +29,7 @@ def examine_cuda(name: str, module: Any) -> Findings:
             lacks.append(library)
     refusal = None if faults else framework.cuda_refusal(module)
     loaded = sorted(set(_CUDA.findall(Path("/proc/self/maps").read_text())))
-    return Findings([refusal] if refusal else faults, lacks, loaded)
+    return CudaFindings([refusal] if refusal else faults, lacks, loaded)
 def _faults_in(name: str, module: Any, library: str) -> list[str]:
     try:
         FRAMEWORKS[name].open_library(module, library)
@@ -46,8 +46,8 @@ def _faults_in(name: str, module: Any, library: str) -> list[str]:
         return [f"{name} asks for {library}, and gets {actual} under that name"]
     return []
 def _major(library: str) -> str | None:
-    found = re.search(r"\.so\.(\d+)", library)
-    return found[1] if found else None
+    match = re.search(r"\.so\.(\d+)", library)
+    return match[1] if match else None
 def _file_of(library: str) -> Path:
     handle = ctypes.c_void_p(ctypes.CDLL(library, os.RTLD_NOLOAD)._handle)
     entry = ctypes.POINTER(ctypes.c_char_p)()

@@ -2,7 +2,6 @@ from __future__ import annotations
 import posixpath
 import re
 import subprocess
-import sys
 from pathlib import Path
 from typing import Mapping, Sequence
 _MISSING = re.compile(
@@ -10,6 +9,7 @@ _MISSING = re.compile(
     r"|not an existing|does not (appear to )?contain|missing and no known rule|By not providing"
 )
 _NEARBY_LINES = 3
+_EXCEPTION = re.compile(r"^\s*((?:[\w.]*(?:Error|Exception)\b|error(?::| in )).*)", re.MULTILINE)
 def watch(argv: Sequence[str | Path], cwd: Path, env: Mapping[str, str]) -> tuple[int, str]:
     lines = []
     words = [str(word) for word in argv]
@@ -29,7 +29,7 @@ def _is_file(name: str, path: str) -> bool:
     if file == "CMakeLists.txt" and folder:
         return f"/{name}".endswith((f"/{path}", f"/{folder}"))
     return f"/{name}".endswith(f"/{path}") or path.endswith(f"/{name}")
-def missed(output: str, left_out: Sequence[str]) -> str | None:
+def missed_file(output: str, left_out: Sequence[str]) -> str | None:
     lines = [line for line in output.splitlines() if line.strip() and "warning:" not in line]
     for at in (at for at, line in enumerate(lines) if _MISSING.search(line)):
         near = [lines[at], *lines[max(0, at - _NEARBY_LINES) : at + _NEARBY_LINES]]
@@ -40,11 +40,10 @@ def missed(output: str, left_out: Sequence[str]) -> str | None:
                 if _is_module(name, path) if module else _is_file(name, path):
                     return path
     return None
-def end_if_missed(output: str, left_out: Sequence[str]) -> None:
-    path = missed(output, left_out)
-    if path:
-        end(path)
-def end(path: str) -> None:
-    sys.exit(
-        f"FAILED sdist [source-package]: the checkout has {path}, but its source package does not"
-    )
+def what_failed(output: str) -> str:
+    lines = re.findall(r'File "(?:<string>|(?:[^"]*/)?setup\.py)", line (\d+)', output)
+    errors = [
+        text for text in _EXCEPTION.findall(output) if not re.match("error: Failed to b", text)
+    ]
+    where = f"setup.py:{lines[-1]}" if lines else "setup.py"
+    return f"{where}: {errors[-1].strip() if errors else 'it ended with an error'}"

@@ -8,8 +8,9 @@ import sysconfig
 import tempfile
 from pathlib import Path
 from typing import Any
-from . import leftout, records, settings, setuppy, wheel
-from .common import BUILD, PYTHON, ROOT, SOURCE, UV, open_to_group, run, say
+from ....guest.build import records, settings, tool_output
+from ....guest.build.common import BUILD, PYTHON, ROOT, UV, fetched_source, open_to_group, run, say
+from . import parts, setup_py, wheel
 def _gather(names: list[str], library: Path) -> None:
     metadata = {}
     for name in names:
@@ -24,7 +25,7 @@ def _gather(names: list[str], library: Path) -> None:
         (library / "horovod/metadata.json").write_text(json.dumps(metadata, indent=0))
 def _install_release(scratch: Path, library: Path) -> None:
     tree = scratch / "horovod"
-    shutil.copytree(SOURCE / "package", tree)
+    parts.copy(fetched_source("horovod"), tree, parts.is_packaged)
     env = {**os.environ, "HOROVOD_CMAKE": "true", "HOME": str(scratch)}
     setup = ["setup.py", "--quiet", "build", "--build-lib", str(library), "bdist_wheel"]
     run([PYTHON, "-W", "ignore", *setup], cwd=tree, env=env)
@@ -37,7 +38,7 @@ def _require_same(name: str, request: dict[str, Any], home: Path) -> None:
     changed = [key for key, value in request.items() if stored["request"][key] != value]
     if changed:
         what = "files" if changed == ["native"] else "arguments"
-        setuppy.fail(
+        setup_py.fail(
             f"setup.py now gives CMake other {what} than the stored {name} extension had; if that "
             "is meant, run `hvd-ci build --rebuild`"
         )
@@ -48,11 +49,13 @@ def _install_checkout(options: argparse.Namespace, scratch: Path, library: Path)
     install = ["install", "--no-index", "--no-cache-dir", "--no-compile", "--pre"]
     install += ["--no-warn-conflicts", "--find-links", str(scratch / "wheel/dist")]
     install += ["--no-deps"] if options.no_deps else []
-    env = {**setuppy.environment(scratch, {}), "PIP_CONFIG_FILE": os.devnull}
-    code, output = leftout.watch([PYTHON, "-I", "-m", "pip", *install, options.checkout], ROOT, env)
+    env = {**setup_py.environment(scratch, {}), "PIP_CONFIG_FILE": os.devnull}
+    code, output = tool_output.watch(
+        [PYTHON, "-I", "-m", "pip", *install, options.checkout], ROOT, env
+    )
     if code:
-        said = re.findall(r"^ERROR: (.*)", output, re.MULTILINE) or ["it ended with an error"]
-        setuppy.fail(f"pip cannot install Horovod beside the locked packages: {said[0]}")
+        errors = re.findall(r"^ERROR: (.*)", output, re.MULTILINE) or ["it ended with an error"]
+        setup_py.fail(f"pip cannot install Horovod beside the locked packages: {errors[0]}")
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="+")
