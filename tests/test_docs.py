@@ -51,3 +51,10 @@ def test_a_missing_file_or_heading_is_found(tmp_path):
         "[d](other.md#a-comment) ![e](gone.png)\n\n| f |\n|---|\n| [g](#bottom) |\n"
     )
     assert list(broken_links(tmp_path / "page.md")) == ["other.md#a-comment", "gone.png", "#bottom"]
+
+
+def test_the_architecture_names_only_files_that_exist_and_every_folder():
+    text = (PROJECT / "docs/architecture.md").read_text()
+    named = set(re.findall(r"`((?:\w+/)+(?:\w+\.py)?)`", text)) - {"hvd_ci/", "tests/", "images/"}
+    assert [path for path in named if not (PROJECT / "hvd_ci" / path).exists()] == []
+    assert {f"{path.parent.name}/" for path in PROJECT.glob("hvd_ci/*/__init__.py")} <= named

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jinja2
 
+from hvd_ci.builders.step import extension_folder
 from hvd_ci.lock import locked_versions
 from hvd_ci.lock.lockfile import lock_name, read_lock
 from hvd_ci.matrix.axes import Device
@@ -16,7 +17,6 @@ from hvd_ci.recipe.steps.expectation import checks_for, expectation_for
 from hvd_ci.recipe.steps.graph import steps_for
 from hvd_ci.sources.patches import PATCHES, patch_name, read_patch
 from hvd_ci.spec import requirements, runtime_env
-from hvd_ci.builders.step import extension_folder
 from hvd_ci.support import settings, templating
 from hvd_ci.support.errors import BadInput
 

@@ -6,12 +6,12 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
-from hvd_ci.sources.files import list_files
-from hvd_ci.matrix.problems import line_with
 from hvd_ci.matrix.model import Matrix
+from hvd_ci.matrix.problems import line_with
 from hvd_ci.recipe.images import context_paths, images_dir
 from hvd_ci.recipe.steps import guest_files
 from hvd_ci.sources import gitignore, snapshot
+from hvd_ci.sources.files import list_files
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import TEMPLATES
