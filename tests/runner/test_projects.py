@@ -211,3 +211,14 @@ def test_a_copy_has_the_history_and_nothing_of_an_earlier_build(project, tmp_pat
     project.write("py/a.py", "edited")
     edited = copy_project(project.root / "py", project.root, tmp_path / "two", ())
     assert git(edited.folder, "describe", "--tags", "--dirty") == "v1.2-dirty"
+
+
+def test_a_project_in_a_folder_named_build_keeps_its_lib_and_scripts(tmp_path):
+    project = tmp_path / "build"
+    for name in ("lib/a.py", "scripts/b.py", "build/lib/stale.py"):
+        (project / name).parent.mkdir(parents=True)
+        (project / name).touch()
+
+    copy = copy_project(project, project, tmp_path / "copy", ())
+
+    assert {path.name for path in copy.folder.rglob("*.py")} == {"a.py", "b.py"}

@@ -53,7 +53,9 @@ def copy_project(
 
 def _copy(project: Path, folder: Path, linked: Collection[Path], gitignore: Path | None) -> None:
     def skip(path: Path) -> bool:
-        return _is_stale(path) or (path not in linked and is_tool_output(path))
+        # The project's own folder may be named build, too.
+        is_stale = path.parent != project and _is_stale(path)
+        return is_stale or (path not in linked and is_tool_output(path))
 
     # A running suite's files come and go, and a build that needs an unreadable one says so.
     paths = list_files(
