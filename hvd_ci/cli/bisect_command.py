@@ -39,7 +39,8 @@ def command(
       hvd-ci bisect --good baseline --bad upgrade
     """
     from hvd_ci.engines.choose import choose_engine
-    from hvd_ci.upgrade.bisect import along_axis, between_cells, one_cell
+    from hvd_ci.matrix.select import select_one
+    from hvd_ci.upgrade.bisect import along_axis, between_cells
     from hvd_ci.upgrade.trials import Judge
 
     if bool(cell) != bool(axis):
@@ -50,9 +51,9 @@ def command(
         judge.forget()
     with progress.following():
         if cell and axis:
-            result = along_axis(matrix, one_cell(matrix, cell), axis, (good, bad), pre, judge)
+            result = along_axis(matrix, select_one(matrix, cell), axis, (good, bad), pre, judge)
         else:
-            result = between_cells(matrix, one_cell(matrix, good), one_cell(matrix, bad), judge)
+            result = between_cells(matrix, select_one(matrix, good), select_one(matrix, bad), judge)
     judge.forget()
 
     if as_json:

@@ -42,9 +42,10 @@ def command(
     """
     from hvd_ci.build.result import BuildOptions
     from hvd_ci.engines.choose import choose_engine
-    from hvd_ci.runner.shell import only_cell, open_shell
+    from hvd_ci.matrix.select import select_one
+    from hvd_ci.runner.shell import open_shell
 
-    matrix, cells = options.load(matrix_file, (cell,))
+    matrix, _ = options.load(matrix_file, ())
     build = BuildOptions(locked=locked, jobs=jobs)
-    chosen = only_cell(cells)
+    chosen = select_one(matrix, cell)
     return open_shell(matrix, chosen, choose_engine(engine_name), argv, build, gpus, suite)

@@ -37,6 +37,18 @@ def select(matrix: Matrix, selectors: Iterable[str] = ()) -> tuple[Cell, ...]:
     return tuple(cell for cell in matrix.cells if not chosen or cell.name in chosen)
 
 
+def select_one(matrix: Matrix, selector: str) -> Cell:
+    """Return the one cell that a selector matches, or raise if there are more."""
+    cells = select(matrix, (selector,))
+    if len(cells) > 1:
+        names = "\n".join(f"  {cell.name}" for cell in cells[:10])
+        raise BadInput(
+            f"{quoted(selector)} selects {len(cells)} cells, and this command takes one",
+            f"Name one; `hvd-ci list` shows every cell.\n{names}",
+        )
+    return cells[0]
+
+
 def suites_for(matrix: Matrix, cell: Cell, names: Iterable[str] = ()) -> tuple[Suite, ...]:
     """Return the named suites that apply to the cell. No name means all."""
     wanted = tuple(names)

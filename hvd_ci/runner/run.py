@@ -37,18 +37,20 @@ class RunResult:
 def run_tests(
     matrix: Matrix, cells: Sequence[Cell], engine: Engine, options: RunOptions
 ) -> RunResult:
-    """Build the cells, run their suites, and replace the run in the results folder."""
+    """Build the cells, run their suites, and replace the run in the results folder.
+
+    The caller holds that folder, by `ResultsFolder.held`, until it has read the results.
+    """
     plan = RunPlan(matrix, options, select_units(matrix, cells, options))
     units = plan.selection.units
     files = project_files(matrix, units, options.results)
-    results = ResultsFolder(options.results)
     with executors.open_named(options.executor, matrix, engine) as executor:
         gpus = executor.gpus() if any(unit.gpus for unit in units) else ()
         suites = (unit.suite for unit in units if unit.gpus <= len(gpus))
         provider = ResourceProvider(
             matrix, suites, options.results, files, executor.can_mount(), options.to_ship
         )
-        with closing(provider), results.held(), results.renewed() as folder:
+        with closing(provider), ResultsFolder(options.results).renewed() as folder:
             run = RunContext(matrix, options, engine, executor, folder, files)
             try:
                 return _run_plan(run, plan, provider, gpus)

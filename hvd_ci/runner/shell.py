@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -24,16 +23,6 @@ from hvd_ci.runner.project.folders import project_files
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, ExitCode, Unavailable
 from hvd_ci.support.masking import masking_output
-
-
-def only_cell(cells: Sequence[Cell]) -> Cell:
-    """Return the one selected cell, or raise if there are more."""
-    if len(cells) != 1:
-        names = "\n".join(f"  {cell.name}" for cell in cells[:10])
-        raise BadInput(
-            f"a shell opens one cell, and {len(cells)} are selected", f"Name one:\n{names}"
-        )
-    return cells[0]
 
 
 def open_shell(

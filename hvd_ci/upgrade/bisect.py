@@ -9,7 +9,6 @@ from hvd_ci.matrix.expand.vary import vary
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.pip.requested import RequestReader
 from hvd_ci.matrix.problems import Problems
-from hvd_ci.matrix.select import select
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
 from hvd_ci.upgrade.axis import axis_named, parse_release, releases_of, with_releases
@@ -31,13 +30,6 @@ class BisectResult:
     summary: str
     # The smallest set of changes that fails, where two cells were compared.
     changes: list[str] | None = None
-
-
-def one_cell(matrix: Matrix, selector: str) -> Cell:
-    cells = select(matrix, (selector,))
-    if len(cells) > 1:
-        raise BadInput(f"{selector!r} selects {len(cells)} cells", "Name one; see `hvd-ci list`.")
-    return cells[0]
 
 
 def along_axis(

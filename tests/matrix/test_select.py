@@ -1,6 +1,6 @@
 import pytest
 
-from hvd_ci.matrix.select import select, suites_for
+from hvd_ci.matrix.select import select, select_one, suites_for
 from hvd_ci.support.errors import BadInput
 
 
@@ -77,3 +77,10 @@ def test_suites_for(matrix):
     assert suites_for(matrix, old, ["mx"]) == ()
     with pytest.raises(BadInput, match="Did you mean 'builtin'"):
         suites_for(matrix, old, ["bultin"])
+
+
+def test_a_command_that_takes_one_cell_is_shown_those_to_choose_from(matrix):
+    assert select_one(matrix, "smoke").name == "old"
+    with pytest.raises(BadInput, match="selects 4 cells") as raised:
+        select_one(matrix, "*")
+    assert "  capped" in raised.value.remedy

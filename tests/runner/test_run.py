@@ -146,18 +146,17 @@ def test_bad_requests_are_refused_before_any_build(project):
 def test_two_runs_in_one_folder_take_turns(project, tmp_path):
     script = f"cd {tmp_path}; mkdir busy && sleep 0.3 && rmdir busy"
     matrix = project.matrix({"name": "it", "run": script})
-    passed = []
+    codes = []
 
     def one_run():
-        options = RunOptions(project.results)
-        passed.append(run_tests(matrix, matrix.cells, project.engine, options).units[0].status)
+        codes.append(project.test(matrix).code)
 
     threads = [threading.Thread(target=one_run) for _ in range(2)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
-    assert passed == ["passed", "passed"]
+    assert codes == [0, 0]
 
 
 def test_a_shard_builds_only_its_cells_and_may_be_empty(project):

@@ -3,7 +3,6 @@
 import json
 import shutil
 import threading
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -75,7 +74,7 @@ def planned(
     found = answer(engine, image, "inspect_cell")
     with processes.scratch() as scratch:
         context = scratch / "context"
-        own = _add_projects(matrix, engine, recipe.cell, image, context / "wheels", log)
+        own, wheels = _add_projects(matrix, engine, recipe.cell, image, context / "wheels", log)
         wanted = [*_wanted(recipe), *own]
         files = {
             "Dockerfile": dockerfile(engine.image_config(image) or {}, bool(found["host_keys"])),
@@ -85,7 +84,6 @@ def planned(
         for name, text in files.items():
             (context / name).parent.mkdir(exist_ok=True)
             (context / name).write_text(text, "utf-8")
-        wheels = [_contents(wheel) for wheel in sorted(context.glob("wheels/*"))]
         key = digests.of_json([recipe.key, found["built"], files, wheels])
         yield ImagePlan(recipe, image, context, key, tuple(wanted), tuple(found["compilers"]))
 
@@ -127,8 +125,8 @@ def _wanted(recipe: Recipe) -> list[str]:
 
 def _add_projects(
     matrix: Matrix, engine: ContainerEngine, cell: Cell, image: str, wheels: Path, log: BuildLog
-) -> list[str]:
-    """Build the projects, which a cell lacks, and return a requirement for each."""
+) -> tuple[list[str], str]:
+    """Build the projects, which a cell lacks. Return a requirement for each, and their digest."""
     wheels.mkdir(parents=True)
     with processes.scratch() as scratch:
         context = LaunchContext(engine, image, log.path, threading.Event())
@@ -143,10 +141,4 @@ def _add_projects(
             shutil.copytree(built.wheels, wheels, dirs_exist_ok=True)
     extras = {(matrix.root / each.path).resolve(): each.extras for each in cell.requested.projects}
     own = ((name, source) for name, source in built.sources.items() if source in extras)
-    return [requirements.with_extras(name, extras[source]) for name, source in own]
-
-
-def _contents(wheel: Path) -> dict[str, str]:
-    """Digest a wheel's files, and not their dates, which differ between builds."""
-    with zipfile.ZipFile(wheel) as archive:
-        return {name: digests.of_bytes(archive.read(name)) for name in archive.namelist()}
+    return [requirements.with_extras(name, extras[source]) for name, source in own], built.digest

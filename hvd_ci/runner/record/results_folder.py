@@ -35,10 +35,10 @@ class ResultsFolder:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """Keep other runs out. The thread that holds it may take it again."""
+        """Keep other runs out."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / records.FOLDER_LOCK, is_singleton=True)
+            lock = FileLock(self.path / records.FOLDER_LOCK)
             try:
                 lock.acquire(blocking=False)
             except Timeout:
