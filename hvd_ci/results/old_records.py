@@ -22,14 +22,13 @@ def upgrade_unit(record: UnitRecord, attempts: Mapping[int, Sequence[Source]]) -
         changes["remedy"] = None
     # Only messages told of these two. A unit that was killed has no `not_run` either.
     if record.not_run is None:
-        changes["not_run"] = {
-            number: [
-                str(run.test)
-                for source in sources
-                for run in source.runs
-                if run.message.startswith("not run: ")
-            ]
-            for number, sources in attempts.items()
-        }
+        changes["not_run"] = {number: _not_run(sources) for number, sources in attempts.items()}
         changes["none_called"] = record.reason == "pytest called none of its tests"
-    return record.model_copy(update=changes) if changes else record
+    return record.model_copy(update=changes)
+
+
+def _not_run(attempt: Sequence[Source]) -> list[str]:
+    """Return the tests whose turn never came. One that failed on any rank had its turn."""
+    bad = [run for source in attempt for run in source.runs if run.outcome.bad]
+    failed = {run.test for run in bad if not run.message.startswith("not run: ")}
+    return [str(run.test) for run in bad if run.test not in failed]

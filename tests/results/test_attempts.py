@@ -61,6 +61,13 @@ def test_a_test_whose_turn_never_came_is_not_flaky(report, now, message, fields,
     assert [test["name"] for test in report(now, "--json").json["flaky"]] == flaky
 
 
+@pytest.mark.parametrize("other_rank", ["skip:not run: no GPU", "error:not run: no GPU"])
+def test_in_an_old_record_one_ranks_words_hide_no_failure_of_another(report, now, other_rank):
+    now.cell().unit([{"a": other_rank}, {"a": "fail:wrong sum"}], {"a": "skip", "b": "pass"})
+    reply = report(now, "--json")
+    assert (reply.code, reply.json["reasons"]) == (1, ["1 test failed"])
+
+
 def test_a_retry_that_never_reached_a_test_leaves_its_failure(report, now):
     now.cell().unit({"a": "fail:wrong sum"}, {"a": "error:never came"}, not_run={2: ["t::a"]})
     (failure,) = report(now, "--json").json["failures"]
