@@ -12,12 +12,13 @@ from hvd_ci.support.text import WINDOWS, encoding_of
 
 CHUNK_BYTES = 2**20
 
-_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*\?>")
+_DECLARATION = re.compile(r"\A[\s\ufeff]*<\?xml\s[^>]*\?>")
 # Saving a file in another Unicode encoding leaves its declaration stale, so those are ignored.
 _LEGACY_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!(?i:utf))([\w.-]+)""")
-# A name comes before any other text, because a test's output may hold binary data.
+# Names and messages come before any other text, because a test's output may hold binary data.
 _NOT_ASCII = (
     re.compile(rb"""name=["'][^<>"\x80-\xff]{0,500}([\x80-\xff]+[\0-\x7f])"""),
+    re.compile(rb"""message=["'][^<>"\x80-\xff]{0,500}([\x80-\xff]+[\0-\x7f])"""),
     re.compile(rb"[\0-\x7f]([\x80-\xff]+[\0-\x7f])"),
 )
 _FORBIDDEN = re.compile(
@@ -66,7 +67,9 @@ def parse(file: IO[bytes], new_target: Callable[[], _Target]) -> _Target:
 def _sample(file: IO[bytes]) -> bytes:
     """Return a few whole characters that stand for a file too large to decode at once."""
     head = next(_chunks(file), b"")[:4]
-    if b"\0" in head or head.startswith(codecs.BOM_UTF8):
+    if head.startswith(codecs.BOM_UTF8):
+        return codecs.BOM_UTF8 + b"<"
+    if b"\0" in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return head
     for pattern in _NOT_ASCII:
         text = b""

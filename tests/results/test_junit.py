@@ -48,6 +48,8 @@ def case(body="", attributes=""):
         SAMPLE.encode("utf-16-le"),
         codecs.BOM_UTF16_BE + SAMPLE.encode("utf-16-be"),
         SAMPLE.encode("utf-32"),
+        f"\ufeff{SAMPLE}".encode("utf-8-sig"),
+        f"\ufeff{SAMPLE}".encode("utf-16"),
         SAMPLE.encode("cp1252"),
         SAMPLE.replace("utf-8", "utf-16").encode(),
         SAMPLE.replace("utf-8", "cp850").encode("cp850"),
@@ -233,6 +235,12 @@ def test_binary_output_changes_no_name():
     noisy = b'<testcase name="a"><failure>\xff\xe9 </failure></testcase>'
     content = b"<testsuite>" + noisy + '<testcase name="é"/></testsuite>'.encode()
     assert [run.test.name for run in parse_junit(content).runs] == ["a", "é"]
+
+
+def test_binary_output_changes_no_message():
+    noisy = b'<testcase name="a"><system-out>\xff\xe9 </system-out></testcase>'
+    failed = '<testcase name="b"><failure message="5 ≠ 6"/></testcase>'.encode()
+    assert parse_junit(b"<testsuite>" + noisy + failed + b"</testsuite>").runs[1].message == "5 ≠ 6"
 
 
 def test_a_pipe_is_read():
