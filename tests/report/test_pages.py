@@ -107,6 +107,14 @@ def test_a_project_overrides_a_file_or_a_block(report, now, templates):
     assert 'id="grid"' in page
 
 
+def test_a_header_copied_from_an_earlier_release_still_has_its_tone(report, now, templates):
+    (templates / "report.html.j2").write_text(
+        '{% extends "builtin/report.html.j2" %}{% block header %}is {{ tone }}{% endblock %}'
+    )
+    assert report(now, "--results", now).code == 0
+    assert "is passed" in (now.folder / "report.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("mistake", ["{% if %}", "{{ nonsense }}", "{{ 1 + report }}"])
 def test_a_mistake_in_an_override_names_its_line(report, now, templates, mistake):
     (templates / "report.md.j2").write_text(f"fine\n{mistake}")
