@@ -10,6 +10,7 @@ import click
 from hvd_ci.cli import options
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, ExitCode
+from hvd_ci.support.text import first_few
 
 if TYPE_CHECKING:
     from hvd_ci.build.preview import Preview
@@ -100,17 +101,13 @@ def _as_json(result: BuildResult) -> dict[str, object]:
 
 
 def _show_previews(previews: list[Preview], as_json: bool) -> ExitCode:
-    def brief(reasons: list[str]) -> str:
-        more = len(reasons) - _REASONS_SHOWN
-        return ", ".join(reasons[:_REASONS_SHOWN]) + (f" and {more} more" if more > 0 else "")
-
     if as_json:
         options.print_json([{**vars(p), "compiled": list(p.compiles)} for p in previews])
     else:
         for preview in previews:
             click.echo(f"{preview.status:11}  {preview.name}")
             if preview.why:
-                click.echo(f"  because: {brief(preview.why)}")
+                click.echo(f"  because: {first_few(preview.why, _REASONS_SHOWN)}")
             for framework, why in preview.compiles.items():
-                click.echo(f"  compiles {framework}: {brief(why)}")
+                click.echo(f"  compiles {framework}: {first_few(why, _REASONS_SHOWN)}")
     return min((p.exit_code for p in previews if p.exit_code), default=ExitCode.OK)

@@ -11,9 +11,8 @@ from pathlib import Path
 from hvd_ci.report import json_report
 from hvd_ci.results import ownership, records
 from hvd_ci.results.collect import collect
-from hvd_ci.results.compare import pair_cells, worst_of
+from hvd_ci.results.compare import pair_cells, scope_of, worst_of
 from hvd_ci.results.model import Outcome, Report, Snapshot
-from hvd_ci.results.scope import scope_of
 from hvd_ci.results.verdict import cells_of
 from hvd_ci.support.files import write_atomically
 from hvd_ci.support.text import one_line
@@ -40,7 +39,7 @@ def read_base(paths: Sequence[Path], alone: bool = False) -> Base:
         # A folder of outputs alone: its report.json knows more than its junit.xml.
         saved += filter(ownership.is_own_file, (path / records.REPORT_JSON for path in others))
     for report in map(json_report.read_saved, saved):
-        cells.update((cell.name, cell) for cell in report.snapshots())
+        cells.update((cell.name, cell.snapshot()) for cell in report.cells)
         whole = whole and report.whole
     warnings = (one_line(f"in the base, {p.subject} {p.message}") for p in collection.problems)
     return Base(tuple(cells.values()), whole and bool(cells), tuple(warnings))

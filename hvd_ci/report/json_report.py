@@ -150,6 +150,10 @@ class _SavedCell(BaseModel):
     outcomes: _SavedOutcomes
     suites: dict[str, _SavedOutcomes] = {}
 
+    def snapshot(self) -> Snapshot:
+        suites = {name: _by_test(tests) for name, tests in self.suites.items()}
+        return Snapshot(self.name, self.axes, self.packages, _by_test(self.outcomes), suites=suites)
+
 
 class SavedReport(BaseModel):
     """What a comparison reads of a report.json. The defaults are for older files."""
@@ -158,13 +162,6 @@ class SavedReport(BaseModel):
     whole: bool = True
     skip_gate_failed: bool = False
     cells: list[_SavedCell]
-
-    def snapshots(self) -> Iterable[Snapshot]:
-        for cell in self.cells:
-            suites = {name: _by_test(tests) for name, tests in cell.suites.items()}
-            yield Snapshot(
-                cell.name, cell.axes, cell.packages, _by_test(cell.outcomes), suites=suites
-            )
 
 
 def read_saved(path: Path) -> SavedReport:

@@ -20,7 +20,7 @@ from hvd_ci.results.model import (
     ReportedUnit,
 )
 from hvd_ci.results.names import label_cells
-from hvd_ci.support.text import plural
+from hvd_ci.support.text import first_few, plural
 
 State = Literal["passed", "partial", "failed", "allowed", "not-run"]
 _VERDICTS = {"passed": "Passed", "failed": "Failed", "not-run": "Nothing ran"}
@@ -28,11 +28,6 @@ _VERDICTS = {"passed": "Passed", "failed": "Failed", "not-run": "Nothing ran"}
 
 def advice_lines(item: Problem | Occurrence) -> list[str]:
     return [line for line in (item.cause, item.remedy or item.place, item.reproduce) if line]
-
-
-def first_few(items: Sequence[str], limit: int, separator: str) -> str:
-    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return separator.join(items[:limit]) + more
 
 
 def state_from(
@@ -114,15 +109,14 @@ class Overview:
     def headline(self) -> str:
         """The reasons for a failure, or what a pass leaves out."""
         report = self.report
-        changes = report.comparison or Comparison()
         # Where new skips fail the run, they are among its reasons.
-        new_skips = 0 if report.skips_fail else len(changes.newly_skipped)
+        new_skips = 0 if report.skips_fail else self.change_counts["newly skipped"]
         not_run = sum(problem.allowed and problem.kind == "not-run" for problem in report.problems)
         allowed = sum(item.allowed for item in report.failures) - not_run
         allowed += sum(problem.allowed for problem in report.problems)
         asides = (
             (new_skips, "test", "{} newly skipped"),
-            (len(changes.removed), "test", "{} removed"),
+            (self.change_counts["removed"], "test", "{} removed"),
             (len(report.flaky), "flaky test", "{}"),
             (allowed, "allowed failure", "{}"),
             (not_run, "unit", "{} not run (allowed)"),

@@ -5,16 +5,13 @@ import shutil
 import sys
 import textwrap
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
-from hvd_ci.report.overview import CellRow, ChangeGroup, Overview, first_few
-from hvd_ci.results.model import Failure, Occurrence, Pattern, Problem, ReportedUnit
-from hvd_ci.support.text import gist, one_line, printable
-
-T = TypeVar("T")
+from hvd_ci.report.overview import CellRow, ChangeGroup, Overview
+from hvd_ci.results.model import Failure, Occurrence, Problem, ReportedUnit
+from hvd_ci.support.text import first_few, gist, one_line, printable
 
 _ENTRIES = 15
 _TESTS = 5
@@ -56,28 +53,27 @@ class _Renderer:
         report, overview = self.report, self.overview
         yield self.cells()
         reused = _heading(f"Reused ({len(report.reused):,})", ": not run again, as nothing changed")
-        yield self.section(reused, report.reused, self.reused)
-        yield self.section(_heading("Problems"), overview.problems, self.problem)
+        yield self.section(reused, map(self.reused, report.reused))
+        yield self.section(_heading("Problems"), map(self.problem, overview.problems))
         failed = _heading(f"Failed tests ({len(report.failures):,})")
-        yield self.section(failed, _group_alike(report.failures), self.failure)
-        common = _heading("What the failures have in common")
-        yield self.section(common, report.patterns, self.pattern)
+        yield self.section(failed, map(self.failure, _group_alike(report.failures)))
+        patterns = (self.wrap(overview.sentence(pattern), "  - ") for pattern in report.patterns)
+        yield self.section(_heading("What the failures have in common"), patterns)
         flaky = _heading(f"Flaky ({len(report.flaky):,})", ": failed, then passed on a retry")
-        yield self.section(flaky, report.flaky, self.flaky)
+        yield self.section(flaky, map(self.flaky, report.flaky))
         yield self.changes()
-        yield self.section(_heading("Warnings"), list(overview.warnings), self.warning)
-        yield self.section("", report.notes, self.note, indent=6)
+        yield self.section(_heading("Warnings"), map(self.warning, overview.warnings))
+        yield self.section("", (self.wrap(note, "note: ") for note in report.notes), indent=6)
         yield self.verdict(footer)
 
-    def section(
-        self, title: str, items: Sequence[T], show: Callable[[T], Iterator[str]], indent: int = 2
-    ) -> Iterator[str]:
-        """Yield the title, the first items and a count of the rest, or nothing for no items."""
-        if items and title:
+    def section(self, title: str, items: Iterable[Iterator[str]], indent: int = 2) -> Iterator[str]:
+        """Yield the title, the lines of the first items and a count of the rest, if any."""
+        entries = list(items)
+        if entries and title:
             yield title
-        for item in items[:_ENTRIES]:
-            yield from show(item)
-        yield from self.more(items, _ENTRIES, indent)
+        for lines in entries[:_ENTRIES]:
+            yield from lines
+        yield from self.more(entries, _ENTRIES, indent)
 
     def wrap(
         self, text: object, lead: str = "", colour: str | None = None, limit: int = 600
@@ -164,9 +160,6 @@ class _Renderer:
             yield _dim(("" if number else "output").rjust(10) + " | ") + line
         yield from self.advice(first, first.unit.log)
 
-    def pattern(self, pattern: Pattern) -> Iterator[str]:
-        return self.wrap(self.overview.sentence(pattern), "  - ")
-
     def flaky(self, failure: Failure) -> Iterator[str]:
         return self.wrap(f"{failure.test} {self.overview.places(failure.cells)}", "  ")
 
@@ -182,7 +175,7 @@ class _Renderer:
         for title, groups in self.overview.changes.items():
             heading = f"{title.capitalize()} ({self.overview.change_counts[title]:,})"
             heading = "  " + click.style(heading, fg=_CHANGE_COLOURS[title], bold=True)
-            yield from self.section(heading, groups, self.group, indent=4)
+            yield from self.section(heading, map(self.group, groups), indent=4)
         if not self.overview.changes:
             yield "  No test newly fails, is newly skipped or is removed."
             yield from self.versions(self.overview.versions(comparison.pairs), "  changed ")
@@ -198,14 +191,11 @@ class _Renderer:
         yield from self.more(group.tests, _TESTS, 6)
 
     def versions(self, versions: Sequence[str], lead: str) -> Iterator[str]:
-        return self.wrap(first_few(versions, 6, ", "), lead, "cyan")
+        return self.wrap(first_few(versions, 6), lead, "cyan")
 
     def warning(self, warning: str) -> Iterator[str]:
         yield from self.wrap(warning, "  ", "yellow", limit=2 * _PARAGRAPH)
         yield from self.wrap(self.overview.places(self.overview.warnings[warning]), "    in     ")
-
-    def note(self, note: str) -> Iterator[str]:
-        return self.wrap(note, "note: ")
 
     def verdict(self, footer: str) -> Iterator[str]:
         report, overview = self.report, self.overview

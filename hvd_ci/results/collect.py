@@ -1,7 +1,5 @@
 """Find and read everything under some paths: results folders, and loose JUnit files."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import defaultdict

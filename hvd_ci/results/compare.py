@@ -1,17 +1,53 @@
-"""Work out what changed since a base run, overall and in each cell."""
+"""Work out what changed since a base run, within what this run was asked for."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from hvd_ci.matrix.expand.catalog import builtin_catalog
+from hvd_ci.results.collect import Collection
 from hvd_ci.results.duplicate_names import with_current_ids
 from hvd_ci.results.model import CaseId, CellResult, Change, Comparison, Outcome, Pair, Snapshot
 from hvd_ci.results.names import comparable
-from hvd_ci.results.scope import Scope
 from hvd_ci.support.text import natural
 
 _Outcomes = Mapping[CaseId, Outcome]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a run's filters left out."""
+
+    # By cell, the suites that were not asked for.
+    left_out: Mapping[str, set[str]]
+    # Only some units or tests of a suite were asked for.
+    narrowed: bool
+
+    @property
+    def filtered(self) -> bool:
+        return self.narrowed or bool(self.left_out)
+
+
+def scope_of(collection: Collection) -> Scope:
+    """Return the scope of all the runs together. The parts that CI jobs take may add up to all."""
+    chosen = {
+        (cell, suite)
+        for run in collection.runs
+        for cell, suites in run.chosen.items()
+        for suite in suites
+    }
+    left_out: dict[str, set[str]] = {}
+    for run in collection.runs:
+        for cell, suites in run.left_out.items():
+            if rest := {suite for suite in suites if (cell, suite) not in chosen}:
+                left_out.setdefault(cell, set()).update(rest)
+    shards = [(run.id, run.shard) for run in collection.runs if run.shard]
+    lacking = any(
+        len({other.index for name, other in shards if name == run}) < shard.count
+        for run, shard in shards
+    )
+    narrowed = any(unit.record and unit.record.narrowed for unit in collection.units)
+    return Scope(left_out, lacking or narrowed)
 
 
 def overall(cells: Sequence[Snapshot]) -> _Outcomes:

@@ -72,20 +72,16 @@ class JUnitFile:
 
 
 def read_junit(path: Path) -> JUnitFile:
-    """Read a JUnit file or pipe. Raise Unreadable if it is anything else."""
-    try:
-        with path.open("rb") as file:
-            if file.seekable():
-                return _read(file, file)
-            # A pipe can be read only once, and parsing takes several passes.
-            with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as copy:
-                return _read(file, copy)
-    except OSError as error:
-        raise Unreadable(f"cannot be read: {error.strerror}") from error
+    """Read a JUnit file or pipe. Raise Unreadable if its content is anything else."""
+    with path.open("rb") as file:
+        if file.seekable():
+            return _read(file, file)
+        # A pipe can be read only once, and parsing takes several passes.
+        with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as copy:
+            return _read(file, copy)
 
 
 def starts_as_merged(path: Path) -> bool:
-    """Return whether a file starts as one that hvd-ci merged."""
     with suppress(OSError):
         if path.suffix == ".xml":
             with path.open("rb") as file:
@@ -161,7 +157,8 @@ class _Reader:
         if tag in _READ:
             self.readers += 1
         elif tag == "testsuite" or parent is self.document:
-            self.declares_failures = self.declares_failures or _declares_failures(element)
+            if any(_number(attributes.get(key)) for key in ("failures", "errors")):
+                self.declares_failures = True
             if tag == "testsuite":
                 self.first_suite = self.first_suite or element
                 by_name = duplicate_names.suite_origin(attributes.get("name", ""))
@@ -218,7 +215,7 @@ class _Reader:
     def _with_origin(self, run: Run, case: _Element) -> Run:
         if self.merged:
             origin = case.get(ORIGIN)
-        elif not _is_pytest_module(case):
+        elif not any(child.get("message") in _PYTEST_MODULE for child in case.children):
             origin = case.get("file") or (self.suites[-1][0] if self.suites else None)
         else:
             return run
@@ -242,14 +239,6 @@ class _Reader:
         return JUnitFile((JUnitPart(self.digest, self._take_runs()),), merged=False)
 
 
-def _is_pytest_module(case: _Element) -> bool:
-    return any(child.get("message") in _PYTEST_MODULE for child in case.children)
-
-
-def _declares_failures(suite: _Element) -> bool:
-    return any(_number(suite.get(key)) for key in ("failures", "errors"))
-
-
 def _suite_error(child: _Element | None, suite: _Element) -> Run:
     """Return a run for a suite that failed outside its cases, which must not read as green."""
     message = "the file declares failures, but holds no test case that failed"
@@ -262,7 +251,6 @@ def _suite_error(child: _Element | None, suite: _Element) -> Run:
 
 
 def _run(case: _Element) -> Run:
-    """Return the run that a <testcase> describes."""
     test = _test(case.get("classname", ""), case.get("name", ""))
     seconds = _number(case.get("time"))
     status = case.get("status")

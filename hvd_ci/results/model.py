@@ -279,11 +279,11 @@ class Report:
     reasons: tuple[str, ...]
     # Whether new skips are among those reasons.
     skips_fail: bool
-    coverage: tuple[Coverage, ...] = ()
+    coverage: tuple[Coverage, ...]
     # By cell, the new skips that --fail-on-new-skips counts as failures.
-    failing_skips: Mapping[str, Collection[CaseId]] = field(default_factory=dict)
+    failing_skips: Mapping[str, Collection[CaseId]]
     # Whether the run was asked for all of its matrix.
-    whole: bool = True
+    whole: bool
 
     @property
     def ok(self) -> bool:

@@ -71,7 +71,8 @@ def require_room_for_reports(folder: Path, project: Path | None, after_run: bool
 
     Call it before anything is written, or else with `after_run`.
     """
-    foreign = [folder / name for name in _STARTS if _is_foreign(folder / name)]
+    paths = (folder / name for name in _STARTS)
+    foreign = [path for path in paths if _holds_something(path) and not is_own_file(path)]
     taken = [path for path in foreign if not _is_unmarked_page(path, project)]
     remedy = _BEFORE_RUN
     if after_run:
@@ -99,10 +100,6 @@ def ignore_in_git(folder: Path) -> None:
     if not (folder / ".git").exists():
         with suppress(OSError), (folder / records.GIT_IGNORE).open("x", encoding="utf-8") as file:
             file.write("\n".join(lines) + "\n")
-
-
-def _is_foreign(path: Path) -> bool:
-    return _holds_something(path) and not is_own_file(path)
 
 
 def _holds_something(path: Path) -> bool:

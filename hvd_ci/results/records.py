@@ -81,20 +81,16 @@ class CellRecord(Record):
     finished: float = 0
 
 
-class Group(BaseModel):
+class Group(BaseModel, frozen=True):
     """Units of a cell, of which one must hold a test: a suite, or with -k the whole cell."""
-
-    model_config = ConfigDict(frozen=True)
 
     name: str
     # In all shards together.
     units: int
 
 
-class Part(BaseModel):
+class Part(BaseModel, frozen=True):
     """One of the parts into which `split: time` has divided a file."""
-
-    model_config = ConfigDict(frozen=True)
 
     # From 1.
     index: int

@@ -16,9 +16,9 @@ from hvd_ci.results.causes import (
     unit_remedy,
 )
 from hvd_ci.results.collect import Collection
-from hvd_ci.results.compare import compare, overall
+from hvd_ci.results.compare import compare, overall, scope_of
 from hvd_ci.results.coverage import Coverage, merge_coverage
-from hvd_ci.results.expected import ExpectedJobs, missing_results
+from hvd_ci.results.expected import ExpectedJobs, missing_results, missing_shards
 from hvd_ci.results.idle_cores import split_advice
 from hvd_ci.results.model import (
     CaseId,
@@ -37,8 +37,6 @@ from hvd_ci.results.model import (
 from hvd_ci.results.names import axes_in
 from hvd_ci.results.patterns import find_patterns
 from hvd_ci.results.records import CellRecord
-from hvd_ci.results.scope import scope_of
-from hvd_ci.results.shards import missing_shards
 from hvd_ci.support.text import gist, natural, plural
 
 _REASONS = {
@@ -76,13 +74,12 @@ def judge(
         for problem in (
             *_failed_builds(collection),
             *(missing_results(plan, collection) if plan else ()),
-            *(() if part else missing_shards(collection.runs, collection.units)),
+            *(() if part else missing_shards(collection)),
             *collection.problems,
             *filter(None, (_unit_problem(unit, origins[unit.cell]) for unit in collection.units)),
             *_too_little(coverage),
         )
     ]
-    runs = Counts.of(run.outcome for unit in collection.units for run in unit.runs)
     if not part:
         problems += list(_nothing_proven(cells, problems, scope.narrowed))
     comparison = None if base is None else compare(cells, base, scope)
@@ -95,7 +92,7 @@ def judge(
     return Report(
         cells=cells,
         tests=Counts.of(overall(cells).values()),
-        runs=runs,
+        runs=Counts.of(run.outcome for unit in collection.units for run in unit.runs),
         failures=failures,
         flaky=_flaky(cells),
         problems=tuple(sorted(problems, key=lambda problem: problem.allowed)),

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Sequence
 
 WINDOWS = "cp1252"
 # UTF-16 with no byte-order mark, by which of its first four bytes are zero, as in YAML and XML.
@@ -95,6 +96,12 @@ def fenced(value: object) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def first_few(items: Sequence[str], limit: int, separator: str = ", ") -> str:
+    """Return a list in the form "A, B and 3 more"."""
+    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+    return separator.join(items[:limit]) + more
 
 
 def duration(seconds: float) -> str:
