@@ -1,7 +1,7 @@
 """Build and test cells, and export those that pass. A cell that fails stops no other."""
 
 import textwrap
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -10,15 +10,26 @@ from hvd_ci.build.failures import explain
 from hvd_ci.build.result import BuildOptions, BuildResult
 from hvd_ci.engines.log import BuildLog, Cancellation, StepFailed
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.export import gate
-from hvd_ci.export.exporter import Exporter, Selective
+from hvd_ci.export.exporter import Exporter
 from hvd_ci.lock.locker import Locker, this_platform
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.prepare import make_recipe
 from hvd_ci.recipe.recipe import Recipe
-from hvd_ci.support import progress
+from hvd_ci.report.overview import Overview
+from hvd_ci.report.publish import Outputs, write_files
+from hvd_ci.results import records
+from hvd_ci.results.collect import collect
+from hvd_ci.results.verdict import judge, why_unproven
+from hvd_ci.runner.plan.options import RunOptions
+from hvd_ci.runner.plan.units import units_for
+from hvd_ci.runner.record.results_folder import ResultsFolder
+from hvd_ci.runner.run import run_tests
+from hvd_ci.support import digests, progress
 from hvd_ci.support.errors import ExitCode, Failed, HvdCiError, Unavailable
 from hvd_ci.support.files import cache_folder
+from hvd_ci.support.text import one_line
+
+_UNTESTED = "To ship it with no test, pass --untested."
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,30 @@ def exit_code(results: Sequence[ExportResult]) -> ExitCode:
     if any(result.artifacts for result in results):
         results = [result for result in results if not result.cell.allow_failure]
     return min((result.error.exit_code for result in results if result.error), default=ExitCode.OK)
+
+
+def _test(
+    matrix: Matrix, cells: Sequence[Cell], engine: Engine, options: BuildOptions
+) -> Iterator[tuple[BuildResult, HvdCiError | None]]:
+    """Test the cells, and yield each one's build with what forbids shipping it, if anything."""
+    # Beside the build logs, so that the project's own results stay as they are.
+    results = cache_folder() / "logs" / f"{digests.of_json(str(matrix.path.resolve()))[:16]}-export"
+    with ResultsFolder(results).held():
+        # A stored pass with the same key stands for a run.
+        asked = RunOptions(results, reuse=True, to_ship=True, build=options)
+        run = run_tests(matrix, cells, engine, asked)
+        report = judge(collect([results], alone=True))
+        write_files(Overview(report), Outputs(results, project=matrix.root))
+    remedy = f"Read {results / records.REPORT_HTML}. {_UNTESTED}"
+    for build in run.builds:
+        name = build.cell.name
+        if why := why_unproven(report, name):
+            failed = [str(failure.test) for failure in report.failures if name in failure.cells]
+            shown = [*failed[:3], "..."] if len(failed) > 3 else failed
+            which = f" ({', '.join(shown)})" if shown else ""
+            yield build, Failed(one_line(f"its suites did not pass: {why}{which}", 1000), remedy)
+        else:
+            yield build, None
 
 
 def _not_exported(cell: Cell, error: HvdCiError, where: str = "") -> ExportResult:
@@ -67,7 +102,7 @@ class CellExporter:
             with closing(builder.build_all(wanted)) as building:
                 yield from map(self._export, building)
             return
-        for built, error in gate.tested(self.matrix, wanted, self.engine, options):
+        for built, error in _test(self.matrix, wanted, self.engine, options):
             if built.error:
                 yield ExportResult(built.cell, error=built.error)
                 continue
@@ -75,9 +110,12 @@ class CellExporter:
             yield _not_exported(built.cell, error) if error else self._export(built)
 
     def _refusal(self, cell: Cell) -> HvdCiError | None:
-        if isinstance(self.exporter, Selective) and (error := self.exporter.refusal(cell)):
+        if error := self.exporter.refusal(cell):
             return error
-        return None if self.untested else gate.lack_of_suites(self.matrix, cell)
+        if self.untested or units_for(self.matrix, cell):
+            return None
+        remedy = f"Add one to {self.matrix.path.name}. {_UNTESTED}"
+        return Failed("no suite applies to this cell", remedy)
 
     def _export(self, built: BuildResult) -> ExportResult:
         if built.error:

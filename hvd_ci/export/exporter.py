@@ -1,16 +1,10 @@
-"""The interface of an export format.
-
-A format is a module or package `hvd_ci.export.FORMAT` with this function:
-
-    def exporter(matrix: Matrix, engine: Engine, destination: str) -> Exporter
-
-It is called before anything is built, and raises for a destination or engine that cannot serve.
-"""
+"""The interface of an export format, and the formats that there are."""
 
 from __future__ import annotations
 
-import importlib
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+import pkgutil
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from hvd_ci.engines.log import BuildLog
@@ -19,10 +13,20 @@ if TYPE_CHECKING:
     from hvd_ci.recipe.recipe import Recipe
     from hvd_ci.support.errors import HvdCiError
 
-FORMATS = ("wheel", "image", "sif")
+_EXPORTERS = {
+    "wheel": "hvd_ci.export.wheel:WheelExporter",
+    "image": "hvd_ci.export.image:ImageExporter",
+    "sif": "hvd_ci.export.sif:SifExporter",
+}
+FORMATS = tuple(_EXPORTERS)
 
 
-class Exporter(Protocol):
+class Exporter(ABC):
+    def refusal(self, cell: Cell) -> HvdCiError | None:
+        """Return an error if it is plain, before the build, that there is nothing to hand over."""
+        return None
+
+    @abstractmethod
     def export(self, recipe: Recipe, image: str, log: BuildLog) -> list[str]:
         """Hand over one verified cell, and return the path or reference of each artifact.
 
@@ -31,14 +35,7 @@ class Exporter(Protocol):
         """
 
 
-@runtime_checkable
-class Selective(Protocol):
-    """An exporter that can tell, before a cell is built, that it has nothing to hand over."""
-
-    def refusal(self, cell: Cell) -> HvdCiError | None: ...
-
-
 def exporter_for(name: str, matrix: Matrix, engine: Engine, destination: str) -> Exporter:
-    module = importlib.import_module(f"hvd_ci.export.{name}")
-    exporter: Exporter = module.exporter(matrix, engine, destination)
+    """Make a format's exporter, which raises now for a destination or engine that cannot serve."""
+    exporter: Exporter = pkgutil.resolve_name(_EXPORTERS[name])(matrix, engine, destination)
     return exporter

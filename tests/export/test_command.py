@@ -7,6 +7,7 @@ import pytest
 from hvd_ci.cli import export_command
 from hvd_ci.cli.main import run
 from hvd_ci.engines.log import StepFailed
+from hvd_ci.export.exporter import Exporter
 from hvd_ci.support.errors import Failed, Unavailable
 from tests.host_images import host  # noqa: F401
 from tests.projects import bare_project, project  # noqa: F401
@@ -15,7 +16,7 @@ CELLS = "baseline: {python: 3.8, torch: 2.0.0}\ncells: [{tags: [a]}, {python: 3.
 FIRST, SECOND = "test-cpu-gloo-py3_8-torch2_0_0", "test-cpu-gloo-py3_9-torch2_0_0"
 
 
-class Format:
+class Format(Exporter):
     def __init__(self):
         self.given, self.faults = [], {}
 

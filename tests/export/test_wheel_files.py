@@ -18,9 +18,9 @@ from hvd_ci.export.wheel import metadata
 from hvd_ci.export.wheel.destination import Destination
 from hvd_ci.export.wheel.gathering import Facts, Gathered
 from hvd_ci.export.wheel.masking import masked
-from hvd_ci.export.wheel.needs import needs_of
 from hvd_ci.export.wheel.offline import checker
 from hvd_ci.export.wheel.packing import Unpacked
+from hvd_ci.export.wheel.verifying import needs_of
 from hvd_ci.sources.source_tree import read_folder
 from hvd_ci.support.errors import BadInput
 from tests.matrix.conftest import load  # noqa: F401

@@ -1,9 +1,7 @@
 """`--format image`: a runtime image under a name of the user's, pushed if that is a registry's."""
 
-from dataclasses import dataclass
-
 from hvd_ci.engines.log import BuildLog
-from hvd_ci.engines.protocol import ContainerEngine, Engine
+from hvd_ci.engines.protocol import Engine
 from hvd_ci.export.exporter import Exporter
 from hvd_ci.export.image.plan import name_of, planned
 from hvd_ci.export.image.runtime import container_engine, runtime_image
@@ -14,22 +12,16 @@ from hvd_ci.registry.client import has_registry, remote_digest
 from hvd_ci.support.errors import BadInput
 
 
-def exporter(matrix: Matrix, engine: Engine, destination: str) -> Exporter:
-    try:
-        repository = values.repository(destination)
-    except ValueError as error:
-        raise BadInput(f"--to: {error}") from None
-    containers = container_engine(engine, "image")
-    if has_registry(repository):
-        remote_digest(repository)  # Raises for a wrong host or login, before any build.
-    return ImageExporter(matrix, containers, repository)
-
-
-@dataclass(frozen=True)
-class ImageExporter:
-    matrix: Matrix
-    engine: ContainerEngine
-    repository: str
+class ImageExporter(Exporter):
+    def __init__(self, matrix: Matrix, engine: Engine, destination: str) -> None:
+        try:
+            self.repository = values.repository(destination)
+        except ValueError as error:
+            raise BadInput(f"--to: {error}") from None
+        self.matrix = matrix
+        self.engine = container_engine(engine, "image")
+        if has_registry(self.repository):
+            remote_digest(self.repository)  # Raises for a wrong host or login, before any build.
 
     def export(self, recipe: Recipe, image: str, log: BuildLog) -> list[str]:
         pushing = has_registry(self.repository)

@@ -1,11 +1,11 @@
 """`--format sif`: the runtime image as one file for Apptainer."""
 
 import os
-from dataclasses import dataclass
+import shutil
 from pathlib import Path
 
 from hvd_ci.engines.log import BuildLog
-from hvd_ci.engines.protocol import ContainerEngine, Engine
+from hvd_ci.engines.protocol import Engine
 from hvd_ci.export.exporter import Exporter
 from hvd_ci.export.image.plan import planned
 from hvd_ci.export.image.proof import check_alone, require_passed
@@ -14,27 +14,29 @@ from hvd_ci.export.sif import apptainer
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.support import processes
-from hvd_ci.support.errors import BadInput
+from hvd_ci.support.errors import BadInput, Unavailable
 from hvd_ci.verify.prove import ProofOptions
 
 
-def exporter(matrix: Matrix, engine: Engine, destination: str) -> Exporter:
-    containers = container_engine(engine, "sif")
-    folder = Path(destination).expanduser().absolute()
-    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if folder.suffix == ".sif" and not folder.is_dir():
-        raise BadInput(f"--to: {destination} names a file", "Name a folder: each cell gets a file.")
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        raise BadInput(f"--to: {nearest} is no folder that this user can write to", "Name another.")
-    apptainer.require()
-    return SifExporter(matrix, containers, folder)
-
-
-@dataclass(frozen=True)
-class SifExporter:
-    matrix: Matrix
-    engine: ContainerEngine
-    folder: Path
+class SifExporter(Exporter):
+    def __init__(self, matrix: Matrix, engine: Engine, destination: str) -> None:
+        self.matrix = matrix
+        self.engine = container_engine(engine, "sif")
+        self.folder = folder = Path(destination).expanduser().absolute()
+        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+        if folder.suffix == ".sif" and not folder.is_dir():
+            raise BadInput(
+                f"--to: {destination} names a file", "Name a folder: each cell gets a file."
+            )
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            raise BadInput(
+                f"--to: {nearest} is no folder that this user can write to", "Name another."
+            )
+        if not shutil.which("apptainer"):
+            raise Unavailable(
+                "there is no `apptainer` command on PATH",
+                "Install Apptainer 1.4 or later; conda-forge has it.",
+            )
 
     def export(self, recipe: Recipe, image: str, log: BuildLog) -> list[str]:
         file = self.folder / f"{recipe.cell.name}.sif"

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
@@ -23,14 +22,6 @@ _DROPPED_VARIABLES = tuple(
     for name in ("APPTAINER", "SINGULARITY")
     for end in ("ENV_", "_ENV", "_BIND", "_MOUNT", "_OVERLAY", "_HOME", "_NV", "_WRITABLE")
 )
-
-
-def require() -> None:
-    if not shutil.which("apptainer"):
-        raise Unavailable(
-            "there is no `apptainer` command on PATH",
-            "Install Apptainer 1.4 or later; conda-forge has it.",
-        )
 
 
 def labels(file: Path) -> Mapping[str, str]:

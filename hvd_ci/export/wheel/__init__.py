@@ -1,13 +1,118 @@
-"""Horovod and each compiled package as wheels for plain pip, in a folder with an index."""
+"""`--format wheel`: the compiled packages as wheels for plain pip, made once and stored."""
 
+import shutil
+from importlib.metadata import version
 from pathlib import Path
 
+from pydantic import BaseModel
+
+from hvd_ci.build.store import WHEELS_OF, Store
+from hvd_ci.engines.log import BuildLog
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.export.exporter import Exporter
+from hvd_ci.export.wheel import offline
 from hvd_ci.export.wheel.destination import Destination
-from hvd_ci.export.wheel.wheels import WheelExporter
-from hvd_ci.matrix.model import Matrix
+from hvd_ci.export.wheel.gathering import compiled_in, gather
+from hvd_ci.export.wheel.making import make_wheels
+from hvd_ci.export.wheel.verifying import needs_of, verify
+from hvd_ci.matrix.axes import HOROVOD, Device
+from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.recipe.recipe import Recipe
+from hvd_ci.support import digests, processes, progress
+from hvd_ci.support.errors import Impossible
+from hvd_ci.support.files import GUEST
+from hvd_ci.support.text import plural
+
+_ACCOUNT = "account.json"
 
 
-def exporter(matrix: Matrix, engine: Engine, destination: str) -> Exporter:
-    return WheelExporter(matrix, engine, Destination(Path(destination)))
+class Account(BaseModel):
+    files: list[str]
+    # What their users must know.
+    notes: list[str]
+
+
+def _nothing_compiled(matrix: Matrix, cell: Cell) -> Impossible:
+    return Impossible(
+        f"{matrix.place(cell, HOROVOD)}: this cell compiles nothing, so it has no wheel to export",
+        "Its packages are all on their indexes. Select other cells, or use --format image.",
+    )
+
+
+def _for_this_cpu(recipe: Recipe) -> set[str]:
+    """Name the distributions that were compiled with -march=native, or the like."""
+    names = set()
+    for extension in recipe.extensions:
+        entry = Store().peek(extension.key)
+        by_flag = any("=native" in word for word in recipe.step(extension.step).command)
+        if by_flag or (entry and entry.account.get("cpu")):
+            names.add(extension.package.distribution)
+    return names
+
+
+def _inputs(recipe: Recipe, engine: Engine) -> dict[str, str]:
+    code = (*Path(__file__).parent.glob("*.py"), *GUEST.glob("wheels/*.py"))
+    # A rebuild can give an image other binaries under the same key.
+    entries = (Store().peek(extension.key) for extension in recipe.extensions)
+    return {
+        WHEELS_OF: recipe.key,
+        "engine": engine.name,
+        "compiled": digests.of_json([entry and entry.digest for entry in entries]),
+        "code": digests.of_files({f"{p.parent.name}/{p.name}": p.read_bytes() for p in code}),
+        "auditwheel": version("auditwheel"),
+    }
+
+
+class WheelExporter(Exporter):
+    def __init__(self, matrix: Matrix, engine: Engine, destination: str) -> None:
+        self.matrix = matrix
+        self.engine = engine
+        self.destination = Destination(Path(destination))
+
+    def refusal(self, cell: Cell) -> Impossible | None:
+        return None if compiled_in(cell) else _nothing_compiled(self.matrix, cell)
+
+    def export(self, recipe: Recipe, image: str, log: BuildLog) -> list[str]:
+        store, inputs = Store(), _inputs(recipe, self.engine)
+        key = digests.of_json(inputs)
+        with log.cancellation.key_lock(key):
+            if entry := store.peek(key):
+                log.say("its wheels are made and verified already")
+            else:
+                with processes.scratch() as scratch:
+                    shutil.copytree(self._make(recipe, image, scratch, log), store.staging(key))
+                entry = store.put(key, inputs)
+            self.destination.add(entry.files, offline.checker() if recipe.cell.horovod else None)
+            account = Account.model_validate_json((entry.files / _ACCOUNT).read_text())
+        for note in account.notes:
+            progress.warn(f"{recipe.cell.name}: {note}")
+        return [str(self.destination.folder / name) for name in account.files]
+
+    def _make(self, recipe: Recipe, image: str, scratch: Path, log: BuildLog) -> Path:
+        cell, gathering, proving = recipe.cell, scratch / "gathering", scratch / "proving"
+        out = proving / "wheels"
+        for folder in (gathering, out):
+            folder.mkdir(parents=True)
+        log.say("making wheels")
+        facts = gather(self.engine, recipe, image, gathering, log)
+        if not facts.wheels:
+            raise _nothing_compiled(self.matrix, cell)
+        wheels = make_wheels(cell, facts, _for_this_cpu(recipe), gathering, out)
+        needs = needs_of(cell, facts)
+        notes = [*(note for wheel in wheels.values() for note in wheel.notes), *needs.notes]
+        ready_made = (name for name in compiled_in(cell) if name not in wheels)
+        notes += [f"{name} is its index's own wheel, and is not exported" for name in ready_made]
+
+        log.say(f"verifying {plural(len(wheels), 'wheel')} in a new venv")
+        paths = {name: wheel.path for name, wheel in wheels.items()}
+        verdict = verify(self.engine, image, paths, needs, proving, log)
+        notes += [check.warning for check in verdict.checks if check.warning]
+        log.say(f"all {len(verdict.checks)} checks hold")
+
+        if cell.horovod and cell.device is not Device.CPU:
+            log.say("fetching what a machine with no network needs")
+            small = [name for name in facts.wheels[HOROVOD].small if name not in wheels]
+            notes += offline.fetch_small(self.matrix, recipe, small, paths[HOROVOD], log)
+        account = Account(files=[path.name for path in paths.values()], notes=notes)
+        (out / _ACCOUNT).write_text(account.model_dump_json())
+        return out

@@ -67,7 +67,7 @@ class Destination:
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        with key_lock(f"wheels-in-{digests.of_json(str(self.folder.resolve()))[:16]}"):
+        with key_lock(f"wheels-in-{digests.of_json(str(self.folder))[:16]}"):
             for glob in (".*", f"{INDEX}/**/.*", f"{OFFLINE}/*/.*"):
                 for path in self.folder.glob(glob):
                     if _PARTIAL.fullmatch(path.name):

@@ -6,13 +6,16 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from auditwheel.architecture import Architecture
+from auditwheel.error import NonPlatformWheelError
+from auditwheel.libc import Libc
+from auditwheel.wheel_abi import analyze_wheel_abi
 from packaging.version import Version
 
 from hvd_ci.export.wheel import metadata
 from hvd_ci.export.wheel.gathering import Facts
 from hvd_ci.export.wheel.masking import masked
 from hvd_ci.export.wheel.packing import Unpacked
-from hvd_ci.export.wheel.tags import Audit, audit
 from hvd_ci.guest.build import preload
 from hvd_ci.guest.distributions import BUILT_FOR
 from hvd_ci.lock.locker import this_platform
@@ -21,6 +24,31 @@ from hvd_ci.matrix.model import Cell
 from hvd_ci.spec.runtime_env import IMAGE_ROOT
 from hvd_ci.support import digests
 from hvd_ci.support.files import cache_folder
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The platform tag that a wheel's binaries bear out, as auditwheel judges it."""
+
+    # None for a wheel with no binary, which keeps the tag that it has.
+    platform: str | None = None
+    # The libraries that neither pip nor every Linux has.
+    external: tuple[str, ...] = ()
+    # The tag that it would have without them.
+    system: str = ""
+
+
+def _audit(wheel: Path, provided: Collection[str]) -> Audit:
+    """Audit a wheel. `provided` are the libraries of the packages that it requires."""
+    try:
+        abi = analyze_wheel_abi(
+            Libc.GLIBC, Architecture(this_platform()), wheel, frozenset(provided),
+            disable_isa_ext_check=False, allow_graft=False, args_ldpaths="",
+        )  # fmt: skip
+    except NonPlatformWheelError:
+        return Audit()
+    external = abi.external_refs[abi.policies.highest.name].libs
+    return Audit(abi.overall_policy.name, tuple(sorted(external)), abi.sym_policy.name)
 
 
 @dataclass(frozen=True)
@@ -47,7 +75,7 @@ def make_wheels(
             built_for |= {other: made[other].version for other in built_for if other in made}
             wheel.set_info(BUILT_FOR, json.dumps(built_for))
 
-        audited = audit(wheel.pack(scratch), gathered.provided)
+        audited = _audit(wheel.pack(scratch), gathered.provided)
         if audited.platform:
             plain = name in for_this_cpu
             wheel.set_platform(f"linux_{this_platform()}" if plain else audited.platform)

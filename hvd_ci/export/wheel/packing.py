@@ -2,7 +2,6 @@
 
 import stat
 import zipfile
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,7 +53,7 @@ class Unpacked:
     def set_version(self, version: str) -> None:
         self.set_info("METADATA", with_field(self.info("METADATA"), "Version", version))
         old, new = self._stem, f"{self._stem.partition('-')[0]}-{version}"
-        renamed: Mapping[str, str] = {
+        renamed = {
             name: new + name.removeprefix(old) if name.startswith(f"{old}.") else name
             for name in self.files
         }
