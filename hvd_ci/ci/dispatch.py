@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -20,18 +21,6 @@ _RECENT_RUNS = 300
 
 
 @dataclass(frozen=True)
-class WorkflowRequest:
-    workflow: str
-    # None is the repository's default branch.
-    ref: str | None
-    selectors: tuple[str, ...] = ()
-    suites: tuple[str, ...] = ()
-    push: bool = True
-    compare: str = ""
-    export: str | None = None
-
-
-@dataclass(frozen=True)
 class FinishedRun:
     run: int
     url: str
@@ -39,26 +28,19 @@ class FinishedRun:
     results: str | None
 
 
-def start(github: GitHub, request: WorkflowRequest) -> int:
-    """Start one run, and return its id."""
+def start(github: GitHub, workflow: str, ref: str | None, inputs: Mapping[str, str]) -> int:
+    """Start one run, and return its id. With no `ref` it is on the default branch."""
     marker = uuid.uuid4().hex[:12]
-    path = f"/actions/workflows/{quote(request.workflow, safe='')}"
-    inputs = {
-        "selector": _join_words(request.selectors),
-        "suites": _join_words(request.suites),
-        "push": str(request.push).lower(),
-        "compare": request.compare,
-        "export": request.export or "none",
-        "request": marker,
-    }
-    body = {"ref": request.ref or github.get("")["default_branch"], "inputs": inputs}
+    path = f"/actions/workflows/{quote(workflow, safe='')}"
+    ref = ref or github.get("")["default_branch"]
+    body = {"ref": ref, "inputs": {**inputs, "request": marker}}
     unanswered = None
     try:
         reply = _post_dispatch(github, f"{path}/dispatches", body)
     except OutcomeUnknown as error:
         progress.step("github", f"{error.message}; looking whether the run started")
         reply, unanswered = {}, error
-    progress.step("github", f"asked for {request.workflow} on {github.clean(body['ref'])}")
+    progress.step("github", f"asked for {workflow} on {github.clean(ref)}")
     if "workflow_run_id" in reply:
         return int(reply["workflow_run_id"])
     for _ in range(_SEARCHES):
@@ -84,7 +66,7 @@ def _post_dispatch(github: GitHub, path: str, body: dict[str, Any]) -> dict[str,
         return github.post(path, body)
 
 
-def _join_words(values: tuple[str, ...]) -> str:
+def join_words(values: tuple[str, ...]) -> str:
     for value in values:
         if len(value.split()) != 1:
             raise BadInput(f"{value!r} must be one word: the workflow splits its inputs at spaces")

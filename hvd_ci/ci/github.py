@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,14 +17,6 @@ from hvd_ci.support.errors import BadInput, HvdCiError, Unavailable
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _ATTEMPTS = 6
 _THROTTLED = (403, 429)
-
-
-@dataclass(frozen=True)
-class Repository:
-    api_url: str
-    # OWNER/NAME
-    name: str
-    token: str = field(repr=False)
 
 
 class OutcomeUnknown(Unavailable):
@@ -78,11 +69,12 @@ _RETRIES = _RateLimitPolicy(
 
 
 class GitHub:
-    def __init__(self, repository: Repository) -> None:
-        self._api_url = repository.api_url
-        self._name = repository.name
-        self._token = repository.token
-        self._root = f"{self._api_url}/repos/{self._name}"
+    def __init__(self, api_url: str, name: str, token: str) -> None:
+        """Make a client for the repository whose `name` is OWNER/NAME."""
+        self.name = name
+        self._api_url = api_url
+        self._token = token
+        self._root = f"{api_url}/repos/{name}"
         self._session = web.session_for(self._api_url, _RETRIES)
         self._by_url: dict[str, requests.Response] = {}
 
@@ -170,7 +162,7 @@ class GitHub:
             message = self.clean(json.loads(response.content or response.raw.data)["message"])
         except (ValueError, KeyError, TypeError):
             message = self.clean(response.reason)
-        problem = f"GitHub answers {response.status_code} for {self._name}: {message}"
+        problem = f"GitHub answers {response.status_code} for {self.name}: {message}"
         match response.status_code:
             case 401:
                 return Unavailable(problem, "The token is wrong or has expired: set GITHUB_TOKEN.")

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from hvd_ci.ci.github import Repository
+from hvd_ci.ci.github import GitHub
 from hvd_ci.support import git, web
 from hvd_ci.support.errors import BadInput, Unavailable
 
@@ -17,7 +17,7 @@ _REMOTE = re.compile(
 )
 
 
-def find_repository(repository: str | None = None, api_url: str | None = None) -> Repository:
+def client_for(repository: str | None = None, api_url: str | None = None) -> GitHub:
     api_url = api_url or os.environ.get("GITHUB_API_URL")
     repository = repository or os.environ.get("GITHUB_REPOSITORY")
     if not repository:
@@ -34,7 +34,7 @@ def find_repository(repository: str | None = None, api_url: str | None = None) -
     if not re.fullmatch(_REPOSITORY, repository):
         raise BadInput(f"{repository!r} is not a repository", "Give --repo OWNER/NAME.")
     api_url = api_root(api_url or _PUBLIC_HOST)
-    return Repository(api_url, repository, _find_token(api_url))
+    return GitHub(api_url, repository, _find_token(api_url))
 
 
 def api_root(text: str) -> str:

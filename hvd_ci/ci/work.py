@@ -40,13 +40,13 @@ def can_push(matrix: Matrix, wanted: bool) -> bool:
 
 
 def wanted_export(
-    matrix: Matrix, form: str | None, repository: str | None, push: bool
+    matrix: Matrix, form: str | None, repository: str | None, push: bool, *, tested: bool
 ) -> ExportJob | None:
     """Return the export job, and refuse now what would otherwise fail only after every test."""
     if form != "image":
         if repository:
             raise BadInput("--export-to names a repository, which only --export image uses")
-        return ExportJob(form) if form else None
+        return ExportJob(form, tested=tested) if form else None
     if not push:
         raise BadInput(
             "exported images are pushed, and this run pushes nothing",
@@ -60,7 +60,7 @@ def wanted_export(
         raise BadInput(f"images cannot be exported there: {error}", remedy) from None
     if not has_registry(repository):
         raise BadInput(f"{repository} names no registry, so images would stay on a runner", remedy)
-    return ExportJob(form, repository)
+    return ExportJob(form, repository, tested)
 
 
 def read_base_timings(base: Path | None) -> Timings | None:

@@ -11,7 +11,7 @@ from hvd_ci.support.errors import ExitCode
 
 @click.command("dispatch")
 @options.selectors
-@click.option("--suite", "suites", multiple=True, metavar="NAME", help="Run only this suite.")
+@options.suites
 @click.option("--push/--no-push", default=True, show_default=True, help="Push the images.")
 @click.option("--compare", default="", metavar="RUN|BRANCH", help="The run to compare with.")
 @click.option("--export", type=click.Choice(FORMATS), help="Export the green cells.")
@@ -21,7 +21,7 @@ from hvd_ci.support.errors import ExitCode
 @click.option("--workflow", default=FILE_NAME, show_default=True, help="The workflow's file.")
 @click.option("--run", "run_id", type=click.IntRange(min=1), help="Follow this run; start none.")
 @click.option(
-    "--results", type=click.Path(path_type=Path), metavar="DIR",
+    "--results", type=options.PATH, metavar="DIR",
     help="A new folder for the results. [default: results-RUN]",
 )  # fmt: skip
 @options.as_json
@@ -47,7 +47,7 @@ def command(
     Example:
       hvd-ci dispatch device=gpu --suite builtin
     """
-    from hvd_ci.ci import dispatch, github, handover, repository
+    from hvd_ci.ci import dispatch, handover, repository
 
     if run_id and (selectors or suites or compare or export or ref):
         raise click.UsageError(
@@ -57,12 +57,18 @@ def command(
         raise click.UsageError("--export image pushes, so it cannot go with --no-push.")
     if results:
         handover.require_empty(results)
-    client = github.GitHub(repository.find_repository(repo, api_url))
+    client = repository.client_for(repo, api_url)
     if not run_id:
         # The branch here says nothing about a repository that was named.
         ref = ref or (None if repo else repository.current_branch())
-        request = dispatch.WorkflowRequest(workflow, ref, selectors, suites, push, compare, export)
-        run_id = dispatch.start(client, request)
+        inputs = {
+            "selector": dispatch.join_words(selectors),
+            "suites": dispatch.join_words(suites),
+            "push": str(push).lower(),
+            "compare": compare,
+            "export": export or "none",
+        }
+        run_id = dispatch.start(client, workflow, ref, inputs)
     results = results or Path(f"results-{run_id}")
     handover.require_empty(results)
     outcome = dispatch.follow(client, run_id, results)

@@ -40,9 +40,8 @@ def _machine() -> Iterator[DoctorCheck]:
     if shutil.which("git"):
         yield DoctorCheck("git", "ok", "found")
     else:
-        yield DoctorCheck(
-            "git", "limited", "not found", "Install it to build a git ref of Horovod."
-        )
+        remedy = "Install it to build a git ref of Horovod."
+        yield DoctorCheck("git", "limited", "not found", remedy)
 
 
 def _indexes() -> Iterator[DoctorCheck]:

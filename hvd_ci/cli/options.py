@@ -39,11 +39,18 @@ def _executor_names() -> list[str]:
     return executors.names()
 
 
+PATH = click.Path(path_type=Path)
+FILE = click.Path(path_type=Path, dir_okay=False)
+FOLDER = click.Path(path_type=Path, file_okay=False)
+
 selectors = click.argument("selectors", nargs=-1, metavar="[SELECTOR]...")
 matrix_file = click.option(
-    "-f", "--file", "matrix_file", type=click.Path(path_type=Path), default="matrix.yaml",
-    show_default=True, help="The matrix.",
+    "-f", "--file", "matrix_file", type=PATH, default="matrix.yaml", show_default=True,
+    help="The matrix.",
 )  # fmt: skip
+suites = click.option(
+    "--suite", "suites", multiple=True, metavar="NAME", help="Only this suite; repeatable."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 engine = click.option(
     "--engine", "engine_name", type=_LazyChoice(_engine_names), default="auto",

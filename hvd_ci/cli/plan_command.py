@@ -1,14 +1,12 @@
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from hvd_ci.ci.jobs import CELLS_A_BUILD
 from hvd_ci.cli import options
+from hvd_ci.cli.options import FILE, FOLDER
 from hvd_ci.export.exporter import FORMATS
 from hvd_ci.support import progress
-
-_FOLDER = click.Path(path_type=Path, file_okay=False)
 
 
 @click.command("plan")
@@ -17,13 +15,13 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
     "--format", "format_name", type=click.Choice(["github", "buildkite"]), default="github",
     show_default=True, help="JSON with job matrices, or a pipeline.",
 )  # fmt: skip
-@click.option("--suite", "suites", multiple=True, metavar="NAME", help="Plan only this suite.")
+@options.suites
 @click.option(
     "--push/--no-push", default=True, show_default=True,
     help="Pass images through the registry. Without it, test jobs build, on hosted CPU runners.",
 )  # fmt: skip
-@click.option("--out", type=_FOLDER, help="Write what the jobs need into this new folder.")
-@click.option("--base", type=_FOLDER, help="An earlier run's results, whose timings size shards.")
+@click.option("--out", type=FOLDER, help="Write what the jobs need into this new folder.")
+@click.option("--base", type=FOLDER, help="An earlier run's results, whose timings size shards.")
 @click.option("--compare", metavar="RUN|BRANCH", help="First download --base from GitHub.")
 @click.option(
     "--cells-a-build", type=click.IntRange(min=1), default=CELLS_A_BUILD, show_default=True,
@@ -35,13 +33,10 @@ _FOLDER = click.Path(path_type=Path, file_okay=False)
     help="Where exported images go. [default: the matrix's image, with -runtime added]",
 )  # fmt: skip
 @click.option(
-    "--green", type=_FOLDER,
+    "--green", type=FOLDER,
     help="Plan nothing, and print the cells that passed every job in these results.",
 )  # fmt: skip
-@click.option(
-    "--expect", type=click.Path(path_type=Path, dir_okay=False),
-    help="For --green, the plan.json of that run.",
-)  # fmt: skip
+@click.option("--expect", type=FILE, help="For --green, the plan.json of that run.")
 @options.locked
 @options.matrix_file
 @options.as_json
@@ -68,7 +63,7 @@ def command(
     Example:
       hvd-ci plan device=gpu --format buildkite
     """
-    from hvd_ci.ci import artifacts, buildkite, github, handover, repository, work, workflow
+    from hvd_ci.ci import artifacts, buildkite, handover, repository, work, workflow
     from hvd_ci.ci.green import green_cells
     from hvd_ci.ci.plan import make_plan
 
@@ -89,15 +84,12 @@ def command(
             click.echo("\n".join(names))
         return
     push = work.can_push(matrix, push)
-    exported = work.wanted_export(matrix, export, export_to, push)
-    if exported and suites:
-        exported = replace(exported, tested=False)
+    exported = work.wanted_export(matrix, export, export_to, push, tested=not suites)
     if out:
         handover.require_empty(out)
     if compare and base:
         handover.require_empty(base)
-        client = github.GitHub(repository.find_repository())
-        artifacts.fetch_base(client, workflow.running_file_name(), compare, base)
+        artifacts.fetch_base(repository.client_for(), workflow.running_file_name(), compare, base)
     timings = work.read_base_timings(base)
     to_do = work.find_work(matrix, cells, suites, push=push, locked=locked, timings=timings)
     plan = make_plan(to_do, matrix.runners, push=push, cells_a_build=cells_a_build, export=exported)

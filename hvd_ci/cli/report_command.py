@@ -3,27 +3,25 @@ from pathlib import Path
 import click
 
 from hvd_ci.cli import options
+from hvd_ci.cli.options import FILE, FOLDER, PATH
 from hvd_ci.support.errors import ExitCode
-
-_PATH = click.Path(path_type=Path)
-_FILE = click.Path(path_type=Path, dir_okay=False)
 
 
 @click.command("report")
-@click.argument("paths", nargs=-1, required=True, type=_PATH, metavar="PATH...")
+@click.argument("paths", nargs=-1, required=True, type=PATH, metavar="PATH...")
 @click.option(
-    "--base", multiple=True, type=_PATH,
+    "--base", multiple=True, type=PATH,
     help="An earlier run to compare with: the same kinds of path, or a report.json.",
 )  # fmt: skip
 @click.option("--fail-on-new-skips", is_flag=True, help="Fail if a test is newly skipped.")
-@click.option("--expect", type=_FILE, help="A plan; a job or cell of it with no results fails.")
+@click.option("--expect", type=FILE, help="A plan; a job or cell of it with no results fails.")
 @click.option(
-    "--results", type=click.Path(path_type=Path, file_okay=False),
+    "--results", type=FOLDER,
     help="Write report.json, report.md, report.html and junit.xml here.",
 )  # fmt: skip
-@click.option("--markdown", type=_FILE, help="Write Markdown.")
-@click.option("--html", type=_FILE, help="Write one self-contained page.")
-@click.option("--junit", type=_FILE, help="Write merged JUnit.")
+@click.option("--markdown", type=FILE, help="Write Markdown.")
+@click.option("--html", type=FILE, help="Write one self-contained page.")
+@click.option("--junit", type=FILE, help="Write merged JUnit.")
 @click.option("--github", is_flag=True, help="Write a GitHub step's summary and annotations.")
 @options.matrix_file
 @options.as_json

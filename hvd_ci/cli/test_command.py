@@ -3,34 +3,25 @@ from pathlib import Path
 import click
 
 from hvd_ci.cli import options
-
-_PATH = click.Path(path_type=Path)
+from hvd_ci.cli.options import PATH
 
 
 @click.command("test")
 @options.selectors
 @options.matrix_file
-@click.option(
-    "--suite", "suites", multiple=True, metavar="NAME", help="Only this suite; repeatable."
-)
+@options.suites
 @click.option(
     "--unit", "units", multiple=True, metavar="GLOB",
     help="Only this test file, or the unit of this name; repeatable.",
 )  # fmt: skip
 @click.option("-k", "keyword", metavar="EXPRESSION", help="Only tests that match, as in pytest.")
 @click.option(
-    "--test",
-    "tests",
-    multiple=True,
-    metavar="ID",
-    help="Only this pytest id; repeatable.",
+    "--test", "tests", multiple=True, metavar="ID", help="Only this pytest id; repeatable."
 )
-@click.option("--results", type=_PATH, default="results", show_default=True, help="Where they go.")
+@click.option("--results", type=PATH, default="results", show_default=True, help="Where they go.")
 @click.option("--shard", metavar="I/N", help="Run the Ith of N even parts.")
-@click.option("--timings", type=_PATH, help="Earlier results to balance shards by.")
-@click.option(
-    "--base", type=_PATH, help="Earlier results to compare with; may be --results itself."
-)
+@click.option("--timings", type=PATH, help="Earlier results to balance shards by.")
+@click.option("--base", type=PATH, help="Earlier results to compare with; may be --results itself.")
 @click.option("--fail-on-new-skips", is_flag=True, help="Fail if a test that ran in --base skips.")
 @click.option(
     "--reuse", is_flag=True, help="Take a unit's earlier pass if its inputs are the same."

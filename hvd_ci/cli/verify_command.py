@@ -29,7 +29,7 @@ from hvd_ci.support.errors import BadInput, ExitCode
     help="The time that each launch may take.",
 )  # fmt: skip
 @click.option(
-    "--sbom", type=click.Path(path_type=Path), metavar="PATH",
+    "--sbom", type=options.PATH, metavar="PATH",
     help="Write a CycloneDX file; for several cells, a folder of them.",
 )  # fmt: skip
 @options.matrix_file

@@ -57,9 +57,8 @@ class Judge:
         progress.add(cell.name)
         folder = self._folder / digests.of_json(repr(cell))[:16]
         matrix = replace(self._matrix, images=folder / "images", cells=(cell,))
-        recipe = prepare(matrix, [cell], locked=False, surveyor=self._engine.inspect_python)[
-            cell.name
-        ]
+        recipes = prepare(matrix, [cell], locked=False, surveyor=self._engine.inspect_python)
+        recipe = recipes[cell.name]
         if isinstance(recipe, Failed):
             trial = Trial("skipped", _first_lines(recipe))
         elif isinstance(recipe, HvdCiError):

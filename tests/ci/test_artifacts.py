@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from hvd_ci.ci.artifacts import fetch_base
-from hvd_ci.ci.github import GitHub
-from hvd_ci.ci.repository import find_repository
+from hvd_ci.ci.repository import client_for
 from hvd_ci.support.errors import BadInput, Unavailable
 from tests.ci.github_server import error, zipped
 
@@ -18,7 +17,7 @@ def results(mark, **facts):
 
 @pytest.fixture
 def fetch(github, tmp_path):
-    client = GitHub(find_repository(api_url=github.url))
+    client = client_for(api_url=github.url)
     return lambda wanted: fetch_base(client, "hvd-ci.yml", str(wanted), tmp_path / "base")
 
 

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from hvd_ci.ci.repository import api_root, current_branch, find_repository
+from hvd_ci.ci.repository import api_root, client_for, current_branch
 from hvd_ci.support.errors import BadInput, Unavailable
 
 
@@ -47,16 +47,16 @@ def clone(tmp_path, monkeypatch):
 def test_the_repository_comes_from_the_remote_and_the_server_from_the_user(clone, remote):
     clone(remote)
     with pytest.raises(BadInput, match=r"--api-url https://git\.example\.com\."):
-        find_repository()
-    repository = find_repository(api_url="http://127.0.0.1:1")
+        client_for()
+    repository = client_for(api_url="http://127.0.0.1:1")
     assert (repository.name, current_branch()) == ("team/my.project", "topic")
     assert "secret" not in repr(repository)
 
 
 def test_what_is_missing_is_named(clone, tmp_path, monkeypatch):
     with pytest.raises(BadInput, match="--repo"):
-        find_repository(api_url="http://127.0.0.1:1")
+        client_for(api_url="http://127.0.0.1:1")
     monkeypatch.delenv("GITHUB_TOKEN")
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Unavailable, match="GITHUB_TOKEN"):
-        find_repository("team/project", "http://127.0.0.1:1")
+        client_for("team/project", "http://127.0.0.1:1")

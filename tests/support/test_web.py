@@ -13,7 +13,7 @@ import tarfile
 import pytest
 import requests
 
-from hvd_ci.ci.github import GitHub, Repository
+from hvd_ci.ci.github import GitHub
 from hvd_ci.lock.lockfile import CondaPackage
 from hvd_ci.lock.solvers import conda
 from hvd_ci.lock.solvers.releases import releases
@@ -76,7 +76,7 @@ def new_authority(folder):
 
 
 def ask_github(url, **_):
-    assert GitHub(Repository(url, "a/b", "token")).get("") == {"default_branch": "trunk"}
+    assert GitHub(url, "a/b", "token").get("") == {"default_branch": "trunk"}
 
 
 def ask_registry(url, serve, **_):
