@@ -18,9 +18,9 @@ from hvd_ci.export.wheel.verifying import needs_of, verify
 from hvd_ci.matrix.axes import HOROVOD, Device
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.recipe import Recipe
+from hvd_ci.recipe.steps import guest_files
 from hvd_ci.support import digests, processes, progress
 from hvd_ci.support.errors import Impossible
-from hvd_ci.support.files import GUEST
 from hvd_ci.support.text import plural
 
 _ACCOUNT = "account.json"
@@ -51,14 +51,14 @@ def _for_this_cpu(recipe: Recipe) -> set[str]:
 
 
 def _inputs(recipe: Recipe, engine: Engine) -> dict[str, str]:
-    code = (*Path(__file__).parent.glob("*.py"), *GUEST.glob("wheels/*.py"))
+    own = {path.name: path.read_bytes() for path in Path(__file__).parent.glob("*.py")}
     # A rebuild can give an image other binaries under the same key.
     entries = (Store().peek(extension.key) for extension in recipe.extensions)
     return {
         WHEELS_OF: recipe.key,
         "engine": engine.name,
         "compiled": digests.of_json([entry and entry.digest for entry in entries]),
-        "code": digests.of_files({f"{p.parent.name}/{p.name}": p.read_bytes() for p in code}),
+        "code": digests.of_files(own | guest_files.files_of("wheels")),
         "auditwheel": version("auditwheel"),
     }
 
