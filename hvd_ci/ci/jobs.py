@@ -8,8 +8,6 @@ from hvd_ci.matrix.model import Cell, Runner
 from hvd_ci.support import digests
 from hvd_ci.support.text import plural
 
-# A bound on one job's images, for the sake of a hosted runner's disk and its six hours.
-CELLS_A_BUILD = 12
 CACHE_PREFIX = "hvd-ci-"
 
 

@@ -6,15 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from hvd_ci.ci.jobs import (
-    CACHE_PREFIX,
-    CELLS_A_BUILD,
-    CellWork,
-    CiJob,
-    CiPlan,
-    ExportJob,
-    SuiteWork,
-)
+from hvd_ci.ci.jobs import CACHE_PREFIX, CellWork, CiJob, CiPlan, ExportJob, SuiteWork
+from hvd_ci.ci.workflow import CELLS_A_BUILD
 from hvd_ci.matrix.model import Runner
 from hvd_ci.support import digests
 from hvd_ci.support.errors import BadInput

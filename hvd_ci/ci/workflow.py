@@ -8,6 +8,8 @@ FILE_NAME = "hvd-ci.yml"
 REPORT_ARTIFACT = "report"
 # The artifact that holds exported wheels or SIF files.
 EXPORT_ARTIFACT = "export"
+# A bound on one job's images, for the sake of a hosted runner's disk and its six hours.
+CELLS_A_BUILD = 12
 
 
 def running_file_name() -> str:

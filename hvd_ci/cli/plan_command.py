@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from hvd_ci.ci.jobs import CELLS_A_BUILD
+from hvd_ci.ci.workflow import CELLS_A_BUILD
 from hvd_ci.cli import options
 from hvd_ci.cli.options import FILE, FOLDER
 from hvd_ci.export.exporter import FORMATS
