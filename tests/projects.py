@@ -197,7 +197,7 @@ class RecordingEngine:
     def storage(self):
         return Path.cwd()
 
-    def survey(self, base):
+    def inspect_python(self, base):
         return self.surveyed
 
     def check(self, recipe):
