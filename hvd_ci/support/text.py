@@ -25,9 +25,7 @@ _MARKDOWN = re.compile(
 
 def encoding_of(content: bytes, legacy: str = WINDOWS) -> str | None:
     """Return the Unicode encoding that fits every byte, or else `legacy` if that does."""
-    if content.isascii() and b"\0" not in content:
-        return "utf_8"
-    # Imported only now, which saves 15 ms of each command whose files are plain ASCII.
+    # Imported only now, since `--help` needs this module and reads no file.
     from charset_normalizer import from_bytes
 
     unmarked = _UNMARKED.get(tuple(byte == 0 for byte in content[:4]))
