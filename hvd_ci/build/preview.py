@@ -1,5 +1,6 @@
 """What a build would do, and why. Nothing is written to images/."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,11 +10,12 @@ from hvd_ci.build.store import Store
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.prepare import prepare
-from hvd_ci.recipe.recipe import Extension
 from hvd_ci.recipe.steps import keys
 from hvd_ci.support.errors import ExitCode, HvdCiError
 
 _ASKED = "--rebuild was given"
+_OWN_STEPS = ("hvd-ci's compile step", "patches or hvd-ci's steps")
+_PACKAGE_OR_ENVIRONMENT = re.compile(r"(conda )?\S+")
 
 
 @dataclass(frozen=True)
@@ -27,17 +29,22 @@ class Preview:
     exit_code: ExitCode = ExitCode.OK
 
 
+def _differences(before: keys.Inputs, after: keys.Inputs) -> list[str]:
+    if any(before.get(name) != after.get(name) for name in _OWN_STEPS):
+        # Another release of hvd-ci may have other names for its inputs, which is no news.
+        renamed = {n for n in before.keys() ^ after if not _PACKAGE_OR_ENVIRONMENT.fullmatch(n)}
+        before = {name: value for name, value in before.items() if name not in renamed}
+        after = {name: value for name, value in after.items() if name not in renamed}
+    return keys.explain(before, after)
+
+
 def _why(inputs: keys.Inputs, known: Iterable[keys.Inputs]) -> list[str]:
     """List the differences from the most similar thing built before, whatever its name."""
-    reasons = min((keys.explain(other, inputs) for other in known), key=len, default=None)
+    reasons = min((_differences(other, inputs) for other in known), key=len, default=None)
     if reasons is None:
         return ["nothing like it has been built here"]
     # A version that moved also changes the lock, which is not worth saying.
     return [reason for reason in reasons if "->" in reason] or reasons or ["it was removed"]
-
-
-def _same_name(extension: Extension, inputs: keys.Inputs) -> bool:
-    return inputs.get("extension") == extension.name
 
 
 def preview(
@@ -53,23 +60,15 @@ def preview(
             previews.append(
                 Preview(name, "failed", why=[recipe.message], exit_code=recipe.exit_code)
             )
-        elif rebuild:
-            fresh = [extension for extension in recipe.extensions if extension.key not in planned]
-            planned.update(extension.key for extension in fresh)
-            compiles = {extension.name: [_ASKED] for extension in fresh}
-            previews.append(Preview(name, "would-build", None, [_ASKED], compiles))
-        elif image := engine.find(recipe):
+        elif not rebuild and (image := engine.find(recipe)):
             previews.append(Preview(name, "cached", image))
         else:
-            missing = [
-                e for e in recipe.extensions if e.key not in planned and not store.peek(e.key)
-            ]
-            planned.update(extension.key for extension in missing)
-            compiles = {
-                e.name: _why(e.inputs, (known for known in stored if _same_name(e, known)))
-                for e in missing
-            }
-            previews.append(
-                Preview(name, "would-build", None, _why(recipe.inputs, built), compiles)
-            )
+            compiles = {}
+            for each in recipe.extensions:
+                if each.key not in planned and (rebuild or not store.peek(each.key)):
+                    planned.add(each.key)
+                    alike = (known for known in stored if known.get("extension") == each.name)
+                    compiles[each.name] = [_ASKED] if rebuild else _why(each.inputs, alike)
+            why = [_ASKED] if rebuild else _why(recipe.inputs, built)
+            previews.append(Preview(name, "would-build", None, why, compiles))
     return previews

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from hvd_ci.build import disk
+from hvd_ci.build import disk, history
 from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.clean import removals
 from hvd_ci.build.preview import preview
@@ -204,6 +204,30 @@ def test_dry_run_says_why_and_writes_nothing(project, engine):
     assert (spark.why, spark.compiles) == (["pyspark 3.4.0 -> 3.3.2"], {})
     assert torch.compiles == {"torch": ["torch 2.0.0 -> 2.0.1"]}
     assert sorted(project.images.rglob("*")) == before
+
+
+def test_dry_run_after_an_upgrade_leaves_out_inputs_that_were_renamed(project, engine, monkeypatch):
+    matrix = project.matrix(ONE)
+    build(matrix, engine)
+    (note,) = history.notes()
+    note.inputs |= {"compiled after": "torch", "patches or hvd-ci's steps": "#old"}
+    note.path.write_text(note.model_dump_json())
+    stored = Store().known_inputs()
+    for inputs in stored:
+        inputs["its source"] = inputs.pop("the native sources of horovod")
+        inputs["hvd-ci's compile step"] = "#old"
+    monkeypatch.setattr(Store, "known_inputs", lambda _: stored)
+    monkeypatch.setattr(Store, "peek", lambda *_: None)
+    monkeypatch.setattr(engine, "find", lambda _: None)
+
+    (same,) = preview(matrix, matrix.cells, engine, locked=False)
+    assert same.why == ["patches or hvd-ci's steps changed"]
+    assert same.compiles["torch"] == ["hvd-ci's compile step changed"]
+
+    del note.inputs["pyspark"]
+    note.path.write_text(note.model_dump_json())
+    (more,) = preview(matrix, matrix.cells, engine, locked=False)
+    assert more.why == ["pyspark none -> 3.4.0"]
 
 
 def test_clean_keeps_what_this_or_another_project_needs(project, engine):
