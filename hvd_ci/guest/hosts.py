@@ -10,7 +10,6 @@ import socket
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from . import ssh
@@ -34,20 +33,14 @@ Host {hosts} localhost
 """
 
 
-@dataclass(frozen=True)
 class Meeting:
     """A folder that every host and the runner see. Private keys stay in their containers."""
 
-    folder: Path
-
-    @property
-    def public_keys(self) -> Path:
-        return self.folder / "authorized_keys"
-
-    @property
-    def abandoned(self) -> Path:
-        """A file that exists once a host has ended without ever serving."""
-        return self.folder / "abandoned"
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.public_keys = folder / "authorized_keys"
+        # This exists once a host has ended without ever serving.
+        self.abandoned = folder / "abandoned"
 
     def server_id(self, host: str) -> Path:
         """The file in which a host's sshd writes its process id. A host ends with its sshd."""

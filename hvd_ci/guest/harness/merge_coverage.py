@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 from pathlib import Path
 from typing import Any
@@ -66,6 +65,6 @@ def _files(report: Path) -> dict[str, Any]:
             "branches": counts.get("num_branches", 0),
             "missed_branches": counts.get("missing_branches", 0),
         }
-        with contextlib.suppress(KeyError):  # An old coverage.py only counts them.
+        if "missing_branches" in file:  # An old coverage.py only counts them.
             files[name]["missing_branches"] = file["missing_branches"]
     return files

@@ -60,7 +60,7 @@ class Result(NamedTuple):
     remedy: str | None = None
     # The end of a failed launch's output, when the cause was only inferred from how it ended.
     output: str | None = None
-    evidence: str | None = None  # Set only in a `InferredFailure`.
+    evidence: str | None = None  # Set only in an `InferredFailure`.
     # What a user should know of a check that holds, in whole sentences.
     warning: str | None = None
 

@@ -18,7 +18,7 @@ from ..allreduce import expected_sum
 from ..hosts import HOSTS_VARIABLE
 from ..probe.environment import world
 from ..probe.failures import failure
-from ..probe.horovod.rank import run_rank
+from ..probe.horovod import rank as horovod_rank
 from ..probe.horovod.verdicts import LaunchReports, judge_allreduce
 from ..probe.model import LAUNCHER_BOXES, RANKS, Expectation, Result
 from ..processes import RUN_GUEST, Completed
@@ -76,7 +76,7 @@ def _rank(folder: str, kind: str, *names: str) -> int:
     if kind == "world":
         return world.main([own, *names])
     # The extension's file is read only to explain a failed import, which the probe has ruled out.
-    return run_rank(names[0], sys.executable, own, names[1])
+    return horovod_rank.main([names[0], sys.executable, own, names[1]])
 
 
 def main(arguments: list[str]) -> int:

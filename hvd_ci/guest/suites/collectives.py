@@ -30,7 +30,7 @@ STEPS = 3
 
 
 def rows_of(rank: int, count: int = 2) -> Rows:
-    """Return a rank's input: small, so that no product overflows, and least in some elements."""
+    """Return small values, so that no product overflows. Which rank has the least varies."""
     return [[(rank + row + column) % 3 + 1 for column in range(3)] for row in range(count)]
 
 
@@ -72,7 +72,7 @@ class Tensors:
     def make(self, values: Any, dtype: str = "float32") -> Any:
         return self.adapter.to_tensor(self._module, values, dtype, self.gpu)
 
-    def read(self, tensor: Any, dtype: str = "float32") -> list[Any]:
+    def read(self, tensor: Any, dtype: str) -> list[Any]:
         """Return a tensor's values, and check its type and its device."""
         assert self.adapter.dtype_of(self._module, tensor) == dtype
         assert self.adapter.is_on(self._module, tensor, self.gpu)

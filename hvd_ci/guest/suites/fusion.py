@@ -42,11 +42,6 @@ class Fusion:
     hvd: Any
     tensors: Tensors
 
-    def apply_to_many(self, operation: Callable[[Any], Any], vectors: Rows, dtype: str) -> Rows:
-        """Run an operation from a list of tensors to a list of tensors."""
-        results = operation([self.tensors.make(vector, dtype) for vector in vectors])
-        return [self.tensors.read(result, dtype) for result in results]
-
     def allreduce_at_once(self, tensors: Any, **options: Any) -> Any:
         """Start every allreduce before waiting for any, as a graph or MXNet's engine does."""
         return [self.hvd.allreduce(tensor, **options) for tensor in tensors]
@@ -55,9 +50,9 @@ class Fusion:
         if dtype == "float16" and os.environ.get("HOROVOD_CPU_OPERATIONS") == "CCL":
             pytest.skip("Horovod's oneCCL operations have no float16")
         factors = SCALED if scaling == "scaled" else {}
-        summed = reduction_options(self.hvd)
-        own = vectors_of(self.hvd.rank())
-        result = self.apply_to_many(lambda each: allreduce(each, **summed, **factors), own, dtype)
+        own = [self.tensors.make(vector, dtype) for vector in vectors_of(self.hvd.rank())]
+        sums = allreduce(own, **reduction_options(self.hvd), **factors)
+        result = [self.tensors.read(each, dtype) for each in sums]
         factor = factors.get("prescale_factor", 1) * factors.get("postscale_factor", 1)
         by_tensor = zip(*map(vectors_of, range(RANKS)))
         assert result == [[factor * sum(each) for each in zip(*ranks)] for ranks in by_tensor]

@@ -108,11 +108,7 @@ class FinalizerOwner:
     def _watch(self, holder: Any) -> None:
         if "addfinalizer" not in vars(holder):
             add = holder.addfinalizer
-
-            def add_owned(fin: Callable[[], object]) -> None:
-                add(self._owned(fin))
-
-            holder.addfinalizer = add_owned
+            holder.addfinalizer = lambda fin: add(self._owned(fin))
 
     def _owned(self, finalizer: Callable[[], object]) -> Callable[[], None]:
         owner = self._owner

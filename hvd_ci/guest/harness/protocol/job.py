@@ -47,37 +47,25 @@ class Job:
     held: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
 class Exchange:
     """A folder that the runner and every rank can see."""
 
-    folder: Path
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        # Once this exists, every rank dumps its stack and ends.
+        self.stop = folder / "stop"
+        # The runner keeps this locked for as long as it lives.
+        self.runner_lock = folder / "runner.lock"
+        # It has a file for each host on which installing the project runs or has failed.
+        self.installing = folder / "installing"
+        # Each host adds a line when its set-up has ended.
+        self.setup_done = folder / "setup-done"
 
     def write_job(self, job: Job) -> None:
         (self.folder / "job.json").write_text(json.dumps(asdict(job)), encoding="ascii")
 
     def read_job(self) -> Job:
         return Job(**json.loads((self.folder / "job.json").read_text(encoding="ascii")))
-
-    @property
-    def stop(self) -> Path:
-        """The file that tells every rank to dump its stack and end."""
-        return self.folder / "stop"
-
-    @property
-    def runner_lock(self) -> Path:
-        """The file that the runner keeps locked for as long as it lives."""
-        return self.folder / "runner.lock"
-
-    @property
-    def installing(self) -> Path:
-        """A folder with a file for each host on which installing the project runs or has failed."""
-        return self.folder / "installing"
-
-    @property
-    def setup_done(self) -> Path:
-        """A file to which each host adds a line when its set-up has ended."""
-        return self.folder / "setup-done"
 
     def set_ups(self) -> int:
         return self.setup_done.stat().st_size if self.setup_done.exists() else 0
@@ -105,24 +93,12 @@ class Exchange:
         return sorted(self.folder.glob("rank-*.coverage*"))
 
 
-@dataclass(frozen=True)
 class CoverageFolder:
     """The folder in which the coverage of one suite in one cell is gathered and merged."""
 
-    path: Path
-
-    @property
-    def parts(self) -> Path:
-        return self.path / ".parts"
-
-    @property
-    def settings(self) -> Path:
-        return self.path / ".settings"
-
-    @property
-    def summary(self) -> Path:
-        return self.path / ".summary"
-
-    @property
-    def data(self) -> Path:
-        return self.path / "coverage.sqlite"
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.parts = path / ".parts"
+        self.settings = path / ".settings"
+        self.summary = path / ".summary"
+        self.data = path / "coverage.sqlite"

@@ -18,8 +18,9 @@ STAGES = ("framework", "extension", "loaded", "init", "allreduce", "done")
 BUILT = {"MPI": "mpi", "Gloo": "gloo", "NCCL": "nccl", "DDL": "ddl", "CCL": "ccl"}
 
 
-def run_rank(name: str, extension: str, folder: str, launcher: str = "") -> int:
+def main(arguments: list[str]) -> int:
     """Run the rank, and report into `folder`. With no launcher, stop once the extension loads."""
+    name, extension, folder, launcher = arguments
     restore_bytecode_setting()
     facts: dict[str, Any] = {}
 
@@ -60,7 +61,3 @@ def run_rank(name: str, extension: str, folder: str, launcher: str = "") -> int:
             lacking["missing"], lacking["undefined"] = unresolved(read_library(Path(extension)))
         record(error=f"{type(first).__name__}: {first}", **lacking)
         return 1
-
-
-def main(arguments: list[str]) -> int:
-    return run_rank(*arguments)
