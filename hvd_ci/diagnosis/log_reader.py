@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import itertools
+import json
 import re
 import zlib
 from collections.abc import Iterator
@@ -11,7 +12,6 @@ from pathlib import Path
 from typing import IO
 
 from hvd_ci.support.errors import BadInput
-from hvd_ci.support.text import encoding_of
 
 BLOCK_SIZE = 1 << 20
 # Blocks overlap by this much, so that a message of several lines is whole in one of them.
@@ -95,10 +95,14 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Convert UTF-16 and UTF-32. Other logs may mix encodings, and are searched as they are."""
     head = next(chunks, b"")
     chunks = itertools.chain([head], chunks)
-    encoding = encoding_of(head[:64]) or ""
-    if encoding.startswith(("utf_16", "utf_32")):
-        return (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
-    return chunks
+    # json reads a byte-order mark. With none, UTF-16 has zeros in most of every other byte.
+    encoding, sample = json.detect_encoding(head), head[:4096]
+    if encoding not in ("utf-16", "utf-32"):
+        even, odd = sample[0::2].count(0), sample[1::2].count(0)
+        if max(even, odd) <= 0.35 * len(sample) or min(even, odd) >= 0.02 * len(sample):
+            return chunks
+        encoding = "utf-16-be" if even > odd else "utf-16-le"
+    return (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
 
 
 def _blocks(chunks: Iterator[bytes]) -> Iterator[Block]:

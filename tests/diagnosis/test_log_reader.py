@@ -25,6 +25,20 @@ def test_encodings(encoding, lines_before):
     assert found(data[:-1]) == found(data)
 
 
+@pytest.mark.parametrize(
+    ("first", "encoding"),
+    [
+        ("0\x001\x00", "utf-8"),
+        ("\x000\x001", "utf-8"),
+        ("✓ step", "utf-16-le"),
+        ("✓ step", "utf-16-be"),
+        ("x" * 30 + "🐳", "utf-16"),
+    ],
+)
+def test_the_first_line_does_not_mislead_about_the_encoding(first, encoding):
+    assert found(f"{first}\n{ERROR}\n".encode(encoding)) == [("cxx-standard", ERROR, 2)]
+
+
 def test_a_progress_bar_is_not_part_of_the_line():
     assert found(f"10%\r20%\r{ERROR}\n".encode()) == [("cxx-standard", ERROR, 1)]
 
