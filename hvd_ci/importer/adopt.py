@@ -2,12 +2,11 @@
 
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from hvd_ci.importer.baseline import Baseline, choose_baseline
 from hvd_ci.importer.project_files import OPTIONAL, ProjectFiles
-from hvd_ci.importer.yaml_writer import HOROVODS_SUITE, flow
+from hvd_ci.importer.yaml_writer import HOROVODS_SUITE, Draft, flow
 
 _HINTS = {
     "horovod": "a release, {path: DIR}, {git: URL, ref: REF} or none",
@@ -17,14 +16,7 @@ _HINTS = {
 _CHECKOUT = {"controller": "gloo", "python": "3.8", "torch": "2.0.0"}
 
 
-@dataclass(frozen=True)
-class Adopted:
-    text: str
-    # What was found and chosen, and what was left out, for the user to read.
-    remarks: list[str]
-
-
-def adopt_project(folder: Path) -> Adopted | None:
+def adopt_project(folder: Path) -> Draft | None:
     """Return a matrix, or None if the folder holds nothing that one could use."""
     project = ProjectFiles(folder.resolve())
     if not (project.lines or project.used):
@@ -66,7 +58,7 @@ def adopt_project(folder: Path) -> Adopted | None:
         )
     if project.is_horovod and (folder / "docker-compose.test.yml").is_file():
         remarks.append("note  `hvd-ci import docker-compose.test.yml` prints Horovod's own cells.")
-    return Adopted("\n".join([*lines, ""]), remarks)
+    return Draft("\n".join([*lines, ""]), remarks)
 
 
 def _comment(text: str, indent: int) -> list[str]:

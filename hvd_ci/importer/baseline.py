@@ -50,14 +50,12 @@ def choose_baseline(needs: Needs) -> Baseline:
     known: list[str] = _releases_yaml()["python"]
     ordered = sorted(known, key=lambda python: python not in needs.usual_pythons)
     allowed = [version for python in ordered if (version := _allowed(python, needs.python))]
-    best = None
+    tried = []
     for python in allowed or known[:1]:
-        tried = _Choice(python, needs).baseline()
-        if best is None or len(tried.warnings) < len(best.warnings):
-            best = tried
-        if not best.warnings:
+        tried.append(_Choice(python, needs).baseline())
+        if not tried[-1].warnings:
             break
-    assert best
+    best = min(tried, key=lambda each: len(each.warnings))
     if not allowed:
         best.warnings.append(f"no Python that init knows is {needs.python}. Set `python` yourself")
     return best
@@ -102,18 +100,17 @@ class _Choice:
         return Baseline(self._axes, warnings)
 
     def _frameworks(self, named: set[str]) -> list[str]:
-        known = {
-            axis: each for axis, each in _releases_yaml()["packages"].items() if axis != HOROVOD
-        }
+        described = _releases_yaml()["packages"]
+        known = [axis for axis in described if axis != HOROVOD]
         words = [canonicalize_name(each.name) for each in self._wanted]
         # As in horovod[pytorch].
         words += [canonicalize_name(extra) for each in self._wanted for extra in each.extras]
         implied = [
             axis
-            for axis, each in known.items()
-            if any(re.fullmatch(each["implied-by"], word) for word in words)
+            for axis in known
+            if any(re.fullmatch(described[axis]["implied-by"], word) for word in words)
         ]
-        return [axis for axis in known if axis in named] or implied or list(known)[:1]
+        return [axis for axis in known if axis in named] or implied or known[:1]
 
     def _about(self, axis: str, requirements: Sequence[Requirement]) -> list[Requirement]:
         return [
@@ -122,14 +119,12 @@ class _Choice:
 
     def _distribution(self, axis: str) -> str:
         usual = builtin_catalog().every_kind[axis].distribution
-        return next(
-            (canonicalize_name(each.name) for each in self._about(axis, self._wanted)), usual
-        )
+        wanted = self._about(axis, self._wanted)
+        return canonicalize_name(wanted[0].name) if wanted else usual
 
     def _specifier(self, axis: str) -> SpecifierSet:
-        return SpecifierSet(
-            ",".join(str(each.specifier) for each in self._about(axis, self._limits))
-        )
+        limits = self._about(axis, self._limits)
+        return SpecifierSet(",".join(str(each.specifier) for each in limits))
 
     def _axis_value(self, axis: str, version: str) -> str:
         """Spell a version with its distribution where a bare one could choose another build."""

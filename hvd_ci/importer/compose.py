@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hvd_ci.importer.dockerfile import PlacedInstruction, argument_defaults, read_instructions
 from hvd_ci.importer.omissions import SourceLocation
 from hvd_ci.matrix.document import MAX_DEPTH, Items, Node, Table, Text, read_document
+from hvd_ci.matrix.pip.projects import read_text
 from hvd_ci.matrix.problems import Problems, quoted, suggest
+from hvd_ci.support.dockerfile import Instruction, parse
 
 # Arguments that Horovod's compose files leave to its Dockerfiles, which may not be at hand.
 _DEFAULT_ARGUMENTS = {"MPI_KIND": "OpenMPI"}
@@ -29,7 +30,7 @@ class Service:
     # Where each argument, variable and other key is given.
     places: dict[str, SourceLocation] = field(default_factory=dict)
     # None if the Dockerfile cannot be read.
-    instructions: list[PlacedInstruction] | None = None
+    instructions: list[Instruction] | None = None
 
 
 def read_services(path: Path, remarks: list[str]) -> list[Service]:
@@ -99,13 +100,14 @@ def _merge(service: Service, body: Node, path: Path) -> Service:
     build = _get(body, "build")
     context = build if isinstance(build, Text) else _get(build, "context")
     dockerfile = _get(build, "dockerfile")
-    arguments = [(k, v, at) for k, v, at in _pairs(_get(build, "args"), path) if v is not None]
-    environment = _pairs(_get(body, "environment"), path)
+    arguments = [(k, v, line) for k, v, line in _pairs(_get(build, "args")) if v is not None]
+    environment = list(_pairs(_get(body, "environment")))
     others = [
-        *_other_keys(body, ("build", "extends", "environment"), path),
-        *_other_keys(build, ("context", "dockerfile", "args"), path),
+        *_other_keys(body, ("build", "extends", "environment")),
+        *_other_keys(build, ("context", "dockerfile", "args")),
     ]
-    places = {key: place for key, _, place in (*others, *environment, *arguments)}
+    given = (*others, *environment, *arguments)
+    places = {key: SourceLocation(path, line) for key, _, line in given}
     return replace(
         service,
         arguments={**service.arguments, **{key: value for key, value, _ in arguments}},
@@ -117,34 +119,22 @@ def _merge(service: Service, body: Node, path: Path) -> Service:
     )
 
 
-def _other_keys(
-    node: Node | None, known: tuple[str, ...], path: Path
-) -> Iterator[tuple[str, str, SourceLocation]]:
+def _other_keys(node: Node | None, known: tuple[str, ...]) -> Iterator[tuple[str, str, int]]:
     if isinstance(node, Table):
         for key, value in node.items():
             if key not in known:
-                yield (
-                    str(key),
-                    str(value) if isinstance(value, Text) else "",
-                    SourceLocation(path, key.line),
-                )
+                yield str(key), str(value) if isinstance(value, Text) else "", key.line
 
 
-def _pairs(node: Node | None, path: Path) -> list[tuple[str, str | None, SourceLocation]]:
-    """Return the names, values and lines of a mapping, or of a list of NAME=VALUE."""
+def _pairs(node: Node | None) -> Iterator[tuple[str, str | None, int]]:
+    """Yield the names, values and lines of a mapping, or of a list of NAME=VALUE."""
     if isinstance(node, Table):
-        return [
-            (str(k), _interpolate(str(v)), SourceLocation(path, k.line)) for k, v in node.items()
-        ]
-    if not node:
-        return []
-    pairs = []
-    for item in node if isinstance(node, Items) else [node]:
-        key, equals, value = str(item).partition("=")
-        pairs.append(
-            (key, _interpolate(value) if equals else None, SourceLocation(path, item.line))
-        )
-    return pairs
+        for key, value in node.items():
+            yield str(key), _interpolate(str(value)), key.line
+    elif node:
+        for item in node if isinstance(node, Items) else [node]:
+            name, equals, text = str(item).partition("=")
+            yield name, _interpolate(text) if equals else None, item.line
 
 
 def _interpolate(value: str) -> str:
@@ -154,12 +144,19 @@ def _interpolate(value: str) -> str:
 
 def _with_dockerfile(service: Service) -> Service:
     """Add the service's Dockerfile, and the defaults of its arguments."""
-    instructions = read_instructions(service.context / service.dockerfile)
-    defaults = argument_defaults(instructions or [])
-    values = {key: value for key, (value, _) in defaults.items()}
+    path = service.context / service.dockerfile
+    try:
+        instructions = parse(read_text(path))
+    except ValueError:
+        instructions = None
+    defaults, places = dict(_DEFAULT_ARGUMENTS), {}
+    for each in instructions or ():
+        if each.keyword == "ARG":
+            for name, value in each.assignments.items():
+                defaults[name], places[name] = value, SourceLocation(path, each.line)
     return replace(
         service,
         instructions=instructions,
-        arguments={**_DEFAULT_ARGUMENTS, **values, **service.arguments},
-        places={**{key: place for key, (_, place) in defaults.items()}, **service.places},
+        arguments={**defaults, **service.arguments},
+        places={**places, **service.places},
     )

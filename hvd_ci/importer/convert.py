@@ -1,15 +1,14 @@
 """Convert a compose file to a baseline and its variations, as a person would write them."""
 
 import os
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from hvd_ci.importer.compose import read_services
 from hvd_ci.importer.omissions import summarise
 from hvd_ci.importer.translate import Translation
-from hvd_ci.importer.yaml_writer import HOROVODS_SUITE, Entry, Value, block, item, read_back
+from hvd_ci.importer.yaml_writer import HOROVODS_SUITE, Draft, Entry, Value, block, item, read_back
 from hvd_ci.matrix import values
 from hvd_ci.matrix.expand.catalog import builtin_catalog
 from hvd_ci.matrix.expand.vary import vary
@@ -18,14 +17,7 @@ from hvd_ci.matrix.problems import quoted
 from hvd_ci.support.errors import BadInput
 
 
-@dataclass(frozen=True)
-class Imported:
-    text: str
-    # Everything that the matrix does not say as the compose file did.
-    remarks: tuple[str, ...]
-
-
-def import_compose(path: Path, *, pypi_torch: bool = False, horovod: str | None = None) -> Imported:
+def import_compose(path: Path, *, pypi_torch: bool = False, horovod: str | None = None) -> Draft:
     """Return the matrix for a compose file. `horovod` is a release to use for its checkout."""
     translations = []
     remarks: list[str] = []
@@ -55,21 +47,18 @@ def import_compose(path: Path, *, pypi_torch: bool = False, horovod: str | None 
     remarks += _misnamed(translations, alone)
     if refused:
         remarks.append(f"rules refuse to build {len(refused)} of the cells; `hvd-ci list` says why")
-    return Imported("\n".join([*lines, ""]), tuple(remarks))
+    return Draft("\n".join([*lines, ""]), remarks)
 
 
 def _most_central(translations: Sequence[Translation]) -> Translation:
     """Return the CPU and Gloo service that leaves the least for the others to spell out."""
-    shared: dict[tuple[str, str], int] = defaultdict(int)
-    for each in translations:
-        for pair in each.axes.items():
-            shared[pair] += 1
+    shared = Counter(pair for each in translations for pair in each.axes.items())
     return max(
         translations,
         key=lambda each: (
             each.axes["device"] == "cpu",
             each.axes["controller"] == "gloo",
-            sum(map(shared.__getitem__, each.axes.items())),
+            sum(shared[pair] for pair in each.axes.items()),
         ),
     )
 

@@ -1,9 +1,9 @@
 """Work out what a service's Dockerfile installs besides the packages of its build arguments."""
 
+import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+import shlex
+from collections.abc import Sequence
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -31,29 +31,30 @@ _INSTEAD = {
 _SCRIPTED = "a cell runs no commands as it is built; put what tests need in a suite's `setup`"
 
 
-@dataclass
 class Image:
     """The packages that a Dockerfile installs with one service's arguments."""
 
-    service: Service
-    # Horovod's extras that the cell gets in any case.
-    given_extras: Sequence[str]
-    # By name. A later version takes the place of an earlier one, as it does in the image.
-    requirements: dict[str, Requirement] = field(default_factory=dict)
-    # The names that pip's last command pins, whatever the packages before it declare.
-    pinned_last: list[str] = field(default_factory=list)
-    java: str = ""
-    omissions: list[Omission] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        for each in self.service.instructions or ():
+    def __init__(self, service: Service, given_extras: Sequence[str]) -> None:
+        self.service = service
+        # Horovod's extras that the cell gets in any case.
+        self.given_extras = given_extras
+        # By name. A later version takes the place of an earlier one, as it does in the image.
+        self.requirements: dict[str, Requirement] = {}
+        # The names that pip's last command pins, whatever the packages before it declare.
+        self.pinned_last: Sequence[str] = []
+        self.java = ""
+        self.omissions: list[Omission] = []
+        for each in service.instructions or ():
+            place = SourceLocation(service.context / service.dockerfile, each.line)
             if each.keyword == "RUN":
-                self._run(each.script, each.place, 0, certain=True)
+                self._run(_script(each.text), place, 0, certain=True)
             elif each.keyword == "ENV":
                 for name in re.findall(r"(?:^|\s)(\w+)=", each.text) or each.text.split()[:1]:
-                    self._omit(each.place, "ENV", name, "give `env` any that tests need")
+                    self._omit(place, "ENV", name, "give `env` any that tests need")
             elif not _UNDERSTOOD.fullmatch(f"{each.keyword} {each.text}"):
-                self._omit(each.place, each.keyword, each.text, NO_PLACE)
+                self._omit(place, each.keyword, each.text, NO_PLACE)
+            if each.heredocs:
+                self._omit(place, "here-document", f"of {each.keyword}", NO_PLACE)
 
     def _omit(self, place: SourceLocation, key: str, value: str, instead: str) -> None:
         shown = re.sub(rf"{shell.UNKNOWN}[\w./-]*", "$(...)", value)
@@ -95,8 +96,7 @@ class Image:
         for word in remaining:
             option, equals, value = word.partition("=")
             if option in (*_INDEX_OPTIONS, *_FILE_OPTIONS, *_OTHER_OPTIONS):
-                value = value if equals else next(remaining, "")
-                self._option(option, value, place)
+                self._option(option, value if equals else next(remaining, ""), place)
             elif word.startswith("-") or is_null(word):
                 continue
             elif re.split(r"[^\w.-]", word)[0] in _INSTALLERS:
@@ -109,7 +109,7 @@ class Image:
             elif (wanted := self._add(word, place)) and wanted.specifier:
                 pinned.append(canonicalize_name(wanted.name))
         if certain:
-            self.pinned_last = list(pinned)
+            self.pinned_last = pinned
 
     def _option(self, option: str, value: str, place: SourceLocation) -> None:
         if option in _INDEX_OPTIONS:
@@ -120,12 +120,11 @@ class Image:
             self._omit(place, "pip's option", f"{option} {value}", instead)
 
     def _extras(self, names: str, place: SourceLocation) -> None:
-        declared: Any = read_setup_arguments(self.service.context).get("extras_require")
-        extras: Mapping[str, Any] = declared if isinstance(declared, dict) else {}
+        extras = read_setup_arguments(self.service.context).get("extras_require")
         for name in filter(None, map(str.strip, names.split(","))):
             if name in self.given_extras:
                 continue
-            listed = extras.get(name)
+            listed = extras.get(name) if isinstance(extras, dict) else None
             if isinstance(listed, list) and all(isinstance(each, str) for each in listed):
                 for text in listed:
                     self._add(text, place)
@@ -143,3 +142,12 @@ class Image:
         if wanted.specifier or name not in self.requirements:
             self.requirements[name] = wanted
         return wanted
+
+
+def _script(text: str) -> str:
+    """Return what a RUN gives to the shell, from either of its two forms."""
+    text = re.sub(r"^(--\S+ +)*", "", text)
+    try:
+        return shlex.join(json.loads(text)) if text.startswith("[") else text
+    except (ValueError, TypeError, RecursionError):
+        return text

@@ -12,7 +12,6 @@ from packaging.utils import canonicalize_name
 
 from hvd_ci.matrix.pip import projects
 from hvd_ci.matrix.pip.setup_script import read_setup_arguments
-from hvd_ci.support.text import decode
 
 
 @dataclass
@@ -91,6 +90,13 @@ def read_metadata(folder: Path) -> Metadata:
     )
 
 
+def text_of(path: Path) -> str:
+    """Return a file's text. One that is missing, huge or not text counts as empty."""
+    with suppress(ValueError):
+        return projects.read_text(path)
+    return ""
+
+
 def _table(node: Any, *keys: str) -> dict[str, Any]:
     """Return the table under these keys, or an empty one."""
     for key in keys:
@@ -111,10 +117,9 @@ def _first(*given: object) -> str:
 
 def _setup_cfg(folder: Path) -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#",))
-    with suppress(configparser.Error, OSError, UnicodeError):
-        if (folder / "setup.cfg").is_file():
-            parser.read_file(io.StringIO(decode((folder / "setup.cfg").read_bytes()), None))
-            return {name: dict(section) for name, section in parser.items()}
+    with suppress(configparser.Error):
+        parser.read_file(io.StringIO(text_of(folder / "setup.cfg"), None))
+        return {name: dict(section) for name, section in parser.items()}
     return {}
 
 

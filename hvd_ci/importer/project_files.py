@@ -4,22 +4,21 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from hvd_ci.importer.baseline import Needs
-from hvd_ci.importer.metadata import Metadata, read_metadata
+from hvd_ci.importer.metadata import Metadata, read_metadata, text_of
 from hvd_ci.matrix import values
 from hvd_ci.matrix.axes import HOROVOD
 from hvd_ci.matrix.model import Requested
-from hvd_ci.matrix.pip.requested import MAX_BYTES, RequestReader, applies
+from hvd_ci.matrix.pip.requested import OPEN_BOUND, evaluable, read_requested
 from hvd_ci.matrix.problems import Problems, quoted
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.redaction import learn, redact
-from hvd_ci.support.text import decode
 
 # What is left of a file's path without the word "requirements", or the name of an extra.
 _MAIN = ("", "base", "main", "common", "core", "prod", "production", "runtime", "install")
@@ -27,7 +26,6 @@ _TEST = ("test", "tests", "testing")
 _DEVELOPMENT = ("dev", "devel", "develop", "development")
 _CONSTRAINTS = ("constraints",)
 OPTIONAL = "Add any of these that the tests need."
-_OPEN_BOUND = r"([<>]=?\s*[\d.]*\d)\.\*"
 _PATTERNS = ("*requirements*", "constraints.*", "requirements/*", "test*/*requirements*")
 
 
@@ -41,19 +39,16 @@ class Entry:
     left_out: str = ""
 
 
-@dataclass
 class ProjectFiles:
     """The requirements and tests that a project's folder holds."""
 
-    folder: Path
-    is_horovod: bool = False
-    lines: list[Entry] = field(default_factory=list)
-    tests: list[str] = field(default_factory=list)
-    # What to tell the user: what is used, and what is wrong.
-    used: list[str] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.lines: list[Entry] = []
+        self.tests: list[str] = []
+        # What to tell the user: what is used, and what is wrong.
+        self.used: list[str] = []
+        self.faults: list[str] = []
         self._asked: list[tuple[str, str]] = []
         try:
             self._metadata = read_metadata(self.folder)
@@ -91,11 +86,11 @@ class ProjectFiles:
     def needs(self) -> Needs:
         about = self._metadata
         try:
-            python = SpecifierSet(re.sub(_OPEN_BOUND, r"\1", about.requires_python))
+            python = SpecifierSet(OPEN_BOUND.sub(r"\1", about.requires_python))
         except InvalidSpecifier:
             python = SpecifierSet()
         usual = re.findall(r"Python :: (3\.\d+)", "\n".join(about.classifiers))
-        usual = re.findall(r"3\.\d+", _text(self.folder / ".python-version"))[:1] or usual
+        usual = re.findall(r"3\.\d+", text_of(self.folder / ".python-version"))[:1] or usual
         asked = (self._requirements(role) for role in ("pip", "constraints"))
         return Needs(python, usual, *asked)
 
@@ -103,9 +98,7 @@ class ProjectFiles:
         requirements = []
         for text in (text for each, text in self._asked if each == role):
             with suppress(ValueError):
-                wanted = Requirement(values.requirement(text))
-                applies(wanted, "3.10")  # Raises for a marker that means nothing.
-                requirements.append(wanted)
+                requirements.append(Requirement(evaluable(text)))
         return requirements
 
     def _project(self, wanted: Iterable[str]) -> None:
@@ -116,10 +109,9 @@ class ProjectFiles:
         extras = [name for name in about.extras if name in wanted]
         listed = [*about.dependencies, *(text for name in extras for text in about.extras[name])]
         self._asked += [("pip", text) for text in listed]
-        description = f"the project in {about.file}" + "".join(
-            f", with its extra {x}" for x in extras
-        )
-        self._add("pip", f".[{','.join(extras)}]" if extras else ".", description)
+        with_extras = "".join(f", with its extra {name}" for name in extras)
+        entry = f".[{','.join(extras)}]" if extras else "."
+        self._add("pip", entry, f"the project in {about.file}{with_extras}")
 
     def _files(self, files: dict[str, str], wanted: tuple[str, ...]) -> None:
         for path, purpose in sorted(files.items(), key=lambda item: item[1] not in _MAIN):
@@ -132,11 +124,11 @@ class ProjectFiles:
 
     def _old_setup_script(self, files: Iterable[str]) -> None:
         """Limit the build tools where setup.py needs older ones."""
-        if not (script := _text(self.folder / "setup.py")):
+        if not (script := text_of(self.folder / "setup.py")):
             return
         # A setup.py may read any of the requirement files.
-        read = "\n".join([script, *(_text(self.folder / path) for path in files)])
-        if re.search(_OPEN_BOUND, read):
+        read = "\n".join([script, *(text_of(self.folder / path) for path in files)])
+        if OPEN_BOUND.search(read):
             description = "a bound such as >=1.8.*, which needs an older setuptools"
             self._add("build-constraints", "setuptools<66", description)
             self._add("build-constraints", "wheel<0.39", "")
@@ -170,13 +162,10 @@ class ProjectFiles:
     def _read(self, lines: list[Entry]) -> tuple[Requested, str]:
         """Return what the entries ask for, and their first mistake."""
         problems = Problems(self.folder / "matrix.yaml")
-        fields = {
-            key.replace("-", "_"): [values.entry(each.text) for each in lines if each.key == key]
-            for key in ("pip", "extra-pip", "constraints", "overrides", "build-constraints")
-        }
+        entries = [(each.key, values.entry(each.text)) for each in lines]
         requested = Requested()
         try:
-            requested = RequestReader(problems).read(fields)
+            requested = read_requested(problems, entries)
             problems.raise_if_any()
         except BadInput as error:
             report = str(error).splitlines()
@@ -198,13 +187,6 @@ class ProjectFiles:
                 if re.fullmatch(r"\w[\w-]*(/\w[\w-]*)*/?", name) and _has_tests(self.folder / name)
             ]
         self.used += [f"tests in {name}" for name in self.tests]
-
-
-def _text(path: Path) -> str:
-    with suppress(OSError, UnicodeError):
-        if path.is_file() and path.stat().st_size <= MAX_BYTES:
-            return decode(path.read_bytes())
-    return ""
 
 
 def _has_tests(folder: Path) -> bool:

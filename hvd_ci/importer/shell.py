@@ -82,9 +82,7 @@ def _and(*values: bool | None) -> bool | None:
 
 
 def _or(*values: bool | None) -> bool | None:
-    if True in values:
-        return True
-    return None if None in values else False
+    return _not(_and(*map(_not, values)))
 
 
 def _in_chosen_branch(conditions: Sequence[bool | None]) -> bool | None:

@@ -1,7 +1,6 @@
 """Translate one service's arguments and image into a cell's keys, and list what is left over."""
 
 import re
-from dataclasses import dataclass, field
 
 from hvd_ci.importer.compose import Service
 from hvd_ci.importer.image import Image
@@ -27,19 +26,16 @@ _INSTEAD = {
 }
 
 
-@dataclass
 class Translation:
     """A service as text for each axis. Raises ValueError for one that cannot be a cell."""
 
-    service: Service
-    pypi_torch: bool
-    axes: dict[str, str] = field(default_factory=dict)
-    env: dict[str, str] = field(default_factory=dict)
-    # A cell's `pip`, `overrides` and `conda`.
-    lists: dict[str, list[str]] = field(default_factory=dict)
-    dropped: list[Omission] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
+    def __init__(self, service: Service, pypi_torch: bool) -> None:
+        self.service = service
+        self.pypi_torch = pypi_torch
+        self.axes: dict[str, str] = {}
+        self.env: dict[str, str] = {}
+        self.lists: dict[str, list[str]] = {"pip": [], "overrides": [], "conda": []}
+        self.dropped: list[Omission] = []
         self._unread = {key: value.strip() for key, value in self.service.arguments.items()}
         self._flags = self._unread.pop("HOROVOD_BUILD_FLAGS", "").split()
         cuda_image = self._unread.pop("CUDA_DOCKER_VERSION", "")
@@ -82,7 +78,6 @@ class Translation:
         self.axes.update({axis: "none" for axis in kinds if axis not in self.axes})
         extras = [kind.horovod_extra for axis, kind in kinds.items() if self.axes[axis] != "none"]
         image = Image(self.service, extras)
-        self.lists = {"pip": [], "overrides": [], "conda": []}
         for name, wanted in image.requirements.items():
             axis = builtin_axis_of(name)
             if axis is None and name in image.pinned_last:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from hvd_ci.matrix.document import parse
@@ -17,6 +18,14 @@ HOROVODS_SUITE = (
 )
 Value = str | list[str] | dict[str, str]
 Entry = dict[str, Value]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A new matrix, with remarks for the user on what was chosen and what was left out."""
+
+    text: str
+    remarks: list[str]
 
 
 def read_back(lines: list[str]) -> Matrix:

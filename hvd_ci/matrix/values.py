@@ -202,7 +202,7 @@ def _no_url(line: str) -> str:
     return line
 
 
-def entry(value: object) -> str:
+def entry(value: object) -> Text:
     """Read one line for pip, keeping its line number for matrix/pip/requested.py."""
     line = Text(text(value))
     line.line = getattr(value, "line", 1)

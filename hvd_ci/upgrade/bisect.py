@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from hvd_ci.matrix.expand.vary import vary
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.matrix.pip.requested import RequestReader
+from hvd_ci.matrix.pip.requested import entries_in, read_requested
 from hvd_ci.matrix.problems import Problems
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
@@ -85,7 +85,7 @@ def between_cells(
     def mixed(keys: tuple[str, ...]) -> Cell:
         start = replace(good, **{key: getattr(bad, key) for key in keys if key in _SETTINGS})
         problems = Problems(matrix.path)
-        start = replace(start, requested=RequestReader(problems).read(vars(start)))
+        start = replace(start, requested=read_requested(problems, entries_in(vars(start))))
         problems.raise_if_any()
         return vary(matrix, start, {key: after[key] for key in keys if key in after})
 

@@ -1,7 +1,8 @@
 """Expand the baseline and its variations into named cells."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import product
 from math import prod
 from typing import Any
@@ -14,8 +15,8 @@ from hvd_ci.matrix.cuda import default_for, is_default
 from hvd_ci.matrix.expand import pairwise
 from hvd_ci.matrix.expand.names import name_of
 from hvd_ci.matrix.expand.rules import rules_for
-from hvd_ci.matrix.model import DEFAULT_CUDA, Catalog, Cell, ConditionalRule
-from hvd_ci.matrix.pip.requested import RequestReader, with_listed_packages
+from hvd_ci.matrix.model import DEFAULT_CUDA, Catalog, Cell, ConditionalRule, Requested
+from hvd_ci.matrix.pip.requested import entries_in, read_requested, with_listed_packages
 from hvd_ci.matrix.problems import Problems
 from hvd_ci.matrix.schema.matrix_format import CellSection
 from hvd_ci.matrix.schema.rule_format import ExclusionSection
@@ -127,15 +128,16 @@ def expand(
     problems: Problems,
 ) -> Expansion:
     blank = Cell(name="", python="", catalog=catalog)
-    requests = RequestReader(problems)
-    start = _fields(vars(blank), baseline, requests)
+    # Most entries ask for the same, whose files are then read once.
+    read_pip = cache(partial(read_requested, problems))
+    start = _fields(vars(blank), baseline, read_pip)
     axes = {axis: choices[0] for axis, choices in _choices(axes_of(blank), baseline).items()}
     maker = CellMaker(Cell(**_as_fields(start, axes)), axes["cuda"] or DEFAULT_CUDA, rules)
     expansion = Expansion(maker.make(start, axes), maker.default_cuda)
     conditions = [exclusion.condition for exclusion in exclusions]
     inherited = {**start, "name": ""}
     sound = (entry for entry in entries if not entry.has_mistakes)
-    varied = [(entry, _fields(inherited, entry, requests)) for entry in sound]
+    varied = [(entry, _fields(inherited, entry, read_pip)) for entry in sound]
     if not entries:
         varied = [(baseline, start)]
     plans = _plan(axes, varied, conditions, maker.default_cuda, problems)
@@ -157,7 +159,7 @@ def expand(
 
 
 def _fields(
-    inherited: Mapping[str, Any], entry: CellSection, requests: RequestReader
+    inherited: Mapping[str, Any], entry: CellSection, read_pip: Callable[..., Requested]
 ) -> dict[str, Any]:
     """Return the fields other than axes that an entry's cells have."""
     elsewhere = (*FIXED_AXES.values(), "cover")
@@ -169,7 +171,7 @@ def _fields(
         "lines": {**inherited["lines"], **entry.lines},
         "env": tuple(sorted({**dict(inherited["env"]), **entry.env}.items())),
     }
-    return {**fields, "requested": requests.read(fields)}
+    return {**fields, "requested": read_pip(entries_in(fields))}
 
 
 def _choices(inherited: Mapping[str, Any], entry: CellSection) -> dict[str, tuple[Any, ...]]:

@@ -9,6 +9,7 @@ import tomli
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from hvd_ci.matrix.document import MAX_BYTES
 from hvd_ci.matrix.problems import quoted, suggest
 from hvd_ci.support.text import decode
 
@@ -18,6 +19,20 @@ _LEGACY_BACKEND = ["setuptools>=40.8.0", "wheel"]
 
 def is_project(folder: Path) -> bool:
     return any(os.path.isfile(folder / name) for name in ("pyproject.toml", "setup.py"))  # noqa: PTH113
+
+
+def read_text(path: Path, name: str = "") -> str:
+    """Return the text of a project's file, or raise ValueError with a remedy that uses `name`."""
+    try:
+        if not os.path.isfile(path):  # noqa: PTH113 (Path's raises on a long name)
+            raise ValueError(f"there is no file {quoted(name)}. Its path starts at the matrix.")
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"{quoted(name)} is over {MAX_BYTES // 2**20} MiB. Split it.")
+        return decode(path.read_bytes())
+    except OSError as error:
+        raise ValueError(f"cannot read {quoted(name)}: {error.strerror}.") from None
+    except UnicodeError:
+        raise ValueError(f"{quoted(name)} is not text. Save it as UTF-8.") from None
 
 
 def parse_pyproject(content: bytes, name: object) -> dict[str, Any]:

@@ -4,13 +4,10 @@ uv reads the requirements themselves. This finds what a lock depends on, and wha
 """
 
 import hashlib
-import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -19,20 +16,22 @@ from packaging.utils import canonicalize_name
 
 from hvd_ci.matrix import values
 from hvd_ci.matrix.axes import EXISTING, GitRef, Package
+from hvd_ci.matrix.document import Text
 from hvd_ci.matrix.model import Cell, GitRequirement, Project, Requested, RequirementFile, Role
 from hvd_ci.matrix.pip import projects
 from hvd_ci.matrix.problems import Problems, quoted
-from hvd_ci.support.text import decode
 
-MAX_BYTES = 8 * 2**20
 MAX_FILES = 200
-_FIELDS: dict[str, Role] = {
+# pip took >=1.7.* until 24.1, and projects of that time are full of it.
+OPEN_BOUND = re.compile(r"([<>]=?\s*[\d.]*\d)\.\*")
+_ROLES: dict[str, Role] = {
     "pip": "pip",
-    "extra_pip": "pip",
+    "extra-pip": "pip",
     "constraints": "constraints",
     "overrides": "overrides",
-    "build_constraints": "build-constraints",
+    "build-constraints": "build-constraints",
 }
+_FIELDS = {key: key.replace("-", "_") for key in _ROLES}
 _OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
 _FOLDER = re.compile(r"(?P<path>[./][^\[;]*?)\s*(\[(?P<extras>[^\]]*)\])?\s*(;(?P<marker>.*))?")
 _GIT = re.compile(
@@ -49,49 +48,42 @@ _INSTEAD = {
 }
 
 
-@dataclass
-class _Entries:
+def entries_in(fields: Mapping[str, Any]) -> tuple[tuple[str, Text], ...]:
+    """Return the pip entries among a cell's fields, each with its key in the matrix."""
+    return tuple((key, text) for key in _ROLES for text in fields[_FIELDS[key]])
+
+
+def read_requested(problems: Problems, entries: Iterable[tuple[str, Text]]) -> Requested:
+    return _Reader(problems).read(entries)
+
+
+class _Reader:
     """The parts of a `Requested`, while it is being read."""
-
-    plain: list[tuple[Role, str]] = field(default_factory=list)
-    files: dict[tuple[str, Role], RequirementFile | None] = field(default_factory=dict)
-    projects: dict[str, set[str]] = field(default_factory=dict)
-    editable: set[str] = field(default_factory=set)
-    git: dict[str, GitRequirement] = field(default_factory=dict)
-    read: list[tuple[Role, str]] = field(default_factory=list)
-
-
-class RequestReader:
-    """Reads the pip entries of a matrix's cells, once for each distinct set of entries."""
 
     def __init__(self, problems: Problems) -> None:
         self._problems = problems
         self._root = problems.path.parent
-        self._known: dict[object, Requested] = {}
-        self._entries = _Entries()
+        # None marks a file that is still being read.
+        self._files: dict[tuple[str, Role], RequirementFile | None] = {}
+        self._projects: dict[str, Project] = {}
+        self._from_git: dict[str, GitRequirement] = {}
+        self._read: list[tuple[Role, str]] = []
 
-    def read(self, fields: Mapping[str, Any]) -> Requested:
-        entries = tuple((name, text) for name in _FIELDS for text in fields[name])
-        if entries not in self._known:
-            self._entries = gathered = _Entries()
-            for name, text in entries:
-                role, key = _FIELDS[name], name.replace("_", "-")
-                try:
-                    if (plain := self._entry(role, text, "")) is not None:
-                        gathered.plain.append((role, _evaluable(plain)))
-                except ValueError as error:
-                    self._problems.add(text.line, f"{key}: {error}")
-            self._known[entries] = Requested(
-                tuple(gathered.plain),
-                tuple(filter(None, gathered.files.values())),
-                tuple(
-                    Project(path, tuple(sorted(extras)), path in gathered.editable)
-                    for path, extras in gathered.projects.items()
-                ),
-                tuple(gathered.git.values()),
-                tuple(gathered.read),
-            )
-        return self._known[entries]
+    def read(self, entries: Iterable[tuple[str, Text]]) -> Requested:
+        plain = []
+        for key, text in entries:
+            try:
+                if (left := self._entry(_ROLES[key], text, "")) is not None:
+                    plain.append((_ROLES[key], evaluable(left)))
+            except ValueError as error:
+                self._problems.add(text.line, f"{key}: {error}")
+        return Requested(
+            tuple(plain),
+            tuple(filter(None, self._files.values())),
+            tuple(self._projects.values()),
+            tuple(self._from_git.values()),
+            tuple(self._read),
+        )
 
     def _entry(self, role: Role, text: str, folder: str, editable: bool = False) -> str | None:
         """Read one entry, and return it if it is left to uv. `folder` is that of its file."""
@@ -99,12 +91,8 @@ class RequestReader:
             name, rest = option.groups()
             if name in ("-e", "--editable"):
                 rest = _one_word(rest)
-                return self._entry(
-                    role,
-                    rest if re.search(r"^[./]|git\+", rest) else f"./{rest}",
-                    "",
-                    editable=True,
-                )
+                target = rest if re.search(r"^[./]|git\+", rest) else f"./{rest}"
+                return self._entry(role, target, "", editable=True)
             if name in ("-c", "--constraint"):
                 self._file("constraints" if role == "pip" else role, _one_word(rest), folder)
             elif name in ("-r", "--requirement"):
@@ -128,14 +116,14 @@ class RequestReader:
         if "://" in name:
             raise ValueError("a file cannot be read from a URL. Save it in the project.")
         path = posixpath.normpath(posixpath.join(folder, values.path(name)))
-        files = self._entries.files
+        files = self._files
         if (path, role) in files:
             if files[path, role] is None:
                 raise ValueError(f"{quoted(path)} includes itself. Remove this line.")
             return
         if len(files) >= MAX_FILES:
             raise ValueError(f"a cell may read {MAX_FILES} files. Join some.")
-        lines = _lines_of(self._root / path, path)
+        lines = projects.read_text(self._root / path, path).splitlines()
         files[path, role], for_uv = None, [""] * len(lines)
         for number, text in _logical_lines(lines):
             try:
@@ -151,15 +139,14 @@ class RequestReader:
 
     def _record(self, role: Role, text: str) -> str:
         """Check and record a file's requirement, and return it as uv should see it."""
-        # pip took >=1.7.* until 24.1, and projects of that time are full of it.
-        text = re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", text)
+        text = OPEN_BOUND.sub(r"\1", text)
         if not text.startswith("-"):
             wanted, *options = re.split(r"\s+(?=--)", text)
             if other := [option for option in options if not option.startswith("--hash")]:
                 name = re.split(r"[\s=]", other[0])[0]
                 raise ValueError(f"the option {quoted(name)} cannot be held in a lock. Remove it.")
             if "===" not in wanted:
-                self._entries.read.append((role, _evaluable(wanted)))
+                self._read.append((role, evaluable(wanted)))
         return text
 
     def _git(self, role: Role, match: re.Match[str]) -> None:
@@ -173,12 +160,12 @@ class RequestReader:
         name = canonicalize_name(values.distribution(name))
         if name == "horovod":
             raise ValueError("Horovod is an axis. Write `horovod: {git: URL, ref: REF}` instead.")
-        earlier = self._entries.git.get(name)
+        earlier = self._from_git.get(name)
         if earlier and earlier.source != source and role == "pip":
             raise ValueError(f"{name} comes from another repository or ref already. Keep one.")
         wanted = {*_extras(match["extras"] or extras), *(earlier.extras if earlier else ())}
         if _marker_holds(match["marker"]):
-            self._entries.git[name] = GitRequirement(
+            self._from_git[name] = GitRequirement(
                 name,
                 source,
                 tuple(sorted(wanted)),
@@ -193,17 +180,17 @@ class RequestReader:
         declared = projects.declared_requirements(self._root / path, extras)
         if not _marker_holds(match["marker"]):
             return
-        self._entries.projects.setdefault(path, set()).update(extras)
-        if editable:
-            self._entries.editable.add(path)
+        earlier = self._projects.get(path, Project(path))
+        wanted = tuple(sorted({*earlier.extras, *extras}))
+        self._projects[path] = Project(path, wanted, editable or earlier.editable)
         for text in declared:
             if git := _GIT.fullmatch(text):
                 self._git("overrides", git)
             elif "@" not in text:
-                self._entries.read.append((role, text))
+                self._read.append((role, text))
 
 
-def _evaluable(text: str) -> str:
+def evaluable(text: str) -> str:
     """Return a requirement. Raise ValueError if its marker cannot be evaluated."""
     if ";" in (text := values.requirement(text)):
         try:
@@ -234,19 +221,6 @@ def _marker_holds(marker: str | None) -> bool:
             "this marker differs between cells. Remove it, and give those cells an `extra-pip`."
         )
     return not marker or applies(Requirement(f"any; {marker}"), "3.0")
-
-
-def _lines_of(path: Path, name: str) -> list[str]:
-    try:
-        if not os.path.isfile(path):  # noqa: PTH113 (Path's raises on a long name)
-            raise ValueError(f"there is no file {quoted(name)}. Its path starts at the matrix.")
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"{quoted(name)} is over {MAX_BYTES // 2**20} MiB. Split it.")
-        return decode(path.read_bytes()).splitlines()
-    except OSError as error:
-        raise ValueError(f"cannot read {quoted(name)}: {error.strerror}.") from None
-    except UnicodeError:
-        raise ValueError(f"{quoted(name)} is not text. Save it as UTF-8.") from None
 
 
 def _logical_lines(lines: list[str]) -> Iterator[tuple[int, str]]:

@@ -1,7 +1,6 @@
 """Read the arguments of a setup.py's call of `setup`, without running it."""
 
 import ast
-import os
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,12 +14,10 @@ from hvd_ci.matrix.document import MAX_BYTES, MAX_ITEMS
 def read_setup_arguments(folder: Path) -> dict[str, Any]:
     """Return the arguments, with None for one that is computed. An unreadable file has none."""
     path = folder / "setup.py"
-    try:
-        if not os.path.isfile(path) or path.stat().st_size > MAX_BYTES:  # noqa: PTH113
-            return {}
-        return _parse(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
+    with suppress(OSError, ValueError):
+        if path.is_file() and path.stat().st_size <= MAX_BYTES:
+            return _parse(path.read_bytes())
+    return {}
 
 
 def plain_requirements(script: bytes, extras: Iterable[str]) -> list[str]:
