@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 import yaml
@@ -48,7 +47,7 @@ class Cause:
     remedy: str
     matrix: tuple[RemedyCase, ...]
     # The meaning and the remedy where what failed is not Horovod, if they differ.
-    other: Mapping[str, str]
+    other: Mapping[str, str] = field(default_factory=dict)
 
     def title_for(self, package: str | None) -> str:
         """Return the meaning, worded for the package that failed."""
@@ -85,18 +84,10 @@ def cases_in(entries: Iterable[Mapping[str, Any]]) -> tuple[RemedyCase, ...]:
     return tuple(RemedyCase(**with_tuples(entry)) for entry in entries)
 
 
-CAUSES: Mapping[str, Cause] = MappingProxyType(
-    {
-        name: Cause(
-            name,
-            entry["meaning"],
-            entry["remedy"],
-            cases_in(entry["matrix"]),
-            entry.get("other", {}),
-        )
-        for name, entry in read_knowledge("causes").items()
-    }
-)
+CAUSES: Mapping[str, Cause] = {
+    name: Cause(name, **{**entry, "matrix": cases_in(entry["matrix"])})
+    for name, entry in read_knowledge("causes").items()
+}
 
 
 @dataclass(frozen=True)

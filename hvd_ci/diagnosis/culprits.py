@@ -107,8 +107,7 @@ class MissingSymbol:
 
 def missing_symbol(line: str) -> MissingSymbol | None:
     """Return the symbol that a loader's message names, if any."""
-    match = _SYMBOL.search(line)
-    if match is None:
+    if not (match := _SYMBOL.search(line)):
         return None
     name = match[1]
     owner = owner_of(name, _UNREAD)

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from hvd_ci.diagnosis.causes import CAUSES, read_knowledge
 from hvd_ci.diagnosis.culprits import MissingSymbol, culprit_of, missing_symbol
@@ -24,10 +24,10 @@ class Finding:
     line: str
     line_number: int
     remedy: str
-    symbol: MissingSymbol | None = None
+    symbol: MissingSymbol | None
     # The package that failed, if the log tells.
-    package: str | None = None
-    title: str = ""
+    package: str | None
+    title: str
 
 
 def diagnose(path: Path | IO[bytes], from_suite: bool = False) -> list[Finding]:
@@ -52,28 +52,20 @@ def first_error(path: Path | IO[bytes]) -> str | None:
 
 def diagnose_launch(guess: str, evidence: str, output: str) -> tuple[str, str | None]:
     """Return the cause of a check that the probe could only guess at, and a line that shows it."""
-    lines = evidence.splitlines()
-    sign = _sign_in(lines)
-    cause, line = (sign.cause, lines[sign.position]) if sign else (guess, None)
+    cause, line = _sign_in(evidence.splitlines()) or (guess, None)
     vague = cause in read_knowledge("launches")["vague"]
     if vague and (findings := diagnose(io.BytesIO(output.encode(errors="replace")))):
         cause = findings[0].cause
     return cause, line
 
 
-class _Sign(NamedTuple):
-    cause: str
-    # The index of the line that shows it.
-    position: int
-
-
-def _sign_in(lines: Sequence[str]) -> _Sign | None:
-    """Return the first sign of launches.yaml that a failed launch's lines show."""
+def _sign_in(lines: Sequence[str]) -> tuple[str, str] | None:
+    """Return the first cause of launches.yaml that a failed launch shows, with its line."""
     known = read_knowledge("launches")
     for cause, pattern in known["signs"].items():
-        for position, line in enumerate(lines):
+        for line in lines:
             if re.search(pattern, line) and not re.search(known["ignore"], line):
-                return _Sign(cause, position)
+                return cause, line
     return None
 
 
@@ -83,11 +75,12 @@ def _with_guess_checked(hit: Hit) -> Hit:
     sign = _sign_in(hit.quoted or [hit.line]) if guessed else None
     if not sign:
         return hit
-    hit = replace(hit, rule=replace(hit.rule, cause=sign.cause))
+    cause, line = sign
+    hit = replace(hit, rule=replace(hit.rule, cause=cause))
     if not hit.quoted:
         return hit
-    line = without_prefixes(hit.quoted[sign.position].removeprefix("|"))
-    return replace(hit, line=line, line_number=hit.line_number + 1 + sign.position)
+    number = hit.line_number + 1 + hit.quoted.index(line)
+    return replace(hit, line=without_prefixes(line.removeprefix("|")), line_number=number)
 
 
 def _likeliest_first(hits: list[Hit]) -> list[Hit]:
@@ -113,15 +106,9 @@ def _finding(cause: str, hit: Hit) -> Finding:
 
 
 def describe(findings: Sequence[Finding]) -> str:
-    return "\n\n".join(_describe(finding, index == 0) for index, finding in enumerate(findings))
-
-
-def _describe(finding: Finding, likeliest: bool) -> str:
-    remedy = textwrap.fill(
-        finding.remedy, 100, initial_indent="  ", subsequent_indent="  ",
-        break_long_words=False, break_on_hyphens=False,
-    )  # fmt: skip
-    return (
-        f"{'' if likeliest else 'also '}{finding.cause}: {finding.title}\n"
-        f"  line {finding.line_number}: {finding.line}\n{remedy}"
+    wrapper = textwrap.TextWrapper(100, "  ", "  ", break_long_words=False, break_on_hyphens=False)
+    return "\n\nalso ".join(
+        f"{each.cause}: {each.title}\n"
+        f"  line {each.line_number}: {each.line}\n{wrapper.fill(each.remedy)}"
+        for each in findings
     )

@@ -49,9 +49,9 @@ class Block:
     def line_number(self, position: int) -> int:
         return self.first_line_number + self.data.count(b"\n", 0, position)
 
-    def line_span(self, position: int, reach: int = REACH) -> tuple[int, int]:
+    def line_span(self, position: int) -> tuple[int, int]:
         """Return where the line at a position starts and ends. A progress bar's CR ends one too."""
-        low, high = max(position - reach, 0), min(position + reach, len(self.data))
+        low, high = max(position - REACH, 0), min(position + REACH, len(self.data))
         starts = (self.data.rfind(mark, low, position) + 1 for mark in (b"\n", b"\r"))
         ends = (self.data.find(mark, position, high) for mark in (b"\n", b"\r"))
         return max(low, *starts), min((end for end in ends if end >= 0), default=high)
@@ -80,9 +80,9 @@ def read_blocks(log: Path | IO[bytes]) -> Iterator[Block]:
     try:
         if isinstance(log, Path):
             with gzip.open(log) if log.suffix == ".gz" else log.open("rb") as stream:
-                yield from _blocks(iter(lambda: stream.read(BLOCK_SIZE), b""))
+                yield from _blocks(stream)
         else:
-            yield from _blocks(iter(lambda: log.read(BLOCK_SIZE), b""))
+            yield from _blocks(log)
     except (OSError, EOFError, zlib.error) as error:
         name = log if isinstance(log, Path) else "standard input"
         raise BadInput(
@@ -105,9 +105,9 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     return (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
 
 
-def _blocks(chunks: Iterator[bytes]) -> Iterator[Block]:
+def _blocks(stream: IO[bytes] | gzip.GzipFile) -> Iterator[Block]:
     data, line_number, start = b"", 1, 0
-    for chunk in _as_utf8(chunks):
+    for chunk in _as_utf8(iter(lambda: stream.read(BLOCK_SIZE), b"")):
         if len(data) > 4 * OVERLAP:
             yield Block(data, line_number, start, len(data) - OVERLAP)
             line_number += data.count(b"\n", 0, -2 * OVERLAP)

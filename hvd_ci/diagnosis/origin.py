@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from hvd_ci.matrix.axes import EXISTING, HOROVOD
 from hvd_ci.matrix.expand.catalog import builtin_catalog
-from hvd_ci.matrix.model import Catalog, Cell, Matrix, Suite
+from hvd_ci.matrix.model import Catalog, Cell, Matrix
 
 SUITE = "suite."
 DECLARATION = "packages."
@@ -39,8 +39,7 @@ class Origin(BaseModel):
     packages: dict[str, AxisPackage] = {}
 
     @classmethod
-    def of(cls, matrix: Matrix, cell: Cell, suite: Suite | None = None) -> Origin:
-        """Return the origin of a cell, or of a suite in it."""
+    def of(cls, matrix: Matrix, cell: Cell) -> Origin:
         lines = dict(cell.lines)
         for entry in (*cell.pip, *cell.extra_pip, *cell.overrides):
             if (name := re.match(r"\w[\w.-]*", entry)) and hasattr(entry, "line"):
@@ -53,8 +52,7 @@ class Origin(BaseModel):
             packages[axis].listed = package.listed
         # A recipe's cell has the versions that were found, which the matrix cannot change.
         axes = {**cell.axes, **dict.fromkeys(cell.existing, EXISTING)}
-        origin = cls(file=matrix.path.name, lines=lines, axes=axes, packages=packages)
-        return origin.in_suite(suite.lines) if suite else origin
+        return cls(file=matrix.path.name, lines=lines, axes=axes, packages=packages)
 
     @classmethod
     def from_axes(cls, axes: Mapping[str, str | None]) -> Origin:

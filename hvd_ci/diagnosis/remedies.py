@@ -95,13 +95,11 @@ class _Advisor:
 
     def _named_in_suite(self) -> str:
         """Return the package that a suite's output names. A suite may run any package's code."""
-        failure, origin = self._failure, self._origin
-        name = (
-            culprit_in(failure.evidence, failure.cause) if failure.suite and failure.cause else None
-        )
-        if not name or name == HOROVOD:
+        failure = self._failure
+        if not (failure.suite and failure.cause):
             return ""
-        return origin.axis_of(name) or name
+        name = culprit_in(failure.evidence, failure.cause)
+        return (self._origin.axis_of(name) or name) if name and name != HOROVOD else ""
 
     def _subject(self) -> str:
         """Return the package that failed: an axis, or a distribution that is no axis."""
@@ -170,8 +168,7 @@ class _Advisor:
 
     def _keys(self, keys: Iterable[str]) -> list[str]:
         """Spell out a case's keys as those of `Origin.lines`."""
-        packages = self._origin.packages
-        axis_package = packages.get(self._name)
+        axis_package = self._origin.packages.get(self._name)
         distribution = axis_package.distribution if axis_package else self._name
         # What is no axis of the cell stands in its `pip`, or in a file that is named there.
         as_axis = axis_package and not axis_package.listed

@@ -36,8 +36,6 @@ class Rule:
 
 @dataclass(frozen=True)
 class RuleBook:
-    """All of rules.yaml."""
-
     rules: tuple[Rule, ...]
     signs: Mapping[str, Rule]
     endings: Rule

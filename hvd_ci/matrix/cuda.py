@@ -55,10 +55,6 @@ def _kept_update(version: str) -> str:
     return version if version in kept else kept[0]
 
 
-def image_for(version: str) -> str:
-    return f"nvidia/cuda:{_kept_update(version)}-devel-ubuntu20.04"
-
-
 def usable_image(base: str) -> str:
     """Return the nearest nvidia/cuda image that exists and is new enough. Others stay."""
     image = _IMAGE.fullmatch(base)
@@ -74,7 +70,7 @@ def base_of(cell: Cell) -> str | None:
     """Return the cell's own base image, or the one that its toolkit has to come from."""
     if cell.base or not cell.cuda or Version(cell.cuda).major >= FIRST_ON_CONDA:
         return cell.base
-    return image_for(cell.cuda)
+    return f"nvidia/cuda:{_kept_update(cell.cuda)}-devel-ubuntu20.04"
 
 
 def may_have_cudnn(base: str | None) -> bool:

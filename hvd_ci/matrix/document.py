@@ -26,20 +26,14 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\u
 
 
 class Text(str):
-    """A scalar with its line."""
-
     line = 1
 
 
 class Items(list["Node"]):
-    """A list with its line."""
-
     line = 1
 
 
 class Table(dict[Text, "Node"]):
-    """A mapping with its line."""
-
     line = 1
 
 
@@ -61,8 +55,7 @@ def read_document(problems: Problems, duplicates: Problems | None = None) -> Nod
 def parse(text: str, problems: Problems, duplicates: Problems | None = None) -> Node:
     redaction.learn(text)
     try:
-        events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        return _Composer(iter(events), problems, duplicates or problems).document()
+        return _Composer(text, problems, duplicates or problems).document()
     except yaml.MarkedYAMLError as error:
         _explain_syntax(error, text.split("\n"), problems)
         problems.raise_if_any()
@@ -124,11 +117,9 @@ def _line(event: yaml.Event) -> int:
 class _Composer:
     """Builds the tree from parser events, and counts it against the limits."""
 
-    def __init__(
-        self, events: Iterator[yaml.Event], problems: Problems, duplicates: Problems
-    ) -> None:
+    def __init__(self, text: str, problems: Problems, duplicates: Problems) -> None:
         self.duplicates = duplicates
-        self.events = events
+        self.events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         self.problems = problems
         self.anchors: dict[str, tuple[Node, int, int]] = {}
         self.values = 0

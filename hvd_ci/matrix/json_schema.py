@@ -54,10 +54,6 @@ class _EditorSchema(GenerateJsonSchema):
         }
 
 
-def _one_or_several(schema: JsonSchemaValue) -> JsonSchemaValue:
-    return {"anyOf": [schema, {"type": "array", "items": schema}]}
-
-
 def _within(**keys: JsonSchemaValue) -> JsonSchemaValue:
     """Apply a schema to each of these keys, whether it has one section or a list of them."""
     return {"properties": {key: {**each, "items": each} for key, each in keys.items()}}
@@ -66,7 +62,8 @@ def _within(**keys: JsonSchemaValue) -> JsonSchemaValue:
 def json_schema(catalog: Catalog | None = None) -> dict[str, Any]:
     """Return the schema of any matrix, or with a `catalog` of one with just those packages."""
     schema = MatrixSection.model_json_schema(schema_generator=_EditorSchema)
-    value = _one_or_several({"type": ["string", "number", "object", "null"]})
+    one = {"type": ["string", "number", "object", "null"]}
+    value = {"anyOf": [one, {"type": "array", "items": one}]}
     closed = {}
     for section, description in _AXIS_VALUES.items():
         definition = schema["$defs"][section.__name__]

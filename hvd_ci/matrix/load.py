@@ -11,7 +11,7 @@ from hvd_ci.matrix.conditions import matches
 from hvd_ci.matrix.document import Node, Table, Text, read_document
 from hvd_ci.matrix.expand.catalog import read_catalog
 from hvd_ci.matrix.expand.cells import Expansion, choices_in, expand
-from hvd_ci.matrix.expand.rules import read_rules, with_builtin
+from hvd_ci.matrix.expand.rules import builtin_rules, read_rules
 from hvd_ci.matrix.expand.suites import read_suites
 from hvd_ci.matrix.model import ConditionalRule, Index, Matrix, Runner, Suite
 from hvd_ci.matrix.problems import Problems, quoted, suggest
@@ -34,7 +34,9 @@ def read_matrix(document: Node, problems: Problems) -> Matrix:
     catalog = read_catalog(_top_level(document, problems).get("packages"), problems)
     file = MatrixSection.read(document, ReadContext(problems, catalog))
     own_rules = [*(rule for kind in catalog.own.values() for rule in kind.rules), *file.rules]
-    rules = with_builtin(read_rules(own_rules, problems))
+    # A matrix's rule replaces the built-in one with its id.
+    by_id = {each.rule.id: each for each in (*builtin_rules(), *read_rules(own_rules, problems))}
+    rules = tuple(by_id.values())
     suites = read_suites(file.suites, problems)
     indexes = _indexes(file, problems)
     entries = [entry for entry in (file.baseline, *file.cells) if entry]
@@ -107,9 +109,8 @@ def _can_expand(file: MatrixSection, problems: Problems) -> bool:
         )
     if not baseline.python:
         problems.add(baseline.line, "the baseline needs `python`, as in python: 3.10.")
-    return (
-        bool(baseline.python) and not lists and not any(each.has_mistakes for each in file.exclude)
-    )
+        return False
+    return not lists and not any(each.has_mistakes for each in file.exclude)
 
 
 def _check_patches(

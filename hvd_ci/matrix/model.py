@@ -118,7 +118,7 @@ class Catalog:
 
     @cached_property
     def kinds(self) -> dict[str, PackageKind]:
-        """Return all but Horovod, which is a field of a cell."""
+        """Return every package but Horovod, which is a field of a cell."""
         return {name: kind for name, kind in self.every_kind.items() if name != HOROVOD}
 
     @cached_property
@@ -140,10 +140,10 @@ class Catalog:
 
     def compiled_axis(self, distribution: str) -> str | None:
         """Return the axis with `compile` that stands for this distribution."""
-        kinds = (item for item in self.every_kind.items() if item[1].compile)
-        return next(
-            (a for a, k in kinds if canonicalize_name(k.distribution) == distribution), None
-        )
+        for axis, kind in self.every_kind.items():
+            if kind.compile and canonicalize_name(kind.distribution) == distribution:
+                return axis
+        return None
 
     def spellings(self, axis: str) -> tuple[str, ...]:
         """List a package's usual distribution, and then every other name that it goes by."""

@@ -1,6 +1,7 @@
 """Read a pattern on one axis: a value, a version range, `any`, `none` or `nightly`."""
 
 import re
+from contextlib import suppress
 
 from packaging.specifiers import SpecifierSet
 
@@ -40,12 +41,9 @@ def read_pattern(catalog: PackageAxes, axis: str, value: object) -> str:
     if versions := _versions(axis, line):
         return versions
     if axis in catalog.kinds:
-        try:
-            package = values.package(catalog.spellings(axis), line)
-        except ValueError:
-            package = None
-        if package:
-            return package.text
+        with suppress(ValueError):
+            if package := values.package(catalog.spellings(axis), line):
+                return package.text
     raise ValueError(
         f'{quoted(line)} is not a version. Write one, a range such as ">=2,<2.2", any or none.'
     )

@@ -23,7 +23,6 @@ class Problems:
         self._elsewhere: dict[str, None] = {}
 
     def at(self, line: int, message: str) -> str:
-        """Return a message led by its FILE:LINE."""
         return f"{self.path}:{line}: {message}"
 
     def add(self, line: int, message: str) -> None:
@@ -74,7 +73,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def line_with(files: Sequence[Path], *texts: str) -> str:
-    """Return FILE:LINE of the first line that has all of `texts`, or else the most leading ones."""
+    """Return FILE:LINE of the first line with all of `texts`. If none has, drop the last text."""
     lines = []
     for file in files:
         with suppress(UnicodeError):

@@ -64,7 +64,8 @@ def origins(tmp_path_factory):
     (root / "csrc").mkdir()
     (root / "matrix.yaml").write_text(MATRIX)
     matrix = load_matrix(root)
-    return {cell.name: Origin.of(matrix, cell, matrix.suites[0]) for cell in matrix.cells}
+    lines = matrix.suites[0].lines
+    return {cell.name: Origin.of(matrix, cell).in_suite(lines) for cell in matrix.cells}
 
 
 def at(text):

@@ -27,6 +27,7 @@ _IDENTITY = ("distribution", "aliases")
 _RESERVED = {*CellSection.known(), "reason", "suites", "refused", "notes", "tag", "mpi", "all"}
 _RESERVED -= {HOROVOD}
 _BUILT_IN_ONLY = ("extension", "tests", "compose_argument")
+_OWN_LAYER_PREFIXES = ("conda-", "source-", "backend", "existing")
 _OWN_FOLDERS = "python toolchain mpi cuda conda apt build backend inputs source".split()  # noqa: SIM905
 
 
@@ -157,9 +158,7 @@ def _conflicts(name: str, catalog: Catalog) -> Iterator[str]:
     layers = {COMMON_LAYER, COMPILED_LAYER, HOROVOD}
     layers.update(one.name for each in others.values() for one in each.layers)
     for layer in kind.layers:
-        if layer.name in layers or layer.name.startswith(
-            ("conda-", "source-", "backend", "existing")
-        ):
+        if layer.name in layers or layer.name.startswith(_OWN_LAYER_PREFIXES):
             yield f"the layer {layer.name} is taken. Choose another name."
         elif layer.name != name and not layer.holds:
             yield f"the layer {layer.name} would be empty. Call it {name}, or give it `holds`."

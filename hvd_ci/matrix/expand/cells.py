@@ -99,10 +99,8 @@ def why_impossible(cell: Cell) -> str | None:
         return f"an existing {cell.existing[0]} belongs to its own Python. Set `python: existing`"
     for git in cell.requested.git:
         for axis, package in cell.packages.items():
-            if (
-                canonicalize_name(package.distribution or cell.kinds[axis].distribution)
-                == git.distribution
-            ):
+            distribution = package.distribution or cell.kinds[axis].distribution
+            if canonicalize_name(distribution) == git.distribution:
                 return f"{cell.name} has {axis} both as an axis and from git. Keep one"
     return None
 

@@ -45,11 +45,6 @@ def read_rules(sections: Iterable[RuleSection], problems: Problems) -> tuple[Con
     return tuple(rules.values())
 
 
-def with_builtin(own: Iterable[ConditionalRule]) -> tuple[ConditionalRule, ...]:
-    """Return the built-in rules, then a matrix's own, which replace any with the same id."""
-    return tuple({each.rule.id: each for each in (*builtin_rules(), *own)}.values())
-
-
 def rules_for(cell: Cell, known: Sequence[ConditionalRule]) -> tuple[Rule, ...]:
     """Return the rules that apply to the cell, as far as its versions are known."""
     unknown = cell.unsettled

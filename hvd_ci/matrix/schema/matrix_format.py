@@ -6,6 +6,7 @@ from pydantic import BeforeValidator
 
 from hvd_ci.matrix import values
 from hvd_ci.matrix.axes import Controller, Device, Package, PackageAxes, source_text
+from hvd_ci.matrix.patterns import KEYWORDS
 from hvd_ci.matrix.schema.fields import (
     Choices,
     Entries,
@@ -48,15 +49,13 @@ class CellSection(Section):
     ] = described(
         "A release, `{path: DIR}`, `{git: URL, ref: REF}` or `none`. The default is 0.28.1."
     )
-    device: Choices[Annotated[Any, one_of((each.value for each in Device), Device)]] = described(
+    device: Choices[Annotated[Any, one_of(KEYWORDS["device"], Device)]] = described(
         "`cpu` (the default), `gpu`, or `mixed`, which is GPU frameworks under a Horovod "
         "without NCCL."
     )
-    controller: Choices[Annotated[Any, one_of((each.value for each in Controller), Controller)]] = (
-        described(
-            "What Horovod is built to coordinate ranks with: `gloo` (the default), `openmpi`, "
-            "`openmpi-gloo`, `mpich` or `oneccl`."
-        )
+    controller: Choices[Annotated[Any, one_of(KEYWORDS["controller"], Controller)]] = described(
+        "What Horovod is built to coordinate ranks with: `gloo` (the default), `openmpi`, "
+        "`openmpi-gloo`, `mpich` or `oneccl`."
     )
     python: Choices[Annotated[str, read_by(values.python, str | float)]] = described(
         "The Python version, such as `3.10` or `3.10.14`, or `existing` for that of the base image."
@@ -69,7 +68,7 @@ class CellSection(Section):
     base: Choices[Annotated[Any, read_by(or_none(values.image), str | None)]] = described(
         "The image to start from."
     )
-    compile: Choices[Annotated[str, one_of(("apart", "together"))]] = described(
+    compile: Choices[Annotated[str, one_of(KEYWORDS["compile"])]] = described(
         "`apart` (the default) compiles each framework's extension by itself. `together` "
         "compiles them all at once, as `pip install horovod` does."
     )
@@ -77,7 +76,7 @@ class CellSection(Section):
         "Resolve with the packages that existed on this date (`2023-06-01`), or with today's "
         "(`none`). The default, `auto`, is shortly after the newest pinned release."
     )
-    resolution: Choices[Annotated[str, one_of(("highest", "lowest"))]] = described(
+    resolution: Choices[Annotated[str, one_of(KEYWORDS["resolution"])]] = described(
         "`highest` (the default) takes the newest version of each package. `lowest` takes the "
         "oldest that each direct requirement allows."
     )

@@ -1,6 +1,5 @@
 """The keys of conditions, exclusions and rules."""
 
-import re
 from functools import cached_property
 from typing import Annotated
 
@@ -9,7 +8,6 @@ from pydantic import PlainValidator, ValidationInfo
 from hvd_ci.matrix import values
 from hvd_ci.matrix.axes import Condition
 from hvd_ci.matrix.patterns import read_pattern
-from hvd_ci.matrix.problems import quoted
 from hvd_ci.matrix.schema.fields import Choices, Name, OneOrMany, Path, Prose, Requirements
 from hvd_ci.matrix.schema.section import Scalar, Section, context_of, described, key_of, read_by
 
@@ -18,16 +16,10 @@ def _pattern(value: object, info: ValidationInfo) -> str:
     return read_pattern(context_of(info).catalog, key_of(info.field_name or ""), value)
 
 
-def _library(value: object) -> str:
-    name = values.text(value)
-    if not re.fullmatch(r"\w[\w+.-]*\.so(\.\w+)*", name, re.ASCII):
-        raise ValueError(
-            f"{quoted(name)} is not a shared library's name. Write one such as libgomp.so.1, "
-            "with no folder."
-        )
-    return name
-
-
+_library = values.shaped(
+    r"\w[\w+.-]*\.so(\.\w+)*",
+    "a shared library's name. Write one such as libgomp.so.1, with no folder",
+)
 Patterns = Choices[Annotated[str, PlainValidator(_pattern, json_schema_input_type=Scalar)]]
 
 
