@@ -68,9 +68,9 @@ def remote_digest(reference: str, program: str = "docker") -> str | None:
     It is asked with the login of `program`, which is docker or podman.
     Raises Unavailable if the registry cannot be asked or refuses the login.
     """
-    registry, path, version = _locate(reference, program)
-    with registry.session:
-        return registry.digest(path, version)
+    image = _RemoteImage(reference, program)
+    with image.session:
+        return image.digest()
 
 
 def remote_layers(reference: str, architecture: str) -> list[str] | None:
@@ -79,43 +79,40 @@ def remote_layers(reference: str, architecture: str) -> list[str] | None:
     A name with no host is Docker Hub's.
     """
     named = reference if has_registry(reference) else f"{docker_auth.INDEX_NAME}/{reference}"
-    registry, path, version = _locate(named, "docker")
-    with registry.session:
+    image = _RemoteImage(named, "docker")
+    with image.session:
         try:
-            return registry.layers(path, version, architecture)
+            return image.layers(architecture)
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise Unavailable(f"{registry.host} does not answer as a registry does") from None
+            raise Unavailable(f"{image.host} does not answer as a registry does") from None
 
 
-def _locate(reference: str, program: str) -> tuple["_Registry", str, str]:
-    """Split a reference into its registry, its repository, and its digest or tag."""
-    parts = _REFERENCE.fullmatch(reference)
-    if not parts or not has_registry(reference):
-        raise BadInput(
-            f"{reference!r} is not an image in a registry",
-            "Set `image` in the matrix, or HVD_CI_IMAGE, to HOST/REPOSITORY in lower case.",
-        )
-    registry, path = _Registry(parts["host"], program), parts["path"]
-    if registry.is_default_index and "/" not in path:
-        path = f"library/{path}"
-    return registry, path, parts["digest"] or parts["tag"] or "latest"
+class _RemoteImage:
+    """One reference, and the session with its registry."""
 
-
-class _Registry:
-    def __init__(self, host: str, program: str) -> None:
-        self.host = host
+    def __init__(self, reference: str, program: str) -> None:
+        parts = _REFERENCE.fullmatch(reference)
+        if not parts or not has_registry(reference):
+            raise BadInput(
+                f"{reference!r} is not an image in a registry",
+                "Set `image` in the matrix, or HVD_CI_IMAGE, to HOST/REPOSITORY in lower case.",
+            )
         self.program = program
-        self.is_default_index = docker_auth.resolve_index_name(host) == docker_auth.INDEX_NAME
-        api_host = f"registry-1.{docker_auth.INDEX_NAME}" if self.is_default_index else host
+        self.host = host = api_host = parts["host"]
+        self.path = parts["path"]
+        self.manifest = f"manifests/{parts['digest'] or parts['tag'] or 'latest'}"
+        if docker_auth.resolve_index_name(host) == docker_auth.INDEX_NAME:
+            api_host = f"registry-1.{docker_auth.INDEX_NAME}"
+            self.path = self.path if "/" in self.path else f"library/{self.path}"
         self.url = f"{'http' if web.is_loopback(f'//{host}') else 'https'}://{api_host}"
         self.session = web.session_for(self.url)
         self._auth: AuthBase | None = None
 
-    def _fetch(self, method: str, path: str, what: str) -> requests.Response | None:
-        url = f"{self.url}/v2/{path}/{what}"
+    def _fetch(self, method: str, what: str) -> requests.Response | None:
+        url = f"{self.url}/v2/{self.path}/{what}"
         response = self._send(method, url, headers=_MANIFEST_TYPES, auth=self._auth)
         if response.status_code == 401:
-            self._auth = self._authenticate(response.headers.get("WWW-Authenticate", ""), path)
+            self._auth = self._authenticate(response.headers.get("WWW-Authenticate", ""))
             response = self._send(method, url, headers=_MANIFEST_TYPES, auth=self._auth)
         if response.status_code == 404:
             return None
@@ -127,32 +124,30 @@ class _Registry:
         self._require_success(response)
         return response
 
-    def digest(self, path: str, version: str) -> str | None:
+    def digest(self) -> str | None:
         # HEAD, because a GET counts against pull quotas.
-        if (response := self._fetch("HEAD", path, f"manifests/{version}")) is None:
+        if (response := self._fetch("HEAD", self.manifest)) is None:
             return None
         if _DIGEST.fullmatch(digest := response.headers.get("Docker-Content-Digest", "")):
             return digest
-        response = self._fetch("GET", path, f"manifests/{version}")
+        response = self._fetch("GET", self.manifest)
         if response is None or b'"schemaVersion"' not in response.content:
             raise Unavailable(f"{self.host} does not answer as a registry does")
         return f"sha256:{digests.of_bytes(response.content)}"
 
-    def layers(self, path: str, version: str, architecture: str) -> list[str] | None:
-        response = self._fetch("GET", path, f"manifests/{version}")
+    def layers(self, architecture: str) -> list[str] | None:
+        response = self._fetch("GET", self.manifest)
         if response is not None and (index := response.json().get("manifests")):
             ours = (m for m in index if m.get("platform", {}).get("architecture") == architecture)
             digest = next((each["digest"] for each in ours), None)
-            response = self._fetch("GET", path, f"manifests/{digest}") if digest else None
+            response = self._fetch("GET", f"manifests/{digest}") if digest else None
         if response is not None:
-            response = self._fetch("GET", path, f"blobs/{response.json()['config']['digest']}")
-        return (
-            None
-            if response is None
-            else list(response.json().get("rootfs", {}).get("diff_ids", ()))
-        )
+            response = self._fetch("GET", f"blobs/{response.json()['config']['digest']}")
+        if response is None:
+            return None
+        return list(response.json().get("rootfs", {}).get("diff_ids", ()))
 
-    def _authenticate(self, challenge: str, path: str) -> AuthBase | None:
+    def _authenticate(self, challenge: str) -> AuthBase | None:
         """Answer a WWW-Authenticate challenge with the user's login, or with a token for it."""
         scheme, _, rest = challenge.partition(" ")
         login = self._login()
@@ -162,7 +157,7 @@ class _Registry:
         realm = fields.get("realm", "")
         if not web.is_secure(realm):
             raise Unavailable(f"{self.host} asks for a login at {realm!r}, which is not HTTPS")
-        query = {"service": fields.get("service", ""), "scope": f"repository:{path}:pull"}
+        query = {"service": fields.get("service", ""), "scope": f"repository:{self.path}:pull"}
         if login.identity_token:
             grant = {"grant_type": "refresh_token", "refresh_token": login.identity_token}
             response = self._send("POST", realm, data={**query, **grant, "client_id": "hvd-ci"})
