@@ -9,7 +9,7 @@ from hvd_ci.build import history
 from hvd_ci.build.store import WHEELS_OF, Store
 from hvd_ci.engines import ccache
 from hvd_ci.engines.protocol import ImageKeeper
-from hvd_ci.lock import download_cache
+from hvd_ci.lock.download_cache import DownloadCache
 from hvd_ci.lock.locker import Locker, this_platform
 from hvd_ci.matrix.model import Matrix
 from hvd_ci.recipe.prepare import make_recipe
@@ -45,7 +45,7 @@ def _caches() -> dict[str, list[Path]]:
     cache = cache_folder()
     return {
         "ccache": ccache.compiled_objects(),
-        "downloads": download_cache.DownloadCache(cache / "downloads").everything(),
+        "downloads": DownloadCache(cache / "downloads").everything(),
         **{name: own_entries(cache / name) for name in folders_with(Policy.CLEAN)},
     }
 

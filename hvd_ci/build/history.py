@@ -1,5 +1,4 @@
-"""A note in the cache for each image that a project has used: `clean`, `--dry-run` and the disk
-check read them."""
+"""A note for each image that a project has used, for `clean`, `--dry-run` and the disk check."""
 
 from contextlib import suppress
 from pathlib import Path

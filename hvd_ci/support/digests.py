@@ -23,29 +23,23 @@ def of_files(files: Mapping[str, bytes]) -> str:
 
 def of_file(path: Path) -> str:
     """Hash a file of any size."""
-    return _of_blocks(read_blocks(path))
+    digest = hashlib.sha256()
+    for block in read_blocks(path):
+        digest.update(block)
+    return digest.hexdigest()
 
 
 def save(blocks: Iterable[bytes], path: Path) -> str:
     """Write a stream to a file, and return its digest."""
+    digest = hashlib.sha256()
     with path.open("wb") as file:
-
-        def written() -> Iterator[bytes]:
-            for block in blocks:
-                file.write(block)
-                yield block
-
-        return _of_blocks(written())
+        for block in blocks:
+            file.write(block)
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def read_blocks(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         while block := file.read(BLOCK_BYTES):
             yield block
-
-
-def _of_blocks(blocks: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for block in blocks:
-        digest.update(block)
-    return digest.hexdigest()

@@ -51,16 +51,13 @@ def _pip_setting(name: str) -> str | None:
     return settings.get(f"install.{name}") or settings.get(f"global.{name}")
 
 
-def _config_home() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-
-
 @cache
 def _uv_index() -> str | None:
     import tomli
 
+    folder = Path(_first("XDG_CONFIG_HOME") or Path.home() / ".config")
     try:
-        config = tomli.loads((_config_home() / "uv/uv.toml").read_text())
+        config = tomli.loads((folder / "uv/uv.toml").read_text())
     except (OSError, ValueError):
         return None
     defaults = [index.get("url") for index in config.get("index", []) if index.get("default")]

@@ -57,12 +57,8 @@ class _Folded(Display, ABC):
         if lines := self._held.pop(row.cell, None):
             title = f"{row.cell}: {state} after {row.time.strip()}"
             title = one_line(f"{title}, {row.counts}" if row.counts else title)
-            click.echo(
-                self._group(
-                    _escape_commands(title), _escape_commands("\n".join(lines)), row.failed
-                ),
-                err=True,
-            )
+            body = _escape_commands("\n".join(lines))
+            click.echo(self._group(_escape_commands(title), body, row.failed), err=True)
 
 
 class GitHubActions(_Folded):
