@@ -4,13 +4,12 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from hvd_ci.engines.registration import candidates
+from hvd_ci.engines.registration import DoctorCheck, candidates
 from hvd_ci.lock.locker import this_platform
 from hvd_ci.lock.solvers import conda
 from hvd_ci.lock.solvers.releases import releases
 from hvd_ci.runner.gpu.devices import find_gpus
 from hvd_ci.support import capacity
-from hvd_ci.support.doctor_check import DoctorCheck
 from hvd_ci.support.errors import HvdCiError, Unavailable
 from hvd_ci.support.files import cache_folder
 

@@ -6,8 +6,9 @@ An image is named by a reference: a Docker image, or on the host an interpreter'
 from __future__ import annotations
 
 import json
+import threading
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
@@ -112,6 +113,22 @@ class Process(Protocol):
 
     def close(self) -> None:
         """Kill it and its children, and remove its container. Safe to repeat, from any thread."""
+
+
+class ProcessWithCleanup:
+    """A process, with the folders and locks that it holds until it is closed."""
+
+    def __init__(self, process: Process, held: ExitStack) -> None:
+        self._process = process
+        self._held = held
+        self._closing = threading.Lock()
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        return self._process.wait(timeout)
+
+    def close(self) -> None:
+        with self._closing, self._held:
+            self._process.close()
 
 
 class CommandRunner(Protocol):

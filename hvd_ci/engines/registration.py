@@ -7,10 +7,21 @@ import importlib
 import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 from hvd_ci import engines
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.support.doctor_check import DoctorCheck
+
+
+@dataclass(frozen=True)
+class DoctorCheck:
+    """One line of `hvd-ci doctor`."""
+
+    check: str
+    # "missing" stops every build; "limited" stops only some uses.
+    status: Literal["ok", "limited", "missing"]
+    detail: str
+    remedy: str = ""
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,8 @@ import hvd_ci
 
 TINY = """
 import os, sys
-from hvd_ci.engines.registration import Registration
+from hvd_ci.engines.registration import DoctorCheck, Registration
 from hvd_ci.support.errors import Unavailable
-from hvd_ci.support.doctor_check import DoctorCheck
 
 def connect():
     from hvd_ci.engines.host.engine import HostEngine

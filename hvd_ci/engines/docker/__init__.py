@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.engines.registration import Registration
+from hvd_ci.engines.registration import DoctorCheck, Registration
 from hvd_ci.support import settings
-from hvd_ci.support.doctor_check import DoctorCheck
 
 
 def _connect() -> Engine:
@@ -15,7 +14,7 @@ def _connect() -> Engine:
 
 
 def _doctor_checks(asked_for: bool) -> Iterable[DoctorCheck]:
-    from hvd_ci.engines.docker.doctor import doctor_checks
+    from hvd_ci.engines.docker.engine import doctor_checks
 
     return doctor_checks(asked_for)
 

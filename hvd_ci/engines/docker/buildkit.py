@@ -3,8 +3,6 @@
 The SDK cannot build with BuildKit: https://github.com/docker/docker-py/issues/2230
 """
 
-from __future__ import annotations
-
 import os
 import re
 import shutil
@@ -13,20 +11,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import docker
 
 from hvd_ci.engines.docker.errors import engine_errors
-from hvd_ci.engines.log import StepFailed
+from hvd_ci.engines.log import BuildLog, StepFailed
 from hvd_ci.engines.oci import builds
+from hvd_ci.engines.oci.builds import Build
 from hvd_ci.support import settings
 from hvd_ci.support.cache_use import CacheEntry
 from hvd_ci.support.errors import Unavailable
-
-if TYPE_CHECKING:
-    from hvd_ci.engines.log import BuildLog
-    from hvd_ci.engines.oci.builds import Build
 
 _VERTEX = re.compile(r"#(\d+) \[(\S+) +\d+/\d+\] ")
 _OUTPUT = re.compile(r"#(\d+) (\d+\.\d+ |ERROR)")

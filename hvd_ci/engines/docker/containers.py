@@ -1,7 +1,5 @@
 """Docker's containers and networks, through the SDK."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,6 +13,7 @@ from docker.types import DeviceRequest, IPAMConfig, IPAMPool, Mount
 
 from hvd_ci.engines.docker.errors import ENGINE_FAULTS, engine_errors
 from hvd_ci.engines.oci.containers import OWNER_LABEL, TMPFS_OPTIONS, ContainerSpec, no_such_image
+from hvd_ci.engines.protocol import Process
 from hvd_ci.support import processes
 from hvd_ci.support.errors import Unavailable
 
@@ -33,6 +32,10 @@ class DockerContainers:
         if spec.address:
             endpoint = self._client.api.create_endpoint_config(ipv4_address=spec.address)
             network = {"network": spec.network, "networking_config": {spec.network: endpoint}}
+        mounts = [
+            Mount(str(it.target), str(it.source), type="bind", read_only=not it.writable)
+            for it in spec.binds
+        ]
         gpus = DeviceRequest(device_ids=list(spec.gpus), capabilities=[["gpu"]])
         with engine_errors():
             try:
@@ -42,10 +45,7 @@ class DockerContainers:
                     entrypoint=[spec.argv[0]],
                     environment=dict(spec.env),
                     working_dir=spec.workdir,
-                    mounts=[
-                        Mount(str(it.target), str(it.source), type="bind", read_only=it.read_only)
-                        for it in spec.binds
-                    ],
+                    mounts=mounts,
                     user=spec.user,
                     group_add=list(spec.groups),
                     read_only=spec.read_only,
@@ -63,7 +63,7 @@ class DockerContainers:
                 raise no_such_image(image) from error
         return str(container.id)
 
-    def follow(self, container: str, log: Path) -> DockerProcess:
+    def follow(self, container: str, log: Path) -> Process:
         return DockerProcess(self._client.api, container, log)
 
     def remove(self, container: str) -> None:

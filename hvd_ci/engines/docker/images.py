@@ -1,20 +1,16 @@
 """Docker's images, through the SDK and with the user's Docker credentials."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import docker
 from docker.errors import APIError, NotFound
 
 from hvd_ci.engines.docker.errors import engine_errors
+from hvd_ci.engines.log import BuildLog
 from hvd_ci.engines.oci.backend import Image
 from hvd_ci.engines.oci.transfer import TransferFailed
-
-if TYPE_CHECKING:
-    from hvd_ci.engines.log import BuildLog
 
 
 def _follow(start: Callable[[], Iterable[dict[str, Any]]], log: BuildLog | None) -> str:

@@ -4,8 +4,7 @@ import sys
 from collections.abc import Iterable
 
 from hvd_ci.engines.protocol import Engine
-from hvd_ci.engines.registration import Registration
-from hvd_ci.support.doctor_check import DoctorCheck
+from hvd_ci.engines.registration import DoctorCheck, Registration
 
 
 def _connect() -> Engine:

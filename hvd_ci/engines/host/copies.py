@@ -19,13 +19,7 @@ from hvd_ci.engines.host import images
 from hvd_ci.support import fingerprint
 from hvd_ci.support.cache_layout import own_entries
 from hvd_ci.support.errors import Unavailable
-from hvd_ci.support.files import (
-    make_folder,
-    make_room,
-    remove_tree,
-    try_lock,
-    write_atomically,
-)
+from hvd_ci.support.files import make_folder, make_room, remove_tree, try_lock, write_atomically
 
 
 class CopyManifest(BaseModel):
@@ -102,12 +96,8 @@ def _restore(copy: Path, root: Path, tag: images.Tag) -> None:
     if copy.is_symlink():
         copy.unlink()
     states = _states(copy)
-    if (
-        _is_copy_of(copy, root)
-        and manifest.seal == tag.seal
-        and states
-        and states == manifest.states
-    ):
+    untouched = states and states == manifest.states
+    if untouched and manifest.seal == tag.seal and _is_copy_of(copy, root):
         return
     files = images.verified_files(root, tag) if tag.seal else fingerprint.listing(root)
     if files is None:
@@ -118,9 +108,8 @@ def _restore(copy: Path, root: Path, tag: images.Tag) -> None:
     origins = {path: _origin(status) for path, status in files.items()}
     remove_tree(copy.with_suffix(".json"))
     for path, state in states.items():
-        if state != manifest.states.get(path) or origins.get(path, "") != manifest.origins.get(
-            path
-        ):
+        same_origin = origins.get(path, "") == manifest.origins.get(path)
+        if state != manifest.states.get(path) or not same_origin:
             remove_tree(copy / path)
     present = _states(make_folder(copy))
     for path, status in files.items():

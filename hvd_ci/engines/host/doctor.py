@@ -1,7 +1,7 @@
 """The checks of `hvd-ci doctor` for the host engine."""
 
 from hvd_ci.engines.host import launches, overlay
-from hvd_ci.support.doctor_check import DoctorCheck
+from hvd_ci.engines.registration import DoctorCheck
 
 
 def isolation() -> DoctorCheck:

@@ -10,7 +10,7 @@ import sys
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NoReturn
 
@@ -20,7 +20,7 @@ from hvd_ci.engines import ccache
 from hvd_ci.engines.host import copies, images
 from hvd_ci.engines.host.build_sandbox import BuildSandbox
 from hvd_ci.engines.host.launches import SYSTEM_PATH, HostRunner
-from hvd_ci.engines.protocol import Launch, Process, StoredExtension, compiled_for
+from hvd_ci.engines.protocol import StoredExtension, compiled_for
 from hvd_ci.guest import cpu
 from hvd_ci.lock import download_cache
 from hvd_ci.support import processes, progress, settings
@@ -35,32 +35,20 @@ if TYPE_CHECKING:
     from hvd_ci.recipe.recipe import Extension, Recipe
 
 
-class HostEngine:
+class HostEngine(HostRunner):
     """The `Engine` that needs no containers."""
 
     name = "host"
 
     def __init__(self) -> None:
+        super().__init__()
         processes.clean_up_after_killed_runs()
-        self._runner = HostRunner()
         self._sandbox = BuildSandbox()
         self._preparing: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._downloads = download_cache.DownloadCache(cache_folder() / "downloads")
         # A rebuild's own downloads and objects, and the recipes that it has finished.
         self._fresh: Path | None = None
         self._finished: list[Recipe] = []
-
-    def start(self, image: str, launch: Launch, log: Path) -> Process:
-        with log.open("ab") as output:
-            return self._runner.start(image, launch, output.fileno())
-
-    def interact(self, image: str, launch: Launch) -> int:
-        process = self._runner.start(image, launch, None)
-        with closing(process), processes.terminal_handed_over():
-            return process.wait() or 0
-
-    def can_mount(self) -> bool:
-        return self._runner.can_mount
 
     def find(self, recipe: Recipe) -> str | None:
         recipe.without_dockerfile()

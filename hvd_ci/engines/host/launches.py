@@ -1,9 +1,8 @@
 """Run a launch on the host. Like a container, it has its own folders and leaves nothing behind."""
 
 import os
-import threading
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 from hvd_ci.engines import mount_points
 from hvd_ci.engines.host import copies, images, machine_cuda
 from hvd_ci.engines.host.overlay import Overlay, OverlayRefused
-from hvd_ci.engines.protocol import CannotMount, Launch, Mount
+from hvd_ci.engines.protocol import CannotMount, Launch, Mount, Process, ProcessWithCleanup
 from hvd_ci.support import processes, progress
 from hvd_ci.support.cache_layout import Policy, folders_with
 from hvd_ci.support.errors import BadInput, Unavailable
@@ -32,30 +31,17 @@ def isolation() -> str:
     return chosen
 
 
-class HostProcess:
-    """A running launch, with the folders and locks that it holds until it is closed."""
-
-    def __init__(self, child: processes.Child, held: ExitStack) -> None:
-        self._child = child
-        self._held = held
-        self._closing = threading.Lock()
-
-    def wait(self, timeout: float | None = None) -> int | None:
-        return self._child.wait(timeout)
-
-    def close(self) -> None:
-        with self._closing:
-            self._held.close()
-
-
 class HostRunner:
     """Starts each launch on an overlay of its image, or in a copy where there can be none."""
 
     def __init__(self) -> None:
         self._refused: set[Path] = set()
 
-    @cached_property
     def can_mount(self) -> bool:
+        return self._can_mount
+
+    @cached_property
+    def _can_mount(self) -> bool:
         if isolation() == "copy":
             return False
         try:
@@ -64,14 +50,22 @@ class HostRunner:
             return False
         return True
 
-    def start(self, image: str, launch: Launch, output: int | None) -> HostProcess:
+    def start(self, image: str, launch: Launch, log: Path) -> Process:
+        with log.open("ab") as output:
+            return self._start(image, launch, output.fileno())
+
+    def interact(self, image: str, launch: Launch) -> int:
+        process = self._start(image, launch, None)
+        with closing(process), processes.terminal_handed_over():
+            return process.wait() or 0
+
+    def _start(self, image: str, launch: Launch, output: int | None) -> Process:
         with ExitStack() as held:
             try:
                 child = self._child(Path(image).absolute(), launch, output, held)
             except FileNotFoundError as error:
                 raise BadInput(f"{error.filename} is not there for this cell") from error
-            held.callback(child.close)
-            return HostProcess(child, held.pop_all())
+            return ProcessWithCleanup(child, held.pop_all())
 
     def _child(
         self, python: Path, launch: Launch, output: int | None, held: ExitStack
@@ -82,7 +76,7 @@ class HostRunner:
             raise BadInput(f"{python} is not a program", "Give the path of a Python interpreter.")
         private = held.enter_context(processes.private_folders())
         overrides = {"CUDA_VISIBLE_DEVICES": ",".join(launch.gpus), **launch.env}
-        if launch.compiles and self.can_mount:
+        if launch.compiles and self._can_mount:
             cuda = machine_cuda.paths(libraries=False)
             scratch = held.enter_context(processes.scratch())
             hiding = machine_cuda.hiding(cuda, scratch, launch.writable)
@@ -119,7 +113,7 @@ class HostRunner:
         held: ExitStack,
         pass_fds: Sequence[int] = (),
     ) -> processes.Child:
-        if launch.mounts and self.can_mount:
+        if launch.mounts and self._can_mount:
             # A machine that allows no overlay may still allow a plain mount.
             mounts = Overlay(None, None, launch.mounts)
             try:

@@ -11,6 +11,9 @@ from hvd_ci.engines.host import enter_overlay
 from hvd_ci.engines.protocol import Mount
 from hvd_ci.support import processes
 
+# What the Python that mounts the overlay needs of this environment.
+_FOR_PYTHON = ("LD_LIBRARY_PATH", "LANG", "LC_ALL")
+
 
 class OverlayRefused(Exception):
     """This machine does not allow the overlay. The command has not started."""
@@ -37,24 +40,14 @@ class Overlay:
         rows = ((it.source, it.target, "rw" if it.writable else "ro") for it in self.mounts)
         folders = map(str, (self.image or "", self.layer or "", *chain.from_iterable(rows)))
         inside = {enter_overlay.PREFIX + name: value for name, value in env.items()}
-        outside = {
-            k: v for k, v in os.environ.items() if k in ("LD_LIBRARY_PATH", "LANG", "LC_ALL")
-        }
+        outside = {name: os.environ[name] for name in _FOR_PYTHON if name in os.environ}
+        python = [sys.executable, "-I", "-S", enter_overlay.__file__]
         reading, writing = os.pipe()
         with os.fdopen(reading, "rb") as status:
             try:
-                entering = [
-                    sys.executable,
-                    "-I",
-                    "-S",
-                    enter_overlay.__file__,
-                    str(writing),
-                    *folders,
-                ]
+                command = [*python, str(writing), *folders, "--", *argv]
                 kept = (writing, *pass_fds)
-                child = processes.Child(
-                    [*entering, "--", *argv], {**outside, **inside}, cwd, output, kept
-                )
+                child = processes.Child(command, outside | inside, cwd, output, kept)
             finally:
                 os.close(writing)
             try:

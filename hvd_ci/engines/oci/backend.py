@@ -1,19 +1,16 @@
 """The interfaces that Docker and Podman give to `OciEngine`. A refusal raises `Unavailable`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-if TYPE_CHECKING:
-    from hvd_ci.engines.log import BuildLog
-    from hvd_ci.engines.oci.builds import Build
-    from hvd_ci.engines.oci.containers import ContainerSpec
-    from hvd_ci.engines.protocol import Process
-    from hvd_ci.support.cache_use import CacheEntry
+from hvd_ci.engines.log import BuildLog
+from hvd_ci.engines.oci.builds import Build
+from hvd_ci.engines.oci.containers import ContainerSpec
+from hvd_ci.engines.protocol import Process
+from hvd_ci.support.cache_use import CacheEntry
 
 
 @dataclass(frozen=True)

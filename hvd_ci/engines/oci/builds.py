@@ -1,18 +1,13 @@
 """One run of `docker build` or `podman build`, and the options that they have in common."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.support import processes, settings
-
-if TYPE_CHECKING:
-    from hvd_ci.recipe.recipe import Recipe
 
 MIRRORS_SECRET = "hvd-ci-mirrors"
 

@@ -5,14 +5,14 @@ import random
 import sys
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from ipaddress import IPv4Network
 from pathlib import Path
 
 from hvd_ci.engines import mount_points
 from hvd_ci.engines.oci.backend import Containers
-from hvd_ci.engines.oci.containers import ContainerSpec, ProcessWithCleanup, spec_for
-from hvd_ci.engines.protocol import Launch, Network, Process
+from hvd_ci.engines.oci.containers import ContainerSpec, spec_for
+from hvd_ci.engines.protocol import Launch, Network, Process, ProcessWithCleanup
 from hvd_ci.support import processes
 from hvd_ci.support.errors import Unavailable
 
@@ -58,12 +58,6 @@ class ContainerRunner:
         except BaseException:
             self._remove(container)
             raise
-
-    def _output(self, image: str, spec: ContainerSpec) -> str:
-        with processes.scratch() as scratch:
-            with closing(self._start(image, spec, scratch / "log")) as process:
-                process.wait()
-            return (scratch / "log").read_text(errors="replace")
 
     def start(self, image: str, launch: Launch, log: Path) -> Process:
         with ExitStack() as held:

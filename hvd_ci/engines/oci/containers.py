@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hvd_ci.engines.protocol import Launch, Process
+from hvd_ci.engines.protocol import Launch, Mount
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import GUEST, PACKAGES, cache_folder, write_atomically
 
@@ -16,20 +16,11 @@ TMPFS_OPTIONS = "exec,mode=1777"
 
 
 @dataclass(frozen=True)
-class Bind:
-    """A bind mount."""
-
-    source: Path
-    target: Path
-    read_only: bool = True
-
-
-@dataclass(frozen=True)
 class ContainerSpec:
     """The settings of one container."""
 
     argv: tuple[str, ...]
-    binds: tuple[Bind, ...]
+    binds: tuple[Mount, ...]
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     workdir: str | None = None
     # None is the image's own.
@@ -60,9 +51,9 @@ def passwd() -> Path:
 
 def spec_for(launch: Launch, rootless: bool) -> ContainerSpec:
     """Describe a launch's container. On a rootless engine, its root is the calling user."""
-    read_only = dict.fromkeys((GUEST, PACKAGES, *launch.readable), True)
-    read_only.update(dict.fromkeys(launch.writable, False))
-    binds = [Bind(path.absolute(), path.absolute(), flag) for path, flag in read_only.items()]
+    writable = dict.fromkeys((GUEST, PACKAGES, *launch.readable), False)
+    writable.update(dict.fromkeys(launch.writable, True))
+    binds = [Mount(path.absolute(), path.absolute(), flag) for path, flag in writable.items()]
     user = "0:0"
     groups: tuple[str, ...] = ()
     if launch.arbitrary_uid is not None:
@@ -70,8 +61,8 @@ def spec_for(launch: Launch, rootless: bool) -> ContainerSpec:
     elif not (launch.root or rootless or os.getuid() == 0):
         # An image's files are open to group 0, so that `pip install` works as any user.
         user, groups = f"{os.getuid()}:{os.getgid()}", ("0",)
-        binds.append(Bind(passwd(), Path("/etc/passwd")))
-    binds += [Bind(mount.source, mount.target, not mount.writable) for mount in launch.mounts]
+        binds.append(Mount(passwd(), Path("/etc/passwd")))
+    binds += launch.mounts
     # An nvidia/cuda image asks for every GPU unless it is told otherwise.
     hidden = {} if launch.gpus else {"NVIDIA_VISIBLE_DEVICES": "void"}
     # Gloo aborts when the machine's own name does not resolve.
@@ -97,18 +88,3 @@ def spec_for(launch: Launch, rootless: bool) -> ContainerSpec:
 
 def no_such_image(image: str) -> BadInput:
     return BadInput(f"there is no image {image} here", "Build or pull it first.")
-
-
-@dataclass(frozen=True)
-class ProcessWithCleanup:
-    """A process, with what has to be released once its container is gone."""
-
-    process: Process
-    held: ExitStack
-
-    def wait(self, timeout: float | None = None) -> int | None:
-        return self.process.wait(timeout)
-
-    def close(self) -> None:
-        self.process.close()
-        self.held.pop_all().close()

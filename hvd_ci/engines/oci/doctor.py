@@ -3,8 +3,8 @@
 import re
 
 from hvd_ci.engines.oci.engine import OciEngine
+from hvd_ci.engines.registration import DoctorCheck
 from hvd_ci.support import settings
-from hvd_ci.support.doctor_check import DoctorCheck
 
 
 def is_older(version: str, oldest: tuple[int, int]) -> bool:

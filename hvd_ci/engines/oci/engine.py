@@ -1,34 +1,37 @@
 """Build, keep, push and pull images with Docker or Podman."""
 
-from __future__ import annotations
-
 import io
 import os
 import tarfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hvd_ci.engines import ccache
+from hvd_ci.engines.log import BuildLog
 from hvd_ci.engines.oci import builds, preparing, temporary_tags, transfer
+from hvd_ci.engines.oci.backend import BuildTool, Containers, Image, Images
 from hvd_ci.engines.oci.builds import Build
 from hvd_ci.engines.oci.container_runner import ContainerRunner
-from hvd_ci.engines.oci.containers import Bind, ContainerSpec, no_such_image
-from hvd_ci.engines.protocol import compiled_for
+from hvd_ci.engines.oci.containers import ContainerSpec, no_such_image
+from hvd_ci.engines.protocol import Mount, StoredExtension, compiled_for
 from hvd_ci.guest import cpu
 from hvd_ci.recipe.images.render import extension_argument
+from hvd_ci.recipe.recipe import Extension, Recipe
+from hvd_ci.registry.client import has_registry
 from hvd_ci.support import digests, processes, settings
+from hvd_ci.support.cache_use import CacheEntry
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import GUEST
-
-if TYPE_CHECKING:
-    from hvd_ci.engines.log import BuildLog
-    from hvd_ci.engines.oci.backend import BuildTool, Containers, Image, Images
-    from hvd_ci.engines.protocol import StoredExtension
-    from hvd_ci.recipe.recipe import Extension, Recipe
-    from hvd_ci.support.cache_use import CacheEntry
 
 # Small images that carry a folder of the store into a build.
 EXTENSION_IMAGES = "hvd-ci-store"
@@ -93,11 +96,15 @@ class OciEngine(ContainerRunner):
         return nullcontext()
 
     def inspect_python(self, base: str | None) -> str:
-        """Run the survey as the image's own user, who may have packages in a home folder."""
+        """Run it as the image's own user, who may have packages in a home folder."""
         image = base or settings.base_image()
         self._base(image)
         argv = ("sh", "-c", 'python3 -B "$0" inspect_python', str(GUEST / "run.py"))
-        return self._output(image, ContainerSpec(argv, (Bind(GUEST, GUEST),)))
+        spec = ContainerSpec(argv, (Mount(GUEST, GUEST),))
+        with processes.scratch() as scratch:
+            with closing(self._start(image, spec, scratch / "log")) as process:
+                process.wait()
+            return (scratch / "log").read_text(errors="replace")
 
     def base_layers(self, recipe: Recipe) -> Sequence[str]:
         base = self._base(recipe.base or settings.base_image())
@@ -166,11 +173,8 @@ class OciEngine(ContainerRunner):
         name = f"{recipe.repository}:{recipe.cell.name}"
         with suppress(Unavailable):
             image = self.images.inspect(name)
-            if (
-                image
-                and "hvd-ci.cell" in image.labels
-                and not self._has_name(image, recipe.reference)
-            ):
+            is_ours = image and "hvd-ci.cell" in image.labels
+            if image and is_ours and not self._has_name(image, recipe.reference):
                 self.images.untag(name)
 
     @contextmanager
@@ -302,7 +306,11 @@ class OciEngine(ContainerRunner):
     # Registries
 
     def check_push(self, repository: str) -> None:
-        transfer.require_registry(repository)
+        if not has_registry(repository):
+            raise BadInput(
+                f"--push needs a registry, and the image is just `{repository}`",
+                "Set `image` in the matrix, or HVD_CI_IMAGE, to registry.example.com/team/name.",
+            )
 
     def push_reference(self, reference: str, log: BuildLog) -> str:
         if not self.images.inspect(reference):
@@ -321,9 +329,8 @@ class OciEngine(ContainerRunner):
         return pinned
 
     def _pull(self, reference: str, log: BuildLog | None) -> None:
-        transfer.with_retries(
-            f"pull {reference}", self.name, lambda: self.images.pull(reference, log)
-        )
+        action = f"pull {reference}"
+        transfer.with_retries(action, self.name, lambda: self.images.pull(reference, log))
 
     def pull(self, recipe: Recipe, log: BuildLog) -> str | None:
         if not (pinned := transfer.to_pull(recipe, self.name, have_it=bool(self.find(recipe)))):

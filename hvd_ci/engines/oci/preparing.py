@@ -6,17 +6,12 @@ runs the steps above it again, and stores their gigabytes twice. So new steps ar
 builds, which all start before any has ended, and which all end before their cells go on.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
+from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.support import dockerfile
-
-if TYPE_CHECKING:
-    from hvd_ci.recipe.recipe import Recipe
 
 STAGE = "hvd-ci-prepared"
 

@@ -1,20 +1,15 @@
 """Choose which image to pull, and retry a push or pull that fails."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hvd_ci.guest.retry import retried
+from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.registry.client import has_registry, remote_digest
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
-
-if TYPE_CHECKING:
-    from hvd_ci.recipe.recipe import Recipe
 
 _DENIED = ("unauthorized", "denied", "no basic auth", "authentication required")
 
@@ -27,9 +22,8 @@ def with_retries(action: str, program: str, attempt: Callable[[], str]) -> str:
     """Run a push or pull, and try again unless it fails for want of a login."""
 
     def is_transient(error: Exception) -> bool:
-        return isinstance(error, TransferFailed) and not any(
-            w in str(error).lower() for w in _DENIED
-        )
+        denied = any(words in str(error).lower() for words in _DENIED)
+        return isinstance(error, TransferFailed) and not denied
 
     try:
         return retried(attempt, is_transient)
@@ -37,14 +31,6 @@ def with_retries(action: str, program: str, attempt: Callable[[], str]) -> str:
         log_in = f"Run `{program} login` for that registry."
         remedy = "Check the registry." if is_transient(error) else log_in
         raise Unavailable(f"cannot {action}: {error}", remedy) from error
-
-
-def require_registry(repository: str) -> None:
-    if not has_registry(repository):
-        raise BadInput(
-            f"--push needs a registry, and the image is just `{repository}`",
-            "Set `image` in the matrix, or HVD_CI_IMAGE, to registry.example.com/team/name.",
-        )
 
 
 def is_pull_request() -> bool:

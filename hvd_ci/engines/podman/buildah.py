@@ -1,7 +1,5 @@
 """Run `podman build`, which is Buildah, and manage its cache."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -12,23 +10,20 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hvd_ci.builders.step import RECORDS
+from hvd_ci.engines.log import BuildLog
 from hvd_ci.engines.oci import builds
+from hvd_ci.engines.oci.builds import Build
 from hvd_ci.engines.podman.cache_keys import STAGE_LABEL, Rewriter
 from hvd_ci.engines.podman.cli import podman
 from hvd_ci.engines.podman.images import PodmanImages, local_name, remote_name
+from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.support import dockerfile, processes
 from hvd_ci.support.cache_use import CacheEntry
 from hvd_ci.support.dockerfile import Instruction
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import remove_tree, write_atomically
-
-if TYPE_CHECKING:
-    from hvd_ci.engines.log import BuildLog
-    from hvd_ci.engines.oci.builds import Build
-    from hvd_ci.recipe.recipe import Recipe
 
 _STEP = re.compile(r"(?:\[\d+/\d+\] )?STEP \d+/\d+: (?:FROM .* AS (\S+)$|(\w+))")
 _LOCK_MOUNT = re.compile(rf"from={RECORDS.step},source=(/\S+?/build)/")

@@ -1,7 +1,5 @@
 """Podman's containers and networks."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json
@@ -11,9 +9,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from hvd_ci.engines.oci.containers import OWNER_LABEL, TMPFS_OPTIONS, Bind, ContainerSpec
+from hvd_ci.engines.oci.containers import OWNER_LABEL, TMPFS_OPTIONS, ContainerSpec
 from hvd_ci.engines.podman.cli import PodmanFailed, podman, podman_json
 from hvd_ci.engines.podman.images import PodmanImages
+from hvd_ci.engines.protocol import Mount, Process
 from hvd_ci.support import processes
 from hvd_ci.support.errors import Unavailable
 
@@ -35,10 +34,10 @@ _CDI_REMEDY = (
 )
 
 
-def _mount(bind: Bind) -> str:
+def _mount(bind: Mount) -> str:
     row = io.StringIO()
     fields = ["type=bind", f"source={bind.source}", f"target={bind.target}"]
-    csv.writer(row, lineterminator="\n").writerow([*fields, *(["ro"] if bind.read_only else [])])
+    csv.writer(row, lineterminator="\n").writerow([*fields, *([] if bind.writable else ["ro"])])
     return f"--mount={row.getvalue()[:-1]}"
 
 
@@ -101,7 +100,7 @@ class PodmanContainers:
             raise
         return name
 
-    def follow(self, container: str, log: Path) -> PodmanProcess:
+    def follow(self, container: str, log: Path) -> Process:
         return PodmanProcess(container, log)
 
     def remove(self, container: str) -> None:

@@ -1,24 +1,18 @@
 """Podman's images, under the names that they would have in Docker."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from docker.auth import INDEX_NAME
 
-from hvd_ci.engines.log import StepFailed
+from hvd_ci.engines.log import BuildLog, StepFailed
 from hvd_ci.engines.oci.backend import Image
 from hvd_ci.engines.oci.containers import no_such_image
 from hvd_ci.engines.oci.transfer import TransferFailed
 from hvd_ci.engines.podman.cli import PodmanFailed, podman, podman_json, reason_in
 from hvd_ci.registry.client import has_registry
 from hvd_ci.support import processes, web
-
-if TYPE_CHECKING:
-    from hvd_ci.engines.log import BuildLog
 
 _ID = re.compile(r"(sha256:)?[0-9a-f]{12,64}")
 
