@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from hvd_ci.results.model import Outcome
+from hvd_ci.results.records import UnitStatus
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,12 @@ class UnitResult:
 
 
 @dataclass(frozen=True)
-class NotRun:
-    """Why a unit cannot be launched."""
+class Status:
+    """What a unit's record says of how it ended, or of why it was not launched."""
 
-    reason: str
+    name: UnitStatus
+    reason: str | None = None
     remedy: str | None = None
-    # --allow-not-run excuses it.
+    # That it did not run is no failure.
     allowed: bool = False
+    empty: Empty | None = None

@@ -72,7 +72,7 @@ def _run_plan(
             recorder.save_timings()
         plan.require_named_units()
         merge_coverage(run, plan.selection.units, recorder.builds, provider)
-    recorder.run_ended()
+    writer.fail_empty_suites()
     return RunResult(tuple(recorder.builds.values()), tuple(writer.units.values()))
 
 

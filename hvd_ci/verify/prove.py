@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -42,19 +43,13 @@ class ProofOptions:
     mounts: tuple[Mount, ...] = ()
 
 
-def prove(
-    engine: CommandRunner, image: str, name: str, options: ProofOptions | None = None
-) -> Verdict:
+def prove(engine: CommandRunner, image: str, name: str, options: ProofOptions) -> Verdict:
     """Prove an image against its own expectation and lock, or else against what it has."""
-    options = options or ProofOptions()
     with processes.scratch() as scratch:
         folder = open_folder(scratch / "o") if options.arbitrary_uid else scratch
         log = scratch / "probe.log"
-        process = engine.start(image, _launch(folder, options), log)
-        try:
+        with closing(engine.start(image, _launch(folder, options), log)) as process:
             code = process.wait(options.timeout_seconds * _MOST_LAUNCHES + 60)
-        finally:
-            process.close()
         try:
             checks = json.loads((folder / "checks.json").read_text())
             installed = json.loads((folder / "inventory.json").read_text())

@@ -17,10 +17,10 @@ def report_of(project, statement):
 
 @pytest.mark.parametrize("statement", KILLED.values(), ids=KILLED)
 def test_a_killed_process_is_no_evidence_of_memory(project, monkeypatch, statement):
-    monkeypatch.setattr("hvd_ci.runner.launch.oom._COUNTERS", project.root / "none")
+    monkeypatch.setattr("hvd_ci.runner.launch.watch._KERNEL_COUNTERS", project.root / "none")
     assert "oom-killed" not in report_of(project, statement)
 
 
 def test_the_kernels_count_is(project, monkeypatch):
-    monkeypatch.setattr("hvd_ci.runner.launch.oom._kills", itertools.count().__next__)
+    monkeypatch.setattr("hvd_ci.runner.launch.watch._oom_kills", itertools.count().__next__)
     assert "oom-killed" in report_of(project, KILLED["by itself"])

@@ -12,7 +12,7 @@ import threading
 
 import pytest
 
-from hvd_ci.runner.record.progress_counts import ProgressCounts
+from hvd_ci.runner.record.recorder import ProgressCounts
 from hvd_ci.support import progress
 from hvd_ci.support.progress.folded import GitHubActions
 

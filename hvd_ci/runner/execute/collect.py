@@ -19,8 +19,9 @@ _MOST_TIMEOUTS = 3
 
 @dataclass
 class _Collection:
-    # None if pytest never got to the end of collecting.
-    files: dict[str, list[str]] | None = None
+    # pytest got to the end of collecting.
+    complete: bool = False
+    files: dict[str, list[str]] = field(default_factory=dict)
     dropped: dict[str, list[str]] = field(default_factory=dict)
     identities: list[dict[str, str]] = field(default_factory=list)
     # A plugin failed the session, though everything was collected.
@@ -49,7 +50,7 @@ def collect_suite(launcher: UnitLauncher) -> CollectedSuite:
         launcher.say("listing again, since collecting failed")
         earlier += collection.failures
         collection = _collect(launcher)
-    if collection.files is None:
+    if not collection.complete:
         cases = [each for cases in collection.cases.values() for each in cases]
         return CollectedSuite({whole: CollectedUnit(cases=cases)}, complete=False)
 
@@ -59,8 +60,7 @@ def collect_suite(launcher: UnitLauncher) -> CollectedSuite:
             "`split: none` gives its verdict"
         )
     unstable = _unstable_files(launcher, collection) if _splits_files(whole) else set()
-    units = _split(whole, collection.files, collection, earlier, unstable)
-    return CollectedSuite(units, complete=True)
+    return CollectedSuite(_split(whole, collection, earlier, unstable), complete=True)
 
 
 def _splits_files(whole: Unit) -> bool:
@@ -78,29 +78,23 @@ def _unstable_files(launcher: UnitLauncher, collection: _Collection) -> set[str]
         for test, identity in first.items()
         if identity == UNKNOWN or second.get(test) != identity
     }
-    files = {
-        file for file, tests in (collection.files or {}).items() if unstable.intersection(tests)
-    }
+    files = {file for file, tests in collection.files.items() if unstable.intersection(tests)}
     for file in sorted(files):
         launcher.say(f"{file} runs whole, since its parameters may differ in another process")
     return files
 
 
 def _split(
-    whole: Unit,
-    files: dict[str, list[str]],
-    collection: _Collection,
-    earlier: list[tuple[str, int, Case]],
-    unstable: set[str],
+    whole: Unit, collection: _Collection, earlier: list[tuple[str, int, Case]], unstable: set[str]
 ) -> dict[Unit, CollectedUnit]:
     def identities(tests: list[str]) -> list[dict[str, str]]:
         ranks = collection.identities if _splits_files(whole) else []
         return [{test: rank.get(test, UNKNOWN) for test in tests} for rank in ranks]
 
     units: dict[Unit, CollectedUnit] = {}
-    left_out = [file for file in collection.cases if file and not files.get(file)]
-    for file in sorted({*files, *collection.cases}):
-        tests, cases = files.get(file, []), collection.cases.get(file, [])
+    left_out = [file for file in collection.cases if file and not collection.files.get(file)]
+    for file in sorted({*collection.files, *collection.cases}):
+        tests, cases = collection.files.get(file, []), collection.cases.get(file, [])
         if whole.suite.split == "test" and tests and file not in unstable:
             for test in tests:
                 units[replace(whole, file=file, test=test)] = CollectedUnit(
@@ -136,7 +130,7 @@ def _collect(launcher: UnitLauncher) -> _Collection:
         result = launcher.launch("listing the tests", job)
         if all(rank.tests_by_file is not None for rank in result.ranks):
             _add_cases(collection, launcher.unit, result)
-            collection.files = {}
+            collection.complete = True
             # A test that only some rank has is kept, so that its unit shows the disagreement.
             for rank in result.ranks:
                 for file, tests in (rank.tests_by_file or {}).items():

@@ -11,7 +11,7 @@ from hvd_ci.guest.harness.protocol.job import HOLDER_VARIABLE, Exchange, Job
 from hvd_ci.guest.project.startup.sitecustomize import PROJECT_VARIABLE
 from hvd_ci.matrix.model import Matrix, Suite
 from hvd_ci.results.records import unit_place
-from hvd_ci.runner.execute import project_wheels
+from hvd_ci.runner.execute.project_wheels import PROJECT_PROGRAM, ProjectWheels
 from hvd_ci.runner.execute.suite_resources import SuiteResources
 from hvd_ci.runner.launch import hosts, machine_env
 from hvd_ci.runner.launch.secret_env import passed_to
@@ -134,7 +134,7 @@ def launch_for(
     launch = _suite_launch(matrix, unit, gpus, resources, argv, exchange)
     if traced:
         launch = replace(launch, argv=(*TRACER, str(exchange.folder), *launch.argv))
-    launch = _after_installing(launch, resources, exchange)
+    launch = _after_installing(launch, resources.projects, exchange)
     if not unit.uses_project:
         return replace(launch, workdir=exchange.folder, writable=(exchange.folder,))
     env = dict(launch.env)
@@ -154,7 +154,7 @@ def shell_launch(
     argv = argv or ("bash",)
     if unit.suite.name:
         launch = _suite_launch(matrix, unit, gpus, resources, _on_all_hosts(unit.suite, argv), None)
-        return _after_installing(launch, resources, None)
+        return _after_installing(launch, resources.projects, None)
     root, cell = matrix.root.resolve(), unit.cell
     env = machine_env.of_machine(unit.suite)
     env |= {"PYTHONDONTWRITEBYTECODE": "1", "HVD_CI_CELL": cell.name, **dict(cell.env)}
@@ -162,25 +162,19 @@ def shell_launch(
     launch = Launch(
         argv=argv, workdir=root, env=env, writable=outermost([root, *resources.folders]), gpus=gpus
     )
-    return _after_installing(launch, resources, None)
+    return _after_installing(launch, resources.projects, None)
 
 
-def _after_installing(
-    launch: Launch, resources: SuiteResources, exchange: Exchange | None
-) -> Launch:
+def _after_installing(launch: Launch, projects: ProjectWheels, exchange: Exchange | None) -> Launch:
     """Return the launch, with the project's wheels installed before its command."""
-    wheels, sources = resources.projects.wheels, resources.projects.sources
+    wheels, sources = projects.wheels, projects.sources
     if not sources:
         return launch
     mark = str(exchange.installing) if exchange else ""
-    request = (
-        str(wheels or ""),
-        json.dumps([sources, resources.projects.editable], default=str),
-        mark,
-    )
+    request = (str(wheels or ""), json.dumps([sources, projects.editable], default=str), mark)
     return replace(
         launch,
-        argv=(*project_wheels.PROGRAM, "install", *request, *launch.argv),
+        argv=(*PROJECT_PROGRAM, "install", *request, *launch.argv),
         readable=(*launch.readable, *([wheels] if wheels else [])),
         writable=outermost([*launch.writable, *sources.values()]),
     )

@@ -1,6 +1,9 @@
 """Launch one unit, as often as collecting and retrying ask."""
 
+import json
+import time
 from dataclasses import replace
+from pathlib import Path
 
 from hvd_ci.guest.harness.protocol.job import Exchange, Job
 from hvd_ci.runner.context import RunContext
@@ -9,7 +12,6 @@ from hvd_ci.runner.execute.suite_resources import SuiteResources
 from hvd_ci.runner.launch.secret_env import mask_for
 from hvd_ci.runner.launch.watch import LaunchContext, LaunchResult, run_launch
 from hvd_ci.runner.plan.units import Unit
-from hvd_ci.runner.record import coverage_parts
 from hvd_ci.runner.reuse import reads
 from hvd_ci.runner.reuse.reads import Reads
 from hvd_ci.support import processes, progress
@@ -20,6 +22,7 @@ class UnitLauncher:
         self.run = run
         self.unit = unit
         self.gpus = gpus
+        self.started = time.time()
         self.context = LaunchContext(
             run.executor.runner(), image, run.folder.log(unit), run.cancelled
         )
@@ -66,7 +69,9 @@ class UnitLauncher:
             result = run_launch(context, launch, exchange, job, limit, mask)
             self.reads.append(reads.read_answer(exchange) if traced else Reads(gap=gap))
             if settings := next((rank.coverage for rank in result.ranks if rank.coverage), None):
-                coverage_parts.gather(unit, run.folder.coverage(unit), settings, exchange)
+                parts = (p for p in exchange.coverage_parts() if not p.name.endswith("-journal"))
+                measured = map(Path.read_bytes, parts)
+                run.folder.write_coverage(unit, json.dumps(settings).encode(), measured)
             return result
 
 

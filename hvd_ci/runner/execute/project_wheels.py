@@ -19,7 +19,7 @@ from hvd_ci.support import digests, progress
 from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import GUEST, cache_folder, remove_tree
 
-PROGRAM = ("python", str(GUEST / "run.py"), "project")
+PROJECT_PROGRAM = ("python", str(GUEST / "run.py"), "project")
 # pip ends with lines of its own, which only point to what the backend or the compiler said.
 _REASON = re.compile(r"(?m)^\s*(\S*(?:Error|Exception)\b:.*|.*(?:error|ERROR): .*)$")
 _NO_REASON = re.compile(
@@ -71,7 +71,7 @@ def prepare(
             copy = copy_project(source, matrix.root, work / str(at), {*not_source, folder}, to_ship)
             request = (str(wheels), str(copy.folder), str(copy.top), copy.archival)
             launch = Launch(
-                argv=(*PROGRAM, "build", *request),
+                argv=(*PROJECT_PROGRAM, "build", *request),
                 workdir=folder,
                 env=dict(cell.env),
                 writable=(folder,),
@@ -123,7 +123,7 @@ def _check_requirements(
     seconds: float,
 ) -> None:
     request = [{str(wheel): names for wheel, names in extras.items()}, *roots_and_overrides(cell)]
-    launch = Launch((*PROGRAM, "check", json.dumps(request)), readable=tuple(extras))
+    launch = Launch((*PROJECT_PROGRAM, "check", json.dumps(request)), readable=tuple(extras))
     if failure := _why_failed(launch, context, seconds):
         where = matrix.place(cell, "pip", "extra-pip")
         raise NotInstallable(

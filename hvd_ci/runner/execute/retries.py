@@ -27,12 +27,9 @@ class UsesXdist(Exception):
     """The project's pytest settings have xdist's -n, so its suite is to be split by file."""
 
 
-def run_with_retries(launcher: UnitLauncher, collected: CollectedUnit | None) -> UnitResult:
-    """Run a unit to its end. With no `collected`, its first launch collects its tests."""
-    return _RetryLoop(launcher, collected).run()
+class RetryLoop:
+    """Runs a unit to its end. With no `collected`, its first launch collects its tests."""
 
-
-class _RetryLoop:
     def __init__(self, launcher: UnitLauncher, collected: CollectedUnit | None) -> None:
         self._launcher = launcher
         self._unit = unit = launcher.unit

@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hvd_ci.runner.gpu.devices import Gpu, try_lease
 from hvd_ci.runner.plan.timings import Timings
@@ -24,11 +24,16 @@ class Machine:
     cores: Cores
     memory_bytes: int
     gpus: Sequence[Gpu]
+    # By cell, the GPUs for which it has code.
+    usable: dict[str, Sequence[Gpu]] = field(default_factory=dict)
 
-    def lanes(self, unit: Unit, usable_gpus: int) -> int:
+    def gpus_for(self, unit: Unit) -> Sequence[Gpu]:
+        return self.usable.get(unit.cell.name, self.gpus)
+
+    def lanes(self, unit: Unit) -> int:
         """Return how many units like this one can run at once."""
         fits = [self.cores.total // unit.ranks, self.memory_bytes // unit.memory_bytes]
-        return max(1, min([*fits, usable_gpus // unit.gpus] if unit.gpus else fits))
+        return max(1, min([*fits, len(self.gpus_for(unit)) // unit.gpus] if unit.gpus else fits))
 
 
 class Scheduler:
@@ -57,7 +62,6 @@ class Scheduler:
         self._changed = threading.Condition()
         self._waiting: list[Unit] = []
         self._running: list[Unit] = []
-        self._usable: dict[str, Sequence[Gpu]] = {}
         self._complete = False
         self._told_of_wait = False
         self._errors: list[Exception] = []
@@ -73,13 +77,6 @@ class Scheduler:
                 key=lambda unit: (not unit.uncollected, -self._timings.estimate(unit))
             )
             self._changed.notify_all()
-
-    def restrict(self, cell: str, gpus: Sequence[Gpu]) -> None:
-        """Give a cell's units only these of the machine's GPUs."""
-        self._usable[cell] = gpus
-
-    def _gpus_for(self, unit: Unit) -> Sequence[Gpu]:
-        return self._usable.get(unit.cell.name, self._machine.gpus)
 
     def finish(self) -> None:
         """Wait for every unit, and raise what stopped the run, if anything did."""
@@ -123,7 +120,7 @@ class Scheduler:
         for unit in self._waiting:
             if self._views.needs_turn(unit) and self._turn not in (None, unit.suite_run):
                 continue
-            request = (tuple(self._gpus_for(unit)), unit.gpus)
+            request = (tuple(self._machine.gpus_for(unit)), unit.gpus)
             # A unit that is larger than the machine still runs, alone.
             if (self._running and unit.memory_bytes > free) or request in not_free:
                 continue
@@ -140,7 +137,7 @@ class Scheduler:
         with contextlib.ExitStack() as held:
             # Cores first: waiting for a compile must not keep a GPU from other processes.
             held.enter_context(self._machine.cores.take(unit.ranks))
-            ids = held.enter_context(try_lease(self._gpus_for(unit), unit.gpus))
+            ids = held.enter_context(try_lease(self._machine.gpus_for(unit), unit.gpus))
             with self._changed:
                 if ids is None or self._cancelled.is_set():
                     return

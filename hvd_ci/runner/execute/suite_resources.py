@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -60,7 +60,7 @@ class ResourceProvider:
         self._files = files
         self._can_mount = can_mount
         self._to_ship = to_ship
-        self.data_copies = self._held.enter_context(closing(DataCopies()))
+        self.data_copies = DataCopies(self._held)
         mount_points.remove_unused()
         for suite in dict.fromkeys(suites):
             secret_env.warn_of_gaps(matrix, suite)

@@ -7,20 +7,19 @@ has collected comes back to `_submit` as its units, from that thread.
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hvd_ci.build.result import BuildResult
 from hvd_ci.engines.protocol import CannotMount
 from hvd_ci.runner.context import RunContext
 from hvd_ci.runner.execute.collect import collect_suite
 from hvd_ci.runner.execute.launcher import UnitLauncher
-from hvd_ci.runner.execute.retries import UsesXdist, run_with_retries
+from hvd_ci.runner.execute.retries import RetryLoop, UsesXdist
 from hvd_ci.runner.execute.scheduler import Machine, Scheduler
 from hvd_ci.runner.execute.suite_resources import ResourceError, ResourceProvider
 from hvd_ci.runner.gpu.architectures import GpuSupport, gpu_support
-from hvd_ci.runner.gpu.devices import Gpu
 from hvd_ci.runner.gpu.visibility import GpuVisibility
-from hvd_ci.runner.model import NotRun, UnitResult
+from hvd_ci.runner.model import Status, UnitResult
 from hvd_ci.runner.plan.collected import CollectedSuite
 from hvd_ci.runner.plan.run_plan import RunPlan
 from hvd_ci.runner.plan.units import Unit
@@ -29,13 +28,6 @@ from hvd_ci.runner.record.recorder import Recorder
 from hvd_ci.runner.reuse.reuse import Reuse
 from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.text import plural
-
-
-@dataclass(frozen=True)
-class _BuiltCell:
-    build: BuildResult
-    # The machine's GPUs for which the cell has code.
-    gpus: Sequence[Gpu]
 
 
 class UnitRunner:
@@ -52,7 +44,6 @@ class UnitRunner:
         self._recorder = recorder
         self._provider = provider
         self._machine = machine
-        self._cells: dict[str, _BuiltCell] = {}
         self._reuse = Reuse(run, provider.data_of)
         self._visibility = GpuVisibility()
         self._views = Views(run.matrix, run.files, run.executor.can_mount())
@@ -67,12 +58,11 @@ class UnitRunner:
         if build.image and any(0 < unit.gpus <= len(gpus) for unit in units):
             runner = self._run.executor.runner()
             support = gpu_support(self._run.matrix, cell, runner, build.image, gpus)
-            self._scheduler.restrict(cell.name, support.usable)
-        self._cells[cell.name] = _BuiltCell(build, support.usable)
+            self._machine.usable[cell.name] = support.usable
         runnable = []
         for unit in units:
             if refusal := self._why_not_run(unit, support):
-                self._recorder.unit_ended(unit, refusal)
+                self._recorder.unit_refused(unit, refusal)
             else:
                 runnable.append(unit)
         self._submit(runnable)
@@ -86,7 +76,7 @@ class UnitRunner:
         self._scheduler.cancel()
         self._views.close()
 
-    def _why_not_run(self, unit: Unit, support: GpuSupport) -> NotRun | None:
+    def _why_not_run(self, unit: Unit, support: GpuSupport) -> Status | None:
         try:
             self._run.executor.runner(unit.suite.hosts)
         except Unavailable as error:
@@ -97,13 +87,13 @@ class UnitRunner:
             return self._machine_lacks(reason, "Run it on a machine with GPUs")
         if unit.gpus > len(support.usable):
             # This is a fault of the cell, which --allow-not-run does not excuse.
-            return NotRun(support.reason, support.remedy)
+            return Status("not-run", support.reason, support.remedy)
         return None
 
-    def _machine_lacks(self, reason: str, advice: str) -> NotRun:
+    def _machine_lacks(self, reason: str, advice: str) -> Status:
         if self._run.options.allow_not_run:
-            return NotRun(reason, allowed=True)
-        return NotRun(reason, f"{advice}, or pass --allow-not-run.")
+            return Status("not-run", reason, allowed=True)
+        return Status("not-run", reason, f"{advice}, or pass --allow-not-run.")
 
     def _submit(self, units: Sequence[Unit]) -> None:
         """Schedule the units that need a launch. The others wait for no core or GPU."""
@@ -120,7 +110,7 @@ class UnitRunner:
             with suppress(ResourceError):  # Its launch will report that.
                 self._make_reuse_key(self._launcher(unit))
         if collected and not collected.tests:  # Collecting has shown all there is.
-            self._run_tests(self._launcher(unit), time.time())
+            self._run_tests(self._launcher(unit))
             return True
         if not unit.uncollected and (result := self._reuse.take_pass(unit, collected)):
             self._recorder.unit_ended(unit, result)
@@ -132,27 +122,27 @@ class UnitRunner:
         return False
 
     def _work(self, unit: Unit, gpus: tuple[str, ...]) -> None:
-        launcher, started = self._launcher(unit, gpus), time.time()
+        launcher = self._launcher(unit, gpus)
         try:
             resources = self._provider.resources_for(unit, launcher.context)
             self._make_reuse_key(launcher)
             view = self._views.mounts_for(unit, self._run.cancelled)
             launcher.resources = replace(resources, mounts=(*view, *resources.mounts))
-            self._collect_or_run(launcher, started)
+            self._collect_or_run(launcher)
         except (ResourceError, CannotMount, WaitInterrupted) as error:
             output = error.output if isinstance(error, ResourceError) else ""
             launcher.log(f"{error.message}\n{output}")
-            self._fail(launcher, started, error.message, error.remedy)
+            self._fail(launcher, error.message, error.remedy)
 
-    def _collect_or_run(self, launcher: UnitLauncher, started: float) -> None:
+    def _collect_or_run(self, launcher: UnitLauncher) -> None:
         unit = launcher.unit
         launcher.say("listing its tests" if unit.uncollected else "running")
         if problem := self._visibility.problem(unit, launcher.context, launcher.gpus):
-            self._fail(launcher, started, problem)
+            self._fail(launcher, problem)
             return
         if not unit.uncollected:
             with suppress(UsesXdist):
-                self._run_tests(launcher, started)
+                self._run_tests(launcher)
                 return
             launcher.say("pytest's settings have xdist's -n, so it runs by file")
         suite = collect_suite(launcher)
@@ -161,31 +151,31 @@ class UnitRunner:
             self._expand(unit, suite)
 
     def _expand(self, whole: Unit, suite: CollectedSuite) -> None:
-        lanes = self._machine.lanes(whole, len(self._cells[whole.cell.name].gpus))
-        expansion = self._plan.expand(whole, suite, lanes)
+        expansion = self._plan.expand(whole, suite, self._machine.lanes(whole))
         self._recorder.suite_collected(expansion)
         self._submit(expansion.in_this_shard)
 
-    def _run_tests(self, launcher: UnitLauncher, started: float) -> None:
-        result = run_with_retries(launcher, self._plan.collected(launcher.unit))
+    def _run_tests(self, launcher: UnitLauncher) -> None:
+        result = RetryLoop(launcher, self._plan.collected(launcher.unit)).run()
         if path := self._provider.data_copies.written(launcher.resources.mounts):
             result = replace(result, reason=f"it wrote into {path}, which is read-only data")
-        self._end(launcher, started, result)
+        self._end(launcher, result)
 
-    def _fail(self, launcher: UnitLauncher, started: float, reason: str, remedy: str = "") -> None:
+    def _fail(self, launcher: UnitLauncher, reason: str, remedy: str = "") -> None:
         result = UnitResult(reason=reason, remedy=remedy, cancelled=self._run.cancelled.is_set())
-        self._end(launcher, started, result)
+        self._end(launcher, result)
 
-    def _end(self, launcher: UnitLauncher, started: float, result: UnitResult) -> None:
+    def _end(self, launcher: UnitLauncher, result: UnitResult) -> None:
         unit = launcher.unit
-        result = replace(result, gpus=launcher.gpus, started=started, finished=time.time())
+        result = replace(result, gpus=launcher.gpus, started=launcher.started, finished=time.time())
         self._recorder.unit_ended(unit, result)
         self._reuse.store_result(unit, self._plan.collected(unit), result, launcher.reads)
 
     def _launcher(self, unit: Unit, gpus: tuple[str, ...] = ()) -> UnitLauncher:
-        return UnitLauncher(self._run, unit, str(self._cells[unit.cell.name].build.image), gpus)
+        image = self._recorder.builds[unit.cell.name].image
+        return UnitLauncher(self._run, unit, str(image), gpus)
 
     def _make_reuse_key(self, launcher: UnitLauncher) -> None:
-        unit, cell = launcher.unit, self._cells[launcher.unit.cell.name]
+        unit, build = launcher.unit, self._recorder.builds[launcher.unit.cell.name]
         wheels = self._provider.projects_for(unit, launcher.context)
-        self._reuse.make_key(cell.build, unit, cell.gpus, wheels.digest)
+        self._reuse.make_key(build, unit, self._machine.gpus_for(unit), wheels.digest)

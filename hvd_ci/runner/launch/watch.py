@@ -1,9 +1,11 @@
 """Start a unit's ranks once, and watch them until they end or have to be ended."""
 
 import fcntl
+import re
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,7 +14,6 @@ from hvd_ci.engines.protocol import CommandRunner, Launch, Process
 from hvd_ci.guest.harness.protocol.job import Exchange, Job
 from hvd_ci.guest.harness.protocol.journal import describe_exit
 from hvd_ci.guest.harness.protocol.masking import Mask
-from hvd_ci.runner.launch.oom import noting_kills
 from hvd_ci.runner.launch.ranks import Rank
 from hvd_ci.runner.launch.secret_env import start_masked
 from hvd_ci.support.files import GUEST
@@ -27,6 +28,10 @@ AFTER_FAILURE_SECONDS = 10.0
 # How long ranks get to write their stacks, and the launcher to follow them.
 _STOP_SECONDS = 15.0
 _TAIL_BYTES = 20_000
+# It also counts the kills at a container's limit.
+_KERNEL_COUNTERS = Path("/proc/vmstat")
+# The sign `kernel-killed` of diagnosis/rules.yaml. A SIGKILL alone does not tell why.
+_OOM_NOTE = "meanwhile, the kernel killed a process of this machine for lack of memory"
 
 
 @dataclass(frozen=True)
@@ -77,18 +82,19 @@ def run_launch(
     """Start a launch, and watch it until it ends or has taken `limit` seconds."""
     exchange.write_job(job)
     ranks = [Rank(exchange, number, job.command is None, mask) for number in range(job.ranks)]
-    log_start = context.log.stat().st_size
-    with exchange.runner_lock.open("wb") as lock, noting_kills(context.log):
+    log_start, kills_before = context.log.stat().st_size, _oom_kills()
+    with exchange.runner_lock.open("wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         process = start_masked(context.runner, context.image, launch, context.log, mask)
-        try:
+        with closing(process):
             stop = _watch(process, ranks, limit, context.cancelled)
             if stop and any(rank.began for rank in ranks):
                 exchange.stop.touch()
                 wait_for(process, _STOP_SECONDS, context.cancelled)
             code = process.wait(0)
-        finally:
-            process.close()
+    if _oom_kills() > kills_before:
+        with context.log.open("a", encoding="utf-8") as log:
+            log.write(f"\n==> {_OOM_NOTE}\n")
     for rank in ranks:
         rank.refresh()
     final_output = [mask(_final_output(exchange, number)) for number in range(job.ranks)]
@@ -96,6 +102,13 @@ def run_launch(
     return LaunchResult(
         ranks, code, stop, setup_done, final_output, tail(context.log, log_start), installing
     )
+
+
+def _oom_kills() -> int:
+    with suppress(OSError):
+        if match := re.search(r"^oom_kill (\d+)", _KERNEL_COUNTERS.read_text(), re.MULTILINE):
+            return int(match[1])
+    return 0
 
 
 def _final_output(exchange: Exchange, rank: int) -> str:

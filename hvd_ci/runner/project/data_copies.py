@@ -13,8 +13,8 @@ from hvd_ci.support.errors import Unavailable
 
 
 class DataCopies:
-    def __init__(self) -> None:
-        self._held = ExitStack()
+    def __init__(self, held: ExitStack) -> None:
+        self._held = held
         self._copying = threading.Lock()
         # The copy of each source, and how each copy stood when it was made.
         self._copies: dict[Path, Path] = {}
@@ -37,9 +37,6 @@ class DataCopies:
         """Return the target of the first of these mounts whose copy has been changed."""
         copies = (each for each in mounts if each.source in self._as_made)
         return next((each.target for each in copies if self._is_changed(each.source)), None)
-
-    def close(self) -> None:
-        self._held.close()
 
     def _is_changed(self, copy: Path) -> bool:
         return states_in(copy.parent) != self._as_made[copy]

@@ -159,9 +159,6 @@ class Views:
         if not as_they_are.isdisjoint(self._files.folders):
             raise _NoView("the project is itself a data, cache or temporary folder")
 
-        def is_shared(folder: Path) -> bool:
-            return folder in as_they_are or folder.name == ".git" or is_environment(folder)
-
         def is_ours(path: Path) -> bool:
             ours = self._files.ours
             return path not in as_they_are and bool(
@@ -169,7 +166,7 @@ class Views:
             )
 
         def enter(folder: Path) -> bool:
-            if is_shared(folder):
+            if folder in as_they_are or folder.name == ".git" or is_environment(folder):
                 shared.append(folder)
             return folder not in shared
 

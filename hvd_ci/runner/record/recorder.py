@@ -1,16 +1,17 @@
 """Take each event of a run to its record, its cell's counts and the progress display."""
 
+import threading
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
 from hvd_ci.build.result import BuildResult
 from hvd_ci.results.records import UnitRecord
-from hvd_ci.runner.model import NotRun, UnitResult
+from hvd_ci.runner.model import Status, UnitResult
 from hvd_ci.runner.plan.run_plan import Expansion, RunPlan
 from hvd_ci.runner.plan.timings import remember, remember_tests
 from hvd_ci.runner.plan.units import Unit
-from hvd_ci.runner.record.progress_counts import ProgressCounts
-from hvd_ci.runner.record.writer import RecordWriter, Status
+from hvd_ci.runner.record.writer import RecordWriter
 from hvd_ci.support import progress
 
 
@@ -41,20 +42,18 @@ class Recorder:
         self._writer.write_expansion(expansion)
         self._counts.expect(expansion.whole.cell.name, len(expansion.in_this_shard) - 1)
 
-    def unit_ended(self, unit: Unit, result: UnitResult | NotRun) -> None:
-        """Record how a unit ended, show it, and count it. Every unit of a built cell ends here."""
+    def unit_refused(self, unit: Unit, status: Status) -> None:
+        self._writer.write_unit(unit, status)
+        text = f"{unit.title}: not run, as {status.reason}"
+        progress.step(unit.cell.name, text, not status.allowed)
+        self._counts.end(unit.cell.name, status.name, status.allowed)
+
+    def unit_ended(self, unit: Unit, result: UnitResult) -> None:
         cell = unit.cell.name
-        if isinstance(result, NotRun):
-            status = Status("not-run", result.reason, result.remedy, result.allowed)
-            record = self._writer.write_unit(unit, status)
-            progress.step(cell, f"{unit.title}: not run, as {result.reason}", not result.allowed)
-        else:
-            record = self._writer.write_unit(unit, _status_of(result), result)
-            summary = _summary(record, result)
-            progress.step(cell, f"{unit.title}: {summary}", record.status == "failed")
-            if result.cancelled:
-                return
-        self._counts.end(cell, "reused" if record.reused else record.status, record.allowed)
+        record = self._writer.write_unit(unit, _status_of(result), result)
+        progress.step(cell, f"{unit.title}: {_summary(record, result)}", record.status == "failed")
+        if not result.cancelled:
+            self._counts.end(cell, "reused" if record.reused else record.status, record.allowed)
 
     def save_timings(self) -> None:
         """Keep how long units took, by which the next run orders and divides them."""
@@ -66,8 +65,34 @@ class Recorder:
             remember(root, [(unit, r.finished - r.started) for unit, r in ran.items()])
             remember_tests(root, list(ran.values()))
 
-    def run_ended(self) -> None:
-        self._writer.fail_empty_suites()
+
+class ProgressCounts:
+    """Counts each cell's units for the display, and tells it when the last has ended."""
+
+    def __init__(self) -> None:
+        self._counting = threading.Lock()
+        self._expected: Counter[str] = Counter()
+        self._ended: dict[str, Counter[str]] = {}
+        self._failing: set[str] = set()
+
+    def expect(self, cell: str, more: int) -> None:
+        with self._counting:
+            self._expected[cell] += more
+            self._show(cell, self._ended.setdefault(cell, Counter()))
+
+    def end(self, cell: str, status: str, allowed: bool = False) -> None:
+        with self._counting:
+            if status in ("failed", "not-run") and not allowed:
+                self._failing.add(cell)
+            self._ended[cell][status] += 1
+            self._show(cell, self._ended[cell])
+
+    def _show(self, cell: str, ended: Counter[str]) -> None:
+        failed = f", {ended['failed']} failed" if ended["failed"] else ""
+        progress.count(cell, f"{ended.total()}/{self._expected[cell]} units{failed}")
+        if ended.total() == self._expected[cell]:
+            statuses = (f"{number} {status.replace('-', ' ')}" for status, number in ended.items())
+            progress.finish(cell, cell in self._failing, ", ".join(statuses))
 
 
 def _status_of(result: UnitResult) -> Status:

@@ -4,14 +4,14 @@ import contextlib
 import shutil
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from hvd_ci.guest.harness.protocol.job import CoverageFolder
 from hvd_ci.results import ownership, records
-from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord
 from hvd_ci.runner.model import Case
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.runner.record.junit import write_junit
@@ -113,9 +113,6 @@ class ResultsFolder:
     def remove_unit(self, unit: Unit) -> None:
         _remove(self.unit(unit), _UNIT_FILES)
 
-    def write_run(self, record: RunRecord) -> None:
-        write_atomically(self.path / record.file_name, record.model_dump_json(indent=2))
-
     def cell(self, name: str) -> Path:
         return self.path / records.CELLS / name
 
@@ -134,12 +131,18 @@ class ResultsFolder:
             path = self.unit(unit) / f"attempt-{number}" / f"rank-{rank}.xml"
             write_junit(path, cases, unit.class_prefix)
 
-    def write_cell(self, record: CellRecord) -> None:
-        path = self.cell(record.name) / records.CELL_FILE
-        write_atomically(path, record.model_dump_json(indent=2))
+    def write_coverage(self, unit: Unit, settings: bytes, parts: Iterable[bytes]) -> None:
+        """Keep what pytest-cov measured in the unit, until its suite's parts are merged."""
+        folder = self.coverage(unit)
+        folder.parts.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder.settings, settings)
+        for part in parts:
+            name = f"{folder.data.name}.{unit.name}.{uuid.uuid4().hex}"
+            write_atomically(folder.parts / name, part)
 
-    def write_unit(self, unit: Unit, record: UnitRecord) -> None:
-        write_atomically(self.unit(unit) / records.UNIT_FILE, record.model_dump_json(indent=2))
+    def coverage_parts(self, unit: Unit) -> list[Path]:
+        folder = self.coverage(unit)
+        return sorted(folder.parts.glob(f"{folder.data.name}.{unit.name}.*"))
 
     def _cells(self) -> list[Path]:
         return ownership.own_cells(self.path)

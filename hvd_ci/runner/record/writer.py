@@ -1,43 +1,34 @@
 """Build the records of a run, its cells and its units, and write them."""
 
 import hashlib
+import os
+import shlex
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from hvd_ci.build.result import BuildResult
 from hvd_ci.diagnosis.origin import Origin
-from hvd_ci.matrix.model import Matrix
+from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.select import suites_for, why_idle
 from hvd_ci.results import records
 from hvd_ci.results.causes import find_cause
-from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord, UnitStatus
-from hvd_ci.runner.model import Empty, UnitResult
+from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord
+from hvd_ci.runner.model import Empty, Status, UnitResult
+from hvd_ci.runner.plan.options import DEFAULT_EXECUTOR, RunOptions
 from hvd_ci.runner.plan.run_plan import Expansion, RunPlan
 from hvd_ci.runner.plan.selection import Selection
 from hvd_ci.runner.plan.timings import key_of
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.runner.record.junit import case_id
-from hvd_ci.runner.record.reproduce import build_command, unit_command
 from hvd_ci.runner.record.results_folder import ResultsFolder
 from hvd_ci.support.capacity import usable_cores
 from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import write_atomically
 from hvd_ci.support.text import printable
 
-
-@dataclass(frozen=True)
-class Status:
-    """What a unit's record says of how it ended."""
-
-    name: UnitStatus
-    reason: str | None = None
-    remedy: str | None = None
-    allowed: bool = False
-    empty: Empty | None = None
-
-
+# A rerun must not replace the results of the run that suggested it.
+_RERUN_RESULTS = "results-rerun"
 _PLANNED = Status("not-run", "the run ended before this unit did")
 
 
@@ -121,7 +112,7 @@ class RecordWriter:
             cause=finding.cause if finding else None,
             evidence=finding.line if finding else "",
             remedy=status.remedy,
-            reproduce=unit_command(plan.matrix, self._engine, unit, plan.options),
+            reproduce=self._command("test", unit.cell, *_rerun_arguments(unit, plan.options)),
             started=result.started,
             finished=result.finished,
             seconds=self._test_seconds(unit, result) if ran else None,
@@ -143,7 +134,8 @@ class RecordWriter:
 
     def _save(self, unit: Unit, record: UnitRecord) -> None:
         self.units[unit] = record
-        self._folder.write_unit(unit, record)
+        path = self._folder.unit(unit) / records.UNIT_FILE
+        write_atomically(path, record.model_dump_json(indent=2))
 
     def _write_cell(
         self, build: BuildResult, warnings: Sequence[str] = (), finished: float = 0
@@ -164,11 +156,12 @@ class RecordWriter:
             error=error.message if error else None,
             cause=build.cause,
             remedy=error.remedy if error and error.remedy else None,
-            reproduce=build_command(matrix, self._engine, cell),
+            reproduce=self._command("build", cell),
             started=finished - build.seconds,
             finished=finished,
         )
-        self._folder.write_cell(record)
+        path = self._folder.cell(cell.name) / records.CELL_FILE
+        write_atomically(path, record.model_dump_json(indent=2))
 
     def _write_run(self) -> None:
         options, everything = self._plan.options, self._plan.selection.in_all_shards
@@ -191,7 +184,23 @@ class RecordWriter:
                 allow_failure=all(unit.cell.allow_failure for unit in everything),
             )
             record = record.model_copy(update={"shard": shard})
-        self._folder.write_run(record)
+        write_atomically(self._folder.path / record.file_name, record.model_dump_json(indent=2))
+
+    def _command(self, verb: str, cell: Cell, *rest: str) -> str:
+        # Relative, so that a command from a CI log works in a clone.
+        path = os.path.relpath(self._plan.matrix.path)
+        file = [] if path == "matrix.yaml" else ["-f", path]
+        return shlex.join(["hvd-ci", verb, cell.name, *file, "--engine", self._engine, *rest])
+
+
+def _rerun_arguments(unit: Unit, options: RunOptions) -> list[str]:
+    name = unit.undivided.name  # Another run may divide its file otherwise.
+    arguments = ["--results", _RERUN_RESULTS, "--suite", unit.suite.name, "--unit", name]
+    if options.keyword:
+        arguments += ["-k", options.keyword]
+    if options.executor != DEFAULT_EXECUTOR:
+        arguments += ["--on", options.executor]
+    return arguments
 
 
 def _is_one_session(unit: Unit) -> bool:

@@ -1,15 +1,24 @@
 """Make the key under which a unit's pass is stored. What the unit read is checked apart."""
 
 import hashlib
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import cache
 
+from hvd_ci.build.result import BuildResult
+from hvd_ci.engines.protocol import ContainerEngine
+from hvd_ci.guest.tracing.states import CONTENT
 from hvd_ci.matrix.model import Suite
+from hvd_ci.runner.context import RunContext
+from hvd_ci.runner.gpu.devices import Gpu
 from hvd_ci.runner.launch import machine_env
 from hvd_ci.runner.launch.secret_env import passed_to
+from hvd_ci.runner.plan import inputs
 from hvd_ci.runner.plan.collected import CollectedUnit
 from hvd_ci.runner.plan.units import Unit
+from hvd_ci.runner.reuse.reads import CurrentFiles
+from hvd_ci.spec.requirements import base_of
 from hvd_ci.support import digests
 from hvd_ci.support.files import PACKAGE
 
@@ -23,16 +32,26 @@ _OUR_CODE = ("engines", "runner", "guest")
 
 
 def suite_key(
+    run: RunContext,
+    build: BuildResult,
     unit: Unit,
-    *,
-    image: Sequence[str],
-    folders: Sequence[str],
+    gpus: Sequence[Gpu],
     wheels: str,
-    inputs: str,
-    gpus: Sequence[str],
+    current: CurrentFiles,
 ) -> str:
-    """Return the key of a suite in one cell. `wheels` and `inputs` are digests of content."""
-    suite, cell = unit.suite, unit.cell
+    """Return the key of a suite in one cell. `wheels` is the digest of the project's wheels."""
+    suite, cell, root = unit.suite, unit.cell, run.matrix.root.resolve()
+    image = [run.engine.name, run.options.executor, str(build.key or build.image)]
+    if isinstance(run.engine, ContainerEngine):
+        image += run.engine.base_layers_of(str(build.image), base_of(build.cell))
+    folders = [os.path.relpath(folder, root) for folder in run.files.folders]
+    if not run.executor.in_containers:  # It has read what lies above the project, too.
+        folders.append(str(root))
+    input_states = {
+        os.path.relpath(path, root): current.state(CONTENT, path)
+        for path in inputs.files_of(run.matrix, suite)
+        if not run.files.ours.match(path)
+    }
     names = (each.name for each in fields(Suite) if each.name not in _NOT_OF_THE_RESULT)
     key = digests.of_json(
         {
@@ -41,9 +60,9 @@ def suite_key(
             "suite": {name: getattr(suite, name) for name in names},
             "tests": [unit.targets.paths, unit.targets.globbed],
             "projects": [[each.path, each.editable] for each in cell.requested.projects],
-            "files": [folders, wheels, inputs],
+            "files": [folders if unit.uses_project else [], wheels, input_states],
             "data": [[each.path, each.sha256] for each in suite.data],
-            "device": [unit.gpus, gpus],
+            "device": [unit.gpus, run.executor.describe_gpus(gpus) if unit.gpus else []],
             "hvd-ci": _our_code(with_tests=bool(suite.builtin)),
         }
     )

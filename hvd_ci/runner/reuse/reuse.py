@@ -8,8 +8,7 @@ from functools import reduce
 from operator import or_
 
 from hvd_ci.build.result import BuildResult
-from hvd_ci.engines.protocol import ContainerEngine, Mount
-from hvd_ci.guest.tracing.states import CONTENT
+from hvd_ci.engines.protocol import Mount
 from hvd_ci.matrix.model import Suite
 from hvd_ci.results.model import Outcome
 from hvd_ci.results.records import iso_time
@@ -18,22 +17,19 @@ from hvd_ci.runner.gpu.devices import Gpu
 from hvd_ci.runner.launch.secret_env import mask_for
 from hvd_ci.runner.launch.watch import tail
 from hvd_ci.runner.model import Case, UnitResult
-from hvd_ci.runner.plan import inputs
 from hvd_ci.runner.plan.collected import CollectedSuite, CollectedUnit
 from hvd_ci.runner.plan.units import Unit
-from hvd_ci.runner.record import coverage_parts
 from hvd_ci.runner.reuse import store
 from hvd_ci.runner.reuse.key import collection_key, suite_key, unit_key
 from hvd_ci.runner.reuse.reads import CurrentFiles, PathStates, Reads, relative
 from hvd_ci.runner.reuse.store import StoredCollection, StoredCoverage, StoredPass
-from hvd_ci.spec.requirements import base_of
-from hvd_ci.support import digests, progress
+from hvd_ci.support import progress
 from hvd_ci.support.errors import HvdCiError
 from hvd_ci.support.files import GUEST
 from hvd_ci.support.text import printable
 
 # Stored passes, each with those of its cases that are taken, by rank.
-_Taken = list[tuple[StoredPass, list[list[Case]]]]
+_Taken = list[tuple[StoredPass, Sequence[Sequence[Case]]]]
 
 
 class Reuse:
@@ -50,28 +46,8 @@ class Reuse:
 
     def make_key(self, build: BuildResult, unit: Unit, gpus: Sequence[Gpu], wheels: str) -> None:
         """Make the key of the unit's suite in its cell. Call it before any such unit starts."""
-        if (unit.cell.name, unit.suite_label) in self._keys:
-            return
-        run = self._run
-        image = [run.engine.name, run.options.executor, str(build.key or build.image)]
-        if isinstance(run.engine, ContainerEngine):
-            image += run.engine.base_layers_of(str(build.image), base_of(build.cell))
-        folders = [os.path.relpath(folder, self._root) for folder in run.files.folders]
-        if not run.executor.in_containers:  # It has read what lies above the project, too.
-            folders.append(str(self._root))
-        states = {
-            os.path.relpath(path, self._root): self._current.state(CONTENT, path)
-            for path in inputs.files_of(run.matrix, unit.suite)
-            if not run.files.ours.match(path)
-        }
-        self._keys[unit.cell.name, unit.suite_label] = suite_key(
-            unit,
-            image=image,
-            folders=folders if unit.uses_project else [],
-            wheels=wheels,
-            inputs=digests.of_json(sorted(states.items())),
-            gpus=run.executor.describe_gpus(gpus) if unit.gpus else [],
-        )
+        if (name := (unit.cell.name, unit.suite_label)) not in self._keys:
+            self._keys[name] = suite_key(self._run, build, unit, gpus, wheels, self._current)
 
     def take_collection(self, whole: Unit) -> CollectedSuite | None:
         """Return the suite's stored collection, if nothing that it read has changed."""
@@ -93,11 +69,11 @@ class Reuse:
         """Store a collection in which nothing failed. Any other voids the stored ones."""
         if not (key := self._collection_key(whole)):
             return
-        if not suite.complete or any(each.had_failure for each in suite.units.values()):
-            self._void(key)
-        elif (states := self._states_read(whole, reads)) is not None:
-            units = [(unit.file, unit.test, collected) for unit, collected in suite.units.items()]
-            with self._warning_on_error():
+        with self._warning_on_error():
+            if not suite.complete or any(each.had_failure for each in suite.units.values()):
+                store.void(key)
+            elif (states := self._states_read(whole, reads)) is not None:
+                units = [(unit.file, unit.test, each) for unit, each in suite.units.items()]
                 coverage = self._coverage_of(whole)
                 store.add(key, StoredCollection(units=units, coverage=coverage, reads=states))
 
@@ -127,23 +103,19 @@ class Reuse:
         if not (key := self._unit_key(unit, collected)):
             return
         tests = _tests_given(unit, collected)
-        if not result.passed_first_try:
-            # Being interrupted is no failure, but what had failed by then is.
-            if result.had_failure or not result.cancelled:
-                self._void(key, tests if unit.part else ())
-        elif reads and (states := self._states_read(unit, reads)) is not None:
-            with self._warning_on_error():
+        with self._warning_on_error():
+            if not result.passed_first_try:
+                # Being interrupted is no failure, but what had failed by then is.
+                if result.had_failure or not result.cancelled:
+                    store.void(key, tests if unit.part else ())
+            elif reads and (states := self._states_read(unit, reads)) is not None:
                 new = StoredPass(
                     picked=self._picked,
                     tests=tests,
-                    by_rank=[list(cases) for cases in result.by_rank],
-                    empty=result.empty,
+                    result=result,
                     log=tail(self._run.folder.log(unit)).encode(),
                     coverage=self._coverage_of(unit),
                     reads=states,
-                    gpus=list(result.gpus),
-                    started=result.started,
-                    finished=result.finished,
                 )
                 store.add(key, new)
 
@@ -176,10 +148,6 @@ class Reuse:
         path = self._current.first_change(stored.reads, self._data_of(unit.suite))
         return path and f"{printable(os.path.normpath(path))} has changed"
 
-    def _void(self, key: str, tests: Sequence[str] = ()) -> None:
-        with self._warning_on_error():
-            store.void(key, tests)
-
     @contextmanager
     def _warning_on_error(self) -> Iterator[None]:
         """Keep a full disk, or a test id that is not Unicode, from failing this run."""
@@ -192,38 +160,31 @@ class Reuse:
                 progress.warn(warning)
 
     def _coverage_of(self, unit: Unit) -> StoredCoverage | None:
-        folder = self._run.folder.coverage(unit)
-        if parts := [path.read_bytes() for path in coverage_parts.parts_of(unit, folder)]:
-            settings = folder.settings.read_bytes()
+        if parts := [path.read_bytes() for path in self._run.folder.coverage_parts(unit)]:
+            settings = self._run.folder.coverage(unit).settings.read_bytes()
             return StoredCoverage(folders=self._coverage_folders, settings=settings, parts=parts)
         return None
 
     def _restore_coverage(self, unit: Unit, stored: StoredCoverage | None) -> None:
         if stored:
-            folder = self._run.folder.coverage(unit)
-            coverage_parts.restore(unit, folder, stored.settings, stored.parts)
+            self._run.folder.write_coverage(unit, stored.settings, stored.parts)
 
     def _restore(self, unit: Unit, taken: _Taken) -> UnitResult:
-        folder, oldest = self._run.folder, taken[-1][0]
+        folder, oldest = self._run.folder, taken[-1][0].result
         ranks = range(unit.reporting_ranks)
         by_rank = tuple(tuple(case for _, cases in taken for case in cases[rank]) for rank in ranks)
         folder.write_attempt(unit, 1, by_rank)
         with folder.log(unit).open("wb") as log:
             for each, _ in taken:
-                title = f"==> reused; the end of its log of {iso_time(each.finished)}\n"
+                title = f"==> reused; the end of its log of {iso_time(each.result.finished)}\n"
                 log.write(title.encode() + each.log + b"\n")
                 self._restore_coverage(unit, each.coverage)
         passed = any(case.outcome is Outcome.PASSED for cases in by_rank for case in cases)
         # It lasts as long as it would take to run, since later runs are balanced by that.
         more = sum(c.seconds for c in by_rank[0]) - sum(c.seconds for c in oldest.by_rank[0])
-        return UnitResult(
-            empty=oldest.empty,
-            all_skipped=not passed,
-            by_rank=by_rank,
-            gpus=tuple(oldest.gpus),
-            started=oldest.started - more,
-            finished=oldest.finished,
-            reused=True,
+        started = oldest.started - more
+        return replace(
+            oldest, all_skipped=not passed, by_rank=by_rank, started=started, reused=True
         )
 
 
@@ -234,10 +195,12 @@ def _tests_given(unit: Unit, collected: CollectedUnit | None) -> list[str]:
 def _covering(kept: Sequence[StoredPass], tests: list[str]) -> _Taken:
     """Return passes that together hold each test once, or none if a test has no pass."""
     if same := next((each for each in kept if each.tests == tests), None):
-        return [(same, same.by_rank)]
-    taken, left = [], set(tests)
+        return [(same, same.result.by_rank)]
+    taken: _Taken = []
+    left = set(tests)
     for each in kept:
-        if not each.empty and (held := left & {case.test for case in each.by_rank[0]}):
-            taken.append((each, [[c for c in cases if c.test in held] for cases in each.by_rank]))
+        by_rank = each.result.by_rank
+        if not each.result.empty and (held := left & {case.test for case in by_rank[0]}):
+            taken.append((each, [[c for c in cases if c.test in held] for cases in by_rank]))
             left -= held
     return [] if left else taken

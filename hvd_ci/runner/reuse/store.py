@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from hvd_ci.runner.model import Case, Empty
+from hvd_ci.runner.model import UnitResult
 from hvd_ci.runner.plan.collected import CollectedUnit
 from hvd_ci.runner.reuse.reads import PathStates
 from hvd_ci.support.files import cache_folder, key_lock, write_atomically
@@ -44,14 +44,10 @@ class StoredPass(_Stored):
     picked: list[str]
     # Under `split: time`, the tests that it was given.
     tests: list[str]
-    by_rank: list[list[Case]]
-    empty: Empty | None
+    result: UnitResult
     log: bytes
     coverage: StoredCoverage | None
     reads: PathStates
-    gpus: list[str]
-    started: float
-    finished: float
 
 
 class StoredCollection(_Stored):
