@@ -5,11 +5,8 @@ import re
 from collections.abc import Sequence
 
 WINDOWS = "cp1252"
-# UTF-16 with no byte-order mark, by which of its first four bytes are zero, as in YAML and XML.
-_UNMARKED: dict[tuple[bool, ...], str] = {
-    (False, True, False, True): "utf_16_le",
-    (True, False, True, False): "utf_16_be",
-}
+# UTF-16 with no byte-order mark, by which of its first two bytes is zero, as in YAML and XML.
+_UNMARKED = {(False, True): "utf_16_le", (True, False): "utf_16_be"}
 
 _ESCAPES = re.compile(r"(?:\x1b|#x1B)\[[0-9;?]*[A-Za-z]")
 # What XML forbids, a terminal obeys, or UTF-8 cannot hold.
@@ -28,7 +25,7 @@ def encoding_of(content: bytes, legacy: str = WINDOWS) -> str | None:
     # Imported only now, since `--help` needs this module and reads no file.
     from charset_normalizer import from_bytes
 
-    unmarked = _UNMARKED.get(tuple(byte == 0 for byte in content[:4]))
+    unmarked = _UNMARKED.get((content[:1] == b"\0", content[1:2] == b"\0"))
     candidates = [unmarked] if unmarked else ["utf_8", "utf_16", "utf_32", legacy]
     # With no chunks to score, the first that fits wins. Scores misread short files: they take
     # UTF-8's "€5" for Windows-1252, and Windows-1252's "Zürich" for unmarked UTF-16.

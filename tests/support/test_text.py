@@ -15,7 +15,7 @@ def test_a_short_file_with_one_accent(word, encoding):
 
 
 @pytest.mark.parametrize("encoding", UNICODE)
-@pytest.mark.parametrize("text", ["", "# 日本語", "# ✓ 😀", "\x1b[31m─", "# coding: cp1252 é"])
+@pytest.mark.parametrize("text", ["", "#日本語", "# ✓ 😀", "\x1b[31m─", "# coding: cp1252 é"])
 def test_unicode_is_never_taken_for_anything_else(text, encoding):
     assert decode(text.encode(encoding)) == text
 

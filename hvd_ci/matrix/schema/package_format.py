@@ -110,8 +110,8 @@ class Compile(Section):
     )
     env: Env = described("Variables for the compiler.", {})
     builder: Word = described(
-        "The [builder](../how-to/extend.md#add-a-builder) that compiles it. The default is to have"
-        " its own build backend make a wheel.",
+        "The folder of `hvd_ci/builders` that compiles it. The default is to have its own build"
+        " backend make a wheel.",
         "",
     )
 

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 from ..distributions import installed
 from ..frameworks import FRAMEWORKS
-from .environment import compiled_packages, versions
+from .environment import versions
+from .environment.compiled_packages import judge_loading, judge_versions
 from .environment.framework_imports import judge_cuda, start_together
 from .environment.package_check import judge_usable
 from .environment.world import judge_world
@@ -87,12 +88,8 @@ def _start_other_checks(
 ) -> dict[str, Future[Result]]:
     started = {}
     for name, distribution in expected.compiled.items():
-        started[f"compiled-for:{name}"] = pool.submit(
-            compiled_packages.judge_versions, distribution
-        )
-        started[f"load:{name}"] = pool.submit(
-            compiled_packages.judge_loading, distribution, sandbox
-        )
+        started[f"compiled-for:{name}"] = pool.submit(judge_versions, distribution)
+        started[f"load:{name}"] = pool.submit(judge_loading, distribution, sandbox)
     for axis, check in expected.checks.items():
         distribution = expected.distribution_of(axis)
         started[f"package:{axis}"] = pool.submit(judge_usable, distribution, check, sandbox)

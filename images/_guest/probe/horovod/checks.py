@@ -116,11 +116,12 @@ class HorovodChecks:
     def _launch(self, name: str, launcher: str = "") -> LaunchReports:
         folder = tempfile.mkdtemp(dir=self._sandbox.folder)
         rank = [*RUN_GUEST, "probe.horovod.rank", name, str(self._extension(name)), folder]
+        rank.append(launcher)
         if not launcher:
             ended = self._sandbox.run(rank)
         elif self._sandbox.horovodrun:
             world = ["-np", str(RANKS), "-H", f"localhost:{RANKS}", f"--{launcher}"]
-            ended = self._sandbox.run([self._sandbox.horovodrun, *world, *rank, launcher], "launch")
+            ended = self._sandbox.run([self._sandbox.horovodrun, *world, *rank], "launch")
         else:
             ended = _NO_LAUNCHER
         reports = sorted(Path(folder).glob("*.json"))

@@ -11,7 +11,8 @@ from ..binaries.linking import loaded_twice, unresolved
 from ..sandbox import restore_bytecode_setting, write_report
 STAGES = ("framework", "extension", "loaded", "init", "allreduce", "done")
 BUILT = {"MPI": "mpi", "Gloo": "gloo", "NCCL": "nccl", "DDL": "ddl", "CCL": "ccl"}
-def run_rank(name: str, extension: str, folder: str, launcher: str = "") -> int:
+def main(arguments: list[str]) -> int:
+    name, extension, folder, launcher = arguments
     restore_bytecode_setting()
     facts: dict[str, Any] = {}
     def record(**more: Any) -> None:
@@ -49,5 +50,3 @@ def run_rank(name: str, extension: str, folder: str, launcher: str = "") -> int:
             lacking["missing"], lacking["undefined"] = unresolved(read_library(Path(extension)))
         record(error=f"{type(first).__name__}: {first}", **lacking)
         return 1
-def main(arguments: list[str]) -> int:
-    return run_rank(*arguments)
