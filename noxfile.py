@@ -9,6 +9,11 @@ nox.options.default_venv_backend = "uv|virtualenv"
 CLEAN_UP_SECONDS = 60
 # The tests of one file may share an image's name, so each file stays in one process.
 SIDE_BY_SIDE = ("--numprocesses=2", "--dist=loadfile")
+# These compile nothing, need no engine, and start few processes.
+QUICK = (
+    "builders", "cli", "diagnosis", "importer", "matrix", "recipe", "registry", "released", "report",
+    "results", "sources", "verify",
+)  # fmt: skip
 
 
 def run(session: nox.Session, *command: str, dev: bool = True) -> None:
@@ -48,6 +53,15 @@ def lint(session: nox.Session) -> None:
 def types(session: nox.Session) -> None:
     """Run strict mypy on the source."""
     run(session, "mypy")
+
+
+@nox.session(default=False)
+def quick(session: nox.Session) -> None:
+    """Run the tests of reading, planning and reporting, in under a minute."""
+    folders = (f"tests/{name}" for name in QUICK)
+    run(
+        session, "pytest", *SIDE_BY_SIDE, "-m", "not (engine or real or shipping or slow)", *folders
+    )
 
 
 @nox.session

@@ -13,7 +13,7 @@ from hvd_ci.support.errors import BadInput, ExitCode
 from hvd_ci.support.text import first_few
 
 if TYPE_CHECKING:
-    from hvd_ci.build.preview import Preview
+    from hvd_ci.build.dry_run import Preview
     from hvd_ci.build.result import BuildResult
 
 _REASONS_SHOWN = 6
@@ -47,7 +47,7 @@ def command(
       hvd-ci build smoke controller=openmpi
     """
     from hvd_ci.build.cell_builder import CellBuilder
-    from hvd_ci.build.preview import preview
+    from hvd_ci.build.dry_run import preview
     from hvd_ci.build.result import BuildOptions, exit_code
     from hvd_ci.engines.choose import choose_engine
     from hvd_ci.verify.recorded import warnings_of

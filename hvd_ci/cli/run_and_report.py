@@ -6,7 +6,7 @@ from pathlib import Path
 from hvd_ci.build.result import BuildResult, exit_code
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.report.base import Base, keep_base, next_base, read_base
+from hvd_ci.report.base_run import Base, keep_base, next_base, read_base
 from hvd_ci.report.publish import Outputs, base_to_compare, emit, make_report
 from hvd_ci.results import ownership
 from hvd_ci.results.collect import collect

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from hvd_ci.report import github, json_report, pages, terminal
-from hvd_ci.report.base import Base, keep_base, next_base, read_base
+from hvd_ci.report.base_run import Base, keep_base, next_base, read_base
 from hvd_ci.report.junit import to_junit
 from hvd_ci.report.overview import Overview
 from hvd_ci.results import ownership, records

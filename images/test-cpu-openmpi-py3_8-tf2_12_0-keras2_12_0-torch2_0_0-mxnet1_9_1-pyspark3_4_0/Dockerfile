@@ -34,7 +34,7 @@ FROM scratch AS program-build.conda
 COPY _guest/run.py /run.py
 COPY _guest/build/conda.py /build/conda.py
 COPY _guest/build/common.py /build/common.py
-COPY _guest/build/keeping.py /build/keeping.py
+COPY _guest/build/download_cache.py /build/download_cache.py
 FROM scratch AS program-build.fetch
 COPY _guest/run.py /run.py
 COPY _guest/build/fetch.py /build/fetch.py
@@ -45,7 +45,7 @@ COPY _guest/run.py /run.py
 COPY _guest/build/install.py /build/install.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/cuda_links.py /build/cuda_links.py
-COPY _guest/build/keeping.py /build/keeping.py
+COPY _guest/build/download_cache.py /build/download_cache.py
 COPY _guest/build/uv_cache.py /build/uv_cache.py
 FROM scratch AS program-builders.horovod.guest.compile
 COPY _guest/run.py /run.py

@@ -11,7 +11,7 @@ import pytest
 from hvd_ci.build import disk, history
 from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.clean import removals
-from hvd_ci.build.preview import preview
+from hvd_ci.build.dry_run import preview
 from hvd_ci.build.result import BuildOptions, exit_code
 from hvd_ci.build.store import WHEELS_OF, Store
 from hvd_ci.cli.main import run

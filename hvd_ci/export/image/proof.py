@@ -61,7 +61,7 @@ def _check_hosts(
         folder = open_folder(scratch / "out")
         for name in hosts.names(_HOSTS):
             open_folder(folder / name)
-        argv = (*hosts.JOIN, *_RUN, "runtime.across", f"{folder}/checks", str(seconds))
+        argv = (*hosts.JOIN, *_RUN, "runtime.two_hosts", f"{folder}/checks", str(seconds))
         launches = len(cell.launchers) * max(len(cell.frameworks), 1)
         options = replace(options, env=env, timeout_seconds=seconds * (launches + 1))
         return _run_checks(hosts.Cluster(engine, _HOSTS), image, argv, folder, options)

@@ -112,7 +112,7 @@ def verify(
     # The probe finds the last two beside the venv, as it does beside a cell's Python.
     for name, document in (("job", job), ("expected", expected), ("lock", None)):
         (folder / f"{name}.json").write_text(json.dumps(document))
-    python = ("python", "-B", str(GUEST / "run.py"), "wheels.fresh", str(folder))
+    python = ("python", "-B", str(GUEST / "run.py"), "wheels.fresh_venv", str(folder))
     try:
         verdict = prove(_Seeing(engine, folder), image, "a new venv", ProofOptions(python=python))
     except Unavailable as error:

@@ -14,7 +14,7 @@ from typing import Any
 import rattler
 
 from .common import ROOT, load_secrets, open_to_group, read_layer, say
-from .keeping import cache_for, is_worth_keeping
+from .download_cache import cache_for, is_worth_keeping
 
 _environment = threading.Lock()
 

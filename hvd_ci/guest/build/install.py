@@ -25,7 +25,7 @@ from .common import (
     say,
 )
 from .cuda_links import link_cuda_libraries, link_driver_stub
-from .keeping import cache_for, is_worth_keeping
+from .download_cache import cache_for, is_worth_keeping
 from .uv_cache import keeping_only_wheels
 
 _SETTLED = 1_000_000_000

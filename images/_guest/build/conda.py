@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 import rattler
 from .common import ROOT, load_secrets, open_to_group, read_layer, say
-from .keeping import cache_for, is_worth_keeping
+from .download_cache import cache_for, is_worth_keeping
 _environment = threading.Lock()
 def client(bundle: str | None = None) -> rattler.Client:
     with _environment:

@@ -1,4 +1,4 @@
-"""`run.py wheels.fresh FOLDER ARGUMENTS...`: install wheels in a new venv, and become its Python.
+"""Install wheels in a new venv, and become its Python: `wheels.fresh_venv FOLDER ARGUMENTS...`.
 
 pip resolves the wheels' requirements with no network: each locked package stands on offer as a
 wheel with only its metadata. Those that pip takes then get links to their files in the image. So

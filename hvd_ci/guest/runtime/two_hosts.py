@@ -1,4 +1,4 @@
-"""`runtime.across ANSWER SECONDS`, on the first of two hosts: a sum with one rank on each.
+"""`runtime.two_hosts ANSWER SECONDS`, on the first of two hosts: a sum with one rank on each.
 
 Beside ANSWER lies a folder for each host, in which its rank reports.
 """
@@ -65,7 +65,7 @@ class Hosts:
         """Launch the ranks, and take one report from each host, so that two on one do not pass."""
         for earlier in self._folder.glob("*/*.json"):
             earlier.unlink()
-        argv = [*launcher, *RUN_GUEST, "runtime.across", "rank", str(self._folder), *rank]
+        argv = [*launcher, *RUN_GUEST, "runtime.two_hosts", "rank", str(self._folder), *rank]
         ended = processes.run(argv, self._seconds)
         files = (next((self._folder / name).glob("*.json"), None) for name in self._names)
         return ended, [json.loads(file.read_text("utf-8")) for file in files if file]
