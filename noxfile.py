@@ -11,8 +11,8 @@ CLEAN_UP_SECONDS = 60
 SIDE_BY_SIDE = ("--numprocesses=2", "--dist=loadfile")
 # These compile nothing, need no engine, and start few processes.
 QUICK = (
-    "builders", "cli", "diagnosis", "importer", "matrix", "recipe", "registry", "released", "report",
-    "results", "sources", "verify",
+    "builders", "cli", "diagnosis", "importer", "matrix", "recipe", "registry", "released",
+    "report", "results", "sources", "verify",
 )  # fmt: skip
 
 
