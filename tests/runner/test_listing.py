@@ -126,7 +126,7 @@ def test_ids_may_differ_from_one_process_to_the_next(project):
     ("file", "source", "words"),
     [
         ("test_b.py", "import os\nos.abort()", "SIGABRT while collecting"),
-        ("test_b.py", "import time\ntime.sleep(600)", "timed out after 4 s while collecting"),
+        ("test_b.py", "import time\ntime.sleep(600)", "timed out after 8 s while collecting"),
         ("sub/conftest.py", "import no_such_module", "no_such_module"),
     ],
 )
@@ -134,7 +134,7 @@ def test_what_breaks_collecting_hides_no_other_file(project, file, source, words
     for name in ("test_a.py", "sub/test_c.py", "test_d.py"):
         project.write(f"tests/{name}", OK)
     project.write(f"tests/{file}", source)
-    result = project.test(project.matrix(SUITE | {"timeout": "4s"}))
+    result = project.test(project.matrix(SUITE | {"timeout": "8s"}))
 
     (failure,) = result.report["failures"]
     assert words in failure["occurrences"][0]["message"]

@@ -154,25 +154,26 @@ def test_a_script_stops_at_its_first_failure(project, script, key, ranks):
     assert not (project.root / "after").exists()
 
 
+# Either test fits the limit, with room for a slow start. The two together do not.
 SLOW = """
-        import os, time, pytest
-        @pytest.mark.parametrize("number", range(3))
-        def test_healthy(number): time.sleep(0 if os.path.exists("quick") else 2.1)
+        import time, pytest
+        @pytest.mark.parametrize("number", range(2))
+        def test_healthy(number): time.sleep(4.1)
 """
 
 
 def test_a_files_time_limit_blames_no_healthy_test(project):
-    result = project.test_file(SLOW, timeout="5s")
+    result = project.test_file(SLOW, timeout="8s")
 
     (failure,) = result.report["failures"]
     assert failure["name"] == "(time limit)"
-    assert "together timed out after 5 s; raise `timeout`" in result.units[0]["reason"]
-    assert result.report["tests"]["passed"] == 3
+    assert "together timed out after 8 s; raise `timeout`" in result.units[0]["reason"]
+    assert result.report["tests"]["passed"] == 2
 
 
 def test_a_test_that_hangs_by_itself_is_blamed_and_its_file_is_not(project):
     source = "import time\ndef test_a(): time.sleep(0.5)\ndef test_hangs(): time.sleep(600)"
-    result = project.test_file(source, timeout="3s")
+    result = project.test_file(source, timeout="6s")
 
     assert [failure["name"] for failure in result.report["failures"]] == ["test_hangs"]
 
@@ -186,6 +187,6 @@ def test_a_retry_within_the_time_limit_clears_it(project):
                 os.mkdir("seen")
                 time.sleep(600)
     """
-    result = project.test_file(source, timeout="3s", retries=1)
+    result = project.test_file(source, timeout="6s", retries=1)
 
     assert (result.code, [each["name"] for each in result.report["flaky"]]) == (0, ["(time limit)"])
