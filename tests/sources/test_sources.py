@@ -3,6 +3,7 @@ import tarfile
 
 import pytest
 
+from hvd_ci.builders.horovod import checkout
 from hvd_ci.cli.main import run
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import cache_folder
@@ -119,3 +120,11 @@ def test_a_fetch_that_was_killed_does_not_block_the_next(project):
     (marker,) = cache_folder().glob("git/*/.git/hvd-ci-commit")
     marker.rename(marker.with_name("shallow.lock"))
     assert run(["lock", "--upgrade", "-f", str(project.path)]) == 0
+
+
+def test_a_checkout_is_digested_once_for_all_its_cells(project, monkeypatch):
+    project.checkout()
+    calls, select = [], checkout.compile_inputs
+    monkeypatch.setattr(checkout, "compile_inputs", lambda files: calls.append(1) or select(files))
+    recipes = project.recipes(f"{PATH}\ncells: [{{torch: [2.0.0, 2.0.1, 1.13.1]}}]")
+    assert (len(recipes), len(calls)) == (3, 1)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from hvd_ci.builders.base import Builder, Compilation, SourceReader, describe_ref
@@ -40,6 +41,12 @@ def tree_of(contents: dict[str, bytes]) -> SourceTree:
     return SourceTree(files, version=version[1].decode() if version else "0")
 
 
+@lru_cache(maxsize=8)
+def _native_digest(tree: SourceTree) -> str:
+    """Digest what can change a compile. Many cells share one tree, so this is done once."""
+    return digests.of_files(checkout.compile_inputs(tree.contents))
+
+
 class HorovodBuilder(Builder):
     has_backend = False
     # The setup.py of 0.26.0 needs it.
@@ -53,7 +60,7 @@ class HorovodBuilder(Builder):
         return replace(_read_checkout(clone, clone), commit=commit)
 
     def native_digest(self, tree: SourceTree) -> str:
-        return digests.of_files(checkout.compile_inputs(tree.contents))
+        return _native_digest(tree)
 
     def dated_requirements(self, package: CompiledPackage, tree: SourceTree) -> list[str]:
         return plain_requirements(tree.contents["setup.py"], package.extras)
