@@ -32,6 +32,7 @@ class Controller(str, Enum):
     OPENMPI = "openmpi"
     OPENMPI_GLOO = "openmpi-gloo"
     MPICH = "mpich"
+    INTELMPI = "intelmpi"
     ONECCL = "oneccl"
 
     @property
@@ -41,6 +42,11 @@ class Controller(str, Enum):
     @property
     def has_mpi(self) -> bool:
         return self is not Controller.GLOO
+
+    @property
+    def has_intel_mpi(self) -> bool:
+        """Tell whether the MPI is Intel's, which comes from wheels and lies in Python's folder."""
+        return self in (Controller.INTELMPI, Controller.ONECCL)
 
     @property
     def launchers(self) -> tuple[Launcher, ...]:

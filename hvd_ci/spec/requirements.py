@@ -30,7 +30,7 @@ _REPLACEABLE = (
     *("openmpi", "mpich", "cuda-version", "cuda-nvcc-impl", "cuda-cudart-dev", "nccl"),
     *(f"sysroot_{subdir}" for subdir in CONDA_SUBDIRS.values()),
 )
-ONECCL = ("oneccl-devel", "impi-devel")
+_INTEL = {Controller.INTELMPI: ("impi-devel",), Controller.ONECCL: ("oneccl-devel", "impi-devel")}
 
 
 def variant_of(cell: Cell, axis: str, platform: Platform = "x86_64") -> Variant | None:
@@ -90,8 +90,8 @@ def allow(limits: Iterable[str], name: str, version: str) -> bool:
 
 def tools(cell: Cell) -> list[str]:
     """List what hvd-ci itself needs in the cell."""
-    oneccl = ONECCL if cell.controller is Controller.ONECCL else ()
-    return [*oneccl, *(tool for tool in _TOOLS if cell.horovod or tool != "cffi")]
+    intel = _INTEL.get(cell.controller, ())
+    return [*intel, *(tool for tool in _TOOLS if cell.horovod or tool != "cffi")]
 
 
 def requirements(cell: Cell, platform: Platform) -> list[str]:

@@ -31,10 +31,12 @@ def environment(cell: Cell, root: PurePath) -> tuple[list[str], dict[str, str]]:
     """Return the folders that come first on PATH, and the other variables."""
     folders = ["python"]
     env = {"LANG": "C.UTF-8"}
+    prefix = str(root / "python")
     if cell.controller is Controller.ONECCL:
-        prefix = str(root / "python")
-        env.update(I_MPI_ROOT=prefix, CCL_ROOT=prefix, I_MPI_FABRICS="shm", CCL_ATL_TRANSPORT="mpi")
+        env.update(CCL_ROOT=prefix, CCL_ATL_TRANSPORT="mpi")
         env.update(HOROVOD_CPU_OPERATIONS="CCL", CCL_CONFIGURATION="cpu")
+    if cell.controller.has_intel_mpi:
+        env.update(I_MPI_ROOT=prefix, I_MPI_FABRICS="shm")
         # What Intel's vars.sh would set; its wheels do not have that script.
         env["LD_LIBRARY_PATH"] = f"{prefix}/lib:{prefix}/lib/libfabric"
         env["FI_PROVIDER_PATH"] = f"{prefix}/lib/libfabric/prov"

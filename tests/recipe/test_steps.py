@@ -51,7 +51,7 @@ entries = st.fixed_dictionaries(
         "torch": st.sampled_from(["none", "2.0.0+cpu", "2.5.1"]),
         "mxnet": st.sampled_from(["none", "1.9.1", "mxnet-cu112==1.9.1"]),
         "spark": st.sampled_from(["none", "3.4.0"]),
-        "controller": one_or_list("gloo", "openmpi", "openmpi-gloo", "mpich", "oneccl"),
+        "controller": one_or_list("gloo", "openmpi", "openmpi-gloo", "mpich", "intelmpi", "oneccl"),
         "device": st.sampled_from(["cpu", "gpu", "mixed"]),
         "compile": st.sampled_from(["apart", "together"]),
         "horovod": st.sampled_from(

@@ -55,7 +55,7 @@ class CellSection(Section):
     )
     controller: Choices[Annotated[Any, one_of(KEYWORDS["controller"], Controller)]] = described(
         "What Horovod is built to coordinate ranks with: `gloo` (the default), `openmpi`, "
-        "`openmpi-gloo`, `mpich` or `oneccl`."
+        "`openmpi-gloo`, `mpich`, `intelmpi` or `oneccl`. It also chooses the cell's MPI."
     )
     python: Choices[Annotated[str, read_by(values.python, str | float)]] = described(
         "The Python version, such as `3.10` or `3.10.14`, or `existing` for that of the base image."

@@ -9,6 +9,6 @@ tests: {starts-own-ranks: true, controllers: [gloo]}
 
 rules:
   - id: gloo-for-ray
-    when: {ray: any, controller: [openmpi, mpich, oneccl]}
+    when: {ray: any, controller: [openmpi, mpich, intelmpi, oneccl]}
     reason: RayExecutor joins its workers with Gloo, which this cell lacks, so no test uses Ray.
     source: https://github.com/horovod/horovod/blob/v0.28.1/horovod/ray/runner.py

@@ -8,7 +8,6 @@ from collections.abc import Collection, Mapping, Sequence
 from hvd_ci.builders.base import Compilation, builder_of
 from hvd_ci.builders.step import Step
 from hvd_ci.lock.lockfile import Lock, LockedPackage
-from hvd_ci.matrix.axes import Controller
 from hvd_ci.matrix.model import Cell
 from hvd_ci.recipe.steps import guest_files
 from hvd_ci.sources.env_files import EnvFiles
@@ -44,8 +43,8 @@ def _against(cell: Cell, lock: Lock, axes: Collection[str], more: Collection[str
     named = {*more, *(requirements.distribution_of(cell, axis, platform) for axis in axes)}
 
     def counts(name: str) -> bool:
-        oneccl = cell.controller is Controller.ONECCL and name.startswith(("oneccl", "impi"))
-        return name in named or oneccl or bool(cell.cuda and name.startswith(_CUDA_HEADERS))
+        intel = cell.controller.has_intel_mpi and name.startswith(("oneccl", "impi"))
+        return name in named or intel or bool(cell.cuda and name.startswith(_CUDA_HEADERS))
 
     existing = lock.existing.packages if lock.existing else ()
     return {
