@@ -156,7 +156,7 @@ def _suites(units: Sequence[Unit], timings: Timings | None) -> tuple[SuiteWork, 
 
     by_suite = defaultdict(list)
     for unit in units:
-        by_suite[unit.suite.name].append(unit)
+        by_suite[unit.suite.id].append(unit)
     return tuple(
         SuiteWork(
             name,

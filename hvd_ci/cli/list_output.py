@@ -15,7 +15,7 @@ def as_json(matrix: Matrix, cells: Sequence[Cell]) -> list[dict[str, object]]:
             **cell.axes,
             "tags": cell.tags,
             "allow-failure": cell.allow_failure,
-            "suites": [suite.name for suite in suites_for(matrix, cell)],
+            "suites": [suite.id for suite in suites_for(matrix, cell)],
             "refused": cell.refused,
             "notes": [notes[rule] for rule in cell.rules],
         }

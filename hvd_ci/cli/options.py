@@ -49,8 +49,9 @@ matrix_file = click.option(
     help="The matrix.",
 )  # fmt: skip
 suites = click.option(
-    "--suite", "suites", multiple=True, metavar="NAME", help="Only this suite; repeatable."
-)
+    "--suite", "suites", multiple=True, metavar="NAME",
+    help="Only this suite, or as NAME@4 only one of its `ranks`; repeatable.",
+)  # fmt: skip
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 engine = click.option(
     "--engine", "engine_name", type=_LazyChoice(_engine_names), default="auto",

@@ -185,5 +185,5 @@ def _warnings(
         conditions = [section.condition for section in sections]
         if not any(matches(cell, each) for each in conditions for cell in expansion.cells):
             unused.append((sections[0].line, "this `when` matches no cell"))
-    unused += set(cuda.warnings(expansion.cells))
-    return tuple(problems.at(line, message) for line, message in sorted(unused))
+    unused += cuda.warnings(expansion.cells)
+    return tuple(problems.at(line, message) for line, message in sorted(set(unused)))

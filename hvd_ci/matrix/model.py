@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -286,6 +286,8 @@ class Suite:
     args: tuple[str, ...] = ()
     # None is one plain process, with no launcher.
     ranks: int | None = None
+    # Its entry lists several `ranks`. Each number is a suite, and they share the name.
+    one_of_several: bool = False
     # The containers over which the ranks are spread.
     hosts: int = 1
     # Empty means each launcher that the cell has.
@@ -316,6 +318,15 @@ class Suite:
     inputs: tuple[str, ...] = ()
     # The line of the matrix that gives it each key, and under "" the line of its entry.
     lines: Mapping[str, int] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def id(self) -> str:
+        """Return the word for `--suite` that selects this suite and no other."""
+        return f"{self.name}@{self.ranks}" if self.one_of_several else self.name
+
+    def is_among(self, words: Sequence[str]) -> bool:
+        """Return whether these words of `--suite` select it. No word selects every suite."""
+        return not words or self.name in words or self.id in words
 
 
 @dataclass(frozen=True)

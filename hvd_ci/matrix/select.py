@@ -52,14 +52,12 @@ def select_one(matrix: Matrix, selector: str) -> Cell:
 def suites_for(matrix: Matrix, cell: Cell, names: Iterable[str] = ()) -> tuple[Suite, ...]:
     """Return the named suites that apply to the cell. No name means all."""
     wanted = tuple(names)
-    known = [suite.name for suite in matrix.suites]
+    known = list(dict.fromkeys(word for suite in matrix.suites for word in (suite.name, suite.id)))
     for name in wanted:
         if name not in known:
             raise BadInput(f"there is no suite {quoted(name)}.", suggest(name, known))
     return tuple(
-        suite
-        for suite in matrix.suites
-        if (not wanted or suite.name in wanted) and _applies(suite, cell)
+        suite for suite in matrix.suites if suite.is_among(wanted) and _applies(suite, cell)
     )
 
 

@@ -92,7 +92,7 @@ def _suite(matrix: Matrix, cell: Cell, name: str | None) -> Suite:
     if name is None:
         return Suite("", gpus=0 if cell.device is Device.CPU else 2)
     suites_for(matrix, cell, [name])  # It raises for a name that no suite has.
-    suite = next(each for each in matrix.suites if each.name == name)
+    suite = next(each for each in matrix.suites if each.is_among([name]))
     if why_idle(suite, [cell]):
         progress.warn(f"`test` does not run the suite {name} in {cell.name}")
     return suite

@@ -26,28 +26,36 @@ _FIELDS = {
 
 def read_suites(sections: Sequence[SuiteSection], problems: Problems) -> tuple[Suite, ...]:
     """Return the suites, or the built-in one if the file has none."""
-    suites: dict[str, Suite] = {}
+    suites: list[Suite] = []
+    owners: dict[str, SuiteSection] = {}
     sound = (section for section in sections if not section.has_mistakes)
-    pairs = [(section, suite) for section in sound for suite in _suites(section)]
+    pairs = [
+        (section, suite)
+        for section in sound
+        for ranks in section.ranks or (None,)
+        for suite in _suites(section, ranks)
+    ]
     for section, suite in pairs:
         if mistake := _hosts_mistake(suite):
             problems.add(suite.lines.get("hosts", section.line), mistake)
         if mistake := _mistake(suite):
             problems.add(section.line, mistake)
-        elif suite.name.lower() in suites:
+        elif owners.setdefault(suite.name.lower(), section) is not section:
             problems.add(section.line, f"two suites are named {quoted(suite.name)}. Rename one.")
         for at, data in enumerate(suite.data):
             if mistake := _data_mistake(suite.workdir, data, suite.data[:at]):
                 problems.add(data.line, f"data: {mistake}")
         for each in (each for each in section.unless if not each.condition.patterns):
             problems.add(each.line, "this `unless` names no axis. Add one, as in torch: none.")
-        suites[suite.name.lower()] = suite
-    return tuple(suites.values()) or (BUILTIN,)
+        suites.append(suite)
+    return tuple(suites) or (BUILTIN,)
 
 
-def _suites(section: SuiteSection) -> Iterator[Suite]:
+def _suites(section: SuiteSection, ranks: int | None) -> Iterator[Suite]:
     """Yield a section's suite, or two where it has `hosts` beside other built-in tests."""
     fields = {_FIELDS.get(key, key): value for key, value in section.given.items()}
+    fields["ranks"] = ranks
+    fields["one_of_several"] = len(section.ranks) > 1
     fields["env"] = tuple(sorted(section.env.items()))
     fields["launchers"] = tuple(dict.fromkeys(section.controllers))
     fields["run"] = (section.run or "").strip() or None

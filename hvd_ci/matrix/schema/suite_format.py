@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, PlainValidator, ValidationInfo
 from hvd_ci import packages
 from hvd_ci.matrix import values
 from hvd_ci.matrix.axes import HOSTS_SUITE
+from hvd_ci.matrix.document import is_null
 from hvd_ci.matrix.problems import quoted
 from hvd_ci.matrix.schema.fields import (
     Choices,
@@ -21,14 +22,21 @@ from hvd_ci.matrix.schema.fields import (
     Path,
     Script,
     Size,
-    or_none,
 )
 from hvd_ci.matrix.schema.rule_format import ConditionSection
-from hvd_ci.matrix.schema.section import Section, context_of, described, one_of, read_by
+from hvd_ci.matrix.schema.section import Section, as_choices, context_of, described, one_of, read_by
 
 
 def _words(value: object) -> object:
     return value if isinstance(value, list) else shlex.split(values.script(value))
+
+
+def _ranks(value: object) -> tuple[int, ...]:
+    counts = () if is_null(value) else tuple(map(values.whole_number(1, 1024), as_choices(value)))
+    for at, count in enumerate(counts):
+        if count in counts[:at]:
+            raise ValueError(f"{count} is in the list twice. Keep one.")
+    return counts
 
 
 _BUILTIN_SUITES = ("all", *packages.with_tests(), HOSTS_SUITE)
@@ -111,12 +119,10 @@ class SuiteSection(Section):
     args: Annotated[
         tuple[Annotated[str, read_by(values.verbatim, str | float)], ...], BeforeValidator(_words)
     ] = described("More arguments for pytest, as a list or as one line.")
-    ranks: Annotated[int | None, read_by(or_none(values.whole_number(1, 1024)), int | None)] = (
-        described(
-            "The number of processes under the cell's launcher. The default is 2 for `builtin`, "
-            "one for each of several `hosts`, and otherwise one plain process.",
-            None,
-        )
+    ranks: Annotated[tuple[int, ...], read_by(_ranks, int | list[int] | None)] = described(
+        "The number of processes under the cell's launcher, or a list, to run the suite once for "
+        "each. The default is 2 for `builtin`, one for each of several `hosts`, and otherwise one "
+        "plain process."
     )
     hosts: Annotated[int, read_by(values.whole_number(1, 64), int)] = described(
         "The number of containers over which the ranks are spread evenly. The default is 1, and 2 "

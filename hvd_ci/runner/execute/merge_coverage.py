@@ -30,7 +30,7 @@ def merge_coverage(
 ) -> None:
     for unit in units:
         if run.folder.coverage(unit).parts.exists():
-            progress.step(unit.cell.name, f"{unit.suite.name}: merging coverage")
+            progress.step(unit.cell.name, f"{unit.suite_label}: merging coverage")
             _merge_suite(run, unit, str(builds[unit.cell.name].image), provider)
 
 
@@ -60,7 +60,7 @@ def _merge_suite(run: RunContext, unit: Unit, image: str, provider: ResourceProv
         summary = {"error": "it timed out" if code is None else tail(log).rpartition("\n")[2]}
     known = {
         "cell": unit.cell.name,
-        "suite": unit.suite.name,
+        "suite": unit.suite_label,
         "judged": not (options.units or options.tests),
         "required": json.loads(folder.settings.read_bytes())["required"],
     }

@@ -107,7 +107,7 @@ def _idle_suites(matrix: Matrix, cells: Sequence[Cell], named: Sequence[str]) ->
     """
     idle = {}
     for suite in matrix.suites:
-        if named and suite.name not in named:
+        if not suite.is_among(named) or suite.name in idle:
             continue
         if why := why_idle(suite, matrix.cells):
             idle[suite.name] = f"applies to no cell: {why}"

@@ -14,6 +14,7 @@ from hvd_ci.matrix.select import builtin_tests, launchers_for, suites_for
 from hvd_ci.results.records import Part, unit_place, unit_title
 from hvd_ci.runner.plan.targets import Targets, find_targets
 from hvd_ci.support.files import GUEST
+from hvd_ci.support.text import plural
 
 _MEMORY_PER_RANK = 2**30
 _HOSTS_TESTS = GUEST / "suites" / "test_hosts.py"
@@ -81,7 +82,8 @@ class Unit:
 
         A built-in suite's GPU run is reported apart, so that its CPU run cannot hide it.
         """
-        return f"{self.suite.name}-gpu" if self.suite.builtin and self.gpus else self.suite.name
+        name = f"{self.suite.name}-gpu" if self.suite.builtin and self.gpus else self.suite.name
+        return f"{name} on {plural(self.ranks, 'rank')}" if self.suite.one_of_several else name
 
     @property
     def location(self) -> str:

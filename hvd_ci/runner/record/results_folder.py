@@ -123,7 +123,7 @@ class ResultsFolder:
         return self.unit(unit) / records.UNIT_LOG
 
     def coverage(self, unit: Unit) -> CoverageFolder:
-        name = f"{records.COVERAGE_PREFIX}{unit.suite.name}"
+        name = f"{records.COVERAGE_PREFIX}{unit.suite.id}"
         return CoverageFolder(self.cell(unit.cell.name) / name)
 
     def write_attempt(self, unit: Unit, number: int, by_rank: Sequence[Sequence[Case]]) -> None:

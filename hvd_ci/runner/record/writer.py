@@ -179,7 +179,7 @@ class RecordWriter:
             shard = records.ShardRecord(
                 index=options.shard.index,
                 count=options.shard.count,
-                suites=sorted({unit.suite.name for unit in everything}),
+                suites=sorted({unit.suite.id for unit in everything}),
                 units=units,
                 allow_failure=all(unit.cell.allow_failure for unit in everything),
             )
@@ -195,7 +195,7 @@ class RecordWriter:
 
 def _rerun_arguments(unit: Unit, options: RunOptions) -> list[str]:
     name = unit.undivided.name  # Another run may divide its file otherwise.
-    arguments = ["--results", _RERUN_RESULTS, "--suite", unit.suite.name, "--unit", name]
+    arguments = ["--results", _RERUN_RESULTS, "--suite", unit.suite.id, "--unit", name]
     if options.keyword:
         arguments += ["-k", options.keyword]
     if options.executor != DEFAULT_EXECUTOR:
@@ -211,13 +211,13 @@ def _suites_by_cell(
     matrix: Matrix, selection: Selection
 ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
     """Return by cell the suites that were asked for, and the others that could run."""
-    asked = {(unit.cell.name, unit.suite.name) for unit in selection.in_all_shards}
+    asked = {(unit.cell.name, unit.suite.id) for unit in selection.in_all_shards}
     chosen: dict[str, list[str]] = {}
     left_out: dict[str, list[str]] = {}
     for cell in matrix.cells:
         for suite in suites_for(matrix, cell):
-            if (cell.name, suite.name) in asked:
-                chosen.setdefault(cell.name, []).append(suite.name)
+            if (cell.name, suite.id) in asked:
+                chosen.setdefault(cell.name, []).append(suite.id)
             elif why_idle(suite, [cell]) is None:
-                left_out.setdefault(cell.name, []).append(suite.name)
+                left_out.setdefault(cell.name, []).append(suite.id)
     return chosen, left_out
