@@ -182,16 +182,16 @@ RUN --mount=from=program-builders.horovod.guest.install,target=/hvd-ci \
 FROM install-horovod AS verify
 ENV PATH=/opt/hvd/python/bin:$PATH
 ENV LANG="C.UTF-8"
-ENV I_MPI_ROOT="/opt/hvd/python"
 ENV CCL_ROOT="/opt/hvd/python"
-ENV I_MPI_FABRICS="shm"
 ENV CCL_ATL_TRANSPORT="mpi"
 ENV HOROVOD_CPU_OPERATIONS="CCL"
 ENV CCL_CONFIGURATION="cpu"
+ENV I_MPI_ROOT="/opt/hvd/python"
+ENV I_MPI_FABRICS="shm"
 ENV LD_LIBRARY_PATH="/opt/hvd/python/lib:/opt/hvd/python/lib/libfabric"
 ENV FI_PROVIDER_PATH="/opt/hvd/python/lib/libfabric/prov"
 # An ssh login gets none of the above, unless PAM finds it here.
-RUN for name in PATH LANG I_MPI_ROOT CCL_ROOT I_MPI_FABRICS CCL_ATL_TRANSPORT HOROVOD_CPU_OPERATIONS CCL_CONFIGURATION LD_LIBRARY_PATH FI_PROVIDER_PATH; do printf '%s="%s"\n' $name "$(printenv $name)"; done >>/etc/environment
+RUN for name in PATH LANG CCL_ROOT CCL_ATL_TRANSPORT HOROVOD_CPU_OPERATIONS CCL_CONFIGURATION I_MPI_ROOT I_MPI_FABRICS LD_LIBRARY_PATH FI_PROVIDER_PATH; do printf '%s="%s"\n' $name "$(printenv $name)"; done >>/etc/environment
 RUN --mount=from=program-probe,target=/hvd-ci \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "probe", "--expected", "expected.json", \
      "--lock", "lock.json", "--out", "verified.json"]
