@@ -52,7 +52,7 @@ def has_registry(repository: str) -> bool:
     return bool(slash) and ("." in first or ":" in first or first == "localhost")
 
 
-def _podman_auth_files() -> list[Path]:
+def podman_auth_files() -> list[Path]:
     """List the files of logins that Podman reads before Docker's, which have the same format."""
     if named := os.environ.get("REGISTRY_AUTH_FILE"):
         return [Path(named)]
@@ -174,7 +174,7 @@ class _RemoteImage:
         return web.Bearer(token)
 
     def _login(self) -> _Login:
-        own = _podman_auth_files() if self.program == "podman" else []
+        own = podman_auth_files() if self.program == "podman" else []
         files = [*(str(path) for path in own if os.access(path, os.R_OK)), None]
         try:
             with warnings.catch_warnings():

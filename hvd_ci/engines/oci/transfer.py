@@ -45,7 +45,8 @@ def _digest_from_build_job(recipe: Recipe, path: Path) -> str:
     """Read this cell's digest from the output of `hvd-ci build --json`."""
     for file in sorted(path.rglob("*.json")) if path.is_dir() else [path]:
         try:
-            for entry in json.loads(file.read_bytes()):
+            # A build job that died early leaves an empty file, which fails only its own cells.
+            for entry in json.loads(file.read_bytes().strip() or "[]"):
                 if entry["name"] == recipe.cell.name and entry.get("digest"):
                     return str(entry["digest"])
         except (OSError, ValueError, TypeError, KeyError) as error:
