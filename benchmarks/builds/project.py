@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hvd_ci.lock.solvers.releases import find_release
 from hvd_ci.matrix.load import load_matrix
+from hvd_ci.recipe.images import images_dir
 from hvd_ci.recipe.prepare import prepare
 from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.support import web
@@ -26,6 +27,7 @@ def write_matrix(project: Path, torch: str, only_torch_cell: bool) -> None:
     )
     # Locks are committed in real use, and the rivals take their versions from them: not timed.
     recipes_of(project, locked=False)
+    images_dir.update(load_matrix(project / "matrix.yaml"))
 
 
 def recipes_of(project: Path, locked: bool) -> list[Recipe]:

@@ -40,7 +40,7 @@ def command(
     dry_run: bool,
     as_json: bool,
 ) -> ExitCode:
-    """Build and verify images, locking and rendering where needed.
+    """Build and verify images, locking where needed.
 
     \b
     Example:

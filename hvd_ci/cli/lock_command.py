@@ -30,6 +30,7 @@ def command(
     Example:
       hvd-ci lock torch=2.0.0
     """
+    from hvd_ci.recipe.images import locks
     from hvd_ci.recipe.lock_cells import lock_cells
 
     if check and upgrade:
@@ -40,7 +41,7 @@ def command(
         from hvd_ci.engines.choose import choose_engine
 
         surveyor = choose_engine(engine_name).inspect_python
-    documents, codes = [], []
+    documents, codes, outdated = [], [], {}
     for locked in lock_cells(matrix, cells, check, upgrade, surveyor):
         error = str(locked.error) if locked.error else None
         if not as_json:
@@ -52,8 +53,10 @@ def command(
             codes.append(locked.error.exit_code)
         elif locked.status == "outdated":
             codes.append(ExitCode.FAILED)
+            outdated[locked.name] = locked.platform
     if as_json:
         options.print_json(documents)
-    if check and codes:
-        click.echo("Run `hvd-ci lock`, and commit what it writes.", err=True)
+    if outdated:
+        stale = [cell for cell in cells if cell.name in outdated]
+        click.echo(locks.remedy(matrix, stale, outdated[stale[0].name]), err=True)
     return min(codes, default=ExitCode.OK)

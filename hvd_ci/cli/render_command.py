@@ -12,8 +12,9 @@ from hvd_ci.support.errors import ExitCode
 @click.option("--check", is_flag=True, help="Write nothing; fail if images/ is out of date.")
 @options.as_json
 def command(selectors: tuple[str, ...], matrix_file: Path, check: bool, as_json: bool) -> ExitCode:
-    """Write every cell's Dockerfile, and compose.yaml, into images/.
+    """Write Dockerfiles and compose.yaml into images/, for plain Compose.
 
+    hvd-ci needs none of these files. Once they are there, `build` and `test` keep them current.
     Selectors say whose checkout or git ref to stage for `docker compose build`.
 
     \b
@@ -38,6 +39,7 @@ def command(selectors: tuple[str, ...], matrix_file: Path, check: bool, as_json:
     else:
         lines = (f"{file['status']:8}  images/{file['path']}" for file in files)
         click.echo("\n".join(lines) or "images/ is up to date")
+    images_dir.warn_of_hidden(matrix)
     if check and outdated:
         click.echo("Run `hvd-ci render`, and commit what it writes.", err=True)
         return ExitCode.FAILED

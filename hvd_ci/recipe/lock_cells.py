@@ -9,6 +9,7 @@ from hvd_ci.lock.locker import Change, Locker, changes, this_platform
 from hvd_ci.lock.lockfile import Lock
 from hvd_ci.matrix.expand.rules import refuse
 from hvd_ci.matrix.model import Cell, Matrix, Platform
+from hvd_ci.recipe.images import in_git, locks
 from hvd_ci.recipe.images.staging import stage_env_files, stage_sources
 from hvd_ci.support.errors import BadInput, HvdCiError
 
@@ -42,8 +43,10 @@ def lock_cells(
         refuse(matrix, cells)
     else:
         refuse_with_advice(matrix, cells, platforms[0])
+    locks.require_folder(matrix)
     locker = Locker(matrix, upgrade, surveyor)
     names = {cell.name for cell in matrix.cells}
+    failed = False
     for platform in platforms:
         before = {} if check else locker.stored(platform)
         for cell in cells:
@@ -60,7 +63,14 @@ def lock_cells(
             except BadInput:
                 raise
             except HvdCiError as error:
+                failed = True
                 yield Locked(cell.name, platform, "failed", error=error)
+    if not check:
+        locks.ignore_nightly(matrix)
+    # After a bump that cannot be locked, the way back needs the old lock.
+    if not (check or failed):
+        locks.remove_unneeded(matrix)
+    in_git.warn_of_hidden(matrix, locks.to_commit(matrix, cells))
 
 
 def stage_all(matrix: Matrix, cells: Sequence[Cell]) -> None:

@@ -1,5 +1,6 @@
 """Make each cell's recipe: lock it if need be, render it, and work out its keys."""
 
+import json
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -12,7 +13,7 @@ from hvd_ci.lock.lockfile import Lock, lock_name
 from hvd_ci.lock.source_cache import SourceCache
 from hvd_ci.matrix.axes import Checkout
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe.images import images_dir, render, user_template
+from hvd_ci.recipe.images import images_dir, in_git, locks, render, user_template
 from hvd_ci.recipe.images.staging import stage_env_files, stage_sources
 from hvd_ci.recipe.recipe import Extension, Recipe
 from hvd_ci.recipe.steps import keys
@@ -59,10 +60,13 @@ def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recip
     cell = locked_versions.as_locked(matrix, cell, lock)
     platform = lock.inputs["platform"]
     files = render.cell_files(matrix, cell)
-    files[f"{cell.name}/{lock_name(platform)}"] = lock.text().encode()
+    lock_file = f"{cell.name}/{lock_name(platform)}"
+    files[lock_file] = lock.text().encode()
     steps = steps_for(matrix, cell)
     base = requirements.base_of(cell) or settings.base_image()
-    inputs = keys.image_inputs(cell, lock, files, base)
+    # A JSON formatter may sort a lock's keys, which changes no image.
+    in_any_order = {lock_file: digests.of_json(json.loads(files[lock_file])).encode()}
+    inputs = keys.image_inputs(cell, lock, files | in_any_order, base)
 
     template = user_template.template_of(matrix)
     own_files: snapshot.Snapshot = {}
@@ -100,22 +104,6 @@ def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recip
     )
 
 
-def _require_current(matrix: Matrix, cells: Sequence[Cell], locker: Locker) -> None:
-    platform = this_platform()
-    stale = [
-        str(locker.path(cell, platform).relative_to(matrix.images))
-        for cell in cells
-        if not cell.nightly and not locker.current(cell, platform)
-    ]
-    if stale := [*stale, *images_dir.differences(matrix)]:
-        listed = not matrix.platforms or platform in matrix.platforms
-        raise BadInput(
-            f"{matrix.images} is out of date:\n  " + "\n  ".join(stale[:20]),
-            ("" if listed else f"Add {platform} to `platforms` in the matrix. ")
-            + "Run `hvd-ci lock` and `hvd-ci render`, and commit what they write.",
-        )
-
-
 def prepare(
     matrix: Matrix,
     cells: Sequence[Cell],
@@ -126,23 +114,35 @@ def prepare(
     """Return each cell's recipe by name, or why it cannot be locked, which stops no other."""
     locker, platform = Locker(matrix, surveyor=surveyor), this_platform()
     refuse_with_advice(matrix, cells, platform)
+    locks.require_folder(matrix)
     if locked:
-        _require_current(matrix, cells, locker)
+        locks.require_current(matrix, cells, locker, platform)
+    rendered = images_dir.is_rendered(matrix)
+    relocked = []
     prepared: dict[str, Recipe | HvdCiError] = {}
     for cell in cells:
         try:
             lock = locker.current(cell, platform)
             if not lock or (cell.nightly and not locked):
                 lock = (locker.write if write else locker.resolve)(cell, platform)
+                relocked.append(cell)
             prepared[cell.name] = recipe = make_recipe(matrix, cell, lock, locker)
             refuse_with_advice(matrix, [recipe.cell], platform)
-            if write:
+            if write and rendered:
                 stage_env_files(matrix, cell, recipe.env_files)
                 stage_sources(matrix, cell, locker.sources, lock=None)
         except BadInput:
             raise
         except HvdCiError as error:
             prepared[cell.name] = error
+    if write:
+        locks.ignore_nightly(matrix)
     if write and not locked:
-        images_dir.update(matrix)
+        # After a bump that cannot be locked, the way back needs the old lock.
+        if not any(isinstance(each, HvdCiError) for each in prepared.values()):
+            locks.remove_unneeded(matrix)
+        if rendered and images_dir.update(matrix):
+            images_dir.warn_of_hidden(matrix)
+        else:
+            in_git.warn_of_hidden(matrix, locks.to_commit(matrix, relocked))
     return prepared

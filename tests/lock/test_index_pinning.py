@@ -48,7 +48,17 @@ def is_current(project, text):
 def test_indirect_dependencies_are_locked_and_installed_from_their_index(
     bare_project, ours, tmp_path
 ):
-    (recipe,) = bare_project.recipes(matrix(ours.url, "Inner, deeper, unused"))
+    assert (
+        run(
+            [
+                "render",
+                "-f",
+                str(bare_project.matrix(matrix(ours.url, "Inner, deeper, unused")).path),
+            ]
+        )
+        == 0
+    )
+    (recipe,) = bare_project.recipes()
     assert from_indexes(recipe) == {"inner": ("2.0", "ours"), "deeper": ("1.0", "ours")}
     assert recipe.packages["plain"] == "1.0"
     assert "127.0.0.1" not in recipe.lock_path.read_text()

@@ -9,6 +9,7 @@ import pytest
 from uv import find_uv_bin
 
 from hvd_ci.cli.main import run
+from hvd_ci.recipe.images import images_dir
 from hvd_ci.support import settings
 from hvd_ci.support.errors import Failed, Unavailable
 from hvd_ci.support.files import GUEST
@@ -46,6 +47,7 @@ def test_a_lock_has_hashes_and_layers_but_no_url_or_password(bare_project, torch
         json.loads(recipe.lock_path.read_text())["horovod"]["sha256"]
         == torch.pages["horovod"][1]["hashes"]["sha256"]
     )
+    images_dir.update(bare_project.matrix())
     text = "".join(p.read_text() for p in (bare_project.images / recipe.cell.name).iterdir())
     assert torch.pages["torch"][0]["hashes"]["sha256"] in text
     assert not any(secret in text for secret in ("127.0.0.1", "hunter2", "://"))
@@ -59,7 +61,7 @@ def test_a_package_goes_to_its_named_index(bare_project, torch):
         (recipe,) = bare_project.recipes(cell(torch="nightly") + indexes)
     assert (recipe.packages["torch"], recipe.packages["sympy"]) == ("2.9.0.dev1", "2.0")
     assert [(p.name, p.index) for p in recipe.lock.packages if p.index] == [("torch", "nightlies")]
-    assert recipe.lock_path.name in (bare_project.images / ".gitignore").read_text()
+    assert recipe.lock_path.name in recipe.lock_path.with_name(".gitignore").read_text()
 
 
 def test_a_nightly_is_resolved_afresh_and_must_be_one(bare_project, torch):

@@ -14,12 +14,17 @@ TWO = "baseline: {python: 3.8, torch: 2.0.0}\ncells: [{}, {torch: 2.1.2, device:
 CPU, GPU = "test-cpu-gloo-py3_8-torch2_0_0", "test-gpu-gloo-py3_8-torch2_1_2"
 
 
+def rendered(project, text=TWO):
+    project.recipes(text)
+    images_dir.update(project.matrix())
+
+
 def contents(project):
     return {p: p.read_bytes() for p in project.images.rglob("*") if p.is_file()}
 
 
 def test_compose_has_a_service_for_each_cell_and_reserves_gpus(project):
-    project.recipes(TWO)
+    rendered(project)
     services = yaml.safe_load((project.images / "compose.yaml").read_text())["services"]
     assert list(services) == [CPU, GPU]
     assert (project.images / services[CPU]["build"]["dockerfile"]).is_file()
@@ -31,7 +36,7 @@ def test_compose_has_a_service_for_each_cell_and_reserves_gpus(project):
 
 
 def test_images_is_the_same_on_every_machine(project, monkeypatch):
-    project.recipes(TWO)
+    rendered(project)
     for name in ("HVD_CI_BASE", "HVD_CI_IMAGE", "HVD_CI_BUILD_NETWORK", "PIP_INDEX_URL"):
         monkeypatch.setenv(name, "mirror.example.com/secret")
     assert images_dir.differences(project.matrix()) == {}
@@ -39,7 +44,7 @@ def test_images_is_the_same_on_every_machine(project, monkeypatch):
 
 
 def test_check_fails_and_writes_nothing(project, capsys):
-    project.recipes(TWO)
+    rendered(project)
     assert run(["render", "--check", "-f", str(project.path)]) == 0
     assert run(["lock", "--check", "-f", str(project.path)]) == 0
     before = contents(project)
@@ -53,7 +58,7 @@ def test_check_fails_and_writes_nothing(project, capsys):
 
 
 def test_lock_prints_what_a_bump_changed_and_leaves_other_cells_alone(project, capsys):
-    project.recipes(TWO)
+    rendered(project)
     (other,) = (project.images / CPU).glob("lock.*")
     inode = other.stat().st_ino
     project.write("matrix.yaml", TWO.replace("2.1.2", "2.1.1"))
@@ -64,7 +69,7 @@ def test_lock_prints_what_a_bump_changed_and_leaves_other_cells_alone(project, c
 
 
 def test_only_files_that_hvd_ci_made_are_removed(project):
-    project.recipes(TWO)
+    rendered(project)
     for name in (f"{GPU}/lock.aarch64.json", "mine/Dockerfile", "_patches/mine.patch"):
         project.write(f"images/{name}", "mine")
     project.recipes("baseline: {python: 3.8, torch: 2.0.0}")
@@ -107,7 +112,7 @@ def test_a_project_overrides_one_block(project):
 
 
 def test_a_broken_template_names_its_line_and_leaves_the_old_files(project):
-    project.recipes(TWO)
+    rendered(project)
     before = contents(project)
     project.write("templates/compose.yaml.j2", "fine\n{% if %}")
     images_dir.render._templates.cache_clear()

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from hvd_ci.recipe.images import images_dir
 from hvd_ci.sources import ignored_advice
 from hvd_ci.support.errors import BadInput, Unavailable
 
@@ -45,6 +46,7 @@ def as_templates(project):
 
 def handed_on(project, tmp_path):
     """Every byte of a build's context and of the staged archives."""
+    images_dir.update(project.matrix())
     (recipe,) = project.recipes()
     shutil.rmtree(tmp_path / "context", ignore_errors=True)
     recipe.write_context(tmp_path / "context")

@@ -5,6 +5,8 @@ import pytest
 
 from hvd_ci.builders.horovod import checkout
 from hvd_ci.cli.main import run
+from hvd_ci.recipe.images import images_dir
+from hvd_ci.sources import gitignore
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.files import cache_folder
 from tests.projects import horovod_files
@@ -47,7 +49,8 @@ def test_an_unknown_ref_is_bad_input(project):
 
 def test_a_checkout_is_staged_in_an_ignored_folder_without_its_tests(project):
     project.checkout()
-    (recipe,) = project.recipes(PATH)
+    images_dir.update(project.matrix(PATH))
+    (recipe,) = project.recipes()
     (staged,) = project.images.glob(".staged/*.tar")
     with tarfile.open(staged) as archive:
         names = archive.getnames()
@@ -56,7 +59,7 @@ def test_a_checkout_is_staged_in_an_ignored_folder_without_its_tests(project):
     assert (
         f"source=.staged/{staged.name}".encode() in recipe.files[f"{recipe.cell.name}/Dockerfile"]
     )
-    assert "/.staged/" in (project.images / ".gitignore").read_text().split()
+    assert gitignore.is_ignored(staged, project.root)
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import jinja2
 
@@ -137,11 +138,19 @@ def all_files(matrix: Matrix) -> dict[str, bytes]:
         image=matrix.declared_image,
         default_base=settings.DEFAULT_BASE,
     )
-    nightly = [
-        f"/{c.name}/{lock_name(p)}"
-        for c in matrix.cells
-        if c.nightly
-        for p in requirements.CONDA_SUBDIRS
-    ]
-    files[".gitignore"] = "\n".join([header(matrix), "/.staged/", *nightly, ""]).encode()
     return files
+
+
+def gitignore(matrix: Matrix, names: Iterable[str]) -> bytes:
+    """Undo the project's rules that would hide a rendered file, such as the usual `build/`."""
+    paths = [PurePosixPath(name) for name in (*names, ".gitignore")]
+    folders = {f"{folder}/" for path in paths for folder in path.parents[:-1]}
+    cells = {cell.name for cell in matrix.cells}
+    files = {"*/lock.*.json"}
+    for path in paths:
+        if path.parts[0] in cells:
+            files.add(f"*/{path.name}")
+        else:
+            files.add(f"{path.parts[0]}/**/*{path.suffix}" if path.parts[1:] else path.name)
+    kept = (f"!/{pattern}" for pattern in sorted(folders | files))
+    return "\n".join([header(matrix), *kept, ""]).encode()

@@ -7,7 +7,7 @@ from hvd_ci.lock.lockfile import Lock
 from hvd_ci.lock.source_cache import SourceCache
 from hvd_ci.matrix.axes import Checkout
 from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.recipe.images import user_template
+from hvd_ci.recipe.images import in_git, user_template
 from hvd_ci.sources import env_files, snapshot
 from hvd_ci.spec import env_paths
 from hvd_ci.spec.compiled_packages import compiled_packages
@@ -15,6 +15,7 @@ from hvd_ci.support.files import write_atomically
 
 
 def _stage(path: Path, digest: str, archive: Callable[[], bytes]) -> None:
+    in_git.ignore(path.parent, ["*.tar", "*.digest"])
     stamp = path.with_suffix(".digest")
     if not (path.exists() and stamp.exists() and stamp.read_bytes() == digest.encode()):
         stamp.unlink(missing_ok=True)

@@ -1,0 +1,230 @@
+"""A project commits its matrix and locks, and a fresh clone of it is current."""
+
+import json
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from hvd_ci import packages
+from hvd_ci.cli.main import run
+from hvd_ci.lock import locker
+from hvd_ci.recipe.images import images_dir
+from hvd_ci.support.errors import BadInput, Failed
+from tests.projects import Project, recipes_for
+
+ONE = "baseline: {python: 3.8, torch: 2.1.2}\ncells: [{name: one}]\n"
+LOCK = f"lock.{locker.this_platform()}.json"
+USUAL = "build/\nlib/\n*.so\n*.patch\n*.json\n/images/*.txt\n*.cmake\nenv*/\n.*\n!/.gitignore\n"
+
+
+def git(*arguments):
+    who = ("-c", "user.name=t", "-c", "user.email=t@example.com")
+    return subprocess.check_output(["git", *who, *arguments], text=True)
+
+
+@pytest.fixture
+def project(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    git("init", "-q")
+    return project
+
+
+def in_images(project):
+    paths = filter(Path.is_file, project.images.rglob("*"))
+    return sorted(path.relative_to(project.images).as_posix() for path in paths)
+
+
+def clone(project, name="clone"):
+    git("add", "-A")
+    git("commit", "-qm", "all", "--allow-empty")
+    git("clone", "-q", ".", f"../{name}")
+    return Project(project.root.parent / name)
+
+
+def locked_keys(project):
+    matrix = project.matrix()
+    return [recipe.key for recipe in recipes_for(matrix, matrix.cells, locked=True)]
+
+
+def follow(text):
+    subprocess.run(shlex.split(re.search(r"git add -f [^`\n]*", text)[0]), check=True)
+
+
+def test_a_build_writes_only_locks_and_a_clone_needs_no_more(project):
+    project.checkout()
+    project.write(".gitignore", "build/\nlib/\n*.so\n")
+    (recipe,) = project.recipes(ONE.replace("{name", "{horovod: {path: horovod-src}, name"))
+    assert in_images(project) == [f"one/{LOCK}"]
+    fresh = clone(project)
+    assert locked_keys(fresh) == [recipe.key]
+    assert run(["plan", "--locked", "--no-push", "-f", str(fresh.path)]) == 0
+    assert in_images(fresh) == [f"one/{LOCK}"]
+
+
+def test_rendered_files_are_kept_current_and_only_render_check_asks_for_that(project):
+    project.recipes(ONE)
+    assert run(["render"]) == 0
+    project.write("matrix.yaml", ONE.replace("{name", "{env: {OURS: x}, name"))
+    locked_keys(project)
+    assert run(["render", "--check"]) == 1
+    project.recipes()
+    assert run(["render", "--check"]) == 0
+    assert "OURS" in (project.images / "one/Dockerfile").read_text()
+
+
+@pytest.mark.parametrize("command", [["lock"], ["plan", "--no-push"], ["render"]])
+def test_the_locks_of_a_cell_that_is_gone_are_removed(project, command):
+    both = ONE + "platforms: [x86_64, aarch64]\n"
+    project.matrix(both.replace("}]", "}, {name: two, python: 3.9}, {name: head, torch: nightly}]"))
+    assert run(["lock"]) == 0
+    project.write("images/cats/lock.x86_64.json", "{}")
+    project.write("matrix.yaml", both)
+    assert run(command) == 0
+    folders = {path.name for path in project.images.glob("[a-z]*") if path.is_dir()}
+    assert folders == {"one", "cats"}
+
+
+def test_a_bump_that_cannot_be_locked_leaves_the_old_lock(project, monkeypatch):
+    def fail(*_):
+        raise Failed("no such release")
+
+    project.recipes(ONE)
+    monkeypatch.setattr(locker.Locker, "resolve", fail)
+    project.write("matrix.yaml", ONE.replace("one", "two"))
+    assert run(["lock"]) == 1
+    with pytest.raises(Failed):
+        project.recipes()
+    assert in_images(project) == [f"one/{LOCK}"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("since", ["", "mistake: 1\n"])
+def test_the_locks_of_another_matrix_in_the_folder_stay(project, encoding, since):
+    other = project.root / "gpu.yml"
+    other.write_text(ONE.replace("one", "two"))
+    assert run(["lock", "-f", "gpu.yml"]) == 0
+    other.write_text(other.read_text() + since, encoding)
+    project.recipes(ONE)
+    assert in_images(project) == [f"one/{LOCK}", f"two/{LOCK}"]
+
+
+def test_git_ignores_a_lock_only_while_its_cell_is_nightly(project):
+    project.recipes(ONE.replace("2.1.2", "nightly"))
+    assert git("status", "--porcelain", "-uall") == "?? matrix.yaml\n"
+    project.recipes(ONE)
+    assert git("status", "--porcelain", "-uall") == f"?? images/one/{LOCK}\n?? matrix.yaml\n"
+
+
+def test_the_usual_rules_hide_no_rendered_file_and_still_hide_the_rest(project, capsys):
+    project.write(".gitignore", USUAL + "__pycache__/\n")
+    project.checkout()
+    cells = "{name: lib}, {name: head, torch: nightly}, {name: own, horovod: {path: horovod-src}}"
+    project.recipes(ONE.replace("{name: one}", cells))
+    capsys.readouterr()
+    assert run(["render"]) == 0
+    assert "warning" not in capsys.readouterr().err
+    others = ["_guest/__pycache__/run.pyc", "cats/labels.json"]
+    for name in others:
+        project.write(f"images/{name}", "")
+    fresh = clone(project)
+    assert images_dir.differences(fresh.matrix()) == {}
+    left = {name for name in in_images(project) if not name.startswith(".staged/")}
+    assert left - {*in_images(fresh)} == {*others, "head/.gitignore", f"head/{LOCK}"}
+    assert not (fresh.images / ".staged").exists()
+
+
+@pytest.mark.parametrize(
+    ("file", "rule"),
+    [(".gitignore", "images/"), (".git/info/exclude", "images"), ("images/.gitignore", "*")],
+)
+@pytest.mark.parametrize("command", [["lock"], ["plan", "--no-push"], ["render"]])
+def test_the_remedy_for_an_ignored_images_works_and_adds_no_picture(
+    project, capsys, file, rule, command
+):
+    project.write(file, rule)
+    project.write("images/cats/1.png", "")
+    project.matrix(ONE)
+    if command == ["render"]:
+        assert run(["lock"]) == 0
+        capsys.readouterr()
+    assert run(command) == 0
+    follow(capsys.readouterr().err)
+    assert run(command) == 0
+    assert "git ignores" not in capsys.readouterr().err
+    fresh = clone(project)
+    assert locked_keys(fresh) and not (fresh.images / "cats").exists()
+    assert (project.root / file).read_text() == rule
+    if command == ["render"]:
+        assert images_dir.differences(fresh.matrix()).keys() <= {".gitignore"}
+
+
+def test_a_clone_that_lacks_an_ignored_lock_says_how_to_add_it(project, monkeypatch):
+    project.write(".gitignore", "images\n")
+    project.recipes(ONE)
+    monkeypatch.chdir((fresh := clone(project)).root)
+    with pytest.raises(BadInput, match=f"one/{LOCK} is missing") as error:
+        locked_keys(fresh)
+    monkeypatch.chdir(project.root)
+    follow(error.value.remedy)
+    assert locked_keys(clone(project, "second"))
+
+
+def test_an_images_that_can_hold_no_lock_of_the_repository_is_named(project, capsys, tmp_path):
+    project.matrix(ONE)
+    project.images.write_text("a list of pictures")
+    assert run(["lock"]) == 2
+    assert "images is not a folder" in capsys.readouterr().err
+    project.images.unlink()
+    (tmp_path / "pictures").mkdir()
+    project.images.symlink_to(tmp_path / "pictures")
+    assert run(["lock"]) == 0
+    assert "leads out of the repository" in capsys.readouterr().err
+
+
+def as_hooks_leave_it(text):
+    return re.sub(r"(?m)[ \t]+$", "", text).rstrip("\n") + "\n"
+
+
+def test_hooks_and_formatters_change_no_verdict_and_no_key(project):
+    (recipe,) = project.recipes(ONE)
+    assert run(["render"]) == 0
+    patch = project.images / "_patches/cxx17.patch"
+    before = patch.read_text()
+    for path in filter(Path.is_file, project.images.rglob("*")):
+        text = as_hooks_leave_it(path.read_text())
+        if path.suffix == ".json":
+            text = json.dumps(json.loads(text), indent=4, sort_keys=True)
+        path.write_text(text.replace("\ndef ", "\n\n\ndef ") if path.suffix == ".py" else text)
+    assert patch.read_text() != before
+    assert run(["render", "--check"]) == run(["lock", "--check"]) == 0
+    assert locked_keys(project) == [recipe.key]
+    patch.write_text(before.replace("\n-", " \n-"))
+    assert list(images_dir.differences(project.matrix())) == ["_patches/cxx17.patch"]
+
+
+def test_no_built_in_patch_has_a_space_that_a_hook_would_strip_and_patch_would_miss():
+    for path in packages.patches().values():
+        assert not re.search(r"(?m)^.+[ \t]$", path.read_text()), path.name
+
+
+@pytest.mark.parametrize("platforms", ["", "platforms: [aarch64]\n"])
+def test_the_remedy_for_a_lock_made_on_arm_works_on_that_laptop(
+    project, monkeypatch, capsys, platforms
+):
+    def on(machine):
+        monkeypatch.setattr(locker.host, "machine", lambda: machine)
+
+    on("arm64")
+    project.matrix(ONE + platforms)
+    assert run(["lock"]) == 0
+    on("x86_64")
+    assert run(["plan", "--locked", "--no-push"]) == 2
+    (line,) = re.findall(r"`(platforms: .*?)`", capsys.readouterr().err)
+    on("arm64")
+    project.matrix(ONE + line)
+    assert run(["lock"]) == 0
+    on("x86_64")
+    assert run(["plan", "--locked", "--no-push"]) == 0
