@@ -135,6 +135,7 @@ def test_lowest_is_for_direct_requirements_and_rules_follow_it(project):
     built = CellBuilder(matrix, RecordingEngine(), BuildOptions()).build(matrix.cells[0])
     assert built.cell.all_patches == highest.cell.all_patches
     assert is_current(project)
+    assert run(["render", "-f", str(project.path)]) == 0
     assert run(["render", "--check", "-f", str(project.path)]) == 0
 
 
@@ -258,6 +259,7 @@ def test_what_exists_is_kept_and_decides_patches_and_keys(project, tmp_path):
     assert (recipe.packages["torch"], recipe.packages["deep"]) == ("2.2.0a0+81ea7a4", "1.0")
     assert {"torch", "deep", "lib"} & {each.name for each in recipe.lock.packages} == {"lib"}
     assert "cxx17" in recipe.cell.all_patches
+    assert run(["render", "-f", str(project.path)]) == 0
     expected = json.loads((project.images / recipe.cell.name / "expected.json").read_text())
     assert "cxx17" in expected["patches"]
     assert prepared().key == recipe.key
