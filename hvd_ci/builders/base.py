@@ -78,6 +78,8 @@ class Builder:
             # This refuses a folder that is no project.
             projects.declared_requirements(folder, ())
             origin = f"a folder with metadata {source_tree.metadata_digest(folder)}"
+            if package.extras:
+                origin += f" and extras {','.join(package.extras)}"
         from_git = [
             (git.extras, git.subdirectory, git.overrides)
             for git in cell.requested.git

@@ -38,14 +38,15 @@ def _indexes(matrix: Matrix, cell: Cell, locks: Iterable[Lock | None]) -> tuple[
     names = set(map(requirements.name_in, [*wanted, *cell.requested.all_of("pip")]))
     for lock in filter(None, locks):
         names.update(p.name for group in (lock.packages, *lock.backends.values()) for p in group)
-    return tuple(i for i in matrix.indexes if names & {canonicalize_name(p) for p in i.packages})
+    known = matrix.indexes_for(cell)
+    return tuple(i for i in known if names & {canonicalize_name(p) for p in i.packages})
 
 
 def indexes_of(matrix: Matrix, cell: Cell) -> tuple[Index, ...]:
     """Return the indexes that a build of this cell installs from."""
     # A nightly cell's lock is not committed, and images/ should be the same on every machine.
-    if cell.nightly or not matrix.indexes:
-        return matrix.indexes
+    if cell.nightly or not matrix.indexes_for(cell):
+        return matrix.indexes_for(cell)
     paths = (matrix.images / cell.name / lock_name(each) for each in requirements.CONDA_SUBDIRS)
     return _indexes(matrix, cell, map(read_lock, paths))
 
@@ -81,6 +82,9 @@ def of(
         },
         "sources": sources,
         "existing": list(cell.existing),
+        "no_binary": list(requested.no_binary),
+        "pytorch": not requirements.pinned_pytorch_build(cell)
+        and requirements.pytorch_backend(cell),
     }
     indexes = _indexes(matrix, cell, [lock])
     return {

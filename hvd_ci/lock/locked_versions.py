@@ -6,11 +6,12 @@ from dataclasses import replace
 from packaging.version import Version
 
 from hvd_ci.lock import existing
+from hvd_ci.lock.arrivals import with_arrivals
 from hvd_ci.lock.lockfile import Existing, Lock, LockedPackage
 from hvd_ci.matrix import cuda
 from hvd_ci.matrix.axes import Package
 from hvd_ci.matrix.expand.rules import rules_for
-from hvd_ci.matrix.model import Cell, Matrix, Rule
+from hvd_ci.matrix.model import Cell, Matrix, Requested, Rule
 from hvd_ci.spec import requirements
 
 # The newest gcc whose code runs on a libstdc++ with GLIBCXX_3.4.N.
@@ -25,6 +26,12 @@ def _compiler_for(cell: Cell, surveyed: Existing | None) -> list[Rule]:
 
 
 def depends_on_lock(cell: Cell) -> bool:
+    """Tell whether what is rendered for the cell may follow its lock."""
+    brings_more = cell.requested != Requested() or cell.catalog.own
+    return has_open_versions(cell) or bool(brings_more and not cell.nightly)
+
+
+def has_open_versions(cell: Cell) -> bool:
     # A nightly cell's lock is not committed, and images/ should be the same on every machine.
     ranges = not cell.nightly and any(package.is_range for package in cell.packages.values())
     return bool(cell.existing or cell.unsettled) or ranges
@@ -33,7 +40,7 @@ def depends_on_lock(cell: Cell) -> bool:
 def with_versions(
     matrix: Matrix, cell: Cell, surveyed: Existing | None, locked: Sequence[LockedPackage] = ()
 ) -> Cell:
-    if not depends_on_lock(cell):
+    if not has_open_versions(cell):
         return cell
     versions = {package.name: package.version for package in locked}
     packages = dict(cell.packages)
@@ -53,7 +60,11 @@ def with_versions(
     return replace(known, rules=(*_compiler_for(known, surveyed), *rules_for(known, matrix.rules)))
 
 
+def with_locked_versions(matrix: Matrix, cell: Cell, lock: Lock) -> Cell:
+    return with_versions(matrix, cell, lock.existing, lock.packages) if lock.settles else cell
+
+
 def as_locked(matrix: Matrix, cell: Cell, lock: Lock | None) -> Cell:
-    return (
-        with_versions(matrix, cell, lock.existing, lock.packages) if lock and lock.settles else cell
-    )
+    if not lock:
+        return cell
+    return with_arrivals(matrix, with_locked_versions(matrix, cell, lock), lock.packages)

@@ -13,6 +13,7 @@ from typing import Any
 from hvd_ci.builders.base import builder_of
 from hvd_ci.lock import existing, lock_inputs, locked_versions
 from hvd_ci.lock.advice.refusal import refuse_with_advice
+from hvd_ci.lock.arrivals import same_arrivals, with_arrivals
 from hvd_ci.lock.download_cache import DownloadCache
 from hvd_ci.lock.lockfile import (
     GENERATOR,
@@ -33,7 +34,7 @@ from hvd_ci.support.cache_use import mark_grown
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import cache_folder, write_atomically
 
-_MOST_RESOLUTIONS = 4
+_MOST_RESOLUTIONS = 5
 
 
 def this_platform() -> Platform:
@@ -69,13 +70,20 @@ def changes(before: Lock, after: Lock) -> list[Change]:
     return [Change(n, old.get(n), new.get(n)) for n in names if old.get(n) != new.get(n)]
 
 
-def _acceptable_forms(cell: Cell, lock: Lock) -> Iterator[Cell]:
-    """Yield the cell, and then without the built-in limits on build tools if they cannot matter."""
+def _acceptable_forms(matrix: Matrix, cell: Cell, lock: Lock) -> Iterator[Cell]:
+    """Yield the cell as locked, and then without what cannot have changed its lock."""
+    before = locked_versions.with_locked_versions(matrix, cell, lock)
+    cell = with_arrivals(matrix, before, lock.packages)
+    if cell.refused and not before.refused:
+        return
     yield cell
+    if requirements.compiled_axes(cell) == requirements.compiled_axes(before):
+        # A wheel that another package brought in is locked like any other.
+        yield before
     # The limits keep out newer releases than a dated lock can hold. A lock with no record of a
     # compiled package has its ready-made wheel.
     compiled = [package.name for package in other_packages(cell)]
-    if lock.as_of or (compiled and lock.sources.keys().isdisjoint(compiled)):
+    if lock.as_of or ((compiled or cell.as_wheels) and lock.sources.keys().isdisjoint(compiled)):
         builtin = {each.rule for each in builtin_rules()}
         rules = (replace(r, build_constraints=()) if r in builtin else r for r in cell.rules)
         yield replace(cell, rules=tuple(rules))
@@ -119,8 +127,7 @@ class Locker:
             and lock.existing.model_dump() != self._survey(cell).model_dump()
         ):
             return None
-        settled = locked_versions.as_locked(self._matrix, cell, lock)
-        forms = _acceptable_forms(settled, lock)
+        forms = _acceptable_forms(self._matrix, cell, lock)
         return lock if any(lock.inputs == self.inputs(f, platform, lock) for f in forms) else None
 
     def stored(self, platform: Platform) -> dict[str, Lock]:
@@ -155,7 +162,11 @@ class Locker:
         for _ in range(_MOST_RESOLUTIONS):
             lock = self._resolve_or_advise(known, platform, surveyed)
             known, before = locked_versions.as_locked(self._matrix, cell, lock), known
-            if known.rules == before.rules and not before.unsettled:
+            if (
+                known.rules == before.rules
+                and same_arrivals(known, before)
+                and not before.unsettled
+            ):
                 return lock
         raise Failed(
             "its rules keep changing the versions that it resolves to",
@@ -178,6 +189,7 @@ class Locker:
 
     def _resolve(self, cell: Cell, platform: Platform, surveyed: Existing | None) -> Lock:
         from hvd_ci.lock.solvers import as_of, build_backends, conda, resolve
+        from hvd_ci.lock.solvers.resolution import Resolution
 
         refuse_with_advice(self._matrix, [cell], platform)
         inputs = self.inputs(cell, platform)
@@ -193,18 +205,20 @@ class Locker:
             for package in unreleased:
                 needed += builder_of(package).dated_requirements(package, trees[package.name])
             commits = [date.fromisoformat(tree.date) for tree in trees.values() if tree.date]
-            given = resolve.Resolution(
+            given = Resolution(
                 self._matrix,
                 cell,
                 platform,
-                self._matrix.indexes,
+                self._matrix.indexes_for(cell),
                 as_of.as_of(cell, platform, needed, commits),
                 conda.interpreter(self._solve(specs, this_platform())),
                 trees,
                 surveyed,
             )
             packages = resolve.resolve(given)
-            sources, backends = build_backends.of_cell(given, packages)
+            # Otherwise it is resolved again, with what has arrived.
+            is_whole = same_arrivals(cell, with_arrivals(self._matrix, cell, packages))
+            sources, backends = build_backends.of_cell(given, packages) if is_whole else ({}, {})
         lock = Lock(
             version=1,
             generator=GENERATOR,
@@ -215,7 +229,7 @@ class Locker:
             sources=sources,
             backends=backends,
             existing=surveyed,
-            settles=locked_versions.depends_on_lock(cell),
+            settles=locked_versions.has_open_versions(cell),
         )
         # A setup.py may have needed torch, which a build should then not fetch again.
         if other_packages(cell):

@@ -47,7 +47,7 @@ def read_matrix(document: Node, problems: Problems) -> Matrix:
             problems.add(exclusion.line, "this exclusion names no axis. Add one, as in torch: any.")
     if not _can_expand(file, problems):
         problems.raise_if_any()
-    expansion = expand(file.baseline, file.cells, file.exclude, rules, catalog, problems)
+    expansion = expand(file.baseline, file.cells, file.exclude, rules, catalog, indexes, problems)
     problems.raise_if_any()
     if not expansion.cells:
         problems.stop(file.exclude[0].line, "every cell is excluded. Narrow the exclusions.")
@@ -186,4 +186,5 @@ def _warnings(
         if not any(matches(cell, each) for each in conditions for cell in expansion.cells):
             unused.append((sections[0].line, "this `when` matches no cell"))
     unused += cuda.warnings(expansion.cells)
-    return tuple(problems.at(line, message) for line, message in sorted(set(unused)))
+    of_projects = dict.fromkeys(it for cell in expansion.cells for it in cell.requested.warnings)
+    return (*(problems.at(line, message) for line, message in sorted(set(unused))), *of_projects)

@@ -30,6 +30,7 @@ from hvd_ci.matrix.axes import (
 from hvd_ci.matrix.schema.package_format import PackageKind
 
 BUILTIN_RANKS = 2
+EVERY_PACKAGE = ":all:"
 DEFAULT_CUDA = "12.4"
 Platform = Literal["x86_64", "aarch64"]
 Pairs = tuple[tuple[str, str], ...]
@@ -41,7 +42,9 @@ Role = Literal["pip", "constraints", "overrides", "build-constraints"]
 
 @dataclass(frozen=True)
 class RequirementFile:
-    # Relative to the matrix file.
+    """A requirement file, or a list in a project's TOML file."""
+
+    # Relative to the matrix file. A list has its name after a colon.
     path: str
     role: Role
     digest: str
@@ -56,6 +59,14 @@ class Project:
     path: str
     extras: tuple[str, ...] = ()
     editable: bool = False
+    # Its name, where an axis or a project's source gives one.
+    distribution: str = ""
+
+    def joined(self, other: Project) -> Project:
+        """Return the folder with all that two entries ask of it."""
+        extras = tuple(sorted({*self.extras, *other.extras}))
+        name = self.distribution or other.distribution
+        return Project(self.path, extras, self.editable or other.editable, name)
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,23 @@ class Requested:
     git: tuple[GitRequirement, ...] = ()
     # The requirements in those files and projects, as far as they can be read without a build.
     read: tuple[tuple[Role, str], ...] = ()
+    # The folders that are compiled into the image: those of axes, and what those require.
+    compiled: tuple[Project, ...] = ()
+    # The names after --no-binary and --only-binary.
+    no_binary: tuple[str, ...] = ()
+    only_binary: tuple[str, ...] = ()
+    # The indexes that the projects tie packages to, and the build that they take from PyTorch's.
+    indexes: tuple[Index, ...] = ()
+    pytorch_build: str = ""
+    # The names under `tool.uv.sources` that are seen to here, and so are not for uv to follow.
+    sourced: tuple[str, ...] = ()
+    # What the projects declare and the cell does not follow, each with its file and line.
+    warnings: tuple[str, ...] = ()
+
+    def compiles(self, distribution: str) -> bool:
+        """Tell whether --no-binary covers this distribution."""
+        every = EVERY_PACKAGE in self.no_binary and distribution not in self.only_binary
+        return every or distribution in self.no_binary
 
     def written(self, role: Role) -> list[str]:
         return [text for each, text in self.plain if each == role]
@@ -177,6 +205,10 @@ class Cell:
     overrides: tuple[str, ...] = ()
     build_constraints: tuple[str, ...] = ()
     requested: Requested = Requested()
+    # The packages with `compile` that it takes from their wheels. Its lock has the last word.
+    as_wheels: tuple[str, ...] = ()
+    # The distributions that its lock compiles for --no-binary, and that are no axis.
+    from_source: tuple[str, ...] = ()
     patches: tuple[str, ...] = ()
     env: Pairs = ()
     debug_info: bool = False
@@ -376,6 +408,10 @@ class Matrix:
     @property
     def root(self) -> Path:
         return self.path.parent
+
+    def indexes_for(self, cell: Cell) -> tuple[Index, ...]:
+        """Return the matrix's indexes, and those of the cell's projects."""
+        return (*self.indexes, *cell.requested.indexes)
 
     def place(self, cell: Cell, *keys: str) -> str:
         """Return FILE:LINE of the first of these keys that the cell has, or else of its entry."""

@@ -1,4 +1,4 @@
-"""The packages that a cell compiles: git requirements, axes with `compile`, and Horovod."""
+"""The packages that a cell compiles: axes with `compile`, some requirements, and Horovod."""
 
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
@@ -6,12 +6,13 @@ from graphlib import TopologicalSorter
 from hvd_ci.matrix.axes import HOROVOD, Checkout, GitRef, Release
 from hvd_ci.matrix.model import Cell, Pairs
 from hvd_ci.spec import requirements
+from hvd_ci.spec.requirements import compiled_axes
 from hvd_ci.support import digests
 
 
 @dataclass(frozen=True)
 class CompiledPackage:
-    # Its axis, or git-DISTRIBUTION.
+    # Its axis, or git-, folder- or source- and its distribution.
     name: str
     distribution: str
     # None for a release.
@@ -42,13 +43,11 @@ class CompiledPackage:
         return f".staged/source-{digests.of_json([self.builder, vars(self.source)])[:12]}.tar"
 
 
-def compiled_axes(cell: Cell) -> list[str]:
-    return [axis for axis, kind in cell.kinds.items() if kind.compile and axis not in cell.existing]
-
-
 def _with_description(cell: Cell, axis: str | None, package: CompiledPackage) -> CompiledPackage:
     """Add what `compile` says in the description of the axis."""
     described = cell.catalog.every_kind[axis].compile if axis else None
+    # Any build may import these, as it would if they had come from their wheels.
+    package = replace(package, built_after=tuple(f"source-{name}" for name in cell.from_source))
     if not described:
         return package
     wanted = {*described.after, *package.after}
@@ -61,6 +60,7 @@ def _with_description(cell: Cell, axis: str | None, package: CompiledPackage) ->
         after=tuple(other for other in cell.packages if other in wanted),
         against=against,
         built_after=(
+            *package.built_after,
             *(other for other in compiled_axes(cell) if other in against),
             *(f"git-{name}" for name in from_git),
         ),
@@ -72,15 +72,24 @@ def _with_description(cell: Cell, axis: str | None, package: CompiledPackage) ->
 def other_packages(cell: Cell) -> list[CompiledPackage]:
     """List the compiled packages other than Horovod, each after those that it is built against."""
     packages = {}
+    for distribution in cell.from_source:
+        name = f"source-{distribution}"
+        packages[name] = CompiledPackage(name, distribution, None, uses_mpi=cell.controller.has_mpi)
     for git in cell.requested.git:
         name = f"git-{git.distribution}"
         package = CompiledPackage(name, git.distribution, git.source, git.extras, git.subdirectory)
         axis = cell.catalog.compiled_axis(git.distribution)
         packages[name] = _with_description(cell, axis, package)
+    folders = {folder.distribution: folder for folder in cell.requested.compiled}
     for axis in compiled_axes(cell):
         distribution = requirements.distribution_of(cell, axis)
-        package = CompiledPackage(axis, distribution, cell.packages[axis].source)
+        source, folder = cell.packages[axis].source, folders.pop(distribution, None)
+        package = CompiledPackage(axis, distribution, source, folder.extras if folder else ())
         packages[axis] = _with_description(cell, axis, package)
+    for distribution, folder in folders.items():
+        name = f"folder-{distribution}"
+        package = CompiledPackage(name, distribution, Checkout(folder.path), folder.extras)
+        packages[name] = _with_description(cell, cell.catalog.compiled_axis(distribution), package)
     graph = {name: package.built_after for name, package in packages.items()}
     return [packages[name] for name in TopologicalSorter(graph).static_order()]
 

@@ -35,10 +35,11 @@ def warm_ups(cell: Cell, layer: str) -> list[str]:
         kind.warm_up.import_
         for axis, kind in cell.kinds.items()
         if kind.warm_up
-        and not (kind.compile or axis in cell.existing)
+        # What is compiled for --no-binary is installed later, and the module may need it.
+        and not (kind.compile or axis in cell.existing or cell.from_source)
         and layer == max(own_layer(cell, axis), COMMON_LAYER, key=order)
         and (not kind.warm_up.when or matches(cell, kind.warm_up.when.condition))
-    ] + (["pytest"] if layer == COMMON_LAYER else [])
+    ] + (["pytest"] if layer == COMMON_LAYER and not cell.from_source else [])
 
 
 def cuda_options(cell: Cell, layer: str) -> list[str]:

@@ -13,6 +13,7 @@ from hvd_ci.matrix.axes import HOROVOD, Controller
 from hvd_ci.matrix.conditions import matches
 from hvd_ci.matrix.cuda import base_of as base_of
 from hvd_ci.matrix.model import Cell, Platform, Role
+from hvd_ci.matrix.pip.markers import applies
 from hvd_ci.matrix.schema.package_format import CondaEnvironment, Variant
 
 CONDA_SUBDIRS: dict[Platform, str] = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
@@ -142,11 +143,24 @@ def exact_pins(wanted: list[str]) -> dict[str, str]:
     return pins
 
 
-def pytorch_backend(cell: Cell) -> str | None:
+def pinned_pytorch_build(cell: Cell) -> str | None:
     """Return `cpu` for a version such as 2.0.0+cpu, which only PyTorch's own index has."""
-    theirs = (a for a, kind in cell.kinds.items() if kind.pytorch_index and a not in cell.existing)
-    first = next((cell.packages[axis] for axis in theirs), None)
-    return Version(first.version).local if first and first.version and not first.is_range else None
+    kinds = {a: kind for a, kind in cell.catalog.kinds.items() if kind.pytorch_index}
+    first = next(
+        (cell.packages[a] for a in kinds if a in {*cell.packages} - {*cell.existing}), None
+    )
+    asked = (*cell.requested.all_of("pip"), *cell.requested.all_of("constraints"))
+    pins = exact_pins([t for t in asked if "+" in t and applies(Requirement(t), cell.python)])
+    versions = [first.version if first and not first.is_range else None]
+    versions += [pins.get(canonicalize_name(kind.distribution)) for kind in kinds.values()]
+    return next(filter(None, (Version(each).local for each in versions if each)), None)
+
+
+def pytorch_backend(cell: Cell) -> str | None:
+    """Return the build that a version names, or else the project's, unless an axis is exact."""
+    theirs = (cell.packages[axis] for axis, kind in cell.kinds.items() if kind.pytorch_index)
+    chosen = any(not (package.listed or package.is_range) for package in theirs)
+    return pinned_pytorch_build(cell) or (None if chosen else cell.requested.pytorch_build or None)
 
 
 def conda_folders(cell: Cell) -> dict[str, CondaEnvironment]:
@@ -178,9 +192,14 @@ def _mpi_and_cuda(cell: Cell) -> dict[str, list[str]]:
     return specs
 
 
+def compiled_axes(cell: Cell) -> list[str]:
+    ready = (*cell.existing, *cell.as_wheels)
+    return [axis for axis, kind in cell.kinds.items() if kind.compile and axis not in ready]
+
+
 def compiles(cell: Cell) -> bool:
-    own = (kind.compile for axis, kind in cell.kinds.items() if axis not in cell.existing)
-    return bool(cell.horovod or cell.requested.git or any(own))
+    asked = cell.requested.git or cell.requested.compiled or cell.from_source
+    return bool(cell.horovod or asked or compiled_axes(cell))
 
 
 def python_specs(version: str) -> list[str]:

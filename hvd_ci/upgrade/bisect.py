@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from hvd_ci.matrix.expand.vary import vary
-from hvd_ci.matrix.model import Cell, Matrix
-from hvd_ci.matrix.pip.requested import entries_in, read_requested
+from hvd_ci.matrix.model import Cell, Matrix, Requested
+from hvd_ci.matrix.pip.requested import entries_in, read_requested, setting_of
 from hvd_ci.matrix.problems import Problems
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
@@ -84,10 +84,14 @@ def between_cells(
 
     def mixed(keys: tuple[str, ...]) -> Cell:
         start = replace(good, **{key: getattr(bad, key) for key in keys if key in _SETTINGS})
+        axes = {key: after[key] for key in keys if key in after}
+        setting = setting_of(
+            vars(vary(matrix, replace(start, requested=Requested()), axes)), matrix.indexes
+        )
         problems = Problems(matrix.path)
-        start = replace(start, requested=read_requested(problems, entries_in(vars(start))))
+        requested = read_requested(problems, entries_in(vars(start)), setting)
         problems.raise_if_any()
-        return vary(matrix, start, {key: after[key] for key in keys if key in after})
+        return vary(matrix, replace(start, requested=requested), axes)
 
     def try_changes(keys: tuple[str, ...]) -> Trial:
         try:

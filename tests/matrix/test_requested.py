@@ -64,7 +64,7 @@ def test_uv_gets_each_requirement_on_its_own_line_number(project):
     [
         ("--extra-index-url https://example.com/simple", "under `indexes`"),
         ("-f wheels", "under `indexes`"),
-        ("--no-binary :all:", "`compile`"),
+        ("--no-binary a b", "not a package name"),
         ("-r r.txt", "includes itself"),
         ("-r gone.txt", "there is no file 'gone.txt'"),
         ("-r https://example.com/r.txt", "Save it in the project"),

@@ -47,7 +47,7 @@ def fetch_small(
     """Download the locked wheels of `names` and pip to where the checker looks. Return notes."""
     folder = wheel.parent / OFFLINE / wheel.name.split("-")[2]
     folder.mkdir(parents=True)
-    urls = {index.name: index.url for index in matrix.indexes}
+    urls = {index.name: index.url for index in matrix.indexes_for(recipe.cell)}
     locked = {
         each.name: json.dumps({**each.model_dump(), "url": urls.get(each.index, "")})
         for each in recipe.lock.packages

@@ -29,6 +29,8 @@ class Expectation(NamedTuple):
     # The frameworks that must find their CUDA libraries, and those that are imported in pairs.
     cuda: Sequence[str] = ()
     together: Sequence[str] = ()
+    # With Horovod, the launchers under which other packages must form one world too.
+    worlds: Sequence[str] = ()
 
     def distribution_of(self, axis: str) -> str:
         return self.distributions.get(platform.machine(), {}).get(axis, axis)

@@ -13,11 +13,12 @@ from packaging.requirements import Requirement
 from hvd_ci.builders.base import builder_of
 from hvd_ci.guest.build.common import unpack
 from hvd_ci.lock.lockfile import PROJECTS, LockedPackage, LockedSource
+from hvd_ci.lock.solvers import conflicts
 from hvd_ci.lock.solvers.releases import releases
-from hvd_ci.lock.solvers.resolve import Resolution, setup_requirements, variables_of
+from hvd_ci.lock.solvers.resolution import Resolution, setup_requirements, variables_of
 from hvd_ci.lock.solvers.uv import Resolved, Unresolved, UvCompile, toml
 from hvd_ci.matrix.pip import projects
-from hvd_ci.matrix.pip.requested import applies
+from hvd_ci.matrix.pip.markers import applies
 from hvd_ci.sources import snapshot
 from hvd_ci.sources.source_tree import SourceTree
 from hvd_ci.spec import requirements
@@ -92,6 +93,7 @@ def _build_requirements(
         uv.env = variables_of(given, package)
         pins = [pin for rule in given.cell.rules for pin in rule.pins if package.after]
         uv.add("build-constraints", [*requirements.build_constraints(given.cell, True), *pins])
+        given.lend_wheels(uv)
         uv.exclude_newer(given.date)
         _ask(uv, given, package.name)
         return [*listed, *json.loads((asking / "answer.json").read_text())]
@@ -143,8 +145,17 @@ def _of_package(
     candidates = {*map(requirements.name_in, wanted), "setuptools"} & present.keys()
     own = {name for name in candidates if requirements.allow(limits, name, present[name])}
     own |= candidates & _axes(given)
-    added = _resolve(given, wanted, {name: present[name] for name in own}, given.date, package.name)
-    return added, sorted(own)
+    # What is compiled later is not there yet, so the build gets a wheel of the same version.
+    later = {
+        each.distribution: each
+        for each in compiled_packages(given.cell)
+        if each.name not in package.built_after
+    }
+    wanted += [f"{n}=={present[n]}" for n in sorted(own & later.keys()) if not later[n].source]
+    against = {requirements.distribution_of(given.cell, a, given.platform) for a in package.against}
+    lent = {name: present[name] for name in ((own | against) & present.keys()) - later.keys()}
+    added = _resolve(given, wanted, lent, given.date, package.name)
+    return added, sorted(lent.keys() & (own | candidates))
 
 
 def _of_projects(given: Resolution, present: Mapping[str, str]) -> list[LockedPackage]:
@@ -177,8 +188,13 @@ def _resolve(
         uv.wanted += wanted
         uv.add("constraints", requirements.build_constraints(cell, with_files=True))
         uv.add("overrides", [uv.stand_in(*each, ()) for each in own.items()])
-        uv.exclude_newer(date)
-        return [uv.locked(package, "backend") for package in _ask(uv, given, what)]
+        # These cannot be compiled where a backend is installed.
+        uv.exclude_newer(date, given.with_wheels)
+        added = [uv.locked(package, "backend") for package in _ask(uv, given, what)]
+    for package in added:
+        if (axis := given.with_wheels.get(package.name)) and not package.file.endswith(".whl"):
+            raise conflicts.needed_to_build(given.matrix, cell, axis, package.version, what)
+    return added
 
 
 def _ask(uv: UvCompile, given: Resolution, what: str) -> list[Resolved]:

@@ -111,6 +111,26 @@ def _declaration(matrix: Matrix, axis: str) -> str:
     return f"{matrix.path.name}:{own.line}" if own else f"`packages` in {matrix.path.name}"
 
 
+def has_no_source(matrix: Matrix, cell: Cell, name: str, version: str) -> Failed:
+    return Failed(
+        f"{name} {version} is to be compiled, and its index has only wheels of it",
+        f"Remove {name} from `--no-binary`, or ask for a version that has a source package, at "
+        f"{matrix.place(cell, name, 'pip')} or in a file that it names.",
+    )
+
+
+def needed_to_build(matrix: Matrix, cell: Cell, axis: str, version: str, what: str) -> Failed:
+    """Make the error for a build requirement that has to be compiled itself."""
+    steps = [] if axis in cell.packages else [needs_its_axis(matrix, cell, axis, version).remedy]
+    described = cell.kinds[what].compile if what in cell.packages else None
+    if described and axis not in described.after:
+        steps.append(f"At {_declaration(matrix, what)}, add {axis} to `compile.after` of {what}.")
+    usual = f"Declare {what} under `packages`, with {axis} under `compile.after`."
+    return Failed(
+        f"{what} is built with {axis} {version}, which has no wheel", " ".join(steps) or usual
+    )
+
+
 def needs_its_axis(matrix: Matrix, cell: Cell, axis: str, version: str) -> Failed:
     """Make the error for a package that has to be compiled, and so has to be an axis."""
     described = matrix.catalog.every_kind[axis].compile

@@ -2,9 +2,8 @@
 
 import gzip
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -13,43 +12,26 @@ from packaging.version import Version
 
 from hvd_ci.builders.base import builder_of
 from hvd_ci.lock import existing
-from hvd_ci.lock.lockfile import Existing, LockedPackage
+from hvd_ci.lock.lockfile import LockedPackage
 from hvd_ci.lock.solvers import as_of, conflicts
+from hvd_ci.lock.solvers.resolution import Resolution, setup_requirements, variables_of
 from hvd_ci.lock.solvers.uv import Resolved, Unresolved, UvCompile, toml
 from hvd_ci.matrix import values
 from hvd_ci.matrix.axes import HOROVOD, Release
-from hvd_ci.matrix.model import Cell, Index, Matrix, Platform
+from hvd_ci.matrix.model import EVERY_PACKAGE, Cell, Platform
 from hvd_ci.matrix.pip import projects
-from hvd_ci.matrix.pip.requested import applies
+from hvd_ci.matrix.pip.listed import may_take_wheel
+from hvd_ci.matrix.pip.markers import applies
 from hvd_ci.matrix.schema.package_format import COMPILED_LAYER
 from hvd_ci.sources import snapshot
-from hvd_ci.sources.source_tree import SourceTree
 from hvd_ci.spec import requirements
-from hvd_ci.spec.compiled_packages import CompiledPackage, compiled_axes, compiled_packages
+from hvd_ci.spec.compiled_packages import CompiledPackage, compiled_packages
 from hvd_ci.spec.layers import layer_of
 from hvd_ci.support import processes
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import make_folder, remove_tree
 
 _NO_SUCH_EXTRA = re.compile(r"`(\S+) @ file:\S+` does not have an extra named `(.+?)`")
-
-
-@dataclass(frozen=True)
-class Resolution:
-    """The inputs for resolving one cell."""
-
-    matrix: Matrix
-    cell: Cell
-    platform: Platform
-    indexes: tuple[Index, ...]
-    date: str | None
-    python: Path
-    # By name, the files of each compiled package that is no release.
-    trees: Mapping[str, SourceTree]
-    found: Existing | None
-
-    def new_compile(self, scratch: Path) -> UvCompile:
-        return UvCompile(scratch, self.python, self.platform, self.indexes)
 
 
 def resolve(given: Resolution) -> list[LockedPackage]:
@@ -63,6 +45,7 @@ def resolve(given: Resolution) -> list[LockedPackage]:
         for there in existing.kept(cell, given.found) if given.found else ():
             uv.add("constraints", [uv.stand_in(there.name, there.version, there.extras)])
         _choose_builds(uv, given)
+        given.lend_wheels(uv)
         uv.exclude_newer(given.date, as_of.undated(cell))
         try:
             resolved = uv.run()
@@ -77,7 +60,7 @@ def resolve(given: Resolution) -> list[LockedPackage]:
         locked = list(filter(None, each_locked))
     _require_nightlies(cell, given.platform, locked)
     _require_one_provider(given, locked)
-    _require_nothing_left_to_compile(given, locked)
+    _require_no_stray_horovod(given, locked)
     return _restrict_to_given_hashes(cell, locked)
 
 
@@ -126,6 +109,7 @@ def _add_requirements(uv: UvCompile, given: Resolution) -> None:
     uv.add("build-constraints", requirements.build_constraints(cell))
     for file in cell.requested.files:
         uv.add(file.role, file.lines, file.path)
+    uv.options += [f"--no-sources-package={name}" for name in cell.requested.sourced]
 
 
 def _add_projects(uv: UvCompile, given: Resolution) -> None:
@@ -142,27 +126,9 @@ def _add_projects(uv: UvCompile, given: Resolution) -> None:
             # uv does not know which files a setup.py reads.
             uv.options.append("--refresh")
         uv.add("pip", [requirements.with_extras(folder.as_uri(), project.extras)])
-
-
-def setup_requirements(given: Resolution, package: CompiledPackage) -> list[str]:
-    """List what a setup.py may import. A release stands in for a build that no index has."""
-    cell, needed = given.cell, []
-    for axis in (axis for axis in package.after if axis not in compiled_axes(cell)):
-        name = requirements.distribution_of(cell, axis, given.platform)
-        version = cell.packages[axis].version
-        if version and (axis in cell.existing or Version(version).local):
-            needed.append(f"{name}=={'.'.join(map(str, Version(version).release[:2]))}.*")
-        else:
-            needed.append(requirements.requirement(cell, axis, given.platform))
-    # torch's build helpers import these, and not every release of it says so.
-    return [*needed, "setuptools", "numpy", "packaging"] if needed else []
-
-
-def variables_of(given: Resolution, package: CompiledPackage) -> dict[str, str]:
-    """Return the variables with which a package's setup.py runs."""
-    tree = given.trees.get(package.name)
-    version = {"SETUPTOOLS_SCM_PRETEND_VERSION": tree.version} if tree else {}
-    return {**version, **dict(package.env)}
+        if project.distribution:
+            named = requirements.with_extras(project.distribution, project.extras)
+            uv.add("overrides", [f"{named} @ {folder.as_uri()}"])
 
 
 def _source_url(uv: UvCompile, given: Resolution, package: CompiledPackage) -> str:
@@ -191,6 +157,7 @@ def _source_url(uv: UvCompile, given: Resolution, package: CompiledPackage) -> s
 def _add_sources(uv: UvCompile, given: Resolution) -> None:
     cell = given.cell
     overridden = {git.distribution for git in cell.requested.git if git.overrides}
+    overridden.update(cell.requested.sourced)
     overridden.update(map(requirements.name_in, requirements.overrides(cell, with_files=True)))
     needs, variables = {}, {}
     imports_cell_packages = False
@@ -200,7 +167,8 @@ def _add_sources(uv: UvCompile, given: Resolution) -> None:
             wanted = f"{package.with_extras} @ {_source_url(uv, given, package)}"
             uv.wanted.append(wanted)
             uv.add("overrides", [wanted] if name in overridden else [])
-        else:
+        elif name not in (*given.with_wheels, *cell.from_source):
+            # This also holds for what builds other packages, which could not compile those.
             uv.options.append(f"--no-binary={name}")
         needs[name] = list(builder.undeclared_imports)
         if builder.has_backend:
@@ -208,6 +176,10 @@ def _add_sources(uv: UvCompile, given: Resolution) -> None:
             imports_cell_packages |= bool(imported)
             needs[name] += imported
             variables[name] = variables_of(given, package)
+    if cell.requested.only_binary:
+        uv.options += [
+            f"--no-binary={name}" for name in cell.requested.no_binary if name != EVERY_PACKAGE
+        ]
     if imports_cell_packages:
         uv.add("build-constraints", [pin for rule in cell.rules for pin in rule.pins])
     if needs:
@@ -236,11 +208,34 @@ def _locked(package: Resolved, uv: UvCompile, given: Resolution) -> LockedPackag
     if name in built and built[name].source:
         version = package.get("version") or _version_of(built[name], uv, given)
         return LockedPackage(name=name, version=version, layer=COMPILED_LAYER, file="", sha256=[])
-    if name in built:
-        return uv.locked({**package, "wheels": None}, COMPILED_LAYER)
-    if "directory" in package and given.cell.requested.projects:
+    if "directory" in package and _is_a_project(package["directory"]["path"], uv, given):
         return None
+    if name in built or _is_to_compile(package, given):
+        if package.get("wheels") and "sdist" not in package:
+            raise conflicts.has_no_source(given.matrix, given.cell, name, package["version"])
+        return uv.locked({**package, "wheels": None}, COMPILED_LAYER)
     return uv.locked(package, layer_of(name, given.cell, given.platform))
+
+
+def _is_a_project(path: str, uv: UvCompile, given: Resolution) -> bool:
+    """Tell a folder that a suite installs from one that something else requires."""
+    folder = (uv.scratch / path).resolve()
+    own = ((given.matrix.root / each.path).resolve() for each in given.cell.requested.projects)
+    return folder.parent == uv.scratch.resolve() or folder in own
+
+
+def _is_to_compile(package: Resolved, given: Resolution) -> bool:
+    """Tell whether a package that the cell does not compile yet is to be built from its source."""
+    cell, name, wheels = given.cell, package["name"], package.get("wheels") or ()
+    if name in cell.requested.no_binary:
+        return True
+    if "sdist" not in package or name == HOROVOD:
+        return False
+    if axis := cell.catalog.compiled_axis(name):
+        return not (wheels and may_take_wheel(cell, axis))
+    # :all: leaves alone what has nothing to compile, and what is there for hvd-ci's sake.
+    pure = any(wheel.get("url", "").endswith("-any.whl") for wheel in wheels)
+    return cell.requested.compiles(name) and not pure and name not in requirements.tools(cell)
 
 
 def _version_of(package: CompiledPackage, uv: UvCompile, given: Resolution) -> str:
@@ -281,12 +276,11 @@ def _require_one_provider(given: Resolution, locked: list[LockedPackage]) -> Non
             )
 
 
-def _require_nothing_left_to_compile(given: Resolution, locked: list[LockedPackage]) -> None:
-    """Raise if a dependency has to be compiled, since it would be built before what it needs."""
+def _require_no_stray_horovod(given: Resolution, locked: list[LockedPackage]) -> None:
+    """Raise if a dependency brings in Horovod, since it would be built before what it needs."""
     for package in locked:
-        axis = given.cell.catalog.compiled_axis(package.name)
-        if axis and package.layer != COMPILED_LAYER and not package.file.endswith(".whl"):
-            raise conflicts.needs_its_axis(given.matrix, given.cell, axis, package.version)
+        if package.name == HOROVOD and not given.cell.horovod and not package.file.endswith(".whl"):
+            raise conflicts.needs_its_axis(given.matrix, given.cell, HOROVOD, package.version)
 
 
 def _restrict_to_given_hashes(cell: Cell, locked: list[LockedPackage]) -> list[LockedPackage]:

@@ -38,6 +38,20 @@ def toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def _remedy_for_address(package: Resolved) -> str:
+    name = package["name"]
+    if git := package.get("vcs"):
+        ref = git.get("requested-revision") or git["commit-id"]
+        inside = f"#subdirectory={git['subdirectory']}" if git.get("subdirectory") else ""
+        return (
+            f'In the matrix, add `overrides: ["{name} @ git+{redact(git["url"])}@{ref}{inside}"]`.'
+        )
+    return (
+        f"In the matrix, add `overrides: [{name}==VERSION]` to take it from an index, which "
+        "`indexes` can name."
+    )
+
+
 class UvCompile:
     """The requirements, options and settings for one `uv pip compile`."""
 
@@ -73,7 +87,12 @@ class UvCompile:
         self.options += [f"--no-emit-package={name}" for name in names]
 
     def stand_in(self, name: str, version: str, requires: Iterable[str]) -> str:
-        """Make a wheel that has only metadata and is not locked, and return its requirement."""
+        """Return the requirement of an empty wheel, which is not locked."""
+        self.hide(name)
+        return f"{name} @ {self.empty_wheel(name, version, requires)}"
+
+    def empty_wheel(self, name: str, version: str, requires: Iterable[str] = ()) -> str:
+        """Make a wheel that has only metadata, and return its URL."""
         stem = f"{name.replace('-', '_')}-{Version(version)}"
         path = make_folder(self.scratch / "stand-ins") / f"{stem}-py3-none-any.whl"
         lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
@@ -82,8 +101,7 @@ class UvCompile:
             wheel.writestr(f"{stem}.dist-info/METADATA", "\n".join(lines) + "\n")
             wheel.writestr(f"{stem}.dist-info/WHEEL", "Wheel-Version: 1.0\n")
             wheel.writestr(f"{stem}.dist-info/RECORD", "")
-        self.hide(name)
-        return f"{name} @ {path.as_uri()}"
+        return path.as_uri()
 
     def use_pytorch_index(self, backend: str, names: Iterable[str]) -> None:
         """Take these names from PyTorch's index, unless they are tied to another directly."""
@@ -163,9 +181,7 @@ class UvCompile:
         if not hashes:
             raise BadInput(
                 f"{name} does not come from an index with hashes, and a lock holds no URL",
-                f"List it under `overrides` as {name} @ git+URL@REF."
-                if "vcs" in package
-                else "Publish it on an index, and name that under `indexes`.",
+                _remedy_for_address(package),
             )
         # A later uv may send more names to PyTorch's index than a description lists.
         from_pytorch = (urlsplit(files[0].get("url", "")).hostname or "").endswith(".pytorch.org")

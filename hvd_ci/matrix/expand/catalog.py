@@ -127,8 +127,12 @@ def _extended(known: Mapping[str, PackageKind], written: _Descriptions) -> Catal
 
 
 def _merge_compile(first: Compile, more: Compile) -> Compile:
-    changes = {"after": (*first.after, *more.after), "env": {**first.env, **more.env}}
-    changes["builder"] = more.builder or first.builder
+    changes = {
+        "after": (*first.after, *more.after),
+        "env": {**first.env, **more.env},
+        "builder": more.builder or first.builder,
+        "or_wheel": more.or_wheel or first.or_wheel,
+    }
     return first.model_copy(update=changes)
 
 

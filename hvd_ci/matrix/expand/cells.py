@@ -1,6 +1,6 @@
 """Expand the baseline and its variations into named cells."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import product
@@ -15,14 +15,15 @@ from hvd_ci.matrix.cuda import default_for, is_default
 from hvd_ci.matrix.expand import pairwise
 from hvd_ci.matrix.expand.names import name_of
 from hvd_ci.matrix.expand.rules import rules_for
-from hvd_ci.matrix.model import DEFAULT_CUDA, Catalog, Cell, ConditionalRule, Requested
-from hvd_ci.matrix.pip.requested import entries_in, read_requested, with_listed_packages
+from hvd_ci.matrix.model import DEFAULT_CUDA, Catalog, Cell, ConditionalRule, Index
+from hvd_ci.matrix.pip.listed import may_take_wheel, with_listed_packages
+from hvd_ci.matrix.pip.requested import entries_in, read_requested, setting_of
 from hvd_ci.matrix.problems import Problems
 from hvd_ci.matrix.schema.matrix_format import CellSection
 from hvd_ci.matrix.schema.rule_format import ExclusionSection
 
 MAX_CELLS = 50_000
-_NOT_COMPARED = ("tags", "rules", "packages", "lines", "requested", "existing")
+_NOT_COMPARED = ("tags", "rules", "packages", "lines", "requested", "existing", "as_wheels")
 
 _CPU_WITH_CUDA = (("device", ("cpu",)), ("cuda", ("any",)))
 _CPU_WITHOUT = (("device", ("cpu",)), ("cuda", ("none",)))
@@ -46,10 +47,13 @@ class CellMaker:
         """Return a cell. `axes` has a value for every axis, and `fields` has its other fields."""
         cuda = cuda_for(axes["device"], axes["cuda"], self.default_cuda)
         settled = _as_fields(fields, {**axes, "cuda": cuda})
+        settled.update(as_wheels=(), from_source=())
         cell = Cell(**settled)
         settled["name"] = cell.name or name_of(cell, self.baseline, self.default_cuda)
         if cell.requested.plain or cell.requested.read:
             settled["packages"] = _with_resolution(with_listed_packages(cell), cell.resolution)
+            listed = (axis for axis, package in settled["packages"].items() if package.listed)
+            settled["as_wheels"] = tuple(axis for axis in listed if may_take_wheel(cell, axis))
             cell = Cell(**settled)
         if cuda and not axes["cuda"] and self.default_cuda == DEFAULT_CUDA:
             # This comes after naming, since a default is no part of a name.
@@ -123,19 +127,28 @@ def expand(
     exclusions: Sequence[ExclusionSection],
     rules: Sequence[ConditionalRule],
     catalog: Catalog,
+    indexes: Sequence[Index],
     problems: Problems,
 ) -> Expansion:
     blank = Cell(name="", python="", catalog=catalog)
-    # Most entries ask for the same, whose files are then read once.
+    # Most cells ask for the same, whose files are then read once.
     read_pip = cache(partial(read_requested, problems))
-    start = _fields(vars(blank), baseline, read_pip)
+
+    def with_requested(fields: Mapping[str, Any], axes: Mapping[str, Any]) -> Mapping[str, Any]:
+        entries = entries_in(fields)
+        if not entries and not any(axes[axis] and axes[axis].source for axis in catalog.kinds):
+            return fields
+        setting = setting_of(_as_fields(fields, axes), indexes)
+        return {**fields, "requested": read_pip(entries, setting)}
+
+    start = _fields(vars(blank), baseline)
     axes = {axis: choices[0] for axis, choices in _choices(axes_of(blank), baseline).items()}
     maker = CellMaker(Cell(**_as_fields(start, axes)), axes["cuda"] or DEFAULT_CUDA, rules)
-    expansion = Expansion(maker.make(start, axes), maker.default_cuda)
+    expansion = Expansion(maker.make(with_requested(start, axes), axes), maker.default_cuda)
     conditions = [exclusion.condition for exclusion in exclusions]
     inherited = {**start, "name": ""}
     sound = (entry for entry in entries if not entry.has_mistakes)
-    varied = [(entry, _fields(inherited, entry, read_pip)) for entry in sound]
+    varied = [(entry, _fields(inherited, entry)) for entry in sound]
     if not entries:
         varied = [(baseline, start)]
     plans = _plan(axes, varied, conditions, maker.default_cuda, problems)
@@ -143,7 +156,8 @@ def expand(
     by_name: dict[str, tuple[Cell, int]] = {}
     for entry, fields, rows in plans:
         for row in rows:
-            cell = maker.make(fields, dict(zip(axes, row, strict=True)))
+            chosen = dict(zip(axes, row, strict=True))
+            cell = maker.make(with_requested(fields, chosen), chosen)
             if hits := [at for at, condition in enumerate(conditions) if matches(cell, condition)]:
                 expansion.used_exclusions.update(hits)
                 expansion.excluded[cell.name] = exclusions[hits[0]].reason
@@ -156,20 +170,17 @@ def expand(
     return expansion
 
 
-def _fields(
-    inherited: Mapping[str, Any], entry: CellSection, read_pip: Callable[..., Requested]
-) -> dict[str, Any]:
+def _fields(inherited: Mapping[str, Any], entry: CellSection) -> dict[str, Any]:
     """Return the fields other than axes that an entry's cells have."""
     elsewhere = (*FIXED_AXES.values(), "cover")
     own = {key: value for key, value in entry.given.items() if key not in elsewhere}
-    fields = {
+    return {
         **inherited,
         **own,
         "extra_pip": (*inherited["extra_pip"], *entry.extra_pip),
         "lines": {**inherited["lines"], **entry.lines},
         "env": tuple(sorted({**dict(inherited["env"]), **entry.env}.items())),
     }
-    return {**fields, "requested": read_pip(entries_in(fields))}
 
 
 def _choices(inherited: Mapping[str, Any], entry: CellSection) -> dict[str, tuple[Any, ...]]:

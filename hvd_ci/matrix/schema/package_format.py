@@ -109,6 +109,10 @@ class Compile(Section):
         "Packages, or `mpi`, that are installed first. Their versions count in its key."
     )
     env: Env = described("Variables for the compiler.", {})
+    or_wheel: Flag = described(
+        "Take its wheel, if there is one, where it is only a requirement and no axis.",
+        False,
+    )
     builder: Word = described(
         "The folder of `hvd_ci/builders` that compiles it. The default is to have its own build"
         " backend make a wheel.",

@@ -1,6 +1,11 @@
-compile: {after: [mpi]}
+compile: {after: [mpi], or-wheel: true}
 check: python -c "from mpi4py import MPI; print(MPI.Get_library_version())"
 tests: {controllers: [mpi], without-horovod: true}
+
+# Its wheel loads an MPI when it is imported, and would otherwise take the system's.
+variants:
+  - {when: {controller: [openmpi, openmpi-gloo]}, env: {MPI4PY_LIBMPI: "{root}/mpi/lib/libmpi.so.40"}}
+  - {when: {controller: mpich}, env: {MPI4PY_LIBMPI: "{root}/mpi/lib/libmpi.so.12"}}
 
 rules:
   - id: setuptools-for-mpi4py
@@ -12,6 +17,8 @@ rules:
   - id: mpi-for-mpi4py
     when: {mpi4py: any, controller: gloo}
     unless: {mpi4py: existing}
-    refuse: Use the controller openmpi-gloo, openmpi or mpich, or set mpi4py to none.
-    reason: mpi4py is compiled against an MPI, and a cell with Gloo alone has none.
+    refuse: >-
+      Give the cell `controller: openmpi`, openmpi-gloo or mpich. To do without mpi4py, set its axis to
+      none, or if a package brings it in, add `overrides: ["mpi4py; sys_platform == 'none'"]`.
+    reason: mpi4py needs an MPI, and a cell with Gloo alone has none.
     source: https://github.com/mpi4py/mpi4py/blob/master/INSTALL.rst

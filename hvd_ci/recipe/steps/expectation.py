@@ -33,9 +33,18 @@ def expectation_for(cell: Cell) -> dict[str, Any]:
         "checks": _package_checks(cell),
         **({"compiled": compiled} if compiled else {}),
         **({} if cell.horovod else {"horovod": False}),
+        **({"worlds": _worlds(cell)} if cell.horovod and _worlds(cell) else {}),
         **({"cuda": _on_gpu(cell)} if _on_gpu(cell) else {}),
         **({"together": list(cell.frameworks)} if len(cell.frameworks) > 1 else {}),
     }
+
+
+def _worlds(cell: Cell) -> list[str]:
+    """List the launchers under which the ranks must meet, apart from Horovod's checks."""
+    if not cell.horovod:
+        return list(cell.launchers)
+    # A wheel was not compiled against the cell's MPI, so nothing else shows that it fits.
+    return ["mpi"] if cell.as_wheels and cell.controller.has_mpi else []
 
 
 def _on_gpu(cell: Cell) -> list[str]:
@@ -74,7 +83,7 @@ def checks_for(cell: Cell) -> tuple[str, ...]:
         *(_checks_of_horovod(cell) if cell.horovod else ()),
         *(f"{check}:{name}" for name in built for check in ("compiled-for", "load")),
         *(f"package:{axis}" for axis in _package_checks(cell)),
-        *(f"world:{launcher}" for launcher in cell.launchers if not cell.horovod),
+        *(f"world:{launcher}" for launcher in _worlds(cell)),
         *(f"cuda:{name}" for name in _on_gpu(cell)),
         *(f"together:{one}:{other}" for one, other in combinations(cell.frameworks, 2)),
     )

@@ -35,6 +35,11 @@ def roots_and_overrides(cell: Cell) -> tuple[list[str], list[str]]:
         exact = [requirements.name_in(line) for line in file.lines if "===" in line]
         {"pip": roots, "overrides": overrides}.get(file.role, []).extend(exact)
     overrides += [each.distribution for each in asked.git if each.overrides]
+    overrides += [
+        it.distribution
+        for it in (*asked.projects, *asked.compiled)
+        if it.distribution in asked.sourced
+    ]
     return _names(roots), _names(overrides)
 
 
