@@ -94,7 +94,7 @@ def _start_other_checks(
         distribution = expected.distribution_of(axis)
         started[f"package:{axis}"] = pool.submit(judge_usable, distribution, check, sandbox)
     axes = list(expected.distributions.get(platform.machine(), ()))
-    for launcher in () if expected.horovod else expected.launchers:
+    for launcher in expected.worlds if expected.horovod else expected.launchers:
         started[f"world:{launcher}"] = pool.submit(judge_world, launcher, axes, sandbox)
     for name in expected.cuda:
         started[f"cuda:{name}"] = pool.submit(judge_cuda, name, True, sandbox)

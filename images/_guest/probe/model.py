@@ -16,6 +16,7 @@ class Expectation(NamedTuple):
     horovod: bool = True
     cuda: Sequence[str] = ()
     together: Sequence[str] = ()
+    worlds: Sequence[str] = ()
     def distribution_of(self, axis: str) -> str:
         return self.distributions.get(platform.machine(), {}).get(axis, axis)
     @classmethod

@@ -2,6 +2,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 import socket
 import tempfile
 import time
@@ -16,6 +17,7 @@ from ..failures import failure
 from ..model import RANKS, Result
 from ..sandbox import Sandbox, restore_bytecode_setting, write_report
 _PLAIN = "a socket"
+_LIBRARIES = "MPI libraries"
 _REMEDY = (
     "Its `mpirun` and the MPI that the package was compiled against must be the same one. "
     "Look for a second MPI in the cell's `apt`, `conda`, `pip` or `base`."
@@ -57,9 +59,22 @@ def judge_world(launcher: str, packages: Sequence[str], sandbox: Sandbox) -> Res
             if rank[name]["total"] != total:
                 detail = f"a sum with {name} gave {rank[name]['total']}, and not {total}"
                 return Result(detail, "package-check")
+    if launcher == "mpi" and names:
+        foreign = _foreign_mpi(ranks)
+        if foreign:
+            return Result(
+                f"the ranks loaded {foreign}, and not the cell's MPI", "mpi-missing", _REMEDY
+            )
     if ended.code != 0:
         return failure(ended, "ending the ranks", None, "package-check")
     return Result(f"{RANKS} ranks form one world, and summed with {', '.join((_PLAIN, *names))}")
+def _foreign_mpi(ranks: list[dict[str, Any]]) -> str | None:
+    home = Path(shutil.which("mpirun") or "/").resolve().parent.parent
+    loaded = sorted(path for rank in ranks for path in rank.get(_LIBRARIES, ()))
+    return next((path for path in loaded if home not in Path(path).parents), None)
+def _loaded_mpi() -> list[str]:
+    maps = Path("/proc/self/maps").read_text(errors="replace")
+    return sorted(set(re.findall(r"(?m) (/.*/libmpi(?:ch)?\.so[.\d]*)$", maps)))
 def _sum_by_socket(values: list[float]) -> tuple[int, int, list[float]]:
     rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     address = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
@@ -92,6 +107,7 @@ def main(arguments: list[str]) -> int:
             summed = worlds[name].summed if name in names else _sum_by_socket
             rank, size, total = summed(contribution(int(os.environ["RANK"])))
             record(name, {"rank": rank, "size": size, "total": total})
+        record(_LIBRARIES, _loaded_mpi())
     except Exception as error:
         traceback.print_exc()
         record("error", f"{type(error).__name__}: {error}")
