@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from hvd_ci.matrix.axes import Controller
 from hvd_ci.matrix.model import Cell, Index, Pairs
 from hvd_ci.matrix.schema.package_format import COMMON_LAYER
 from hvd_ci.spec import env_paths, requirements
@@ -114,7 +113,7 @@ def index_options(indexes: Sequence[Index]) -> list[str]:
 
 def toolkit_options(cell: Cell) -> list[str]:
     options = ["--debug-info"] if cell.debug_info else []
-    options += ["--oneccl"] if cell.controller is Controller.ONECCL else []
+    options += [f"--intel={cell.controller.value}"] if cell.controller.has_intel_mpi else []
     cuda = "/usr/local/cuda" if requirements.base_of(cell) else "cuda"
     return [*options, f"--cuda={cuda}"] if cell.cuda else options
 

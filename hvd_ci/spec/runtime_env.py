@@ -32,16 +32,17 @@ def environment(cell: Cell, root: PurePath) -> tuple[list[str], dict[str, str]]:
     folders = ["python"]
     env = {"LANG": "C.UTF-8"}
     prefix = str(root / "python")
-    if cell.controller is Controller.ONECCL:
-        env.update(CCL_ROOT=prefix, CCL_ATL_TRANSPORT="mpi")
-        env.update(HOROVOD_CPU_OPERATIONS="CCL", CCL_CONFIGURATION="cpu")
     if cell.controller.has_intel_mpi:
         env.update(I_MPI_ROOT=prefix, I_MPI_FABRICS="shm")
         # What Intel's vars.sh would set; its wheels do not have that script.
-        env["LD_LIBRARY_PATH"] = f"{prefix}/lib:{prefix}/lib/libfabric"
+        env["LD_LIBRARY_PATH"] = f"{prefix}/lib/libfabric"
         env["FI_PROVIDER_PATH"] = f"{prefix}/lib/libfabric/prov"
     elif cell.controller.has_mpi:
         folders.append("mpi")
+    if cell.controller is Controller.ONECCL:
+        env.update(CCL_ROOT=prefix, CCL_ATL_TRANSPORT="mpi")
+        env.update(HOROVOD_CPU_OPERATIONS="CCL", CCL_CONFIGURATION="cpu")
+        env["LD_LIBRARY_PATH"] = f"{prefix}/lib:{env['LD_LIBRARY_PATH']}"
     if cell.controller in (Controller.OPENMPI, Controller.OPENMPI_GLOO):
         # Open MPI wants an ssh even for one machine, and ptrace for its fastest copies.
         env["OMPI_MCA_plm_rsh_agent"] = "ssh:false"

@@ -54,7 +54,7 @@ def test_open_mpi_passes_until_a_login_lacks_the_path(project):
 
 @pytest.mark.shipping
 @pytest.mark.parametrize("horovod", ["0.28.1", "none"])
-@pytest.mark.parametrize("controller", ["gloo", "openmpi", "mpich"])
+@pytest.mark.parametrize("controller", ["gloo", "openmpi", "mpich", "intelmpi"])
 def test_each_controller_passes_until_a_login_lacks_the_path(project, horovod, controller):
     cell = TORCH + f"cells: [{{horovod: {horovod}, controller: {controller}}}]\n"
     report = run(project, cell + "suites: [{builtin: hosts, ranks: 4}]")

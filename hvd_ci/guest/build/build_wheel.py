@@ -42,7 +42,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--against", action="append", default=[], metavar="DISTRIBUTION")
     parser.add_argument("--debug-info", action="store_true")
     parser.add_argument("--cuda", help="the toolkit's folder")
-    parser.add_argument("--oneccl", action="store_true")
+    parser.add_argument("--intel", default="", metavar="CONTROLLER")
     parser.add_argument("--mpi", action="store_true")
     parser.add_argument("--system", action="store_true", help="use the image's own libraries too")
     parser.add_argument("--cell-env", action="append", default=[], metavar="NAME=VALUE")
@@ -83,7 +83,7 @@ def _wrap_compilers(options: argparse.Namespace, env: dict[str, str], work: Path
 
 def _environment(options: argparse.Namespace, work: Path, out: Path) -> dict[str, str]:
     cuda = ROOT / options.cuda if options.cuda else None
-    env = compile_environment(out, work, cuda, options.oneccl)
+    env = compile_environment(out, work, cuda, options.intel)
     programs, backend = _wrap_compilers(options, env, work), BUILD / "backends" / options.name
     path = [str(programs), f"{backend}/bin", *env["PATH"].split(":"), f"{ROOT}/conda/bin"]
     env["PATH"] = ":".join(each for each in path if options.mpi or each != f"{ROOT}/mpi/bin")

@@ -122,6 +122,8 @@ def _image_steps(
         command += [f"--import={module}" for module in warm_ups(cell, layer)]
         if position == common and cell.requested.projects:  # Each run builds and installs them.
             command += ["--bytecode=pip", "--bytecode=setuptools"]
+        if position == common and cell.controller.has_intel_mpi:
+            command.append("--intel-mpi")
         after = (with_python(cell), *installs[:position])
         after += (*below, "add-apt") if position == common else ()
         after += ("add-cuda",) if position > common else ()
