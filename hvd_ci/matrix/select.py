@@ -37,13 +37,14 @@ def select(matrix: Matrix, selectors: Iterable[str] = ()) -> tuple[Cell, ...]:
     return tuple(cell for cell in matrix.cells if not chosen or cell.name in chosen)
 
 
-def select_one(matrix: Matrix, selector: str) -> Cell:
-    """Return the one cell that a selector matches, or raise if there are more."""
-    cells = select(matrix, (selector,))
+def select_one(matrix: Matrix, selector: str | None) -> Cell:
+    """Return the one cell that a selector matches, or that the matrix has."""
+    cells = select(matrix, () if selector is None else (selector,))
     if len(cells) > 1:
         names = "\n".join(f"  {cell.name}" for cell in cells[:10])
+        source = "the matrix has" if selector is None else f"{quoted(selector)} selects"
         raise BadInput(
-            f"{quoted(selector)} selects {len(cells)} cells, and this command takes one",
+            f"{source} {len(cells)} cells, and this command takes one",
             f"Name one; `hvd-ci list` shows every cell.\n{names}",
         )
     return cells[0]

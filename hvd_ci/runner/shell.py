@@ -3,7 +3,9 @@
 import os
 import threading
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from hvd_ci.build.cell_builder import CellBuilder
 from hvd_ci.build.result import BuildOptions
@@ -33,12 +35,19 @@ def open_shell(
     options: BuildOptions,
     gpus: int | None,
     suite_name: str | None = None,
+    network: Literal["none", "bridge", "host"] | None = None,
 ) -> int:
     """Run a command, or bash, and return its exit code.
 
     With `gpus` of None it takes the suite's number, or up to two, as far as they are free.
     """
-    unit = shell_unit(matrix, cell, _suite(matrix, cell, suite_name))
+    suite = _suite(matrix, cell, suite_name)
+    if network == "host" and suite.hosts > 1:
+        raise BadInput(
+            f"with --network host, the hosts of {suite.name} would have no addresses of their own",
+            "Use --network bridge for a way out.",
+        )
+    unit = shell_unit(matrix, cell, replace(suite, network=network or suite.network))
     runner = runner_for_hosts(unit.suite.hosts, engine)
     provider = ResourceProvider(
         matrix, [unit.suite], None, project_files(matrix, [unit]), engine.can_mount()

@@ -13,7 +13,9 @@ import yaml
 from lxml import etree
 
 from hvd_ci.build.result import BuildResult
+from hvd_ci.cli.main import run as hvd_ci
 from hvd_ci.cli.run_and_report import run_and_report
+from hvd_ci.engines import choose
 from hvd_ci.engines.host.engine import HostEngine
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.runner import run, shell
@@ -188,3 +190,10 @@ def project(tmp_path, monkeypatch, program):
 @pytest.fixture
 def real_project(tmp_path, monkeypatch, smoke):
     return make_project(tmp_path, monkeypatch, smoke.engine, smoke.image)
+
+
+@pytest.fixture
+def command_line(project, monkeypatch):
+    monkeypatch.setattr(choose, "choose_engine", lambda name: project.engine)
+    monkeypatch.chdir(project.root)
+    return hvd_ci

@@ -6,7 +6,6 @@ import pytest
 
 from hvd_ci.build.result import BuildOptions, BuildResult
 from hvd_ci.cli.main import run as hvd_ci
-from hvd_ci.engines import choose
 from hvd_ci.runner.plan.options import RunOptions
 from hvd_ci.runner.plan.shards import Shard
 from hvd_ci.runner.run import run_tests
@@ -14,13 +13,6 @@ from hvd_ci.support.errors import BadInput, Failed, Unavailable
 
 FINE = {"name": "fine", "run": "true"}
 TWO_CELLS = ({}, {"torch": "1.13.1"})
-
-
-@pytest.fixture
-def command_line(project, monkeypatch):
-    monkeypatch.setattr(choose, "choose_engine", lambda name: project.engine)
-    monkeypatch.chdir(project.root)
-    return hvd_ci
 
 
 def test_units_really_overlap(project, tmp_path):

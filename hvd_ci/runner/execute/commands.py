@@ -160,7 +160,13 @@ def shell_launch(
     env |= {"PYTHONDONTWRITEBYTECODE": "1", "HVD_CI_CELL": cell.name, **dict(cell.env)}
     env |= _project_variables(root, env)
     launch = Launch(
-        argv=argv, workdir=root, env=env, writable=outermost([root, *resources.folders]), gpus=gpus
+        argv=argv,
+        workdir=root,
+        env=env,
+        writable=outermost([root, *resources.folders]),
+        readable=_certificates(unit.suite),
+        gpus=gpus,
+        network=unit.suite.network,
     )
     return _after_installing(launch, resources.projects, None)
 
@@ -235,19 +241,23 @@ def _suite_launch(
     workdir = root if suite.builtin else workdir_of(matrix, suite)
     if not suite.builtin:
         env |= _project_variables(root, env)
-    certificates = machine_env.certificates_of(suite)
     return Launch(
         argv=argv,
         workdir=workdir,
         env=env,
         writable=outermost([root, *resources.folders, *folders_of(matrix, unit)]),
-        readable=(Path(certificates),) if certificates else (),
+        readable=_certificates(suite),
         gpus=gpus,
         shm_bytes=suite.shm_bytes,
         network=suite.network,
         root=suite.root,
         mounts=resources.mounts,
     )
+
+
+def _certificates(suite: Suite) -> tuple[Path, ...]:
+    bundle = machine_env.certificates_of(suite)
+    return (Path(bundle),) if bundle else ()
 
 
 def _project_variables(root: Path, env: Mapping[str, str]) -> dict[str, str]:
