@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from hvd_ci.cli import options
+from hvd_ci.support.text import plural
 
 
 @click.command("outdated")
@@ -29,19 +30,24 @@ def command(
     """
     from hvd_ci.engines.choose import choose_engine
     from hvd_ci.upgrade.axis import axis_named
-    from hvd_ci.upgrade.outdated import ReleaseFinder, unpinned_axes
+    from hvd_ci.upgrade.outdated import NewerRelease, OutOfReach, ReleaseFinder, unpinned_axes
 
     matrix, cells = options.load(matrix_file, selectors)
     wanted = [axis_named(matrix, axis) for axis in axes]
     # Only a cell with `existing` needs an engine, to see what is there.
     finder = ReleaseFinder(matrix, lambda base: choose_engine(engine_name).inspect_python(base))
     if as_json:
-        options.print_json([vars(n) for cell in cells for n in finder.newer(cell, wanted, every)])
+        found = (each for cell in cells for each in finder.newer(cell, wanted, every))
+        options.print_json([vars(each) for each in found if isinstance(each, NewerRelease)])
         return
     for cell in cells:
         click.echo(cell.name)
         shown = set()
+        out_of_reach = []
         for newer in finder.newer(cell, wanted, every):
+            if isinstance(newer, OutOfReach):
+                out_of_reach.append(newer)
+                continue
             state = "refused" if newer.refused else "resolves" if newer.resolves else "no"
             detail = textwrap.shorten(newer.detail, 240)
             move = f"{newer.axis} {newer.current} -> {newer.version}"
@@ -51,6 +57,9 @@ def command(
             shown.update([move, *newer.notes])
         if not shown:
             click.echo("  nothing newer")
+        for each in out_of_reach:
+            count = f"{plural(len(each.versions), 'newer release')} of {each.axis}"
+            click.echo(f"  not built for Python {each.python} here, and so left out: {count}")
         if unpinned := unpinned_axes(cell, wanted):
             named = ", ".join(f"{axis} ({value})" for axis, value in unpinned.items())
             click.echo(f"  not pinned to a release, and so left out: {named}")

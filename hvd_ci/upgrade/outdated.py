@@ -1,5 +1,6 @@
 """Find a cell's newer releases, whether they resolve there, and what the rules say of them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -35,33 +36,50 @@ class NewerRelease:
     notes: list[str]
 
 
-def _installable(file: DistributionPackage, python: str, platform: Platform) -> bool:
-    """Return whether a file could be installed. This quick look spares most resolutions."""
-    release = Version(python).release[:2]
+@dataclass(frozen=True)
+class OutOfReach:
+    """The newer releases of one axis that the cell's Python cannot have."""
+
+    axis: str
+    python: str
+    versions: list[str]
+
+
+def _allows(file: DistributionPackage, python: str) -> bool:
+    newest = python if python.count(".") > 1 else f"{python}.99"
     with suppress(InvalidSpecifier):
-        if not SpecifierSet(file.requires_python or "").contains(f"{release[0]}.{release[1]}.99"):
-            return False
+        return SpecifierSet(file.requires_python or "").contains(newest)
+    return True
+
+
+def _is_wheel_for(file: DistributionPackage, python: str, platform: Platform) -> bool:
     try:
         tags = parse_wheel_filename(file.filename)[3]
     except InvalidWheelFilename:
-        return file.package_type == "sdist"
+        return False
+    release = Version(python).release[:2]
     abi = "cp37m" if release == (3, 7) else f"cp{release[0]}{release[1]}"
     usable = [*cpython_tags(release, [abi], ["any"]), *compatible_tags(release, None, ["any"])]
     pythons = {(tag.interpreter, tag.abi) for tag in usable}
-    platforms = [tag.platform for tag in tags if (tag.interpreter, tag.abi) in pythons]
-    return any(name == "any" or ("linux" in name and name.endswith(platform)) for name in platforms)
+    platforms = (tag.platform for tag in tags if (tag.interpreter, tag.abi) in pythons)
+    return any(re.fullmatch(f"any|(many)?linux.*{platform}", name) for name in platforms)
 
 
-def _newer_than(
-    current: Version, published: Sequence[PublishedRelease], every: bool
-) -> list[PublishedRelease]:
-    newer = [
-        release
-        for release in published
-        if release.version > current and not release.yanked and not release.version.is_prerelease
-    ]
-    last_of_series = {release.version.release[:2]: release for release in newer}
-    return newer if every else list(last_of_series.values())
+def _can_have(release: PublishedRelease, python: str, platform: Platform, compiled: bool) -> bool:
+    """Return whether a release has a file for this Python.
+
+    Its source counts if the cell compiles it, or if it has no wheel for any Python, as pyspark.
+    """
+    from_source = compiled or all(file.package_type != "wheel" for file in release.files)
+    return any(
+        _is_wheel_for(file, python, platform) or (from_source and file.package_type == "sdist")
+        for file in release.files
+        if _allows(file, python)
+    )
+
+
+def _last_of_each_series(releases: Sequence[PublishedRelease]) -> list[PublishedRelease]:
+    return list({release.version.release[:2]: release for release in releases}.values())
 
 
 def _at_least_current(cell: Cell, axis: str) -> str:
@@ -84,21 +102,38 @@ class ReleaseFinder:
         self._platform = this_platform()
         self._resolved: dict[str, tuple[bool, str]] = {}
 
-    def newer(self, cell: Cell, axes: Sequence[str], every: bool) -> Iterator[NewerRelease]:
-        """Yield the last release of each newer minor series, or with `every` all of them."""
-        for name in axes or (HOROVOD, *cell.packages):
-            if not (current := pinned_version(cell, name)):
+    def newer(
+        self, cell: Cell, axes: Sequence[str], every: bool
+    ) -> Iterator[NewerRelease | OutOfReach]:
+        """Yield the last release of each newer minor series, or with `every` all of them.
+
+        Those that the cell's Python cannot have come apart, after the others of their axis.
+        """
+        pinned = {name: pinned_version(cell, name) for name in axes or (HOROVOD, *cell.packages)}
+        python = self._python_of(cell) if any(pinned.values()) else None
+        for name, current in pinned.items():
+            if not current:
                 continue
             axis = releases_of(self._matrix, cell, name)
             # Its releases pin these, so they can only move together.
             companions = [a for a, kind in cell.kinds.items() if kind.moves_with == name]
             companions = [a for a in companions if a not in cell.existing]
             unpinned = {each: _at_least_current(cell, each) for each in companions}
-            for release in _newer_than(current, axis.published, every):
+            compiled = name == HOROVOD or bool(cell.kinds[name].compile)
+            within, beyond = [], []
+            for each in axis.published:
+                if each.version <= current or each.yanked or each.version.is_prerelease:
+                    continue
+                if not python or _can_have(each, python, self._platform, compiled):
+                    within.append(each)
+                else:
+                    beyond.append(str(each.version))
+            for release in within if every else _last_of_each_series(within):
                 changes = {name: axis.spell(release.version), **unpinned}
                 trial = with_releases(self._matrix, cell, changes)
-                if missing := self._missing_file(cell, name, release):
-                    resolves, detail = False, missing
+                has_source = any(file.package_type == "sdist" for file in release.files)
+                if compiled and name != HOROVOD and not has_source:
+                    resolves, detail = False, "it has no source package to compile"
                 else:
                     resolves, detail = self._resolve(trial, companions)
                 rules = [rule for rule in trial.rules if rule not in cell.rules]
@@ -108,19 +143,18 @@ class ReleaseFinder:
                 yield NewerRelease(
                     cell.name, name, str(current), version, resolves, detail, refused, notes
                 )
+            if python and beyond:
+                yield OutOfReach(name, python, beyond)
 
-    def _missing_file(self, cell: Cell, axis: str, release: PublishedRelease) -> str | None:
-        files: Sequence[DistributionPackage] = release.files
-        if axis != HOROVOD and cell.kinds[axis].compile:
-            files = [file for file in files if file.package_type == "sdist"]
-            if not files:
-                return "it has no source package to compile"
-        # Only the lock knows which Python an existing one is.
-        if cell.python == EXISTING:
-            return None
-        if any(_installable(file, cell.python, self._platform) for file in files):
-            return None
-        return f"it has no build for Python {cell.python}"
+    def _python_of(self, cell: Cell) -> str | None:
+        """Return the cell's Python. Only a lock knows which an existing one is."""
+        if cell.python != EXISTING:
+            return cell.python
+        with suppress(Failed):
+            locker, platform = self._locker, self._platform
+            lock = locker.current(cell, platform) or locker.resolve(cell, platform)
+            return lock.existing.python if lock.existing else None
+        return None
 
     def _resolve(self, cell: Cell, companions: list[str]) -> tuple[bool, str]:
         cell = unrefused(self._matrix, cell)

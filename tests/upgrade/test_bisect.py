@@ -116,3 +116,10 @@ def test_a_declared_package_is_searched_and_listed_as_outdated(
     assert all("speed" in packages for packages in engine.verified)
     assert run(["outdated", "--axis", "scatter", "--json", "-f", str(bare_project.path)]) == 0
     assert [row["version"] for row in json.loads(capsys.readouterr().out)] == ["2.4", "2.5"]
+
+
+def test_a_release_that_the_cells_python_cannot_have_is_not_blamed(bisect, engine, index):
+    index.add("pytorch_lightning", "2.5.1", tag="cp399-cp399-manylinux1_x86_64")
+    fails_when(engine, lambda packages: packages["pytorch-lightning"] > "2.5")
+    answer = bisect(*ALONG, "--good", "2.5", "--bad", "2.7")
+    assert (answer["good"], answer["bad"], answer["skipped"]) == ("2.5", "2.6", ["2.5.1"])
