@@ -1,21 +1,22 @@
 """What a build would do, and why. Nothing is written to images/."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from hvd_ci.build import history
+from hvd_ci.build.changes import changes, given_for
 from hvd_ci.build.store import Store
 from hvd_ci.engines.protocol import Engine
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.recipe.prepare import prepare
+from hvd_ci.recipe.recipe import Recipe
 from hvd_ci.recipe.steps import keys
+from hvd_ci.spec.requirements import distribution_of, name_in
 from hvd_ci.support.errors import ExitCode, HvdCiError
 
 _ASKED = "--rebuild was given"
-_OWN_STEPS = ("hvd-ci's compile step", "patches or hvd-ci's steps")
-_PACKAGE_OR_ENVIRONMENT = re.compile(r"(conda )?\S+")
+_MOVES_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -27,32 +28,65 @@ class Preview:
     # Why, for each extension that would be compiled.
     compiles: dict[str, list[str]] = field(default_factory=dict)
     exit_code: ExitCode = ExitCode.OK
+    # The other packages that `why` has moved, as in "numpy 1.24.4 -> 2.0.2".
+    followed: list[str] = field(default_factory=list)
 
 
-def _differences(before: keys.Inputs, after: keys.Inputs) -> list[str]:
-    if any(before.get(name) != after.get(name) for name in _OWN_STEPS):
-        # Another release of hvd-ci may have other names for its inputs, which is no news.
-        renamed = {n for n in before.keys() ^ after if not _PACKAGE_OR_ENVIRONMENT.fullmatch(n)}
-        before = {name: value for name, value in before.items() if name not in renamed}
-        after = {name: value for name, value in after.items() if name not in renamed}
+def _differences(before: keys.Inputs, version: object, after: keys.Inputs) -> list[str]:
+    if version != keys.NAMES_VERSION:  # An input that only one has may just have been renamed.
+        shared = [name for name in after if name in before]
+        before, after = ({name: inputs[name] for name in shared} for inputs in (before, after))
+        return keys.explain(before, after) or ["hvd-ci was upgraded"]
     return keys.explain(before, after)
 
 
-def _why(inputs: keys.Inputs, known: Iterable[keys.Inputs]) -> list[str]:
+def _why(inputs: keys.Inputs, known: Iterable[tuple[keys.Inputs, object]]) -> list[str]:
     """List the differences from the most similar thing built before, whatever its name."""
-    reasons = min((_differences(other, inputs) for other in known), key=len, default=None)
+    found = ([] if other == inputs else _differences(other, at, inputs) for other, at in known)
+    reasons = min(found, key=len, default=None)
     if reasons is None:
         return ["nothing like it has been built here"]
     # A version that moved also changes the lock, which is not worth saying.
     return [reason for reason in reasons if "->" in reason] or reasons or ["it was removed"]
 
 
+def _why_image(
+    recipe: Recipe, project: str, notes: Sequence[history.Note]
+) -> tuple[list[str], list[str]]:
+    """Return what the user changed, and the packages that moved with it."""
+    own = [note for note in notes if note.project == project]
+    current = [note for note in own or notes if note.version == keys.NAMES_VERSION]
+    if not current or any(note.key == recipe.key for note in notes):
+        return _why(recipe.inputs, [(note.inputs, note.version) for note in notes]), []
+    given = given_for(recipe)
+    latest_first = sorted(current, key=lambda note: -note.last_used)
+    # The cell's own last build. If a new version has renamed it, then the one that is most like it.
+    same = next((note for note in latest_first if note.cell == recipe.cell.name), None)
+    note = same or min(latest_first, key=lambda note: len(changes(note.given, given)))
+    causes = changes(note.given, given)
+    moved = keys.explain(note.packages, history.packages_of(recipe))
+    if not causes and len(moved) > _MOVES_NAMED:
+        causes = ["the lock changed"]
+    if not causes:
+        return moved or _why(recipe.inputs, [(note.inputs, note.version)]), []
+    named = _named_in(causes, recipe)
+    return causes, [move for move in moved if move.removeprefix("conda ").split()[0] not in named]
+
+
+def _named_in(causes: Sequence[str], recipe: Recipe) -> set[str]:
+    """Return the packages that the causes speak of. These did not just follow."""
+    words = {name_in(word) for cause in causes for word in cause.split()}
+    cell, platform = recipe.cell, recipe.lock.inputs["platform"]
+    return words | {distribution_of(cell, axis, platform) for axis in words & {*cell.packages}}
+
+
 def preview(
     matrix: Matrix, cells: Sequence[Cell], engine: Engine, locked: bool, rebuild: bool = False
 ) -> list[Preview]:
     store = Store()
-    stored = store.known_inputs()
-    built = [note.inputs for note in history.notes() if note.engine == engine.name]
+    stored = store.versioned_inputs()
+    built = [note for note in history.notes() if note.engine == engine.name]
+    project = str(matrix.path.resolve())
     planned: set[str] = set()
     previews = []
     for name, recipe in prepare(matrix, cells, locked, False, engine.inspect_python).items():
@@ -67,8 +101,8 @@ def preview(
             for each in recipe.extensions:
                 if each.key not in planned and (rebuild or not store.peek(each.key)):
                     planned.add(each.key)
-                    alike = (known for known in stored if known.get("extension") == each.name)
+                    alike = (known for known in stored if known[0].get("extension") == each.name)
                     compiles[each.name] = [_ASKED] if rebuild else _why(each.inputs, alike)
-            why = [_ASKED] if rebuild else _why(recipe.inputs, built)
-            previews.append(Preview(name, "would-build", None, why, compiles))
+            why, followed = ([_ASKED], []) if rebuild else _why_image(recipe, project, built)
+            previews.append(Preview(name, "would-build", None, why, compiles, followed=followed))
     return previews

@@ -5,8 +5,11 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from hvd_ci.build.changes import Given, given_for
 from hvd_ci.recipe.recipe import Recipe
+from hvd_ci.recipe.steps.keys import NAMES_VERSION
 from hvd_ci.support import digests
+from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.files import cache_folder, write_atomically
 
 
@@ -19,11 +22,27 @@ class Note(BaseModel):
     key: str
     inputs: dict[str, str]
     extensions: list[str]
+    # That of the names in `inputs`. A note of version 1 has neither of the fields below.
+    version: int = 1
+    given: Given = Given()
+    # The version of each package, from an index or from conda-forge.
+    packages: dict[str, str] = {}
 
     @property
     def path(self) -> Path:
         name = digests.of_json([self.engine, self.image, self.project])[:24]
         return cache_folder() / "history" / f"{name}.json"
+
+    @property
+    def last_used(self) -> float:
+        with suppress(OSError):
+            return self.path.stat().st_mtime
+        return 0
+
+
+def packages_of(recipe: Recipe) -> dict[str, str]:
+    conda = (package for packages in recipe.lock.conda.values() for package in packages)
+    return {f"conda {package.name}": package.version for package in conda} | recipe.packages
 
 
 def remember(engine: str, image: str, project: Path, recipe: Recipe) -> None:
@@ -35,9 +54,13 @@ def remember(engine: str, image: str, project: Path, recipe: Recipe) -> None:
         key=recipe.key,
         inputs=recipe.inputs,
         extensions=[extension.key for extension in recipe.extensions],
+        version=NAMES_VERSION,
+        given=given_for(recipe),
+        packages=packages_of(recipe),
     )
     if _read(note.path) != note:
         write_atomically(note.path, note.model_dump_json())
+    mark_used(note.path)
 
 
 def forget(image: str) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hvd_ci.engines.protocol import StoredExtension
+from hvd_ci.recipe.steps.keys import NAMES_VERSION
 from hvd_ci.support import digests, progress
 from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.files import cache_folder, make_folder, remove_tree
@@ -62,7 +63,7 @@ class Store:
         """Turn the staging folder into the key's entry."""
         partial = self.folder / f"{key}.partial"
         digest = _digest(partial / "content")
-        manifest = {"version": 1, "inputs": inputs, "digest": digest}
+        manifest = {"version": 1, "inputs": inputs, "digest": digest, "names": NAMES_VERSION}
         (partial / MANIFEST).write_text(json.dumps(manifest, indent=2))
         remove_tree(self.folder / key)
         partial.rename(self.folder / key)
@@ -70,5 +71,10 @@ class Store:
 
     def known_inputs(self) -> list[dict[str, str]]:
         """List the inputs from which each entry's key was made."""
-        stored = (self._manifest(path.name).get("inputs") for path in self.folder.glob("*"))
-        return [inputs for inputs in stored if isinstance(inputs, dict)]
+        return [inputs for inputs, _ in self.versioned_inputs()]
+
+    def versioned_inputs(self) -> list[tuple[dict[str, str], object]]:
+        """List each entry's inputs, with the version of their names."""
+        manifests = (self._manifest(path.name) for path in self.folder.glob("*"))
+        stored = ((manifest.get("inputs"), manifest.get("names")) for manifest in manifests)
+        return [(inputs, version) for inputs, version in stored if isinstance(inputs, dict)]

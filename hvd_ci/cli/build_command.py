@@ -10,7 +10,7 @@ import click
 from hvd_ci.cli import options
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, ExitCode
-from hvd_ci.support.text import first_few
+from hvd_ci.support.text import first_few, plural
 
 if TYPE_CHECKING:
     from hvd_ci.build.dry_run import Preview
@@ -108,6 +108,8 @@ def _show_previews(previews: list[Preview], as_json: bool) -> ExitCode:
             click.echo(f"{preview.status:11}  {preview.name}")
             if preview.why:
                 click.echo(f"  because: {first_few(preview.why, _REASONS_SHOWN)}")
+            if preview.followed:
+                click.echo(f"  and with that: {plural(len(preview.followed), 'package')} changed")
             for framework, why in preview.compiles.items():
                 click.echo(f"  compiles {framework}: {first_few(why, _REASONS_SHOWN)}")
     return min((p.exit_code for p in previews if p.exit_code), default=ExitCode.OK)

@@ -201,7 +201,7 @@ def test_dry_run_says_why_and_writes_nothing(project, engine):
     matrix = project.matrix(THREE)
     same, spark, torch = preview(matrix, matrix.cells, engine, locked=False)
     assert same.status == "cached"
-    assert (spark.why, spark.compiles) == (["pyspark 3.4.0 -> 3.3.2"], {})
+    assert (spark.why, spark.compiles) == (["spark 3.4.0 -> 3.3.2"], {})
     assert torch.compiles == {"torch": ["torch 2.0.0 -> 2.0.1"]}
     assert sorted(project.images.rglob("*")) == before
 
@@ -211,23 +211,22 @@ def test_dry_run_after_an_upgrade_leaves_out_inputs_that_were_renamed(project, e
     build(matrix, engine)
     (note,) = history.notes()
     note.inputs |= {"compiled after": "torch", "patches or hvd-ci's steps": "#old"}
-    note.path.write_text(note.model_dump_json())
+    note.key = "old"
+    note.path.write_text(note.model_dump_json(exclude={"version", "given", "packages"}))
     stored = Store().known_inputs()
     for inputs in stored:
         inputs["its source"] = inputs.pop("the native sources of horovod")
-        inputs["hvd-ci's compile step"] = "#old"
-    monkeypatch.setattr(Store, "known_inputs", lambda _: stored)
+    monkeypatch.setattr(Store, "versioned_inputs", lambda _: [(each, 1) for each in stored])
     monkeypatch.setattr(Store, "peek", lambda *_: None)
     monkeypatch.setattr(engine, "find", lambda _: None)
 
     (same,) = preview(matrix, matrix.cells, engine, locked=False)
     assert same.why == ["patches or hvd-ci's steps changed"]
-    assert same.compiles["torch"] == ["hvd-ci's compile step changed"]
+    assert same.compiles["torch"] == ["hvd-ci was upgraded"]
 
-    del note.inputs["pyspark"]
-    note.path.write_text(note.model_dump_json())
+    matrix = project.matrix(ONE.replace("3.4.0", "3.3.2"))
     (more,) = preview(matrix, matrix.cells, engine, locked=False)
-    assert more.why == ["pyspark none -> 3.4.0"]
+    assert more.why == ["pyspark 3.4.0 -> 3.3.2"]
 
 
 def test_clean_keeps_what_this_or_another_project_needs(project, engine):

@@ -17,6 +17,8 @@ from hvd_ci.spec.compiled_packages import CompiledPackage
 from hvd_ci.support import digests
 
 Inputs = dict[str, str]
+# Stored beside inputs. Raise it when one is renamed, lest `--dry-run` report that as a change.
+NAMES_VERSION = 2
 # A compile with one of these inputs reads the base image, whose name alone is in a key.
 OF_THE_BASE = ("the system", "CUDA's image", "the system that `env` names")
 # These pack what was compiled, and change none of it.
