@@ -44,6 +44,7 @@ COPY _guest/build/install.py /build/install.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/cuda_links.py /build/cuda_links.py
 COPY _guest/build/download_cache.py /build/download_cache.py
+COPY _guest/build/intel_mpi.py /build/intel_mpi.py
 COPY _guest/build/uv_cache.py /build/uv_cache.py
 FROM scratch AS program-builders.horovod.guest.compile
 COPY _guest/run.py /run.py

@@ -44,6 +44,7 @@ COPY _guest/build/install.py /build/install.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/cuda_links.py /build/cuda_links.py
 COPY _guest/build/download_cache.py /build/download_cache.py
+COPY _guest/build/intel_mpi.py /build/intel_mpi.py
 COPY _guest/build/uv_cache.py /build/uv_cache.py
 FROM scratch AS program-builders.horovod.guest.compile
 COPY _guest/run.py /run.py
@@ -147,7 +148,7 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "dependencies", \
-     "--import=torch", "--import=pytest"]
+     "--import=torch", "--import=pytest", "--intel-mpi"]
 
 # Compiling Horovod for torch
 FROM install-dependencies AS compile-torch
@@ -160,7 +161,7 @@ RUN --mount=from=program-builders.horovod.guest.compile,target=/hvd-ci \
     --mount=type=cache,id=hvd-ci-ccache,target=/hvd-ci-ccache \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "builders.horovod.guest.compile", \
      "torch", "--other-target=tensorflow", "--target=pytorch", "--merge=torch", \
-     "--other-target=mxnet", "--oneccl", "--env=HOROVOD_WITHOUT_TENSORFLOW=1", \
+     "--other-target=mxnet", "--intel=oneccl", "--env=HOROVOD_WITHOUT_TENSORFLOW=1", \
      "--env=HOROVOD_WITH_PYTORCH=1", "--env=HOROVOD_WITHOUT_MXNET=1", \
      "--env=HOROVOD_WITH_MPI=1", "--env=HOROVOD_WITHOUT_GLOO=1", \
      "--env=HOROVOD_WITHOUT_NVTX=1"]
@@ -182,16 +183,16 @@ RUN --mount=from=program-builders.horovod.guest.install,target=/hvd-ci \
 FROM install-horovod AS verify
 ENV PATH=/opt/hvd/python/bin:$PATH
 ENV LANG="C.UTF-8"
-ENV CCL_ROOT="/opt/hvd/python"
-ENV CCL_ATL_TRANSPORT="mpi"
-ENV HOROVOD_CPU_OPERATIONS="CCL"
-ENV CCL_CONFIGURATION="cpu"
 ENV I_MPI_ROOT="/opt/hvd/python"
 ENV I_MPI_FABRICS="shm"
 ENV LD_LIBRARY_PATH="/opt/hvd/python/lib:/opt/hvd/python/lib/libfabric"
 ENV FI_PROVIDER_PATH="/opt/hvd/python/lib/libfabric/prov"
+ENV CCL_ROOT="/opt/hvd/python"
+ENV CCL_ATL_TRANSPORT="mpi"
+ENV HOROVOD_CPU_OPERATIONS="CCL"
+ENV CCL_CONFIGURATION="cpu"
 # An ssh login gets none of the above, unless PAM finds it here.
-RUN for name in PATH LANG CCL_ROOT CCL_ATL_TRANSPORT HOROVOD_CPU_OPERATIONS CCL_CONFIGURATION I_MPI_ROOT I_MPI_FABRICS LD_LIBRARY_PATH FI_PROVIDER_PATH; do printf '%s="%s"\n' $name "$(printenv $name)"; done >>/etc/environment
+RUN for name in PATH LANG I_MPI_ROOT I_MPI_FABRICS LD_LIBRARY_PATH FI_PROVIDER_PATH CCL_ROOT CCL_ATL_TRANSPORT HOROVOD_CPU_OPERATIONS CCL_CONFIGURATION; do printf '%s="%s"\n' $name "$(printenv $name)"; done >>/etc/environment
 RUN --mount=from=program-probe,target=/hvd-ci \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "probe", "--expected", "expected.json", \
      "--lock", "lock.json", "--out", "verified.json"]

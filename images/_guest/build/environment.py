@@ -77,7 +77,7 @@ def write_account(work: Path, out: Path, for_this_cpu: bool, details: Mapping[st
     }
     say(json.dumps(account))
     (out / "account.json").write_text(json.dumps(account))
-def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) -> dict[str, str]:
+def compile_environment(out: Path, work: Path, cuda: Path | None, intel: str) -> dict[str, str]:
     triple = f"{platform.machine()}-conda-linux-gnu"
     programs = [TOOLCHAIN / "bin", ROOT / "mpi/bin", ROOT / "python/bin"]
     env = {
@@ -95,7 +95,8 @@ def compile_environment(out: Path, work: Path, cuda: Path | None, oneccl: bool) 
         env["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
     if ON_HOST and "LD_PRELOAD" in os.environ:
         env["LD_PRELOAD"] = os.environ["LD_PRELOAD"]
-    if oneccl:
-        env.update(CCL_ROOT=str(ROOT / "python"), I_MPI_ROOT=str(ROOT / "python"))
-        env["CCL_CONFIGURATION"] = "cpu"
+    if intel:
+        env["I_MPI_ROOT"] = str(ROOT / "python")
+    if intel == "oneccl":
+        env.update(CCL_ROOT=str(ROOT / "python"), CCL_CONFIGURATION="cpu")
     return {**env, **(_cuda(cuda, work) if cuda else {})}

@@ -22,6 +22,7 @@ from .common import (
 )
 from .cuda_links import link_cuda_libraries, link_driver_stub
 from .download_cache import cache_for, is_worth_keeping
+from .intel_mpi import link_libfabric
 from .uv_cache import keeping_only_wheels
 _SETTLED = 1_000_000_000
 def settle_dates(folder: Path) -> None:
@@ -69,6 +70,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--cuda-folder", action="append", default=[], help="from site-packages")
     parser.add_argument("--large", action="store_true", help="a package's own layer")
     parser.add_argument("--driver-stub", action="store_true")
+    parser.add_argument("--intel-mpi", action="store_true")
     parser.add_argument("--target", help="a folder of its own, not the cell's Python")
     options = parser.parse_args(arguments)
     load_secrets()
@@ -91,6 +93,8 @@ def main(arguments: list[str]) -> int:
         link_cuda_libraries(ROOT, site, (site / name).resolve())
     if options.driver_stub:
         link_driver_stub(Path("/usr"))
+    if options.intel_mpi:
+        link_libfabric(folder / "lib")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for module, ended in zip(options.imports, pool.map(_import, options.imports)):
             say(f"importing {module}\n{ended.stdout.decode(errors='replace')}".rstrip())

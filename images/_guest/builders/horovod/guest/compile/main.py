@@ -36,7 +36,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--checkout", action="store_true", help="as its setup.py asked")
     parser.add_argument("--debug-info", action="store_true")
     parser.add_argument("--cuda", help="the toolkit's folder")
-    parser.add_argument("--oneccl", action="store_true")
+    parser.add_argument("--intel", default="", metavar="CONTROLLER")
     parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
     return parser.parse_args(arguments)
 class _CMake:
@@ -54,7 +54,7 @@ class _CMake:
         (work / "objects").mkdir()
         self._request = Request(asked, work / "source", out / "files")
         cuda = ROOT / options.cuda if options.cuda else None
-        env = compile_environment(out, work, cuda, options.oneccl)
+        env = compile_environment(out, work, cuda, options.intel)
         self._env = self._request.environment({**env, **settings.resolved(options.env)})
         self._program = self._env.get("HOROVOD_CMAKE", str(CMAKE))
         if not shutil.which(self._program, path=self._env["PATH"]):
