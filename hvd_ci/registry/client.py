@@ -29,7 +29,8 @@ _REFERENCE = re.compile(
     re.ASCII,
 )
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
-_CHALLENGE_FIELD = re.compile(r'(\w+)=("[^"]*"|[^,\s]*)')
+# A field with its value, or else the scheme that starts a challenge.
+_CHALLENGE_PART = re.compile(r'([\w-]+)(?:\s*=\s*("(?:[^"\\]|\\.)*"|[^,\s]*))?')
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,36 @@ def podman_auth_files() -> list[Path]:
     return [temporary / "auth.json", lasting / "auth.json"]
 
 
-def remote_digest(reference: str, program: str = "docker") -> str | None:
+def access_remedy(reference: str, program: str) -> str:
+    """Say what to do where a registry denies access to an image."""
+    host = reference.partition("/")[0] if has_registry(reference) else ""
+    log_in = f"Run `{program} login {host}".rstrip() + "` as a user who has access."
+    if host != "registry.example.com":
+        return log_in
+    return (
+        f"{log_in} A workflow needs the `packages` permission, and has no access to a package "
+        "that was first pushed by hand: in the package's settings, under Manage Actions access, "
+        "add the repository with the Write role."
+    )
+
+
+def _challenges(header: str) -> dict[str, dict[str, str]]:
+    """Read the fields of each scheme in WWW-Authenticate. Gitea offers two, each with a realm."""
+    challenges: dict[str, dict[str, str]] = {}
+    fields: dict[str, str] = {}
+    for part in _CHALLENGE_PART.finditer(header):
+        if part[2] is None:
+            challenges.setdefault(part[1].lower(), fields := {})
+        else:
+            fields[part[1].lower()] = part[2].strip('"')
+    return challenges
+
+
+def remote_digest(reference: str, program: str | None = None) -> str | None:
     """Return `sha256:...` for an image that the registry has, or None.
 
-    It is asked with the login of `program`, which is docker or podman.
+    It is asked with the login of `program`, which is docker or podman. By default that is
+    HVD_CI_ENGINE, and with neither of them there, whichever has a login.
     Raises Unavailable if the registry cannot be asked or refuses the login.
     """
     image = _RemoteImage(reference, program)
@@ -79,7 +106,7 @@ def remote_layers(reference: str, architecture: str) -> list[str] | None:
     A name with no host is Docker Hub's.
     """
     named = reference if has_registry(reference) else f"{docker_auth.INDEX_NAME}/{reference}"
-    image = _RemoteImage(named, "docker")
+    image = _RemoteImage(named, None)
     with image.session:
         try:
             return image.layers(architecture)
@@ -90,14 +117,16 @@ def remote_layers(reference: str, architecture: str) -> list[str] | None:
 class _RemoteImage:
     """One reference, and the session with its registry."""
 
-    def __init__(self, reference: str, program: str) -> None:
+    def __init__(self, reference: str, program: str | None) -> None:
         parts = _REFERENCE.fullmatch(reference)
         if not parts or not has_registry(reference):
             raise BadInput(
                 f"{reference!r} is not an image in a registry",
                 "Set `image` in the matrix, or HVD_CI_IMAGE, to HOST/REPOSITORY in lower case.",
             )
-        self.program = program
+        program = program or os.environ.get("HVD_CI_ENGINE")
+        self.program = "podman" if program == "podman" else "docker"
+        self._only_docker = program == "docker"
         self.host = host = api_host = parts["host"]
         self.path = parts["path"]
         self.manifest = f"manifests/{parts['digest'] or parts['tag'] or 'latest'}"
@@ -116,7 +145,9 @@ class _RemoteImage:
             response = self._send(method, url, headers=_MANIFEST_TYPES, auth=self._auth)
         if response.status_code == 404:
             return None
-        if response.status_code in (401, 403):
+        if response.status_code == 403:
+            raise self._refused(f"denies access to {self.path}")
+        if response.status_code == 401:
             # With a token in hand, this is how some registries say "no such repository".
             if isinstance(self._auth, web.Bearer):
                 return None
@@ -149,11 +180,9 @@ class _RemoteImage:
 
     def _authenticate(self, challenge: str) -> AuthBase | None:
         """Answer a WWW-Authenticate challenge with the user's login, or with a token for it."""
-        scheme, _, rest = challenge.partition(" ")
         login = self._login()
-        if scheme.lower() != "bearer":
+        if (fields := _challenges(challenge).get("bearer")) is None:
             return login.basic
-        fields = {key.lower(): value.strip('"') for key, value in _CHALLENGE_FIELD.findall(rest)}
         realm = fields.get("realm", "")
         if not web.is_secure(realm):
             raise Unavailable(f"{self.host} asks for a login at {realm!r}, which is not HTTPS")
@@ -174,8 +203,10 @@ class _RemoteImage:
         return web.Bearer(token)
 
     def _login(self) -> _Login:
-        own = podman_auth_files() if self.program == "podman" else []
-        files = [*(str(path) for path in own if os.access(path, os.R_OK)), None]
+        of_podman = [] if self._only_docker else podman_auth_files()
+        readable = [str(path) for path in of_podman if os.access(path, os.R_OK)]
+        # None stands for Docker's own.
+        files = [*readable, None] if self.program == "podman" else [None, *readable]
         try:
             with warnings.catch_warnings():
                 # A missing helper both warns and raises.
@@ -209,16 +240,16 @@ class _RemoteImage:
     def _ca_file(self, url: str) -> str | None:
         """Return the certificate authority that the engine was given for this registry."""
         own = [Path.home() / ".config/containers", "/etc/containers"]
-        for folder in (*(own if self.program == "podman" else ()), "/etc/docker"):
+        for folder in (*(() if self._only_docker else own), "/etc/docker"):
             path = Path(str(folder), "certs.d", self.host, "ca.crt")
             if url.startswith(f"{self.url}/") and os.access(path, os.R_OK):
                 return str(path)
         return None
 
-    def _refused(self) -> Unavailable:
+    def _refused(self, how: str = "needs a login that it accepts") -> Unavailable:
         return Unavailable(
-            f"the registry {self.host} needs a login that it accepts",
-            f"Run `{self.program} login {self.host}`.",
+            f"the registry {self.host} {how}",
+            access_remedy(f"{self.host}/{self.path}", self.program),
         )
 
     def _require_success(self, response: requests.Response) -> None:

@@ -14,6 +14,10 @@ _OF_THE_CALLER = re.compile(
     r"GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|PREFIX|NAMESPACE|\w*OBJECT_DIRECTOR\w+"
     r"|(INDEX|SHALLOW|GRAFT)_FILE|CONFIG|\w+_PATHSPECS)"
 )
+_REMOTE = re.compile(
+    r"((?P<scheme>[\w+]+)://)?([^/]*@)?(?P<host>[\w-]+(\.[\w-]+)+)"
+    r"(?(scheme)(?P<port>:\d+)?/|:/?)(?P<path>[\w.~/-]+?)(\.git)?/?"
+)
 
 
 class GitFailed(Unavailable):
@@ -46,3 +50,11 @@ def ask(folder: Path, *arguments: str, stdin: str = "") -> str:
     with suppress(OSError, GitFailed):
         return run(folder, *arguments, stdin=stdin)
     return ""
+
+
+def origin_page(folder: Path) -> str:
+    """Return the web address of the remote `origin`, with no login, or nothing."""
+    if not (remote := _REMOTE.fullmatch(ask(folder, "config", "remote.origin.url"))):
+        return ""
+    port = remote["port"] if remote["scheme"] == "https" else None
+    return f"https://{remote['host']}{port or ''}/{remote['path']}"

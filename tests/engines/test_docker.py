@@ -3,13 +3,14 @@
 import json
 import os
 import re
+import resource
 import subprocess
 import uuid
 from pathlib import Path
 
 import pytest
 
-from hvd_ci.engines.docker import buildkit
+from hvd_ci.engines.docker import buildkit, images
 from hvd_ci.engines.docker.engine import DockerEngine
 from hvd_ci.support.errors import Unavailable
 from tests.container_engines import BASE, ask, output_of, with_dockerfile
@@ -100,3 +101,31 @@ def test_the_same_build_is_the_same_image(engine, tiny, log):
     recipe = tiny()
     ids = {engine.images.inspect(engine.assemble(recipe, {}, log)).id for _ in range(2)}
     assert len(ids) == 1
+
+
+def test_a_launch_may_open_as_many_files_as_its_user(engine):
+    """scripts/start-engine --recent gives containers 1,024, as Docker 29's packages do."""
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    assert int(output_of(engine, BASE, "ulimit -Sn")) == min(hard, 2**19)
+
+
+@pytest.mark.parametrize(
+    ("store", "socket", "settings", "folder"),
+    [
+        ("snapshotter", "/run", "#root = '/no'\n[plugins]\nroot = '/no'", "/var/lib/containerd"),
+        ("snapshotter", "/var/run", 'version = 2\nroot = "/big"', "/big"),
+        ("snapshotter", "/var/run/docker", 'root = "/big"', "/docker"),
+        ("none", "/run", 'root = "/big"', "/docker"),
+    ],
+)
+def test_free_space_is_measured_where_the_layers_are(
+    tmp_path, monkeypatch, store, socket, settings, folder
+):
+    (tmp_path / "config.toml").write_text(settings)
+    monkeypatch.setattr(images, "_CONTAINERD_SETTINGS", tmp_path / "config.toml")
+    info = {
+        "DockerRootDir": "/docker",
+        "DriverStatus": [["driver-type", f"io.containerd.{store}.v1"]],
+        "Containerd": {"Address": f"{socket}/containerd/containerd.sock"},
+    }
+    assert images.storage_of(info) == Path(folder)

@@ -93,14 +93,14 @@ def test_the_password_can_come_from_a_helper(private_registry, tmp_path, monkeyp
     assert remote_digest(reference) == pushed
 
 
-def token_registry(serve, issue, holder=FOUND, realm=None):
+def token_registry(serve, issue, holder=FOUND, realm=None, header="{}"):
     realm = realm or f"{serve(issue)}/token"
     challenge = f'Bearer realm="{realm}",service="cells",scope="repository:a/b:pull,push"'
 
     def answer(request):
         if request.headers["Authorization"] == "Bearer granted":
             return holder
-        return 401, {"WWW-Authenticate": challenge}, b""
+        return 401, {"WWW-Authenticate": header.format(challenge)}, b""
 
     return host_of(serve(answer))
 
@@ -134,6 +134,36 @@ def test_an_identity_token_is_traded_for_a_token(serve, docker_config):
 def test_a_repository_hidden_from_a_token_is_absent(serve, docker_config):
     host = token_registry(serve, lambda _: (200, {}, {"token": "granted"}), (401, {}, b""))
     assert remote_digest(f"{host}/a/b:1") is None
+
+
+def test_a_repository_that_is_forbidden_to_a_token_is_not_absent(serve, docker_config):
+    host = token_registry(serve, lambda _: (200, {}, {"token": "granted"}), (403, {}, b""))
+    with pytest.raises(Unavailable, match="denies access to a/b"):
+        remote_digest(f"{host}/a/b:1")
+
+
+@pytest.mark.parametrize("header", ['{}, Basic realm="Gitea"', 'basic realm="a, Bearer b",{}'])
+def test_each_challenge_is_read_apart(serve, docker_config, header):
+    host = token_registry(serve, lambda _: (200, {}, {"token": "granted"}), header=header)
+    assert remote_digest(f"{host}/a/b:1") == DIGEST
+
+
+@pytest.mark.parametrize("engine", ["", "auto", "podman"])
+def test_podmans_login_serves_unless_docker_is_named(
+    private_registry, tmp_path, monkeypatch, engine
+):
+    reference = f"{private_registry.host}/cells:key"
+    pushed = private_registry.put(reference)
+    private_registry.log_in()
+    monkeypatch.setenv("REGISTRY_AUTH_FILE", str(tmp_path / "auth.json"))
+    private_registry.docker_config.rename(tmp_path / "auth.json")
+    # A stale login of the other program must not come first.
+    if engine == "podman":
+        private_registry.log_in("stale")
+    monkeypatch.setenv("HVD_CI_ENGINE", engine)
+    assert remote_digest(reference) == pushed
+    with pytest.raises(Unavailable, match="docker login"):
+        remote_digest(reference, "docker")
 
 
 def test_a_login_service_must_be_secure_and_give_a_token(serve, docker_config):

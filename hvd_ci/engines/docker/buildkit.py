@@ -16,6 +16,7 @@ from typing import Any
 import docker
 
 from hvd_ci.engines.docker.errors import engine_errors
+from hvd_ci.engines.docker.images import has_containerd_store
 from hvd_ci.engines.log import BuildLog, StepFailed
 from hvd_ci.engines.oci import builds
 from hvd_ci.engines.oci.builds import Build
@@ -127,7 +128,7 @@ class BuildKit:
     @cached_property
     def has_containerd_store(self) -> bool:
         with engine_errors():
-            return "io.containerd.snapshotter" in str(self._client.info().get("DriverStatus"))
+            return has_containerd_store(self._client.info())
 
     @cached_property
     def _default_builder(self) -> str:
@@ -167,9 +168,13 @@ class BuildKit:
         api = self._client.api
         with engine_errors():
             url = f"{api.base_url}/v{api.api_version}/system/df"
-            reply = api.get(url, params={"type": "build-cache"}, timeout=api.timeout)
+            reply = api.get(
+                url, params={"type": "build-cache", "verbose": "1"}, timeout=api.timeout
+            )
             reply.raise_for_status()
-            return reply.json().get("BuildCache") or []
+            usage = reply.json()
+        # The first is Docker 29's.
+        return (usage.get("BuildCacheUsage") or {}).get("Items") or usage.get("BuildCache") or []
 
     def build_cache(self) -> list[CacheEntry]:
         records = self._records()

@@ -1,5 +1,6 @@
 """Docker's containers and networks, through the SDK."""
 
+import resource
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,13 +10,26 @@ from typing import Any
 
 import docker
 from docker.errors import APIError, ImageNotFound
-from docker.types import DeviceRequest, IPAMConfig, IPAMPool, Mount
+from docker.types import DeviceRequest, IPAMConfig, IPAMPool, Mount, Ulimit
 
 from hvd_ci.engines.docker.errors import ENGINE_FAULTS, engine_errors
 from hvd_ci.engines.oci.containers import OWNER_LABEL, TMPFS_OPTIONS, ContainerSpec, no_such_image
 from hvd_ci.engines.protocol import Process
 from hvd_ci.support import processes
 from hvd_ci.support.errors import Unavailable
+
+# systemd's usual hard limit, which a rootless engine has too.
+_MOST_OPEN_FILES = 2**19
+
+
+def _open_files() -> Ulimit:
+    """Allow as many as this user may have, since an engine on this machine can grant that.
+
+    Docker 29's own limit is 1,024: https://github.com/moby/moby/issues/51485
+    """
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    most = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_OPEN_FILES)
+    return Ulimit(name="nofile", soft=most, hard=most)
 
 
 class DockerContainers:
@@ -51,6 +65,7 @@ class DockerContainers:
                     read_only=spec.read_only,
                     tmpfs={"/tmp": TMPFS_OPTIONS} if spec.read_only else None,
                     shm_size=spec.shm_bytes,
+                    ulimits=[_open_files()],
                     device_requests=[gpus] if spec.gpus else None,
                     hostname=spec.hostname,
                     extra_hosts=dict(spec.extra_hosts),

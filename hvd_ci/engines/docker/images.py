@@ -1,6 +1,8 @@
 """Docker's images, through the SDK and with the user's Docker credentials."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,26 @@ from hvd_ci.engines.log import BuildLog
 from hvd_ci.engines.oci.backend import Image
 from hvd_ci.engines.oci.transfer import TransferFailed
 
+_SYSTEM_CONTAINERD = "/run/containerd/containerd.sock"
+_CONTAINERD_SETTINGS = Path("/etc/containerd/config.toml")
+
+
+def has_containerd_store(info: Mapping[str, Any]) -> bool:
+    return "io.containerd.snapshotter" in str(info.get("DriverStatus"))
+
+
+def storage_of(info: Mapping[str, Any]) -> Path:
+    """Return where layers are kept. Docker does not name the folder of the system's containerd."""
+    address = (info.get("Containerd") or {}).get("Address", "")
+    if not (has_containerd_store(info) and address.removeprefix("/var") == _SYSTEM_CONTAINERD):
+        return Path(info["DockerRootDir"])
+    with suppress(OSError):
+        # Python 3.10 has no tomllib. Plugins have a `root` too, in their own tables.
+        top = re.split(r"(?m)^\s*\[", _CONTAINERD_SETTINGS.read_text("utf-8", "replace"))[0]
+        if root := re.search(r"""(?m)^\s*root\s*=\s*["'](.+?)["']""", top):
+            return Path(root[1])
+    return Path("/var/lib/containerd")
+
 
 def _follow(start: Callable[[], Iterable[dict[str, Any]]], log: BuildLog | None) -> str:
     """Read a push or pull to its end, and return any digest in it.
@@ -22,7 +44,7 @@ def _follow(start: Callable[[], Iterable[dict[str, Any]]], log: BuildLog | None)
     with engine_errors():
         try:
             for event in start():
-                error = event.get("error", error)
+                error = (event.get("errorDetail") or {}).get("message") or event.get("error", error)
                 status = event.get("status", "")
                 if "digest: sha256:" in status.lower():
                     digest = next(word for word in status.split() if word.startswith("sha256:"))
@@ -81,4 +103,4 @@ class DockerImages:
 
     def storage(self) -> Path:
         with engine_errors():
-            return Path(self._api.info()["DockerRootDir"])
+            return storage_of(self._api.info())

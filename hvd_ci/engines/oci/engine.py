@@ -28,7 +28,7 @@ from hvd_ci.guest import cpu
 from hvd_ci.recipe.images.render import extension_argument
 from hvd_ci.recipe.recipe import Extension, Recipe
 from hvd_ci.registry.client import has_registry
-from hvd_ci.support import digests, processes, settings
+from hvd_ci.support import digests, git, processes, settings
 from hvd_ci.support.cache_use import CacheEntry
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import GUEST
@@ -166,6 +166,9 @@ class OciEngine(ContainerRunner):
             arguments["HVD_CI_USER"] = user
         # The verification is the last stage, and a build that fails names nothing.
         labels = {"hvd-ci.key": recipe.key, _CPU: " ".join(compiled_for(extensions))}
+        # GHCR gives a repository's workflows access to a new package that names it.
+        if recipe.project and (source := git.origin_page(recipe.project)):
+            labels["org.opencontainers.image.source"] = source
         self._build(recipe, arguments, log, name=recipe.reference, labels=labels)
         return recipe.reference
 
@@ -315,8 +318,9 @@ class OciEngine(ContainerRunner):
     def push_reference(self, reference: str, log: BuildLog) -> str:
         if not self.images.inspect(reference):
             raise no_such_image(reference)
-        action = f"push {reference}"
-        digest = transfer.with_retries(action, self.name, lambda: self.images.push(reference, log))
+        digest = transfer.with_retries(
+            "push", reference, self.name, lambda: self.images.push(reference, log)
+        )
         if not digest:
             raise Unavailable(f"the registry did not confirm {reference}")
         return f"{reference.rpartition(':')[0]}@{digest}"
@@ -329,8 +333,9 @@ class OciEngine(ContainerRunner):
         return pinned
 
     def _pull(self, reference: str, log: BuildLog | None) -> None:
-        action = f"pull {reference}"
-        transfer.with_retries(action, self.name, lambda: self.images.pull(reference, log))
+        transfer.with_retries(
+            "pull", reference, self.name, lambda: self.images.pull(reference, log)
+        )
 
     def pull(self, recipe: Recipe, log: BuildLog) -> str | None:
         if not (pinned := transfer.to_pull(recipe, self.name, have_it=bool(self.find(recipe)))):

@@ -7,18 +7,18 @@ from pathlib import Path
 
 from hvd_ci.guest.retry import retried
 from hvd_ci.recipe.recipe import Recipe
-from hvd_ci.registry.client import has_registry, remote_digest
+from hvd_ci.registry.client import access_remedy, has_registry, remote_digest
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 
-_DENIED = ("unauthorized", "denied", "no basic auth", "authentication required")
+_DENIED = ("unauthorized", "denied", "no basic auth", "authentication required", "forbidden")
 
 
 class TransferFailed(Exception):
     """A push or pull ended with this error of the engine's."""
 
 
-def with_retries(action: str, program: str, attempt: Callable[[], str]) -> str:
+def with_retries(verb: str, reference: str, program: str, attempt: Callable[[], str]) -> str:
     """Run a push or pull, and try again unless it fails for want of a login."""
 
     def is_transient(error: Exception) -> bool:
@@ -28,9 +28,8 @@ def with_retries(action: str, program: str, attempt: Callable[[], str]) -> str:
     try:
         return retried(attempt, is_transient)
     except TransferFailed as error:
-        log_in = f"Run `{program} login` for that registry."
-        remedy = "Check the registry." if is_transient(error) else log_in
-        raise Unavailable(f"cannot {action}: {error}", remedy) from error
+        remedy = "Check the registry." if is_transient(error) else access_remedy(reference, program)
+        raise Unavailable(f"cannot {verb} {reference}: {error}", remedy) from error
 
 
 def is_pull_request() -> bool:
@@ -71,6 +70,6 @@ def to_pull(recipe: Recipe, program: str, have_it: bool) -> str | None:
     try:
         digest = remote_digest(recipe.reference, program)
     except Unavailable as error:
-        progress.warn(f"building {recipe.cell.name} here, since {error.message}")
+        progress.warn(f"building {recipe.cell.name} here, since {error.message}. {error.remedy}")
         return None
     return f"{recipe.repository}@{digest}" if digest else None

@@ -21,14 +21,17 @@ class ImageExporter(Exporter):
         self.matrix = matrix
         self.engine = container_engine(engine, "image")
         if has_registry(self.repository):
-            remote_digest(self.repository)  # Raises for a wrong host or login, before any build.
+            self._digest(self.repository)  # Raises for a wrong host or login, before any build.
+
+    def _digest(self, reference: str) -> str | None:
+        return remote_digest(reference, self.engine.name)
 
     def export(self, recipe: Recipe, image: str, log: BuildLog) -> list[str]:
         pushing = has_registry(self.repository)
         with planned(self.matrix, self.engine, recipe, image, log) as plan:
             by_key = f"{self.repository}:{name_of(plan.short_key)}"
             by_name = f"{self.repository}:{name_of(recipe.cell.name)}"
-            if pushing and (digest := remote_digest(by_key)) and digest == remote_digest(by_name):
+            if pushing and (digest := self._digest(by_key)) and digest == self._digest(by_name):
                 log.say("the registry has this runtime image already")
                 return [f"{self.repository}@{digest}"]
             verified = runtime_image(self.matrix, self.engine, plan, log)

@@ -87,6 +87,7 @@ def _labels(plan: ImagePlan, project: Path) -> dict[str, str]:
         "ref.name": name_of(cell.name),
         "created": datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "revision": revision,
+        "source": git.origin_page(project),
         "base.name": recipe.base or settings.base_image(),
     }
     labels = {f"org.opencontainers.image.{name}": value for name, value in oci.items() if value}

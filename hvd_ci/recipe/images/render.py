@@ -153,4 +153,5 @@ def gitignore(matrix: Matrix, names: Iterable[str]) -> bytes:
         else:
             files.add(f"{path.parts[0]}/**/*{path.suffix}" if path.parts[1:] else path.name)
     kept = (f"!/{pattern}" for pattern in sorted(folders | files))
-    return "\n".join([header(matrix), *kept, ""]).encode()
+    nightly = (f"/{cell.name}/lock.*.json" for cell in matrix.cells if cell.nightly)
+    return "\n".join([header(matrix), *kept, "/.staged/", *nightly, ""]).encode()

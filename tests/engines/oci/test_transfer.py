@@ -12,6 +12,7 @@ from hvd_ci.engines.choose import choose_engine
 from hvd_ci.engines.oci.transfer import TransferFailed, with_retries
 from hvd_ci.engines.protocol import StoredExtension
 from hvd_ci.registry.client import remote_digest
+from hvd_ci.support import git
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from tests.container_engines import BASE
 from tests.registry_server import PASSWORD, USER
@@ -159,7 +160,9 @@ def test_a_base_that_the_registry_lacks_is_a_clear_error(engine, registry, waits
 
 def test_an_interrupted_push_is_repeated(waits):
     assert (
-        with_retries("push", "docker", Mock(side_effect=[TransferFailed("EOF"), "sha256:ab"]))
+        with_retries(
+            "push", "a.b/c:1", "docker", Mock(side_effect=[TransferFailed("EOF"), "sha256:ab"])
+        )
         == "sha256:ab"
     )
     assert waits == [1]
@@ -167,9 +170,26 @@ def test_an_interrupted_push_is_repeated(waits):
 
 @pytest.mark.parametrize(
     ("error", "remedy", "expected"),
-    [("EOF", "Check the registry", [1, 2]), ("Denied: no", "docker login", [])],
+    [
+        ("EOF", "Check the registry", [1, 2]),
+        ("Denied: no", "docker login a.b", []),
+        ("HEAD request: 403 Forbidden", "docker login", []),
+    ],
 )
 def test_only_a_fault_that_may_pass_is_waited_for(waits, error, remedy, expected):
     with pytest.raises(Unavailable, match=remedy):
-        with_retries("push", "docker", Mock(side_effect=TransferFailed(error)))
+        with_retries("push", "a.b/c:1", "docker", Mock(side_effect=TransferFailed(error)))
     assert waits == expected
+
+
+def test_a_push_that_ghcr_denies_names_the_packages_setting(waits):
+    denied = Mock(side_effect=TransferFailed("denied: permission_denied: write_package"))
+    with pytest.raises(Unavailable, match="Manage Actions access"):
+        with_retries("push", "registry.example.com/team/cells:1", "docker", denied)
+
+
+def test_an_image_names_its_repository_and_no_login(engine, tiny, log, project):
+    git.run(project.root, "init", "-q")
+    git.run(project.root, "remote", "add", "origin", "https://me:secret@example.com/team/a.git")
+    labels = engine.images.inspect(engine.assemble(tiny(), {}, log)).labels
+    assert labels["org.opencontainers.image.source"] == "https://example.com/team/a"
