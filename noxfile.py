@@ -14,6 +14,7 @@ QUICK = (
     "builders", "cli", "diagnosis", "importer", "matrix", "recipe", "registry", "released",
     "report", "results", "sources", "verify",
 )  # fmt: skip
+RUNS_UV = "tests/importer/project/test_adopt.py"
 
 
 def run(session: nox.Session, *command: str, dev: bool = True) -> None:
@@ -59,9 +60,8 @@ def types(session: nox.Session) -> None:
 def quick(session: nox.Session) -> None:
     """Run the tests of reading, planning and reporting, in under a minute."""
     folders = (f"tests/{name}" for name in QUICK)
-    run(
-        session, "pytest", *SIDE_BY_SIDE, "-m", "not (engine or real or shipping or slow)", *folders
-    )
+    left_out = ("-m", "not (engine or real or shipping or slow)", f"--ignore={RUNS_UV}")
+    run(session, "pytest", *SIDE_BY_SIDE, *left_out, *folders)
 
 
 @nox.session

@@ -28,9 +28,9 @@ class Draft:
     remarks: list[str]
 
 
-def read_back(lines: list[str]) -> Matrix:
+def read_back(lines: list[str], path: Path = Path("the imported matrix")) -> Matrix:
     """Load these lines as a matrix."""
-    problems = Problems(Path("the imported matrix"))
+    problems = Problems(path)
     return read_matrix(parse("\n".join(lines), problems), problems)
 
 
@@ -54,11 +54,11 @@ def block(entry: Mapping[str, Value]) -> list[str]:
     return lines
 
 
-def flow(value: Value | Entry) -> str:
+def flow(value: object) -> str:
     """Return a value on one line."""
     if isinstance(value, dict):
         return f"{{{', '.join(f'{key}: {flow(each)}' for key, each in value.items())}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(flow, value))}]"
-    plain = re.fullmatch(r"(-[rc] )?[\w.][\w.+=/<>!~-]*(:[\w.-]+)?", value)
-    return value if plain else json.dumps(value, ensure_ascii=False)
+    plain = re.fullmatch(r"(-[rc] |--group )?[\w.][\w.+=/<>!~-]*(:[\w.-]+)?", str(value))
+    return str(value) if plain else json.dumps(value, ensure_ascii=False)

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from functools import cache
 from pathlib import Path
 
 import rattler
@@ -34,8 +35,34 @@ def _unreachable(error: Exception) -> Unavailable:
     )
 
 
+def _gateway() -> rattler.Gateway:
+    return rattler.Gateway(
+        make_folder(cache_folder() / "downloads/repodata"),
+        client=installer.client(settings.ca_bundle()),
+    )
+
+
+def needs_python(names: list[str]) -> dict[str, bool]:
+    """Tell of each of these that conda-forge has whether it is a package for Python."""
+    channels = [settings.conda_channel() or "conda-forge"]
+    query = _gateway().query(channels, ["linux-64", "noarch"], names, recursive=False)
+    try:
+        records = [record for subdir in asyncio.run(query) for record in subdir]
+    except Exception as error:  # rattler's errors have no common base
+        raise _unreachable(error) from error
+    for_python = {
+        r.name.normalized for r in records if "python" in (d.split()[0] for d in r.depends)
+    }
+    return {record.name.normalized: record.name.normalized in for_python for record in records}
+
+
 def solve(specs: list[str], platform: Platform) -> list[CondaPackage]:
     """Return the packages that meet the specs, or raise `Unsolvable`."""
+    return list(_solve(tuple(specs), platform, settings.conda_channel() or "conda-forge"))
+
+
+@cache
+def _solve(specs: tuple[str, ...], platform: Platform, channel: str) -> list[CondaPackage]:
     system = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
@@ -43,12 +70,9 @@ def solve(specs: list[str], platform: Platform) -> list[CondaPackage]:
         for name, version in _SYSTEM.items()
     ]
     solving = rattler.solve(
-        [settings.conda_channel() or "conda-forge"],
+        [channel],
         specs,
-        gateway=rattler.Gateway(
-            make_folder(cache_folder() / "downloads/repodata"),
-            client=installer.client(settings.ca_bundle()),
-        ),
+        gateway=_gateway(),
         platforms=[rattler.Subdir(CONDA_SUBDIRS[platform]), "noarch"],
         virtual_packages=system,
     )
@@ -85,9 +109,9 @@ def interpreter(packages: list[CondaPackage]) -> Path:
             remove_tree(prefix)
             DownloadCache(cache_folder() / "downloads").check_conda(packages)
             try:
-                cache = cache_folder() / "downloads/conda"
+                downloads = cache_folder() / "downloads/conda"
                 installer.install(
-                    listed, prefix, settings.conda_channel(), cache, settings.ca_bundle()
+                    listed, prefix, settings.conda_channel(), downloads, settings.ca_bundle()
                 )
             except Exception as error:
                 raise _unreachable(error) from error

@@ -1,0 +1,262 @@
+"""Work out the matrix that a project means, and see that it locks."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from hvd_ci.importer.project import matrix_text
+from hvd_ci.importer.project.backend import Answer, ask_backend
+from hvd_ci.importer.project.code import Code, read_code
+from hvd_ci.importer.project.documents import text_of
+from hvd_ci.importer.project.entries import Entries, Entry
+from hvd_ci.importer.project.environment_yml import read_environment
+from hvd_ci.importer.project.metadata import Metadata, read_metadata
+from hvd_ci.importer.project.model import Account, Setup, Variant
+from hvd_ci.importer.project.needs import Needs
+from hvd_ci.importer.project.pythons import allowed_pythons
+from hvd_ci.importer.project.tox import read_tox
+from hvd_ci.importer.project.versions import Fit, Search, unresolved
+from hvd_ci.importer.project.workflows import read_workflows
+from hvd_ci.matrix.axes import HOROVOD
+from hvd_ci.matrix.expand.catalog import builtin_axis_of, builtin_catalog
+from hvd_ci.spec.requirements import name_in
+from hvd_ci.support import git, progress
+from hvd_ci.support.errors import BadInput, Failed, HvdCiError, Unavailable
+from hvd_ci.support.redaction import redact
+
+# What a setup.py often imports without declaring it, and without the project requiring it.
+_BUILD_HELPERS = ("numpy", "cython", "pybind11")
+
+
+@dataclass(frozen=True)
+class Adopted:
+    text: str
+    account: Account
+    # The baseline first.
+    cells: Sequence[Fit] = field(default_factory=list)
+
+
+def adopt_project(folder: Path) -> Adopted | None:
+    """Return a matrix, or None if the folder holds nothing that one could use."""
+    adopted = _Adoption(folder := folder.resolve()).run()
+    for lines in vars(adopted.account).values() if adopted else ():
+        relative = (redact(line).replace(f"{folder}{os.sep}", "") for line in lines)
+        lines[:] = dict.fromkeys(relative)
+    return adopted
+
+
+class _Adoption:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._account, self._search = folder, Account(), Search()
+        self._about = read_metadata(folder, self._account)
+        self._code = read_code(folder)
+
+    def run(self) -> Adopted | None:
+        folder, account, about = self._folder, self._account, self._about
+        if about.name == HOROVOD and (folder / HOROVOD).is_dir():
+            account.read.append("a Horovod checkout, which the cells build")
+            if (folder / "docker-compose.test.yml").is_file():
+                account.todo.append("`hvd-ci import docker-compose.test.yml` prints its own cells.")
+            return Adopted(matrix_text.of_checkout(about.extras.get("test", [])), account)
+        required = {name_in(text) for text in (*about.requires(about.extras), *self._code.imports)}
+        required |= {name_in(each.name) for each in self._entries([], Account()).requirements()}
+        read = (read_workflows(folder, required, account), read_tox(folder, account))
+        setups = list(filter(None, (*read, read_environment(folder, account))))
+        variants = max((each.variants for each in setups), key=len, default=[]) or [Variant()]
+        # The newest comes first, and is the baseline.
+        variants = sorted(variants, key=_newness, reverse=True)
+        needs = self._needs(setups, variants, Account())
+        paths = self._code.test_paths(about.test_paths, (p for s in setups for p in s.paths))
+        if not (needs.entries or needs.axes or paths or account.unused) and needs.horovod is None:
+            return None
+        answer, after = self._ask_backend(needs, variants[0]) if about.file else (Answer(), [])
+        self._about = answer.added_to(about)
+        needs = self._needs(setups, variants, account)
+        self._declare(needs, answer, after)
+        needs, cells = self._cells(needs, variants)
+        ranks = sorted({count for setup in setups for count in setup.ranks})
+        self._account_for(needs, paths)
+        return Adopted(matrix_text.of_project(needs, cells, paths, ranks), account, cells)
+
+    def _entries(self, setups: Sequence[Setup], account: Account) -> Entries:
+        return Entries(self._folder, self._about, setups, account)
+
+    def _needs(self, setups: Sequence[Setup], variants: list[Variant], account: Account) -> Needs:
+        entries, about = self._entries(setups, account), self._about
+        stated = [variant.python for setup in setups for variant in setup.variants]
+        if not (pythons := allowed_pythons(self._folder, about, stated)):
+            account.todo.append(f"No cell can have Python {about.requires_python}. Set `python`.")
+            pythons = allowed_pythons(self._folder, Metadata(), stated)
+        needs = Needs(
+            self._folder, about, entries.listed, entries.extras, entries.requirements(), pythons
+        )
+        needs.mpi = any(count > 1 for setup in setups for count in setup.ranks)
+        _add_what_code_uses(needs, self._code, variants)
+        return needs
+
+    def _ask_backend(self, needs: Needs, variant: Variant) -> tuple[Answer, list[str]]:
+        """Return its answer, and the packages that setup.py imports without declaring them."""
+        declared = {name_in(text) for text in self._about.build_requirements}
+        script = text_of(self._folder / "setup.py")
+        imported = re.findall(r"(?m)^\s*(?:import|from)\s+(\w+)", script)
+        after = [n for n in dict.fromkeys(imported) if n in builtin_catalog().frameworks]
+        needs.axes += [*after, *filter(None, map(builtin_axis_of, sorted(declared)))]
+        after = [name for name in after if name not in declared]
+        needs.entries = [each for each in needs.entries if not each.optional]
+        try:
+            try:
+                trial = self._search.fit(needs, variant, survey_only=True).trial
+            except (Failed, BadInput):
+                trial = self._search.fit(needs, Variant(), survey_only=True).trial
+        except HvdCiError as error:
+            return Answer(error=error.message), after
+        assert trial
+        progress.step("init", "asking the build backend whether the project compiles")
+        known = {*trial.lock.versions, *builtin_catalog().kinds, *_BUILD_HELPERS}
+        try:
+            answer = ask_backend(trial, after)
+            while (name := canonicalize_name(answer.missing)) in known and name not in after:
+                answer = ask_backend(trial, after := [*after, name])
+        except Unavailable as error:
+            answer = Answer(error=error.message)
+        return answer, after
+
+    def _declare(self, needs: Needs, answer: Answer, imported: list[str]) -> None:
+        """Make the project an axis if it compiles, or if it cannot be built by itself."""
+        about = self._about
+        unanswered = bool(answer.error and not (answer.compiles or answer.metadata))
+        if unanswered:
+            reason = _summary(answer.error)
+            self._account.unused.append(f"the build backend, which gave no answer: {reason}")
+        if not (answer.compiles or imported or (unanswered and about.has_extensions)):
+            return
+        if not about.name:
+            self._account.todo.append(
+                "The project compiles, and only its setup.py knows its name. Declare it under "
+                "`packages` with a `compile`, and give that axis `{path: .}`."
+            )
+            return
+        built_with = (builtin_axis_of(name_in(text)) for text in about.build_requirements)
+        after = list(dict.fromkeys([*filter(None, built_with), *imported]))
+        kinds = builtin_catalog().kinds
+        through = (kinds[axis].compile for axis in after if axis in kinds)
+        mpi = answer.needs_mpi or self._code.includes_mpi
+        mpi = mpi or any(each and "mpi" in each.after for each in through)
+        needs.compiled[needs.own_axis] = ["mpi", *after] if mpi else after
+        needs.cuda = answer.needs_cuda
+
+    def _cells(self, needs: Needs, variants: list[Variant]) -> tuple[Needs, list[Fit]]:
+        """Find a cell for each variant. Give up as little as it takes to find one at all."""
+        first_error = None
+        try:
+            for attempt, loss in _attempts(needs):
+                for tried in dict.fromkeys((tuple(variants), (replace(variants[0], python=""),))):
+                    cells, errors = self._fit_each(attempt, tried)
+                    first_error = first_error or next(iter(errors.values()), None)
+                    if cells:
+                        self._account_for_losses(errors, loss, first_error)
+                        return attempt, cells
+        except Unavailable as error:
+            first_error = error
+        self._account.todo.append(
+            f"The matrix does not lock yet, so its versions are left open:\n{first_error}"
+        )
+        return needs, [unresolved(needs, variant) for variant in variants]
+
+    def _fit_each(
+        self, needs: Needs, variants: Sequence[Variant]
+    ) -> tuple[list[Fit], dict[Variant, HvdCiError]]:
+        cells: list[Fit] = []
+        errors: dict[Variant, HvdCiError] = {}
+        for variant in variants:
+            try:
+                fit = self._search.fit(needs, variant)
+            except (Failed, BadInput) as error:
+                errors[variant] = error
+                continue
+            if all((fit.axes, fit.pins) != (each.axes, each.pins) for each in cells):
+                cells.append(fit)
+        return cells, errors
+
+    def _account_for_losses(
+        self, errors: dict[Variant, HvdCiError], loss: str, first_error: HvdCiError | None
+    ) -> None:
+        for variant, error in errors.items():
+            reason = _summary(error.message)
+            self._account.unused.append(f"the cell with {variant}, which does not lock: {reason}")
+        if first_error and (loss or not errors):
+            loss = loss or "The cells have another Python than the project names"
+            self._account.todo.append(f"{loss}, because of this:\n{first_error.message}")
+
+    def _account_for(self, needs: Needs, paths: list[str]) -> None:
+        account = self._account
+        account.read += [f"tests in {', '.join(paths)}"] if paths else []
+        if not paths:
+            account.todo.append("No file holds tests for pytest. Add a suite under `suites`.")
+        if needs.cuda:
+            account.todo.append("The project needs CUDA, so CI needs a GPU under `runners`.")
+        if self._search.no_cpu_builds:
+            account.unused.append(
+                "PyTorch's index, which does not answer. Where it does, `+cpu` after torch's "
+                "version saves gigabytes"
+            )
+
+
+def _newness(variant: Variant) -> tuple[Version, bool, list[Version]]:
+    pinned = re.findall(r"==(\d+(?:\.\d+)*)", " ".join(variant.pins))
+    return Version(variant.python or "99"), not variant.pins, [*map(Version, pinned)]
+
+
+def _summary(message: str) -> str:
+    return " ".join(message.split())[:400]
+
+
+def _add_what_code_uses(needs: Needs, code: Code, variants: list[Variant]) -> None:
+    """Add Horovod, mpi4py and a framework where the project imports or requires them."""
+    catalog = builtin_catalog()
+    pins = (name_in(pin) for variant in variants for pin in variant.pins)
+    asked = [each for each in needs.requirements if canonicalize_name(each.name) == HOROVOD]
+    if asked or HOROVOD in (*code.imports, *pins):
+        needs.horovod = SpecifierSet(",".join(str(each.specifier) for each in asked))
+        extras = (catalog.axis_named(extra) for each in asked for extra in sorted(each.extras))
+        needs.axes += filter(None, map(_framework_of, extras))
+        used = (name for name, _ in code.imports.most_common() if name.startswith(f"{HOROVOD}."))
+        frameworks = (_framework_of(name.partition(".")[2]) for name in used)
+        needs.with_horovod = list(dict.fromkeys(filter(None, frameworks)))
+    elif not needs.about.dependencies:
+        # A README often says to install the framework first, and no file lists it.
+        used = (name for name, _ in code.imports.most_common() if name in catalog.frameworks)
+        if not any(builtin_axis_of(each.name) in catalog.frameworks for each in needs.requirements):
+            needs.axes += list(used)[:1]
+    listed = {name_in(each.name) for each in needs.requirements}
+    for axis in (axis for axis, kind in catalog.kinds.items() if kind.compile):
+        if axis in code.imports and axis not in (*listed, needs.about.name):
+            needs.entries.append(Entry("pip", axis, "what the code imports"))
+
+
+def _framework_of(word: str) -> str | None:
+    """Return the framework that a part of Horovod is for, such as TensorFlow for `keras`."""
+    catalog = builtin_catalog()
+    axis = (word in catalog.kinds and catalog.kinds[word].moves_with) or word
+    return axis if axis in catalog.frameworks else None
+
+
+def _attempts(needs: Needs) -> Iterator[tuple[Needs, str]]:
+    """Yield the project's needs, and then less and less of them, each with what it gives up."""
+    yield needs, ""
+    with suppress(ValueError):
+        day = git.ask(needs.folder, "log", "-1", "--format=%cs")
+        if day:
+            yield replace(needs, as_of=day), f"`as-of` is {day}, the day of the last commit"
+    origins = list(dict.fromkeys(each.origin for each in needs.entries if each.optional))
+    for left_out in dict.fromkeys([*((each,) for each in origins), tuple(origins)]):
+        if left_out:
+            kept = [e for e in needs.entries if not (e.optional and e.origin in left_out)]
+            yield replace(needs, entries=kept), f"The matrix goes without {', '.join(left_out)}"

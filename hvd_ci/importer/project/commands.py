@@ -1,0 +1,89 @@
+"""Read what a CI script installs, and how it starts pytest."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import PurePosixPath
+
+from hvd_ci.importer import shell
+from hvd_ci.importer.project.model import Setup
+from hvd_ci.matrix import values
+from hvd_ci.spec.requirements import name_in
+
+_LAUNCHERS = ("mpirun", "mpiexec", "horovodrun", "torchrun")
+_RANKS = re.compile(r" (?:-np?|--np|--num-proc|--nproc[-_]per[-_]node)[ =](\d{1,2}) ")
+_RUNS_TESTS = {"pytest", "py.test", "unittest", "tox", "nox"}
+# The options of pip, uv and pytest whose value could be taken for a package or a path.
+_WITH_VALUE = re.compile(
+    r"-[cCfikmptW]|--(extra-)?index(-url|-strategy)?|--(only|no)-binary|--(cov|ignore|deselect)"
+    r"|--(find-links|constraint|python|target|upgrade-strategy|progress-bar|resolution|timeout)"
+)
+# A cell has these already, or they only check, package or upload.
+_TOOLS = re.compile(
+    r"pip|setuptools|wheel|pytest|build|twine|tox.*|nox|uv|poetry|hatch|pdm|virtualenv|cibuildwheel"
+    r"|flake8.*|black|ruff|isort|yapf|pylint|pycodestyle|mypy|pre-commit|codecov|coveralls"
+)
+
+
+def read_script(script: str, setup: Setup) -> bool:
+    """Add what a script always installs and how it tests. Return whether it runs tests."""
+    lines = (re.sub(r"(^|\s)#.*", "", line) for line in script.replace("\\\n", " ").splitlines())
+    tests = False
+    for command in shell.commands(" ; ".join(lines), {}):
+        words = command.words
+        programs = [PurePosixPath(word).name for word in words]
+        if "install" in words or "sync" in words:
+            _read_install(words, command.certain, setup)
+        elif _RUNS_TESTS.intersection(programs) and programs[0] not in ("echo", "conda"):
+            tests = True
+            _read_pytest(programs, words, setup)
+    return tests
+
+
+def add_requirement(text: str, setup: Setup) -> None:
+    """Add one argument of `pip install`, unless it is a tool or only running would give it."""
+    if extras := re.fullmatch(r"\./?\[([\w, .-]+)\]", text):
+        setup.extras += re.findall(r"[\w.-]+", extras[1])
+    elif re.fullmatch(r"(-r|--group) \w[\w./-]*", text):
+        setup.pip.append(text)
+    elif not re.search(r"\.(whl|gz|zip|txt)$", text) and not _TOOLS.fullmatch(name_in(text)):
+        with suppress(ValueError):
+            setup.pip.append(values.requirement(text))
+
+
+def _read_install(words: Sequence[str], certain: bool, setup: Setup) -> None:
+    start = next(at for at, word in enumerate(words) if word in ("install", "sync"))
+    tool = PurePosixPath(words[start - 1]).name if start else ""
+    if not re.fullmatch(r"pip[\d.]*|uv|poetry|pdm", tool):
+        return
+    # As in --extra=cpu and -rdev.txt.
+    joined = (
+        re.fullmatch(r"(--[\w-]+)=(.*)|(-r)(.+)", word) or word for word in words[start + 1 :]
+    )
+    rest = chain.from_iterable(
+        [each] if isinstance(each, str) else filter(None, each.groups()) for each in joined
+    )
+    for word in rest:
+        if word in ("--extra", "--extras", "-E"):
+            setup.extras += next(rest, "").split()
+        elif word in ("--group", "--with"):
+            add_requirement(f"--group {next(rest, '')}", setup)
+        elif word in ("-r", "--requirement"):
+            add_requirement(f"-r {next(rest, '').removeprefix('./')}", setup)
+        elif _WITH_VALUE.fullmatch(word):
+            next(rest, "")
+        elif word.startswith(".") or (certain and tool.startswith("pip")):
+            add_requirement(word, setup)
+
+
+def _read_pytest(programs: Sequence[str], words: Sequence[str], setup: Setup) -> None:
+    start = next((at for at, name in enumerate(programs) if name in ("pytest", "py.test")), None)
+    if start is None:
+        return
+    launched = _RANKS.search(f"{' '.join(words[:start])} ")
+    is_launcher = any(name.startswith(_LAUNCHERS) for name in programs[:start])
+    setup.ranks.append(max(int(launched[1]), 1) if launched and is_launcher else 1)
+    for before, word in zip(words[start:], words[start + 1 :], strict=False):
+        if not _WITH_VALUE.fullmatch(before) and not word.startswith("-"):
+            setup.paths.append(word)
