@@ -15,6 +15,7 @@ from hvd_ci.support.errors import BadInput
 # Ends each page, since a project's template may leave nothing else to know it by.
 PAGE_MARK = "\n<!-- Written by hvd-ci -->\n"
 CELL_FILES = (records.LOCK_COPY, records.BUILD_LOG, records.CELL_FILE)
+_IGNORE_HEADER = "# What hvd-ci writes here."
 _HEAD_BYTES = 4096
 _BEFORE_RUN = "Give --results another folder, or move that away. Nothing was changed."
 # How each file starts, in every release.
@@ -62,6 +63,15 @@ def is_own_cell(folder: Path) -> bool:
     return False
 
 
+def holds_only_results(folder: Path) -> bool:
+    """Return whether a folder is a results folder with none of the project's files beside them."""
+    tops = [pattern.partition("/")[0] for pattern in _IGNORED]
+    with suppress(OSError):
+        if (folder / records.GIT_IGNORE).read_bytes().startswith(_IGNORE_HEADER.encode()):
+            return all(any(map(path.match, tops)) for path in folder.iterdir())
+    return False
+
+
 def own_cells(folder: Path) -> list[Path]:
     return sorted(filter(is_own_cell, (folder / records.CELLS).glob("*")))
 
@@ -96,7 +106,7 @@ def require_room_for_run(folder: Path, cells: Iterable[str]) -> None:
 
 def ignore_in_git(folder: Path) -> None:
     """Write a .gitignore, unless the folder has one or is the top of a repository."""
-    lines = ["# What hvd-ci writes here.", *(f"/{pattern}" for pattern in _IGNORED)]
+    lines = [_IGNORE_HEADER, *(f"/{pattern}" for pattern in _IGNORED)]
     if not (folder / ".git").exists():
         with suppress(OSError), (folder / records.GIT_IGNORE).open("x", encoding="utf-8") as file:
             file.write("\n".join(lines) + "\n")

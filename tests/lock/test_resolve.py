@@ -9,6 +9,7 @@ import pytest
 from uv import find_uv_bin
 
 from hvd_ci.cli.main import run
+from hvd_ci.lock.locker import Locker
 from hvd_ci.recipe.images import images_dir
 from hvd_ci.support import settings
 from hvd_ci.support.errors import Failed, Unavailable
@@ -141,3 +142,23 @@ def test_only_a_much_newer_spark_moves_the_date(bare_project, torch, released, s
     torch.add("py4j", "0.10", released)
     (recipe,) = bare_project.recipes(cell("spark: 3.5.1"))
     assert (recipe.packages["sympy"], recipe.packages["py4j"]) == (sympy, "0.10")
+
+
+def test_a_lock_for_the_other_architecture_has_its_wheels_and_markers(bare_project, index):
+    machines = ("x86_64", "aarch64")
+    needs = [f"for_{machine}; platform_machine == '{machine}'" for machine in machines]
+    for machine in machines:
+        index.add(f"for_{machine}", "1.0")
+        index.add("native", "1.0", requires=needs, tag=f"py3-none-manylinux2014_{machine}")
+    baseline = f"baseline: {{horovod: none, python: '{PYTHON}', pip: [native]}}"
+    matrix = bare_project.matrix(f"{baseline}\nplatforms: [x86_64, aarch64]")
+    assert run(["lock", "-f", str(matrix.path)]) == 0
+    for machine in machines:
+        lock = Locker(matrix).current(matrix.cells[0], machine)
+        files = {
+            package.file for package in lock.packages if package.name.startswith(("for", "na"))
+        }
+        assert files == {
+            f"for_{machine}-1.0-py3-none-any.whl",
+            f"native-1.0-py3-none-manylinux2014_{machine}.whl",
+        }

@@ -3,7 +3,9 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,8 +13,11 @@ import pytest
 from hvd_ci import packages
 from hvd_ci.cli.main import run
 from hvd_ci.lock import locker
-from hvd_ci.recipe.images import images_dir
+from hvd_ci.recipe.images import flat_layout, images_dir
+from hvd_ci.results import ownership
+from hvd_ci.runner.project.build_copy import copy_project
 from hvd_ci.support.errors import BadInput, Failed
+from hvd_ci.support.files import PACKAGE
 from tests.projects import Project, recipes_for
 
 ONE = "baseline: {python: 3.8, torch: 2.1.2}\ncells: [{name: one}]\n"
@@ -228,3 +233,49 @@ def test_the_remedy_for_a_lock_made_on_arm_works_on_that_laptop(
     assert run(["lock"]) == 0
     on("x86_64")
     assert run(["plan", "--locked", "--no-push"]) == 0
+
+
+@pytest.mark.parametrize("code", ["my_app/__init__.py", "my_app.py"])
+def test_setuptools_takes_no_folder_of_hvd_cis_for_a_package(project, tmp_path, capsys, code):
+    def found(folder):
+        """Ask setuptools, as a build would."""
+        program = (
+            "from setuptools import Distribution as D; d = D(); d.parse_config_files();"
+            "d.set_defaults(); print(*d.packages or (), *d.py_modules or ())"
+        )
+        argv = [sys.executable, "-c", program]
+        return subprocess.run(argv, cwd=folder, capture_output=True, text=True).stdout.split()
+
+    pyproject = '[project]\nname = "My-App"\nversion = "1"\n'
+    project.write("pyproject.toml", pyproject)
+    project.write(code, "")
+    project.recipes(ONE)
+    (project.root / "results").mkdir()
+    ownership.ignore_in_git(project.root / "results")
+    assert found(project.root) != ["my_app"]
+    copy = copy_project(project.root, project.root, tmp_path / "copy", [project.root / "results"])
+    assert found(copy.folder) == ["my_app"]
+
+    (line,) = re.findall(r"in pyproject.toml, add `(.*)`", capsys.readouterr().err)
+    project.write("pyproject.toml", f"{pyproject}[tool.setuptools]\n{line}")
+    assert found(project.root) == ["my_app"]
+    flat_layout.warn_if_taken_for_a_package.cache_clear()
+    project.recipes()
+    assert "setuptools" not in capsys.readouterr().err
+
+
+def test_the_projects_wheel_gets_its_own_pictures_and_results(project, tmp_path):
+    project.recipes(ONE)
+    names = ("images/logo.png", "results/table.csv")
+    for name in names:
+        project.write(name, "")
+    ownership.ignore_in_git(project.root / "results")
+    copy = copy_project(project.root, project.root, tmp_path / "copy", ())
+    assert all((copy.folder / name).exists() for name in names)
+
+
+def test_nox_leaves_nothing_for_git_to_show(project, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    shutil.copy(PACKAGE / "cli/starter_files/noxfile.py", project.root)
+    subprocess.run([sys.executable, "-m", "nox", "--", "--help"], check=True, capture_output=True)
+    assert git("status", "--porcelain") == "?? noxfile.py\n"

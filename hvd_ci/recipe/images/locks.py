@@ -9,7 +9,7 @@ from hvd_ci.lock.locker import Locker
 from hvd_ci.lock.lockfile import is_lock, lock_name
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.matrix.model import Cell, Matrix, Platform
-from hvd_ci.recipe.images import in_git
+from hvd_ci.recipe.images import flat_layout, in_git
 from hvd_ci.spec.requirements import CONDA_SUBDIRS
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, HvdCiError
@@ -19,11 +19,13 @@ _MAY_BE_A_MATRIX = re.compile(r"""(?m)(^|[{,]\s*)["']?(baseline|cells)["']?\s*:"
 
 
 def require_folder(matrix: Matrix) -> None:
+    """Check that the project has room for images/."""
     if not matrix.images.is_dir() and (matrix.images.exists() or matrix.images.is_symlink()):
         raise BadInput(
             f"{matrix.images} is not a folder, and the locks go there",
             "Rename it, or move the matrix into a folder of its own.",
         )
+    flat_layout.warn_if_taken_for_a_package(matrix.root)
 
 
 def to_commit(matrix: Matrix, cells: Sequence[Cell]) -> list[Path]:

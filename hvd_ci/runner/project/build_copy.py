@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from hvd_ci.recipe.images import images_dir
+from hvd_ci.results import ownership
 from hvd_ci.sources.files import is_tool_output, list_files, pass_over
 from hvd_ci.support import git
 
@@ -53,6 +55,11 @@ def copy_project(
 
 def _copy(project: Path, folder: Path, linked: Collection[Path], gitignore: Path | None) -> None:
     def skip(path: Path) -> bool:
+        # setuptools would take hvd-ci's folders for packages.
+        if path.parent == project and (
+            images_dir.holds_only_own(path) or ownership.holds_only_results(path)
+        ):
+            return True
         # The project's own folder may be named build, too.
         is_stale = path.parent != project and _is_stale(path)
         return is_stale or (path not in linked and is_tool_output(path))
