@@ -43,6 +43,15 @@ def test_coverage_is_merged_over_files_and_ranks(project, setting):
     assert not [path for path in project.root.iterdir() if "coverage" in path.name]
 
 
+def test_each_number_of_ranks_is_judged_alone(project):
+    covering(project, ["int(os.environ['HVD_CI_RANK'])", 2])
+    result = project.test(project.matrix(SUITE | {"ranks": [1, 2], "split": "none"}))
+
+    (problem,) = result.report["problems"]
+    assert (result.code, problem["subject"]) == (1, "coverage of it on 1 rank")
+    assert result.report["cells"][0]["coverage"]["it on 2 ranks"]["percent"] == 100
+
+
 @pytest.mark.parametrize("where", ["option", "coveragerc"])
 def test_too_little_fails_once_and_no_retry_clears_it(project, where):
     covering(project, [0, 1], "--cov-fail-under=90" if where == "option" else "")

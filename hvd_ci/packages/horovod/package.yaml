@@ -173,7 +173,7 @@ rules:
     source: https://github.com/horovod/horovod/pull/3864
 
   - id: horovod-too-old-for-oneccl
-    when: {horovod: "<0.21.2", controller: oneccl}
+    when: {horovod: "<0.21.2", controller: [intelmpi, oneccl]}
     refuse: Use horovod 0.21.2, or the controller openmpi.
-    reason: oneCCL runs on Intel MPI, which horovodrun knows from 0.21.2.
+    reason: horovodrun knows Intel MPI, on which oneCCL runs too, only from 0.21.2.
     source: https://github.com/horovod/horovod/blob/v0.21.2/horovod/runner/mpi_run.py

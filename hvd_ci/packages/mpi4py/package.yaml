@@ -6,6 +6,7 @@ tests: {controllers: [mpi], without-horovod: true}
 variants:
   - {when: {controller: [openmpi, openmpi-gloo]}, env: {MPI4PY_LIBMPI: "{root}/mpi/lib/libmpi.so.40"}}
   - {when: {controller: mpich}, env: {MPI4PY_LIBMPI: "{root}/mpi/lib/libmpi.so.12"}}
+  - {when: {controller: [intelmpi, oneccl]}, env: {MPI4PY_LIBMPI: "{root}/python/lib/libmpi.so.12"}}
 
 rules:
   - id: setuptools-for-mpi4py
@@ -18,7 +19,8 @@ rules:
     when: {mpi4py: any, controller: gloo}
     unless: {mpi4py: existing}
     refuse: >-
-      Give the cell `controller: openmpi`, openmpi-gloo or mpich. To do without mpi4py, set its axis to
-      none, or if a package brings it in, add `overrides: ["mpi4py; sys_platform == 'none'"]`.
+      Give the cell `controller: openmpi`, openmpi-gloo, mpich or intelmpi. To do without mpi4py, set
+      its axis to none, or if a package brings it in, add
+      `overrides: ["mpi4py; sys_platform == 'none'"]`.
     reason: mpi4py needs an MPI, and a cell with Gloo alone has none.
     source: https://github.com/mpi4py/mpi4py/blob/master/INSTALL.rst

@@ -62,8 +62,11 @@ class ResourceProvider:
         self._to_ship = to_ship
         self.data_copies = DataCopies(self._held)
         mount_points.remove_unused()
-        for suite in dict.fromkeys(suites):
+        distinct = dict.fromkeys(suites)
+        # The suites of a list of `ranks` share a name, and would repeat a warning.
+        for suite in {each.name: each for each in distinct}.values():
             secret_env.warn_of_gaps(matrix, suite)
+        for suite in distinct:
             self._mounts[suite] = tuple(data.mount_for(matrix, suite, each) for each in suite.data)
 
     def close(self) -> None:
