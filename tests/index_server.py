@@ -54,10 +54,13 @@ class Index:
     def add(self, name, version, date="2020-01-01", requires=(), tag="py3-none-any"):
         self._put(name, f"{name}-{version}-{tag}.whl", _wheel(name, version, requires), date)
 
-    def add_source(self, name, version, date="2020-01-01"):
+    def add_source(self, name, version, date="2020-01-01", files=None):
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-            archive.addfile(tarfile.TarInfo(f"{name}-{version}/setup.py"))
+            for path, text in (files or {"setup.py": ""}).items():
+                member = tarfile.TarInfo(f"{name}-{version}/{path}")
+                member.size = len(text.encode())
+                archive.addfile(member, io.BytesIO(text.encode()))
         self._put(name, f"{name}-{version}.tar.gz", packed.getvalue(), date)
 
 

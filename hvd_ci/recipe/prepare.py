@@ -100,7 +100,7 @@ def make_recipe(matrix: Matrix, cell: Cell, lock: Lock, locker: Locker) -> Recip
             for package in compiled_packages(cell)
             if package.source
         },
-        secrets=private_indexes(matrix.indexes),
+        secrets=private_indexes(matrix.indexes_for(cell)),
     )
 
 

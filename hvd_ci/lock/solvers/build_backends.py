@@ -112,6 +112,7 @@ def of_cell(
         lent: list[str] = []
         if builder_of(each).has_backend:
             added[each.name], lent = _of_package(given, each, by_name[each.distribution], present)
+            lent = sorted({*lent, *_required_by(given, lent, packages)})
         sources[each.name] = _source(each, given.trees.get(each.name), lent)
     if given.cell.requested.projects:
         added[PROJECTS] = _of_projects(given, present)
@@ -156,6 +157,38 @@ def _of_package(
     lent = {name: present[name] for name in ((own | against) & present.keys()) - later.keys()}
     added = _resolve(given, wanted, lent, given.date, package.name)
     return added, sorted(lent.keys() & (own | candidates))
+
+
+def _required_by(given: Resolution, lent: list[str], packages: Sequence[LockedPackage]) -> set[str]:
+    """Return the cell's packages that come with these, as jaxlib has the headers of jax."""
+    cell = given.cell
+    # A framework brings its own headers, and what hvd-ci installs for itself has none.
+    frameworks = (axis for axis, kind in cell.catalog.kinds.items() if kind.extension)
+    whole = {requirements.distribution_of(cell, axis, given.platform) for axis in frameworks}
+    whole.update(requirements.tools(cell))
+    whole.update(it.name for it in packages if it.index or not it.file.endswith(".whl"))
+    pins = {it.name: f"{it.name}=={it.version}" for it in packages if it.name not in whole}
+    if not (wanted := [pins[name] for name in lent if name in pins]):
+        return set()
+    with processes.scratch() as scratch:
+        uv = given.new_compile(scratch)
+        uv.wanted += wanted
+        uv.add("constraints", pins.values())
+        uv.add(
+            "overrides", [uv.stand_in(p.name, p.version, ()) for p in packages if p.name in whole]
+        )
+        uv.add(
+            "overrides",
+            (
+                it
+                for it in requirements.overrides(cell, True)
+                if requirements.name_in(it) not in whole
+            ),
+        )
+        try:
+            return {package["name"] for package in uv.run()} & pins.keys()
+        except Unresolved:
+            return {*pins}
 
 
 def _of_projects(given: Resolution, present: Mapping[str, str]) -> list[LockedPackage]:

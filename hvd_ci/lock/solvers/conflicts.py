@@ -14,6 +14,7 @@ from hvd_ci.support.errors import Failed
 
 _BUILDING = re.compile(r"Failed to (?:download and )?build\s+`([\w.-]+)(?:==([^`]+))?")
 _OTHER_NAME = re.compile(r"metadata\s+name\s+`(.+?)`\s+does\s+not\s+match\s+given\s+name\s+`(.+?)`")
+_FROM_GIT = re.compile(r"Failed to download and build\s+`([\w.-]+ @ git\+[^`]+)`")
 _STAND_IN = re.compile(r" ?(@ |\(from )?file://\S+/stand-ins/\S+\.whl\)?")
 
 
@@ -35,7 +36,7 @@ def explain(matrix: Matrix, cell: Cell, output: str, date: str | None) -> Failed
 def misnamed_remedy(matrix: Matrix, cell: Cell, name: str, called: str) -> str:
     """Return the remedy for a source whose own name is not the one that the matrix uses."""
     if name not in cell.packages:
-        return f"At {matrix.place(cell, 'pip')}, call it {called}."
+        return f"Call it {called} at {matrix.place(cell, 'pip')}, or in the file that names it."
     return f"At {_declaration(matrix, name)}, give {name} `distribution: {called}`."
 
 
@@ -47,6 +48,9 @@ def _build_remedy(matrix: Matrix, cell: Cell, output: str) -> str | None:
     if not (failed := _BUILDING.search(output)):
         return None
     name = canonicalize_name(failed[1])
+    if git := _FROM_GIT.search(output):
+        # uv has none of the user's credentials.
+        return f'In the matrix, add `overrides: ["{git[1]}"]`.'
     missing = re.findall(r"No module named '(\w+)", output)
     after = [axis for axis in cell.packages if axis in missing]
     after += ["mpi"] if re.search(r"mpicc|mpi\.h", output) else []
@@ -65,9 +69,14 @@ def _build_remedy(matrix: Matrix, cell: Cell, output: str) -> str | None:
         return needs_its_axis(matrix, cell, unset, failed[2] or "VERSION").remedy
     place = matrix.place(cell, "pip", "extra-pip")
     if after:
+        # Only a package that the cell names is compiled before its requirements are known.
+        listed = name in map(requirements.name_in, cell.requested.all_of("pip"))
+        more = [] if listed else [f"`extra-pip: [{name}]`"]
+        more += ["`controller: openmpi`"] if "mpi" in after and not cell.controller.has_mpi else []
         return (
-            f"{name} has to be compiled after {' and '.join(after)}. Keep it at {place}, and "
-            f"declare it: `packages: {{{name}: {{compile: {{after: [{', '.join(after)}]}}}}}}`."
+            f"{name} has to be compiled after {' and '.join(after)}. Declare it: "
+            f"`packages: {{{name}: {{compile: {{after: [{', '.join(after)}]}}}}}}`."
+            + (f" At {place}, add {' and '.join(more)}." if more else "")
         )
     if cell.resolution == "lowest" and name in _unbounded(cell):
         return (
@@ -135,7 +144,9 @@ def needs_its_axis(matrix: Matrix, cell: Cell, axis: str, version: str) -> Faile
     """Make the error for a package that has to be compiled, and so has to be an axis."""
     described = matrix.catalog.every_kind[axis].compile
     lacks_mpi = axis != HOROVOD and described and "mpi" in described.after
-    more = ", and a controller with MPI" if lacks_mpi and not cell.controller.has_mpi else ""
+    more = ", and `controller: openmpi`" if lacks_mpi and not cell.controller.has_mpi else ""
+    if axis == HOROVOD and not cell.frameworks:
+        more = f", and a version of {' or '.join(cell.catalog.frameworks)}"
     return Failed(
         f"its packages need {axis} {version}, which has no wheel and is not set for this cell",
         f"At {matrix.place(cell, axis)}, give the cell `{axis}: {version}`{more}.",

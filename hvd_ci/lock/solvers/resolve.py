@@ -269,10 +269,13 @@ def _require_one_provider(given: Resolution, locked: list[LockedPackage]) -> Non
         if axis in cell.existing:
             names.append(requirements.distribution_of(cell, axis, given.platform))
         if len(names) > 1:
+            # Something else requires the one that the axis does not give.
+            own = requirements.distribution_of(cell, axis, given.platform)
+            needed = next((name for name in names if name != own), own)
             raise Failed(
                 f"its packages do not resolve:\n{' and '.join(names)} would overwrite each other",
                 f"At {given.matrix.place(cell, axis)}, name the one that your packages need, "
-                f"as in `{axis}: {names[0]}==VERSION`.",
+                f"as in `{axis}: {needed}==VERSION`.",
             )
 
 

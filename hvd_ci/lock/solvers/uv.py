@@ -5,9 +5,13 @@ import os
 import re
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
 
 import tomli
 from packaging.utils import canonicalize_name
@@ -19,7 +23,7 @@ from hvd_ci.lock.lockfile import LockedPackage
 from hvd_ci.lock.solvers.index_pinning import IndexPins
 from hvd_ci.matrix.model import Index, Platform, Role
 from hvd_ci.spec.requirements import name_in
-from hvd_ci.support import processes, settings
+from hvd_ci.support import processes, settings, web
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 from hvd_ci.support.files import cache_folder, make_folder
 from hvd_ci.support.redaction import redact
@@ -50,6 +54,27 @@ def _remedy_for_address(package: Resolved) -> str:
         f"In the matrix, add `overrides: [{name}==VERSION]` to take it from an index, which "
         "`indexes` can name."
     )
+
+
+@cache
+def _size_at(url: str) -> int:
+    with suppress(OSError, ValueError):
+        if url.startswith("file:"):
+            return Path(url2pathname(urlsplit(url).path)).stat().st_size
+        reply = web.session_for(url).head(url, allow_redirects=True)
+        return int(reply.headers.get("Content-Length", 0)) if reply.ok else 0
+    return 0
+
+
+def _add_sizes(answer: list[Resolved]) -> None:
+    """Ask for the sizes that an index leaves out, as PyTorch's does. The disk check needs them."""
+    files = (package["wheels"][0] for package in answer if package.get("wheels"))
+    unsized = [file for file in files if "url" in file and not file.get("size")]
+    with ThreadPoolExecutor(8) as pool:
+        for file, size in zip(
+            unsized, pool.map(_size_at, [f["url"] for f in unsized]), strict=True
+        ):
+            file["size"] = size
 
 
 class UvCompile:
@@ -140,6 +165,7 @@ class UvCompile:
             self._contested -= strays
             self.wanted += sorted(strays)
             answer = self._compile()
+        _add_sizes(answer)
         return answer
 
     def _compile(self) -> list[Resolved]:

@@ -50,6 +50,17 @@ def test_ranks_with_no_package_that_can_sum_still_meet(judge):
     assert judge("gloo").line("w") == "ok w: 2 ranks form one world, and summed with a socket"
 
 
+@pytest.mark.parametrize("own", [True, False])
+def test_the_mpi_that_is_loaded_must_be_that_of_mpirun(judge, tmp_path, tmp_path_factory, own):
+    library = (tmp_path if own else tmp_path_factory.mktemp("system")) / "libmpi.so.12"
+    library.write_bytes(b"mapped as a library is")
+    loading = f"import mmap\nkept = mmap.mmap(os.open({str(library)!r}, os.O_RDWR), 0)"
+    result = judge("mpi", MPI.format("PMI", [11, 22, -33]) + loading)
+    assert (result.cause, str(library) in result.detail) == (
+        (None, 0) if own else ("mpi-missing", 1)
+    )
+
+
 @pytest.mark.parametrize(
     ("mpi", "cause", "said"),
     [
