@@ -63,7 +63,7 @@ executor = click.option(
     help="Where the suites run. Cells are built on this machine.",
 )  # fmt: skip
 jobs = click.option("-j", "--jobs", type=click.IntRange(min=1), help="Cores to use. [default: all]")
-locked = click.option("--locked", is_flag=True, help="Fail if images/ is out of date.")
+locked = click.option("--locked", is_flag=True, help="Fail if a lock is out of date.")
 
 
 def load(path: Path, wanted: tuple[str, ...]) -> tuple[Matrix, tuple[Cell, ...]]:

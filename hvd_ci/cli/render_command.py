@@ -37,8 +37,9 @@ def command(selectors: tuple[str, ...], matrix_file: Path, check: bool, as_json:
     if as_json:
         options.print_json(files)
     else:
-        lines = (f"{file['status']:8}  images/{file['path']}" for file in files)
-        click.echo("\n".join(lines) or "images/ is up to date")
+        images = matrix.images.relative_to(matrix.root)
+        lines = (f"{file['status']:8}  {images}/{file['path']}" for file in files)
+        click.echo("\n".join(lines) or f"{images}/ is up to date")
     images_dir.warn_of_hidden(matrix)
     if check and outdated:
         click.echo("Run `hvd-ci render`, and commit what it writes.", err=True)

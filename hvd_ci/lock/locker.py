@@ -133,7 +133,7 @@ class Locker:
     def stored(self, platform: Platform) -> dict[str, Lock]:
         """Return every readable lock of the project, by the name of its cell."""
         locks = {}
-        for images in dict.fromkeys((self._matrix.root / "images", self._matrix.images)):
+        for images in dict.fromkeys((self._matrix.project_images, self._matrix.images)):
             for path in sorted(images.glob(f"*/{lock_name(platform)}")):
                 with suppress(BadInput):
                     if lock := read_lock(path):
@@ -154,7 +154,7 @@ class Locker:
         if host.system() != "Linux":
             raise Unavailable(
                 "locking runs the cell's own Python, which needs Linux",
-                "Run `hvd-ci lock` on Linux or in a container, and commit images/.",
+                "Run `hvd-ci lock` on Linux or in a container, and commit what it writes.",
             )
         surveyed = self._usable(cell, platform) if cell.existing else None
         known = locked_versions.with_versions(self._matrix, cell, surveyed)

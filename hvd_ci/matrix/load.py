@@ -53,7 +53,8 @@ def read_matrix(document: Node, problems: Problems) -> Matrix:
         problems.stop(file.exclude[0].line, "every cell is excluded. Narrow the exclusions.")
     return Matrix(
         path=root / problems.path.name,
-        images=root / "images",
+        images=root / file.output_folder / "images",
+        output_folder=file.output_folder,
         baseline=expansion.baseline,
         cells=expansion.cells,
         suites=suites,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -381,7 +382,7 @@ class Runner:
 @dataclass(frozen=True)
 class Matrix:
     path: Path
-    # Where locks and Dockerfiles go: images/ beside the file, or a scratch folder for trial cells.
+    # Where locks and Dockerfiles go: `project_images`, or a scratch folder for trial cells.
     images: Path
     baseline: Cell
     cells: tuple[Cell, ...]
@@ -400,6 +401,8 @@ class Matrix:
     rules: tuple[ConditionalRule, ...] = ()
     # What a GPU cell gets if it names no CUDA. The baseline can set it even when it is a CPU cell.
     default_cuda: str = DEFAULT_CUDA
+    # Relative to the file: the folder that holds images/ and, by default, results.
+    output_folder: str = "."
 
     @property
     def catalog(self) -> Catalog:
@@ -408,6 +411,16 @@ class Matrix:
     @property
     def root(self) -> Path:
         return self.path.parent
+
+    @property
+    def project_images(self) -> Path:
+        return self.root / self.output_folder / "images"
+
+    def results_folder(self, name: str = "results") -> Path:
+        """Return the default place of results, as a user would type it in the working folder."""
+        if self.output_folder == ".":
+            return Path(name)
+        return Path(os.path.relpath(self.root / self.output_folder / name))
 
     def indexes_for(self, cell: Cell) -> tuple[Index, ...]:
         """Return the matrix's indexes, and those of the cell's projects."""

@@ -90,7 +90,7 @@ class _Reader:
 
     def _skip(self, path: Path) -> bool:
         is_output = is_tool_output(path) or is_results(path)
-        return is_output or path == self._matrix.root / "images"
+        return is_output or path == self._matrix.project_images
 
     def _within_limit(self, start: Path) -> list[Path] | None:
         found, sizes = [], {real: len(file.content) for real, file in self._read.items()}

@@ -55,7 +55,7 @@ def read_folder(matrix: Matrix, folder: Path) -> snapshot.Snapshot:
         return {*files, *(above for file in files for above in file.parents)}
 
     def skip(path: Path) -> bool:
-        if is_litter(path) or _is_output(path, matrix.root / "images", matrix.path):
+        if is_litter(path) or _is_output(path, matrix.project_images, matrix.path):
             return True
         is_output = _is_output(path, folder / "build", folder / "dist")
         # What git tracks is source, even where it looks like an earlier build's work.

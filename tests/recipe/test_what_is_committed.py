@@ -246,8 +246,7 @@ def test_setuptools_takes_no_folder_of_hvd_cis_for_a_package(project, tmp_path, 
         argv = [sys.executable, "-c", program]
         return subprocess.run(argv, cwd=folder, capture_output=True, text=True).stdout.split()
 
-    pyproject = '[project]\nname = "My-App"\nversion = "1"\n'
-    project.write("pyproject.toml", pyproject)
+    project.write("pyproject.toml", '[project]\nname = "My-App"\nversion = "1"\n')
     project.write(code, "")
     project.recipes(ONE)
     (project.root / "results").mkdir()
@@ -256,8 +255,12 @@ def test_setuptools_takes_no_folder_of_hvd_cis_for_a_package(project, tmp_path, 
     copy = copy_project(project.root, project.root, tmp_path / "copy", [project.root / "results"])
     assert found(copy.folder) == ["my_app"]
 
-    (line,) = re.findall(r"in pyproject.toml, add `(.*)`", capsys.readouterr().err)
-    project.write("pyproject.toml", f"{pyproject}[tool.setuptools]\n{line}")
+    (line,) = re.findall(r"`(output-folder: .*?)`", capsys.readouterr().err)
+    project.matrix(ONE + line)
+    (project.root / ".hvd-ci").mkdir()
+    for name in ("images", "results"):
+        (project.root / name).rename(project.root / ".hvd-ci" / name)
+    assert locked_keys(project)
     assert found(project.root) == ["my_app"]
     flat_layout.warn_if_taken_for_a_package.cache_clear()
     project.recipes()
@@ -279,3 +282,34 @@ def test_nox_leaves_nothing_for_git_to_show(project, monkeypatch):
     shutil.copy(PACKAGE / "cli/starter_files/noxfile.py", project.root)
     subprocess.run([sys.executable, "-m", "nox", "--", "--help"], check=True, capture_output=True)
     assert git("status", "--porcelain") == "?? noxfile.py\n"
+
+
+def test_output_folder_moves_all_of_images_and_leaves_the_projects_own_alone(project, capsys):
+    project.write(".gitignore", "/images/private\nbuild/\n")
+    project.write("images/logo.png", "")
+    project.write("pyproject.toml", '[project]\nname = "op"\nversion = "1"\n')
+    project.write(".hvd-ci/images/extra/motd", "ours")
+    block = "{% block base %}COPY extra/motd /etc\n{% endblock %}"
+    project.write("templates/Dockerfile.j2", '{% extends "builtin/Dockerfile.j2" %}' + block)
+    (recipe,) = project.recipes(
+        "output-folder: ./.hvd-ci/\npackages: {op: {compile: {}}}\n"
+        "baseline: {horovod: none, python: 3.8, op: {path: .}}\ncells: [{name: one}]"
+    )
+    assert recipe.lock_path == project.root / ".hvd-ci/images/one" / LOCK
+    assert list(recipe.own_files) == ["extra/motd"]
+    (read,) = recipe.sources.values()
+    assert [name for name in read().files if "images" in name] == ["images/logo.png"]
+    assert run(["render"]) == 0
+    output = capsys.readouterr()
+    assert ".hvd-ci/images/compose.yaml" in output.out and "warning" not in output.err
+    assert in_images(project) == ["logo.png"]
+    fresh = clone(project)
+    assert locked_keys(fresh) == [recipe.key]
+    assert images_dir.differences(fresh.matrix()) == {}
+    assert project.matrix().results_folder() == Path(".hvd-ci/results")
+
+
+@pytest.mark.parametrize("folder", ["..", "/tmp/elsewhere", "matrix.yaml"])
+def test_output_folder_is_a_folder_of_the_project(project, folder):
+    project.write("matrix.yaml", f"{ONE}output-folder: {folder}")
+    assert run(["lock"]) == 2

@@ -155,6 +155,11 @@ class MatrixSection(Section):
         "The CPU architectures to lock for: `x86_64`, `aarch64` or both. The default is this "
         "machine's."
     )
+    output_folder: Annotated[str, read_by(values.folder)] = described(
+        "The folder, inside the matrix's own, that holds `images/` and by default the results. "
+        "Set it, say to `.hvd-ci`, where the project has a use for those names.",
+        ".",
+    )
     # The other keys cannot be read without it, so matrix/expand/catalog.py reads it first.
     packages: Annotated[object, read_by(as_mapping, dict[str, PackageKind | None])] = described(
         "More axes: each package by its name, in the format of a built-in package.yaml.", None

@@ -26,7 +26,7 @@ def stop_ignoring(folder: Path) -> None:
 
 
 def _in_project(matrix: Matrix) -> bool:
-    return matrix.images.parent == matrix.root
+    return matrix.images == matrix.project_images
 
 
 def ignored(matrix: Matrix, paths: Sequence[Path]) -> list[Path]:
@@ -47,19 +47,24 @@ def add_command(paths: Iterable[Path]) -> str:
     return f"git add -f {' '.join(map(typed, paths))}"
 
 
+def move_remedy(matrix: Matrix) -> str:
+    folder = ".hvd-ci" if matrix.output_folder != ".hvd-ci" else "_hvd-ci"
+    return f"Set `output-folder: {folder}` in the matrix, which then keeps its locks there."
+
+
 def warn_of_hidden(matrix: Matrix, paths: Sequence[Path]) -> None:
     """Warn if a clone would lack any of these files."""
     if not paths or not _in_project(matrix):
         return
-    if matrix.images.is_symlink():
+    if matrix.images.resolve() != matrix.images:
         top = git.ask(matrix.root, "rev-parse", "--show-toplevel")
         if top and not matrix.images.resolve().is_relative_to(top):
             progress.warn(
                 f"{matrix.images} leads out of the repository, so a clone would have no locks. "
-                "Rename that link, or move the matrix into a folder of its own."
+                + move_remedy(matrix)
             )
     if hidden := ignored(matrix, paths):
         progress.warn(
-            "git ignores files in images/ that a clone needs. Add them with:\n"
+            f"git ignores files that a clone needs. {move_remedy(matrix)} Or add them with:\n"
             f"  {add_command(hidden)}"
         )

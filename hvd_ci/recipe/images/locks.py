@@ -1,5 +1,6 @@
 """Keep the locks in images/ to those that a matrix needs, and say which are missing."""
 
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,12 +21,13 @@ _MAY_BE_A_MATRIX = re.compile(r"""(?m)(^|[{,]\s*)["']?(baseline|cells)["']?\s*:"
 
 def require_folder(matrix: Matrix) -> None:
     """Check that the project has room for images/."""
-    if not matrix.images.is_dir() and (matrix.images.exists() or matrix.images.is_symlink()):
-        raise BadInput(
-            f"{matrix.images} is not a folder, and the locks go there",
-            "Rename it, or move the matrix into a folder of its own.",
-        )
-    flat_layout.warn_if_taken_for_a_package(matrix.root)
+    for path in (matrix.images.parent, matrix.images):
+        if os.path.lexists(path) and not path.is_dir():
+            raise BadInput(
+                f"{path} is not a folder, and the locks go there", in_git.move_remedy(matrix)
+            )
+    if matrix.output_folder == ".":
+        flat_layout.warn_if_taken_for_a_package(matrix.root)
 
 
 def to_commit(matrix: Matrix, cells: Sequence[Cell]) -> list[Path]:
@@ -43,18 +45,19 @@ def ignore_nightly(matrix: Matrix) -> None:
 
 
 def _cells_of_neighbours(matrix: Matrix) -> set[str]:
-    """Name the cells of the other matrices in this folder, which share images/."""
+    """Name the cells of the other matrices that share images/."""
     names: set[str] = set()
-    for path in sorted(matrix.root.iterdir()):
+    for path in sorted({*matrix.root.iterdir(), *matrix.images.parent.iterdir()}):
         is_other = path.suffix.lower() in (".yaml", ".yml", ".json") and path != matrix.path
         if is_other and path.is_file():
             # Without its zeros, UTF-16 can be searched too.
             text = path.read_bytes().replace(b"\0", b"").decode("ascii", "ignore")
             if _MAY_BE_A_MATRIX.search(text):
                 try:
-                    names.update(cell.name for cell in load_matrix(path).cells)
+                    other = load_matrix(path)
                 except HvdCiError as error:
                     raise BadInput(f"{path.name} may be a matrix, and cannot be read") from error
+                names.update(cell.name for cell in other.cells if other.images == matrix.images)
     return names
 
 
@@ -68,7 +71,7 @@ def unneeded(matrix: Matrix) -> list[Path]:
     try:
         names = _cells_of_neighbours(matrix)
     except (BadInput, OSError) as error:
-        folders = ", ".join(dict.fromkeys(f"images/{path.parent.name}" for path in left))
+        folders = ", ".join(dict.fromkeys(in_git.typed(path.parent) for path in left))
         progress.warn(f"{error}, so these stay: {folders}. Delete those that no cell needs.")
         return []
     return [path for path in left if path.parent.name not in names]
@@ -86,7 +89,7 @@ def remove(path: Path) -> None:
 def remove_unneeded(matrix: Matrix) -> None:
     for path in unneeded(matrix):
         remove(path)
-        progress.say(f"removed images/{path.parent.name}/{path.name}, whose cell is gone")
+        progress.say(f"removed {in_git.typed(path)}, whose cell is gone")
 
 
 def require_current(

@@ -43,7 +43,7 @@ def read_files(
     matrix: Matrix, template: Path, text: str, provided: Collection[str]
 ) -> snapshot.Snapshot:
     """Read what the Dockerfile `text` needs besides `provided`, which hvd-ci gives a build."""
-    images = matrix.root / "images"
+    images = matrix.project_images
     generated = images_dir.generated_names(matrix)
     generated_folders = {name.rpartition("/")[0] for name in generated}
 
