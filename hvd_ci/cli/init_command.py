@@ -87,7 +87,7 @@ def command(folder: Path, ci: str, requirement: str | None) -> None:
             [
                 *([] if is_locked else ["hvd-ci lock"]),
                 "hvd-ci test smoke" if matrix in written else "hvd-ci test",
-                f"git add {' '.join(written)} images",
+                f"git add {' '.join(written)} {adopted.images if adopted else 'images'}",
             ],
         )
 

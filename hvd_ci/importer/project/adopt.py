@@ -41,6 +41,7 @@ class Adopted:
     account: Account
     # The baseline first.
     cells: Sequence[Fit] = field(default_factory=list)
+    images: Path = Path("images")
 
 
 def adopt_project(folder: Path) -> Adopted | None:
@@ -79,11 +80,13 @@ class _Adoption:
         answer, after = self._ask_backend(needs, variants[0]) if about.file else (Answer(), [])
         self._about = answer.added_to(about)
         needs = self._needs(setups, variants, account)
+        needs.output_folder = ".hvd-ci" if answer.takes_any_folder else ""
         self._declare(needs, answer, after)
         needs, cells = self._cells(needs, variants)
         ranks = sorted({count for setup in setups for count in setup.ranks})
         self._account_for(needs, paths)
-        return Adopted(matrix_text.of_project(needs, cells, paths, ranks), account, cells)
+        text = matrix_text.of_project(needs, cells, paths, ranks)
+        return Adopted(text, account, cells, Path(needs.output_folder, "images"))
 
     def _entries(self, setups: Sequence[Setup], account: Account) -> Entries:
         return Entries(self._folder, self._about, setups, account)

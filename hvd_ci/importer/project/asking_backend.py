@@ -49,6 +49,7 @@ def _ask(answer: dict[str, Any], out: Path) -> None:
         answer["metadata"] = (out / info / "METADATA").read_text(encoding="utf-8")
     # distutils keeps what setup() was called with, which saves the build.
     described = getattr(sys.modules.get("distutils.core"), "_setup_distribution", None)
+    answer["packages"] = [str(name) for name in getattr(described, "packages", None) or ()]
     extensions = getattr(described, "ext_modules", None) or []
     answer["sources"] = [str(path) for each in extensions for path in getattr(each, "sources", ())]
     if not answer["sources"]:

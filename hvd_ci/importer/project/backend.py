@@ -25,6 +25,8 @@ from hvd_ci.support.files import make_folder
 
 _COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "gfortran", "cargo", "cmake")
 _MPI_COMPILERS = ("mpicc", "mpicxx", "mpic++", "mpiCC", "mpifort", "mpif90")
+# Stands for images/ and results/, which are not there yet.
+_DECOY = "hvd_ci_output"
 _EXTRA = re.compile(r"""extra *== *["']([\w.-]+)["']""")
 
 
@@ -35,6 +37,8 @@ class Answer:
     compiles: bool = False
     needs_mpi: bool = False
     needs_cuda: bool = False
+    # Whether it takes a new folder beside its own for a package, as setuptools' discovery can.
+    takes_any_folder: bool = False
     # The module for want of which the backend failed.
     missing: str = ""
     error: str = ""
@@ -63,6 +67,13 @@ class Answer:
 
 def ask_backend(trial: Trial, imported: Sequence[str]) -> Answer:
     """Build a copy of the project beside these packages, with compilers that only note a call."""
+    answer = _ask(trial, imported, with_decoy=True)
+    if answer.takes_any_folder and answer.error:
+        return replace(_ask(trial, imported, with_decoy=False), takes_any_folder=True)
+    return answer
+
+
+def _ask(trial: Trial, imported: Sequence[str], with_decoy: bool) -> Answer:
     with processes.scratch() as scratch:
         asking, calls = make_folder(scratch / "asking"), scratch / "calls"
         for name in (*_COMPILERS, *_MPI_COMPILERS):
@@ -70,6 +81,7 @@ def ask_backend(trial: Trial, imported: Sequence[str]) -> Answer:
             stand_in.write_text(f"#!/bin/sh\necho {name} >> {shlex.quote(str(calls))}\nexit 1\n")
             stand_in.chmod(0o755)
         calls.touch()
+        make_folder(scratch / "source" / (_DECOY if with_decoy else ""))
         try:
             _run(trial, imported, scratch, asking)
         except (Unresolved, ValueError) as failure:
@@ -85,6 +97,7 @@ def ask_backend(trial: Trial, imported: Sequence[str]) -> Answer:
         compiles=bool(sources or called or is_native or needs_cuda),
         needs_mpi=not called.isdisjoint(_MPI_COMPILERS),
         needs_cuda=needs_cuda,
+        takes_any_folder=_DECOY in error or _DECOY in answer.get("packages", ()),
         missing=next(iter(re.findall(r"No module named '(\w+)", error)), ""),
         error=last,
     )

@@ -22,7 +22,7 @@ _CHECKOUT = {HOROVOD: {"path": "."}, "controller": "gloo", "python": "3.8", "tor
 def of_checkout(for_tests: Sequence[str]) -> str:
     entries = [Entry("pip", text, "the extra test of setup.py") for text in for_tests]
     suites = ["  - builtin: all", HOROVODS_SUITE]
-    return _text({}, _CHECKOUT, entries, [{"tags": ["smoke"]}], suites)
+    return _text([], _CHECKOUT, entries, [{"tags": ["smoke"]}], suites)
 
 
 def of_project(
@@ -37,7 +37,20 @@ def of_project(
     varied[0]["tags"] = ["smoke"]
     suites = [*_builtin_suite(cells), *_own_suite(paths, ranks)]
     axes_of_all = {**baseline, **needs.fixed_axes()}
-    return _text(needs.packages(), axes_of_all, needs.installed(), varied, suites)
+    return _text(list(_top(needs)), axes_of_all, needs.installed(), varied, suites)
+
+
+def _top(needs: Needs) -> Iterator[str]:
+    if needs.output_folder:
+        yield "# Beside the project's own folders, its backend would take images/ for a package."
+        yield f"output-folder: {needs.output_folder}"
+    if packages := needs.packages():
+        yield from (
+            "",
+            "# What is compiled in each cell, and what has to be there first.",
+            "packages:",
+        )
+        yield from (f"  {name}: {flow(described)}" for name, described in packages.items())
 
 
 def _builtin_suite(cells: Sequence[Fit]) -> list[str]:
@@ -66,7 +79,7 @@ def _own_suite(paths: Sequence[str], ranks: Sequence[int]) -> Iterator[str]:
 
 
 def _text(
-    packages: Mapping[str, object],
+    top: Sequence[str],
     axes: Mapping[str, object],
     entries: Sequence[Entry],
     cells: Sequence[Mapping[str, object]],
@@ -77,14 +90,7 @@ def _text(
     ]
     lines += ["version: 1"]
     lines += [f"platforms: {flow(platforms())}"] if len(platforms()) > 1 else []
-    if packages:
-        lines += [
-            "",
-            "# What is compiled in each cell, and what has to be there first.",
-            "packages:",
-        ]
-        lines += [f"  {name}: {flow(described)}" for name, described in packages.items()]
-    lines += ["", "baseline:"]
+    lines += [*top, "", "baseline:"]
     for axis, value in axes.items():
         line = f"  {axis}: {flow(value)}"
         lines.append(f"{line:<24}  # {_HINTS[axis]}" if axis in _HINTS else line)

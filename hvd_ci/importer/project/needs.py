@@ -34,6 +34,8 @@ class Needs:
     mpi: bool = False
     cuda: bool = False
     as_of: str = "none"
+    # Where images/ and results/ go, if the project's backend would take them for packages.
+    output_folder: str = ""
 
     @property
     def own_axis(self) -> str:
