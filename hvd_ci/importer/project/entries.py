@@ -162,12 +162,14 @@ class Entries:
         self._account.read += [f"its extra {name}" for name in self.extras]
         opened = {file.path for file in self._read(self.listed)[0].files}
         opened |= {each.origin.rpartition(" ")[2] for each in pip}
-        left = [path for path in files if path not in opened]
-        left += [f"the extra {name}" for name in about.extras if name not in self.extras]
         taken = {each.origin for each in pip}
-        left += [g for name in about.groups if (g := f"the dependency group {name}") not in taken]
-        if left:
-            self._account.unused.append(f"{', '.join(left)}: add to `pip` any that the tests need")
+        left = {
+            "files": [path for path in files if path not in opened],
+            "extras": [name for name in about.extras if name not in self.extras],
+            "groups": [n for n in about.groups if f"the dependency group {n}" not in taken],
+        }
+        if named := [f"the {kind} {', '.join(each)}" for kind, each in left.items() if each]:
+            self._account.unused.append(f"{'; '.join(named)}. Add to `pip` any that the tests need")
         for name, reason in _NOT_READ.items():
             if (self._folder / name).exists():
                 self._account.unused.append(f"{name}: {reason}")

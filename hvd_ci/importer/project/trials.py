@@ -54,9 +54,11 @@ def keep_locks(folder: Path, trials: Sequence[Trial | None]) -> list[str]:
     locks.require_folder(matrix)
     for cell, trial in zip(matrix.cells, trials, strict=False):
         for platform, lock in trial.locks.items() if trial else ():
-            path = locker.path(cell, platform)
-            if not os.path.lexists(path) and lock.inputs == locker.inputs(cell, platform, lock):
+            if not os.path.lexists(path := locker.path(cell, platform)):
                 write_atomically(path, lock.text())
-                kept.append(cell.name)
+                if locker.current(cell, platform):
+                    kept.append(cell.name)
+                else:
+                    locks.remove(path)
     in_git.warn_of_hidden(matrix, locks.to_commit(matrix, matrix.cells))
     return list(dict.fromkeys(kept))

@@ -28,6 +28,7 @@ _Combination = dict[str, Any]
 
 @dataclass
 class _Job:
+    name: str
     setup: Setup
     on_pull_request: bool
     unused: list[str]
@@ -49,8 +50,8 @@ def read_workflows(folder: Path, required: set[str], account: Account) -> Setup 
     best = max(jobs, key=lambda job: (job.on_pull_request, len(job.setup.variants)))
     account.read.append(best.setup.origin)
     account.unused += [f"{best.setup.origin}: {each}" for each in dict.fromkeys(best.unused)]
-    others = (job.setup.origin for job in jobs if job is not best)
-    account.unused += [f"{origin}: init follows one job" for origin in others]
+    if others := [job.name for job in jobs if job is not best]:
+        account.unused.append(f"the other jobs that run tests: {', '.join(others)}")
     return best.setup
 
 
@@ -78,7 +79,8 @@ def _jobs(folder: Path, path: Path, required: set[str]) -> Iterator[_Job]:
         on_linux = (each for each in each_job if not re.search("(?i)mac|win", _system(each)))
         setup.variants = list(dict.fromkeys(filter(None, map(reader.variant, on_linux))))
         if setup.variants:
-            yield _Job(setup, "pull_request" in str(workflow.get("on")), reader.unused)
+            on_pull_request = "pull_request" in str(workflow.get("on"))
+            yield _Job(f"{name} in {path.name}", setup, on_pull_request, reader.unused)
 
 
 def _steps(folder: Path, listed: object) -> Iterator[dict[str, Any]]:

@@ -40,7 +40,7 @@ def test_the_entries_name_the_projects_files(read):
         "constraints": ["-c constraints.txt"],
     }
     unused = "\n".join(account.unused)
-    for name in ("requirements/docs.txt", "requirements-dev.txt", "the extra gpu", "uv.lock"):
+    for name in ("requirements/docs.txt", "requirements-dev.txt", "the extras dev, gpu", "uv.lock"):
         assert name in unused
 
 
