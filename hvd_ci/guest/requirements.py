@@ -50,8 +50,12 @@ def walk(
     overrides: Sequence[str],
     present: Mapping[str, Distribution],
 ) -> tuple[list[str], set[str]]:
-    """Return the unmet requirements of the `built` packages, and every package that is needed."""
+    """Return the unmet requirements of the `built` packages, and every package that is needed.
+
+    An override with a marker is one that never holds, and so leaves its package out.
+    """
     replaced = {canonical(each.name): each for each in map(Requirement, overrides)}
+    left_out = {name for name, each in replaced.items() if each.marker}
     faults: list[str] = []
     seen: set[tuple[str, str]] = set()
     # Each with whether a built package asked for it, and so for its extras.
@@ -67,8 +71,8 @@ def walk(
             for each in _required(present[name], extra):
                 waiting.append((each, name in built))
                 counts = name in built or (by_built and extra)
-                # An override gives another version, and does not take the package away.
-                overridden = canonical(each.name) in replaced.keys() & present.keys()
+                # Any other override gives another version, and does not take the package away.
+                overridden = canonical(each.name) in replaced.keys() & {*present, *left_out}
                 fault = _unmet(each, present) if counts and not overridden else None
                 if fault:
                     faults.append(f"{name} requires {fault}")

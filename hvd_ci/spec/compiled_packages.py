@@ -54,6 +54,8 @@ def _with_description(cell: Cell, axis: str | None, package: CompiledPackage) ->
     against = tuple(other for other in cell.catalog.kinds if other in wanted)
     distributions = {requirements.distribution_of(cell, other) for other in against}
     from_git = (git.distribution for git in cell.requested.git if git.distribution in distributions)
+    of_axes = {requirements.distribution_of(cell, other) for other in compiled_axes(cell)}
+    folders = {folder.distribution for folder in cell.requested.compiled} & distributions
     return replace(
         package,
         builder=described.builder,
@@ -63,6 +65,7 @@ def _with_description(cell: Cell, axis: str | None, package: CompiledPackage) ->
             *package.built_after,
             *(other for other in compiled_axes(cell) if other in against),
             *(f"git-{name}" for name in from_git),
+            *(f"folder-{name}" for name in sorted(folders - of_axes)),
         ),
         uses_mpi="mpi" in wanted and cell.controller.has_mpi,
         env=tuple(described.env.items()),

@@ -42,5 +42,9 @@ def test_an_override_excuses_a_version_but_no_absence():
     assert faults == ["own requires gone, and the lock has none"]
 
 
+def test_an_override_that_never_holds_excuses_an_absence():
+    assert walked(["gone"], overrides=["gone; sys_platform == 'none'"])[0] == []
+
+
 def test_what_is_needed_follows_from_the_roots():
     assert walked([], roots=["web"])[1] == {"own", "web", "idna"}

@@ -232,3 +232,27 @@ def test_a_size_that_the_index_leaves_out_is_asked_for(project, index):
     size = file.pop("size")
     recipe = locked(project, "pip: [other]")
     assert [package.size for package in recipe.lock.packages if package.name == "other"] == [size]
+
+
+def test_poetrys_folder_is_a_second_project_whose_requirements_are_computed(project):
+    near = (project.root / "near").as_uri()
+    more = "[tool.poetry.dependencies]\nlib = {path = 'near'}"
+    write(
+        project,
+        computed("app", [f"lib @ {near}"], more) | inside("near", computed("lib", ["other"])),
+    )
+    assert {"lib", "other"} & locked(project, "pip: [.]").packages.keys() == {"other"}
+
+
+def test_a_gpu_cells_setup_py_is_told_of_cuda_though_this_machine_has_none(project):
+    write(project, computed("ops", first="__import__('os').environ['CUDA_HOME']"))
+    recipe = locked(project, "device: gpu, ops: {path: .}", "packages: {ops: {compile: {}}}")
+    assert compiled(recipe) == ["ops"]
+
+
+def test_the_matrix_replaces_an_address_that_a_project_or_a_group_gives(project):
+    group = "[dependency-groups]\ntest = ['other @ https://example.com/other.whl']"
+    write(project, static("app", ["lib @ git+https://example.com/lib.git"], group))
+    url = repository(project, static("lib"))
+    recipe = locked(project, f"pip: [., --group test, 'lib @ git+{url}'], overrides: [other==1]")
+    assert (recipe.packages["lib"], recipe.packages["other"]) == ("1", "1.0")

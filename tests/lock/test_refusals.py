@@ -150,6 +150,12 @@ CASES = [
         "",
         static("ops", to_build=["lib"]),
     ),
+    Case(
+        "with lib under `compile.after` of ops",
+        f"{OPS}, pip: ['lib @ git+$FORK']",
+        static("ops", to_build=["lib"]),
+        "packages: {lib: {}, ops: {compile: {after: [lib]}}}",
+    ),
     Case("has to be compiled after torch", "torch: 2.3.0, pip: [kernels]"),
     Case("has to be compiled after torch", "torch: 2.3.0, pip: [model]"),
     Case("a version of broken that has a wheel", "pip: [broken]", {}, "pip: [broken<2]"),

@@ -222,3 +222,17 @@ def test_a_setting_that_is_not_followed_is_named(project):
         "pyproject.toml:6:",
     ]
     assert not load(project, "pip: [six]").warnings
+
+
+@pytest.mark.parametrize(
+    ("key", "settings", "top"),
+    [
+        ("exclude-newer = '2024-01-01'", "as-of: 2024-01-01", ""),
+        ("resolution = 'lowest-direct'", "resolution: lowest", ""),
+        ("no-build-isolation-package = ['Lib']", "", "packages: {lib: {compile: {}}}"),
+    ],
+)
+def test_a_warning_ends_once_its_remedy_is_followed(project, key, settings, top):
+    assert load(project, "pip: [.]", f"{APP}[tool.uv]\n{key}").warnings
+    text = f"baseline: {{horovod: none, python: 3.9, pip: [.], {settings}}}\n{top}"
+    assert not project.matrix(text).warnings

@@ -23,6 +23,7 @@ test = ["six"]
 [tool.setuptools]
 py-modules = ["app"]
 [tool.uv]
+exclude-dependencies = ["unwanted"]
 workspace.members = ["member"]
 sources = {{member = {{workspace = true}}, six = {{git = "{url}"}}}}
 """
@@ -41,7 +42,9 @@ def package(name, requires=(), to_build="", code=""):
 
 def test_a_compiled_project_gets_its_fork_its_member_and_mpi4pys_wheel(project):
     url = repository(project, package("six", code="FORKED = True"), f"{project.root.name}-six")
-    files = package("app", ["member"], '"mpi4py"') | inside("member", package("member", ["mpi4py"]))
+    files = package("app", ["member", "unwanted"], '"mpi4py"') | inside(
+        "member", package("member", ["mpi4py"])
+    )
     files["pyproject.toml"] += ROOT.format(url=url)
     files["setup.py"] = "import mpi4py, setuptools\nmpi4py.get_include()\nsetuptools.setup()"
     write(project, {**files, "checks/check.py": CHECK})

@@ -152,7 +152,10 @@ def _of_package(
         for each in compiled_packages(given.cell)
         if each.name not in package.built_after
     }
-    wanted += [f"{n}=={present[n]}" for n in sorted(own & later.keys()) if not later[n].source]
+    for name in sorted(own & later.keys() - {package.distribution}):
+        if later[name].source:
+            raise conflicts.built_too_late(given.matrix, given.cell, package, name)
+        wanted.append(f"{name}=={present[name]}")
     against = {requirements.distribution_of(given.cell, a, given.platform) for a in package.against}
     lent = {name: present[name] for name in ((own | against) & present.keys()) - later.keys()}
     added = _resolve(given, wanted, lent, given.date, package.name)
@@ -198,7 +201,8 @@ def _of_projects(given: Resolution, present: Mapping[str, str]) -> list[LockedPa
     # Today's pyproject.toml may need today's backend. Any other has just been run by one of `date`.
     modern = all(map(projects.static_metadata, described))
     date = None if modern and given.cell.as_of == "auto" else given.date
-    own = {name: present[name] for name in _axes(given) if name in present}
+    unreleased = {each.distribution for each in compiled_packages(given.cell) if each.source}
+    own = {name: present[name] for name in _axes(given) | unreleased if name in present}
     # setuptools before 70.1 asks for `wheel` only once it runs.
     return _resolve(given, [*wanted, "wheel"], own, date, "the project")
 

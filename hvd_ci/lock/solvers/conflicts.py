@@ -9,7 +9,7 @@ from hvd_ci.guest.build.tool_output import what_failed
 from hvd_ci.matrix.axes import HOROVOD
 from hvd_ci.matrix.model import Cell, Matrix, Role
 from hvd_ci.spec import requirements
-from hvd_ci.spec.compiled_packages import other_packages
+from hvd_ci.spec.compiled_packages import CompiledPackage, other_packages
 from hvd_ci.support.errors import Failed
 
 _BUILDING = re.compile(r"Failed to (?:download and )?build\s+`([\w.-]+)(?:==([^`]+))?")
@@ -125,6 +125,16 @@ def has_no_source(matrix: Matrix, cell: Cell, name: str, version: str) -> Failed
         f"{name} {version} is to be compiled, and its index has only wheels of it",
         f"Remove {name} from `--no-binary`, or ask for a version that has a source package, at "
         f"{matrix.place(cell, name, 'pip')} or in a file that it names.",
+    )
+
+
+def built_too_late(matrix: Matrix, cell: Cell, package: CompiledPackage, name: str) -> Failed:
+    """Make the error for a build requirement that the cell takes from a folder or git ref."""
+    what = package.name if package.name in cell.packages else package.distribution
+    return Failed(
+        f"{what} is built with {name}, which the cell compiles too, and not before it",
+        f"At {_declaration(matrix, what)}, declare both, with {name} under `compile.after` of "
+        f"{what}.",
     )
 
 

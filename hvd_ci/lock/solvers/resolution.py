@@ -108,4 +108,6 @@ def variables_of(given: Resolution, package: CompiledPackage) -> dict[str, str]:
     """Return the variables with which a package's setup.py runs."""
     tree = given.trees.get(package.name)
     version = {"SETUPTOOLS_SCM_PRETEND_VERSION": tree.version} if tree else {}
-    return {**version, **dict(package.env)}
+    # torch's CUDAExtension wants one even to list requirements, though it opens nothing there.
+    toolkit = {"CUDA_HOME": "/usr/local/cuda"} if given.cell.cuda else {}
+    return {**version, **toolkit, **dict(package.env)}

@@ -124,7 +124,7 @@ def _add_projects(uv: UvCompile, given: Resolution) -> None:
             (folder / "pyproject.toml").write_text(f"project = {table}", encoding="utf-8")
         else:
             # uv does not know which files a setup.py reads.
-            uv.options.append("--refresh")
+            uv.refresh = True
         uv.add("pip", [requirements.with_extras(folder.as_uri(), project.extras)])
         if project.distribution:
             named = requirements.with_extras(project.distribution, project.extras)
@@ -196,7 +196,7 @@ def _choose_builds(uv: UvCompile, given: Resolution) -> None:
         theirs = (name for kind in kinds for name in (kind.distribution, *kind.pytorch_companions))
         uv.use_pytorch_index(backend, map(canonicalize_name, theirs))
     if cell.nightly:
-        uv.options.append("--refresh")
+        uv.refresh = True
     for axis in (axis for axis, package in cell.packages.items() if package.nightly):
         name = requirements.distribution_of(cell, axis, given.platform)
         uv.options.append(f"--prerelease-package={name}=allow")

@@ -87,6 +87,8 @@ class UvCompile:
         self.wanted: list[str] = []
         self.options = ["--python", str(python), "--python-platform", f"{platform}-manylinux_2_28"]
         self.settings: dict[str, object] = {}
+        # Whether what uv has cached may be out of date.
+        self.refresh = False
         # For what builds a source package to read its metadata.
         self.env: dict[str, str] = {}
         self.index_of = {str(canonicalize_name(p)): i.name for i in indexes for p in i.packages}
@@ -174,7 +176,7 @@ class UvCompile:
         config = "".join(f"{key} = {toml(value)}\n" for key, value in self.settings.items())
         (scratch / "settings.toml").write_text(config, encoding="utf-8")
         command = [find_uv_bin(), "pip", "compile", "pyproject.toml", *self.options]
-        command += self._pins.options
+        command += [*self._pins.options, *(["--refresh"] if self.refresh else [])]
         command += ["--no-progress", "--color=never", "--config-file=settings.toml"]
         command += ["--cache-dir", str(make_folder(cache_folder() / "downloads/uv"))]
         env = {"PATH": os.environ.get("PATH", ""), "HOME": str(scratch), **self.env}

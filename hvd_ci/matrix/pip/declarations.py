@@ -29,7 +29,6 @@ _LIMITS: dict[str, Role] = {
     "override-dependencies": "overrides",
     "build-constraint-dependencies": "build-constraints",
 }
-_NEVER = "; sys_platform == 'none'"
 
 
 def extras_in(text: str | None) -> list[str]:
@@ -132,9 +131,10 @@ class Declarations:
         lines = []
         for text, place in declared:
             with self._reading.at(place):
-                # `_follow` takes the addresses.
-                if "@" not in text or role not in ("pip", "overrides"):
-                    lines.append(markers.evaluable(" ".join(text.split())))
+                # `_follow` makes an override of each address.
+                if "@" not in text or role != "overrides":
+                    named = re.sub(r"@[^;]*", "", text) if role == "pip" else text
+                    lines.append(markers.evaluable(" ".join(named.split())))
         path = f"{self._relative(file.path)}:{key}"
         if lines and (path, role) not in self._reading.files:
             digest = digests.of_json(lines)[:12]
@@ -169,7 +169,10 @@ class Declarations:
         for settings in workspace.settings:
             excluded = settings.strings("exclude-dependencies")
             lists = {key: (role, settings.strings(key)) for key, role in _LIMITS.items()}
-            lists["exclude-dependencies"] = ("overrides", [(t + _NEVER, p) for t, p in excluded])
+            lists["exclude-dependencies"] = (
+                "overrides",
+                [(t + markers.NEVER, p) for t, p in excluded],
+            )
             for key, (role, listed) in lists.items():
                 if role == "overrides":
                     # uv would demand both overrides of one name.
@@ -179,7 +182,7 @@ class Declarations:
             everything = [EVERY_PACKAGE] if settings.get("no-binary", False) else []
             named = (name for name, _ in settings.strings("no-binary-package"))
             reading.choose_format(False, [*everything, *named])
-            for place, message in uv_settings.not_followed(settings):
+            for place, message in uv_settings.not_followed(settings, reading.setting):
                 reading.warn(place, message)
             if url := settings.get("index-url", ""):
                 searched.append(DeclaredIndex("", url, settings.place("index-url"), "last"))
@@ -228,13 +231,14 @@ class Declarations:
                     reading.warn(
                         source.place,
                         f"a build takes {source.name} from the index. To build with this one, "
-                        "list it under `pip` in the matrix.",
+                        "publish it on an index, and name that under `indexes` in the matrix.",
                     )
 
     def _follow_address(self, text: str, place: Place) -> None:
         if (name := visible.name_in(text)) in self._overruled:
-            return
-        if git := GIT.fullmatch(text):
+            if own := self._reading.git.get(name):
+                self._reading.add_git(replace(own, overrides=True))
+        elif git := GIT.fullmatch(text):
             if markers.holds(git["marker"], self._python):
                 self._reading.add_git(git_requirement("overrides", git))
         elif (wanted := _parsed(text)) and markers.applies(wanted, self._python):
@@ -293,7 +297,7 @@ class Declarations:
             f"{self._relative(pyproject.path)}:itself{key}",
             "overrides",
         ) not in self._reading.files:
-            left_out = [(source.name + _NEVER, source.place)]
+            left_out = [(source.name + markers.NEVER, source.place)]
             self._add_lines("overrides", pyproject, f"itself{key}", left_out)
             self._add_lines("pip", pyproject, f"dependencies{key}", wanted)
             self._uses.append(_Use(self._workspace(project.path, False), wanted, project.extras))

@@ -6,6 +6,9 @@ from hvd_ci.matrix import values
 from hvd_ci.matrix.axes import EXISTING
 from hvd_ci.matrix.problems import quoted
 
+# An override that ends in this leaves its package out.
+NEVER = "; sys_platform == 'none'"
+
 
 def applies(requirement: Requirement, python: str, **more: str) -> bool:
     """Return whether a marker holds on Linux with this Python. `existing` counts as the newest."""

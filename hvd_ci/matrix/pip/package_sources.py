@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -51,9 +52,11 @@ class Workspace:
         self.pyproject = Table.read(folder / "pyproject.toml")
         self.root = self.pyproject
         for above in folder.parents if not _has_members(self.pyproject) else ():
-            if (path := above / "pyproject.toml").is_file():
-                if b"workspace" in path.read_bytes() and folder in _members(Table.read(path)):
-                    self.root = Table.read(path)
+            if os.path.isfile(path := above / "pyproject.toml"):  # noqa: PTH113
+                # It may be nothing to do with this project.
+                with suppress(ValueError):
+                    if folder in _members(candidate := Table.read(path)):
+                        self.root = candidate
                 break
 
     @cached_property

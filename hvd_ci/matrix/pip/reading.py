@@ -38,6 +38,10 @@ class Setting:
     # Whether Horovod is a folder or git ref, as a project's own line may ask.
     own_horovod: bool = False
     indexes: tuple[Index, ...] = ()
+    has_date: bool = False
+    resolution: str = "highest"
+    # The distributions that the matrix gives a `compile`.
+    compilable: frozenset[str] = frozenset()
 
 
 @dataclass

@@ -76,6 +76,9 @@ def setting_of(fields: Mapping[str, Any], indexes: Sequence[Index]) -> Setting:
         frozenset(axis for axis in plain if not packages[axis].listed),
         isinstance(fields["horovod"], Checkout | GitRef),
         tuple(indexes),
+        fields["as_of"] != "auto",
+        fields["resolution"],
+        frozenset(canonicalize_name(it.distribution) for it in kinds.values() if it.compile),
     )
 
 

@@ -1,5 +1,6 @@
 """A project's TOML file, whose values are read with their types checked and their lines known."""
 
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -40,7 +41,7 @@ class Table:
     @classmethod
     def read(cls, path: Path) -> "Table":
         """Read a file. One that is not there is an empty table."""
-        text = projects.read_text(path, path.name) if path.is_file() else ""
+        text = projects.read_text(path, path.name) if os.path.isfile(path) else ""  # noqa: PTH113
         return cls(path, text, projects.parse_pyproject(text.encode(), path))
 
     def _offset(self, *words: str) -> int:

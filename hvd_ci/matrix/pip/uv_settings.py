@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
+from packaging.utils import canonicalize_name
+
+from hvd_ci.matrix.pip.reading import Setting
 from hvd_ci.matrix.pip.tables import Place, Table
 
 _COMPILE = "Declare the package under `packages`, with a `compile` that has `after` and `env`."
+_VARIABLES = "Set the backend's variables for those under `compile.env`."
 _WHEELS = "Write `--only-binary` in a requirement file."
 _INSTEAD = {
     "exclude-newer": "Give the cell an `as-of`.",
@@ -19,7 +23,7 @@ _INSTEAD = {
     **dict.fromkeys(("no-build", "no-build-package", "only-binary"), _WHEELS),
     **dict.fromkeys(("no-build-isolation", "no-build-isolation-package"), _COMPILE),
     **dict.fromkeys(("extra-build-dependencies", "extra-build-variables"), _COMPILE),
-    **dict.fromkeys(("config-settings", "config-settings-package"), _COMPILE),
+    **dict.fromkeys(("config-settings", "config-settings-package"), _VARIABLES),
 }
 # Under `pip`, these are for uv's pip commands alone, and have other shapes.
 _ONLY_FOR_PIP = {
@@ -28,10 +32,24 @@ _ONLY_FOR_PIP = {
 }
 
 
-def not_followed(settings: Table) -> Iterator[tuple[Place, str]]:
+def _is_answered(key: str, value: object, setting: Setting) -> bool:
+    """Tell whether the matrix has what the remedy asks for."""
+    if key == "exclude-newer":
+        return setting.has_date
+    if key == "resolution":
+        return str(value).startswith(setting.resolution)
+    if _INSTEAD.get(key) != _COMPILE:
+        return False
+    if not isinstance(value, list | dict):
+        return bool(setting.folders)
+    return {canonicalize_name(str(name)) for name in value} <= setting.compilable
+
+
+def not_followed(settings: Table, setting: Setting) -> Iterator[tuple[Place, str]]:
     for table, known in ((settings, _INSTEAD), (settings.table("pip"), _INSTEAD | _ONLY_FOR_PIP)):
         for key in (key for key in known if table.content.get(key)):
-            yield table.place(key), f"cells do not follow uv's `{key}`. {known[key]}"
+            if not _is_answered(key, table.content[key], setting):
+                yield table.place(key), f"cells do not follow uv's `{key}`. {known[key]}"
     groups = settings.table("dependency-groups")
     for name in groups.content:
         if "requires-python" in groups.table(name).content:

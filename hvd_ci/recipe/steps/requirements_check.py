@@ -8,6 +8,7 @@ from hvd_ci.builders.step import Step
 from hvd_ci.matrix.axes import HOROVOD, Checkout
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.pip import projects
+from hvd_ci.matrix.pip.markers import NEVER, on_each_platform
 from hvd_ci.spec import requirements
 from hvd_ci.spec.compiled_packages import compiled_packages
 
@@ -40,7 +41,11 @@ def roots_and_overrides(cell: Cell) -> tuple[list[str], list[str]]:
         for it in (*asked.projects, *asked.compiled)
         if it.distribution in asked.sourced
     ]
-    return _names(roots), _names(overrides)
+    holding = (t for t in overrides if any(on_each_platform(t.partition(";")[2], cell.python)))
+    kept = set(map(requirements.name_in, holding))
+    return _names(roots), [
+        each if requirements.name_in(each) in kept else each + NEVER for each in _names(overrides)
+    ]
 
 
 def check_requirements(matrix: Matrix, cell: Cell) -> Iterator[Step]:
