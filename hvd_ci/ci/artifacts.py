@@ -61,14 +61,16 @@ def fetch_base(github: GitHub, workflow: str, wanted: str, folder: Path) -> None
 
 
 def _finished_runs(github: GitHub, workflow: str, branch: str) -> Iterator[int]:
-    """Yield the ids of a branch's recent runs, scheduled ones first, as they have every cell."""
+    """Yield the ids of a branch's recent runs, newest first. Those on demand come last."""
     path = f"/actions/workflows/{quote(workflow, safe='')}/runs"
     # Never a pull request: a fork's branch can have any name.
-    for event in ("schedule", "push", "workflow_dispatch"):
-        runs = github.pages(path, "workflow_runs", branch=branch, event=event, status="completed")
-        for run in islice(runs, _RUNS_TO_TRY):
-            if run["conclusion"] in ("success", "failure"):
-                yield run["id"]
+    for events in (("schedule", "push"), ("workflow_dispatch",)):
+        ids: list[int] = []
+        for event in events:
+            query = {"branch": branch, "event": event, "status": "completed"}
+            runs = islice(github.pages(path, "workflow_runs", **query), _RUNS_TO_TRY)
+            ids += [run["id"] for run in runs if run["conclusion"] in ("success", "failure")]
+        yield from sorted(ids, reverse=True)
 
 
 def _fetch_cells(github: GitHub, run_id: int, folder: Path) -> bool:

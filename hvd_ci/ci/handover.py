@@ -3,6 +3,7 @@
 plan.json          the plan, with the jobs that the report expects
 github-output      `push`, `build`, `test` and any `export`, for $GITHUB_OUTPUT
 jobs/ID            a job's arguments, one a line; those of `export` start with the matrix file
+parts/ID.json      the arguments for each cell of a job that has several, to run one at a time
 digests/plan.json  the images that the registry already has, in the form of `build --json`
 locks/PATH         the nightly cells' locks, by their paths from the working folder
 timings/           an earlier run's unit records, by which every shard makes the same split
@@ -10,6 +11,7 @@ timings/           an earlier run's unit records, by which every shard makes the
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +54,7 @@ def _matrix_entry(job_id: str, job: CiJob) -> dict[str, Any]:
         "name": job.name,
         "labels": job.runner.labels,
         "allow_failure": job.allow_failure,
+        "artifacts": "{plan,build-*}" if job.command == "test" else "plan",
         "cache": job.caches[0] if job.caches else "",
         "cache_fallbacks": "\n".join(job.caches),
         **(passes if job.command == "test" else {}),
@@ -68,6 +71,7 @@ def _export_entries(plan: CiPlan) -> list[dict[str, Any]]:
             "id": "export",
             "format": plan.export.format,
             "labels": plan.cpu_runner.labels,
+            "artifacts": "{plan,build-*,test-*}",
             "cache": cache,
             "cache_fallbacks": cache,
             "repository": plan.export.repository,
@@ -79,6 +83,18 @@ def job_arguments(job: CiJob, matrix_file: Path) -> tuple[str, ...]:
     path = os.path.relpath(matrix_file)
     file_option = [] if path == "matrix.yaml" else [f"--file={path}"]
     return _require_printable((*file_option, *job.arguments))
+
+
+def _parts(job: CiJob, plan: CiPlan, matrix_file: Path) -> list[tuple[str, ...]]:
+    """Return the arguments for each cell. Only the merged report can judge the whole job."""
+    suites_of = {item.cell.name: {suite.name for suite in item.suites} for item in plan.work}
+    parts = []
+    for cell in job.cells:
+        suites = tuple(name for name in job.suites if name in suites_of[cell.name])
+        arguments = job_arguments(replace(job, cells=(cell,), suites=suites), matrix_file)
+        needs_flag = job.command == "test" and "--part" not in arguments
+        parts.append(("--part", *arguments) if needs_flag else arguments)
+    return parts
 
 
 def export_arguments(export: ExportJob, matrix_file: Path) -> tuple[str, ...]:
@@ -119,6 +135,9 @@ def write_handover(
     }
     for job_id, job in (plan.builds | plan.tests).items():
         files[f"jobs/{job_id}"] = "\n".join(job_arguments(job, matrix_file)) + "\n"
+        # A shard is a share of all its cells' units.
+        if len(job.cells) > 1 and not job.shard:
+            files[f"parts/{job_id}.json"] = json.dumps(_parts(job, plan, matrix_file))
     if plan.export:
         files["jobs/export"] = "\n".join(export_arguments(plan.export, matrix_file)) + "\n"
     for lock in (item.fresh_lock for item in plan.work if item.fresh_lock):

@@ -1,6 +1,7 @@
 """Find out what a run has to do: each cell's keys, its image in the registry, and its suites."""
 
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from hvd_ci.ci.jobs import CellWork, ExportJob, SuiteWork
+from hvd_ci.ci.jobs import CellWork, CiPlan, ExportJob, SuiteWork
 from hvd_ci.engines.protocol import ContainerEngine
 from hvd_ci.engines.registration import candidates
 from hvd_ci.lock.locker import this_platform
@@ -61,6 +62,17 @@ def wanted_export(
     if not has_registry(repository):
         raise BadInput(f"{repository} names no registry, so images would stay on a runner", remedy)
     return ExportJob(form, repository, tested)
+
+
+def require_apptainer(plan: CiPlan) -> None:
+    """Refuse a SIF export on GitHub's machines, which have no Apptainer unless a step adds it."""
+    hosted = all(label.startswith("ubuntu-") for label in plan.cpu_runner.labels)
+    if plan.export and plan.export.format == "sif" and hosted and not shutil.which("apptainer"):
+        raise BadInput(
+            "a SIF file needs Apptainer, which GitHub's machines lack",
+            "Export `image`, and run `apptainer pull` on the cluster. Or give `runners` a CPU "
+            "runner that has Apptainer, or install it in the jobs `plan` and `export`.",
+        )
 
 
 def read_base_timings(base: Path | None) -> Timings | None:

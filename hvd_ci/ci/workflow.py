@@ -71,7 +71,8 @@ def _with_requirement(text: str, requirement: str | None) -> str:
     if requirement is None:
         return text
     requirement = requirement.strip()
-    if not requirement or not requirement.isprintable() or requirement.startswith("-"):
+    # act reads a variable's value for expressions a second time, so `${{` cannot be escaped.
+    if not requirement.isprintable() or re.search(r"^(-|$)|\$\{\{", requirement):
         raise BadInput(
             f"{requirement!r} is not a requirement",
             "Give one line for pip, such as git+https://example.com/hvd-ci.git@COMMIT.",

@@ -93,6 +93,8 @@ def command(
     timings = work.read_base_timings(base)
     to_do = work.find_work(matrix, cells, suites, push=push, locked=locked, timings=timings)
     plan = make_plan(to_do, matrix.runners, push=push, cells_a_build=cells_a_build, export=exported)
+    if format_name == "github":
+        work.require_apptainer(plan)
     for note in plan.notes:
         progress.warn(note)
     progress.step("plan", plan.summary)

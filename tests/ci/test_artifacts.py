@@ -37,6 +37,14 @@ def test_the_base_is_the_branchs_last_whole_run(github, fetch, tmp_path):
     assert (tmp_path / "base/mark").read_text() == "right"
 
 
+@pytest.mark.parametrize("events", [("schedule", "push"), ("push", "schedule")])
+def test_the_newer_of_a_push_and_a_scheduled_run_is_the_base(github, fetch, tmp_path, events):
+    for event in events:
+        github.add_run(archive=results(event), event=event)
+    fetch("main")
+    assert (tmp_path / "base/mark").read_text() == events[-1]
+
+
 def test_a_branch_may_have_no_base_but_a_named_run_must(github, fetch, tmp_path, capsys):
     fetch("main")
     github.faults = [("/runs", error(403, "no"))]

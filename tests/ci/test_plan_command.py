@@ -184,3 +184,15 @@ def test_an_export_is_one_more_job_on_the_cpu_runner(plan, image):
 )
 def test_an_export_that_cannot_work_is_refused_before_any_job(plan, image, arguments, said):
     assert said in plan(*arguments.split(), code=2)[1]
+
+
+def test_a_sif_export_is_refused_only_where_it_would_lack_apptainer(plan, image, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    assert "needs Apptainer" in plan("--export", "sif", code=2)[1]
+    plan("--export", "sif", "--format", "buildkite")
+    Path("matrix.yaml").write_text(MATRIX.replace("runners:", "runners:\n  - {labels: [ours]}"))
+    plan("--export", "sif")
+    plan("--export", "sif", "--no-push", code=2)
+    Path("apptainer").touch(0o755)
+    monkeypatch.setenv("PATH", str(Path.cwd()))
+    plan("--export", "sif", "--no-push")

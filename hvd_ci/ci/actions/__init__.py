@@ -1,0 +1,1 @@
+"""What the GitHub workflow's steps do on a runner."""
