@@ -65,7 +65,7 @@ def _export_entries(plan: CiPlan) -> list[dict[str, Any]]:
     if not plan.export:
         return []
     # With no image to pull, the job builds the same key again, from the tests' extensions.
-    cache = "" if plan.push else CACHE_PREFIX
+    cache = CACHE_PREFIX if any(job.caches for job in plan.tests.values()) else ""
     return [
         {
             "id": "export",

@@ -106,7 +106,10 @@ def _group_cells(
             )
         groups += _split(items, math.ceil(len(items) / size))
     joined = [[item for group in run for item in group] for run in _split(groups, most)]
-    return [(items, caches[items[0].cell.name]) for items in joined]
+    return [
+        (items, caches[items[0].cell.name] if any(item.extension_keys for item in items) else ())
+        for items in joined
+    ]
 
 
 def _cache_prefixes(first: CellWork) -> tuple[str, ...]:

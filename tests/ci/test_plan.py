@@ -135,3 +135,8 @@ def test_any_plan_fits_runs_everything_once_and_compiles_nothing_twice(cells, pu
     compilers = names(plan.builds if push else plan.tests)
     compiled = [key for job in compilers for key in {key for name in job for key in keys[name]}]
     assert len(compiled) == len(set(compiled))
+
+
+def test_a_job_that_compiles_nothing_has_no_cache():
+    plan = make_plan([work("plain"), work("compiled", keys="a")], RUNNERS, push=True)
+    assert [bool(job.caches) for job in plan.builds.values()] == [False, True]

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from uv import find_uv_bin
 
 from hvd_ci.ci.workflow import FILE_NAME, starter_steps, starter_workflow
@@ -120,12 +121,10 @@ def test_a_dispatch_builds_pushes_pulls_tests_and_exports(act, clone, private_re
     assert run.results == ALL_GREEN | {"build": "success", "export": "success"}, run.output
     (built,) = json.loads((run.artifact("build-1") / "digests/build-1-1.json").read_text())
     assert built["status"] == "built" and built["digest"].startswith(f"{image}@sha256:")
-    (log,) = act.cache.glob("logs/*/pull.log")
-    assert f"pulling {built['digest']}" in log.read_text()
-    assert [cell["status"] for cell in run.report["cells"]] and run.report["tests"]["passed"] == 2
-    assert f"{image}-runtime" in run.logs["export"]
+    assert f"pulling {built['digest']}" in run.logs["test"]
+    assert run.report["tests"]["passed"] == 2
+    assert f"exported  {built['name']}  {image}-runtime@sha256:" in run.logs["export"]
     assert private_registry.docker_config.read_text() == "{}"
-    print(run.output)
 
 
 def test_the_lines_for_a_workflow_that_exists(act, clone, requirement):
@@ -135,3 +134,21 @@ def test_the_lines_for_a_workflow_that_exists(act, clone, requirement):
     )
     run = act.run(clone, "push")
     assert run.results == {"theirs": "success"} and "2 passed" in run.logs["theirs"], run.output
+
+
+def test_a_groups_own_cache_comes_before_a_newer_one_of_another(act, clone):
+    workflow = yaml.safe_load(starter_workflow())
+    setup = {"id": "setup", "run": 'echo "compiled=$HVD_CI_CACHE/ccache" >> "$GITHUB_OUTPUT"'}
+    work = 'mkdir -p "$HVD_CI_CACHE/ccache"; cd "$_"; echo found $(ls).; touch "$GITHUB_RUN_ID"'
+    steps = [
+        setup if step.get("id") == "setup" else {"run": work} if "JOB" in str(step) else step
+        for step in workflow["jobs"]["build"]["steps"]
+        if "-artifact@" not in step.get("uses", "")
+    ]
+    for group, found in (("a", ""), ("b", " 1"), ("a", " 1")):
+        entry = {"id": "build-1", "cache": f"all-{group}-", "cache_fallbacks": "all-"}
+        job = {"runs-on": "ubuntu-latest", "strategy": {"matrix": {"include": [entry]}}}
+        only_build = {"on": "push", "jobs": {"build": job | {"steps": steps}}}
+        (clone / ".github/workflows" / FILE_NAME).write_text(json.dumps(only_build))
+        run = act.run(clone, "push")
+        assert f"found{found}." in run.logs["build"], run.output

@@ -138,6 +138,28 @@ def test_a_hosted_runner_makes_room_between_cells(step, hand_over, monkeypatch):
         jobs.run(Recorder(a=(130, "")), "test-1")
 
 
+@pytest.mark.real
+@pytest.mark.engine
+def test_cells_that_ran_in_turn_make_one_whole_report(step, github, monkeypatch):
+    MATRIX.write_text(
+        "baseline: {python: 3.9, horovod: none}\n"
+        "cells: [{name: a}, {name: b, python: 3.8}]\n"
+        "suites: [{name: x, run: 'true'}, {name: y, run: 'true', when: {python: 3.8}}]"
+    )
+    step.set(RUNNER_ENVIRONMENT="github-hosted", HVD_CI_JOBS="plan success, test success")
+    monkeypatch.setattr("hvd_ci.ci.plan.MOST_JOBS", 1)
+    # Never on this machine's engine, which others may use.
+    monkeypatch.setattr(machine, "make_room", lambda: None)
+    assert run(["lock"]) == run(["github", "plan"]) == 0
+    (step.temp / "out").rename(step.temp / "in")
+    assert run(["github", "run", "test-1"]) == 0
+    assert sorted(path.name for path in step.temp.glob("out/results/test-1/*")) == ["1", "2"]
+    (step.temp / "out/results").rename(step.temp / "in/results")
+    assert run(["github", "report"]) == 0
+    report = json.loads((step.temp / "in/results/report.json").read_text())
+    assert (report["whole"], report["runs"]["passed"]) == (True, 3)
+
+
 def test_each_green_cell_is_exported_whatever_else_fails(step, hand_over):
     hand_over(export=ExportJob("wheel"))
     calls = Recorder(plan=(0, "a\nb\n"), a=(1, "failed a\n"), b=(0, "exported b\n"))
