@@ -116,22 +116,29 @@ class Act:
             command, cwd=clone, env=env | self.env, stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False,
         )  # fmt: skip
-        (folder / "act.jsonl").write_text(done.stdout)
+        (folder / "act.log").write_text(done.stdout)
         return _read(done, folder)
 
     def _stand_ins(self, clone):
-        """Write a local repository for each action that the clone's workflows use."""
-        text = "".join(file.read_text() for file in clone.glob(".github/workflows/*"))
+        """Write a local repository for each action. act would clone any other from GitHub."""
         repositories = {}
-        for owner, name, inside, ref in re.findall(r"uses:.* ([\w-]+)/([\w-]+)/?(\w*)@(\w+)", text):
-            if name != "checkout":
-                root = repositories[f"{owner}/{name}@{ref}"] = self.folder / "actions" / name
-                (root / inside).mkdir(parents=True, exist_ok=True)
-                script = "-".join(filter(None, (name, inside)))
-                shutil.copy(STAND_INS / f"{script}.js", root / inside / "main.js")
-                action = {"name": script, "runs": {"using": "node20", "main": "main.js"}}
-                (root / inside / "action.yml").write_text(yaml.safe_dump(action))
+        for step in _steps_with_actions(clone):
+            path, _, ref = step["uses"].partition("@")
+            owner, name, *inside = path.split("/")
+            if path == "actions/checkout" and not {"ref", "repository"} & {*step.get("with", ())}:
+                continue
+            root = repositories[f"{owner}/{name}@{ref}"] = self.folder / "actions" / name
+            (folder := root.joinpath(*inside)).mkdir(parents=True, exist_ok=True)
+            shutil.copy(STAND_INS / f"{'-'.join((name, *inside))}.js", folder / "main.js")
+            action = {"name": path, "runs": {"using": "node20", "main": "main.js"}}
+            (folder / "action.yml").write_text(yaml.safe_dump(action))
         return repositories
+
+
+def _steps_with_actions(clone):
+    for file in clone.glob(".github/workflows/*"):
+        for job in yaml.safe_load(file.read_text())["jobs"].values():
+            yield from (step for step in job["steps"] if "uses" in step)
 
 
 # A job installs its own hvd-ci, and these tests may run in a workflow themselves.

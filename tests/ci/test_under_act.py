@@ -9,7 +9,7 @@ import pytest
 import yaml
 from uv import find_uv_bin
 
-from hvd_ci.ci.workflow import FILE_NAME, starter_steps, starter_workflow
+from hvd_ci.ci.workflow import FILE_NAME, starter_workflow
 from tests.ci.act import Act, install_clients, pull_request
 from tests.ci.github_server import TOKEN
 from tests.ci.test_requirement import git
@@ -50,16 +50,11 @@ def project(tmp_path_factory, requirement):
     (folder / "tests/test_sum.py").write_text(TESTS)
     (folder / "requirements.txt").write_text("six\n")
     (folder / ".gitignore").write_text(IGNORED)
-    # Neither is meant for hvd-ci's own environment.
+    # Too old for hvd-ci's own environment.
     (folder / ".python-version").write_text("3.9\n")
-    (folder / "uv.toml").write_text("no-index = true\n")
     git(folder, "init", "-qb", "main")
     commit(folder)
-    (folder / "matrix.yaml").write_text(
-        "baseline: {python: 3.9, horovod: none, pip: [six]}\nsuites: [{name: t, pytest: [tests]}]\n"
-    )
-    (folder / ".github/workflows").mkdir(parents=True)
-    (folder / ".github/workflows" / FILE_NAME).write_text(starter_workflow(requirement, folder))
+    hvd_ci(folder, "init", "--requirement", requirement)
     hvd_ci(folder, "lock")
     commit(folder)
     return folder
@@ -128,9 +123,11 @@ def test_a_dispatch_builds_pushes_pulls_tests_and_exports(act, clone, private_re
 
 
 def test_the_lines_for_a_workflow_that_exists(act, clone, requirement):
+    said = hvd_ci(clone, "init", "--ci", "step", "--requirement", requirement)
+    lines = said.split("\n\n")[1]
     (clone / ".github/workflows" / FILE_NAME).write_text(
         "on: push\njobs:\n  theirs:\n    runs-on: ubuntu-latest\n    steps:\n"
-        f"      - uses: actions/checkout@v7\n{starter_steps(requirement)}"
+        f"      - uses: actions/checkout@v7\n{lines}"
     )
     run = act.run(clone, "push")
     assert run.results == {"theirs": "success"} and "2 passed" in run.logs["theirs"], run.output
