@@ -1,6 +1,7 @@
 """The workflow that `init` writes, under act: real uv, hvd-ci, Docker and registry."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -96,35 +97,37 @@ def test_a_push_is_green_and_is_the_base_of_pull_requests(act, clone, github):
     assert broken.results == ALL_GREEN | {"test": "failure", "report": "failure"}, broken.output
     (change,) = broken.report["newly_failed"]
     assert change["test"].endswith("test_sum::test_sum")
-    assert "file=tests/test_sum.py" in broken.logs["report"], broken.output
+    assert re.search(r"::error title=\S*test_sum", broken.logs["report"]), broken.output
     assert TOKEN not in push.output + fork.output + broken.output
 
 
-def test_a_dispatch_builds_pushes_pulls_tests_and_exports(act, clone, private_registry):
+@pytest.mark.parametrize("export", ["none", pytest.param("image", marks=pytest.mark.shipping)])
+def test_a_dispatch_builds_pushes_pulls_and_tests(act, clone, private_registry, export):
     image = f"{private_registry.host}/cells"
     remove = f"docker images -q '{image}*' --format '{{{{.Repository}}}}:{{{{.Tag}}}}'"
     remove += " | xargs -r docker rmi"
     act.env["FORGET_LAST_JOB"] = f"{remove}; {act.env['FORGET_LAST_JOB']}"
     try:
         run = act.run(
-            clone, "workflow_dispatch", {"inputs": {"export": "image"}},
+            clone, "workflow_dispatch", {"inputs": {"export": export}},
             variables={"HVD_CI_IMAGE": image, "HVD_CI_REGISTRY_USER": USER},
             secrets={"HVD_CI_REGISTRY_PASSWORD": PASSWORD},
         )  # fmt: skip
     finally:
         subprocess.run(remove, shell=True, check=False)
-    assert run.results == ALL_GREEN | {"build": "success", "export": "success"}, run.output
+    exported = {"export": "success"} if export == "image" else {}
+    assert run.results == ALL_GREEN | {"build": "success"} | exported, run.output
     (built,) = json.loads((run.artifact("build-1") / "digests/build-1-1.json").read_text())
     assert built["status"] == "built" and built["digest"].startswith(f"{image}@sha256:")
     assert f"pulling {built['digest']}" in run.logs["test"]
     assert run.report["tests"]["passed"] == 2
-    assert f"exported  {built['name']}  {image}-runtime@sha256:" in run.logs["export"]
+    assert not exported or f"  {image}-runtime@sha256:" in run.logs["export"]
     assert private_registry.docker_config.read_text() == "{}"
 
 
 def test_the_lines_for_a_workflow_that_exists(act, clone, requirement):
     said = hvd_ci(clone, "init", "--ci", "step", "--requirement", requirement)
-    lines = said.split("\n\n")[1]
+    lines = "\n".join(re.findall(r"^ {6}.*", said, re.MULTILINE))
     (clone / ".github/workflows" / FILE_NAME).write_text(
         "on: push\njobs:\n  theirs:\n    runs-on: ubuntu-latest\n    steps:\n"
         f"      - uses: actions/checkout@v7\n{lines}"
@@ -142,10 +145,10 @@ def test_a_groups_own_cache_comes_before_a_newer_one_of_another(act, clone):
         for step in workflow["jobs"]["build"]["steps"]
         if "-artifact@" not in step.get("uses", "")
     ]
-    for group, found in (("a", ""), ("b", " 1"), ("a", " 1")):
+    for group, found in (("a", ""), ("b", "1"), ("a", "1")):
         entry = {"id": "build-1", "cache": f"all-{group}-", "cache_fallbacks": "all-"}
         job = {"runs-on": "ubuntu-latest", "strategy": {"matrix": {"include": [entry]}}}
         only_build = {"on": "push", "jobs": {"build": job | {"steps": steps}}}
         (clone / ".github/workflows" / FILE_NAME).write_text(json.dumps(only_build))
         run = act.run(clone, "push")
-        assert f"found{found}." in run.logs["build"], run.output
+        assert f"found {found}." in run.logs["build"], run.output
