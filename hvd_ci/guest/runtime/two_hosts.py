@@ -51,11 +51,13 @@ class Hosts:
             return failure(ended, f"starting {RANKS} ranks", error, "ssh")
         total = expected_sum(RANKS)
         wanted = [{"rank": rank, "size": RANKS, "total": total} for rank in range(RANKS)]
-        for name in reports[0]:
+        # A report also lists the MPI libraries that were loaded.
+        sums = [name for name, fact in reports[0].items() if isinstance(fact, dict)]
+        for name in sums:
             seen = [report.get(name) for report in reports]
             if seen != wanted:
                 return Result(f"a sum with {name} gave {seen}, and not {wanted}", "package-check")
-        return self._on_each(Result(f"{RANKS} ranks summed with {', '.join(reports[0])}"))
+        return self._on_each(Result(f"{RANKS} ranks summed with {', '.join(sums)}"))
 
     def _on_each(self, result: Result) -> Result:
         where = f"on {' and '.join(self._names)}"
