@@ -103,6 +103,11 @@ def test_a_git_source_holds_where_its_conditions_do(project, keys, ref):
     assert requested(project, "pip: ['.[cpu]']", APP + sources).git == expected
 
 
+def test_a_name_that_is_no_string_is_a_mistake(project):
+    with pytest.raises(BadInput, match="name must be a string"):
+        load(project, "pip: [.]", APP.replace('"app"', "[]"))
+
+
 def test_each_cell_evaluates_a_marker_with_its_own_python(project):
     project.write("r.txt", f"lib @ git+{URL} ; python_version < '3.9'")
     text = "baseline: {horovod: none, python: 3.8, pip: [-r r.txt]}\ncells: {python: [3.8, 3.9]}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from glob import glob
 from pathlib import Path
 from typing import Literal
 
@@ -152,8 +153,10 @@ def _members(pyproject: Table) -> list[Path]:
     workspace, folder = pyproject.table("tool", "uv", "workspace"), pyproject.path.parent
 
     def matching(key: str) -> set[Path]:
-        globs = {os.path.normpath(glob).lstrip("/") for glob, _ in workspace.strings(key)}
-        return {Path(os.path.normpath(p)) for glob in globs - {".", ""} for p in folder.glob(glob)}
+        patterns = (pattern for pattern, _ in workspace.strings(key))
+        # Path's own raises on a long name, and on an absolute one.
+        found = (glob(each, root_dir=folder, recursive=True) for each in patterns)  # noqa: PTH207
+        return {Path(os.path.normpath(folder / name)) for names in found for name in names}
 
     return sorted(matching("members") - matching("exclude"))
 

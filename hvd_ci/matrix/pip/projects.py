@@ -94,6 +94,8 @@ def declared_requirements(folder: Path, extras: Sequence[str]) -> list[str]:
     build_requirements(pyproject)
     if not (static := static_metadata(pyproject)):
         return []
+    if not isinstance(static["name"], str):
+        raise ValueError("in pyproject.toml, the project's name must be a string. Correct it.")
     optional = static.get("optional-dependencies", {})
     if not isinstance(optional, dict):
         raise ValueError("in pyproject.toml, optional-dependencies must be a table. Correct it.")
