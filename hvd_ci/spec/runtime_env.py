@@ -27,6 +27,13 @@ def given_variables(cell: Cell, root: PurePath) -> dict[str, str]:
     return {**of_packages, **dict(cell.env)}
 
 
+def open_mpi_settings(cell: Cell) -> dict[str, str]:
+    if cell.controller not in (Controller.OPENMPI, Controller.OPENMPI_GLOO):
+        return {}
+    # Open MPI wants an ssh even for one machine, and ptrace for its fastest copies.
+    return {"plm_rsh_agent": "ssh:false", "btl_vader_single_copy_mechanism": "none"}
+
+
 def environment(cell: Cell, root: PurePath) -> tuple[list[str], dict[str, str]]:
     """Return the folders that come first on PATH, and the other variables."""
     folders = ["python"]
@@ -43,10 +50,7 @@ def environment(cell: Cell, root: PurePath) -> tuple[list[str], dict[str, str]]:
         env.update(CCL_ROOT=prefix, CCL_ATL_TRANSPORT="mpi")
         env.update(HOROVOD_CPU_OPERATIONS="CCL", CCL_CONFIGURATION="cpu")
         env["LD_LIBRARY_PATH"] = f"{prefix}/lib:{env['LD_LIBRARY_PATH']}"
-    if cell.controller in (Controller.OPENMPI, Controller.OPENMPI_GLOO):
-        # Open MPI wants an ssh even for one machine, and ptrace for its fastest copies.
-        env["OMPI_MCA_plm_rsh_agent"] = "ssh:false"
-        env["OMPI_MCA_btl_vader_single_copy_mechanism"] = "none"
+    env.update({f"OMPI_MCA_{name}": value for name, value in open_mpi_settings(cell).items()})
     folders += conda_folders(cell)
     return [str(root / folder / "bin") for folder in folders], {
         **env,

@@ -2,12 +2,6 @@ compile: {after: [mpi], or-wheel: true}
 check: python -c "from mpi4py import MPI; print(MPI.Get_library_version())"
 tests: {controllers: [mpi], without-horovod: true}
 
-# Its wheel loads an MPI when it is imported, and would otherwise take the system's.
-variants:
-  - {when: {controller: [openmpi, openmpi-gloo]}, env: {MPI4PY_LIBMPI: "{root}/mpi/lib/libmpi.so.40"}}
-  - {when: {controller: mpich}, env: {MPI4PY_LIBMPI: "{root}/mpi/lib/libmpi.so.12"}}
-  - {when: {controller: [intelmpi, oneccl]}, env: {MPI4PY_LIBMPI: "{root}/python/lib/libmpi.so.12"}}
-
 rules:
   - id: setuptools-for-mpi4py
     when: {mpi4py: "<4.1.2"}

@@ -25,6 +25,7 @@ from hvd_ci.sources.patches import PATCHES, patch_name
 from hvd_ci.spec import env_paths, requirements
 from hvd_ci.spec.compiled_packages import CompiledPackage, compiled_packages
 from hvd_ci.spec.layers import cuda_options, layers_of, warm_ups
+from hvd_ci.spec.runtime_env import open_mpi_settings
 
 _SSH = Step("add-ssh", "installing ssh", ("ssh", "install"), of_system=True, uses_uv=False)
 
@@ -79,6 +80,10 @@ def _side_steps(cell: Cell, conda: list[str], indexes: Sequence[Index]) -> Itera
 
 def _last_steps(matrix: Matrix, cell: Cell, indexes: Sequence[Index]) -> Iterator[Step]:
     """Yield the steps on top of all that is downloaded, each after the one before."""
+    loads_mpi = any(kind.compile and kind.compile.or_wheel for kind in cell.kinds.values())
+    if loads_mpi and "mpi" in requirements.conda_specs(cell, "x86_64"):
+        settings = (f"{name}={value}" for name, value in open_mpi_settings(cell).items())
+        yield Step("share-mpi", "showing the MPI to Python", ("build.share_mpi", *settings))
     if requirements.OWN_CONDA in requirements.conda_folders(cell):
         yield Step("link-libraries", "showing conda's libraries to Python", ("build.libraries",))
     if cell.requested.projects:
