@@ -14,6 +14,7 @@ from hvd_ci.engines.docker import buildkit, images
 from hvd_ci.engines.docker.engine import DockerEngine
 from hvd_ci.support.errors import Unavailable
 from tests.container_engines import BASE, ask, output_of, with_dockerfile
+from tests.engines.test_running import wait_for
 
 pytestmark = pytest.mark.engine
 
@@ -41,6 +42,9 @@ def test_pruning_everything_frees_only_our_own_build_cache(engine, tiny, log, mo
         engine.remove(engine.assemble(recipe, {}, log))
     # Narrowed, so that the test spares the real cells in this engine's cache.
     monkeypatch.setattr(buildkit, "_OWN_STEP", re.compile(f"({buildkit._OWN_STEP.pattern}){ours}"))
+    # BuildKit lets go of a cache mount a moment after its build, and prunes none that is in use.
+    records = engine._builder._records
+    wait_for(lambda: not any(it["InUse"] and ours in it["Description"] for it in records()))
     engine._builder.prune(everything=True)
     left = " ".join(record["Description"] for record in engine._builder._records())
     assert (ours in left, theirs in left) == (False, True)
