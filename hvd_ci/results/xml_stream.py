@@ -15,12 +15,7 @@ CHUNK_BYTES = 2**20
 _DECLARATION = re.compile(r"\A[\s\ufeff]*<\?xml\s[^>]*\?>")
 # Saving a file in another Unicode encoding leaves its declaration stale, so those are ignored.
 _LEGACY_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!(?i:utf))([\w.-]+)""")
-# Names and messages come before any other text, because a test's output may hold binary data.
-_NOT_ASCII = (
-    re.compile(rb"""name=["'][^<>"\x80-\xff]{0,500}([\x80-\xff]+[\0-\x7f])"""),
-    re.compile(rb"""message=["'][^<>"\x80-\xff]{0,500}([\x80-\xff]+[\0-\x7f])"""),
-    re.compile(rb"[\0-\x7f]([\x80-\xff]+[\0-\x7f])"),
-)
+_OR_WINDOWS = "hvd-ci-or-windows"
 _FORBIDDEN = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#([0-9]{1,7});|&#x([0-9a-fA-F]{1,6});"
 )
@@ -52,9 +47,7 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
 
 def parse(file: IO[bytes], new_target: Callable[[], _Target]) -> _Target:
     """Feed a file to a new target, and return that. What XML forbids is spelt out."""
-    declared = _LEGACY_ENCODING.match(next(_chunks(file), b""))
-    encoding = encoding_of(_sample(file), declared[1].decode() if declared else WINDOWS) or WINDOWS
-    text = partial(_text, file, encoding)
+    text = partial(_text, file, _encoding(file))
     with suppress(expat.ExpatError):
         return _feed(text(), new_target())
     try:
@@ -64,24 +57,35 @@ def parse(file: IO[bytes], new_target: Callable[[], _Target]) -> _Target:
         raise Unreadable(_explain(text(), error)) from error
 
 
-def _sample(file: IO[bytes]) -> bytes:
-    """Return a few whole characters that stand for a file too large to decode at once."""
-    head = next(_chunks(file), b"")[:4]
-    if head.startswith(codecs.BOM_UTF8):
-        return codecs.BOM_UTF8 + b"<"
-    if b"\0" in head or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return head
-    for pattern in _NOT_ASCII:
-        text = b""
-        for chunk in _chunks(file):
-            text = text[-1000:] + chunk
-            if not text.isascii() and (match := pattern.search(text)):
-                return match[1]
-    return head
+def _encoding(file: IO[bytes]) -> str:
+    """Return the encoding that a file's start shows, or else UTF-8."""
+    head = next(_chunks(file), b"")
+    if b"\0" in head[:8]:  # UTF-16 or UTF-32.
+        return encoding_of(head[:8]) or "utf_8_sig"
+    if (declared := _LEGACY_ENCODING.match(head)) and not _is_utf_8(file):
+        with suppress(LookupError, UnicodeError):
+            if declared[0].decode(name := declared[1].decode(), _OR_WINDOWS).isascii():
+                return name
+    return "utf_8_sig"
+
+
+def _is_utf_8(file: IO[bytes]) -> bool:
+    with suppress(UnicodeError):
+        return all(codecs.iterdecode(_chunks(file), "utf_8"))
+    return False
+
+
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    """Read the bytes that do not fit as Windows-1252, so that binary output spoils only itself."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode(WINDOWS, "replace"), error.end
+
+
+codecs.register_error(_OR_WINDOWS, _as_windows)
 
 
 def _text(file: IO[bytes], encoding: str) -> Iterator[str]:
-    pieces = codecs.iterdecode(_chunks(file), encoding, "replace")
+    pieces = codecs.iterdecode(_chunks(file), encoding, _OR_WINDOWS)
     # The declaration goes, but its lines stay, so that an error's line number is right.
     yield _DECLARATION.sub(lambda match: "\n" * match[0].count("\n"), next(pieces, ""))
     yield from pieces

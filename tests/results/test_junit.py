@@ -243,6 +243,17 @@ def test_binary_output_changes_no_message():
     assert parse_junit(b"<testsuite>" + noisy + failed + b"</testsuite>").runs[1].message == "5 ≠ 6"
 
 
+@pytest.mark.parametrize(("declared", "text"), [("utf-8", "5 ≠ 6 é"), ("shift_jis", "日本語")])
+def test_binary_output_changes_no_traceback(declared, text):
+    noisy = b'<testcase name="a"><system-out>\xff\xe9 </system-out></testcase>'
+    failed = f'<testcase name="b"><failure message="m">{text}</failure></testcase>'
+    start = f'<?xml version="1.0" encoding="{declared}"?><testsuite>'.encode()
+    assert (
+        parse_junit(start + noisy + failed.encode(declared) + b"</testsuite>").runs[1].detail
+        == text
+    )
+
+
 def test_a_pipe_is_read():
     source, sink = os.pipe()
     with os.fdopen(source, "rb"):
