@@ -8,7 +8,7 @@ from hvd_ci.report.overview import Overview, advice_lines
 from hvd_ci.report.pages import SUMMARY_BYTES, to_markdown
 from hvd_ci.results.model import PROBLEM_WORDS
 from hvd_ci.support import progress
-from hvd_ci.support.text import one_line, plural, printable, shorten
+from hvd_ci.support.text import first_few, one_line, plural, printable, shorten
 
 # GitHub shows this many of each level for a step, and drops the rest in silence.
 PER_LEVEL = 10
@@ -39,6 +39,10 @@ def annotations(overview: Overview) -> Iterator[str]:
         for message, properties in entries:
             listed = ",".join(f"{key}={_escape_property(text)}" for key, text in properties.items())
             yield f"::{level} {listed}::{_escape_data(shorten(message, 3000))}"
+    if fixed := overview.report.comparison and overview.report.comparison.fixed:
+        tests = first_few([str(change.test) for change in fixed], PER_LEVEL, "\n")
+        title = f"{plural(len(fixed), 'test')} fixed"
+        yield f"::notice title={_escape_property(title)}::{_escape_data(shorten(tests, 3000))}"
 
 
 def _findings(overview: Overview) -> Iterator[tuple[bool, str, dict[str, str]]]:

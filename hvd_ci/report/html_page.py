@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hvd_ci.report.overview import CellRow, Overview, State, state_from
+from hvd_ci.results.causes import origin_of
 from hvd_ci.results.model import CaseId, CellResult, Counts, Outcome, outcomes_of
+from hvd_ci.results.names import describe
 from hvd_ci.support.text import duration, plural
 
 MAX_LOGS = 200
@@ -96,6 +98,17 @@ class HtmlPage:
             reason = reasons[cells[0]].get(test, "")
             listed.append(ListedTest(test, texts[places[test]], len(set(cells)), reason))
         return listed
+
+    def versions(self, cell: CellResult) -> list[str]:
+        """Return Python and the cell's axes that are packages, as they were installed."""
+        axes = {axis: value for axis, value in cell.axes.items() if value}
+        kinds = origin_of(cell.record).packages
+        installed = {
+            axis: cell.packages.get(kinds[axis].distribution if axis in kinds else axis, value)
+            for axis, value in axes.items()
+            if axis in kinds or axis in ("python", "horovod", "cuda")
+        }
+        return [describe(axis, value) for axis, value in installed.items()]
 
     def tail(self, log: Path) -> str:
         try:

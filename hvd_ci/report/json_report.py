@@ -33,6 +33,8 @@ def to_json(report: Report) -> str:
         "reasons": report.reasons,
         "whole": report.whole,
         "skip_gate_failed": report.skips_fail,
+        "date": report.date,
+        "commits": [commit.model_dump() for commit in report.commits],
         "tests": asdict(report.tests),
         "runs": asdict(report.runs),
         "reused": len(report.reused),
@@ -46,6 +48,7 @@ def to_json(report: Report) -> str:
             for change in changes.newly_skipped
         ],
         "removed": [_change_json(change) for change in changes.removed],
+        "fixed": [_change_json(change) for change in changes.fixed],
         "failures": [_failure_json(failure) for failure in report.failures],
         "problems": [
             {**vars(problem), "log": problem.log and str(problem.log)}

@@ -79,6 +79,7 @@ class Overview:
             "newly failed": changes.newly_failed,
             "newly skipped": changes.newly_skipped,
             "removed": changes.removed,
+            "fixed": changes.fixed,
         }
         self.changes = {title: self._groups(tests) for title, tests in by_title.items() if tests}
         self.change_counts = {title: len(tests) for title, tests in by_title.items()}
@@ -117,6 +118,7 @@ class Overview:
         asides = (
             (new_skips, "test", "{} newly skipped"),
             (self.change_counts["removed"], "test", "{} removed"),
+            (self.change_counts["fixed"], "test", "{} fixed"),
             (len(report.flaky), "flaky test", "{}"),
             (allowed, "allowed failure", "{}"),
             (not_run, "unit", "{} not run (allowed)"),
@@ -140,8 +142,12 @@ class Overview:
         return f"{place}, rank{'s' * (len(ranks) > 1)} {', '.join(map(str, ranks))}"
 
     def when(self, unit: ReportedUnit) -> str:
-        """Return the time of a reused unit's pass, to the minute."""
-        return f"{(unit.reused or '')[:16].replace('T', ' ')} UTC"
+        """Return the time of a reused unit's pass."""
+        return _to_the_minute(unit.reused or "")
+
+    @property
+    def date(self) -> str:
+        return _to_the_minute(self.report.date) if self.report.date else ""
 
     def sentence(self, pattern: Pattern) -> str:
         if not pattern.tests:
@@ -211,6 +217,10 @@ class Overview:
         state = state_of(self.report, cell)
         pair = self._pairs.get(cell.name)
         return CellRow(cell, self.labels[cell.name], state, tuple(filter(None, remarks)), pair)
+
+
+def _to_the_minute(iso_time: str) -> str:
+    return f"{iso_time[:16].replace('T', ' ')} UTC"
 
 
 def _group_alike(problems: Sequence[Problem]) -> list[list[Problem]]:

@@ -23,7 +23,7 @@ _STATES = {
     "allowed": ("allow", "yellow"),
     "not-run": ("--", "yellow"),
 }
-_CHANGE_COLOURS = {"newly failed": "red", "newly skipped": "yellow", "removed": "yellow"}
+_CHANGE_COLOURS = {"newly failed": "red", "fixed": "green"}
 
 
 def print_report(overview: Overview, footer: str = "") -> None:
@@ -174,10 +174,12 @@ class _Renderer:
         yield _heading("Since the base")
         for title, groups in self.overview.changes.items():
             heading = f"{title.capitalize()} ({self.overview.change_counts[title]:,})"
-            heading = "  " + click.style(heading, fg=_CHANGE_COLOURS[title], bold=True)
+            heading = "  " + click.style(
+                heading, fg=_CHANGE_COLOURS.get(title, "yellow"), bold=True
+            )
             yield from self.section(heading, map(self.group, groups), indent=4)
         if not self.overview.changes:
-            yield "  No test newly fails, is newly skipped or is removed."
+            yield "  No test newly fails, is newly skipped, is removed or is fixed."
             yield from self.versions(self.overview.versions(comparison.pairs), "  changed ")
         yield from self.wrap(self.overview.places(comparison.new_cells), "  new cells  ")
         yield from self.wrap(self.overview.places(comparison.gone_cells), "  cells gone ")

@@ -65,7 +65,7 @@ def worst_of(parts: Iterable[_Outcomes]) -> _Outcomes:
 
 
 def compare(cells: Sequence[CellResult], base: Sequence[Snapshot], scope: Scope) -> Comparison:
-    """Return the tests that newly fail, newly skip or are gone, and how the cells pair up."""
+    """Return the tests that newly fail, newly skip, are gone or are fixed, and the pairs."""
     unselected = scope.left_out.keys() - {cell.name for cell in cells}
     base = with_current_ids([old for old in base if old.name not in unselected], cells)
     partners = pair_cells(cells, base)
@@ -105,12 +105,16 @@ def compare(cells: Sequence[CellResult], base: Sequence[Snapshot], scope: Scope)
                     places[test][cell.name] = reason(cell, test)
         return tuple(Change(test, test in everywhere, places[test]) for test in sorted(places))
 
+    fixed = _fixed(paired, base, now)
+    mended = {change.test for change in fixed}
+    # A plain folder may be a shard, and tests move between shards.
+    removed = changes(_removed, [(cell, old) for cell, old in paired if cell.axes])
     taken = {old.name for old in partners.values()}
     return Comparison(
         newly_failed=changes(_newly_failed, paired),
         newly_skipped=changes(_newly_skipped, paired, skips=True),
-        # A plain folder may be a shard, and tests move between shards.
-        removed=changes(_removed, [(cell, old) for cell, old in paired if cell.axes]),
+        removed=tuple(each for each in removed if each.test.classname or each.test not in mended),
+        fixed=fixed,
         pairs={cell.name: Pair(cell.name, old.name, _versions(cell, old)) for cell, old in paired},
         new_cells=tuple(cell.name for cell in cells if cell.name and cell.name not in partners),
         gone_cells=tuple(old.name for old in base if old.name and old.name not in taken),
@@ -133,16 +137,18 @@ def _selected(old: Snapshot, cell: Snapshot, scope: Scope) -> Snapshot:
 def _among(before: _Outcomes, now: _Outcomes) -> _Outcomes:
     """Keep the tests that are still there. A module that now skips itself stands for its tests."""
     modules = tuple(f"{test.name}." for test in now if not test.classname)
+    collected = _passing(now)
     return {
         test: outcome
         for test, outcome in before.items()
-        if test in now or f"{test.classname}.".startswith(modules)
+        if test in now
+        or f"{test.classname}.".startswith(modules)
+        or (outcome.bad and test in collected)
     }
 
 
 def _newly_failed(now: _Outcomes, before: _Outcomes) -> set[CaseId]:
-    failing = (test for test, outcome in now.items() if outcome >= Outcome.FAILED)
-    return {test for test in failing if not before.get(test, Outcome.PASSED).bad}
+    return {test for test in _failing(now) if not before.get(test, Outcome.PASSED).bad}
 
 
 def _newly_skipped(now: _Outcomes, before: _Outcomes) -> set[CaseId]:
@@ -159,6 +165,39 @@ def _newly_skipped(now: _Outcomes, before: _Outcomes) -> set[CaseId]:
 
 def _removed(now: _Outcomes, before: _Outcomes) -> set[CaseId]:
     return before.keys() - now.keys()
+
+
+def _fixed(
+    paired: Sequence[tuple[CellResult, Snapshot]], base: Sequence[Snapshot], now: _Outcomes
+) -> tuple[Change, ...]:
+    """Return the tests that pass where they failed. A pass elsewhere shows nothing."""
+    places: dict[CaseId, dict[str, str]] = defaultdict(dict)
+    for cell, old in paired:
+        if tests := _failing(old.outcomes):
+            tests &= _passing(cell.outcomes)
+            for suite, before in old.suites.items() if cell.suites else ():
+                tests -= _failing(before) - _passing(cell.suites.get(suite, {}))
+            for test in tests:
+                places[test][cell.name] = ""
+    if loose := _failing(worst_of(old.outcomes for old in base if not old.axes)):
+        for test in loose & _passing(now):
+            places.setdefault(test, {})
+    failing = _failing(now)
+    return tuple(Change(test, test not in failing, places[test]) for test in sorted(places))
+
+
+def _failing(outcomes: _Outcomes) -> set[CaseId]:
+    return {test for test, outcome in outcomes.items() if outcome >= Outcome.FAILED}
+
+
+def _passing(outcomes: _Outcomes) -> set[CaseId]:
+    """Return the tests that pass, and the modules that were collected, which have no case then."""
+    classes = {test.classname for test in outcomes}
+    modules = {
+        CaseId("", name.rsplit(".", up)[0]) for name in classes for up in range(name.count(".") + 1)
+    }
+    passed = {test for test, outcome in outcomes.items() if outcome is Outcome.PASSED}
+    return passed | (modules - outcomes.keys())
 
 
 def pair_cells(cells: Sequence[Snapshot], base: Sequence[Snapshot]) -> dict[str, Snapshot]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from hvd_ci.results.coverage import Coverage
-from hvd_ci.results.records import CellRecord, UnitRecord
+from hvd_ci.results.records import CellRecord, Commit, UnitRecord
 
 Axes = Mapping[str, str | None]
 PROBLEM_WORDS = {
@@ -259,6 +259,7 @@ class Comparison:
     newly_failed: tuple[Change, ...] = ()
     newly_skipped: tuple[Change, ...] = ()
     removed: tuple[Change, ...] = ()
+    fixed: tuple[Change, ...] = ()
     pairs: Mapping[str, Pair] = field(default_factory=dict)
     new_cells: tuple[str, ...] = ()
     gone_cells: tuple[str, ...] = ()
@@ -284,6 +285,9 @@ class Report:
     failing_skips: Mapping[str, Collection[CaseId]]
     # Whether the run was asked for all of its matrix.
     whole: bool
+    # The `iso_time` at which the first of its runs started, and what they tested, if that is known.
+    date: str | None
+    commits: tuple[Commit, ...]
 
     @property
     def ok(self) -> bool:

@@ -48,6 +48,8 @@ _TOP_NAME = "|".join((*map(re.escape, _TOP_NAMES), RUN_FILE.pattern))
 OWN_NAMES = rf"(?:{_TOP_NAME}|\.(?:{_TOP_NAME})\.[0-9a-f]{{8}}\.partial)"
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+# Seconds since the epoch, up to the last day that a date can hold.
+Moment = Annotated[float, Field(ge=0, lt=253_402_214_400)]
 UnitStatus = Literal["passed", "skipped", "failed", "not-run"]
 _Key = TypeVar("_Key")
 
@@ -76,9 +78,8 @@ class CellRecord(Record):
     cause: str | None = None
     remedy: str | None = None
     reproduce: str = ""
-    # Seconds since the epoch.
-    started: float = 0
-    finished: float = 0
+    started: Moment = 0
+    finished: Moment = 0
 
 
 class Group(BaseModel, frozen=True):
@@ -165,10 +166,20 @@ class ShardRecord(BaseModel):
     allow_failure: bool
 
 
+class Commit(BaseModel, frozen=True):
+    """What the project's repository had checked out."""
+
+    sha: str
+    # A tracked file differed from it.
+    dirty: bool
+
+
 class RunRecord(Record):
     # The same for all shards of a run.
     id: str
     shard: ShardRecord | None = None
+    started: Moment = 0
+    commit: Commit | None = None
     # What to say of each suite that applies to no cell.
     idle_suites: dict[str, str] = {}
     # By cell, the suites of the matrix that were asked for, and the others.

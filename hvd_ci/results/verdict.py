@@ -104,7 +104,16 @@ def judge(
         skips_fail=skips > 0,
         failing_skips=dict(failing_skips),
         whole=not scope.filtered,
+        date=_date(collection),
+        commits=tuple(dict.fromkeys(run.commit for run in collection.runs if run.commit)),
     )
+
+
+def _date(collection: Collection) -> str | None:
+    # Earlier releases recorded only when each build started.
+    times = [run.started for run in collection.runs] + [c.started for c, _ in collection.cells]
+    first = min(filter(None, times), default=None)
+    return records.iso_time(first) if first else None
 
 
 def why_unproven(report: Report, name: str) -> str | None:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 
@@ -37,6 +39,41 @@ def test_the_lists_for_plain_files(report, junit, tmp_path):
     assert listed(document["newly_failed"]) == [("a", True, []), ("g", True, [])]
     assert listed(document["newly_skipped"]) == [("b", True, []), ("f", True, [])]
     assert listed(document["removed"]) == [("c", True, [])]
+
+
+def test_what_was_fixed_is_in_every_output(report, now, base, tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
+    base.cell("one").unit({"a": "fail", "b": "error", "c": "fail", "d": "pass", "e": "fail"})
+    base.cell("two").unit({"a": "fail", "b": "pass"})
+    now.cell("one").unit({"a": "pass", "b": "pass", "c": "skip", "d": "pass"})
+    now.cell("two").unit({"a": "fail", "b": "pass"})
+    reply = report(now, "--base", base, "--results", "out", "--github")
+    document = json.loads((tmp_path / "out/report.json").read_text())
+    assert listed(document["fixed"]) == [("a", False, ["one"]), ("b", True, ["one"])]
+    assert "Fixed (2) 2 tests in [one] - t::a - t::b" in reply.words
+    assert "::notice title=2 tests fixed::t::a%0At::b" in reply.out
+    assert "#### 2 tests fixed" in (tmp_path / "out/report.md").read_text()
+    assert 'data-kind="fixed" data-count="2"' in (tmp_path / "out/report.html").read_text()
+
+
+def test_a_pass_elsewhere_fixes_nothing(report, now, base):
+    base.cell("built").unit({"a": "pass"}).unit({"a": "fail"}, launcher="mpi")
+    base.cell("broken").unit({"a": "fail"})
+    base.cell("gone", device="gpu").unit({"a": "fail"})
+    now.cell("built").unit({"a": "pass"}).unit({"a": "skip"}, launcher="mpi")
+    now.cell("broken", status="failed")
+    assert report(now, "--base", base, "--json").json["fixed"] == []
+
+
+def test_a_file_that_can_be_collected_again_is_fixed_and_not_removed(report, tmp_path):
+    cases = {
+        "old": '<testcase name="t.a"><error/></testcase>',
+        "new": '<testcase classname="t.a.T" name="b"/>',
+    }
+    for name, case in cases.items():
+        (tmp_path / f"{name}.xml").write_text(f"<testsuite>{case}</testsuite>")
+    document = report("new.xml", "--base", "old.xml", "--json").json
+    assert (listed(document["fixed"]), document["removed"]) == ([("t.a", True, [])], [])
 
 
 def test_a_change_in_two_cells_is_one_entry_and_one_cell_is_enough(report, now, base):
