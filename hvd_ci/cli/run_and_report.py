@@ -11,6 +11,7 @@ from hvd_ci.report.publish import Outputs, base_to_compare, emit, make_report
 from hvd_ci.results import ownership
 from hvd_ci.results.collect import collect
 from hvd_ci.results.model import Report
+from hvd_ci.runner.plan.last_failed import with_last_failures
 from hvd_ci.runner.plan.options import RunOptions
 from hvd_ci.runner.record.results_folder import ResultsFolder
 from hvd_ci.runner.run import run_tests
@@ -41,6 +42,9 @@ def run_and_report(
             before: Base | None = kept_base
         else:
             before = base_to_compare([usable] if usable else [], fail_on_new_skips)
+        if options.last_failed:
+            gate = before.cells if before and fail_on_new_skips else None
+            options = with_last_failures(matrix, cells, options, gate)
         # Until it is judged, the new run must not pass for the base.
         keep_base(folder.path, kept_base)
         try:

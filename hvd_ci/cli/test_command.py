@@ -16,8 +16,10 @@ from hvd_ci.cli.options import PATH
 )  # fmt: skip
 @click.option("-k", "keyword", metavar="EXPRESSION", help="Only tests that match, as in pytest.")
 @click.option(
-    "--test", "tests", multiple=True, metavar="ID", help="Only this pytest id; repeatable."
-)
+    "--test", "tests", multiple=True, metavar="ID",
+    help="Only this pytest id, of a test, a class or a file; repeatable.",
+)  # fmt: skip
+@click.option("--last-failed", is_flag=True, help="Only what failed in the last run in --results.")
 @click.option("--results", type=PATH, default="results", show_default=True, help="Where they go.")
 @click.option("--shard", metavar="I/N", help="Run the Ith of N even parts.")
 @click.option("--timings", type=PATH, help="Earlier results to balance shards by.")
@@ -45,6 +47,7 @@ def command(
     units: tuple[str, ...],
     keyword: str | None,
     tests: tuple[str, ...],
+    last_failed: bool,
     results: Path,
     shard: str | None,
     timings: Path | None,
@@ -65,6 +68,7 @@ def command(
     Examples:
       hvd-ci test smoke
       hvd-ci test torch=2.0.0 --suite builtin -k allreduce
+      hvd-ci test --last-failed
       hvd-ci test --reuse
       hvd-ci test --base results --fail-on-new-skips
     """
@@ -81,11 +85,13 @@ def command(
         units=units,
         keyword=keyword,
         tests=tests,
+        last_failed=last_failed,
         shard=None if shard is None else Shard.parse(shard),
         timings=timings,
         allow_not_run=allow_not_run,
         reuse=reuse,
         executor=executor,
+        engine=engine_name,
         build=BuildOptions(locked=locked, jobs=jobs),
     )
     return run_and_report(

@@ -56,9 +56,9 @@ def _findings(overview: Overview) -> Iterator[tuple[bool, str, dict[str, str]]]:
     for failure in report.failures:
         occurrence = failure.occurrences[0]
         properties = {"title": str(failure.test)}
-        record = occurrence.unit.record
-        file = PurePosixPath(occurrence.run.file or (record.file if record else ""))
-        if file.name and not file.is_absolute():
+        # GitHub takes it from the top of the repository.
+        file = PurePosixPath(occurrence.run.file)
+        if file.name and not file.is_absolute() and ".." not in file.parts:
             properties["file"] = str(file)
             if occurrence.run.line:
                 properties["line"] = str(occurrence.run.line)

@@ -50,6 +50,9 @@ def to_json(report: Report) -> str:
         "removed": [_change_json(change) for change in changes.removed],
         "fixed": [_change_json(change) for change in changes.fixed],
         "failures": [_failure_json(failure) for failure in report.failures],
+        "not_rerun": [
+            {**each.model_dump(), "tests": list(each.tests.values())} for each in report.not_rerun
+        ],
         "problems": [
             {**vars(problem), "log": problem.log and str(problem.log)}
             for problem in report.problems
@@ -81,6 +84,8 @@ def _failure_json(failure: Failure) -> dict[str, object]:
             "cell": occurrence.unit.cell,
             "unit": occurrence.unit.title,
             "ranks": occurrence.ranks,
+            "file": occurrence.file or None,
+            "line": occurrence.run.line,
             "message": occurrence.run.message,
             "allowed": occurrence.allowed,
             "cause": occurrence.cause,

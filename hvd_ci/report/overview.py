@@ -115,10 +115,12 @@ class Overview:
         not_run = sum(problem.allowed and problem.kind == "not-run" for problem in report.problems)
         allowed = sum(item.allowed for item in report.failures) - not_run
         allowed += sum(problem.allowed for problem in report.problems)
+        left_out = sum(len(each.tests) or 1 for each in report.not_rerun)
         asides = (
             (new_skips, "test", "{} newly skipped"),
             (self.change_counts["removed"], "test", "{} removed"),
             (self.change_counts["fixed"], "test", "{} fixed"),
+            (left_out, "earlier failure", "{} not run again"),
             (len(report.flaky), "flaky test", "{}"),
             (allowed, "allowed failure", "{}"),
             (not_run, "unit", "{} not run (allowed)"),

@@ -131,11 +131,10 @@ class _Renderer:
         yield from self.paragraphs(item.remedy or "", "    remedy ")
         if not item.remedy:
             yield from self.wrap(item.place or "", "    cell   ")
-        # Neither is wrapped, so that they can be copied.
         if log:
-            yield _dim("    log    ") + printable(log).replace("\n", "\\n")
+            yield _verbatim("    log    ", log)
         if item.reproduce:
-            yield _dim("    rerun  ") + printable(item.reproduce).replace("\n", "\\n")
+            yield _verbatim("    rerun  ", item.reproduce)
 
     def problem(self, alike: Sequence[Problem]) -> Iterator[str]:
         first = alike[0]
@@ -149,8 +148,11 @@ class _Renderer:
     def failure(self, alike: Sequence[Failure]) -> Iterator[str]:
         first = alike[0].occurrences[0]
         suffix, colour = (" (allowed)", "yellow") if first.allowed else ("", "red")
-        for failure in alike[:_TESTS]:
-            yield from self.wrap(f"{failure.test}{suffix}", "  ", colour)
+        locations = [failure.occurrences[0].location for failure in alike[:_TESTS]]
+        for at, location in enumerate(locations):
+            yield from self.wrap(f"{alike[at].test}{suffix}", "  ", colour)
+            if location and locations[at + 1 : at + 2] != [location]:
+                yield _verbatim("    at     ", location)
         yield from self.more(alike, _TESTS)
         yield from self.wrap(self.overview.where(first), "    in     ")
         yield from self.wrap(self.overview.places(alike[0].cells[1:]), "    also   ")
@@ -221,6 +223,11 @@ def _group_alike(failures: Sequence[Failure]) -> list[list[Failure]]:
         key = (gist(first.run.message), first.unit.title, first.ranks, failure.cells)
         groups[key].append(failure)
     return list(groups.values())
+
+
+def _verbatim(lead: str, text: object) -> str:
+    """Return a line that is not wrapped, so that it can be copied."""
+    return _dim(lead) + printable(text).replace("\n", "\\n")
 
 
 def _heading(title: str, aside: str = "") -> str:

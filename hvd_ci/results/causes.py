@@ -59,7 +59,9 @@ def unit_remedy(record: UnitRecord, origin: Origin, cause: str | None, text: str
 def command_for(record: UnitRecord, run: Run) -> str:
     """Return the unit's command, narrowed to this test where pytest has an id for it."""
     test = record.test_ids.get(str(run.test))
-    return f"{record.reproduce} {shlex.quote(f'--test={test}')}" if test else record.reproduce
+    if not test:
+        return record.reproduce
+    return f"{record.reproduce_test or record.reproduce} --test {shlex.quote(test)}"
 
 
 def last_output(record: UnitRecord, run: Run) -> tuple[str, ...]:

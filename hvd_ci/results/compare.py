@@ -22,6 +22,7 @@ class Scope:
     left_out: Mapping[str, set[str]]
     # Only some units or tests of a suite were asked for.
     narrowed: bool
+    lacks_shards: bool
 
     @property
     def filtered(self) -> bool:
@@ -47,7 +48,7 @@ def scope_of(collection: Collection) -> Scope:
         for run, shard in shards
     )
     narrowed = any(unit.record and unit.record.narrowed for unit in collection.units)
-    return Scope(left_out, lacking or narrowed)
+    return Scope(left_out, lacking or narrowed, lacking)
 
 
 def overall(cells: Sequence[Snapshot]) -> _Outcomes:

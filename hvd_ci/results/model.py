@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from hvd_ci.results.coverage import Coverage
-from hvd_ci.results.records import CellRecord, Commit, UnitRecord
+from hvd_ci.results.records import CellRecord, Commit, FailedUnit, UnitRecord
 
 Axes = Mapping[str, str | None]
 PROBLEM_WORDS = {
@@ -211,6 +212,18 @@ class Occurrence:
     # FILE:LINE of its cell in the matrix.
     place: str | None = None
 
+    @property
+    def file(self) -> str:
+        """Return the file in which it failed, from the folder that `test` ran in."""
+        record, file = self.unit.record, self.run.file
+        if file and record and record.repository and record.started_in:
+            return os.path.relpath(Path(record.repository, file), record.started_in)
+        return file
+
+    @property
+    def location(self) -> str:
+        return f"{self.file}:{self.run.line}" if self.run.file and self.run.line else self.file
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -288,6 +301,8 @@ class Report:
     # The `iso_time` at which the first of its runs started, and what they tested, if that is known.
     date: str | None
     commits: tuple[Commit, ...]
+    # What had failed before a run of `--last-failed` that left it out.
+    not_rerun: tuple[FailedUnit, ...]
 
     @property
     def ok(self) -> bool:

@@ -129,8 +129,10 @@ class UnitRecord(Record):
     cores: int = 0
     # It ran in a container with no network.
     offline: bool = False
-    # pytest's id of each test that failed, by its name in JUnit.
+    # pytest's id of each test or collector that failed, by its name in JUnit.
     test_ids: dict[str, str] = {}
+    # pytest blames the last test for a shared fixture's teardown, which it may not even use.
+    teardown_failed: bool = False
     # The name in JUnit under which it failed outside any test.
     own_test: str | None = None
     # By attempt, the names in JUnit of the tests whose turn never came. None until the unit ends.
@@ -144,6 +146,11 @@ class UnitRecord(Record):
     evidence: str = ""
     remedy: str | None = None
     reproduce: str = ""
+    # The same for one test, but for `--test ID`.
+    reproduce_test: str = ""
+    # The folder that the files in its JUnit are relative to, and the one that `test` ran in.
+    repository: str = ""
+    started_in: str = ""
     started: float = 0
     finished: float = 0
     # Under `split: time`, how long each test took, by pytest's id.
@@ -154,6 +161,21 @@ class UnitRecord(Record):
     @property
     def title(self) -> str:
         return unit_title(self.suite, unit_place(self.file, self.test, self.part), self.launcher)
+
+    @property
+    def suite_title(self) -> str:
+        return unit_title(self.suite, "", self.launcher)
+
+
+class FailedUnit(BaseModel, frozen=True):
+    """Something for `--last-failed` to run. A field that is empty narrows nothing."""
+
+    cell: str
+    # A unit's `suite_title`.
+    suite: str = ""
+    file: str = ""
+    # As a unit's `test_ids`.
+    tests: dict[str, str] = {}
 
 
 class ShardRecord(BaseModel):
@@ -180,6 +202,10 @@ class RunRecord(Record):
     shard: ShardRecord | None = None
     started: Moment = 0
     commit: Commit | None = None
+    # Under `--last-failed`, all that had failed, whether or not it was selected.
+    earlier_failures: list[FailedUnit] = []
+    # It had -k, --test or --unit.
+    picks_tests: bool = False
     # What to say of each suite that applies to no cell.
     idle_suites: dict[str, str] = {}
     # By cell, the suites of the matrix that were asked for, and the others.

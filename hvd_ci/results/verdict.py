@@ -20,6 +20,7 @@ from hvd_ci.results.compare import compare, overall, scope_of
 from hvd_ci.results.coverage import Coverage, merge_coverage
 from hvd_ci.results.expected import ExpectedJobs, missing_results, missing_shards
 from hvd_ci.results.idle_cores import split_advice
+from hvd_ci.results.last_failed import not_rerun
 from hvd_ci.results.model import (
     CaseId,
     CellResult,
@@ -36,8 +37,8 @@ from hvd_ci.results.model import (
 )
 from hvd_ci.results.names import axes_in
 from hvd_ci.results.patterns import find_patterns
-from hvd_ci.results.records import CellRecord
-from hvd_ci.support.text import gist, natural, plural
+from hvd_ci.results.records import CellRecord, FailedUnit
+from hvd_ci.support.text import first_few, gist, natural, plural
 
 _REASONS = {
     "build": ("build", "failed"),
@@ -81,7 +82,7 @@ def judge(
         )
     ]
     if not part:
-        problems += list(_nothing_proven(cells, problems, scope.narrowed))
+        problems += list(_nothing_proven(cells, problems, scope.lacks_shards))
     comparison = None if base is None else compare(cells, base, scope)
     changes = comparison.newly_skipped if comparison and fail_on_new_skips else ()
     skips = sum(not tolerant.issuperset(change.cells) for change in changes)
@@ -89,6 +90,7 @@ def judge(
     for change in changes:
         for name in change.cells:
             failing_skips[name].add(change.test)
+    left = tuple(not_rerun(collection))
     return Report(
         cells=cells,
         tests=Counts.of(overall(cells).values()),
@@ -98,7 +100,7 @@ def judge(
         problems=tuple(sorted(problems, key=lambda problem: problem.allowed)),
         patterns=find_patterns(cells, failures),
         comparison=comparison,
-        notes=(*collection.notes, *_unproven(collection), *split_advice(collection)),
+        notes=(*collection.notes, *_unproven(collection, left), *split_advice(collection)),
         coverage=coverage,
         reasons=tuple(_reasons(failures, problems, skips)),
         skips_fail=skips > 0,
@@ -106,6 +108,7 @@ def judge(
         whole=not scope.filtered,
         date=_date(collection),
         commits=tuple(dict.fromkeys(run.commit for run in collection.runs if run.commit)),
+        not_rerun=left,
     )
 
 
@@ -150,7 +153,7 @@ def _cell(name: str, record: CellRecord | None, units: list[ReportedUnit]) -> Ce
     suites = defaultdict(list)
     for unit in units:
         if unit.record:
-            suites[records.unit_title(unit.suite, "", unit.record.launcher)].append(unit)
+            suites[unit.record.suite_title].append(unit)
     return CellResult(
         name=name,
         axes=record.axes if record else axes_in(name),
@@ -217,7 +220,11 @@ def _as_one(runs: list[tuple[int | None, Run]]) -> Run:
         messages.setdefault(run.message, ("" if named else f"rank {rank}: ") + gist(run.message))
         details.append(("" if rank is None else f"[rank {rank}]\n") + (run.detail or run.message))
     first = runs[0][1]
+    # A rank that only waited for another has no file.
+    located = next((run for _, run in runs if run.file), first)
     return first._replace(
+        file=located.file,
+        line=located.line,
         message="; ".join(messages.values()) if len(messages) > 1 else first.message,
         detail="\n\n".join(details) if len(details) > 1 else first.detail,
     )
@@ -290,8 +297,12 @@ def _too_little(coverage: Sequence[Coverage]) -> Iterator[Problem]:
             yield Problem("coverage", subject, message, each.cell, each.suite, log=kept_log)
 
 
-def _unproven(collection: Collection) -> Iterator[str]:
+def _unproven(collection: Collection, left: Sequence[FailedUnit]) -> Iterator[str]:
     """Yield a note of each thing that fails no run, and should not be taken for a pass."""
+    if places := list(
+        dict.fromkeys(f"{each.suite or 'the build'} in {each.cell}" for each in left)
+    ):
+        yield f"`--last-failed` has yet to run earlier failures of {first_few(places, 3)}."
     idle = {name: why for run in collection.runs for name, why in run.idle_suites.items()}
     for name, why in idle.items():
         yield f"The suite {name} {why}."
@@ -310,7 +321,7 @@ def _ran_a_test(cell: CellResult) -> bool:
 
 
 def _nothing_proven(
-    cells: Sequence[CellResult], problems: Sequence[Problem], narrowed: bool
+    cells: Sequence[CellResult], problems: Sequence[Problem], lacks_shards: bool
 ) -> Iterator[Problem]:
     """Yield a problem for a run in which no test passed or failed, or for each such cell."""
     ours = [cell for cell in cells if cell.record or cell.suites]
@@ -318,7 +329,8 @@ def _nothing_proven(
     if any(map(_ran_a_test, ours)):
         explained = {problem.cell for problem in problems if not _is_empty_unit(problem, ours)}
         # A few tests that were picked need not be for every cell.
-        for cell in () if narrowed else ours:
+        explained |= {u.cell for cell in ours for u in cell.units if u.record and u.record.narrowed}
+        for cell in () if lacks_shards else ours:
             if cell.suites and cell.name not in explained and not _ran_a_test(cell):
                 advice = f"{remedy} If no suite is meant for this cell, say so with `unless`."
                 yield Problem(

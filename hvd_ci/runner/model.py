@@ -7,6 +7,9 @@ from enum import Enum
 from hvd_ci.results.model import Outcome
 from hvd_ci.results.records import UnitStatus
 
+# A file and a line, which is 0 where it is not known.
+Frame = tuple[str, int]
+
 
 @dataclass(frozen=True)
 class Case:
@@ -30,6 +33,10 @@ class Case:
     never_called: bool = False
     # An error that only says that the test's turn never came.
     not_run: bool = False
+    # Where it failed, from the innermost. `file` and `line` are the first that is the project's.
+    frames: tuple[Frame, ...] = ()
+    file: str = ""
+    line: int | None = None
 
     @property
     def bad(self) -> bool:
@@ -58,8 +65,9 @@ class UnitResult:
     cancelled: bool = False
     # Something failed, in a test or outside one, even if it then passed.
     had_failure: bool = False
-    # The tests that failed at least once.
+    # The tests and collectors that failed at least once.
     ever_failed: tuple[str, ...] = ()
+    teardown_failed: bool = False
     # By attempt, the tests whose turn never came in it.
     not_run: Mapping[int, list[str]] = field(default_factory=dict)
     # Each test's cases in the last launch that had it.

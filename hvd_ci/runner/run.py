@@ -62,7 +62,9 @@ def run_tests(
 def _run_plan(
     run: RunContext, plan: RunPlan, provider: ResourceProvider, gpus: Sequence[Gpu]
 ) -> RunResult:
-    writer = RecordWriter(plan, run.folder, run.engine.name, run.executor.isolates_network)
+    writer = RecordWriter(
+        plan, run.folder, run.engine.name, run.executor.isolates_network, run.files.repository
+    )
     recorder = Recorder(plan, writer)
     recorder.run_started()
     if plan.selection.cells:
@@ -71,7 +73,7 @@ def _run_plan(
         finally:
             recorder.save_timings()
         plan.require_named_units()
-        merge_coverage(run, plan.selection.units, recorder.builds, provider)
+        merge_coverage(run, plan, recorder.builds, provider)
     writer.fail_empty_suites()
     return RunResult(tuple(recorder.builds.values()), tuple(writer.units.values()))
 

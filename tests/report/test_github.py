@@ -12,11 +12,13 @@ def commands(text):
 
 
 def test_annotations_are_escaped_and_leave_json_alone(report, now, summary):
-    now.cell("one").unit({"a,b": "fail:50%\n::error::x"}, reproduce="again")
+    cell = now.cell("one").unit({"a,b": "fail:50%\n::error::x"}, reproduce="again")
+    for path in cell.folder.rglob("*.xml"):
+        path.write_text(path.read_text().replace("<testcase ", '<testcase file="a,b.py" line="3" '))
     reply = report(now, "--github", "--json")
     assert reply.json["ok"] is False
     assert commands(reply.err) == [
-        "::error title=t%3A%3Aa%2Cb,file=test_it.py::50%25%0A::error::x%0Aone%0Aagain"
+        "::error title=t%3A%3Aa%2Cb,file=a%2Cb.py,line=3::50%25%0A::error::x%0Aone%0Aagain"
     ]
     assert "1 test failed" in summary.read_text("utf-8")
 

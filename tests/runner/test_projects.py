@@ -1,6 +1,7 @@
 """The project itself, built and installed by the real pip."""
 
 import json
+import os
 import subprocess
 import sys
 import sysconfig
@@ -155,6 +156,16 @@ def test_a_new_file_in_an_editable_package_counts_for_reuse(demo):
     assert demo.run({"name": "a", "run": script}, pip="-e .").code == 0
     demo.write("demo/new")
     assert demo.run({"name": "a", "run": script}, pip="-e .", reuse=True).code == 1
+
+
+def test_a_failure_in_the_installed_package_is_placed_in_its_source(demo):
+    demo.write("demo/bad.py", "import os\ndef fail(): 1 / 0\ndef crash(): os.abort()")
+    tests = "from demo import bad\ndef test_a(): bad.fail()\ndef test_b(): bad.crash()"
+    demo.write("tests/test_it.py", tests)
+    result = demo.run({"name": "a", "pytest": ["tests"]})
+    seen = [failure["occurrences"][0] for failure in result.report["failures"]]
+    assert [each["line"] for each in seen] == [2, 3]
+    assert all(os.path.samefile(each["file"], demo.root / "demo/bad.py") for each in seen)
 
 
 def test_a_wheel_to_ship_holds_no_file_that_git_ignores(demo):

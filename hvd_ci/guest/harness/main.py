@@ -14,7 +14,12 @@ import tempfile
 from pathlib import Path
 
 from ..processes import become
-from ..project.startup.sitecustomize import PROJECT_VARIABLE, add_project
+from ..project.startup.sitecustomize import (
+    INSTALLED_VARIABLE,
+    PROJECT_VARIABLE,
+    Installed,
+    add_project,
+)
 from .protocol.job import HOLDER_VARIABLE, CoverageFolder, Exchange, Job
 from .protocol.journal import Journal
 from .supervisor import Supervisor
@@ -37,7 +42,8 @@ def main(arguments: list[str]) -> int:
     job = exchange.read_job()
     rank = _rank(job)
     journal = Journal(exchange.journal(rank))
-    journal.record("begin")
+    installed = os.getenv(INSTALLED_VARIABLE)
+    journal.record("begin", sources=Installed(installed).sources if installed else {})
     # A crash must not drop a core file into the project.
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     temporary = Path(tempfile.mkdtemp(prefix="hvd-ci-"))

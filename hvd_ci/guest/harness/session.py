@@ -15,6 +15,7 @@ from .plugins.collection import CollectOnly, GlobMatches, KindOnlyMarker, NodePa
 from .plugins.coverage_data import CoverageData
 from .plugins.crash_output import NamedCapture, StackDumps
 from .plugins.forked import Forked
+from .plugins.frames import Frames
 from .plugins.lockstep import Lockstep
 from .plugins.masked_ids import MaskedIds
 from .plugins.recorder import Recorder
@@ -44,6 +45,7 @@ def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, tempor
         KindOnlyMarker(),
         NamedCapture(exchange, rank),
         Forked(stacks, job.forked, temporary / "forked"),
+        Frames(),
         Recorder(journal, places),
         CoverageData(journal, exchange.coverage(rank)),
         UnitFilter(job, places, journal),

@@ -3,7 +3,7 @@
 import json
 import shutil
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 
@@ -17,6 +17,7 @@ from hvd_ci.runner.execute.commands import launch_for
 from hvd_ci.runner.execute.suite_resources import ResourceError, ResourceProvider, SuiteResources
 from hvd_ci.runner.launch.secret_env import mask_for, start_masked
 from hvd_ci.runner.launch.watch import HARNESS, LaunchContext, tail, wait_for
+from hvd_ci.runner.plan.run_plan import RunPlan
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.support import progress
 from hvd_ci.support.files import write_atomically
@@ -24,17 +25,20 @@ from hvd_ci.support.files import write_atomically
 
 def merge_coverage(
     run: RunContext,
-    units: Sequence[Unit],
+    plan: RunPlan,
     builds: Mapping[str, BuildResult],
     provider: ResourceProvider,
 ) -> None:
-    for unit in units:
+    for unit in plan.selection.units:
         if run.folder.coverage(unit).parts.exists():
             progress.step(unit.cell.name, f"{unit.suite_label}: merging coverage")
-            _merge_suite(run, unit, str(builds[unit.cell.name].image), provider)
+            judged = not (run.options.units or run.options.tests or plan.runs_in_part(unit))
+            _merge_suite(run, unit, str(builds[unit.cell.name].image), provider, judged)
 
 
-def _merge_suite(run: RunContext, unit: Unit, image: str, provider: ResourceProvider) -> None:
+def _merge_suite(
+    run: RunContext, unit: Unit, image: str, provider: ResourceProvider, judged: bool
+) -> None:
     folder, options = run.folder.coverage(unit), run.options
     log, exchange = folder.path / records.UNIT_LOG, Exchange(folder.path)
     # The run's own event is set once its units have ended.
@@ -61,7 +65,7 @@ def _merge_suite(run: RunContext, unit: Unit, image: str, provider: ResourceProv
     known = {
         "cell": unit.cell.name,
         "suite": unit.suite_label,
-        "judged": not (options.units or options.tests),
+        "judged": judged,
         "required": json.loads(folder.settings.read_bytes())["required"],
     }
     record = CoverageRecord.model_validate(known | summary)

@@ -12,9 +12,12 @@ from hvd_ci.results.attempts import RetryState
 from hvd_ci.results.model import Outcome
 from hvd_ci.runner.execute.launcher import UnitLauncher
 from hvd_ci.runner.launch.cases import cases_of, overrun
+from hvd_ci.runner.launch.locations import located
 from hvd_ci.runner.launch.watch import LaunchResult
 from hvd_ci.runner.model import Case, Empty, UnitResult
 from hvd_ci.runner.plan.collected import CollectedUnit
+from hvd_ci.runner.plan.last_failed import warn_of_gone
+from hvd_ci.runner.plan.targets import workdir_of
 
 # Launches in a row that may be cut short with no test passed, before the rest is given up.
 _MOST_FRUITLESS_LAUNCHES = 10
@@ -35,7 +38,7 @@ class RetryLoop:
         self._unit = unit = launcher.unit
         self._collected = collected
         own_tests = [unit.test] if unit.test else list(unit.tests)
-        self._only = own_tests or list(launcher.run.options.tests) or None
+        self._only = own_tests or None
         # The tests as the process that chose them saw them. None until one has.
         self._identities = collected.identities if collected and own_tests else None
         self._attempts = 0
@@ -125,6 +128,8 @@ class RetryLoop:
             left_out=collected.left_out,
             dropped=collected.dropped,
             only=wanted or self._only,
+            picked=list(self._launcher.run.options.tests),
+            failed=[] if wanted else list(self._unit.failed),
             will_retry=will_retry,
             identify=bool(self._identities or self._unit.suite.retries),
             unless_parallel=self._unit.is_whole_session and is_first,
@@ -132,6 +137,8 @@ class RetryLoop:
         result = self._launcher.launch(f"attempt {self._attempts + 1}", job)
         if any(rank.parallel for rank in result.ranks):
             raise UsesXdist
+        if gone := result.ranks[0].gone:
+            warn_of_gone(f"{self._unit.cell.name}: {self._unit.title}", gone)
         return result
 
     def _changed_ids(self, result: LaunchResult) -> set[str]:
@@ -185,7 +192,10 @@ class RetryLoop:
 
     def _record_attempt(self, by_rank: Sequence[list[Case]]) -> None:
         self._attempts += 1
-        self._launcher.run.folder.write_attempt(self._unit, self._attempts, by_rank)
+        run = self._launcher.run
+        where = workdir_of(run.matrix, self._unit.suite), run.files.folders, run.files.repository
+        by_rank = [[located(case, *where) for case in cases] for cases in by_rank]
+        run.folder.write_attempt(self._unit, self._attempts, by_rank)
         for rank, cases in enumerate(by_rank):
             self._latest[rank] |= _grouped(cases)
             for case in cases:
@@ -221,7 +231,8 @@ class RetryLoop:
             all_skipped=not passed,
             cancelled=self._cancelled,
             had_failure=bool(self._ever_failed),
-            ever_failed=tuple(sorted(self._ever_failed & tests)),
+            ever_failed=tuple(sorted(self._ever_failed - {unit.own_id, unit.time_limit_id})),
+            teardown_failed=any(case.in_teardown for case in counted),
             not_run=self._not_run,
             by_rank=tuple(
                 tuple(case for cases in self._latest[rank].values() for case in cases)

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from hvd_ci.guest.harness.protocol.ids import Ids
 from hvd_ci.guest.harness.protocol.journal import describe_exit
 from hvd_ci.results.model import Outcome
 from hvd_ci.runner.launch.ranks import PhaseReport, Rank, TestRun
 from hvd_ci.runner.launch.watch import LaunchResult
-from hvd_ci.runner.model import Case
+from hvd_ci.runner.model import Case, Frame
 from hvd_ci.runner.plan.units import Unit
 
 _PYTEST_CODES = {2: "was interrupted", 3: "had an internal error", 4: "could not start"}
@@ -43,7 +44,8 @@ def collection_crash(unit: Unit, result: LaunchResult) -> tuple[str, list[tuple[
         if not first.ended_well:
             message += " while collecting tests"
     text = result.final_output[first.number] or result.log_tail
-    case = Case(at.test if at else unit.own_id, Outcome.ERROR, message, text, unlogged=True)
+    test, frames = at.test if at else unit.own_id, first.frames_in(text)
+    case = Case(test, Outcome.ERROR, message, text, unlogged=True, frames=frames)
     return at.file if at else "", [(rank.number, case) for rank in unfinished]
 
 
@@ -69,7 +71,8 @@ def cases_of(unit: Unit, result: LaunchResult) -> list[list[Case]]:
             text = result.final_output[rank.number] or result.log_tail
             unlogged = bool(not command and result.final_output[rank.number])
             outcome = Outcome.FAILED if rank.died and command else Outcome.ERROR
-            cases.append(Case(unit.own_id, outcome, message, text, _lifetime(rank), unlogged))
+            case = Case(unit.own_id, outcome, message, text, _lifetime(rank), unlogged)
+            cases.append(replace(case, frames=_last_frames(result, rank, text)))
     if result.code != 0 and not any(case.bad for cases in by_rank for case in cases):
         message = _describe_launcher_end(unit, result)
         failure = Case(unit.own_id, Outcome.ERROR, message, result.log_tail)
@@ -88,7 +91,7 @@ def _with_first_death(
     test, death = first.running_test or unit.own_id, _describe_end(result, first)
     return [
         [
-            replace(case, message=f"{death}; meanwhile {case.message}")
+            replace(case, message=f"{death}; meanwhile {case.message}", frames=())
             if case.test == test and case.bad and death not in case.message
             else case
             for case in cases
@@ -103,6 +106,9 @@ def _finished_cases(unit: Unit, result: LaunchResult, rank: Rank) -> list[Case]:
         return [passed] if rank.ended_well else []
     unlogged = rank.pytest_code is None
     cases = collection_cases(rank, unit.own_id, unlogged)
+    if unit.failed:  # Every file is collected, but one that skips itself was not asked for.
+        failed = Ids(unit.failed)
+        cases = [case for case in cases if case.bad or failed.overlap(case.test)]
     for test, run in rank.tests.items():
         if run.ended is not None:
             cases.append(_from_reports(test, run.reports, run.ended - run.started, unlogged))
@@ -116,11 +122,13 @@ def _from_reports(test: str, reports: list[PhaseReport], seconds: float, unlogge
         text = "\n\n".join(report.text for report in failures)
         outcome = Outcome.FAILED if in_call else Outcome.ERROR
         late = any(report.when == "teardown" for report in failures)
-        return Case(test, outcome, failures[0].message, text, seconds, unlogged, in_teardown=late)
+        case = Case(test, outcome, failures[0].message, text, seconds, unlogged, in_teardown=late)
+        return replace(case, frames=failures[0].frames)
     for report in reports:
         if not report.subtest and report.outcome in ("skipped", "xfailed"):
             if rerun := next((each for each in reports if each.outcome == "rerun"), None):
-                return Case(test, Outcome.FAILED, rerun.message, rerun.text, seconds, unlogged)
+                case = Case(test, Outcome.FAILED, rerun.message, rerun.text, seconds, unlogged)
+                return replace(case, frames=rerun.frames)
             xfailed = report.outcome == "xfailed"
             return Case(test, Outcome.SKIPPED, report.message, seconds=seconds, xfailed=xfailed)
     if not any(report.when == "call" and report.outcome == "passed" for report in reports):
@@ -128,7 +136,8 @@ def _from_reports(test: str, reports: list[PhaseReport], seconds: float, unlogge
         return Case(test, Outcome.SKIPPED, message, seconds=seconds, never_called=True)
     for report in reports:
         if report.outcome == "rerun":
-            return Case(test, Outcome.PASSED, report.message, report.text, seconds, flaky=True)
+            case = Case(test, Outcome.PASSED, report.message, report.text, seconds, flaky=True)
+            return replace(case, frames=report.frames)
     return Case(test, Outcome.PASSED, seconds=seconds)
 
 
@@ -139,12 +148,21 @@ def _unfinished_cases(result: LaunchResult, rank: Rank) -> list[Case]:
         if test is None or (test in rank.tests and rank.tests[test].ended is not None):
             continue
         run = rank.tests.get(test, TestRun(rank.exited or 0))
-        failures = [report.text for report in run.reports if report.outcome == "failed"]
-        text = "\n\n".join([*failures, result.final_output[rank.number] or result.log_tail])
+        failures = [report for report in run.reports if report.outcome == "failed"]
+        output = result.final_output[rank.number] or result.log_tail
+        text = "\n\n".join([*(report.text for report in failures), output])
+        frames = failures[0].frames if failures else _last_frames(result, rank, output)
         seconds = (rank.exited or run.started) - run.started
         message = _describe_end(result, rank)
-        cases.append(Case(test, Outcome.ERROR, message, text, seconds, unlogged=True))
+        case = Case(test, Outcome.ERROR, message, text, seconds, unlogged=True, frames=frames)
+        cases.append(case)
     return cases
+
+
+def _last_frames(result: LaunchResult, rank: Rank, output: str) -> tuple[Frame, ...]:
+    """Return where a rank ended, unless it only waited there for one that had failed."""
+    waited = rank.stopped and result.stop and result.stop.kind == "peer"
+    return () if waited else rank.frames_in(output)
 
 
 def _own_failure(unit: Unit, result: LaunchResult, rank: Rank, explained: bool) -> str | None:

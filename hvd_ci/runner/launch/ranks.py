@@ -6,6 +6,8 @@ from typing import Any, Literal
 from hvd_ci.guest.harness.protocol.job import Exchange
 from hvd_ci.guest.harness.protocol.journal import Reader
 from hvd_ci.guest.harness.protocol.masking import Mask
+from hvd_ci.runner.launch.locations import frames_in, in_sources
+from hvd_ci.runner.model import Frame
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class PhaseReport:
     subtest: bool
     # Set only for a collector.
     file: str
+    frames: tuple[Frame, ...]
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,9 @@ class Rank:
         self._reader = Reader(exchange.journal(number))
         self._runs_pytest = runs_pytest
         self.began: float | None = None
+        self._sources: dict[str, str] = {}
+        # The tests that failed last time, and that pytest no longer finds.
+        self.gone: list[str] = []
         self.collection: list[PhaseReport] = []
         self.collected: list[str] | None = None
         self.tests: dict[str, TestRun] = {}
@@ -80,7 +86,7 @@ class Rank:
             kind, time = event.pop("event"), event.pop("time")
             match kind:
                 case "begin":
-                    self.began = time
+                    self.began, self._sources = time, event["sources"]
                 case "collecting":
                     self.collecting = Collecting(**event) if event["file"] else None
                 case "listed":
@@ -90,6 +96,8 @@ class Rank:
                     self._known = set(event["tests"])
                 case "identified":
                     self.identities = event["tests"]
+                case "gone":
+                    self.gone = event["tests"]
                 case "parallel":
                     self.parallel = True
                 case "coverage":
@@ -100,6 +108,9 @@ class Rank:
                     self._in_protocol = True
                 case "report":
                     event |= {key: self._mask(event[key]) for key in ("message", "text")}
+                    # A forked test that crashed has only the stack in its text.
+                    frames = event["frames"] or frames_in(event["text"])
+                    event["frames"] = in_sources(frames, self._sources)
                     self._add_report(PhaseReport(**event), time)
                 case "end":
                     self.tests[event["test"]].ended = time
@@ -115,6 +126,9 @@ class Rank:
                 case "exit":
                     self.exit_code, self.stopped = event["code"], event["stopped"]
                     self.exited = time
+
+    def frames_in(self, output: str) -> tuple[Frame, ...]:
+        return in_sources(frames_in(output), self._sources)
 
     def _add_report(self, report: PhaseReport, time: float) -> None:
         if report.when == "collect":

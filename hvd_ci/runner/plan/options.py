@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hvd_ci.build.result import BuildOptions
+from hvd_ci.results.records import FailedUnit
 from hvd_ci.runner.plan.shards import Shard
 
 DEFAULT_EXECUTOR = "local"
@@ -18,8 +19,11 @@ class RunOptions:
     units: tuple[str, ...] = ()
     # pytest's -k.
     keyword: str | None = None
-    # Whole pytest ids. Empty means every test.
+    # pytest's ids of tests, classes or files. Empty means every test.
     tests: tuple[str, ...] = ()
+    # Run only what failed before. `with_last_failures` fills that in, unselected cells' too.
+    last_failed: bool = False
+    earlier_failures: tuple[FailedUnit, ...] = ()
     shard: Shard | None = None
     # An earlier run's results, the same for every shard.
     timings: Path | None = None
@@ -31,6 +35,8 @@ class RunOptions:
     to_ship: bool = False
     # Where commands run: the name of a folder in runner/executors.
     executor: str = DEFAULT_EXECUTOR
+    # What --engine was given, for the commands that repeat a failure.
+    engine: str = "auto"
     build: BuildOptions = field(default_factory=BuildOptions)
 
     @property

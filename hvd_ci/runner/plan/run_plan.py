@@ -51,7 +51,8 @@ class RunPlan:
             chosen = self._split_by_time(whole, select_collected(whole, chosen, options), lanes)
         self._collected.update(chosen)
         if not self.options.picks_tests:
-            self._groups.update(dict.fromkeys(chosen, Group(name=whole.title, units=len(chosen))))
+            group = Group(name=whole.title, units=len(chosen) + self.runs_in_part(whole))
+            self._groups.update(dict.fromkeys(chosen, group))
         units = list(chosen)
         if not suite.complete:
             return Expansion(whole, [], units)
@@ -68,7 +69,11 @@ class RunPlan:
             other.cell.name == unit.cell.name and name in ("", other.suite_label)
             for other in self.selection.in_all_shards
         )
-        return Group(name=name, units=members)
+        return Group(name=name, units=members + self.runs_in_part(unit))
+
+    def runs_in_part(self, unit: Unit) -> bool:
+        """Return whether `--last-failed` leaves out some of its suite, which then is not empty."""
+        return unit.suite_label in self.selection.partial_suites.get(unit.cell.name, ())
 
     def require_named_units(self) -> None:
         """Raise for a `--unit` that names nothing. That shows once every suite is collected."""
@@ -86,7 +91,8 @@ class RunPlan:
     ) -> dict[Unit, CollectedUnit]:
         shard = self.options.shard
         # A machine's own durations would have each shard divide a file in its own way.
-        if self.options.picks_tests or (shard and not self.options.timings):
+        blind = shard and not self.options.timings
+        if blind or self.options.picks_tests or self.runs_in_part(whole):
             return dict(units)
         if shard:
             lanes = split_by_time.LANES_A_SHARD * shard.count

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from hvd_ci.guest.harness.protocol.ids import Ids
 from hvd_ci.matrix.model import Cell, Matrix
 from hvd_ci.matrix.select import why_idle
 from hvd_ci.runner.plan import inputs
 from hvd_ci.runner.plan.collected import CollectedUnit
+from hvd_ci.runner.plan.last_failed import LastFailed
 from hvd_ci.runner.plan.options import RunOptions
 from hvd_ci.runner.plan.shards import ShardShare
 from hvd_ci.runner.plan.timings import Timings, local_timings, read_timings
@@ -29,13 +31,25 @@ class Selection:
     timings: Timings
     # By name, why a suite applies to no cell.
     idle_suites: Mapping[str, str]
+    # By cell, the labels of the suites of which `--last-failed` leaves some or all out.
+    partial_suites: Mapping[str, set[str]]
 
 
 def select_units(matrix: Matrix, cells: Sequence[Cell], options: RunOptions) -> Selection:
     """Return the units that the options ask for, as far as they are known before a build."""
     units = [unit for cell in cells for unit in units_for(matrix, cell, options.suites)]
+    partial: dict[str, set[str]] = {}
+    if options.last_failed:
+        last = LastFailed(options)
+        for unit in (unit for unit in units if not last.takes_whole(unit)):
+            partial.setdefault(unit.cell.name, set()).add(unit.suite_label)
+        units = list(last.narrow(units))
     if options.picks_tests:
         units = [unit for unit in units if unit.suite.run is None]
+    if options.tests:  # Where none can hold them, running shows that as for any wrong id.
+        units = [unit for unit in units if unit.may_hold(options.tests)] or units
+    if options.units and {unit.name for unit in units}.issuperset(options.units):
+        units = [unit for unit in units if unit.name in options.units]
     if not units:
         raise BadInput(
             f"no {'pytest ' if options.picks_tests else ''}suite applies to the selected cells",
@@ -60,26 +74,33 @@ def select_units(matrix: Matrix, cells: Sequence[Cell], options: RunOptions) -> 
     idle = _idle_suites(matrix, cells, options.suites)
     if options.suites or options.narrowed or options.shard:
         cells = [cell for cell in cells if cell.name in tested]
+    elif options.last_failed:
+        failed = {each.cell for each in options.earlier_failures}
+        cells = [cell for cell in cells if cell.name in failed]
     for cell in cells:
         if cell.name not in tested:
             progress.warn(f"no suite applies to {cell.name}, so it is only built and verified")
     for suite in dict.fromkeys(unit.suite for unit in mine):
         inputs.require_matches(matrix, suite)
     timings = shared or local_timings(matrix.root)
-    return Selection(tuple(cells), tuple(mine), tuple(units), share, timings, idle)
+    return Selection(tuple(cells), tuple(mine), tuple(units), share, timings, idle, partial)
 
 
 def select_collected(
     whole: Unit, units: Mapping[Unit, CollectedUnit], options: RunOptions
 ) -> dict[Unit, CollectedUnit]:
     """Return the units of a collected suite that the options ask for."""
+    if options.last_failed:
+        units = LastFailed(options).narrow_collected(whole, units)
+    picked = Ids(options.tests)
     named = [unit for unit in units if _is_named(unit, options) or whole.name in options.units]
     chosen: dict[Unit, CollectedUnit] = {}
     for unit in named:
         collected = units[unit]
         if options.tests:
-            tests = [test for test in collected.tests if test in options.tests]
-            collected = replace(collected, tests=tests) if tests else CollectedUnit()
+            tests = list(filter(picked.cover, collected.tests))
+            cases = [(rank, case) for rank, case in collected.cases if picked.overlap(case.test)]
+            collected = replace(collected, tests=tests) if tests else CollectedUnit(cases=cases)
         if not options.picks_tests or collected.tests or collected.cases:
             chosen[unit] = collected
     if named and not chosen:  # One empty unit shows that the options picked no test.

@@ -2,12 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from hvd_ci import packages
+from hvd_ci.guest.harness.protocol.ids import file_of
 from hvd_ci.matrix.axes import HOSTS_SUITE, Device, Launcher
 from hvd_ci.matrix.model import BUILTIN_RANKS, Cell, Matrix, Suite
 from hvd_ci.matrix.select import builtin_tests, launchers_for, suites_for
@@ -37,6 +38,8 @@ class Unit:
     # Under `split: time`, which part of its file it is, and pytest's ids of that part.
     part: Part | None = None
     tests: tuple[str, ...] = field(default=(), compare=False)
+    # Under `--last-failed`, pytest's ids of what to run. Empty means all of it.
+    failed: tuple[str, ...] = field(default=(), compare=False)
     # The whole suite's.
     targets: Targets = field(default=Targets(), compare=False)
     # It stands for all of a suite, until pytest has collected it.
@@ -86,6 +89,10 @@ class Unit:
         return f"{name} on {plural(self.ranks, 'rank')}" if self.suite.one_of_several else name
 
     @property
+    def suite_title(self) -> str:
+        return unit_title(self.suite_label, "", self.launcher)
+
+    @property
     def location(self) -> str:
         return unit_place(self.file, self.test, self.part)
 
@@ -115,6 +122,10 @@ class Unit:
     @property
     def title(self) -> str:
         return unit_title(self.suite_label, self.location, self.launcher)
+
+    def may_hold(self, tests: Iterable[str]) -> bool:
+        """Return whether one of these ids may be its own. A built-in test's names its file."""
+        return self.file in map(file_of, tests) if self.builtin else self.suite.run is None
 
     def matches(self, pattern: str) -> bool:
         texts: tuple[str, ...] = (self.name, self.file, self.file.rpartition("/")[2])

@@ -22,6 +22,8 @@ class ProjectFiles:
     folders: tuple[Path, ...]
     # Matches the paths in them that are results or cache. They change with every run.
     ours: re.Pattern[str]
+    # The top of the project's repository, or else the matrix's folder.
+    repository: Path
 
 
 def project_files(matrix: Matrix, units: Iterable[Unit], *results: Path) -> ProjectFiles:
@@ -37,7 +39,8 @@ def project_files(matrix: Matrix, units: Iterable[Unit], *results: Path) -> Proj
     ]
     if not root.is_relative_to(cache_folder()):
         ours.append(f"{re.escape(str(cache_folder()))}(/|$)")
-    return ProjectFiles(outermost(folders), re.compile("|".join(ours) or "$^", re.DOTALL))
+    pattern = re.compile("|".join(ours) or "$^", re.DOTALL)
+    return ProjectFiles(outermost(folders), pattern, folders[0])
 
 
 def folders_of(matrix: Matrix, unit: Unit) -> list[Path]:

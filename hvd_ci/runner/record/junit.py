@@ -16,9 +16,8 @@ def write_junit(path: Path, cases: Sequence[Case], class_prefix: str = "") -> No
     runs, skip_types = [], {}
     for case in cases:
         test = case_id(case.test, class_prefix)
-        runs.append(
-            Run(test, case.outcome, case.seconds, case.message, case.text, flaky=case.flaky)
-        )
+        run = Run(test, case.outcome, case.seconds, case.message, case.text, flaky=case.flaky)
+        runs.append(run._replace(file=case.file, line=case.line))
         if case.outcome is Outcome.SKIPPED:
             skip_types[test] = "pytest.xfail" if case.xfailed else "pytest.skip"
     suite = JUnitSuite("pytest", runs, skip_types=skip_types)

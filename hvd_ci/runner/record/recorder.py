@@ -57,7 +57,7 @@ class Recorder:
 
     def save_timings(self) -> None:
         """Keep how long units took, by which the next run orders and divides them."""
-        if self._plan.options.picks_tests:
+        if self._plan.options.picks_tests or self._plan.options.last_failed:
             return
         ran = {unit: r for unit, r in self._writer.units.items() if r.status != "not-run"}
         root = self._plan.matrix.root

@@ -1,45 +1,51 @@
 """Build the records of a run, its cells and its units, and write them."""
 
 import hashlib
-import os
-import shlex
 import threading
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from hvd_ci.build.result import BuildResult
 from hvd_ci.diagnosis.origin import Origin
-from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.matrix.model import Matrix
 from hvd_ci.matrix.select import suites_for, why_idle
 from hvd_ci.results import records
 from hvd_ci.results.causes import find_cause
 from hvd_ci.results.records import CellRecord, RunRecord, UnitRecord
 from hvd_ci.runner.model import Empty, Status, UnitResult
-from hvd_ci.runner.plan.options import DEFAULT_EXECUTOR, RunOptions
 from hvd_ci.runner.plan.run_plan import Expansion, RunPlan
 from hvd_ci.runner.plan.selection import Selection
 from hvd_ci.runner.plan.timings import key_of
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.runner.record.junit import case_id
+from hvd_ci.runner.record.rerun import RerunCommands
 from hvd_ci.runner.record.results_folder import ResultsFolder
+from hvd_ci.support import git
 from hvd_ci.support.capacity import usable_cores
 from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import write_atomically
 from hvd_ci.support.text import printable
 
-# A rerun must not replace the results of the run that suggested it.
-_RERUN_RESULTS = "results-rerun"
 _PLANNED = Status("not-run", "the run ended before this unit did")
 
 
 class RecordWriter:
     def __init__(
-        self, plan: RunPlan, folder: ResultsFolder, engine: str, isolates_network: bool
+        self,
+        plan: RunPlan,
+        folder: ResultsFolder,
+        engine: str,
+        isolates_network: bool,
+        repository: Path,
     ) -> None:
         self._plan = plan
         self._folder = folder
         self._engine = engine
         self._isolates_network = isolates_network
+        self._repository = repository
+        self._started, self._commit = time.time(), _commit_of(repository)
+        self._rerun = RerunCommands(plan.matrix, plan.options)
         self._cores = plan.options.build.jobs or usable_cores()
         self._chosen, self._left_out = _suites_by_cell(plan.matrix, plan.selection)
         self._expanding = threading.Lock()
@@ -85,6 +91,7 @@ class RecordWriter:
 
         plan, failed, ran = self._plan, status.name == "failed", result is not None
         result = result or UnitResult()
+        ids = result.ever_failed
         finding = find_cause(self._folder.log(unit)) if failed and not status.remedy else None
         not_run = {at: list(map(junit_name, tests)) for at, tests in result.not_run.items()}
         record = UnitRecord(
@@ -100,11 +107,12 @@ class RecordWriter:
             allowed=status.allowed,
             empty_in=plan.group_of(unit) if status.empty else None,
             none_called=status.empty is Empty.NONE_CALLED,
-            narrowed=plan.options.narrowed,
+            narrowed=plan.options.narrowed or unit.cell.name in plan.selection.partial_suites,
             one_session=_is_one_session(unit),
             cores=self._cores,
             offline=unit.suite.network == "none" and self._isolates_network,
-            test_ids={junit_name(test): test for test in result.ever_failed},
+            test_ids={junit_name(test): test for test in ids},
+            teardown_failed=result.teardown_failed,
             own_test=junit_name(unit.own_id) if failed else None,
             not_run=not_run if ran else None,
             gpus=list(result.gpus),
@@ -112,7 +120,10 @@ class RecordWriter:
             cause=finding.cause if finding else None,
             evidence=finding.line if finding else "",
             remedy=status.remedy,
-            reproduce=self._command("test", unit.cell, *_rerun_arguments(unit, plan.options)),
+            reproduce=self._rerun.of_unit(unit),
+            reproduce_test=self._rerun.before_id(unit, ids) if ids else "",
+            repository=printable(self._repository),
+            started_in=printable(Path.cwd()),
             started=result.started,
             finished=result.finished,
             seconds=self._test_seconds(unit, result) if ran else None,
@@ -156,7 +167,7 @@ class RecordWriter:
             error=error.message if error else None,
             cause=build.cause,
             remedy=error.remedy if error and error.remedy else None,
-            reproduce=self._command("build", cell),
+            reproduce=self._rerun.of_build(cell),
             started=finished - build.seconds,
             finished=finished,
         )
@@ -168,6 +179,10 @@ class RecordWriter:
         work = (sorted(map(key_of, everything)), options.keyword, options.units, options.tests)
         record = RunRecord(
             id=hashlib.sha256(ascii(work).encode()).hexdigest()[:12],
+            started=self._started,
+            commit=self._commit,
+            earlier_failures=list(options.earlier_failures),
+            picks_tests=options.narrowed,
             idle_suites=dict(self._plan.selection.idle_suites),
             chosen=self._chosen,
             left_out=self._left_out,
@@ -186,21 +201,13 @@ class RecordWriter:
             record = record.model_copy(update={"shard": shard})
         write_atomically(self._folder.path / record.file_name, record.model_dump_json(indent=2))
 
-    def _command(self, verb: str, cell: Cell, *rest: str) -> str:
-        # Relative, so that a command from a CI log works in a clone.
-        path = os.path.relpath(self._plan.matrix.path)
-        file = [] if path == "matrix.yaml" else ["-f", path]
-        return shlex.join(["hvd-ci", verb, cell.name, *file, "--engine", self._engine, *rest])
 
-
-def _rerun_arguments(unit: Unit, options: RunOptions) -> list[str]:
-    name = unit.undivided.name  # Another run may divide its file otherwise.
-    arguments = ["--results", _RERUN_RESULTS, "--suite", unit.suite.id, "--unit", name]
-    if options.keyword:
-        arguments += ["-k", options.keyword]
-    if options.executor != DEFAULT_EXECUTOR:
-        arguments += ["--on", options.executor]
-    return arguments
+def _commit_of(repository: Path) -> records.Commit | None:
+    if not (repository / ".git").exists():
+        return None
+    sha = git.ask(repository, "rev-parse", "--verify", "HEAD")
+    changes = git.ask(repository, "--no-optional-locks", "status", "--porcelain", "-uno")
+    return records.Commit(sha=sha, dirty=bool(changes)) if sha else None
 
 
 def _is_one_session(unit: Unit) -> bool:

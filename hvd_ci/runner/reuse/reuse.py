@@ -41,7 +41,6 @@ class Reuse:
         # By cell and suite. A suite that has none stores nothing and takes nothing.
         self._keys: dict[tuple[str, str], str] = {}
         self._warnings: set[str] = set()
-        self._picked = [run.options.keyword or "", *sorted(run.options.tests)]
         self._coverage_folders = [str(self._root), str(GUEST)]
 
     def make_key(self, build: BuildResult, unit: Unit, gpus: Sequence[Gpu], wheels: str) -> None:
@@ -82,7 +81,8 @@ class Reuse:
         key = self._unit_key(unit, collected)
         if not (key and self._run.options.reuse) or (collected and collected.had_failure):
             return None
-        passes = [each for each in store.read(key).passes if each.picked == self._picked]
+        picked = self._picked(unit)
+        passes = [each for each in store.read(key).passes if each.picked == picked]
         changes = [self._why_stale(unit, each) for each in passes]
         usable = [each for each, change in zip(passes, changes, strict=True) if not change]
         if not (taken := _covering(usable, _tests_given(unit, collected))):
@@ -110,7 +110,7 @@ class Reuse:
                     store.void(key, tests if unit.part else ())
             elif reads and (states := self._states_read(unit, reads)) is not None:
                 new = StoredPass(
-                    picked=self._picked,
+                    picked=self._picked(unit),
                     tests=tests,
                     result=result,
                     log=tail(self._run.folder.log(unit)).encode(),
@@ -118,6 +118,10 @@ class Reuse:
                     reads=states,
                 )
                 store.add(key, new)
+
+    def _picked(self, unit: Unit) -> list[str]:
+        options = self._run.options
+        return [options.keyword or "", *sorted(options.tests or unit.failed)]
 
     def _unit_key(self, unit: Unit, collected: CollectedUnit | None) -> str | None:
         of_suite = self._keys.get((unit.cell.name, unit.suite_label))

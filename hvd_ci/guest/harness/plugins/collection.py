@@ -15,6 +15,7 @@ import pytest
 
 from ...tracing import KIND_ONLY
 from ..identity import UNKNOWN, identity_of
+from ..protocol.ids import Ids, to_rerun
 from ..protocol.job import Job
 from ..protocol.journal import Journal
 from ..protocol.unmocked import real
@@ -109,6 +110,10 @@ class UnitFilter:
         self._places = places
         self._left_out = set(job.left_out)
         self._reads_every_file = job.file is None
+        self._picked = Ids(job.picked)
+        # pytest fails if it cannot find a test that its arguments name.
+        self._reads_only_picked = bool(job.picked)
+        self._not_collected: list[str] = []
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection(self, session: Any) -> Generator[None, Any, None]:
@@ -116,6 +121,7 @@ class UnitFilter:
         # named module only when a test imports it, with that test's mocks in place.
         for argument in list(session.config.args):
             place = self._places.of_argument(argument)
+            self._reads_only_picked &= "::" not in argument
             if not (self._places.start / place).is_file():
                 self._reads_every_file |= "::" in argument  # A module's name, under --pyargs.
             elif place in self._left_out or self._job.file not in (None, place):
@@ -125,10 +131,15 @@ class UnitFilter:
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: Any) -> Any:
         place = self._places.of(collector)
-        another = self._places.is_file(collector) and place != self._job.file
-        if place in self._left_out or (another and not self._reads_every_file):
+        another = not self._reads_every_file and place != self._job.file
+        unpicked = self._reads_only_picked and not self._picked.overlap(collector.nodeid)
+        if place in self._left_out or ((another or unpicked) and self._places.is_file(collector)):
             return CollectReport(collector.nodeid, "passed", None, [])
         return None
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed:
+            self._not_collected.append(report.nodeid)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
@@ -138,6 +149,13 @@ class UnitFilter:
         if job.identify:
             wanted = (item for item in collected + items if job.only is None or item.nodeid in only)
             self._journal.record("identified", tests=_identities(wanted))
+        if job.picked:
+            items[:] = [item for item in items if self._picked.cover(item.nodeid)]
+        elif job.failed:
+            found = [item.nodeid for item in collected + items] + self._not_collected
+            again, gone = to_rerun(job.failed, found)
+            self._journal.record("gone", tests=gone)
+            items[:] = [item for item in items if again.cover(item.nodeid)]
         items[:] = [
             item
             for item in items

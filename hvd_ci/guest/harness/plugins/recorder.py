@@ -9,6 +9,7 @@ import pytest
 from ..protocol.journal import Journal
 from ..protocol.unmocked import real
 from .collection import NodePaths
+from .frames import FRAMES
 
 _LONGEST_TEXT = 50_000
 
@@ -68,6 +69,7 @@ class Recorder:
             text=text,
             subtest=subtest,
             file=file,
+            frames=getattr(report, FRAMES, []),
         )
 
 

@@ -34,6 +34,9 @@ class Job:
     # which has the identity of each.
     only: list[str] | None = None
     dropped: dict[str, str] = field(default_factory=dict)
+    # The ids of `--test` and of `--last-failed`. Either may name a class, a file or a folder.
+    picked: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
     # Record each test's identity, since another process will look it up.
     identify: bool = False
     # Run nothing if pytest's settings ask for xdist: the suite is then divided by file.

@@ -1,15 +1,16 @@
 """A rank's events, one JSON line each, written at once so that a crash loses none.
 
-begin                       the rank's supervisor runs
+begin       sources         the rank's supervisor runs; the source of each installed package
 collecting  file, test      pytest reads this file; with no file, it is between files
 listed      files, dropped  a listing's answer: the tests of each file, and those deselected
 identified  tests           the identity of each test that was collected
+gone        tests           the ids under `failed` that pytest did not collect
 collected   tests           pytest knows what it will run
 parallel                    pytest's settings ask for xdist, and nothing runs
 coverage    settings        pytest-cov measures this rank
 ready                       the rank waits for the others before its next test
 start       test
-report      test, when, outcome, message, text, subtest, file
+report      test, when, outcome, message, text, subtest, file, frames
 end         test
 left                        the rank has come to the end of its tests
 withheld                    its failed tests, which will be retried, do not count in its exit code
