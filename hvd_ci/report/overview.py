@@ -27,7 +27,13 @@ _VERDICTS = {"passed": "Passed", "failed": "Failed", "not-run": "Nothing ran"}
 
 
 def advice_lines(item: Problem | Occurrence) -> list[str]:
-    return [line for line in (item.cause, item.remedy or item.place, item.reproduce) if line]
+    lines = (item.cause, item.remedy or cell_line(item), item.reproduce)
+    return [line for line in lines if line]
+
+
+def cell_line(item: Problem | Occurrence) -> str | None:
+    """Return the cell's line in the matrix, for a failure that has no line of its own."""
+    return None if isinstance(item, Occurrence) and item.location else item.place
 
 
 def state_from(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hvd_ci.report.html_page import HtmlPage
-from hvd_ci.report.overview import Overview
+from hvd_ci.report.overview import Overview, cell_line
 from hvd_ci.results.model import PROBLEM_WORDS
 from hvd_ci.results.ownership import PAGE_MARK
 from hvd_ci.support import text
@@ -64,6 +64,7 @@ def _render(name: str, overview: Overview, project: Path | None, **context: obje
         md_prose=prose_as_markdown,
         shorten=text.shorten,
         gist=text.gist,
+        cell_line=cell_line,
         one_line=text.one_line,
         plural=text.plural,
         duration=text.duration,

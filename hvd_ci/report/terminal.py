@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
-from hvd_ci.report.overview import CellRow, ChangeGroup, Overview
+from hvd_ci.report.overview import CellRow, ChangeGroup, Overview, cell_line
 from hvd_ci.results.model import Failure, Occurrence, Problem, ReportedUnit
 from hvd_ci.support.text import first_few, gist, one_line, printable
 
@@ -130,7 +130,7 @@ class _Renderer:
         yield from self.wrap(item.cause or "", "    cause  ")
         yield from self.paragraphs(item.remedy or "", "    remedy ")
         if not item.remedy:
-            yield from self.wrap(item.place or "", "    cell   ")
+            yield from self.wrap(cell_line(item) or "", "    cell   ")
         if log:
             yield _verbatim("    log    ", log)
         if item.reproduce:
@@ -156,6 +156,9 @@ class _Renderer:
         yield from self.more(alike, _TESTS)
         yield from self.wrap(self.overview.where(first), "    in     ")
         yield from self.wrap(self.overview.places(alike[0].cells[1:]), "    also   ")
+        units = dict.fromkeys(seen.unit.title for seen in alike[0].occurrences if seen.unit.record)
+        others = [title for title in units if title != first.unit.title]
+        yield from self.wrap(first_few(others, 3), "    also   ")
         yield from self.wrap(gist(first.run.message), "    why    ")
         for number, line in enumerate(first.output):
             # Behind a bar, where no CI runner takes it for a command.
@@ -220,7 +223,8 @@ def _group_alike(failures: Sequence[Failure]) -> list[list[Failure]]:
     groups: dict[object, list[Failure]] = defaultdict(list)
     for failure in failures:
         first = failure.occurrences[0]
-        key = (gist(first.run.message), first.unit.title, first.ranks, failure.cells)
+        units = tuple(seen.unit.title for seen in failure.occurrences)
+        key = (gist(first.run.message), units, first.ranks, failure.cells)
         groups[key].append(failure)
     return list(groups.values())
 

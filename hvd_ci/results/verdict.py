@@ -217,7 +217,8 @@ def _as_one(runs: list[tuple[int | None, Run]]) -> Run:
     details = []
     for rank, run in different.values():
         named = rank is None or run.message.startswith(f"rank {rank} ")
-        messages.setdefault(run.message, ("" if named else f"rank {rank}: ") + gist(run.message))
+        short = gist(run.message)
+        messages.setdefault(short, ("" if named else f"rank {rank}: ") + short)
         details.append(("" if rank is None else f"[rank {rank}]\n") + (run.detail or run.message))
     first = runs[0][1]
     # A rank that only waited for another has no file.

@@ -13,6 +13,9 @@ _ESCAPES = re.compile(r"(?:\x1b|#x1B)\[[0-9;?]*[A-Za-z]")
 _CONTROLS = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+# In pytest's account of an assertion, a function's address says nothing, and differs on each rank.
+_FUNCTION = re.compile(r"<function (\S+) at 0x[0-9a-f]+>")
+_WHERE_FUNCTION = re.compile(r"\+ +(?:where|and) +<function \S+ at 0x[0-9a-f]+> = .*")
 _MARKDOWN = re.compile(
     r"[\\`*\[\]<>|&~#$@!]|(?<![^\W_])_|_(?![^\W_])"  # anywhere
     r"|:(?=//)|(?<=www)\."  # what GitHub would make a link
@@ -62,7 +65,8 @@ def one_line(value: object, limit: int = 300) -> str:
 def gist(message: str, limit: int = 300) -> str:
     """Return a failure's message as one line. Old pytest puts the whole traceback there."""
     errors = re.findall(r"^E {2,}(.*)", message, re.MULTILINE)
-    return one_line(" ".join(errors) or message, limit)
+    message = _WHERE_FUNCTION.sub("", "\n".join(errors) or message)
+    return one_line(_FUNCTION.sub(r"\1", message), limit)
 
 
 def shorten(text: str, limit: int, length: int = 0) -> str:

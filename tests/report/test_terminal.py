@@ -53,3 +53,10 @@ def test_each_figure_ends_where_its_title_does(report, now, names):
 
     ends = [[word.end() for word in re.finditer(r"\S+", line)][-3:] for line in table]
     assert ends == [ends[0]] * (len(names) + 1)
+
+
+def test_a_failure_names_its_other_suites_in_the_same_cell(report, now):
+    cell = now.cell("one")
+    for suite in ("unit on 1 rank", "unit on 2 ranks"):
+        cell.unit({"a": "fail"}, suite=suite, file="")
+    assert "in [one] unit on 1 rank, all ranks also unit on 2 ranks" in report(now).words

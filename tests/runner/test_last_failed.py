@@ -8,6 +8,9 @@ from hvd_ci.build.result import BuildResult
 from hvd_ci.cli.main import run as hvd_ci
 from hvd_ci.engines import choose
 from hvd_ci.guest.harness.protocol.ids import to_rerun
+from hvd_ci.results.records import FailedUnit
+from hvd_ci.runner.plan.options import RunOptions
+from hvd_ci.runner.plan.selection import select_units
 from hvd_ci.support.errors import Failed
 
 SUITE = {"name": "it", "pytest": ["tests"]}
@@ -236,3 +239,13 @@ def test_tens_of_thousands_of_failures_are_matched():
     found = [f"tests/test_{at % 50}.py::T::test_it[{at}]" for at in range(60_000)]
     wanted, gone = to_rerun(found[::2], found)
     assert (list(filter(wanted.cover, found)), gone) == (found[::2], [])
+
+
+def test_a_built_in_test_that_failed_selects_only_its_own_file(project):
+    matrix = project.matrix(tensorflow="2.12.0")
+    (cell,), ids = matrix.cells, {"builtin.test_torch::test_a": "test_torch.py::test_a"}
+    failed = FailedUnit(cell=cell.name, suite="builtin (gloo)", file="test_torch.py", tests=ids)
+    assert len(select_units(matrix, [cell], RunOptions()).units) > 1
+    again = RunOptions(last_failed=True, earlier_failures=(failed,))
+    for options in (again, RunOptions(tests=tuple(ids.values()))):
+        assert [unit.file for unit in select_units(matrix, [cell], options).units] == [failed.file]

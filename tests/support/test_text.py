@@ -1,6 +1,6 @@
 import pytest
 
-from hvd_ci.support.text import decode
+from hvd_ci.support.text import decode, gist
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
@@ -28,3 +28,9 @@ def test_a_mark_that_was_saved_twice_is_removed():
 def test_damage_is_refused(content):
     with pytest.raises(UnicodeError):
         decode(content)
+
+
+def test_the_gist_of_an_assertion_has_no_address_of_a_function():
+    mean = "<function mean at 0x7fcb8fffb310>"
+    message = f"assert 2 == 1\n +  where 2 = {mean}([2])\n +    where {mean} = shop.mean"
+    assert gist(message) == "assert 2 == 1 + where 2 = mean([2])"
