@@ -66,6 +66,7 @@ def gist(message: str, limit: int = 300) -> str:
     """Return a failure's message as one line. Old pytest puts the whole traceback there."""
     errors = re.findall(r"^E {2,}(.*)", message, re.MULTILINE)
     message = _WHERE_FUNCTION.sub("", "\n".join(errors) or message)
+    message = message.partition("  Full diff:\n")[0]  # It cannot be read on one line.
     return one_line(_FUNCTION.sub(r"\1", message), limit)
 
 

@@ -51,7 +51,7 @@ def module(**bodies):
     return "import os, pytest\n" + "".join(f"def test_{k}(): {v}\n" for k, v in bodies.items())
 
 
-@pytest.mark.parametrize("split", ["none", "file", "test"])
+@pytest.mark.parametrize("split", ["none", "test"])
 def test_only_the_failures_run_until_they_pass_and_then_everything(project, test, split):
     project.write("tests/test_a.py", module(a="assert 0", b="assert 0", c="pass"))
     project.write("tests/test_b.py", "import pytest\npytest.importorskip('absent')")

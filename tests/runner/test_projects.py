@@ -1,7 +1,6 @@
 """The project itself, built and installed by the real pip."""
 
 import json
-import os
 import subprocess
 import sys
 import sysconfig
@@ -165,7 +164,7 @@ def test_a_failure_in_the_installed_package_is_placed_in_its_source(demo):
     result = demo.run({"name": "a", "pytest": ["tests"]})
     seen = [failure["occurrences"][0] for failure in result.report["failures"]]
     assert [each["line"] for each in seen] == [2, 3]
-    assert all(os.path.samefile(each["file"], demo.root / "demo/bad.py") for each in seen)
+    assert all((demo.root / "demo/bad.py").samefile(each["file"]) for each in seen)
 
 
 def test_a_wheel_to_ship_holds_no_file_that_git_ignores(demo):

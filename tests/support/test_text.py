@@ -34,3 +34,7 @@ def test_the_gist_of_an_assertion_has_no_address_of_a_function():
     mean = "<function mean at 0x7fcb8fffb310>"
     message = f"assert 2 == 1\n +  where 2 = {mean}([2])\n +    where {mean} = shop.mean"
     assert gist(message) == "assert 2 == 1 + where 2 = mean([2])"
+    assert (
+        gist("assert [1] == []\n  Left has 1\n  Full diff:\n  + [1]")
+        == "assert [1] == [] Left has 1"
+    )

@@ -29,12 +29,12 @@ class RerunCommands:
         return self._command("build", cell, [])
 
     def of_unit(self, unit: Unit) -> str:
-        words = self._naming_run(unit, self._units_of(unit.cell))
+        suite = ["--suite", unit.suite.id]
+        words = self._naming_run(unit, self._units_of(unit.cell)) or suite
         if unit.test or (unit.file not in ("", unit.targets.only_file) and not unit.builtin):
             # A bare name would match in every folder. Another run may divide the file otherwise.
-            by_file = "/" in unit.file and not unit.test and "--unit" not in words
-            words = ["--suite", unit.suite.id] if words else []
-            words += ["--unit", unit.file if by_file else unit.undivided.name]
+            by_file = "/" in unit.file and not unit.test and words == suite
+            words = [*suite, "--unit", unit.file if by_file else unit.undivided.name]
         keyword = self._options.keyword
         return self._test_command(unit, [*words, *(("-k", keyword) if keyword else ())])
 
