@@ -89,6 +89,23 @@ def _acceptable_forms(matrix: Matrix, cell: Cell, lock: Lock) -> Iterator[Cell]:
         yield replace(cell, rules=tuple(rules))
 
 
+def _less_later_pins(cell: Cell, lock: Lock) -> Cell:
+    """Leave out the pins of built-in rules that came after the lock, if it meets them anyway."""
+
+    def counts(pin: str) -> bool:
+        name = requirements.name_in(pin)
+        if pin in lock.inputs.get("constraints", ()) or name not in lock.versions:
+            return True
+        return not requirements.allow([pin], name, lock.versions[name])
+
+    builtin = {each.rule.id for each in builtin_rules() if each.rule in cell.rules}
+    rules = (
+        replace(rule, pins=tuple(filter(counts, rule.pins))) if rule.id in builtin else rule
+        for rule in cell.rules
+    )
+    return replace(cell, rules=tuple(rules))
+
+
 class Locker:
     """Reads and writes locks. It solves a conda environment once, however many cells share it."""
 
@@ -127,7 +144,7 @@ class Locker:
             and lock.existing.model_dump() != self._survey(cell).model_dump()
         ):
             return None
-        forms = _acceptable_forms(self._matrix, cell, lock)
+        forms = (_less_later_pins(f, lock) for f in _acceptable_forms(self._matrix, cell, lock))
         return lock if any(lock.inputs == self.inputs(f, platform, lock) for f in forms) else None
 
     def stored(self, platform: Platform) -> dict[str, Lock]:

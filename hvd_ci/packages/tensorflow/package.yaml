@@ -46,6 +46,12 @@ rules:
     reason: TensorFlow is built against numpy 1 before 2.18, and not every release says so.
     source: https://github.com/tensorflow/tensorflow/issues/67291
 
+  - id: numpy-2.5-for-tensorflow
+    when: {tensorflow: ">=2.20,<2.23"}
+    pins: numpy<2.6
+    reason: Importing TensorFlow sets an attribute on `numpy.issubdtype`, which numpy 2.6 made a built-in function.
+    source: https://github.com/tensorflow/tensorflow/blob/v2.20.0/tensorflow/python/ops/numpy_ops/np_dtypes.py
+
   - id: h5py-for-tensorflow
     when: {tensorflow: "<2.4"}
     pins: h5py<3
