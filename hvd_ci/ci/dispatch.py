@@ -12,6 +12,7 @@ from urllib.parse import quote
 from hvd_ci.ci.artifacts import fetch_results
 from hvd_ci.ci.github import GitHub, OutcomeUnknown
 from hvd_ci.guest.retry import retried
+from hvd_ci.results import ownership
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, Unavailable
 
@@ -81,7 +82,9 @@ def follow(github: GitHub, run_id: int, results: Path) -> FinishedRun:
     except (KeyboardInterrupt, Unavailable):
         progress.say(f"The run is unaffected. To follow it again: hvd-ci dispatch --run {run_id}")
         raise
-    if not fetched:
+    if fetched:
+        ownership.ignore_in_git(results)
+    else:
         progress.warn("the run left no results, or they have expired")
     url, conclusion = github.clean(run["html_url"]), github.clean(run["conclusion"])
     return FinishedRun(run_id, url, conclusion, str(results) if fetched else None)

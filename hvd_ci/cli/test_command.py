@@ -20,7 +20,7 @@ from hvd_ci.cli.options import PATH
     help="Only this pytest id, of a test, a class or a file; repeatable.",
 )  # fmt: skip
 @click.option("--last-failed", is_flag=True, help="Only what failed in the last run in --results.")
-@click.option("--results", type=PATH, default="results", show_default=True, help="Where they go.")
+@click.option("--results", type=PATH, help="Where they go. [default: OUTPUT-FOLDER/results]")
 @click.option("--shard", metavar="I/N", help="Run the Ith of N even parts.")
 @click.option("--timings", type=PATH, help="Earlier results to balance shards by.")
 @click.option("--base", type=PATH, help="Earlier results to compare with; may be --results itself.")
@@ -48,7 +48,7 @@ def command(
     keyword: str | None,
     tests: tuple[str, ...],
     last_failed: bool,
-    results: Path,
+    results: Path | None,
     shard: str | None,
     timings: Path | None,
     base: Path | None,
@@ -80,7 +80,7 @@ def command(
 
     matrix, cells = options.load(matrix_file, selectors)
     run_options = RunOptions(
-        results=results,
+        results=results or matrix.results_folder(),
         suites=suites,
         units=units,
         keyword=keyword,

@@ -313,3 +313,24 @@ def test_output_folder_moves_all_of_images_and_leaves_the_projects_own_alone(pro
 def test_output_folder_is_a_folder_of_the_project(project, folder):
     project.write("matrix.yaml", f"{ONE}output-folder: {folder}")
     assert run(["lock"]) == 2
+
+
+@pytest.mark.real
+def test_a_clone_is_clean_after_a_run_and_its_rerun(bare_project, monkeypatch, capsys):
+    monkeypatch.chdir(bare_project.root)
+    monkeypatch.setenv("HVD_CI_ENGINE", "host")
+    git("init", "-q")
+    bare_project.write("tests/test_a.py", "def test_a(): assert False")
+    bare_project.matrix(
+        "output-folder: .hvd-ci\nbaseline: {horovod: none, python: '3.11'}\n"
+        "suites: [{name: unit, pytest: [tests]}]"
+    )
+    assert run(["lock"]) == 0
+    monkeypatch.chdir(clone(bare_project).root)
+    assert run(["test", "--locked"]) == 1
+    assert run(shlex.split(re.search(r"rerun +hvd-ci (.*)", capsys.readouterr().out)[1])) == 1
+    assert {path.parent.name for path in Path().glob(".hvd-ci/*/report.json")} == {
+        "results",
+        "results-rerun",
+    }
+    assert git("status", "--porcelain") == ""

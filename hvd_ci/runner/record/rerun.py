@@ -62,7 +62,8 @@ class RerunCommands:
     def _test_command(self, unit: Unit, words: list[str]) -> str:
         executor = self._options.executor
         where = [] if executor == DEFAULT_EXECUTOR else ["--on", executor]
-        return self._command("test", unit.cell, ["--results", _RESULTS, *words, *where])
+        results = str(self._matrix.results_folder(_RESULTS))
+        return self._command("test", unit.cell, ["--results", results, *words, *where])
 
     def _command(self, verb: str, cell: Cell, rest: list[str]) -> str:
         if cell.name not in self._selectors:
