@@ -3,7 +3,7 @@ version: 1
 
 baseline:
   horovod: 0.28.1    # a release, {path: DIR} or {git: URL, ref: REF}
-  controller: gloo   # gloo, openmpi, openmpi-gloo, mpich or oneccl
+  controller: gloo   # gloo, openmpi, openmpi-gloo, mpich, intelmpi or oneccl
   python: 3.8
   torch: 2.0.0       # a release, nightly, none, or a whole requirement
   # tensorflow: 2.12.0

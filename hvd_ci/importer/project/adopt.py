@@ -2,17 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from hvd_ci.importer.project import matrix_text
 from hvd_ci.importer.project.backend import Answer, ask_backend
+from hvd_ci.importer.project.cells import find_cells, first_fit, newest_first, summary
 from hvd_ci.importer.project.code import Code, read_code
 from hvd_ci.importer.project.documents import text_of
 from hvd_ci.importer.project.entries import Entries, Entry
@@ -22,13 +21,13 @@ from hvd_ci.importer.project.model import Account, Setup, Variant
 from hvd_ci.importer.project.needs import Needs
 from hvd_ci.importer.project.pythons import allowed_pythons
 from hvd_ci.importer.project.tox import read_tox
-from hvd_ci.importer.project.versions import Fit, Search, unresolved
+from hvd_ci.importer.project.versions import Fit, Search
 from hvd_ci.importer.project.workflows import read_workflows
 from hvd_ci.matrix.axes import HOROVOD
 from hvd_ci.matrix.expand.catalog import builtin_axis_of, builtin_catalog
 from hvd_ci.spec.requirements import name_in
-from hvd_ci.support import git, progress
-from hvd_ci.support.errors import BadInput, Failed, HvdCiError, Unavailable
+from hvd_ci.support import progress
+from hvd_ci.support.errors import HvdCiError, Unavailable
 from hvd_ci.support.redaction import redact
 
 # What a setup.py often imports without declaring it, and without the project requiring it.
@@ -70,22 +69,29 @@ class _Adoption:
         required |= {name_in(each.name) for each in self._entries([], Account()).requirements()}
         read = (read_workflows(folder, required, account), read_tox(folder, account))
         setups = list(filter(None, (*read, read_environment(folder, account))))
+        account.unused += [
+            f"the system packages of {setup.origin}: {', '.join(setup.apt)}. Add to `apt` or "
+            "`conda` any that the build or the tests need"
+            for setup in setups
+            if setup.apt
+        ]
         variants = max((each.variants for each in setups), key=len, default=[]) or [Variant()]
         # The newest comes first, and is the baseline.
-        variants = sorted(variants, key=_newness, reverse=True)
+        variants = newest_first(variants)
         needs = self._needs(setups, variants, Account())
         paths = self._code.test_paths(about.test_paths, (p for s in setups for p in s.paths))
         if not (needs.entries or needs.axes or paths or account.unused) and needs.horovod is None:
             return None
-        answer, after = self._ask_backend(needs, variants[0]) if about.file else (Answer(), [])
+        answer, after = self._ask_backend(needs, variants) if about.file else (Answer(), [])
         self._about = answer.added_to(about)
         needs = self._needs(setups, variants, account)
         needs.output_folder = ".hvd-ci" if answer.takes_any_folder else ""
         self._declare(needs, answer, after)
-        needs, cells = self._cells(needs, variants)
+        needs, cells = find_cells(self._search, needs, variants, account)
         ranks = sorted({count for setup in setups for count in setup.ranks})
         self._account_for(needs, paths)
-        text = matrix_text.of_project(needs, cells, paths, ranks)
+        options = next((setup.options for setup in setups if setup.options), [])
+        text = matrix_text.of_project(needs, cells, matrix_text.own_suite(paths, options, ranks))
         return Adopted(text, account, cells, Path(needs.output_folder, "images"))
 
     def _entries(self, setups: Sequence[Setup], account: Account) -> Entries:
@@ -97,14 +103,12 @@ class _Adoption:
         if not (pythons := allowed_pythons(self._folder, about, stated)):
             account.todo.append(f"No cell can have Python {about.requires_python}. Set `python`.")
             pythons = allowed_pythons(self._folder, Metadata(), stated)
-        needs = Needs(
-            self._folder, about, entries.listed, entries.extras, entries.requirements(), pythons
-        )
+        needs = Needs(self._folder, about, entries.listed, entries.requirements(), pythons)
         needs.mpi = any(count > 1 for setup in setups for count in setup.ranks)
         _add_what_code_uses(needs, self._code, variants)
         return needs
 
-    def _ask_backend(self, needs: Needs, variant: Variant) -> tuple[Answer, list[str]]:
+    def _ask_backend(self, needs: Needs, variants: list[Variant]) -> tuple[Answer, list[str]]:
         """Return its answer, and the packages that setup.py imports without declaring them."""
         declared = {name_in(text) for text in self._about.build_requirements}
         script = text_of(self._folder / "setup.py")
@@ -114,10 +118,7 @@ class _Adoption:
         after = [name for name in after if name not in declared]
         needs.entries = [each for each in needs.entries if not each.optional]
         try:
-            try:
-                trial = self._search.fit(needs, variant, survey_only=True).trial
-            except (Failed, BadInput):
-                trial = self._search.fit(needs, Variant(), survey_only=True).trial
+            trial = first_fit(self._search, needs, variants, survey=True).trial
         except HvdCiError as error:
             return Answer(error=error.message), after
         assert trial
@@ -136,7 +137,7 @@ class _Adoption:
         about = self._about
         unanswered = bool(answer.error and not (answer.compiles or answer.metadata))
         if unanswered:
-            reason = _summary(answer.error)
+            reason = summary(answer.error)
             self._account.unused.append(f"the build backend, which gave no answer: {reason}")
         if not (answer.compiles or imported or (unanswered and about.has_extensions)):
             return
@@ -155,49 +156,6 @@ class _Adoption:
         needs.compiled[needs.own_axis] = ["mpi", *after] if mpi else after
         needs.cuda = answer.needs_cuda
 
-    def _cells(self, needs: Needs, variants: list[Variant]) -> tuple[Needs, list[Fit]]:
-        """Find a cell for each variant. Give up as little as it takes to find one at all."""
-        first_error = None
-        try:
-            for attempt, loss in _attempts(needs):
-                for tried in dict.fromkeys((tuple(variants), (replace(variants[0], python=""),))):
-                    cells, errors = self._fit_each(attempt, tried)
-                    first_error = first_error or next(iter(errors.values()), None)
-                    if cells:
-                        self._account_for_losses(errors, loss, first_error)
-                        return attempt, cells
-        except Unavailable as error:
-            first_error = error
-        self._account.todo.append(
-            f"The matrix does not lock yet, so its versions are left open:\n{first_error}"
-        )
-        return needs, [unresolved(needs, variant) for variant in variants]
-
-    def _fit_each(
-        self, needs: Needs, variants: Sequence[Variant]
-    ) -> tuple[list[Fit], dict[Variant, HvdCiError]]:
-        cells: list[Fit] = []
-        errors: dict[Variant, HvdCiError] = {}
-        for variant in variants:
-            try:
-                fit = self._search.fit(needs, variant)
-            except (Failed, BadInput) as error:
-                errors[variant] = error
-                continue
-            if all((fit.axes, fit.pins) != (each.axes, each.pins) for each in cells):
-                cells.append(fit)
-        return cells, errors
-
-    def _account_for_losses(
-        self, errors: dict[Variant, HvdCiError], loss: str, first_error: HvdCiError | None
-    ) -> None:
-        for variant, error in errors.items():
-            reason = _summary(error.message)
-            self._account.unused.append(f"the cell with {variant}, which does not lock: {reason}")
-        if first_error and (loss or not errors):
-            loss = loss or "The cells have another Python than the project names"
-            self._account.todo.append(f"{loss}, because of this:\n{first_error.message}")
-
     def _account_for(self, needs: Needs, paths: list[str]) -> None:
         account = self._account
         account.read += [f"tests in {', '.join(paths)}"] if paths else []
@@ -210,15 +168,6 @@ class _Adoption:
                 "PyTorch's index, which does not answer. Where it does, `+cpu` after torch's "
                 "version saves gigabytes"
             )
-
-
-def _newness(variant: Variant) -> tuple[Version, bool, list[Version]]:
-    pinned = re.findall(r"==(\d+(?:\.\d+)*)", " ".join(variant.pins))
-    return Version(variant.python or "99"), not variant.pins, [*map(Version, pinned)]
-
-
-def _summary(message: str) -> str:
-    return " ".join(message.split())[:400]
 
 
 def _add_what_code_uses(needs: Needs, code: Code, variants: list[Variant]) -> None:
@@ -249,17 +198,3 @@ def _framework_of(word: str) -> str | None:
     catalog = builtin_catalog()
     axis = (word in catalog.kinds and catalog.kinds[word].moves_with) or word
     return axis if axis in catalog.frameworks else None
-
-
-def _attempts(needs: Needs) -> Iterator[tuple[Needs, str]]:
-    """Yield the project's needs, and then less and less of them, each with what it gives up."""
-    yield needs, ""
-    with suppress(ValueError):
-        day = git.ask(needs.folder, "log", "-1", "--format=%cs")
-        if day:
-            yield replace(needs, as_of=day), f"`as-of` is {day}, the day of the last commit"
-    origins = list(dict.fromkeys(each.origin for each in needs.entries if each.optional))
-    for left_out in dict.fromkeys([*((each,) for each in origins), tuple(origins)]):
-        if left_out:
-            kept = [e for e in needs.entries if not (e.optional and e.origin in left_out)]
-            yield replace(needs, entries=kept), f"The matrix goes without {', '.join(left_out)}"

@@ -19,6 +19,9 @@ _WITH_VALUE = re.compile(
     r"-[cCfikmptW]|--(extra-)?index(-url|-strategy)?|--(only|no)-binary|--(cov|ignore|deselect)"
     r"|--(find-links|constraint|python|target|upgrade-strategy|progress-bar|resolution|timeout)"
 )
+_CHOOSES_TESTS = re.compile(r"(-m|-k|--ignore|--deselect)(=.+)?|--with-mpi|--doctest-modules")
+# A cell brings its own MPI and compiler.
+_SYSTEM_PACKAGE = re.compile(r"(?!.*(mpi|build-essential|gcc|g\+\+))[a-z][a-z0-9+.-]+")
 # A cell has these already, or they only check, package or upload.
 _TOOLS = re.compile(
     r"pip|setuptools|wheel|pytest|build|twine|tox.*|nox|uv|poetry|hatch|pdm|virtualenv|cibuildwheel"
@@ -55,6 +58,8 @@ def add_requirement(text: str, setup: Setup) -> None:
 def _read_install(words: Sequence[str], certain: bool, setup: Setup) -> None:
     start = next(at for at, word in enumerate(words) if word in ("install", "sync"))
     tool = PurePosixPath(words[start - 1]).name if start else ""
+    if {"apt", "apt-get"}.intersection(words[:start]):
+        setup.apt += [word for word in words[start + 1 :] if _SYSTEM_PACKAGE.fullmatch(word)]
     if not re.fullmatch(r"pip[\d.]*|uv|poetry|pdm", tool):
         return
     # As in --extra=cpu and -rdev.txt.
@@ -84,6 +89,13 @@ def _read_pytest(programs: Sequence[str], words: Sequence[str], setup: Setup) ->
     launched = _RANKS.search(f"{' '.join(words[:start])} ")
     is_launcher = any(name.startswith(_LAUNCHERS) for name in programs[:start])
     setup.ranks.append(max(int(launched[1]), 1) if launched and is_launcher else 1)
+    options = []
     for before, word in zip(words[start:], words[start + 1 :], strict=False):
-        if not _WITH_VALUE.fullmatch(before) and not word.startswith("-"):
+        is_value = _WITH_VALUE.fullmatch(before)
+        if _CHOOSES_TESTS.fullmatch(before if is_value else word):
+            options.append(word)
+        elif not is_value and not word.startswith("-"):
             setup.paths.append(word)
+    # Where the commands choose different tests, the suite runs them all.
+    agree = len(setup.ranks) == 1 or options == setup.options
+    setup.options = options if agree and shell.UNKNOWN not in "".join(options) else []

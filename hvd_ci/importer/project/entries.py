@@ -16,7 +16,7 @@ from hvd_ci.matrix import values
 from hvd_ci.matrix.model import Requested
 from hvd_ci.matrix.pip.requested import OPEN_BOUND, evaluable, read_requested
 from hvd_ci.matrix.problems import Problems, quoted
-from hvd_ci.spec.requirements import name_in, with_extras
+from hvd_ci.spec.requirements import name_in
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.redaction import learn
 
@@ -88,7 +88,9 @@ class Entries:
     def _project(self, about: Metadata) -> None:
         if about.file:
             self._asked += about.requires(self.extras)
-            self._add(Entry("pip", with_extras(".", self.extras), f"the project in {about.file}"))
+            self._add(Entry("pip", ".", f"the project in {about.file}"))
+            for name in self.extras:
+                self._add(Entry("pip", f".[{name}]", f"the extra {name}", optional=True))
             return
         for text in about.requires(self.extras):
             self._add(Entry("pip", text, "the dependencies of pyproject.toml"))
@@ -130,7 +132,7 @@ class Entries:
         self._asked += [text for role, text in (*requested.plain, *new) if role == "pip"]
         if not mistake:
             self.listed.append(entry)
-        elif entry.is_project:
+        elif entry.text == ".":
             self._account.todo.append(f"Correct the project: {mistake}")
             self.listed.append(entry)
         elif new and entry.text.startswith(("-r", "-c")):
@@ -159,7 +161,6 @@ class Entries:
         pip = [each for each in self.listed if each.key != "build-constraints"]
         origins = (each.origin for each in pip if each.text != "sklearn==0.0")
         self._account.read += origins
-        self._account.read += [f"its extra {name}" for name in self.extras]
         opened = {file.path for file in self._read(self.listed)[0].files}
         opened |= {each.origin.rpartition(" ")[2] for each in pip}
         taken = {each.origin for each in pip}

@@ -1,6 +1,6 @@
 """Write a project's first matrix, with comments for the person who will edit it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hvd_ci.importer.project.entries import Entry
 from hvd_ci.importer.project.needs import Needs
@@ -25,9 +25,7 @@ def of_checkout(for_tests: Sequence[str]) -> str:
     return _text([], _CHECKOUT, entries, [{"tags": ["smoke"]}], suites)
 
 
-def of_project(
-    needs: Needs, cells: Sequence[Fit], paths: Sequence[str], ranks: Sequence[int]
-) -> str:
+def of_project(needs: Needs, cells: Sequence[Fit], suite: Iterable[str]) -> str:
     baseline = cells[0].axes
     varied: list[dict[str, object]] = []
     for cell in cells:
@@ -35,7 +33,7 @@ def of_project(
         varied.append({axis: value for axis, value in axes.items() if value != baseline.get(axis)})
         varied[-1] |= {"extra-pip": cell.pins} if cell.pins else {}
     varied[0]["tags"] = ["smoke"]
-    suites = [*_builtin_suite(cells), *_own_suite(paths, ranks)]
+    suites = [*_builtin_suite(cells), *suite]
     axes_of_all = {**baseline, **needs.fixed_axes()}
     return _text(list(_top(needs)), axes_of_all, needs.installed(), varied, suites)
 
@@ -64,12 +62,13 @@ def _builtin_suite(cells: Sequence[Fit]) -> list[str]:
     return []
 
 
-def _own_suite(paths: Sequence[str], ranks: Sequence[int]) -> Iterator[str]:
+def own_suite(paths: Sequence[str], options: Sequence[str], ranks: Sequence[int]) -> Iterator[str]:
     if not paths:
         yield "  # - {name: tests, pytest: [tests], ranks: 2}"
         return
     yield "  - name: tests"
     yield f"    pytest: {flow(list(paths))}"
+    yield from [f"    args: {flow(list(options))}"] if options else []
     yield "    timeout: 1h"
     if max(ranks, default=1) > 1:
         yield f"    ranks: {flow([str(count) for count in ranks])}"
@@ -97,7 +96,7 @@ def _text(
     lines += _entries(entries)
     lines += ["", "# Each entry varies the baseline, and its lists multiply.", "cells:"]
     lines += [f"  - {flow(cell)}" for cell in cells]
-    lines += ["  # - {python: [3.11, 3.13]}"] if len(cells) == 1 else []
+    lines += ["  # - {controller: [openmpi, mpich]}"] if len(cells) == 1 else []
     return "\n".join([*lines, "", "# Paths are relative to this file.", "suites:", *suites, ""])
 
 

@@ -29,6 +29,9 @@ class Setup:
     conda: list[str] = field(default_factory=list)
     # The arguments of pytest that may be paths.
     paths: list[str] = field(default_factory=list)
+    # pytest's options that choose tests.
+    options: list[str] = field(default_factory=list)
+    apt: list[str] = field(default_factory=list)
     # The numbers of ranks that pytest is run on.
     ranks: list[int] = field(default_factory=list)
 

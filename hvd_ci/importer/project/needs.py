@@ -1,7 +1,7 @@
 """What a project needs of a cell, and that as the keys of a matrix."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from hvd_ci.importer.project.entries import Entry
 from hvd_ci.importer.project.metadata import Metadata
 from hvd_ci.matrix.expand.catalog import builtin_axis_of, builtin_catalog
+from hvd_ci.spec.requirements import with_extras
 
 Axes = dict[str, str]
 
@@ -19,7 +20,6 @@ class Needs:
     folder: Path
     about: Metadata
     entries: list[Entry]
-    extras: list[str]
     # As far as they can be read without resolving.
     requirements: Sequence[Requirement]
     pythons: Sequence[str]
@@ -60,10 +60,20 @@ class Needs:
         axes |= {self.own_axis: {"path": "."}} if self.own_axis in self.compiled else {}
         return {**axes, "as-of": self.as_of}
 
+    @property
+    def extras(self) -> list[str]:
+        return [each.text[2:-1] for each in self.entries if each.is_project and each.text != "."]
+
+    def merged(self) -> list[Entry]:
+        """List the entries, with one for the project and all its extras."""
+        whole = with_extras(".", self.extras)
+        kept = (each for each in self.entries if each.text == "." or not each.is_project)
+        return [replace(each, text=whole) if each.is_project else each for each in kept]
+
     def installed(self) -> list[Entry]:
         """List the entries. A compiled project is an axis, so its entry only adds extras."""
         is_axis = self.own_axis in self.compiled
-        return [each for each in self.entries if not (is_axis and each.text == ".")]
+        return [each for each in self.merged() if not (is_axis and each.text == ".")]
 
     def document(self, axes: Axes, pins: Sequence[str]) -> dict[str, object]:
         """Return a matrix of one cell."""

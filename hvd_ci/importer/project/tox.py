@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -35,8 +36,7 @@ def read_tox(folder: Path, account: Account) -> Setup | None:
         minor = next(filter(None, map(_PYTHON.fullmatch, name.split("-"))), None)
         own = tuple(text for text in each.pip if text not in common)
         setup.variants.append(Variant(f"3.{minor[1]}" if minor else "", pins=own))
-    setup.pip, setup.extras = common, each_setup[0].extras
-    setup.paths, setup.ranks = each_setup[0].paths, each_setup[0].ranks
+    setup = replace(each_setup[0], origin=setup.origin, variants=setup.variants, pip=common)
     account.read.append(setup.origin)
     return setup
 

@@ -7,13 +7,14 @@ The axes take those versions, and the cell is then locked as the matrix will hav
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from hvd_ci.importer.project import pythons
+from hvd_ci.importer.project.entries import Entry
 from hvd_ci.importer.project.model import Variant
 from hvd_ci.importer.project.needs import Axes, Needs, settings
 from hvd_ci.importer.project.trials import Trial, load, try_to_lock
@@ -25,13 +26,13 @@ from hvd_ci.spec.requirements import name_in
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
 
-_CANNOT_BUILD = re.compile(
-    r"Failed to (?:download and )?build\s+`([\w.-]+)==.*No module named '(\w+)", re.DOTALL
-)
+_BUILD_FAILS = r"Failed to (?:download and )?build"
+_LACKS_MODULE = re.compile(rf"{_BUILD_FAILS}\s+`([\w.-]+)==.*No module named '(\w+)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Fit:
+    variant: Variant
     axes: Axes
     # The variant's pins that no axis stands for.
     pins: list[str]
@@ -42,8 +43,9 @@ class Search:
     """Finds a cell for each variant of one project. It adds to `needs` what a survey shows."""
 
     def __init__(self) -> None:
-        # Why the cells have no CPU builds, once PyTorch's index has failed to answer.
+        # Set once PyTorch's index has failed to answer.
         self.no_cpu_builds = False
+        self._tried: dict[str, Fit | Failed | BadInput] = {}
 
     def fit(self, needs: Needs, variant: Variant, survey_only: bool = False) -> Fit:
         """Return the first cell that locks, or raise the error of the first that was tried."""
@@ -52,11 +54,11 @@ class Search:
         compiling = None
         for limits in _framework_limits(needs, variant):
             for python in pythons.by_wheels(order, needs.requirements):
-                progress.step("init", f"resolving for {Variant(python, variant.mpi, variant.pins)}")
-                try:
-                    fit = self._on(python, needs, variant, limits, survey_only)
-                except (Failed, BadInput) as error:
-                    errors.append(error)
+                fit = self._once(python, needs, variant, limits, survey_only)
+                if not isinstance(fit, Fit):
+                    errors.append(fit)
+                    if _is_stuck(errors):
+                        break
                     continue
                 if fit.trial and not pythons.wheels_for_other_pythons(fit.trial.lock, python):
                     return fit
@@ -64,6 +66,19 @@ class Search:
             if compiling:
                 return compiling
         raise errors[0]
+
+    def _once(
+        self, python: str, needs: Needs, variant: Variant, limits: list[str], survey_only: bool
+    ) -> Fit | Failed | BadInput:
+        on_python = replace(variant, python=python)
+        key = repr((on_python, limits, survey_only, needs.entries, needs.as_of))
+        if key not in self._tried:
+            progress.step("init", f"resolving for {on_python}")
+            try:
+                self._tried[key] = self._on(python, needs, variant, limits, survey_only)
+            except (Failed, BadInput) as error:
+                self._tried[key] = error
+        return self._tried[key]
 
     def _on(
         self, python: str, needs: Needs, variant: Variant, limits: list[str], survey_only: bool
@@ -77,8 +92,8 @@ class Search:
         ]
         axes |= self._cpu_builds(needs, axes, variant)
         if survey_only:
-            return Fit(axes, pins, _try_without_builds(needs, axes, variant.pins, []))
-        return Fit(axes, pins, try_to_lock(needs.folder, needs.document(axes, pins)))
+            return Fit(variant, axes, pins, _try_without_builds(needs, axes, variant.pins, []))
+        return Fit(variant, axes, pins, try_to_lock(needs.folder, needs.document(axes, pins)))
 
     def _cpu_builds(self, needs: Needs, axes: Axes, variant: Variant) -> Axes:
         """Return the axes that PyTorch's index has a CPU build for. PyPI's bring all of CUDA."""
@@ -97,13 +112,22 @@ class Search:
         return {}
 
 
+def _is_stuck(errors: Sequence[Failed | BadInput]) -> bool:
+    """Tell a build that fails in the same way under three Pythons. Another will not mend it."""
+    builds = [
+        error.message.strip() for error in errors[-3:] if re.search(_BUILD_FAILS, error.message)
+    ]
+    causes = {re.sub(r"\S*/\S*", "", message.rpartition("\n")[2]) for message in builds}
+    return len(builds) == 3 and len(causes) == 1
+
+
 def unresolved(needs: Needs, variant: Variant) -> Fit:
     """Return a cell that leaves the versions to `hvd-ci lock`, for when no survey succeeds."""
     asked = [*needs.requirements, *map(Requirement, variant.pins)]
     found = {str(canonicalize_name(each.name)): "" for each in asked}
     found |= dict.fromkeys(_lacking(needs, found), "")
     axes = _axes(needs, variant.python or needs.pythons[0], variant, found)
-    return Fit(axes, list(variant.pins))
+    return Fit(variant, axes, list(variant.pins))
 
 
 def _lacking(needs: Needs, found: dict[str, str]) -> list[str]:
@@ -137,7 +161,7 @@ def _learn(needs: Needs, error: Failed) -> bool:
     if needs.horovod is None and re.search(r"need horovod |build\s+`horovod", error.message):
         needs.horovod = Requirement(HOROVOD).specifier
         return True
-    failed = _CANNOT_BUILD.search(error.message)
+    failed = _LACKS_MODULE.search(error.message)
     if not failed or (name := canonicalize_name(failed[1])) in needs.compiled:
         return False
     if failed[2] not in builtin_catalog().frameworks:
@@ -148,11 +172,13 @@ def _learn(needs: Needs, error: Failed) -> bool:
 
 def _try_without_builds(needs: Needs, axes: Axes, more: Sequence[str], limits: list[str]) -> Trial:
     """Lock a cell without Horovod and whatever else is compiled, and with no run of setup.py."""
-    given = {key: list(each) for key, each in settings(needs.entries).items()}
+    entries = needs.merged()
+    if needs.about.file and not needs.about.static:
+        required = filter(_is_entry, needs.about.requires(needs.extras))
+        entries = [each for each in entries if not each.is_project]
+        entries += [Entry("pip", text, "") for text in required]
+    given = dict(settings(entries))
     pip = given.setdefault("pip", [])
-    if not needs.about.static:
-        pip[:] = [each.text for each in needs.entries if each.key == "pip" and not each.is_project]
-        pip += filter(_is_entry, needs.about.requires(needs.extras) if needs.about.file else ())
     pip += more
     given.setdefault("constraints", []).extend(limits)
     left_out = {*needs.compiled, *([] if needs.horovod is None else [HOROVOD])} - {needs.own_axis}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hvd_ci.importer.project.commands import read_script
-from hvd_ci.importer.project.documents import first, items, read_yaml, table
+from hvd_ci.importer.project.documents import first, items, read_yaml, table, texts
 from hvd_ci.importer.project.model import Account, Setup, Variant
 from hvd_ci.importer.shell import UNKNOWN
 from hvd_ci.matrix import values
@@ -70,6 +70,10 @@ def _jobs(folder: Path, path: Path, required: set[str]) -> Iterator[_Job]:
         matrix = table(job, "strategy").get("matrix", {})
         if not isinstance(matrix, dict):
             reader.unused.append("its matrix is computed")
+        for key in set(re.findall(r" -np? \$\{\{ *matrix\.([\w-]+)", "\n".join(scripts))):
+            counts = filter(str.isdecimal, texts(table(matrix).get(key)))
+            setup.ranks = [int(count) for count in counts if len(count) < 3] or setup.ranks
+            matrix = {name: each for name, each in table(matrix).items() if name != key}
         fixed = {key: given[key] for key in ("python-version", "mpi") if key in given}
         fixed = {key: value for key, value in fixed.items() if "${{" not in str(value)}
         each_job = (

@@ -156,7 +156,7 @@ def test_a_python_that_no_cell_can_have_gives_way_to_the_nearest(init):
     done = init({"environment.yml": "dependencies: [python=3.6, six]"})
 
     assert (done.cell.python, done.locks) == ("3.7", True)
-    assert "another Python than the project names" in done.said
+    assert "other versions than the project names" in done.said
 
 
 def test_of_a_file_that_a_matrix_would_refuse_the_rest_is_used(init):
@@ -168,10 +168,25 @@ def test_of_a_file_that_a_matrix_would_refuse_the_rest_is_used(init):
 
 
 def test_tools_that_do_not_resolve_are_left_out_by_name(init):
-    done = init({"requirements.txt": "six", "requirements-dev.txt": "six>9"})
+    files = {"requirements-dev.txt": "six>9", "requirements/dev.txt": "six"}
 
-    assert (done.cell.pip, done.locks) == (("-r requirements.txt",), True)
+    done = init({"requirements.txt": "six", **files})
+
+    assert set(done.cell.pip) == {"-r requirements.txt", "-r requirements/dev.txt"}
+    assert done.locks
     assert "goes without requirements-dev.txt" in done.said
+
+
+def test_a_build_that_fails_alike_under_three_pythons_is_tried_under_no_more(init, index):
+    index.add_source("broken", "1")
+    tried = []
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hvd_ci.support.progress.step", lambda _, text: tried.append(text))
+        done = init({"requirements.txt": "broken"})
+
+    assert (len(tried), done.locks) == (3, False)
+    assert "broken==1" in done.said
 
 
 def test_a_project_that_does_not_resolve_stays_in_the_matrix(init, index):

@@ -58,6 +58,14 @@ def test_a_key_means_the_package_that_a_step_pins_with_it(read):
     assert (setup.variants, setup.pip) == ([Variant(pins=("timm==0.9.2",))], [])
 
 
+def test_a_key_can_be_the_number_of_ranks(read):
+    steps = "\n      - run: mpiexec -n ${{ matrix.n }} pytest --with-mpi"
+
+    setup, unused = read(workflow("{n: [2, 4]}", steps))
+
+    assert (setup.ranks, setup.options, unused) == ([2, 4], ["--with-mpi"], "")
+
+
 def test_what_no_cell_can_stand_for_is_named(read):
     _, unused = read(workflow("{colour: [red], torch: [nightly]}"))
 
@@ -96,9 +104,10 @@ def test_a_workflow_that_is_not_yaml_is_named(read):
         ("pip install -e '.[a, b]' -rdev.txt # six", {"extras": ["a", "b"], "pip": ["-r dev.txt"]}),
         ("if [ -f r.txt ]; then\n pip install -r r.txt six\nfi", {"pip": ["-r r.txt"]}),
         ("uv sync --extra=cpu --group test", {"extras": ["cpu"], "pip": ["--group test"]}),
-        ("sudo apt-get install -y git\nconda install six", {}),
+        ("sudo apt-get install -y git libmpich-dev\nconda install six", {"apt": ["git"]}),
         ("pip install $WHAT dist/a.whl", {}),
-        ("pytest -n 4 -k slow tests", {"ranks": [1], "paths": ["4", "tests"]}),
+        ("pytest -v -k slow tests", {"ranks": [1], "paths": ["tests"], "options": ["-k", "slow"]}),
+        ("pytest -m slow\npytest -m 'not slow'", {"ranks": [1, 1]}),
         ("pytest\nmpiexec -v -np 2 python -m pytest", {"ranks": [1, 2]}),
     ],
 )

@@ -36,7 +36,7 @@ def test_the_entries_name_the_projects_files(read):
     entries, account = read({"pyproject.toml": PYPROJECT, **dict.fromkeys(names, "")})
 
     assert entries == {
-        "pip": [".[test]", "-r requirements.txt", "-r requirements/test.txt"],
+        "pip": [".", ".[test]", "-r requirements.txt", "-r requirements/test.txt"],
         "constraints": ["-c constraints.txt"],
     }
     unused = "\n".join(account.unused)
@@ -50,8 +50,11 @@ def test_the_entries_name_the_projects_files(read):
         ({"requirements_dev.txt": "six"}, ["-r requirements_dev.txt"]),
         ({"Requirement.txt": "six"}, ["-r Requirement.txt"]),
         ({"pyproject.toml": "[tool.ruff]", "requirements.in": "six"}, ["-r requirements.in"]),
-        ({"setup.py": "x = {}\nx['dev'] = f()\nsetup(extras_require=x)"}, [".[dev]"]),
-        ({"setup.py": "print 1", "setup.cfg": "[options.extras_require]\ntests=a"}, [".[tests]"]),
+        ({"setup.py": "x = {}\nx['dev'] = f()\nsetup(extras_require=x)"}, [".", ".[dev]"]),
+        (
+            {"setup.py": "print 1", "setup.cfg": "[options.extras_require]\ntests=a"},
+            [".", ".[tests]"],
+        ),
         ({"pyproject.toml": "[dependency-groups]\ndev=['x']\nTest=['y']"}, ["--group Test"]),
         ({"pyproject.toml": "[tool.uv]\ndev-dependencies=['x']"}, ["--group dev"]),
         (
@@ -98,7 +101,7 @@ def test_ci_chooses_the_extras_and_adds_what_it_installs(read):
 
     entries, account = read({"pyproject.toml": PYPROJECT}, setup)
 
-    assert entries["pip"] == [".[test,gpu]", "pytest-mock"]
+    assert entries["pip"] == [".", ".[test]", ".[gpu]", "pytest-mock"]
     assert "there is no file 'missing.txt'" in account.unused[0]
 
 
