@@ -23,10 +23,12 @@ from hvd_ci.importer.project.pythons import allowed_pythons
 from hvd_ci.importer.project.tox import read_tox
 from hvd_ci.importer.project.versions import Fit, Search
 from hvd_ci.importer.project.workflows import read_workflows
+from hvd_ci.lock.lockfile import is_lock
 from hvd_ci.matrix.axes import HOROVOD
 from hvd_ci.matrix.expand.catalog import builtin_axis_of, builtin_catalog
+from hvd_ci.sources.files import is_results
 from hvd_ci.spec.requirements import name_in
-from hvd_ci.support import progress
+from hvd_ci.support import git, progress
 from hvd_ci.support.errors import HvdCiError, Unavailable
 from hvd_ci.support.redaction import redact
 
@@ -85,7 +87,7 @@ class _Adoption:
         answer, after = self._ask_backend(needs, variants) if about.file else (Answer(), [])
         self._about = answer.added_to(about)
         needs = self._needs(setups, variants, account)
-        needs.output_folder = ".hvd-ci" if answer.takes_any_folder else ""
+        needs.output_folder = ".hvd-ci" if answer.takes_any_folder or _is_taken(folder) else ""
         self._declare(needs, answer, after)
         needs, cells = find_cells(self._search, needs, variants, account)
         ranks = sorted({count for setup in setups for count in setup.ranks})
@@ -168,6 +170,14 @@ class _Adoption:
                 "PyTorch's index, which does not answer. Where it does, `+cpu` after torch's "
                 "version saves gigabytes"
             )
+
+
+def _is_taken(folder: Path) -> bool:
+    """Tell whether the project has a use of its own for images/ or results/."""
+    locks = [path for path in folder.glob("images/*/lock.*.json") if is_lock(path)]
+    images = os.path.lexists(folder / "images") and not locks
+    results = os.path.lexists(folder / "results") and not is_results(folder / "results")
+    return images or results or bool(git.ask(folder, "check-ignore", "images/cell/lock.json"))
 
 
 def _add_what_code_uses(needs: Needs, code: Code, variants: list[Variant]) -> None:

@@ -40,7 +40,7 @@ def of_project(needs: Needs, cells: Sequence[Fit], suite: Iterable[str]) -> str:
 
 def _top(needs: Needs) -> Iterator[str]:
     if needs.output_folder:
-        yield "# Beside the project's own folders, its backend would take images/ for a package."
+        yield "# Keeps hvd-ci's images/ and results/ apart from the project's own folders."
         yield f"output-folder: {needs.output_folder}"
     if packages := needs.packages():
         yield from (

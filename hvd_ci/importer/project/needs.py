@@ -34,7 +34,7 @@ class Needs:
     mpi: bool = False
     cuda: bool = False
     as_of: str = "none"
-    # Where images/ and results/ go, if the project's backend would take them for packages.
+    # Where images/ and results/ go, if they cannot be beside the project's own folders.
     output_folder: str = ""
 
     @property

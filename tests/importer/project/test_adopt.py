@@ -24,6 +24,15 @@ def test_a_project_gets_no_horovod_and_no_torch_that_it_does_not_use(init):
     assert "git add matrix.yaml noxfile.py images" in done.said
 
 
+@pytest.mark.parametrize("name", ["images/logo.png", "results/table.csv"])
+def test_folders_that_the_project_uses_are_left_to_it(init, name):
+    done = init({"requirements.txt": "six", name: ""})
+
+    assert list(done.matrix.root.glob(".hvd-ci/images/*/lock.*.json"))
+    assert "git add matrix.yaml noxfile.py .hvd-ci/images" in done.said
+    assert done.locks
+
+
 def test_an_indirect_requirement_chooses_the_framework_and_its_release(init, index):
     for version in ("2.3.0", "2.4.0", "2.5.0"):
         index.add("torch", version)
