@@ -7,6 +7,7 @@ import pytest
 from hvd_ci.build import history
 from hvd_ci.ci.actions import machine
 from hvd_ci.cli.main import run
+from hvd_ci.support.files import write_atomically
 
 
 @pytest.fixture
@@ -33,8 +34,10 @@ def test_images_go_only_when_the_disk_is_short_and_extensions_stay(cache, monkey
     engine = Mock()
     monkeypatch.setattr(machine, "choose_engine", lambda _: engine)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
-    recipe = SimpleNamespace(cell=SimpleNamespace(name="a"), key="k", inputs={}, extensions=[])
-    history.remember("docker", "cells:k", cache, recipe)
+    note = history.Note(
+        engine="docker", image="cells:k", project="", cell="a", key="k", inputs={}, extensions=[]
+    )
+    write_atomically(note.path, note.model_dump_json())
     (extension := cache / "extensions" / f"{'0' * 64}.partial").mkdir(parents=True)
     machine.make_room()
     short = free < machine.ROOM_FOR_A_CELL
