@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 
 from hvd_ci.importer.project.metadata import Metadata
 from hvd_ci.importer.project.trials import Trial
+from hvd_ci.lock.download_cache import DownloadCache
 from hvd_ci.lock.locker import this_platform
 from hvd_ci.lock.solvers import conda
 from hvd_ci.lock.solvers.uv import Unresolved, UvCompile, toml
@@ -21,7 +22,7 @@ from hvd_ci.sources import snapshot
 from hvd_ci.sources.source_tree import read_folder
 from hvd_ci.spec import requirements
 from hvd_ci.support import processes
-from hvd_ci.support.files import make_folder
+from hvd_ci.support.files import cache_folder, make_folder
 
 _COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "gfortran", "cargo", "cmake")
 _MPI_COMPILERS = ("mpicc", "mpicxx", "mpic++", "mpiCC", "mpifort", "mpif90")
@@ -129,4 +130,8 @@ def _run(trial: Trial, imported: Sequence[str], scratch: Path, asking: Path) -> 
     uv.add("build-constraints", [*requirements.build_constraints(cell, True), *of_axes, *pins])
     if local := requirements.pytorch_backend(cell):
         uv.use_pytorch_index(local, ())
+    downloads = DownloadCache(cache_folder() / "downloads")
+    downloads.check_conda(())
     uv.run()
+    # The project may have needed torch, which a build should then not fetch again.
+    downloads.stamp_new(trial.lock, ())

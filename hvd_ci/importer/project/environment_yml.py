@@ -64,7 +64,7 @@ def read_environment(folder: Path, account: Account) -> Setup | None:
         )
     pip = texts(*(table(each).get("pip") for each in listed))
     setup.pip += [re.sub(r"^-r\s*(file:)?", "-r ", each) for each in pip if each[:3] != "-e "]
-    account.read.append(f"{setup.origin}, whose packages are copied into the matrix")
+    account.read.append(setup.origin)
     return setup
 
 
