@@ -48,14 +48,14 @@ def find_cells(
 ) -> tuple[Needs, list[Fit]]:
     """Return the needs that can be met, and their cells."""
     cells: list[Fit] = []
+    left_out: dict[str, list[str]] = {}
     try:
         needs, fallback = _what_locks(search, needs, variants, account)
         for variant in variants:
             try:
                 fit = search.fit(needs, variant)
             except (Failed, BadInput) as error:
-                reason = summary(error.message)
-                account.unused.append(f"the cell with {variant}, which does not lock: {reason}")
+                left_out.setdefault(summary(error.message), []).append(str(variant))
                 continue
             if all((fit.axes, fit.pins) != (each.axes, each.pins) for each in cells):
                 cells.append(fit)
@@ -65,6 +65,8 @@ def find_cells(
             f"the remedy for this:\n{summary(error.message)}"
         )
         return needs, [unresolved(needs, variant) for variant in variants]
+    for reason, named in left_out.items():
+        account.unused.append(f"the cell with {'; with '.join(named)}. It does not lock: {reason}")
     if not cells:
         account.todo.append("The cell has other versions than the project names. Check them.")
     return needs, cells or [fallback]

@@ -33,7 +33,7 @@ class Code:
         tops = sorted({path.parts[0] for path in self.tests})
         for names in (*declared, TEST_NAMES, tops):
             if found := [name for name in dict.fromkeys(names) if self._holds_tests(name)]:
-                return found
+                return [n for n in found if set(Path(n).parents).isdisjoint(map(Path, found))]
         return []
 
     def _holds_tests(self, name: str) -> bool:

@@ -54,11 +54,12 @@ class Search:
         compiling = None
         for limits in _framework_limits(needs, variant):
             for python in pythons.by_wheels(order, needs.requirements):
+                # The oldest Python is still worth a try, since it has the oldest build tools.
+                if _is_stuck(errors) and python != min(order, key=Version):
+                    continue
                 fit = self._once(python, needs, variant, limits, survey_only)
                 if not isinstance(fit, Fit):
                     errors.append(fit)
-                    if _is_stuck(errors):
-                        break
                     continue
                 if fit.trial and not pythons.wheels_for_other_pythons(fit.trial.lock, python):
                     return fit
@@ -113,7 +114,7 @@ class Search:
 
 
 def _is_stuck(errors: Sequence[Failed | BadInput]) -> bool:
-    """Tell a build that fails in the same way under three Pythons. Another will not mend it."""
+    """Tell a build that fails in the same way under three Pythons."""
     builds = [
         error.message.strip() for error in errors[-3:] if re.search(_BUILD_FAILS, error.message)
     ]

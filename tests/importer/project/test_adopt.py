@@ -142,7 +142,7 @@ def test_the_cells_are_those_of_the_workflow_that_lock(init, index):
     ]
     assert {cell.extra_pip for cell in done.matrix.cells} == {("six==1.0",)}
     assert [suite.ranks for suite in done.matrix.suites if suite.pytest] == [1, 2]
-    assert "the cell with Python 3.9, torch==9.0, six==1.0, which does not lock" in done.said
+    assert "with Python 3.9, torch==9.0, six==1.0. It does not lock" in done.said
     assert done.locks
 
 
@@ -186,7 +186,7 @@ def test_tools_that_do_not_resolve_are_left_out_by_name(init):
     assert "goes without requirements-dev.txt" in done.said
 
 
-def test_a_build_that_fails_alike_under_three_pythons_is_tried_under_no_more(init, index):
+def test_a_build_that_fails_alike_under_three_pythons_is_tried_only_under_the_oldest(init, index):
     index.add_source("broken", "1")
     tried = []
 
@@ -194,7 +194,8 @@ def test_a_build_that_fails_alike_under_three_pythons_is_tried_under_no_more(ini
         patch.setattr("hvd_ci.support.progress.step", lambda _, text: tried.append(text))
         done = init({"requirements.txt": "broken"})
 
-    assert (len(tried), done.locks) == (3, False)
+    assert [text.split()[-1] for text in tried] == ["3.12", "3.11", "3.13", "3.7"]
+    assert not done.locks
     assert "broken==1" in done.said
 
 

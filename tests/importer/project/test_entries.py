@@ -154,7 +154,7 @@ def test_the_projects_own_pythons_are_tried_first(write, files, pythons):
         ({"third_party/x/test_a.py": TEST, ".venv/test_a.py": TEST}, []),
         (
             {
-                "pytest.ini": "[pytest]\ntestpaths = a b",
+                "pytest.ini": "[pytest]\ntestpaths = a b b/test_b.py",
                 "b/test_b.py": TEST,
                 "test/test_a.py": TEST,
             },
