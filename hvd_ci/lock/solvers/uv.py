@@ -1,5 +1,6 @@
 """Run `uv pip compile`, and read its answer."""
 
+import errno
 import json
 import os
 import re
@@ -194,6 +195,8 @@ class UvCompile:
         if self._pins.fill_page_named_in(error):
             return self._compile()
         error = re.sub(r"lines-\d+\.txt", lambda name: self._shown.get(name[0], name[0]), error)
+        if (full := os.strerror(errno.ENOSPC)) in error:
+            raise Unavailable.from_os_error(OSError(errno.ENOSPC, full, str(cache_folder())))
         if is_network_fault(error):
             raise Unavailable(
                 f"an index does not answer:\n{error}",
