@@ -63,12 +63,19 @@ def test_an_extension_is_compiled_after_what_its_setup_py_imports(project):
         """,
     )
     project.write("op.c", SOURCE.format(name="op", value=7, declared=""))
-    project.write("tests/test_a.py", "def test_a(): import op; assert op.value() == 7")
+    project.write(
+        "tests/test_a.py",
+        """
+        import op, os, six
+        def test_value(): assert op.value() == 7
+        def test_its_requirements_have_bytecode(): assert os.path.exists(six.__cached__)
+        """,
+    )
 
     matrix = init(project)
 
     assert set(matrix.catalog.kinds["op"].compile.after) == {"six"}
-    assert project.hvd_ci("test", "--locked")["tests"]["passed"] == 1
+    assert project.hvd_ci("test", "--locked")["tests"]["passed"] == 2
 
 
 @pytest.mark.parametrize(("kind", "device"), [("Cpp", "cpu"), ("CUDA", "gpu")])

@@ -125,8 +125,9 @@ def _image_steps(
         command += index_options(indexes)
         command += cuda_options(cell, layer)
         command += [f"--import={module}" for module in warm_ups(cell, layer)]
-        if position == common and cell.requested.projects:  # Each run builds and installs them.
-            command += ["--bytecode=pip", "--bytecode=setuptools"]
+        # A launch writes no bytecode, and no warm-up knows what the user's project imports.
+        if position == common and (cell.requested.projects or cell.requested.compiled):
+            command.append("--bytecode")
         if position == common and cell.controller.has_intel_mpi:
             command.append("--intel-mpi")
         after = (with_python(cell), *installs[:position])
