@@ -61,12 +61,18 @@ def _import(module: str) -> subprocess.CompletedProcess[bytes]:
         return subprocess.run(
             argv, cwd=str(ROOT), env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
+def _compile(paths: list[Path]) -> None:
+    command = [str(PYTHON), "-m", "compileall", "-qq", "-x", "site-packages/.*/tests?/"]
+    cores = len(os.sched_getaffinity(0))
+    parts = ([*command, *map(str, paths[at::cores])] for at in range(min(cores, len(paths))))
+    with ThreadPoolExecutor(cores) as pool:
+        list(pool.map(subprocess.call, parts))
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("layer")
     parser.add_argument("--index", nargs=2, action="append", default=[], metavar=("NAME", "URL"))
     parser.add_argument("--import", dest="imports", action="append", default=[])
-    parser.add_argument("--bytecode", action="append", default=[], metavar="PACKAGE")
+    parser.add_argument("--bytecode", action="store_true", help="for all that the layer adds")
     parser.add_argument("--cuda-folder", action="append", default=[], help="from site-packages")
     parser.add_argument("--large", action="store_true", help="a package's own layer")
     parser.add_argument("--driver-stub", action="store_true")
@@ -78,6 +84,8 @@ def main(arguments: list[str]) -> int:
     say(f"installing {len(layer['packages'])} packages")
     folder = ROOT / options.target if options.target else PYTHON.parent.parent
     folder.mkdir(parents=True, exist_ok=True)
+    site = Path(sysconfig.get_paths()["platlib"])
+    below = set(site.glob("*"))
     groups: dict[tuple[str, bool], list[Any]] = {}
     for package in layer["packages"]:
         built = not package["file"].endswith(".whl")
@@ -87,7 +95,6 @@ def main(arguments: list[str]) -> int:
         large = packages if options.large else []
         with cache_for("uv", keep) as cache, keeping_only_wheels(cache, large, ON_HOST):
             _install(packages, index, layer, options, cache)
-    site = Path(sysconfig.get_paths()["platlib"])
     settle_dates(site)
     for name in options.cuda_folder:
         link_cuda_libraries(ROOT, site, (site / name).resolve())
@@ -99,7 +106,7 @@ def main(arguments: list[str]) -> int:
         for module, ended in zip(options.imports, pool.map(_import, options.imports)):
             say(f"importing {module}\n{ended.stdout.decode(errors='replace')}".rstrip())
             end_unless_zero(ended.returncode)
-    for name in options.bytecode:
-        subprocess.call([str(PYTHON), "-m", "compileall", "-qq", "-j0", str(site / name)])
+    if options.bytecode:
+        _compile(sorted(set(site.glob("*")) - below))
     open_to_group(folder)
     return 0
