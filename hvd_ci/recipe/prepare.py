@@ -141,7 +141,7 @@ def prepare(
         # After a bump that cannot be locked, the way back needs the old lock.
         if not any(isinstance(each, HvdCiError) for each in prepared.values()):
             locks.remove_unneeded(matrix)
-        if rendered and images_dir.update(matrix):
+        if rendered and images_dir.update(matrix, keep_locks=True):
             images_dir.warn_of_hidden(matrix)
         else:
             in_git.warn_of_hidden(matrix, locks.to_commit(matrix, relocked))

@@ -92,17 +92,20 @@ def test_the_locks_of_a_cell_that_is_gone_are_removed(project, command):
     assert folders == {"one", "cats"}
 
 
-def test_a_bump_that_cannot_be_locked_leaves_the_old_lock(project, monkeypatch):
+@pytest.mark.parametrize("rendered", [False, True])
+def test_a_bump_that_cannot_be_locked_leaves_the_old_lock(project, monkeypatch, rendered):
     def fail(*_):
         raise Failed("no such release")
 
     project.recipes(ONE)
+    assert not rendered or run(["render"]) == 0
     monkeypatch.setattr(locker.Locker, "resolve", fail)
     project.write("matrix.yaml", ONE.replace("one", "two"))
     assert run(["lock"]) == 1
     with pytest.raises(Failed):
         project.recipes()
-    assert in_images(project) == [f"one/{LOCK}"]
+    assert [name for name in in_images(project) if name.startswith("one/")] == [f"one/{LOCK}"]
+    assert (project.images / "two/Dockerfile").exists() == rendered
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -114,6 +117,18 @@ def test_the_locks_of_another_matrix_in_the_folder_stay(project, encoding, since
     other.write_text(other.read_text() + since, encoding)
     project.recipes(ONE)
     assert in_images(project) == [f"one/{LOCK}", f"two/{LOCK}"]
+
+
+@pytest.mark.parametrize("name", ["matrix.gpu", "Matrixfile"])
+def test_a_matrix_may_have_any_name_and_a_page_that_shows_one_keeps_no_lock(project, name):
+    project.write(name, ONE.replace("one", "two"))
+    project.write("README.md", f"Write this:\n\n```yaml\n{ONE}```\n")
+    assert run(["lock", "-f", name]) == 0
+    project.recipes(ONE)
+    assert in_images(project) == [f"one/{LOCK}", f"two/{LOCK}"]
+    (project.root / name).unlink()
+    project.recipes()
+    assert in_images(project) == [f"one/{LOCK}"]
 
 
 def test_git_ignores_a_lock_only_while_its_cell_is_nightly(project):

@@ -117,20 +117,21 @@ def _files(matrix: Matrix) -> dict[str, bytes]:
     return files
 
 
-def differences(matrix: Matrix) -> dict[str, bytes | None]:
+def differences(matrix: Matrix, *, keep_locks: bool = False) -> dict[str, bytes | None]:
     """Return what each outdated file should hold, or None for one that should go."""
     files = _files(matrix)
     changed = {name: text for name, text in files.items() if not _holds(matrix.images / name, text)}
     gone = _own_files(matrix) - files.keys()
-    gone.update(path.relative_to(matrix.images).as_posix() for path in locks.unneeded(matrix))
+    if not keep_locks:
+        gone.update(path.relative_to(matrix.images).as_posix() for path in locks.unneeded(matrix))
     return {**changed, **dict.fromkeys(sorted(gone))}
 
 
-def update(matrix: Matrix) -> dict[str, bytes | None]:
+def update(matrix: Matrix, *, keep_locks: bool = False) -> dict[str, bytes | None]:
     """Render everything and then write it, so that a failure leaves the old files."""
     locks.require_folder(matrix)
     with key_lock(f"images-{digests.of_json(str(matrix.images))[:16]}"):
-        outdated = differences(matrix)
+        outdated = differences(matrix, keep_locks=keep_locks)
         for name, content in outdated.items():
             path = matrix.images / name
             if content is not None and os.path.lexists(path) and not _is_ours(matrix, name):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hvd_ci.lock.locker import Locker
 from hvd_ci.lock.lockfile import is_lock, lock_name
+from hvd_ci.matrix.document import MAX_BYTES
 from hvd_ci.matrix.load import load_matrix
 from hvd_ci.matrix.model import Cell, Matrix, Platform
 from hvd_ci.recipe.images import flat_layout, in_git
@@ -48,17 +49,23 @@ def _cells_of_neighbours(matrix: Matrix) -> set[str]:
     """Name the cells of the other matrices that share images/."""
     names: set[str] = set()
     for path in sorted({*matrix.root.iterdir(), *matrix.images.parent.iterdir()}):
-        is_other = path.suffix.lower() in (".yaml", ".yml", ".json") and path != matrix.path
-        if is_other and path.is_file():
-            # Without its zeros, UTF-16 can be searched too.
-            text = path.read_bytes().replace(b"\0", b"").decode("ascii", "ignore")
-            if _MAY_BE_A_MATRIX.search(text):
-                try:
-                    other = load_matrix(path)
-                except HvdCiError as error:
-                    raise BadInput(f"{path.name} may be a matrix, and cannot be read") from error
+        try:
+            if path != matrix.path and _may_be_a_matrix(path):
+                other = load_matrix(path)
                 names.update(cell.name for cell in other.cells if other.images == matrix.images)
+        except (HvdCiError, OSError) as error:
+            # A matrix may have any name, but a README that shows one is not a broken matrix.
+            if path.suffix.lower() in (".yaml", ".yml", ".json"):
+                raise BadInput(f"{path.name} may be a matrix, and cannot be read") from error
     return names
+
+
+def _may_be_a_matrix(path: Path) -> bool:
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        return False
+    # Without its zeros, UTF-16 can be searched too.
+    text = path.read_bytes().replace(b"\0", b"").decode("ascii", "ignore")
+    return bool(_MAY_BE_A_MATRIX.search(text))
 
 
 def unneeded(matrix: Matrix) -> list[Path]:
