@@ -61,6 +61,8 @@ class UnitResult:
     reason: str | None = None
     remedy: str = ""
     empty: Empty | None = None
+    # Under `--last-failed`, pytest had no test even before the failures were picked.
+    none_left: bool = False
     all_skipped: bool = False
     cancelled: bool = False
     # Something failed, in a test or outside one, even if it then passed.

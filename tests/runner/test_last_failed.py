@@ -130,6 +130,18 @@ def test_a_renamed_test_or_file_hides_no_failure(project, test, split):
     assert (again["code"], again["names"]) == (1, ["test_beside", "test_far", "test_new"])
 
 
+@pytest.mark.parametrize("split", ["none", "file"])
+@pytest.mark.parametrize(("beside", "code"), [("", 1), (module(b="pass"), 0)], ids=["empty", "not"])
+def test_a_suite_that_has_lost_every_test_still_fails(project, test, split, beside, code):
+    project.write("tests/test_a.py", module(a="assert 0"))
+    project.write("tests/test_b.py", beside)
+    project.matrix(SUITE | {"split": split}, {"name": "script", "run": "test -e mended"})
+    test()
+    project.write("mended")
+    project.write("tests/test_a.py", "import pytest\npytest.importorskip('absent')")
+    assert test("--last-failed")["code"] == code
+
+
 def test_a_renamed_suite_or_cell_hides_no_failure(project, test):
     script = {"name": "old", "run": "[ $HVD_CI_CELL = one ]"}
     project.matrix(script, cells=CELLS)

@@ -43,6 +43,7 @@ class RetryLoop:
         self._identities = collected.identities if collected and own_tests else None
         self._attempts = 0
         self._cancelled = False
+        self._none_left = False
         # None until the ranks have agreed on them.
         self._tests: list[str] | None = None
         self._state = RetryState[Case]()
@@ -137,6 +138,7 @@ class RetryLoop:
         result = self._launcher.launch(f"attempt {self._attempts + 1}", job)
         if any(rank.parallel for rank in result.ranks):
             raise UsesXdist
+        self._none_left = result.ranks[0].none_left
         if gone := result.ranks[0].gone:
             warn_of_gone(f"{self._unit.cell.name}: {self._unit.title}", gone)
         return result
@@ -228,6 +230,7 @@ class RetryLoop:
             failed=len(failures),
             reason=own.message if own and not is_command else None,
             empty=empty,
+            none_left=self._none_left,
             all_skipped=not passed,
             cancelled=self._cancelled,
             had_failure=bool(self._ever_failed),

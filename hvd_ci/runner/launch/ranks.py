@@ -56,6 +56,8 @@ class Rank:
         self._sources: dict[str, str] = {}
         # The tests that failed last time, and that pytest no longer finds.
         self.gone: list[str] = []
+        # Nor does it find any other.
+        self.none_left = False
         self.collection: list[PhaseReport] = []
         self.collected: list[str] | None = None
         self.tests: dict[str, TestRun] = {}
@@ -97,7 +99,7 @@ class Rank:
                 case "identified":
                     self.identities = event["tests"]
                 case "gone":
-                    self.gone = event["tests"]
+                    self.gone, self.none_left = event["tests"], event["none_left"]
                 case "parallel":
                     self.parallel = True
                 case "coverage":

@@ -51,7 +51,8 @@ class RunPlan:
             chosen = self._split_by_time(whole, select_collected(whole, chosen, options), lanes)
         self._collected.update(chosen)
         if not self.options.picks_tests:
-            group = Group(name=whole.title, units=len(chosen) + self.runs_in_part(whole))
+            others = self.runs_in_part(whole) and any(each.tests for each in suite.units.values())
+            group = Group(name=whole.title, units=len(chosen) + others)
             self._groups.update(dict.fromkeys(chosen, group))
         units = list(chosen)
         if not suite.complete:
@@ -60,7 +61,7 @@ class RunPlan:
             return Expansion(whole, units, share.of_collected(whole, units))
         return Expansion(whole, units, units)
 
-    def group_of(self, unit: Unit) -> Group:
+    def group_of(self, unit: Unit, none_left: bool) -> Group:
         """Return the units, this one among them, of which at least one must run a test."""
         if unit in self._groups:
             return self._groups[unit]
@@ -69,10 +70,12 @@ class RunPlan:
             other.cell.name == unit.cell.name and name in ("", other.suite_label)
             for other in self.selection.in_all_shards
         )
-        return Group(name=name, units=members + self.runs_in_part(unit))
+        # A built-in unit is one file of its suite, and -k hides the tests that it deselects.
+        is_empty = none_left and not (unit.builtin or self.options.picks_tests)
+        return Group(name=name, units=members + (self.runs_in_part(unit) and not is_empty))
 
     def runs_in_part(self, unit: Unit) -> bool:
-        """Return whether `--last-failed` leaves out some of its suite, which then is not empty."""
+        """Return whether `--last-failed` leaves out some of its suite."""
         return unit.suite_label in self.selection.partial_suites.get(unit.cell.name, ())
 
     def require_named_units(self) -> None:

@@ -105,7 +105,7 @@ class RecordWriter:
             status=status.name,
             reason=status.reason and printable(status.reason),
             allowed=status.allowed,
-            empty_in=plan.group_of(unit) if status.empty else None,
+            empty_in=plan.group_of(unit, result.none_left) if status.empty else None,
             none_called=status.empty is Empty.NONE_CALLED,
             narrowed=plan.options.narrowed or unit.cell.name in plan.selection.partial_suites,
             one_session=_is_one_session(unit),

@@ -154,7 +154,7 @@ class UnitFilter:
         elif job.failed:
             found = [item.nodeid for item in collected + items] + self._not_collected
             again, gone = to_rerun(job.failed, found)
-            self._journal.record("gone", tests=gone)
+            self._journal.record("gone", tests=gone, none_left=not items)
             items[:] = [item for item in items if again.cover(item.nodeid)]
         items[:] = [
             item

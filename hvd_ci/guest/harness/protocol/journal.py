@@ -4,7 +4,8 @@ begin       sources         the rank's supervisor runs; the source of each insta
 collecting  file, test      pytest reads this file; with no file, it is between files
 listed      files, dropped  a listing's answer: the tests of each file, and those deselected
 identified  tests           the identity of each test that was collected
-gone        tests           the ids under `failed` that pytest did not collect
+gone        tests, none_left
+                            the ids under `failed` that pytest did not collect; if it found no test
 collected   tests           pytest knows what it will run
 parallel                    pytest's settings ask for xdist, and nothing runs
 coverage    settings        pytest-cov measures this rank
