@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,11 +26,12 @@ from hvd_ci.importer.project.workflows import read_workflows
 from hvd_ci.lock.lockfile import is_lock
 from hvd_ci.matrix.axes import HOROVOD
 from hvd_ci.matrix.expand.catalog import builtin_axis_of, builtin_catalog
+from hvd_ci.matrix.problems import quoted
 from hvd_ci.sources.files import is_results
 from hvd_ci.spec.requirements import name_in
 from hvd_ci.support import git, progress
 from hvd_ci.support.errors import HvdCiError, Unavailable
-from hvd_ci.support.redaction import redact
+from hvd_ci.support.redaction import learn, redact
 
 # What a setup.py often imports without declaring it, and without the project requiring it.
 _BUILD_HELPERS = ("numpy", "cython", "pybind11")
@@ -71,12 +72,7 @@ class _Adoption:
         required |= {name_in(each.name) for each in self._entries([], Account()).requirements()}
         read = (read_workflows(folder, required, account), read_tox(folder, account))
         setups = list(filter(None, (*read, read_environment(folder, account))))
-        account.unused += [
-            f"the system packages of {setup.origin}: {', '.join(setup.apt)}. Add to `apt` or "
-            "`conda` any that the build or the tests need"
-            for setup in setups
-            if setup.apt
-        ]
+        account.unused += (line for setup in setups for line in _not_installed(setup))
         variants = max((each.variants for each in setups), key=len, default=[]) or [Variant()]
         # The newest comes first, and is the baseline.
         variants = newest_first(variants)
@@ -114,7 +110,7 @@ class _Adoption:
         """Return its answer, and the packages that setup.py imports without declaring them."""
         declared = {name_in(text) for text in self._about.build_requirements}
         script = text_of(self._folder / "setup.py")
-        imported = re.findall(r"(?m)^\s*(?:import|from)\s+(\w+)", script)
+        imported = re.findall(r"(?m)^[ \t]*(?:import|from)\s+(\w+)", script)
         after = [n for n in dict.fromkeys(imported) if n in builtin_catalog().frameworks]
         needs.axes += [*after, *filter(None, map(builtin_axis_of, sorted(declared)))]
         after = [name for name in after if name not in declared]
@@ -143,7 +139,7 @@ class _Adoption:
             self._account.unused.append(f"the build backend, which gave no answer: {reason}")
         if not (answer.compiles or imported or (unanswered and about.has_extensions)):
             return
-        if not about.name:
+        if not re.fullmatch(r"[a-z0-9-]+", about.name):
             self._account.todo.append(
                 "The project compiles, and only its setup.py knows its name. Declare it under "
                 "`packages` with a `compile`, and give that axis `{path: .}`."
@@ -170,6 +166,21 @@ class _Adoption:
                 "PyTorch's index, which does not answer. Where it does, `+cpu` after torch's "
                 "version saves gigabytes"
             )
+
+
+def _not_installed(setup: Setup) -> Iterator[str]:
+    if setup.apt:
+        yield (
+            f"the system packages of {setup.origin}: {', '.join(setup.apt)}. Add to `apt` or "
+            "`conda` any that the build or the tests need"
+        )
+    if setup.unused:
+        learn(" ".join(setup.unused))
+        yield (
+            f"what else {setup.origin} gives pip: "
+            f"{', '.join(map(quoted, dict.fromkeys(setup.unused)))}. "
+            "Add to `pip` or `indexes` any that the tests need"
+        )
 
 
 def _is_taken(folder: Path) -> bool:

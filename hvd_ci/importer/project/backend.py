@@ -86,7 +86,7 @@ def _ask(trial: Trial, imported: Sequence[str], with_decoy: bool) -> Answer:
         try:
             _run(trial, imported, scratch, asking)
         except (Unresolved, ValueError) as failure:
-            return Answer(error=str(failure))
+            return Answer(error=str(failure).replace(f"{scratch}/source/", ""))
         answer = json.loads((asking / "answer.json").read_text())
         called = set(calls.read_text().split())
     sources, error = answer.get("sources", []), answer.get("error", "")

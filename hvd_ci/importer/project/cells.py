@@ -93,7 +93,7 @@ def _what_locks(
 
 def _attempts(needs: Needs) -> Iterator[Needs]:
     """Yield the needs as they are, then as of the last commit, then without what is optional."""
-    day = git.ask(needs.folder, "log", "-1", "--format=%cs")
+    day = git.ask(needs.folder, "log", "-1", "--no-show-signature", "--format=%cs")
     is_old = day and date.fromisoformat(day) < date.today() - _RECENT
     required = [each for each in needs.entries if not each.optional]
     for entries in [needs.entries, required] if required != needs.entries else [required]:

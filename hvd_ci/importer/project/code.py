@@ -14,7 +14,7 @@ from hvd_ci.sources.files import is_litter, list_files, pass_over
 _MOST_FILES = 20_000
 _IMPORT = re.compile(r"(?m)^[ \t]*(?:import|from)[ \t]+(\w+)(\.\w+)?")
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
-_TEST = re.compile(r"(?m)^\s*(async )?def test\w*\(")
+_TEST = re.compile(r"(?m)^[ \t]*(async )?def test\w*\(")
 _NATIVE = re.compile(r"\.(c|cc|cpp|cxx|cu|h|hh|hpp|cuh|pyx|pxd)")
 _MPI_HEADER = re.compile(r"""(include|extern from)\s*[<"']mpi\.h""")
 _NOT_ITS_OWN = re.compile(r"(?i)third.?party|3rd.?party|_?vendor(ed)?|extern(al)?|node_modules")

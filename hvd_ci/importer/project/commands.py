@@ -20,6 +20,9 @@ _WITH_VALUE = re.compile(
     r"|--(find-links|constraint|python|target|upgrade-strategy|progress-bar|resolution|timeout)"
 )
 _CHOOSES_TESTS = re.compile(r"(-m|-k|--ignore|--deselect)(=.+)?|--with-mpi|--doctest-modules")
+_CHOOSES_FILES = re.compile(r"-[cfi]|--((extra-)?index(-url)?|find-links|constraint|no-binary)")
+# The project's folder, or a package that CI has just built of it.
+_ITSELF = re.compile(r"(-e *)?\./?|((\./)?dist/|[^:]*[*\0])[^:]*\.(whl|gz|zip)(\[.*\])?")
 # A cell brings its own MPI and compiler.
 _SYSTEM_PACKAGE = re.compile(r"(?!.*(mpi|build-essential|gcc|g\+\+))[a-z][a-z0-9+.-]+")
 # A cell has these already, or they only check, package or upload.
@@ -29,30 +32,36 @@ _TOOLS = re.compile(
 )
 
 
-def read_script(script: str, setup: Setup) -> bool:
+def read_script(script: str, setup: Setup, certain: bool = True) -> bool:
     """Add what a script always installs and how it tests. Return whether it runs tests."""
     lines = (re.sub(r"(^|\s)#.*", "", line) for line in script.replace("\\\n", " ").splitlines())
+    # An empty word would vanish, and leave its option the next word for a value.
+    script = re.sub(r"""(?<= -[mk] )(""|'')""", shell.UNKNOWN, " ; ".join(lines))
+    outside = dict.fromkeys(re.findall(r"\$\{?(\w+)\b(?!:-)", script), shell.UNKNOWN)
     tests = False
-    for command in shell.commands(" ; ".join(lines), {}):
+    for command in shell.commands(script, outside):
         words = command.words
         programs = [PurePosixPath(word).name for word in words]
         if "install" in words or "sync" in words:
-            _read_install(words, command.certain, setup)
+            _read_install(words, certain and command.certain, setup)
         elif _RUNS_TESTS.intersection(programs) and programs[0] not in ("echo", "conda"):
             tests = True
             _read_pytest(programs, words, setup)
     return tests
 
 
-def add_requirement(text: str, setup: Setup) -> None:
-    """Add one argument of `pip install`, unless it is a tool or only running would give it."""
+def add_requirement(text: str, setup: Setup, certain: bool = True) -> None:
+    """Add one argument of `pip install`. One that no entry can stand for is noted."""
     if extras := re.fullmatch(r"\./?\[([\w, .-]+)\]", text):
         setup.extras += re.findall(r"[\w.-]+", extras[1])
     elif re.fullmatch(r"(-r|--group) \w[\w./-]*", text):
         setup.pip.append(text)
-    elif not re.search(r"\.(whl|gz|zip|txt)$", text) and not _TOOLS.fullmatch(name_in(text)):
+    elif not (_ITSELF.fullmatch(text) or _TOOLS.fullmatch(name_in(text))):
         with suppress(ValueError):
-            setup.pip.append(values.requirement(text))
+            if certain and not text.endswith((".whl", ".gz", ".zip")):
+                setup.pip.append(values.requirement(text))
+                return
+        setup.unused.append(re.sub(f"{shell.UNKNOWN}\\w*", "$...", text))
 
 
 def _read_install(words: Sequence[str], certain: bool, setup: Setup) -> None:
@@ -73,13 +82,17 @@ def _read_install(words: Sequence[str], certain: bool, setup: Setup) -> None:
         if word in ("--extra", "--extras", "-E"):
             setup.extras += next(rest, "").split()
         elif word in ("--group", "--with"):
-            add_requirement(f"--group {next(rest, '')}", setup)
+            for name in next(rest, "").split(","):
+                add_requirement(f"--group {name}", setup)
         elif word in ("-r", "--requirement"):
             add_requirement(f"-r {next(rest, '').removeprefix('./')}", setup)
         elif _WITH_VALUE.fullmatch(word):
-            next(rest, "")
-        elif word.startswith(".") or (certain and tool.startswith("pip")):
-            add_requirement(word, setup)
+            value = next(rest, "")
+            # A cell gets PyTorch's builds by the version on its axis.
+            if _CHOOSES_FILES.fullmatch(word) and ".pytorch.org/" not in value:
+                add_requirement(f"{word} {value}", setup)
+        elif word.startswith(".") or (tool.startswith("pip") and not word.startswith("-")):
+            add_requirement(word, setup, certain)
 
 
 def _read_pytest(programs: Sequence[str], words: Sequence[str], setup: Setup) -> None:
@@ -88,7 +101,8 @@ def _read_pytest(programs: Sequence[str], words: Sequence[str], setup: Setup) ->
         return
     launched = _RANKS.search(f"{' '.join(words[:start])} ")
     is_launcher = any(name.startswith(_LAUNCHERS) for name in programs[:start])
-    setup.ranks.append(max(int(launched[1]), 1) if launched and is_launcher else 1)
+    # A launcher whose number only running would give is still there to start several.
+    setup.ranks.append(max(int(launched[1]) if launched else 2, 1) if is_launcher else 1)
     options = []
     for before, word in zip(words[start:], words[start + 1 :], strict=False):
         is_value = _WITH_VALUE.fullmatch(before)

@@ -18,7 +18,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         document = read_document(problems, Problems(path))
         problems.raise_if_any()
     except BadInput as error:
-        raise ValueError(first_mistake(error)) from None
+        raise ValueError(mistakes_in(error)[0]) from None
     return table(document)
 
 
@@ -44,9 +44,9 @@ def text_of(path: Path) -> str:
     return ""
 
 
-def first_mistake(error: BadInput) -> str:
+def mistakes_in(error: BadInput) -> list[str]:
     lines = str(error).splitlines()
-    return lines[1] if len(lines) > 1 else lines[0]  # Several have a heading.
+    return lines[1:] or lines  # Several have a heading.
 
 
 def table(node: Any, *keys: str) -> dict[str, Any]:

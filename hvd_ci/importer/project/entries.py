@@ -9,14 +9,14 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from hvd_ci.importer.project.documents import first_mistake, text_of
+from hvd_ci.importer.project.documents import mistakes_in, text_of
 from hvd_ci.importer.project.metadata import Metadata
 from hvd_ci.importer.project.model import Account, Setup
 from hvd_ci.matrix import values
 from hvd_ci.matrix.model import Requested
 from hvd_ci.matrix.pip.requested import OPEN_BOUND, evaluable, read_requested
 from hvd_ci.matrix.problems import Problems, quoted
-from hvd_ci.spec.requirements import name_in
+from hvd_ci.spec.requirements import name_in, with_extras
 from hvd_ci.support.errors import BadInput
 from hvd_ci.support.redaction import learn
 
@@ -126,8 +126,10 @@ class Entries:
         if any((each.key, each.text) == (entry.key, entry.text) for each in self.listed):
             return
         learn(entry.text)
-        before = self._read(self.listed)[0]
-        requested, mistake = self._read([*self.listed, entry])
+        before, known = self._read(self.listed)
+        requested, mistakes = self._read([*self.listed, entry])
+        # A project stays in spite of its mistakes, which are no fault of later entries.
+        mistake = "\n".join(each for each in mistakes if each not in known)
         new = [each for each in requested.read if each not in before.read]
         self._asked += [text for role, text in (*requested.plain, *new) if role == "pip"]
         if not mistake:
@@ -135,27 +137,30 @@ class Entries:
         elif entry.text == ".":
             self._account.todo.append(f"Correct the project: {mistake}")
             self.listed.append(entry)
-        elif new and entry.text.startswith(("-r", "-c")):
+        elif entry.text.startswith(("-r", "-c")) and (
+            lines := [*new, *_special(before, requested)]
+        ):
             self._account.todo.append(
                 f"{mistake} Then put `{entry.text}` in place of its lines in the matrix."
             )
             origin = f"the other lines of {entry.text[3:]}"
-            self.listed += [Entry(role, text, origin, entry.optional) for role, text in new]
+            self.listed += [Entry(role, text, origin, entry.optional) for role, text in lines]
         else:
             self._account.unused.append(f"{quoted(entry.text)} of {entry.origin}: {mistake}")
 
-    def _read(self, entries: Sequence[Entry]) -> tuple[Requested, str]:
-        """Return what the entries ask for, and their first mistake."""
+    def _read(self, entries: Sequence[Entry]) -> tuple[Requested, list[str]]:
+        """Return what the entries ask for, and their mistakes."""
         problems, requested = Problems(self._folder / "matrix.yaml"), Requested()
         try:
             given = [(each.key, values.entry(each.text)) for each in entries if each.key != "conda"]
             requested = read_requested(problems, given)
             problems.raise_if_any()
         except ValueError as error:
-            return requested, str(error)
+            return requested, [str(error)]
         except BadInput as error:
-            return requested, re.sub(r"^.*matrix\.yaml:1: [\w-]+: ", "", first_mistake(error))
-        return requested, ""
+            in_matrix = re.compile(r"^.*matrix\.yaml:1: [\w-]+: ")
+            return requested, [in_matrix.sub("", each) for each in mistakes_in(error)]
+        return requested, []
 
     def _account_for(self, about: Metadata, files: Iterable[str]) -> None:
         pip = [each for each in self.listed if each.key != "build-constraints"]
@@ -174,6 +179,20 @@ class Entries:
         for name, reason in _NOT_READ.items():
             if (self._folder / name).exists():
                 self._account.unused.append(f"{name}: {reason}")
+
+
+def _special(before: Requested, after: Requested) -> Iterator[tuple[str, str]]:
+    """Yield the entries for a file's folders, git requirements and --no-binary."""
+    # A folder with a name, or an override, comes with the project whose source it is.
+    known = {(project.path, project.extras) for project in before.projects}
+    for project in after.projects:
+        if (project.path, project.extras) not in known and not project.distribution:
+            yield "pip", with_extras(f"./{project.path}".removesuffix("/."), project.extras)
+    for git in (each for each in after.git if each not in before.git and not each.overrides):
+        inside = "" if git.subdirectory == "." else f"#subdirectory={git.subdirectory}"
+        address = f"git+{git.source.url}@{git.source.ref}{inside}"
+        yield "pip", f"{with_extras(git.distribution, git.extras)} @ {address}"
+    yield from (("pip", f"--no-binary {n}") for n in after.no_binary if n not in before.no_binary)
 
 
 def _requirement_files(folder: Path) -> Iterator[tuple[str, str]]:

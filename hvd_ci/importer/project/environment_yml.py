@@ -8,6 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from rattler import MatchSpec
 from rattler.exceptions import InvalidMatchSpecError
 
+from hvd_ci.importer.project.commands import add_requirement
 from hvd_ci.importer.project.documents import items, read_yaml, table, texts
 from hvd_ci.importer.project.model import Account, Setup, Variant
 from hvd_ci.lock.solvers import conda
@@ -63,7 +64,11 @@ def read_environment(folder: Path, account: Account) -> Setup | None:
             "Add any that the tests need under `conda` or `pip`"
         )
     pip = texts(*(table(each).get("pip") for each in listed))
-    setup.pip += [re.sub(r"^-r\s*(file:)?", "-r ", each) for each in pip if each[:3] != "-e "]
+    for text in pip:
+        if re.match(r"(-e +)?\.(/?$|\[)", text):
+            add_requirement(text.removeprefix("-e").strip(), setup)
+        else:
+            setup.pip.append(re.sub(r"^-r\s*(file:)?", "-r ", text))
     account.read.append(setup.origin)
     return setup
 
@@ -71,9 +76,9 @@ def read_environment(folder: Path, account: Account) -> Setup | None:
 def _sort(specs: list[MatchSpec], setup: Setup) -> list[str]:
     """Put each package where a cell gets it, and return those that have no place."""
     named = {_name(spec): spec for spec in specs}
-    minor = re.search(r"3\.\d+", str(named["python"].version)) if "python" in named else None
+    python = _python(str(named["python"].version)) if "python" in named else ""
     mpi = next((_MPIS[name] for name in named if name in _MPIS), "")
-    setup.variants = [Variant(minor[0] if minor else "", mpi)]
+    setup.variants = [Variant(python, mpi)]
     # An exported environment also lists every library that its packages brought.
     exported = all(spec.build for spec in specs) or "libgcc-ng" in named or "libgcc" in named
     names = [n for n in named if not (n in ("python", *_MPIS) or _PROVIDED.fullmatch(n))]
@@ -94,6 +99,14 @@ def _sort(specs: list[MatchSpec], setup: Setup) -> list[str]:
         elif on_conda is not False:
             left.append(name)
     return left
+
+
+def _python(version: str) -> str:
+    """Return the release or bound that a spec names, or the nearest that the bound lets in."""
+    if not (named := re.search(r"(?<![\d.])([<>!]=?)?3\.(\d{1,2})(\.[1-9])?", version)):
+        return ""
+    step = 0 if named[3] else {"<": -1, ">": 1, "!=": 1}.get(named[1], 0)
+    return f"3.{int(named[2]) + step}"
 
 
 def _name(spec: MatchSpec) -> str:

@@ -32,6 +32,8 @@ class Setup:
     # pytest's options that choose tests.
     options: list[str] = field(default_factory=list)
     apt: list[str] = field(default_factory=list)
+    # What it installs, or how, that no entry stands for.
+    unused: list[str] = field(default_factory=list)
     # The numbers of ranks that pytest is run on.
     ranks: list[int] = field(default_factory=list)
 

@@ -9,7 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from hvd_ci.importer.project.entries import Entry
 from hvd_ci.importer.project.metadata import Metadata
-from hvd_ci.matrix.expand.catalog import builtin_axis_of, builtin_catalog
+from hvd_ci.matrix.expand.catalog import builtin_axis_of, builtin_catalog, can_name_an_axis
 from hvd_ci.spec.requirements import with_extras
 
 Axes = dict[str, str]
@@ -40,7 +40,8 @@ class Needs:
     @property
     def own_axis(self) -> str:
         """Return the axis that the project is, if it is compiled."""
-        return builtin_axis_of(self.about.name) or self.about.name
+        name = self.about.name
+        return builtin_axis_of(name) or (name if can_name_an_axis(name) else "project")
 
     @property
     def declared(self) -> list[str]:
@@ -50,7 +51,9 @@ class Needs:
 
     def packages(self) -> dict[str, object]:
         after = {name: {"after": each} if each else {} for name, each in self.compiled.items()}
-        compiled = {name: {"compile": each} for name, each in after.items()}
+        compiled: dict[str, dict[str, object]] = {n: {"compile": each} for n, each in after.items()}
+        if self.own_axis in compiled and not can_name_an_axis(self.about.name):
+            compiled[self.own_axis]["distribution"] = self.about.name
         return {**{name: {} for name in self.declared}, **compiled}
 
     def fixed_axes(self) -> dict[str, object]:

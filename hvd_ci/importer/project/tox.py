@@ -14,7 +14,7 @@ from hvd_ci.matrix.pip import projects
 
 _MOST_ENVIRONMENTS = 256
 _PYTHON = re.compile(r"(?:py|cpython)?3\.?(\d{1,2})")
-_CONDITION = re.compile(r"([\w{},.!-]+):\s+(.*)")
+_CONDITION = re.compile(r"((?:[\w{}.!-]|, *)+):\s+(.*)")
 
 
 def read_tox(folder: Path, account: Account) -> Setup | None:
@@ -28,7 +28,7 @@ def read_tox(folder: Path, account: Account) -> Setup | None:
     origin, core, base = found
     setup = Setup(f"tox's settings in {origin}")
     listed = ",".join(texts(core.get("envlist"), core.get("env_list")))
-    names = islice(_expand(listed), _MOST_ENVIRONMENTS)
+    names = list(islice(_expand(listed), _MOST_ENVIRONMENTS))
     tested = [name for name in names if any(map(_PYTHON.fullmatch, name.split("-")))] or ["py"]
     each_setup = [_environment(name, base) for name in tested]
     common = [text for text in each_setup[0].pip if all(text in each.pip for each in each_setup)]
@@ -37,6 +37,9 @@ def read_tox(folder: Path, account: Account) -> Setup | None:
         own = tuple(text for text in each.pip if text not in common)
         setup.variants.append(Variant(f"3.{minor[1]}" if minor else "", pins=own))
     setup = replace(each_setup[0], origin=setup.origin, variants=setup.variants, pip=common)
+    setup.unused = [text for each in each_setup for text in each.unused]
+    if others := [name for name in names if name not in tested]:
+        account.unused.append(f"tox's environments {', '.join(others)}, which name no CPython 3")
     account.read.append(setup.origin)
     return setup
 

@@ -49,6 +49,8 @@ def try_to_lock(folder: Path, document: Mapping[str, object]) -> Trial:
 
 def keep_locks(folder: Path, trials: Sequence[Trial | None]) -> list[str]:
     """Store each cell's trial as its lock, and return the names of the cells that now have one."""
+    if not any(trials):
+        return []  # The matrix may name a file that has to be corrected before it loads.
     matrix = load_matrix(folder)
     locker, kept = Locker(matrix), []
     locks.require_folder(matrix)

@@ -124,8 +124,8 @@ def _is_stuck(errors: Sequence[Failed | BadInput]) -> bool:
 
 def unresolved(needs: Needs, variant: Variant) -> Fit:
     """Return a cell that leaves the versions to `hvd-ci lock`, for when no survey succeeds."""
-    asked = [*needs.requirements, *map(Requirement, variant.pins)]
-    found = {str(canonicalize_name(each.name)): "" for each in asked}
+    asked = [*(each.name for each in needs.requirements), *variant.pins]
+    found = dict.fromkeys(map(name_in, asked), "")
     found |= dict.fromkeys(_lacking(needs, found), "")
     axes = _axes(needs, variant.python or needs.pythons[0], variant, found)
     return Fit(variant, axes, list(variant.pins))

@@ -15,11 +15,18 @@ from hvd_ci.importer.shell import UNKNOWN
 from hvd_ci.matrix import values
 from hvd_ci.matrix.axes import HOROVOD
 from hvd_ci.matrix.expand.catalog import builtin_catalog
+from hvd_ci.spec.requirements import name_in
 
 # GitHub's own limit.
 _MOST_JOBS = 256
 _EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
-_PYTHON = re.compile(r"(?:cp|py|python)?-?3\.?(\d{1,2})(?:\.[\dx*]+)?")
+_PYTHON = re.compile(r"(?:cp|py|python)?-?3\.?(\d{1,2})(?:\.[\dx*]+)?(?:-[\w.]+)?")
+_OTHER_PYTHON = re.compile(r"pypy.*|graalpy.*|(cp|py|python)?-?2[\d.x]*|.*\dt(-dev)?")
+# The condition of a step that only some of a job's combinations on Linux run, or none.
+_SOMETIMES = re.compile(r"(?i)matrix\.(?!os\b)|(==|,) *'(win|macos)")
+_MATRIX_RANKS = re.compile(
+    r"(?:mpirun|mpiexec|horovodrun)(?:(?!pytest).)* -np? \$\{\{ *matrix\.([\w-]+)"
+)
 _MPIS = {"openmpi": "openmpi", "mpich": "mpich", "intelmpi": "intelmpi", "impi": "intelmpi"}
 _NEWEST = ("", "latest", "stable", "default", "release", "newest", "x")
 
@@ -32,6 +39,7 @@ class _Job:
     setup: Setup
     on_pull_request: bool
     unused: list[str]
+    names_pythons: bool
 
 
 def read_workflows(folder: Path, required: set[str], account: Account) -> Setup | None:
@@ -45,9 +53,16 @@ def read_workflows(folder: Path, required: set[str], account: Account) -> Setup 
             jobs += _jobs(folder, path, required)
         except ValueError as error:
             account.unused.append(str(error))
-    if not jobs:
+    passed_over = [job.name for job in jobs if job.names_pythons and not job.setup.variants]
+    jobs = [job for job in jobs if job.setup.variants]
+    best = max(jobs, key=lambda job: (job.on_pull_request, len(job.setup.variants)), default=None)
+    if passed_over and not (best and best.names_pythons):
+        account.unused.append(
+            f"the jobs {', '.join(passed_over)}: no step of theirs runs pytest, tox or nox on "
+            "Linux and Python 3. Add to `cells` any versions that they test"
+        )
+    if not best:
         return None
-    best = max(jobs, key=lambda job: (job.on_pull_request, len(job.setup.variants)))
     account.read.append(best.setup.origin)
     account.unused += [f"{best.setup.origin}: {each}" for each in dict.fromkeys(best.unused)]
     if others := [job.name for job in jobs if job is not best]:
@@ -60,31 +75,44 @@ def _jobs(folder: Path, path: Path, required: set[str]) -> Iterator[_Job]:
     for name, job in table(workflow, "jobs").items():
         setup = Setup(f"the job {name} of {path.relative_to(folder)}")
         steps = list(_steps(folder, table(job).get("steps")))
-        scripts = [step["run"] for step in steps if isinstance(step.get("run"), str)]
-        ran = [read_script(_EXPRESSION.sub(UNKNOWN, script), setup) for script in scripts]
-        if not any(ran) or any("hvd-ci" in script for script in scripts):
+        running = [step for step in steps if isinstance(step.get("run"), str)]
+        scripts = [step["run"] for step in running]
+        if any("hvd-ci" in script for script in scripts):
             continue
+        ran = [_read_step(step, setup) for step in running]
         given = {key: value for step in steps for key, value in table(step, "with").items()}
         pinned = re.findall(r"([\w.-]+)(?:\[\w+\])?==\$\{\{ *matrix\.([\w-]+)", "\n".join(scripts))
         reader = _MatrixReader(required, {key: package for package, key in pinned})
         matrix = table(job, "strategy").get("matrix", {})
         if not isinstance(matrix, dict):
             reader.unused.append("its matrix is computed")
-        for key in set(re.findall(r" -np? \$\{\{ *matrix\.([\w-]+)", "\n".join(scripts))):
+        for key, each in table(matrix).items():
+            if isinstance(each, str):
+                reader.unused.append(f"the key {key}, which is computed")
+        for key in set(_MATRIX_RANKS.findall("\n".join(scripts).replace("\\\n", " "))):
             counts = filter(str.isdecimal, texts(table(matrix).get(key)))
             setup.ranks = [int(count) for count in counts if len(count) < 3] or setup.ranks
             matrix = {name: each for name, each in table(matrix).items() if name != key}
         fixed = {key: given[key] for key in ("python-version", "mpi") if key in given}
         fixed = {key: value for key, value in fixed.items() if "${{" not in str(value)}
         each_job = (
-            {"runs-on": _EXPRESSION.sub("", str(job.get("runs-on"))), **fixed, **combination}
+            {"runs-on": _EXPRESSION.sub("", str(table(job).get("runs-on"))), **fixed, **combination}
             for combination in _expand(table(matrix))
         )
-        on_linux = (each for each in each_job if not re.search("(?i)mac|win", _system(each)))
-        setup.variants = list(dict.fromkeys(filter(None, map(reader.variant, on_linux))))
-        if setup.variants:
-            on_pull_request = "pull_request" in str(workflow.get("on"))
-            yield _Job(f"{name} in {path.name}", setup, on_pull_request, reader.unused)
+        on_linux = (each for each in each_job if not re.search("(?i)mac(?!h)|win", _system(each)))
+        variants = list(dict.fromkeys(filter(None, map(reader.variant, on_linux))))
+        setup.variants = variants if any(ran) else []
+        # What a step installs from the job's matrix is in the variants, or is named with its key.
+        by_matrix = {"$...", *(name_in(pin) for variant in variants for pin in variant.pins)}
+        setup.unused = [text for text in setup.unused if (name_in(text) or text) not in by_matrix]
+        on_pull_request = "pull_request" in str(workflow.get("on"))
+        names_pythons = bool(re.search(r"(?i)'py(thon)?([-_]\w+)?':", str(matrix)))
+        yield _Job(f"{name} in {path.name}", setup, on_pull_request, reader.unused, names_pythons)
+
+
+def _read_step(step: Mapping[str, Any], setup: Setup) -> bool:
+    certain = not _SOMETIMES.search(str(step.get("if")))
+    return read_script(_EXPRESSION.sub(UNKNOWN, step["run"]), setup, certain)
 
 
 def _steps(folder: Path, listed: object) -> Iterator[dict[str, Any]]:
@@ -139,7 +167,7 @@ class _MatrixReader:
         for key, value in _flat(combination):
             stem = re.sub(r"-?(versions?|ver)$", "", values.canonical(key))
             if stem in ("python", "py"):
-                if value.startswith("pypy") or value.endswith("t"):
+                if _OTHER_PYTHON.fullmatch(value):
                     self.unused.append(f"{key} {value}, which no cell can have")
                     return None
                 python = f"3.{minor[1]}" if (minor := _PYTHON.fullmatch(value)) else ""

@@ -60,6 +60,13 @@ def _description(problems: Problems) -> Node:
     return Table() if blank else read_document(problems)
 
 
+def can_name_an_axis(name: str) -> bool:
+    try:
+        return values.axis_name(name) not in _RESERVED
+    except ValueError:
+        return False
+
+
 def read_catalog(declared: Node | None, problems: Problems) -> Catalog:
     """Return the built-in packages and those that a matrix declares.
 

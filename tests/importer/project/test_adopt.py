@@ -1,7 +1,12 @@
 """`init` in a folder that holds a project, with real uv on a loopback index."""
 
+import subprocess
+
 import pytest
 
+from hvd_ci.cli.main import run
+from hvd_ci.importer.project.environment_yml import read_environment
+from hvd_ci.importer.project.model import Account
 from hvd_ci.lock.solvers.uv import UvCompile
 from hvd_ci.matrix.axes import Checkout
 from hvd_ci.support.errors import Unavailable
@@ -161,6 +166,67 @@ def test_a_conda_environment(init, index):
     assert done.locks
 
 
+@pytest.mark.parametrize(
+    ("spec", "python"),
+    [("<3.11", "3.10"), ("<3.11.5", "3.11"), ("<=3.11", "3.11"), (">=3.9,<3.12", "3.9"), ("", "")],
+)
+def test_the_python_of_an_environment_meets_its_bound(init, write, spec, python):
+    folder = write({"environment.yml": f"dependencies: ['python{spec}']"})
+
+    assert read_environment(folder, Account()).variants[0].python == python
+
+
+def test_what_an_environment_installs_as_editable_is_kept(init, write):
+    folder = write({"environment.yml": "dependencies: [{pip: ['-e .[gpu]', -e ., -e ./sub]}]"})
+
+    setup = read_environment(folder, Account())
+
+    assert (setup.extras, setup.pip) == (["gpu"], ["-e ./sub"])
+
+
+def test_what_ci_installs_from_an_address_is_named_without_its_token(init):
+    script = "pip install git+https://me:secret@example.com/fork.git && pytest"
+
+    done = init({".github/workflows/ci.yml": f"jobs: {{a: {{steps: [{{run: '{script}'}}]}}}}"})
+
+    assert "example.com/fork.git" in done.said
+    assert "secret" not in done.said + done.matrix.path.read_text()
+
+
+def test_a_tox_environment_with_its_own_file_in_a_project_that_does_not_resolve(init):
+    tox = "[tox]\nenvlist = py39, py310\n[testenv]\ndeps = py39: -r old.txt"
+
+    done = init({"tox.ini": tox, "old.txt": "six", "requirements.txt": "six>9"})
+
+    assert [cell.extra_pip for cell in done.matrix.cells] == [(), ("-r old.txt",)]
+
+
+def test_a_project_that_a_matrix_refuses_gets_all_its_entries_and_the_remedy(init, write, capsys):
+    project = "[project]\nname = 'a'\noptional-dependencies = {test = ['six']}\n"
+    index = "[[tool.uv.index]]\nname = 'ours'\nurl = 'https://example.com/simple'"
+    folder = write({"pyproject.toml": project + index, "requirements.txt": "six"})
+
+    assert run(["init", str(folder), "--ci", "none"]) == 0
+
+    assert "Correct the project: pyproject.toml:6: " in capsys.readouterr().out
+    assert '- ".[test]"\n    - -r requirements.txt\n' in (folder / "matrix.yaml").read_text()
+
+
+def test_a_signed_commit_under_gits_show_signature(init, write):
+    def git(*words, stdin=""):
+        command = ["git", "-C", write({"requirements.txt": "six"}), *words]
+        return subprocess.check_output(command, input=stdin, text=True).strip()
+
+    git("init", "-q")
+    git("config", "log.showSignature", "true")
+    who = "A <a@example.com> 1600000000 +0000"
+    signature = "-----BEGIN SSH SIGNATURE-----\n x\n -----END SSH SIGNATURE-----"
+    commit = f"tree {git('mktree')}\nauthor {who}\ncommitter {who}\ngpgsig {signature}\n\nStart\n"
+    git("update-ref", "HEAD", git("hash-object", "-w", "-t", "commit", "--stdin", stdin=commit))
+
+    assert init({}).locks
+
+
 def test_a_python_that_no_cell_can_have_gives_way_to_the_nearest(init):
     done = init({"environment.yml": "dependencies: [python=3.6, six]"})
 
@@ -292,3 +358,15 @@ def test_the_backend_says_whether_the_project_compiles_and_after_what(init, inde
     assert done.cell.axes["torch"] == ("2.4.0" if after == ("torch",) else None)
     assert done.locks
     assert not (done.matrix.root / "litter").exists()
+
+
+@pytest.mark.parametrize("name", ["3d_ops", "x_ops", "tags"])
+def test_a_compiled_project_whose_name_no_axis_can_have(init, index, name):
+    index.add("mock", "1")
+    text = BACKEND.format(top="", build="", tag="py3-none-linux_x86_64").replace("Demo", "demo")
+    files = {"pyproject.toml": PYPROJECT, "backend.py": text}
+
+    done = init({path: each.replace("demo", name) for path, each in files.items()})
+
+    assert done.matrix.catalog.kinds["project"].distribution == name.replace("_", "-")
+    assert done.locks

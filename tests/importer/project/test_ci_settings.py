@@ -26,6 +26,8 @@ def read(write):
     ("matrix", "variants"),
     [
         ("{python-version: [3.9, 3.10]}", ["Python 3.9", "Python 3.10"]),
+        ("{python: [2.7, 3.9, 3.14-dev]}", ["Python 3.9", "Python 3.14"]),
+        ("{runner: [big-machine], python: [3.9]}", ["Python 3.9"]),
         ("{py: [py39, pypy3.9, 3.13t]}", ["Python 3.9"]),
         ("{os: [macos-14, ubuntu-24.04, windows-2022], python: [3.9]}", ["Python 3.9"]),
         (
@@ -56,6 +58,40 @@ def test_a_key_means_the_package_that_a_step_pins_with_it(read):
     setup, _ = read(workflow("{lib: [0.9.2]}", steps))
 
     assert (setup.variants, setup.pip) == ([Variant(pins=("timm==0.9.2",))], [])
+    assert setup.unused == []
+
+
+def test_the_workers_of_xdist_are_no_ranks(read):
+    steps = "\n      - run: pytest -n ${{ matrix.n }}"
+
+    assert read(workflow("{n: [2, 4]}", steps))[0].ranks == [1]
+
+
+@pytest.mark.parametrize(
+    ("condition", "pip"),
+    [
+        ("matrix.python == 3.9", []),
+        ("runner.os == 'Windows'", []),
+        ("runner.os == 'Linux'", ["a<2"]),
+    ],
+)
+def test_what_only_some_jobs_install_is_not_for_every_cell(read, condition, pip):
+    steps = f'[{{run: pip install "a<2", if: {condition}}}, {{run: pytest}}]'
+
+    setup, _ = read(workflow("{python: [3.9, 3.10]}", steps))
+
+    assert (setup.pip, setup.unused) == (pip, [] if pip else ["a<2"])
+
+
+def test_a_job_with_pythons_that_init_cannot_follow_is_named(read):
+    setup, unused = read(workflow("{python-version: [3.9]}", "[{run: make test}]"))
+
+    assert setup is None
+    assert "test in ci.yml" in unused
+
+
+def test_a_computed_key_is_named(read):
+    assert "the key python" in read(workflow("{python: '${{ fromJSON(inputs.all) }}'}"))[1]
 
 
 def test_a_key_can_be_the_number_of_ranks(read):
@@ -100,12 +136,35 @@ def test_a_workflow_that_is_not_yaml_is_named(read):
     ("script", "expected"),
     [
         ("python -m pip install -U pip flake8 'six>1' \\\n mock", {"pip": ["six>1", "mock"]}),
-        ("pip install -i https://example.com/x --no-binary six mock", {"pip": ["mock"]}),
+        (
+            "pip install -i https://example.com/x --no-binary six mock",
+            {"pip": ["mock"], "unused": ["-i https://example.com/x", "--no-binary six"]},
+        ),
+        (
+            "pip install -c c.txt -e git+https://example.com/x.git ./sub a.whl six==$V",
+            {
+                "unused": [
+                    "-c c.txt",
+                    "git+https://example.com/x.git",
+                    "./sub",
+                    "a.whl",
+                    "six==$...",
+                ]
+            },
+        ),
+        ("poetry install --with test,gpu", {"pip": ["--group test", "--group gpu"]}),
+        ('pytest -m "$MARK" tests', {"ranks": [1], "paths": ["tests"]}),
+        ("pytest -m '' tests", {"ranks": [1], "paths": ["tests"]}),
+        ("pytest -m ${MARK:-fast}", {"ranks": [1], "options": ["-m", "fast"]}),
+        ("mpirun -n $N pytest", {"ranks": [2]}),
         ("pip install -e '.[a, b]' -rdev.txt # six", {"extras": ["a", "b"], "pip": ["-r dev.txt"]}),
-        ("if [ -f r.txt ]; then\n pip install -r r.txt six\nfi", {"pip": ["-r r.txt"]}),
+        (
+            "if [ -f r.txt ]; then\n pip install -r r.txt six\nfi",
+            {"pip": ["-r r.txt"], "unused": ["six"]},
+        ),
         ("uv sync --extra=cpu --group test", {"extras": ["cpu"], "pip": ["--group test"]}),
         ("sudo apt-get install -y git libmpich-dev\nconda install six", {"apt": ["git"]}),
-        ("pip install $WHAT dist/a.whl", {}),
+        ("pip install $WHAT dist/a.whl out/*.whl", {"unused": ["$..."]}),
         ("pytest -v -k slow tests", {"ranks": [1], "paths": ["tests"], "options": ["-k", "slow"]}),
         ("pytest -m slow\npytest -m 'not slow'", {"ranks": [1, 1]}),
         ("pytest\nmpiexec -v -np 2 python -m pytest", {"ranks": [1, 2]}),
@@ -143,6 +202,15 @@ def test_each_environment_of_tox_is_a_variant(write, text):
     ]
     assert (setup.pip, setup.extras) == (["mock", "-r more.txt"], ["test"])
     assert (setup.ranks, setup.paths) == ([2], ["checks"])
+
+
+def test_what_tox_has_and_no_cell_gets_is_named(write):
+    text = "[tox]\nenvlist = py27, py39\n[testenv]\ndeps =\n {[base]deps}\n py38, py39: six"
+
+    setup = read_tox(write({"tox.ini": text}), account := Account())
+
+    assert (setup.pip, setup.unused) == (["six"], ["{[base]deps}"])
+    assert "py27" in account.unused[0]
 
 
 def test_tox_in_pyproject(write):

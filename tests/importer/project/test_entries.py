@@ -96,6 +96,18 @@ def test_a_source_of_poetrys_is_named(read):
     assert "takes x from ours" in read({"pyproject.toml": text})[1].todo[0]
 
 
+def test_a_refused_file_keeps_its_folders_and_forks_and_names_each_mistake(read):
+    fork = "fork[a] @ git+https://example.com/f.git@v1#subdirectory=py"
+    lines = ["--pre", fork, "-e .", "-e ./sub", "--no-binary six", "x==${V}"]
+    files = {"requirements.txt": "\n".join(lines), "sub/setup.py": "", "setup.py": ""}
+
+    entries, account = read(files)
+
+    assert entries["pip"] == [".", "./sub", fork, "--no-binary six"]
+    assert "requirements.txt:1: " in account.todo[0]
+    assert "requirements.txt:6: " in account.todo[0]
+
+
 def test_ci_chooses_the_extras_and_adds_what_it_installs(read):
     setup = Setup("CI", pip=["six", "pytest-mock", "-r missing.txt"], extras=["gpu"])
 
