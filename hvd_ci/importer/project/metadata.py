@@ -13,6 +13,7 @@ from hvd_ci.importer.project import poetry as poetry_format
 from hvd_ci.importer.project.documents import first, read_ini, table, texts
 from hvd_ci.importer.project.model import Account
 from hvd_ci.matrix.pip import projects
+from hvd_ci.matrix.pip.poetry import specifier
 from hvd_ci.matrix.pip.setup_script import read_setup_arguments
 from hvd_ci.spec.requirements import name_in
 
@@ -96,7 +97,7 @@ def read_metadata(folder: Path, account: Account) -> Metadata:
         static=bool(static),
         requires_python=first(
             project.get("requires-python"),
-            poetry_format.specifier(table(poetry, "dependencies").get("python")),
+            specifier(first(table(poetry, "dependencies").get("python"))),
             script.get("python_requires"),
             options.get("python_requires"),
         ),

@@ -11,6 +11,7 @@ from typing import Literal
 
 from packaging.utils import canonicalize_name
 
+from hvd_ci.matrix.pip.poetry import marker
 from hvd_ci.matrix.pip.tables import Misdeclared, Place, Table
 from hvd_ci.matrix.problems import quoted, suggest
 
@@ -111,7 +112,8 @@ class Workspace:
         if not found or (found == "source" and given.get(found, "").lower() == "pypi"):
             return None
         source = self._source(canonicalize_name(key), keys[found], given.get(found, ""), given)
-        return replace(source, editable=given.get("develop", False), marker=_poetry_marker(given))
+        condition = marker(*(given.get(each, "") for each in ("python", "platform", "markers")))
+        return replace(source, editable=given.get("develop", False), marker=condition)
 
     def _source(self, name: str, kind: _Kind, value: str, given: Table) -> Source:
         source = Source(name, given.place(), kind, value)
@@ -175,22 +177,3 @@ def _poetry_index(given: Table) -> DeclaredIndex:
         return replace(index, searched="never")
     last = priority != "primary" or given.get("secondary", False)
     return replace(index, searched="last") if last else index
-
-
-def _poetry_marker(given: Table) -> str:
-    """Join Poetry's `markers`, `platform` and `python` into one marker."""
-    parts = [given.get("markers", "")]
-    if platform := given.get("platform", ""):
-        parts.append(f"sys_platform == {platform!r}")
-    either = []
-    for choice in filter(None, given.get("python", "").replace(" ", "").split("||")):
-        either.append(" and ".join(map(_python_marker, choice.split(","))))
-    return " and ".join(f"({part})" for part in (*parts, " or ".join(either)) if part)
-
-
-def _python_marker(clause: str) -> str:
-    version = clause.lstrip("<>=!~^")
-    sign = clause.removesuffix(version)
-    sign = {"^": ">=", "~": "==", "": "==", "=": "=="}.get(sign, sign)
-    variable = "python_full_version" if version.count(".") > 1 else "python_version"
-    return "python_version > '0'" if version == "*" else f"{variable} {sign} {version!r}"

@@ -80,7 +80,7 @@ def test_other_layouts(read, files, pip):
         ("{git='https://example.com/x.git', tag='v1'}", ["x @ git+https://example.com/x.git@v1"]),
         (
             "[{version='1', python='<3.9'}, {version='2', platform='linux'}]",
-            ['x==1; python_full_version < "3.9"', 'x==2; sys_platform == "linux"'],
+            ['x==1; python_version < "3.9"', 'x==2; sys_platform == "linux"'],
         ),
     ],
 )
