@@ -1,6 +1,5 @@
 """What a cell asks of PyPI and conda-forge."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from hvd_ci.matrix.conditions import matches
 from hvd_ci.matrix.cuda import base_of as base_of
 from hvd_ci.matrix.model import Cell, Platform, Role
 from hvd_ci.matrix.pip.markers import applies
+from hvd_ci.matrix.pip.visible import name_in as name_in
 from hvd_ci.matrix.schema.package_format import CondaEnvironment, Variant
 
 CONDA_SUBDIRS: dict[Platform, str] = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
@@ -78,10 +78,6 @@ def requirement(cell: Cell, axis: str, platform: Platform) -> str:
 
 def with_extras(name: str, extras: Sequence[str]) -> str:
     return f"{name}[{','.join(extras)}]" if extras else name
-
-
-def name_in(requirement: str) -> str:
-    return canonicalize_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
 
 
 def allow(limits: Iterable[str], name: str, version: str) -> bool:

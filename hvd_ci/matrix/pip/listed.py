@@ -1,7 +1,5 @@
 """Find the packages of the catalog that a cell has as requirements, and not as axes."""
 
-import re
-
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -9,6 +7,7 @@ from hvd_ci.matrix import values
 from hvd_ci.matrix.axes import Package
 from hvd_ci.matrix.model import Cell
 from hvd_ci.matrix.pip.markers import applies
+from hvd_ci.matrix.pip.visible import name_in
 
 
 def _package_in_pip(cell: Cell, axis: str) -> Package | None:
@@ -17,8 +16,7 @@ def _package_in_pip(cell: Cell, axis: str) -> Package | None:
     if any(git.distribution == name for git in cell.requested.git):
         return None
     for text in cell.requested.all_of("pip"):
-        named = canonicalize_name(re.split(r"[^\w.-]", text)[0]) == name
-        if named and applies(wanted := Requirement(text), cell.python):
+        if name_in(text) == name and applies(wanted := Requirement(text), cell.python):
             exact = (values.release(s.version) for s in wanted.specifier if s.operator == "==")
             return Package(text, next(exact, None), wanted.name, listed=True)
     return None
