@@ -31,6 +31,7 @@ _ON_THE_INDEX = {
     "python-graphviz": "graphviz",
 }
 _MPIS = {"openmpi": "openmpi", "mpich": "mpich", "impi-rt": "intelmpi", "impi-devel": "intelmpi"}
+_USUAL_CHANNELS = (" conda-forge", " defaults", " nodefaults")
 # A cell gets these in its own way, or the wheels hold them.
 _PROVIDED = re.compile(
     r"pip|setuptools|wheel|cmake|make|ninja|ccache|mpi|openmpi-.*|.*compilers?|(gcc|gxx|gfortran).*"
@@ -48,11 +49,11 @@ def read_environment(folder: Path, account: Account) -> Setup | None:
         return None
     setup = Setup(paths[0].name)
     try:
-        listed = items(read_yaml(paths[0]).get("dependencies"))
+        document = read_yaml(paths[0])
     except ValueError as error:
         account.unused.append(str(error))
         return None
-    specs = []
+    listed, specs = items(document.get("dependencies")), []
     for text in texts(listed):
         try:
             specs.append(MatchSpec(text))
@@ -62,6 +63,14 @@ def read_environment(folder: Path, account: Account) -> Setup | None:
         account.unused.append(
             f"{setup.origin}: {', '.join(left)}. The package index has no match for these. "
             "Add any that the tests need under `conda` or `pip`"
+        )
+    unheeded = [f"the channel {name}" for name in texts(document.get("channels"))]
+    unheeded = [each for each in unheeded if not each.endswith(_USUAL_CHANNELS)]
+    unheeded += [f"the version of {_name(s)}" for s in specs if _name(s) in _MPIS and s.version]
+    if unheeded:
+        account.unused.append(
+            f"{setup.origin}: {', '.join(unheeded)}. Cells take theirs from the package index and "
+            "conda-forge, and `conda` in the matrix sets an MPI's version"
         )
     pip = texts(*(table(each).get("pip") for each in listed))
     for text in pip:

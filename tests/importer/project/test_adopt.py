@@ -156,13 +156,18 @@ def test_a_conda_environment(init, index):
         index.add("torch", version)
     for name in ("mock", "ffmpeg", "stranger"):
         index.add(name, "1")
-    listed = "python=3.8, pytorch::pytorch=1.8, cudatoolkit, mpich, six, ffmpeg, stranger"
+    listed = "python=3.8, pytorch::pytorch=1.8, cudatoolkit, mpich=3, six, ffmpeg, stranger"
 
-    done = init({"environment.yml": f"dependencies: [{listed}, {{pip: [mock]}}]"})
+    done = init(
+        {
+            "environment.yml": f"channels: [defaults, ours]\ndependencies: [{listed}, {{pip: [mock]}}]"
+        }
+    )
 
     assert axes(done.cell, "python", "torch", "controller") == ("3.8", "1.8.1", "mpich")
     assert (done.cell.pip, done.cell.conda) == (("torch==1.8.*", "six", "mock"), ("ffmpeg",))
     assert "environment.yml: stranger" in done.said
+    assert "environment.yml: the channel ours, the version of mpich." in done.said
     assert done.locks
 
 
