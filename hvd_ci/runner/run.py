@@ -73,6 +73,7 @@ def _run_plan(
         finally:
             recorder.save_timings()
         plan.require_named_units()
+        recorder.require_named_tests()
         merge_coverage(run, plan, recorder.builds, provider)
     writer.fail_empty_suites()
     return RunResult(tuple(recorder.builds.values()), tuple(writer.units.values()))

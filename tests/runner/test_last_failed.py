@@ -1,4 +1,4 @@
-"""`test --last-failed`."""
+"""`test --last-failed`, and `--test`."""
 
 import json
 
@@ -261,3 +261,17 @@ def test_a_built_in_test_that_failed_selects_only_its_own_file(project):
     again = RunOptions(last_failed=True, earlier_failures=(failed,))
     for options in (again, RunOptions(tests=tuple(ids.values()))):
         assert [unit.file for unit in select_units(matrix, [cell], options).units] == [failed.file]
+
+
+@pytest.mark.parametrize("split", ["none", "file"])
+def test_a_mistyped_id_is_refused_even_beside_one_that_passes(project, test, split):
+    project.write("tests/test_a.py", module(a="pass"))
+    project.write("tests/test_b.py", module(b="pass"))
+    project.matrix(SUITE | {"split": split})
+    good = ("--test", "tests/test_a.py::test_a", "--test", "tests/test_b.py")
+
+    assert test(*good)["code"] == 0
+    mistyped = test(*good, "--test", "tests/test_a.py::test_typo")
+
+    assert mistyped["code"] == 2
+    assert "test_typo' matches nothing" in mistyped["said"]

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from hvd_ci.build.result import BuildResult
+from hvd_ci.guest.harness.protocol.ids import Ids
 from hvd_ci.results.records import UnitRecord
 from hvd_ci.runner.model import Status, UnitResult
 from hvd_ci.runner.plan.run_plan import Expansion, RunPlan
+from hvd_ci.runner.plan.selection import NoSuchUnit
 from hvd_ci.runner.plan.timings import remember, remember_tests
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.runner.record.writer import RecordWriter
@@ -22,6 +24,8 @@ class Recorder:
         self._counts = ProgressCounts()
         # By the cell's name.
         self.builds: dict[str, BuildResult] = {}
+        # The ids of the tests that ran, where `--test` names some.
+        self._ran: list[str] = []
 
     def run_started(self) -> None:
         self._writer.write_plan()
@@ -51,9 +55,24 @@ class Recorder:
     def unit_ended(self, unit: Unit, result: UnitResult) -> None:
         cell = unit.cell.name
         record = self._writer.write_unit(unit, _status_of(result), result)
+        if self._plan.options.tests:
+            self._ran += result.seconds
         progress.step(cell, f"{unit.title}: {_summary(record, result)}", record.status == "failed")
         if not result.cancelled:
             self._counts.end(cell, "reused" if record.reused else record.status, record.allowed)
+
+    def require_named_tests(self) -> None:
+        """Raise for a `--test` that names nothing, where the others' passes would hide that."""
+        options, ran = self._plan.options, Ids(self._ran)
+        saw_all = not (options.shard or options.keyword or options.units) and all(
+            (record.status in ("passed", "skipped") or record.empty_in) and not record.reused
+            for record in self._writer.units.values()
+        )
+        if saw_all and self._ran and (unknown := [t for t in options.tests if not ran.overlap(t)]):
+            raise NoSuchUnit(
+                f"--test {unknown[0]!r} matches nothing",
+                "Give the id as pytest prints it, such as tests/test_a.py::test_b.",
+            )
 
     def save_timings(self) -> None:
         """Keep how long units took, by which the next run orders and divides them."""
