@@ -158,11 +158,9 @@ def test_a_conda_environment(init, index):
         index.add(name, "1")
     listed = "python=3.8, pytorch::pytorch=1.8, cudatoolkit, mpich=3, six, ffmpeg, stranger"
 
-    done = init(
-        {
-            "environment.yml": f"channels: [defaults, ours]\ndependencies: [{listed}, {{pip: [mock]}}]"
-        }
-    )
+    text = f"channels: [defaults, ours]\ndependencies: [{listed}, {{pip: [mock]}}]"
+
+    done = init({"environment.yml": text})
 
     assert axes(done.cell, "python", "torch", "controller") == ("3.8", "1.8.1", "mpich")
     assert (done.cell.pip, done.cell.conda) == (("torch==1.8.*", "six", "mock"), ("ffmpeg",))
