@@ -58,6 +58,7 @@ FILES = {
 
 @pytest.fixture
 def command_line(project, monkeypatch):
+    monkeypatch.delenv("HVD_CI_ENGINE", raising=False)
     monkeypatch.setattr(choose, "choose_engine", lambda name: project.engine)
     monkeypatch.chdir(project.root)
     return lambda line: hvd_ci(shlex.split(line.removeprefix("hvd-ci ")))
