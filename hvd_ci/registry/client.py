@@ -67,12 +67,10 @@ def access_remedy(reference: str, program: str) -> str:
     """Say what to do where a registry denies access to an image."""
     host = reference.partition("/")[0] if has_registry(reference) else ""
     log_in = f"Run `{program} login {host}".rstrip() + "` as a user who has access."
-    if host != "registry.example.com":
-        return log_in
     return (
-        f"{log_in} A workflow needs the `packages` permission, and has no access to a package "
-        "that was first pushed by hand: in the package's settings, under Manage Actions access, "
-        "add the repository with the Write role."
+        f"{log_in} On GitHub's registry, a workflow needs the `packages` permission, and has no "
+        "access to a package that was first pushed by hand: in the package's settings, under "
+        "Manage Actions access, add the repository with the Write role."
     )
 
 
