@@ -58,7 +58,7 @@ def types(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def quick(session: nox.Session) -> None:
-    """Run the tests of reading, planning and reporting, in under a minute."""
+    """Run the tests of reading, planning and reporting, in about a minute."""
     folders = (f"tests/{name}" for name in QUICK)
     left_out = ("-m", "not (engine or real or shipping or slow)", f"--ignore={RUNS_UV}")
     run(session, "pytest", *SIDE_BY_SIDE, *left_out, *folders)

@@ -102,7 +102,7 @@ def test_exit_codes_signals_and_variables_are_the_commands_own(host, image):
     said = host.run(
         image, 'yes | head -n1; echo "$LC_CTYPE$PYTHONHOME$TEXT"; kill $$', 143, env=env
     )
-    assert said == f"y\n{os.environ.get('LC_CTYPE', '')}/nowherea\n'b"
+    assert said == "y\n/nowherea\n'b"
 
 
 def test_a_missing_program_is_bad_input(host, image, tmp_path):
