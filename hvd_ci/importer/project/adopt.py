@@ -18,7 +18,7 @@ from hvd_ci.importer.project.entries import Entries, Entry
 from hvd_ci.importer.project.environment_yml import read_environment
 from hvd_ci.importer.project.metadata import Metadata, read_metadata
 from hvd_ci.importer.project.model import Account, Setup, Variant
-from hvd_ci.importer.project.needs import Needs
+from hvd_ci.importer.project.needs import Needs, is_built_on_mpi
 from hvd_ci.importer.project.pythons import allowed_pythons
 from hvd_ci.importer.project.tox import read_tox
 from hvd_ci.importer.project.versions import Fit, Search
@@ -147,10 +147,7 @@ class _Adoption:
             return
         built_with = (builtin_axis_of(name_in(text)) for text in about.build_requirements)
         after = list(dict.fromkeys([*filter(None, built_with), *imported]))
-        kinds = builtin_catalog().kinds
-        through = (kinds[axis].compile for axis in after if axis in kinds)
-        mpi = answer.needs_mpi or self._code.includes_mpi
-        mpi = mpi or any(each and "mpi" in each.after for each in through)
+        mpi = answer.needs_mpi or self._code.includes_mpi or any(map(is_built_on_mpi, after))
         needs.compiled[needs.own_axis] = ["mpi", *after] if mpi else after
         needs.cuda = answer.needs_cuda
 

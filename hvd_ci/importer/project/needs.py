@@ -84,6 +84,12 @@ class Needs:
         return {"packages": self.packages(), "baseline": baseline}
 
 
+def is_built_on_mpi(axis: str) -> bool:
+    """Tell a built-in package that is compiled after MPI, as mpi4py is."""
+    kind = builtin_catalog().kinds.get(axis)
+    return bool(kind and kind.compile and "mpi" in kind.compile.after)
+
+
 def settings(entries: Sequence[Entry]) -> Mapping[str, list[str]]:
     keys = dict.fromkeys(each.key for each in entries)
     return {key: [each.text for each in entries if each.key == key] for key in keys}

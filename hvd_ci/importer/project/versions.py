@@ -16,12 +16,13 @@ from packaging.version import Version
 from hvd_ci.importer.project import pythons
 from hvd_ci.importer.project.entries import Entry
 from hvd_ci.importer.project.model import Variant
-from hvd_ci.importer.project.needs import Axes, Needs, settings
+from hvd_ci.importer.project.needs import Axes, Needs, is_built_on_mpi, settings
 from hvd_ci.importer.project.trials import Trial, load, try_to_lock
 from hvd_ci.lock.solvers.releases import PublishedRelease, releases
 from hvd_ci.matrix import values
 from hvd_ci.matrix.axes import HOROVOD
 from hvd_ci.matrix.expand.catalog import builtin_axis_of, builtin_catalog
+from hvd_ci.matrix.pip.markers import NEVER
 from hvd_ci.spec.requirements import name_in
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput, Failed, Unavailable
@@ -183,7 +184,7 @@ def _try_without_builds(needs: Needs, axes: Axes, more: Sequence[str], limits: l
     pip += more
     given.setdefault("constraints", []).extend(limits)
     left_out = {*needs.compiled, *([] if needs.horovod is None else [HOROVOD])} - {needs.own_axis}
-    given["overrides"] = [f"{name}; sys_platform == 'none'" for name in sorted(left_out)]
+    given["overrides"] = [name + NEVER for name in sorted(left_out)]
     baseline = {**axes, HOROVOD: "none", "as-of": needs.as_of, **given}
     return try_to_lock(needs.folder, {"baseline": baseline})
 
@@ -207,15 +208,15 @@ def _axes(needs: Needs, python: str, variant: Variant, found: dict[str, str]) ->
             packages[axis] = spelt if version else name
     # Without an axis, mpi4py comes as a wheel where it has one.
     packages = {a: packages[a] for a in kinds if a in packages and not kinds[a].compile}
-    has_mpi = variant.mpi or needs.mpi or "mpi" in after or any(map(_needs_mpi, found))
+    has_mpi = (
+        variant.mpi
+        or needs.mpi
+        or "mpi" in after
+        or any(is_built_on_mpi(builtin_axis_of(name) or "") for name in found)
+    )
     usual = "openmpi" if needs.horovod is None else "openmpi-gloo"
     axes = {"controller": (variant.mpi or usual) if has_mpi else "gloo", "python": python}
     return {HOROVOD: _horovod(needs, variant, axes | packages), **axes, **packages}
-
-
-def _needs_mpi(distribution: str) -> bool:
-    kind = builtin_catalog().kinds.get(builtin_axis_of(distribution) or "")
-    return bool(kind and kind.compile and "mpi" in kind.compile.after)
 
 
 def _horovods(needs: Needs, variant: Variant) -> list[PublishedRelease]:
