@@ -27,6 +27,13 @@ TEMPLATES = (
 )
 
 
+def own_dockerfile_template(project: Path) -> Path | None:
+    """Return a project's Dockerfile template, unless it is the built-in one."""
+    path = project / "templates/Dockerfile.j2"
+    own = path.is_file() and path.read_bytes() != (TEMPLATES / path.name).read_bytes()
+    return path if own else None
+
+
 def cache_folder() -> Path:
     """Return the cache's top folder. cache_layout.py lists what is in it."""
     named = os.environ.get("HVD_CI_CACHE") or platformdirs.user_cache_dir("hvd-ci")

@@ -142,3 +142,27 @@ def test_the_host_skips_the_toolchain_when_nothing_is_compiled(project):
     needed = {s.id for s in recipe.needed_for(recipe.step("install-horovod"), compiling=False)}
     assert {"get-mpi", "install-torch", "fetch-horovod"} < needed
     assert not needed & {"get-toolchain", "compile-torch"}
+
+
+PAIRED = "baseline: {python: 3.8, tensorflow: 2.12.0, torch: 2.0.0, spark: 3.4.0, env: {A: b}}"
+
+
+def test_the_pairs_are_imported_on_all_but_horovod_and_with_the_images_variables(project):
+    (recipe,) = project.recipes(PAIRED)
+    text = recipe.files[f"{recipe.cell.name}/Dockerfile"].decode()
+    stages = stages_of(text)
+    image, pairs = lineage(stages, "verify"), lineage(stages, "import-pairs")
+    assert image == [*pairs[:-1], "install-horovod", "verify"]
+    assert "add-preloads" in pairs
+    assert "import-pairs" in stages["verify"]["from"]
+    early, last = (text.partition(f" AS {name}\n")[2] for name in ("import-pairs", "verify"))
+    variables = [re.findall(r"(?m)^ENV .*", each.partition("\nFROM")[0]) for each in (early, last)]
+    assert variables[0] == variables[1]
+    assert 'ENV A="b"' in variables[0]
+
+
+def test_with_a_template_the_pairs_are_imported_last(project):
+    project.write("templates/Dockerfile.j2", '{% extends "builtin/Dockerfile.j2" %}')
+    (recipe,) = project.recipes(PAIRED)
+    assert "import-pairs" not in {step.id for step in recipe.steps}
+    assert "--pairs" not in recipe.step("verify").command

@@ -150,7 +150,7 @@ class HostEngine(HostRunner):
         root, verify = _root(recipe), recipe.step("verify")
         self._place(recipe, extensions)
         self._run_once(recipe, recipe.needed_for(verify, compiling=False), log)
-        self._run(recipe, verify, log, **recipe.environment(root, SYSTEM_PATH))
+        self._run(recipe, verify, log)
         remove_tree(root / "build")
         images.write_tag(
             root, recipe.cell.name, recipe.environment(root, ""), compiled_for(extensions)
@@ -218,6 +218,8 @@ class HostEngine(HostRunner):
         root = _root(recipe)
         own = step.on == "tools" or step.adopts_python
         python = sys.executable if own else str(root / images.PYTHON)
+        if step.phase == "verify":
+            extra.update(recipe.environment(root, SYSTEM_PATH))
         if recipe.cell.existing and "LD_LIBRARY_PATH" in os.environ:
             # A cluster's Python often finds its libraries no other way.
             extra.setdefault("LD_LIBRARY_PATH", os.environ["LD_LIBRARY_PATH"])

@@ -6,10 +6,16 @@ horovodrun forks and imports a framework afresh for each question about the buil
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
 from typing import Any
+
+
+def collect_seldom() -> None:
+    """Have the garbage collector wait longer. Its passes are a third of importing TensorFlow."""
+    gc.set_threshold(100_000)
 
 
 def _shorten(mode: str) -> None:
@@ -19,6 +25,7 @@ def _shorten(mode: str) -> None:
         # A launch asks only what --check-build has answered, and what each rank reports again.
         util.gloo_built = util.mpi_built = lambda verbose=False: True
         return
+    collect_seldom()
     ask, names = util.extension_available, util.EXTENSIONS
     others: dict[str, bool] = {}
 

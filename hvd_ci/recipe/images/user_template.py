@@ -14,13 +14,11 @@ from hvd_ci.sources import gitignore, snapshot
 from hvd_ci.sources.files import list_files
 from hvd_ci.support import progress
 from hvd_ci.support.errors import BadInput
-from hvd_ci.support.files import TEMPLATES
+from hvd_ci.support.files import own_dockerfile_template
 
 
 def template_of(matrix: Matrix) -> Path | None:
-    path = matrix.root / "templates/Dockerfile.j2"
-    own = path.is_file() and path.read_bytes() != (TEMPLATES / path.name).read_bytes()
-    return path if own else None
+    return own_dockerfile_template(matrix.root)
 
 
 def _at(template: Path, path: str) -> str:

@@ -17,6 +17,7 @@ from hvd_ci.builders.step import (
 )
 from hvd_ci.lock.lock_inputs import indexes_of
 from hvd_ci.lock.lockfile import PROJECTS
+from hvd_ci.matrix.axes import Device
 from hvd_ci.matrix.model import Cell, Index, Matrix
 from hvd_ci.matrix.schema.package_format import COMMON_LAYER
 from hvd_ci.matrix.select import spans_hosts
@@ -26,8 +27,11 @@ from hvd_ci.spec import env_paths, requirements
 from hvd_ci.spec.compiled_packages import CompiledPackage, compiled_packages
 from hvd_ci.spec.layers import cuda_options, layers_of, warm_ups
 from hvd_ci.spec.runtime_env import open_mpi_settings
+from hvd_ci.support.files import own_dockerfile_template
 
 _SSH = Step("add-ssh", "installing ssh", ("ssh", "install"), of_system=True, uses_uv=False)
+_PAIRS = Product("import-pairs", "build/pairs")
+_PAIRS_ANSWER = f"{_PAIRS.path}/answer.json"
 
 
 def _fetch(package: CompiledPackage, indexes: Sequence[Index]) -> Step:
@@ -92,12 +96,28 @@ def _last_steps(matrix: Matrix, cell: Cell, indexes: Sequence[Index]) -> Iterato
         title = "installing what builds the project"
         yield Step("add-backend", title, command, uses=(locked_layer(layer),), downloads=True)
     installs = [builder_of(each).install_step(cell, each) for each in compiled_packages(cell)]
-    yield from installs
+    # Horovod is last, and nothing that changes an import may come after it: see `_import_pairs`.
+    before_horovod = len(installs) - bool(cell.horovod)
+    yield from installs[:before_horovod]
+    if cell.preloads:
+        yield Step("add-preloads", "setting up preloads", ("build.preload", *cell.preloads))
+    yield from installs[before_horovod:]
     if not any(RECORDS in step.uses for step in installs):
         yield Step("add-records", "adding the lock", ("build.records",), uses=(RECORDS,))
     yield from check_requirements(matrix, cell)
-    if cell.preloads:
-        yield Step("add-preloads", "setting up preloads", ("build.preload", *cell.preloads))
+
+
+def _import_pairs(cell: Cell, under_horovod: str) -> Step:
+    """Return the part of the verification that an edit of Horovod does not repeat."""
+    cuda = () if cell.device is Device.CPU else ("--cuda",)
+    return Step(
+        _PAIRS.step,
+        "importing the frameworks in pairs",
+        ("probe.pairs", _PAIRS_ANSWER, *cell.frameworks, *cuda),
+        on=under_horovod,
+        uses_uv=False,
+        phase="verify",
+    )
 
 
 def _image_steps(
@@ -171,7 +191,14 @@ def steps_for(matrix: Matrix, cell: Cell) -> tuple[Step, ...]:
     indexes = indexes_of(matrix, cell)
     conda = list(requirements.conda_specs(cell, "x86_64"))
     image = [replace(step, in_image=True) for step in _image_steps(matrix, cell, conda, indexes)]
-    return in_order([*_side_steps(cell, conda, indexes), *image])
+    side = list(_side_steps(cell, conda, indexes))
+    # A project's template may change the image after Horovod is installed.
+    if cell.horovod and len(cell.frameworks) > 1 and not own_dockerfile_template(matrix.root):
+        (horovod,) = (step for step in in_order(image) if step.id == "install-horovod")
+        side.append(_import_pairs(cell, horovod.on))
+        command = (*image[-1].command, "--pairs", _PAIRS_ANSWER)
+        image[-1] = replace(image[-1], command=command, uses=(_PAIRS,))
+    return in_order([*side, *image])
 
 
 def in_order(steps: list[Step]) -> tuple[Step, ...]:

@@ -300,3 +300,52 @@ def test_only_the_frameworks_that_a_flag_names_are_paired(site):
     checks = site.probe("--framework=torch", "--framework=mxnet", together=ALL)
     assert list(checks) == ["together:torch:mxnet"]
     assert not site.probe("--framework=torch", together=ALL)
+
+
+def pairs_then_probe(site, files=(), entry_points="", names=ALL):
+    """Import the pairs, install a Horovod, and return the probe's warnings and its own imports."""
+    command = [sys.executable, GUEST / "run.py", "probe.pairs", "pairs/answer.json", *ALL]
+    env = {"PATH": os.environ["PATH"], "PYTHONPATH": str(site.folder)}
+    subprocess.run(command, cwd=site.folder, env=env, check=True)
+    info = "horovod-1.dist-info"
+    site.write("horovod/__init__.py", "")
+    site.write(f"{info}/METADATA", "Name: horovod\nVersion: 1\n")
+    site.write(f"{info}/entry_points.txt", f"[console_scripts]\nhorovodrun = a:b\n{entry_points}")
+    listed = ["horovod/__init__.py", f"{info}/RECORD", "../../../bin/horovodrun", *files]
+    site.write(f"{info}/RECORD", "".join(f"{name},,\n" for name in listed))
+    site.write("imports", "")
+    checks = site.probe("--pairs=pairs/answer.json", together=names)
+    return warnings(checks), (site.folder / "imports").read_text().splitlines()
+
+
+def test_pairs_that_were_imported_before_horovod_give_the_same_checks_with_no_import(site):
+    frameworks(site, torch=f"if before == ['tensorflow']: {ABORT}")
+    found, imports = pairs_then_probe(site)
+    assert (list(found), imports) == (["together:tensorflow:torch"], [])
+    assert found == warnings(site.probe(together=ALL))
+
+
+@pytest.mark.parametrize(
+    ("change", "imports"),
+    [
+        ({"files": ["horovod.pth"]}, 9),
+        ({"files": ["typing_extensions.py"]}, 9),
+        ({"entry_points": "[torch.backends]\nhvd = horovod:load\n"}, 9),
+        ({"names": ["torch", "mxnet"]}, 4),
+    ],
+)
+def test_pairs_are_imported_again_if_the_answer_may_not_hold(site, change, imports):
+    frameworks(site)
+    assert len(pairs_then_probe(site, **change)[1]) == imports
+
+
+def test_a_clash_that_comes_only_with_horovod_is_found(site):
+    seeks = "import importlib.util; assert not importlib.util.find_spec('horovod'), 'met'"
+    frameworks(site, torch=f"if before == ['mxnet']: {seeks}")
+    assert "AssertionError: met" in pairs_then_probe(site)[0]["together:torch:mxnet"]
+
+
+def test_an_import_that_was_killed_before_horovod_is_tried_again(site):
+    early = "not os.path.exists(os.path.dirname(__file__) + '/horovod')"
+    frameworks(site, torch=f"if before == ['mxnet'] and {early}: os.kill(os.getpid(), 9)")
+    assert pairs_then_probe(site) == ({}, ["mxnet", "mxnet tensorflow", "mxnet torch"])

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import itertools
 import json
 import os
 import re
+import signal
 import sys
 import tempfile
 import traceback
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Callable, Mapping, NamedTuple, Sequence
+from typing import Callable, Mapping, NamedTuple, Optional, Sequence
 
 from ...processes import RUN_GUEST, Completed
 from ..failures import failure
+from ..horovodrun_hook import collect_seldom
 from ..model import Result
 from ..sandbox import Sandbox, restore_bytecode_setting, write_report
 from .cuda_libraries import CudaFindings, inspect_cuda
@@ -26,6 +29,12 @@ _CUDA_REMEDY = (
 )
 # What a dying process said, the most telling first. Python's own dump of the stack follows these.
 _LAST_WORDS = (r"what\(\): +(.+)", r"Fatal Python error: (.+)", r"(.+)\s*\Z")
+HANGS, KILLED = "it hangs", "it is killed"
+# A file that appears in the sandbox's folder once an import has looked for Horovod.
+SOUGHT_HOROVOD = "sought-horovod"
+
+# What goes wrong, if anything, by the framework that is imported first and then by the second.
+Faults = Mapping[str, Mapping[str, Optional[str]]]
 
 
 class Imports(NamedTuple):
@@ -64,26 +73,27 @@ def judge_cuda(name: str, required: bool, sandbox: Sandbox) -> Result:
 
 
 def start_together(
-    names: Sequence[str], cuda: bool, sandbox: Sandbox, pool: Executor
+    names: Sequence[str], cuda: bool, known: Faults, sandbox: Sandbox, pool: Executor
 ) -> Callable[[], dict[str, Result]]:
     """Start importing every pair in both orders. Return a function that waits for the results."""
     started = {
-        first: pool.submit(_faults_after, first, [n for n in names if n != first], cuda, sandbox)
+        first: pool.submit(faults_after, first, names, cuda, sandbox)
         for first in names
-        if len(names) > 1
+        if len(names) > 1 and first not in known
     }
 
     def results() -> dict[str, Result]:
-        faults = {first: each.result() for first, each in started.items()}
+        faults = {**known, **{first: each.result() for first, each in started.items()}}
         pairs = itertools.combinations(names, 2)
         return {f"together:{one}:{other}": _judge_pair(one, other, faults) for one, other in pairs}
 
     return results
 
 
-def _faults_after(
-    first: str, seconds: Sequence[str], cuda: bool, sandbox: Sandbox
+def faults_after(
+    first: str, names: Sequence[str], cuda: bool, sandbox: Sandbox
 ) -> dict[str, str | None]:
+    seconds = [name for name in names if name != first]
     shared = _run_imports(first, seconds, cuda, sandbox)
     faults = {second: _fault(shared, second) for second in seconds}
     for second in seconds:
@@ -97,12 +107,14 @@ def _fault(imports: Imports, last: str) -> str | None:
     if last in imports.findings:
         return "; ".join(dict.fromkeys(imports.findings[last].faults)) or None
     if imports.ended.code is None:
-        return "it hangs"
+        return HANGS
+    if imports.ended.code == 128 + signal.SIGKILL:
+        return KILLED
     matches = filter(None, (re.search(words, imports.ended.output) for words in _LAST_WORDS))
     return next((match[1].strip()[:300] for match in matches), f"exit code {imports.ended.code}")
 
 
-def _judge_pair(one: str, other: str, faults: Mapping[str, Mapping[str, str | None]]) -> Result:
+def _judge_pair(one: str, other: str, faults: Faults) -> Result:
     """Warn of a clash. It never fails a cell, since many programs use only one of the two."""
     orders = ((one, other), (other, one))
     broken = [(first, second) for first, second in orders if faults[first][second]]
@@ -121,6 +133,7 @@ def _answer(folder: str, names: Sequence[str], cuda: bool) -> None:
     """Import, report and exit at once, which saves the second that a framework takes to unload."""
     try:
         modules = {name: importlib.import_module(name) for name in names}
+        gc.collect(0)  # A clash may show only when the collector visits the new objects.
         findings = [inspect_cuda(name, module) for name, module in modules.items() if cuda]
         joined = CudaFindings(
             faults=[fault for each in findings for fault in each.faults],
@@ -135,10 +148,23 @@ def _answer(folder: str, names: Sequence[str], cuda: bool) -> None:
     os._exit(0)
 
 
+class _HorovodWatch:
+    """A finder of modules that finds none, and notes a search for Horovod."""
+
+    def __init__(self, note: Path) -> None:
+        self._note = note
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "horovod":
+            self._note.touch()
+
+
 def main(arguments: list[str]) -> None:
     """Import one framework, and then each of the others after it alone, in a fork."""
     folder, mode, first, *seconds = arguments
     restore_bytecode_setting()
+    collect_seldom()
+    sys.meta_path.insert(0, _HorovodWatch(Path(folder).with_name(SOUGHT_HOROVOD)))
     importlib.import_module(first)
     for second in seconds[:-1]:
         child = os.fork()

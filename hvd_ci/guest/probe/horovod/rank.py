@@ -12,6 +12,7 @@ from ...allreduce import contribution, reduction_options
 from ...frameworks import FRAMEWORKS
 from ..binaries.elf import read_library
 from ..binaries.linking import loaded_twice, unresolved
+from ..horovodrun_hook import collect_seldom
 from ..sandbox import restore_bytecode_setting, write_report
 
 STAGES = ("framework", "extension", "loaded", "init", "allreduce", "done")
@@ -22,6 +23,7 @@ def main(arguments: list[str]) -> int:
     """Run the rank, and report into `folder`. With no launcher, stop once the extension loads."""
     name, extension, folder, launcher = arguments
     restore_bytecode_setting()
+    collect_seldom()
     facts: dict[str, Any] = {}
 
     def record(**more: Any) -> None:
