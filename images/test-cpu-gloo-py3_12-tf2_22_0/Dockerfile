@@ -59,6 +59,10 @@ COPY _guest/build/tool_output.py /build/tool_output.py
 COPY _guest/cpu.py /cpu.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
+FROM scratch AS program-build.preload
+COPY _guest/run.py /run.py
+COPY _guest/build/preload.py /build/preload.py
+COPY _guest/build/common.py /build/common.py
 FROM scratch AS program-builders.horovod.guest.install
 COPY _guest/run.py /run.py
 COPY _guest/builders/horovod/guest/install.py /builders/horovod/guest/install.py
@@ -70,10 +74,6 @@ COPY _guest/build/common.py /build/common.py
 COPY _guest/build/records.py /build/records.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/tool_output.py /build/tool_output.py
-FROM scratch AS program-build.preload
-COPY _guest/run.py /run.py
-COPY _guest/build/preload.py /build/preload.py
-COPY _guest/build/common.py /build/common.py
 FROM scratch AS program-probe
 COPY _guest/run.py /run.py
 COPY _guest/probe /probe
@@ -167,8 +167,14 @@ FROM scratch AS extension-tensorflow
 COPY --from=compile-tensorflow /opt/hvd/build/extensions/tensorflow /
 FROM ${TENSORFLOW_EXTENSION} AS chosen-tensorflow
 
+# Setting up preloads
+FROM install-dependencies AS add-preloads
+RUN --mount=from=program-build.preload,target=/hvd-ci \
+    --mount=from=tools,source=/tools/bin/uv,target=/usr/local/bin/uv \
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.preload", "libstdc++.so.6"]
+
 # Installing Horovod
-FROM install-dependencies AS install-horovod
+FROM add-preloads AS install-horovod
 RUN --mount=from=program-builders.horovod.guest.install,target=/hvd-ci \
     --mount=from=tools,source=/tools/bin/uv,target=/usr/local/bin/uv \
     --mount=from=fetch-horovod,source=/opt/hvd/build/fetched/horovod,target=/opt/hvd/build/fetched/horovod \
@@ -177,14 +183,8 @@ RUN --mount=from=program-builders.horovod.guest.install,target=/hvd-ci \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "builders.horovod.guest.install", \
      "tensorflow"]
 
-# Setting up preloads
-FROM install-horovod AS add-preloads
-RUN --mount=from=program-build.preload,target=/hvd-ci \
-    --mount=from=tools,source=/tools/bin/uv,target=/usr/local/bin/uv \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.preload", "libstdc++.so.6"]
-
 # Verifying
-FROM add-preloads AS verify
+FROM install-horovod AS verify
 ENV PATH=/opt/hvd/python/bin:$PATH
 ENV LANG="C.UTF-8"
 # An ssh login gets none of the above, unless PAM finds it here.

@@ -61,6 +61,24 @@ COPY _guest/build/tool_output.py /build/tool_output.py
 COPY _guest/cpu.py /cpu.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
+FROM scratch AS program-probe.pairs
+COPY _guest/run.py /run.py
+COPY _guest/probe/pairs.py /probe/pairs.py
+COPY _guest/distributions.py /distributions.py
+COPY _guest/frameworks.py /frameworks.py
+COPY _guest/package_code.py /package_code.py
+COPY _guest/probe/binaries/elf.py /probe/binaries/elf.py
+COPY _guest/probe/binaries/linking.py /probe/binaries/linking.py
+COPY _guest/probe/environment/cuda_libraries.py /probe/environment/cuda_libraries.py
+COPY _guest/probe/environment/framework_imports.py /probe/environment/framework_imports.py
+COPY _guest/probe/failures.py /probe/failures.py
+COPY _guest/probe/horovodrun_hook.py /probe/horovodrun_hook.py
+COPY _guest/probe/model.py /probe/model.py
+COPY _guest/probe/sandbox.py /probe/sandbox.py
+COPY _guest/processes.py /processes.py
+COPY _guest/packages/mxnet/checks.py /packages/mxnet/checks.py
+COPY _guest/packages/tensorflow/checks.py /packages/tensorflow/checks.py
+COPY _guest/packages/torch/checks.py /packages/torch/checks.py
 FROM scratch AS program-builders.horovod.guest.install
 COPY _guest/run.py /run.py
 COPY _guest/builders/horovod/guest/install.py /builders/horovod/guest/install.py
@@ -253,6 +271,17 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "spark", "--large", \
      "--import=pyspark"]
 
+# Importing the frameworks in pairs
+FROM install-spark AS import-pairs
+ENV PATH=/opt/hvd/python/bin:/opt/hvd/java/bin:$PATH
+ENV LANG="C.UTF-8"
+ENV SPARK_HOME="/opt/hvd/python/lib/python3.8/site-packages/pyspark"
+ENV SPARK_LOCAL_IP="127.0.0.1"
+ENV PYSPARK_PYTHON="/opt/hvd/python/bin/python"
+RUN --mount=from=program-probe.pairs,target=/hvd-ci \
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "probe.pairs", "build/pairs/answer.json", \
+     "tensorflow", "torch", "mxnet"]
+
 # Installing Horovod
 FROM install-spark AS install-horovod
 RUN --mount=from=program-builders.horovod.guest.install,target=/hvd-ci \
@@ -275,8 +304,9 @@ ENV PYSPARK_PYTHON="/opt/hvd/python/bin/python"
 # An ssh login gets none of the above, unless PAM finds it here.
 RUN for name in PATH LANG SPARK_HOME SPARK_LOCAL_IP PYSPARK_PYTHON; do printf '%s="%s"\n' $name "$(printenv $name)"; done >>/etc/environment
 RUN --mount=from=program-probe,target=/hvd-ci \
+    --mount=from=import-pairs,source=/opt/hvd/build/pairs,target=/opt/hvd/build/pairs \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "probe", "--expected", "expected.json", \
-     "--lock", "lock.json", "--out", "verified.json"]
+     "--lock", "lock.json", "--out", "verified.json", "--pairs", "build/pairs/answer.json"]
 LABEL hvd-ci.cell="test-cpu-gloo-py3_8-tf2_11_1-keras2_11_0-torch1_13_1-mxnet1_8_0_p0-pyspark3_4_0" \
       hvd-ci.horovod="0.28.1" \
       hvd-ci.device="cpu" \

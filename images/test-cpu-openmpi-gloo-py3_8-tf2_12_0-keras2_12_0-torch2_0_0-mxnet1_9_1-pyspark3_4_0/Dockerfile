@@ -61,6 +61,28 @@ COPY _guest/build/tool_output.py /build/tool_output.py
 COPY _guest/cpu.py /cpu.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
+FROM scratch AS program-build.preload
+COPY _guest/run.py /run.py
+COPY _guest/build/preload.py /build/preload.py
+COPY _guest/build/common.py /build/common.py
+FROM scratch AS program-probe.pairs
+COPY _guest/run.py /run.py
+COPY _guest/probe/pairs.py /probe/pairs.py
+COPY _guest/distributions.py /distributions.py
+COPY _guest/frameworks.py /frameworks.py
+COPY _guest/package_code.py /package_code.py
+COPY _guest/probe/binaries/elf.py /probe/binaries/elf.py
+COPY _guest/probe/binaries/linking.py /probe/binaries/linking.py
+COPY _guest/probe/environment/cuda_libraries.py /probe/environment/cuda_libraries.py
+COPY _guest/probe/environment/framework_imports.py /probe/environment/framework_imports.py
+COPY _guest/probe/failures.py /probe/failures.py
+COPY _guest/probe/horovodrun_hook.py /probe/horovodrun_hook.py
+COPY _guest/probe/model.py /probe/model.py
+COPY _guest/probe/sandbox.py /probe/sandbox.py
+COPY _guest/processes.py /processes.py
+COPY _guest/packages/mxnet/checks.py /packages/mxnet/checks.py
+COPY _guest/packages/tensorflow/checks.py /packages/tensorflow/checks.py
+COPY _guest/packages/torch/checks.py /packages/torch/checks.py
 FROM scratch AS program-builders.horovod.guest.install
 COPY _guest/run.py /run.py
 COPY _guest/builders/horovod/guest/install.py /builders/horovod/guest/install.py
@@ -72,10 +94,6 @@ COPY _guest/build/common.py /build/common.py
 COPY _guest/build/records.py /build/records.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/tool_output.py /build/tool_output.py
-FROM scratch AS program-build.preload
-COPY _guest/run.py /run.py
-COPY _guest/build/preload.py /build/preload.py
-COPY _guest/build/common.py /build/common.py
 FROM scratch AS program-probe
 COPY _guest/run.py /run.py
 COPY _guest/probe /probe
@@ -272,8 +290,27 @@ FROM install-spark AS add-mpi
 COPY --from=get-mpi /opt/hvd/mpi /opt/hvd/mpi
 RUN ln -sf /opt/hvd/mpi/bin/mpi* /usr/local/bin/
 
+# Setting up preloads
+FROM add-mpi AS add-preloads
+RUN --mount=from=program-build.preload,target=/hvd-ci \
+    --mount=from=tools,source=/tools/bin/uv,target=/usr/local/bin/uv \
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.preload", "libstdc++.so.6"]
+
+# Importing the frameworks in pairs
+FROM add-preloads AS import-pairs
+ENV PATH=/opt/hvd/python/bin:/opt/hvd/mpi/bin:/opt/hvd/java/bin:$PATH
+ENV LANG="C.UTF-8"
+ENV OMPI_MCA_plm_rsh_agent="ssh:false"
+ENV OMPI_MCA_btl_vader_single_copy_mechanism="none"
+ENV SPARK_HOME="/opt/hvd/python/lib/python3.8/site-packages/pyspark"
+ENV SPARK_LOCAL_IP="127.0.0.1"
+ENV PYSPARK_PYTHON="/opt/hvd/python/bin/python"
+RUN --mount=from=program-probe.pairs,target=/hvd-ci \
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "probe.pairs", "build/pairs/answer.json", \
+     "tensorflow", "torch", "mxnet"]
+
 # Installing Horovod
-FROM add-mpi AS install-horovod
+FROM add-preloads AS install-horovod
 RUN --mount=from=program-builders.horovod.guest.install,target=/hvd-ci \
     --mount=from=tools,source=/tools/bin/uv,target=/usr/local/bin/uv \
     --mount=from=fetch-horovod,source=/opt/hvd/build/fetched/horovod,target=/opt/hvd/build/fetched/horovod \
@@ -284,14 +321,8 @@ RUN --mount=from=program-builders.horovod.guest.install,target=/hvd-ci \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "builders.horovod.guest.install", \
      "tensorflow", "torch", "mxnet"]
 
-# Setting up preloads
-FROM install-horovod AS add-preloads
-RUN --mount=from=program-build.preload,target=/hvd-ci \
-    --mount=from=tools,source=/tools/bin/uv,target=/usr/local/bin/uv \
-    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.preload", "libstdc++.so.6"]
-
 # Verifying
-FROM add-preloads AS verify
+FROM install-horovod AS verify
 ENV PATH=/opt/hvd/python/bin:/opt/hvd/mpi/bin:/opt/hvd/java/bin:$PATH
 ENV LANG="C.UTF-8"
 ENV OMPI_MCA_plm_rsh_agent="ssh:false"
@@ -302,8 +333,9 @@ ENV PYSPARK_PYTHON="/opt/hvd/python/bin/python"
 # An ssh login gets none of the above, unless PAM finds it here.
 RUN for name in PATH LANG OMPI_MCA_plm_rsh_agent OMPI_MCA_btl_vader_single_copy_mechanism SPARK_HOME SPARK_LOCAL_IP PYSPARK_PYTHON; do printf '%s="%s"\n' $name "$(printenv $name)"; done >>/etc/environment
 RUN --mount=from=program-probe,target=/hvd-ci \
+    --mount=from=import-pairs,source=/opt/hvd/build/pairs,target=/opt/hvd/build/pairs \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "probe", "--expected", "expected.json", \
-     "--lock", "lock.json", "--out", "verified.json"]
+     "--lock", "lock.json", "--out", "verified.json", "--pairs", "build/pairs/answer.json"]
 LABEL hvd-ci.cell="test-cpu-openmpi-gloo-py3_8-tf2_12_0-keras2_12_0-torch2_0_0-mxnet1_9_1-pyspark3_4_0" \
       hvd-ci.horovod="0.28.1" \
       hvd-ci.device="cpu" \

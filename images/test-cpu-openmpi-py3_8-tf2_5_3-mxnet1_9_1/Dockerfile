@@ -60,6 +60,24 @@ COPY _guest/build/tool_output.py /build/tool_output.py
 COPY _guest/cpu.py /cpu.py
 COPY _guest/package_code.py /package_code.py
 COPY _guest/packages/torch/compiling.py /packages/torch/compiling.py
+FROM scratch AS program-probe.pairs
+COPY _guest/run.py /run.py
+COPY _guest/probe/pairs.py /probe/pairs.py
+COPY _guest/distributions.py /distributions.py
+COPY _guest/frameworks.py /frameworks.py
+COPY _guest/package_code.py /package_code.py
+COPY _guest/probe/binaries/elf.py /probe/binaries/elf.py
+COPY _guest/probe/binaries/linking.py /probe/binaries/linking.py
+COPY _guest/probe/environment/cuda_libraries.py /probe/environment/cuda_libraries.py
+COPY _guest/probe/environment/framework_imports.py /probe/environment/framework_imports.py
+COPY _guest/probe/failures.py /probe/failures.py
+COPY _guest/probe/horovodrun_hook.py /probe/horovodrun_hook.py
+COPY _guest/probe/model.py /probe/model.py
+COPY _guest/probe/sandbox.py /probe/sandbox.py
+COPY _guest/processes.py /processes.py
+COPY _guest/packages/mxnet/checks.py /packages/mxnet/checks.py
+COPY _guest/packages/tensorflow/checks.py /packages/tensorflow/checks.py
+COPY _guest/packages/torch/checks.py /packages/torch/checks.py
 FROM scratch AS program-builders.horovod.guest.install
 COPY _guest/run.py /run.py
 COPY _guest/builders/horovod/guest/install.py /builders/horovod/guest/install.py
@@ -201,6 +219,16 @@ FROM install-dependencies AS add-mpi
 COPY --from=get-mpi /opt/hvd/mpi /opt/hvd/mpi
 RUN ln -sf /opt/hvd/mpi/bin/mpi* /usr/local/bin/
 
+# Importing the frameworks in pairs
+FROM add-mpi AS import-pairs
+ENV PATH=/opt/hvd/python/bin:/opt/hvd/mpi/bin:$PATH
+ENV LANG="C.UTF-8"
+ENV OMPI_MCA_plm_rsh_agent="ssh:false"
+ENV OMPI_MCA_btl_vader_single_copy_mechanism="none"
+RUN --mount=from=program-probe.pairs,target=/hvd-ci \
+    ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "probe.pairs", "build/pairs/answer.json", \
+     "tensorflow", "mxnet"]
+
 # Installing Horovod
 FROM add-mpi AS install-horovod
 RUN --mount=from=program-builders.horovod.guest.install,target=/hvd-ci \
@@ -221,8 +249,9 @@ ENV OMPI_MCA_btl_vader_single_copy_mechanism="none"
 # An ssh login gets none of the above, unless PAM finds it here.
 RUN for name in PATH LANG OMPI_MCA_plm_rsh_agent OMPI_MCA_btl_vader_single_copy_mechanism; do printf '%s="%s"\n' $name "$(printenv $name)"; done >>/etc/environment
 RUN --mount=from=program-probe,target=/hvd-ci \
+    --mount=from=import-pairs,source=/opt/hvd/build/pairs,target=/opt/hvd/build/pairs \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "probe", "--expected", "expected.json", \
-     "--lock", "lock.json", "--out", "verified.json"]
+     "--lock", "lock.json", "--out", "verified.json", "--pairs", "build/pairs/answer.json"]
 LABEL hvd-ci.cell="test-cpu-openmpi-py3_8-tf2_5_3-mxnet1_9_1" \
       hvd-ci.horovod="0.28.1" \
       hvd-ci.device="cpu" \

@@ -1,13 +1,17 @@
 from __future__ import annotations
+import gc
 import importlib
 import os
 import sys
 from typing import Any
+def collect_seldom() -> None:
+    gc.set_threshold(100_000)
 def _shorten(mode: str) -> None:
     util: Any = importlib.import_module("horovod.common.util")
     if mode == "launch":
         util.gloo_built = util.mpi_built = lambda verbose=False: True
         return
+    collect_seldom()
     ask, names = util.extension_available, util.EXTENSIONS
     others: dict[str, bool] = {}
     def ask_after_one_import(name: str, verbose: bool = False) -> Any:

@@ -1,17 +1,16 @@
 from __future__ import annotations
 import argparse
-import importlib.util
 import json
 import os
 import platform
 import signal
 import sys
-import tempfile
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from pathlib import Path
 from typing import Any
 from ..distributions import installed
 from ..frameworks import FRAMEWORKS
+from . import pairs
 from .environment import versions
 from .environment.compiled_packages import judge_loading, judge_versions
 from .environment.framework_imports import judge_cuda, start_together
@@ -19,7 +18,7 @@ from .environment.package_check import judge_usable
 from .environment.world import judge_world
 from .horovod.checks import HorovodChecks
 from .model import LAUNCHER_BOXES, Expectation, Result
-from .sandbox import Sandbox
+from .sandbox import TIMEOUT_SECONDS, Sandbox, folder_of, opened
 _ROOT = Path(sys.prefix).parent
 _SHOWN_LINES = 40
 def _arguments(argv: list[str]) -> argparse.Namespace:
@@ -29,10 +28,11 @@ def _arguments(argv: list[str]) -> argparse.Namespace:
     add("--lock", type=Path, help="default: the cell's own, if --expected is too")
     add("--out", type=Path, help="write the checks here, as JSON")
     add("--inventory", type=Path, help="write what is installed here, as JSON")
+    add("--pairs", type=Path, help="what probe.pairs wrote, just before Horovod was installed")
     add("--framework", action="append", choices=list(FRAMEWORKS), default=[])
     add("--controller", action="append", choices=list(LAUNCHER_BOXES), default=[])
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="launches at once")
-    add("--timeout", type=float, default=300, help="seconds for each launch")
+    add("--timeout", type=float, default=TIMEOUT_SECONDS, help="seconds for each launch")
     return parser.parse_args(argv)
 def _read(path: Path | None) -> Any:
     return json.loads(path.read_text("utf-8")) if path else None
@@ -43,11 +43,8 @@ def _is_cell() -> bool:
         )
     except (OSError, ValueError, TypeError):
         return False
-def _folder_of(module: str) -> Path | None:
-    spec = importlib.util.find_spec(module)
-    return Path(spec.origin).parent if spec and spec.origin and spec.has_location else None
 def _inferred(named: list[str]) -> Expectation:
-    frameworks = named or [name for name in FRAMEWORKS if _folder_of(name)]
+    frameworks = named or [name for name in FRAMEWORKS if folder_of(name)]
     return Expectation(frameworks=[], launchers=[], boxes={}).narrowed(frameworks, [])
 def _conda_packages(lock: Any) -> list[dict[str, Any]]:
     if lock:
@@ -58,31 +55,25 @@ def _conda_packages(lock: Any) -> list[dict[str, Any]]:
     return [
         {key: each.get(key) for key in ("name", "version", "build", "sha256")} for each in records
     ]
-def _run_checks(expected: Expectation, jobs: int, timeout: float) -> dict[str, Result]:
-    package = _folder_of("horovod") if expected.horovod else None
+def _run_checks(expected: Expectation, options: argparse.Namespace) -> dict[str, Result]:
+    package = folder_of("horovod") if expected.horovod else None
     if expected.horovod and not (package and expected.frameworks):
         absent = f"none of {', '.join(FRAMEWORKS)} is" if package else "Horovod is not"
         remedy = "Install a framework and then Horovod, or name the interpreter that has them."
         return {"horovod": Result(f"{absent} installed for {sys.executable}", "build-env", remedy)}
-    folders = filter(None, map(_folder_of, expected.frameworks))
-    has_bytecode = all((folder / "__pycache__").is_dir() for folder in folders)
-    with tempfile.TemporaryDirectory(prefix="probe") as scratch:
-        sandbox = Sandbox(Path(scratch), timeout, has_bytecode)
-        with ThreadPoolExecutor(max(jobs, 1)) as pool:
-            try:
-                others = _start_other_checks(expected, sandbox, pool)
-                names = expected.together or expected.frameworks
-                together = start_together(names, bool(expected.cuda), sandbox, pool)
-                results = {}
-                if package:
-                    horovod = HorovodChecks(package, expected, sandbox)
-                    results = horovod.results(pool)
-                    for name in () if expected.cuda else horovod.with_cuda:
-                        others[f"cuda:{name}"] = pool.submit(judge_cuda, name, False, sandbox)
-                results.update({check: each.result() for check, each in others.items()})
-                return {**results, **together()}
-            finally:
-                sandbox.stop()
+    with opened(expected.frameworks, options.jobs, options.timeout) as (sandbox, pool):
+        others = _start_other_checks(expected, sandbox, pool)
+        names, cuda = expected.together or expected.frameworks, bool(expected.cuda)
+        known = pairs.still_true(options.pairs, names, cuda) if options.pairs else {}
+        together = start_together(names, cuda, known, sandbox, pool)
+        results = {}
+        if package:
+            horovod = HorovodChecks(package, expected, sandbox)
+            results = horovod.results(pool)
+            for name in () if expected.cuda else horovod.with_cuda:
+                others[f"cuda:{name}"] = pool.submit(judge_cuda, name, False, sandbox)
+        results.update({check: each.result() for check, each in others.items()})
+        return {**results, **together()}
 def _start_other_checks(
     expected: Expectation, sandbox: Sandbox, pool: Executor
 ) -> dict[str, Future[Result]]:
@@ -120,7 +111,7 @@ def main(argv: list[str]) -> int:
         distribution = expected.distribution_of(axis)
         results[f"nightly:{axis}"] = versions.judge_nightly(axis, distribution, present)
     try:
-        results.update(_run_checks(expected, options.jobs, options.timeout))
+        results.update(_run_checks(expected, options))
     except KeyboardInterrupt:
         return 130
     holds = all(result.ok for result in results.values())

@@ -1,15 +1,21 @@
 from __future__ import annotations
+import importlib.util
 import json
 import os
 import shutil
 import site
 import sys
 import sysconfig
+import tempfile
 import threading
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Sequence
+from typing import Iterator, Sequence
 from .. import processes
 from ..processes import Completed
+from . import horovodrun_hook
+TIMEOUT_SECONDS = 300
 _OUTPUT_CHARACTERS = 64 * 1024
 class Sandbox:
     def __init__(self, folder: Path, timeout: float, has_bytecode: bool) -> None:
@@ -20,8 +26,7 @@ class Sandbox:
         self.horovodrun = shutil.which("horovodrun", path=self._env["PATH"])
         self._site = folder / "site"
         self._site.mkdir()
-        hook = Path(__file__).with_name("horovodrun_hook.py")
-        shutil.copyfile(hook, self._site / "sitecustomize.py")
+        shutil.copyfile(horovodrun_hook.__file__, self._site / "sitecustomize.py")
     def stop(self) -> None:
         self._stop.set()
     def run(self, argv: Sequence[str], hook: str | None = None) -> Completed:
@@ -31,6 +36,22 @@ class Sandbox:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(self._site), env["PYTHONPATH"]]))
         code, output = processes.run(argv, self._timeout, env, self.folder, self._stop)
         return Completed(code, output[-_OUTPUT_CHARACTERS:])
+def folder_of(module: str) -> Path | None:
+    spec = importlib.util.find_spec(module)
+    return Path(spec.origin).parent if spec and spec.origin and spec.has_location else None
+@contextmanager
+def opened(
+    frameworks: Sequence[str], jobs: int, timeout: float
+) -> Iterator[tuple[Sandbox, Executor]]:
+    folders = filter(None, map(folder_of, frameworks))
+    has_bytecode = all((folder / "__pycache__").is_dir() for folder in folders)
+    with tempfile.TemporaryDirectory(prefix="probe") as scratch:
+        sandbox = Sandbox(Path(scratch), timeout, has_bytecode)
+        with ThreadPoolExecutor(max(jobs, 1)) as pool:
+            try:
+                yield sandbox, pool
+            finally:
+                sandbox.stop()
 def restore_bytecode_setting() -> None:
     sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
 def write_report(path: Path, report: object) -> None:

@@ -1,17 +1,20 @@
 from __future__ import annotations
+import gc
 import importlib
 import itertools
 import json
 import os
 import re
+import signal
 import sys
 import tempfile
 import traceback
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Callable, Mapping, NamedTuple, Sequence
+from typing import Callable, Mapping, NamedTuple, Optional, Sequence
 from ...processes import RUN_GUEST, Completed
 from ..failures import failure
+from ..horovodrun_hook import collect_seldom
 from ..model import Result
 from ..sandbox import Sandbox, restore_bytecode_setting, write_report
 from .cuda_libraries import CudaFindings, inspect_cuda
@@ -20,6 +23,9 @@ _CUDA_REMEDY = (
     "for them or on `LD_LIBRARY_PATH`."
 )
 _LAST_WORDS = (r"what\(\): +(.+)", r"Fatal Python error: (.+)", r"(.+)\s*\Z")
+HANGS, KILLED = "it hangs", "it is killed"
+SOUGHT_HOROVOD = "sought-horovod"
+Faults = Mapping[str, Mapping[str, Optional[str]]]
 class Imports(NamedTuple):
     ended: Completed
     findings: Mapping[str, CudaFindings]
@@ -48,21 +54,22 @@ def judge_cuda(name: str, required: bool, sandbox: Sandbox) -> Result:
     warning = f"Horovod was built for GPUs, but {name} cannot use one here: {result.detail}."
     return Result(result.detail, warning=warning)
 def start_together(
-    names: Sequence[str], cuda: bool, sandbox: Sandbox, pool: Executor
+    names: Sequence[str], cuda: bool, known: Faults, sandbox: Sandbox, pool: Executor
 ) -> Callable[[], dict[str, Result]]:
     started = {
-        first: pool.submit(_faults_after, first, [n for n in names if n != first], cuda, sandbox)
+        first: pool.submit(faults_after, first, names, cuda, sandbox)
         for first in names
-        if len(names) > 1
+        if len(names) > 1 and first not in known
     }
     def results() -> dict[str, Result]:
-        faults = {first: each.result() for first, each in started.items()}
+        faults = {**known, **{first: each.result() for first, each in started.items()}}
         pairs = itertools.combinations(names, 2)
         return {f"together:{one}:{other}": _judge_pair(one, other, faults) for one, other in pairs}
     return results
-def _faults_after(
-    first: str, seconds: Sequence[str], cuda: bool, sandbox: Sandbox
+def faults_after(
+    first: str, names: Sequence[str], cuda: bool, sandbox: Sandbox
 ) -> dict[str, str | None]:
+    seconds = [name for name in names if name != first]
     shared = _run_imports(first, seconds, cuda, sandbox)
     faults = {second: _fault(shared, second) for second in seconds}
     for second in seconds:
@@ -73,10 +80,12 @@ def _fault(imports: Imports, last: str) -> str | None:
     if last in imports.findings:
         return "; ".join(dict.fromkeys(imports.findings[last].faults)) or None
     if imports.ended.code is None:
-        return "it hangs"
+        return HANGS
+    if imports.ended.code == 128 + signal.SIGKILL:
+        return KILLED
     matches = filter(None, (re.search(words, imports.ended.output) for words in _LAST_WORDS))
     return next((match[1].strip()[:300] for match in matches), f"exit code {imports.ended.code}")
-def _judge_pair(one: str, other: str, faults: Mapping[str, Mapping[str, str | None]]) -> Result:
+def _judge_pair(one: str, other: str, faults: Faults) -> Result:
     orders = ((one, other), (other, one))
     broken = [(first, second) for first, second in orders if faults[first][second]]
     if not broken:
@@ -91,6 +100,7 @@ def _judge_pair(one: str, other: str, faults: Mapping[str, Mapping[str, str | No
 def _answer(folder: str, names: Sequence[str], cuda: bool) -> None:
     try:
         modules = {name: importlib.import_module(name) for name in names}
+        gc.collect(0)
         findings = [inspect_cuda(name, module) for name, module in modules.items() if cuda]
         joined = CudaFindings(
             faults=[fault for each in findings for fault in each.faults],
@@ -103,9 +113,17 @@ def _answer(folder: str, names: Sequence[str], cuda: bool) -> None:
         sys.stderr.flush()
         os._exit(1)
     os._exit(0)
+class _HorovodWatch:
+    def __init__(self, note: Path) -> None:
+        self._note = note
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "horovod":
+            self._note.touch()
 def main(arguments: list[str]) -> None:
     folder, mode, first, *seconds = arguments
     restore_bytecode_setting()
+    collect_seldom()
+    sys.meta_path.insert(0, _HorovodWatch(Path(folder).with_name(SOUGHT_HOROVOD)))
     importlib.import_module(first)
     for second in seconds[:-1]:
         child = os.fork()

@@ -8,12 +8,14 @@ from ...allreduce import contribution, reduction_options
 from ...frameworks import FRAMEWORKS
 from ..binaries.elf import read_library
 from ..binaries.linking import loaded_twice, unresolved
+from ..horovodrun_hook import collect_seldom
 from ..sandbox import restore_bytecode_setting, write_report
 STAGES = ("framework", "extension", "loaded", "init", "allreduce", "done")
 BUILT = {"MPI": "mpi", "Gloo": "gloo", "NCCL": "nccl", "DDL": "ddl", "CCL": "ccl"}
 def main(arguments: list[str]) -> int:
     name, extension, folder, launcher = arguments
     restore_bytecode_setting()
+    collect_seldom()
     facts: dict[str, Any] = {}
     def record(**more: Any) -> None:
         facts.update(more)
