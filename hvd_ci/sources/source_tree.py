@@ -1,5 +1,6 @@
 """The files of a package that is built from a folder or a git ref, and of a project."""
 
+import gzip
 import os
 import re
 from contextlib import suppress
@@ -39,7 +40,13 @@ class SourceTree:
         return {path: file.content for path, file in self.files.items() if file}
 
     def archive(self) -> bytes:
-        return snapshot.archive({f"source/{path}": file for path, file in self.files.items()})
+        """Return a gzipped tar. Every run of Docker takes a copy, hashes it and keeps it."""
+        return self._archive
+
+    @cached_property
+    def _archive(self) -> bytes:
+        tar = snapshot.archive({f"source/{path}": file for path, file in self.files.items()})
+        return gzip.compress(tar, 1, mtime=0)
 
     def pyproject(self, subdirectory: str) -> dict[str, Any]:
         file = self.files.get(os.path.normpath(f"{subdirectory}/pyproject.toml"))

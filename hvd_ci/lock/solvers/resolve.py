@@ -1,6 +1,5 @@
 """Resolve all of a cell's Python packages at once."""
 
-import gzip
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -141,7 +140,7 @@ def _source_url(uv: UvCompile, given: Resolution, package: CompiledPackage) -> s
     if package.name == HOROVOD and given.cell.resolution == "lowest":
         # uv would count what a folder requires among the direct requirements.
         archive = uv.scratch / "horovod.tar.gz"
-        archive.write_bytes(gzip.compress(tree.archive(), 1))
+        archive.write_bytes(tree.archive())
         return archive.as_uri()
     folder = uv.scratch / "sources" / package.name
     snapshot.write(tree.files, folder)

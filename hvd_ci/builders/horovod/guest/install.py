@@ -13,7 +13,18 @@ from pathlib import Path
 from typing import Any
 
 from ....guest.build import records, settings, tool_output
-from ....guest.build.common import BUILD, PYTHON, ROOT, UV, fetched_source, open_to_group, run, say
+from ....guest.build.common import (
+    BUILD,
+    ON_HOST,
+    PYTHON,
+    ROOT,
+    UV,
+    fetched_source,
+    open_to_group,
+    run,
+    say,
+)
+from ....guest.distributions import recorded_files
 from . import parts, setup_py, wheel
 
 
@@ -48,7 +59,7 @@ def _require_same(name: str, request: dict[str, Any], home: Path) -> None:
     stored = json.loads((BUILD / "extensions" / name / "request.json").read_text())
     if stored["request"] != request:
         # The extension was compiled with the other frameworks switched off.
-        request = wheel.build(home, settings.resolved(stored["settings"]))
+        request = wheel.build(home, settings.resolved(stored["settings"])).request
     changed = [key for key, value in request.items() if stored["request"][key] != value]
     if changed:
         what = "files" if changed == ["native"] else "arguments"
@@ -59,7 +70,7 @@ def _require_same(name: str, request: dict[str, Any], home: Path) -> None:
 
 
 def _install_checkout(options: argparse.Namespace, scratch: Path, library: Path) -> None:
-    request = wheel.build(scratch / "wheel", settings.resolved(options.env), library)
+    request = wheel.build(scratch / "wheel", settings.resolved(options.env), library).request
     for name in options.names:
         _require_same(name, request, scratch / name)
     # With no index, pip passes only if the locked packages meet all that the wheel requires.
@@ -75,6 +86,14 @@ def _install_checkout(options: argparse.Namespace, scratch: Path, library: Path)
         setup_py.fail(f"pip cannot install Horovod beside the locked packages: {errors[0]}")
 
 
+def _open_own_files(site: Path) -> None:
+    """Open what Horovod installed. A walk through the frameworks' files would take seconds."""
+    for record in site.glob("horovod-*.dist-info/RECORD"):
+        names = recorded_files(record)
+        for top in {name if name.startswith("../") else name.split("/")[0] for name in names}:
+            open_to_group(site / top)
+
+
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="+")
@@ -83,6 +102,9 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
     options = parser.parse_args(arguments)
     say(f"packaging Horovod with {', '.join(options.names)}")
+    records.main([])
+    if not ON_HOST:
+        os.umask(0o002)  # As `open_to_group` would, for the bytecode that the tools leave.
     with tempfile.TemporaryDirectory() as scratch:
         library = Path(scratch, "lib")
         _gather(options.names, library)
@@ -91,8 +113,7 @@ def main(arguments: list[str]) -> int:
         else:
             _install_release(Path(scratch), library)
 
-    installed = Path(sysconfig.get_paths()["platlib"], "horovod")
-    run([PYTHON, "-W", "ignore", "-m", "compileall", "-q", installed])
-    records.main([])
-    open_to_group(PYTHON.parent.parent)
+    site = Path(sysconfig.get_paths()["platlib"])
+    run([PYTHON, "-W", "ignore", "-m", "compileall", "-q", site / "horovod"])
+    _open_own_files(site)
     return 0

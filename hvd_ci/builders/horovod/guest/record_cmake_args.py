@@ -22,8 +22,8 @@ def main(arguments: list[str]) -> int:
     out = SOURCE / f"for-{name}"
     shutil.rmtree(out, ignore_errors=True)
     with tempfile.TemporaryDirectory() as home:
-        request = wheel.build(Path(home), settings.resolved(pairs), copy_to=out / "native")
-    (out / "request.json").write_text(json.dumps({"settings": pairs, "request": request}))
-    left_out = [path for path in wheel.left_out() if parts.is_native(PurePosixPath(path))]
+        built = wheel.build(Path(home), settings.resolved(pairs), copy_to=out / "native")
+    (out / "request.json").write_text(json.dumps({"settings": pairs, "request": built.request}))
+    left_out = [path for path in built.left_out if parts.is_native(PurePosixPath(path))]
     (out / "left-out.json").write_text(json.dumps(left_out))
     return 0

@@ -1,4 +1,7 @@
-"""Have a checkout's setup.py make the source package, from which all else is built."""
+"""Have a checkout's setup.py make the source package, from which all else is built.
+
+It stays packed, since Docker hashes and stores one file much faster than thousands.
+"""
 
 from __future__ import annotations
 
@@ -8,33 +11,44 @@ import tempfile
 from pathlib import Path
 
 from ....guest.build import settings, tool_output
-from ....guest.build.common import PYTHON, fetched_source, say, unpack
-from . import setup_py
-from .setup_py import SDIST
+from ....guest.build.common import PYTHON, fetched_source, run, say, unpack
+from . import parts, setup_py
+
+_FOLDER = setup_py.SOURCE / "sdist"
+_ARCHIVE = _FOLDER / "sdist.tar"
+_OFFERED = _FOLDER / "offered.json"
 
 
-def _files(tree: Path) -> set[str]:
-    return {str(path.relative_to(tree)) for path in tree.rglob("*") if path.is_file()}
+def extract(tree: Path) -> list[str]:
+    """Unpack the source package as `tree`, and list the checkout's files that it lacks."""
+    outer = tree.with_name("unpacked")
+    outer.mkdir(parents=True)
+    # Python's own takes five times as long, but some base images have no tar.
+    if shutil.which("tar"):
+        run(["tar", "--no-same-owner", "-xf", _ARCHIVE], cwd=outer)
+    else:
+        unpack(_ARCHIVE, outer)
+    (inner,) = outer.iterdir()
+    inner.rename(tree)
+    left_out = sorted({*json.loads(_OFFERED.read_text())} - {*parts.files_in(tree)})
+    if "CMakeLists.txt" in left_out:
+        setup_py.fail_for_missing("CMakeLists.txt")
+    return left_out
 
 
 def main(arguments: list[str]) -> int:
     say("making Horovod's source package")
-    shutil.rmtree(SDIST, ignore_errors=True)
+    shutil.rmtree(_FOLDER, ignore_errors=True)
+    _FOLDER.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
         home, tree = Path(scratch), Path(scratch, "horovod")
-        shutil.copytree(fetched_source("horovod"), tree)
-        offered = _files(tree)
+        run(["cp", "-RLp", fetched_source("horovod"), tree])
+        _OFFERED.write_text(json.dumps(parts.files_in(tree)))
         command = ["setup.py", "--quiet", "sdist", "--formats=tar", f"--dist-dir={home / 'dist'}"]
         env = setup_py.environment(home, settings.resolved(arguments))
         setup_py.end_if_failed(*tool_output.watch([PYTHON, "-W", "ignore", *command], tree, env))
         made = list(home.glob("dist/*.tar"))
         if len(made) != 1:
             setup_py.fail("`python setup.py sdist` makes no source package")
-        unpack(made[0], SDIST / "unpacked")
-    (inner,) = (SDIST / "unpacked").iterdir()
-    inner.rename(SDIST / "tree")
-    left_out = sorted(offered - _files(SDIST / "tree"))
-    if "CMakeLists.txt" in left_out:
-        setup_py.fail_for_missing("CMakeLists.txt")
-    (SDIST / "left-out.json").write_text(json.dumps(left_out))
+        shutil.move(str(made[0]), _ARCHIVE)
     return 0

@@ -10,7 +10,6 @@ from ....guest.build import tool_output
 from ....guest.build.common import BUILD, ROOT
 
 SOURCE = BUILD / "source"
-SDIST = SOURCE / "sdist"
 
 
 def environment(home: Path, settings: Mapping[str, str]) -> dict[str, str]:

@@ -9,16 +9,14 @@ from __future__ import annotations
 import json
 import re
 import shlex
-import shutil
 import sys
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Collection, Mapping, NamedTuple
 
 from ....guest.build import tool_output
 from ....guest.build.common import PYTHON, ROOT, UV, read_layer
 from ....guest.build.settings import REACHES_COMPILER, ROOT_MARK
-from . import fake_cmake, setup_py
-from .setup_py import SDIST
+from . import fake_cmake, sdist, setup_py
 
 # These say how fast or how loudly to build, and not what.
 _MANNER = re.compile(
@@ -29,8 +27,11 @@ _MANNER = re.compile(
 _TOOL_VARIABLES = re.compile(r"CC|CXX|AR|CPATH|CPLUS_INCLUDE_PATH|LIBRARY_PATH|CUDA\w+")
 
 
-def left_out() -> list[str]:
-    return list(json.loads((SDIST / "left-out.json").read_text()))
+class Built(NamedTuple):
+    # What setup.py asked of CMake.
+    request: dict[str, Any]
+    # The checkout's files that its source package lacks.
+    left_out: list[str]
 
 
 def _write_fake_cmake(home: Path, job: Mapping[str, Any]) -> Path:
@@ -44,12 +45,16 @@ def _write_fake_cmake(home: Path, job: Mapping[str, Any]) -> Path:
     return program
 
 
-def _changed(given: Mapping[str, str], seen: Mapping[str, str]) -> dict[str, str | None]:
-    """Return the variables that setup.py set or removed and that CMake or a compiler reads."""
-    tree = SDIST / "tree"
+def _read_by_cmake(tree: Path) -> set[str]:
     files = [tree / "CMakeLists.txt", *tree.glob("horovod/**/CMakeLists.txt")]
     text = "".join(p.read_text(errors="replace") for p in [*files, *tree.glob("cmake/**/*.cmake")])
-    read = set(re.findall(r"ENV\{(\w+)\}", text)) - {"PATH", "PYTHONPATH"}
+    return set(re.findall(r"ENV\{(\w+)\}", text)) - {"PATH", "PYTHONPATH"}
+
+
+def _changed(
+    given: Mapping[str, str], seen: Mapping[str, str], read: Collection[str]
+) -> dict[str, str | None]:
+    """Return the variables that setup.py set or removed and that CMake or a compiler reads."""
     return {
         name: seen.get(name)
         for name in sorted({*given, *seen})
@@ -59,7 +64,7 @@ def _changed(given: Mapping[str, str], seen: Mapping[str, str]) -> dict[str, str
     }
 
 
-def _request(home: Path, env: Mapping[str, str]) -> dict[str, Any] | None:
+def _request(home: Path, env: Mapping[str, str], read: Collection[str]) -> dict[str, Any] | None:
     """Return what setup.py asked of CMake, in words that hold on any machine."""
 
     def portable(text: str) -> str:
@@ -75,7 +80,7 @@ def _request(home: Path, env: Mapping[str, str]) -> dict[str, Any] | None:
         {
             "source": portable(call["source"]),
             "arguments": [portable(w) for w in call["arguments"] if not _MANNER.fullmatch(w)],
-            "env": {name: v and portable(v) for name, v in _changed(env, call["env"]).items()},
+            "env": {n: v and portable(v) for n, v in _changed(env, call["env"], read).items()},
             "native": call["native"],
         }
         for call in calls
@@ -91,15 +96,16 @@ def build(
     settings: Mapping[str, str],
     library: Path | None = None,
     copy_to: Path | None = None,
-) -> dict[str, Any]:
-    """Work in the new folder `home`, and return what setup.py asked of CMake.
+) -> Built:
+    """Work in the new folder `home`.
 
     With `library`, the compiled files, it leaves a wheel in home/dist. `copy_to` gets the files
     that the compiler would have seen.
     """
     home = home.resolve()
     tree = home / "horovod"
-    shutil.copytree(SDIST / "tree", tree)
+    left_out = sdist.extract(tree)
+    read = _read_by_cmake(tree)
     job = {"tree": tree, "library": library, "copy_to": copy_to}
     program = _write_fake_cmake(home, {name: path and str(path) for name, path in job.items()})
     # PATH is not enough: uv puts the cell's programs first, and torch 2.0 brings a cmake there.
@@ -107,10 +113,10 @@ def build(
     command = [UV, "build", "--wheel", "--no-build-isolation", "--no-config", "--no-cache"]
     command += ["--offline", "--python", str(PYTHON), "--out-dir", "../dist"]
     code, output = tool_output.watch(command, tree, env)
-    request = _request(home, env)
+    request = _request(home, env, read)
     # With nothing compiled yet, what setup.py does after CMake is no verdict on it.
     if library or not request:
-        setup_py.end_if_failed(code, output, left_out())
+        setup_py.end_if_failed(code, output, left_out)
     if not request:
         setup_py.fail("setup.py never runs `cmake --build`, so pip would install no extension")
-    return request
+    return Built(request, left_out)
