@@ -1,6 +1,7 @@
 """Which of a user's files git ignores. They often hold secrets, so no build gets them."""
 
 import os
+import posixpath
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -87,6 +88,18 @@ def _plain(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+def name_in(folder: Path, path: Path) -> str:
+    """Return the relative name of a path inside a folder, ten times as fast as `relative_to`."""
+    return path.as_posix().removeprefix(posixpath.join(folder.as_posix(), ""))
+
+
+def _folders_above(names: set[str]) -> set[str]:
+    folders: set[str] = set()
+    while names := {name.rpartition("/")[0] for name in names} - {""} - folders:
+        folders |= names
+    return folders
+
+
 class Ignored:
     """Says of any path in the folder `start` whether git ignores it."""
 
@@ -98,18 +111,22 @@ class Ignored:
         """Return the folder that git was asked about, its entries, and the folders above those."""
         above = None if folder == self._start else self._names(folder.parent)
         # git lists a submodule, another repository or a link as one entry.
-        if above and _plain(folder.relative_to(above[0]).as_posix()) not in above[1]:
+        if above and _plain(name_in(above[0], folder)) not in above[1]:
             return above
+        # Under a folder with no rules, only rules of its own can apply.
+        is_bare = not above and folder != self._start and not folder.is_symlink()
+        if is_bare and not _has_rules(folder, folder):
+            return None
         real = folder.resolve()
         top = real if above and not folder.is_symlink() else _top(real, self._project)
         if not _has_rules(real, top):
             return None
         names = {_plain(name.rstrip("/")) for name in _listed(real, top)}
-        return folder, names, {str(each) for name in names for each in Path(name).parents}
+        return folder, names, _folders_above(names)
 
     def __call__(self, path: Path) -> bool:
         if kept := self._names(path.parent):
-            name = _plain(path.relative_to(kept[0]).as_posix())
+            name = _plain(name_in(kept[0], path))
             if name not in kept[1] and name not in kept[2]:
                 return True
         if not (path.is_symlink() and os.path.exists(path)):  # noqa: PTH110

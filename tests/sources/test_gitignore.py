@@ -1,5 +1,6 @@
 """A file that git ignores is in no build context and no staged archive."""
 
+import gzip
 import shutil
 import subprocess
 
@@ -51,7 +52,9 @@ def handed_on(project, tmp_path):
     shutil.rmtree(tmp_path / "context", ignore_errors=True)
     recipe.write_context(tmp_path / "context")
     paths = (*(tmp_path / "context").rglob("*"), *project.images.glob(".staged/*"))
-    return "".join(path.read_text("latin-1") for path in paths if path.is_file())
+    contents = (path.read_bytes() for path in paths if path.is_file())
+    unpacked = (gzip.decompress(it) if it.startswith(b"\x1f\x8b") else it for it in contents)
+    return b"".join(unpacked).decode("latin-1")
 
 
 @pytest.mark.parametrize("use", [as_package, as_checkout, as_named, as_templates])

@@ -167,7 +167,7 @@ def read_files(root: Path, project: Path) -> dict[str, bytes]:
     is_ignored = gitignore.Ignored(root, project)
 
     def is_no_source(path: Path) -> bool:
-        name = path.relative_to(root).as_posix()
+        name = gitignore.name_in(root, path)
         return bool(_NOT_SOURCE.search(name)) or is_litter(path) or is_ignored(path)
 
     taken: set[Path] = set()
@@ -176,7 +176,7 @@ def read_files(root: Path, project: Path) -> dict[str, bytes]:
         taken |= more
         for start in filterfalse(is_ignored, more):
             for path in filter(Path.is_file, list_files(start, is_no_source)):
-                files[path.relative_to(root).as_posix()] = snapshot.read(path).content
+                files[gitignore.name_in(root, path)] = snapshot.read(path).content
     return files
 
 
