@@ -64,12 +64,14 @@ COPY _guest/run.py /run.py
 COPY _guest/builders/horovod/guest/install.py /builders/horovod/guest/install.py
 COPY _guest/builders/horovod/guest/fake_cmake.py /builders/horovod/guest/fake_cmake.py
 COPY _guest/builders/horovod/guest/parts.py /builders/horovod/guest/parts.py
+COPY _guest/builders/horovod/guest/sdist.py /builders/horovod/guest/sdist.py
 COPY _guest/builders/horovod/guest/setup_py.py /builders/horovod/guest/setup_py.py
 COPY _guest/builders/horovod/guest/wheel.py /builders/horovod/guest/wheel.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/records.py /build/records.py
 COPY _guest/build/settings.py /build/settings.py
 COPY _guest/build/tool_output.py /build/tool_output.py
+COPY _guest/distributions.py /distributions.py
 FROM scratch AS program-probe
 COPY _guest/run.py /run.py
 COPY _guest/probe /probe

@@ -14,9 +14,9 @@ def read_calls(folder: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 def _native(tree: Path, copy_to: str | None) -> str:
     digest = hashlib.sha256()
-    for path in sorted(tree.rglob("*")):
-        relative = PurePosixPath(path.relative_to(tree))
-        if relative.parts[0] != "build" and parts.is_native(relative) and path.is_file():
+    for relative in parts.files_in(tree):
+        if not relative.startswith("build/") and parts.is_native(PurePosixPath(relative)):
+            path = tree / relative
             digest.update(os.fsencode(relative) + hashlib.sha256(path.read_bytes()).digest())
             if copy_to:
                 Path(copy_to, relative).parent.mkdir(parents=True, exist_ok=True)

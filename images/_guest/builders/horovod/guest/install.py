@@ -9,7 +9,18 @@ import tempfile
 from pathlib import Path
 from typing import Any
 from ....guest.build import records, settings, tool_output
-from ....guest.build.common import BUILD, PYTHON, ROOT, UV, fetched_source, open_to_group, run, say
+from ....guest.build.common import (
+    BUILD,
+    ON_HOST,
+    PYTHON,
+    ROOT,
+    UV,
+    fetched_source,
+    open_to_group,
+    run,
+    say,
+)
+from ....guest.distributions import recorded_files
 from . import parts, setup_py, wheel
 def _gather(names: list[str], library: Path) -> None:
     metadata = {}
@@ -34,7 +45,7 @@ def _install_release(scratch: Path, library: Path) -> None:
 def _require_same(name: str, request: dict[str, Any], home: Path) -> None:
     stored = json.loads((BUILD / "extensions" / name / "request.json").read_text())
     if stored["request"] != request:
-        request = wheel.build(home, settings.resolved(stored["settings"]))
+        request = wheel.build(home, settings.resolved(stored["settings"])).request
     changed = [key for key, value in request.items() if stored["request"][key] != value]
     if changed:
         what = "files" if changed == ["native"] else "arguments"
@@ -43,7 +54,7 @@ def _require_same(name: str, request: dict[str, Any], home: Path) -> None:
             "is meant, run `hvd-ci build --rebuild`"
         )
 def _install_checkout(options: argparse.Namespace, scratch: Path, library: Path) -> None:
-    request = wheel.build(scratch / "wheel", settings.resolved(options.env), library)
+    request = wheel.build(scratch / "wheel", settings.resolved(options.env), library).request
     for name in options.names:
         _require_same(name, request, scratch / name)
     install = ["install", "--no-index", "--no-cache-dir", "--no-compile", "--pre"]
@@ -56,6 +67,11 @@ def _install_checkout(options: argparse.Namespace, scratch: Path, library: Path)
     if code:
         errors = re.findall(r"^ERROR: (.*)", output, re.MULTILINE) or ["it ended with an error"]
         setup_py.fail(f"pip cannot install Horovod beside the locked packages: {errors[0]}")
+def _open_own_files(site: Path) -> None:
+    for record in site.glob("horovod-*.dist-info/RECORD"):
+        names = recorded_files(record)
+        for top in {name if name.startswith("../") else name.split("/")[0] for name in names}:
+            open_to_group(site / top)
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="+")
@@ -64,6 +80,9 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--env", action="append", default=[], metavar="NAME=VALUE")
     options = parser.parse_args(arguments)
     say(f"packaging Horovod with {', '.join(options.names)}")
+    records.main([])
+    if not ON_HOST:
+        os.umask(0o002)
     with tempfile.TemporaryDirectory() as scratch:
         library = Path(scratch, "lib")
         _gather(options.names, library)
@@ -71,8 +90,7 @@ def main(arguments: list[str]) -> int:
             _install_checkout(options, Path(scratch), library)
         else:
             _install_release(Path(scratch), library)
-    installed = Path(sysconfig.get_paths()["platlib"], "horovod")
-    run([PYTHON, "-W", "ignore", "-m", "compileall", "-q", installed])
-    records.main([])
-    open_to_group(PYTHON.parent.parent)
+    site = Path(sysconfig.get_paths()["platlib"])
+    run([PYTHON, "-W", "ignore", "-m", "compileall", "-q", site / "horovod"])
+    _open_own_files(site)
     return 0

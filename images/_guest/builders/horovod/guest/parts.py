@@ -1,4 +1,5 @@
 from __future__ import annotations
+import os
 import shutil
 from pathlib import Path, PurePosixPath
 from typing import Callable
@@ -24,9 +25,11 @@ def is_native(path: PurePosixPath) -> bool:
     if top.startswith(_PACKAGING) or top.endswith(".egg-info"):
         return False
     return path.suffix not in _NEVER_COMPILED
+def files_in(tree: Path) -> list[str]:
+    paths = (f"{folder}/{name}" for folder, _, names in os.walk(tree) for name in names)
+    start = len(str(tree)) + 1
+    return sorted(path[start:] for path in filter(os.path.isfile, paths))
 def copy(tree: Path, target: Path, wanted: Callable[[PurePosixPath], bool]) -> None:
-    for path in filter(Path.is_file, tree.rglob("*")):
-        relative = PurePosixPath(path.relative_to(tree))
-        if wanted(relative):
-            (target / relative).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(path, target / relative)
+    for relative in filter(wanted, map(PurePosixPath, files_in(tree))):
+        (target / relative).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(tree / relative, target / relative)

@@ -5,7 +5,6 @@ from typing import Mapping, NoReturn, Sequence
 from ....guest.build import tool_output
 from ....guest.build.common import BUILD, ROOT
 SOURCE = BUILD / "source"
-SDIST = SOURCE / "sdist"
 def environment(home: Path, settings: Mapping[str, str]) -> dict[str, str]:
     return {
         "PATH": f"{home / 'bin'}:{ROOT / 'python/bin'}:/usr/bin:/bin",

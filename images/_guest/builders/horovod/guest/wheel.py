@@ -2,23 +2,22 @@ from __future__ import annotations
 import json
 import re
 import shlex
-import shutil
 import sys
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Collection, Mapping, NamedTuple
 from ....guest.build import tool_output
 from ....guest.build.common import PYTHON, ROOT, UV, read_layer
 from ....guest.build.settings import REACHES_COMPILER, ROOT_MARK
-from . import fake_cmake, setup_py
-from .setup_py import SDIST
+from . import fake_cmake, sdist, setup_py
 _MANNER = re.compile(
     r"-[jl]\d*|\d+|--parallel(=\d+)?|--jobs=\d+|VERBOSE=\w*|-[vsk]|--verbose|--clean-first"
     r"|--no-print-directory|--config(=\w+)?|Debug|Release|RelWithDebInfo|MinSizeRel"
     r"|-G(Ninja|Unix Makefiles)|CMAKE_BUILD_PARALLEL_LEVEL|CMAKE_GENERATOR|HOROVOD_CMAKE"
 )
 _TOOL_VARIABLES = re.compile(r"CC|CXX|AR|CPATH|CPLUS_INCLUDE_PATH|LIBRARY_PATH|CUDA\w+")
-def left_out() -> list[str]:
-    return list(json.loads((SDIST / "left-out.json").read_text()))
+class Built(NamedTuple):
+    request: dict[str, Any]
+    left_out: list[str]
 def _write_fake_cmake(home: Path, job: Mapping[str, Any]) -> Path:
     (cmake,) = [package for package in read_layer("conda-toolchain") if package["name"] == "cmake"]
     (home / "job.json").write_text(json.dumps({**job, "version": cmake["version"]}))
@@ -28,11 +27,13 @@ def _write_fake_cmake(home: Path, job: Mapping[str, Any]) -> Path:
     program.write_text(f'#!/bin/sh\nexec {" ".join(shlex.quote(str(w)) for w in words)} "$@"\n')
     program.chmod(0o755)
     return program
-def _changed(given: Mapping[str, str], seen: Mapping[str, str]) -> dict[str, str | None]:
-    tree = SDIST / "tree"
+def _read_by_cmake(tree: Path) -> set[str]:
     files = [tree / "CMakeLists.txt", *tree.glob("horovod/**/CMakeLists.txt")]
     text = "".join(p.read_text(errors="replace") for p in [*files, *tree.glob("cmake/**/*.cmake")])
-    read = set(re.findall(r"ENV\{(\w+)\}", text)) - {"PATH", "PYTHONPATH"}
+    return set(re.findall(r"ENV\{(\w+)\}", text)) - {"PATH", "PYTHONPATH"}
+def _changed(
+    given: Mapping[str, str], seen: Mapping[str, str], read: Collection[str]
+) -> dict[str, str | None]:
     return {
         name: seen.get(name)
         for name in sorted({*given, *seen})
@@ -40,7 +41,7 @@ def _changed(given: Mapping[str, str], seen: Mapping[str, str]) -> dict[str, str
         and not _MANNER.fullmatch(name)
         and (name in read or REACHES_COMPILER.fullmatch(name) or _TOOL_VARIABLES.fullmatch(name))
     }
-def _request(home: Path, env: Mapping[str, str]) -> dict[str, Any] | None:
+def _request(home: Path, env: Mapping[str, str], read: Collection[str]) -> dict[str, Any] | None:
     def portable(text: str) -> str:
         text = fake_cmake.OUTPUT.sub(r"-D\1=@HVD_CI_OUTPUT@", text)
         text = re.sub(re.escape(str(PYTHON)) + r"[\d.]*$", "@HVD_CI_PYTHON@", text)
@@ -53,7 +54,7 @@ def _request(home: Path, env: Mapping[str, str]) -> dict[str, Any] | None:
         {
             "source": portable(call["source"]),
             "arguments": [portable(w) for w in call["arguments"] if not _MANNER.fullmatch(w)],
-            "env": {name: v and portable(v) for name, v in _changed(env, call["env"]).items()},
+            "env": {n: v and portable(v) for n, v in _changed(env, call["env"], read).items()},
             "native": call["native"],
         }
         for call in calls
@@ -67,19 +68,20 @@ def build(
     settings: Mapping[str, str],
     library: Path | None = None,
     copy_to: Path | None = None,
-) -> dict[str, Any]:
+) -> Built:
     home = home.resolve()
     tree = home / "horovod"
-    shutil.copytree(SDIST / "tree", tree)
+    left_out = sdist.extract(tree)
+    read = _read_by_cmake(tree)
     job = {"tree": tree, "library": library, "copy_to": copy_to}
     program = _write_fake_cmake(home, {name: path and str(path) for name, path in job.items()})
     env = {**setup_py.environment(home, settings), "HOROVOD_CMAKE": str(program)}
     command = [UV, "build", "--wheel", "--no-build-isolation", "--no-config", "--no-cache"]
     command += ["--offline", "--python", str(PYTHON), "--out-dir", "../dist"]
     code, output = tool_output.watch(command, tree, env)
-    request = _request(home, env)
+    request = _request(home, env, read)
     if library or not request:
-        setup_py.end_if_failed(code, output, left_out())
+        setup_py.end_if_failed(code, output, left_out)
     if not request:
         setup_py.fail("setup.py never runs `cmake --build`, so pip would install no extension")
-    return request
+    return Built(request, left_out)
