@@ -46,6 +46,8 @@ class Step:
     # It changes the system under the cell, which a folder on the host does not have.
     of_system: bool = False
     uses_uv: bool = True
+    # It makes and removes thousands of small files, so a container gets /tmp in memory.
+    tmpfs: bool = False
     phase: Literal["install", "compile", "verify"] = "install"
 
     @property

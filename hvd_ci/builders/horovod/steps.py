@@ -36,6 +36,7 @@ def _setup_py_steps(cell: Cell, package: CompiledPackage) -> Iterator[Step]:
         (f"{_PROGRAMS}.sdist", *options.settings(cell)),
         on=ready_to_compile(cell, package),
         uses=(fetched_source(package), *env_files(cell)),
+        tmpfs=True,
     )
     for name in options.extension_names(cell):
         yield Step(
@@ -44,6 +45,7 @@ def _setup_py_steps(cell: Cell, package: CompiledPackage) -> Iterator[Step]:
             (f"{_PROGRAMS}.record_cmake_args", name, *options.settings(cell, name)),
             on=ready_to_compile(cell, package),
             uses=_setup_py_inputs(cell),
+            tmpfs=True,
         )
 
 
@@ -87,4 +89,6 @@ def install_step(cell: Cell, package: CompiledPackage) -> Step:
         command += [f"--env={setting}" for setting in options.settings(cell)]
         source = _setup_py_inputs(cell)
     uses = (*source, RECORDS, *map(compiled_product, names))
-    return Step("install-horovod", "installing Horovod", tuple(command), uses=uses)
+    # With debug information, the copies of the extensions could fill a small machine's memory.
+    tmpfs = bool(package.source) and not cell.debug_info
+    return Step("install-horovod", "installing Horovod", tuple(command), uses=uses, tmpfs=tmpfs)
