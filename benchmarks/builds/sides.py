@@ -19,6 +19,7 @@ CACHE = "cache"
 _TUNED_LAYERS = {
     "tensorflow": "TENSORFLOW_MXNET",
     "mxnet": "TENSORFLOW_MXNET",
+    "torch-math": "TORCH_LIBRARIES",
     "torch-libraries": "TORCH_LIBRARIES",
     "torch": "TORCH",
 }

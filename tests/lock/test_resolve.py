@@ -43,7 +43,7 @@ def test_a_lock_has_hashes_and_layers_but_no_url_or_password(bare_project, torch
     monkeypatch.setenv("UV_DEFAULT_INDEX", torch.url.replace("//", "//user:hunter2@"))
     (recipe,) = bare_project.recipes(cell())
     layers = {package.name: package.layer for package in recipe.lock.packages}
-    assert (layers["torch"], layers["nvidia-cublas"]) == ("torch", "torch-libraries")
+    assert (layers["torch"], layers["nvidia-cublas"]) == ("torch", "torch-math")
     assert (
         json.loads(recipe.lock_path.read_text())["horovod"]["sha256"]
         == torch.pages["horovod"][1]["hashes"]["sha256"]

@@ -35,7 +35,7 @@ def test_its_layer_programs_and_variables_reach_the_image(project):
         "conda: {tools: {specs: [ucx 1.*]}}, env: {OPS_HOME: '{root}/tools'}}",
     )
     order = [step.id for step in recipe.steps if step.in_image]
-    assert order[3:6] == ["add-tools", "install-dependencies", "install-ops"]
+    assert order[4:7] == ["add-tools", "install-dependencies", "install-ops"]
     assert "--import=ops.core" in recipe.step("install-ops").command
     assert [p.layer for p in recipe.lock.packages if p.name == "ops"] == ["ops"]
     env = recipe.environment(project.root, "")

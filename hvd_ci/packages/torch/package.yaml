@@ -18,6 +18,8 @@ default-cuda:
   - {when: {torch: [">=2.11,<2.99", +cu130, +cu132], python: ">=3.10", tensorflow: none}, version: 13.0}
 
 layers:
+  # The two largest libraries often stay the same from one release of torch to the next.
+  - {name: torch-math, order: 25, holds: "nvidia-(cublas|cudnn)(-cu[0-9]+)?"}
   - {name: torch-libraries, order: 30, holds: "nvidia-(?!tensorflow).*|(pytorch-)?triton|cuda-.*"}
   - {name: torch, order: 40}
 warm-up: {import: torch}
