@@ -14,7 +14,5 @@ function(hvd_ci_spare_copies directory)
   endforeach()
 endfunction()
 
-if(EXISTS "${CMAKE_BINARY_DIR}/groups.cmake")
-  include("${CMAKE_CURRENT_LIST_DIR}/project.cmake")
-endif()
+include("${CMAKE_CURRENT_LIST_DIR}/project.cmake")
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL hvd_ci_spare_copies "${CMAKE_SOURCE_DIR}")

@@ -22,5 +22,8 @@ function(hvd_ci_group_sources directory)
   endforeach()
 endfunction()
 
-include("${CMAKE_BINARY_DIR}/groups.cmake")
+# gcc then first collects its garbage at 1 GB, which few files reach. The objects are the same.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=524288>")
+
+include("${CMAKE_BINARY_DIR}/groups.cmake" OPTIONAL)
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL hvd_ci_group_sources "${CMAKE_SOURCE_DIR}")
