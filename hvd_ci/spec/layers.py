@@ -29,17 +29,21 @@ def layer_of(distribution: str, cell: Cell, platform: Platform) -> str:
 
 
 def warm_ups(cell: Cell, layer: str) -> list[str]:
-    """List the modules to import once this layer is there. Each may need the common layer too."""
+    """List what each process imports once this layer is there, and the common layer too."""
     order = layers_of(cell).index
-    return [
-        kind.warm_up.import_
-        for axis, kind in cell.kinds.items()
-        if kind.warm_up
-        # What is compiled for --no-binary is installed later, and the module may need it.
-        and not (kind.compile or axis in cell.existing or cell.from_source)
-        and layer == max(own_layer(cell, axis), COMMON_LAYER, key=order)
-        and (not kind.warm_up.when or matches(cell, kind.warm_up.when.condition))
-    ] + (["pytest"] if layer == COMMON_LAYER and not cell.from_source else [])
+    processes: dict[str, list[str]] = {}
+    for axis, kind in cell.kinds.items():
+        if (
+            kind.warm_up
+            # What is compiled for --no-binary is installed later, and the module may need it.
+            and not (kind.compile or axis in cell.existing or cell.from_source)
+            and layer == max(own_layer(cell, axis), COMMON_LAYER, key=order)
+            and (not kind.warm_up.when or matches(cell, kind.warm_up.when.condition))
+        ):
+            # Keras would import all of TensorFlow a second time.
+            processes.setdefault(kind.moves_with or axis, []).append(kind.warm_up.import_)
+    pytest = ["pytest"] if layer == COMMON_LAYER and not cell.from_source else []
+    return [*map(",".join, processes.values()), *pytest]
 
 
 def cuda_options(cell: Cell, layer: str) -> list[str]:

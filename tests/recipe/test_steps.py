@@ -137,6 +137,14 @@ def test_java_lies_on_the_frameworks_and_keeps_what_spark_runs_on(project, tmp_p
     assert {str(path.relative_to(jdk)) for path in jdk.rglob("*") if path.is_file()} == kept
 
 
+def test_keras_is_first_imported_in_tensorflows_process_and_torch_in_its_own(project):
+    (recipe,) = project.recipes(
+        "baseline: {python: 3.8, tensorflow: 2.12.0, keras: 2.12.0, torch: 2.0.0}"
+    )
+    imports = [word for word in recipe.step("install-dependencies").command if "--import" in word]
+    assert imports == ["--import=tensorflow,keras", "--import=torch", "--import=pytest"]
+
+
 def test_the_host_skips_the_toolchain_when_nothing_is_compiled(project):
     (recipe,) = project.recipes("baseline: {python: 3.8, torch: 2.0.0, controller: openmpi}")
     needed = {s.id for s in recipe.needed_for(recipe.step("install-horovod"), compiling=False)}

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tarfile
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 ROOT = Path.cwd()
 PYTHON = ROOT / "python/bin/python"
@@ -68,6 +68,12 @@ def end_unless_zero(code: int) -> None:
         sys.exit(code if code > 0 else 128 - code)
 
 
+def paths_under(folder: Path) -> Iterator[str]:
+    """List all that a folder holds. For a whole Python, `rglob` takes longer."""
+    for parent, folders, files in os.walk(folder):
+        yield from (f"{parent}/{name}" for name in (*folders, *files))
+
+
 def open_to_group(folder: Path) -> None:
     """Let `pip install` work in a container, which runs as the calling user in group 0.
 
@@ -75,11 +81,11 @@ def open_to_group(folder: Path) -> None:
     """
     if ON_HOST:  # The host's images are the user's own.
         return
-    for path in (folder, *folder.rglob("*")):
-        mode = path.lstat().st_mode
+    for path in (str(folder), *paths_under(folder)):
+        mode = os.lstat(path).st_mode
         # A link has every permission already.
         if not mode & 0o020:
-            path.chmod(mode | 0o060 | (mode & 0o100) >> 3)
+            Path(path).chmod(mode | 0o060 | (mode & 0o100) >> 3)
 
 
 def unpack(archive: Path, folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 On the host an image is hard links into the cache, so keeping costs nothing. In a container the
 cache holds a second copy of what the step's layer keeps anyway. That pays only for a download
-which goes into several layers, so a large one is kept from the second time that it is asked for.
+which goes into several layers, so one is kept from the second time that it is asked for.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from .common import ON_HOST, ROOT, downloads
 
 
 def is_worth_keeping(package: dict[str, Any]) -> bool:
-    """Return whether a large download goes into the lasting cache. Asking counts as a use."""
+    """Return whether a download goes into the lasting cache. Asking counts as a use."""
     if ON_HOST:
         return True
     note = downloads("asked") / package["file"]

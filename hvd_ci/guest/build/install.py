@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import argparse
 import os
-import subprocess
 import sysconfig
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from . import bytecode
 from .common import (
-    ON_HOST,
     PYTHON,
     ROOT,
     UV,
-    end_unless_zero,
     index_url,
     load_secrets,
     open_to_group,
+    paths_under,
     read_layer,
     run,
     say,
@@ -37,8 +35,12 @@ def settle_dates(folder: Path) -> None:
 
     To gcc's `#pragma once`, two headers with the same text and date are one, and torch has such.
     """
-    for path in folder.rglob("*.h"):
-        if not path.is_symlink() and path.stat().st_mtime != _SETTLED:
+    for path in paths_under(folder):
+        if (
+            path.endswith(".h")
+            and os.lstat(path).st_mtime != _SETTLED
+            and not Path(path).is_symlink()
+        ):
             os.utime(path, (_SETTLED, _SETTLED))
 
 
@@ -68,24 +70,12 @@ def _install(
         if layer.get("build_constraints"):
             Path(scratch, "limits.txt").write_text("\n".join(layer["build_constraints"]))
             command += ["--build-constraints", f"{scratch}/limits.txt"]
-        run(command)
-
-
-def _import(module: str) -> subprocess.CompletedProcess[bytes]:
-    with tempfile.TemporaryDirectory() as home:
-        argv, env = [str(PYTHON), "-I", "-c", f"import {module}"], {**os.environ, "HOME": home}
-        return subprocess.run(
-            argv, cwd=str(ROOT), env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
-
-
-def _compile(paths: list[Path]) -> None:
-    """Write bytecode, but not for the packages' own tests, which are half of some."""
-    command = [str(PYTHON), "-m", "compileall", "-qq", "-x", "site-packages/.*/tests?/"]
-    cores = len(os.sched_getaffinity(0))
-    parts = ([*command, *map(str, paths[at::cores])] for at in range(min(cores, len(paths))))
-    with ThreadPoolExecutor(cores) as pool:
-        list(pool.map(subprocess.call, parts))
+        env = dict(os.environ)
+        if options.large:
+            # uv unpacks a wheel as soon as it is built, and compressing Spark's takes seconds.
+            Path(scratch, "setup.cfg").write_text("[bdist_wheel]\ncompression = stored\n")
+            env["DIST_EXTRA_CONFIG"] = f"{scratch}/setup.cfg"
+        run(command, env=env)
 
 
 def main(arguments: list[str]) -> int:
@@ -94,6 +84,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--index", nargs=2, action="append", default=[], metavar=("NAME", "URL"))
     parser.add_argument("--import", dest="imports", action="append", default=[])
     parser.add_argument("--bytecode", action="store_true", help="for all that the layer adds")
+    parser.add_argument("--pip", action="store_true", help="bytecode for `pip install`")
     parser.add_argument("--cuda-folder", action="append", default=[], help="from site-packages")
     parser.add_argument("--large", action="store_true", help="a package's own layer")
     parser.add_argument("--driver-stub", action="store_true")
@@ -113,11 +104,11 @@ def main(arguments: list[str]) -> int:
     for package in layer["packages"]:
         # A wheel that had to be built is always worth its room.
         built = not package["file"].endswith(".whl")
-        keep = not options.large or built or is_worth_keeping(package)
+        keep = built or is_worth_keeping(package)
         groups.setdefault((package.get("index", ""), keep), []).append(package)
     for (index, keep), packages in sorted(groups.items(), key=lambda group: group[0]):
         large = packages if options.large else []
-        with cache_for("uv", keep) as cache, keeping_only_wheels(cache, large, ON_HOST):
+        with cache_for("uv", keep) as cache, keeping_only_wheels(cache, large):
             _install(packages, index, layer, options, cache)
 
     settle_dates(site)
@@ -128,13 +119,8 @@ def main(arguments: list[str]) -> int:
     if options.intel_mpi:
         link_libfabric(folder / "lib")
 
-    # This stops a broken framework before any compile, and leaves bytecode for just the
-    # modules that every later import needs.
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for module, ended in zip(options.imports, pool.map(_import, options.imports)):
-            say(f"importing {module}\n{ended.stdout.decode(errors='replace')}".rstrip())
-            end_unless_zero(ended.returncode)
+    bytecode.warm_up(options.imports, options.pip)
     if options.bytecode:
-        _compile(sorted(set(site.glob("*")) - below))
+        bytecode.write_all(sorted(set(site.glob("*")) - below))
     open_to_group(folder)
     return 0

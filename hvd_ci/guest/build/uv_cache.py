@@ -56,7 +56,7 @@ def pointers(cache: Path) -> list[Path]:
 
 
 @contextlib.contextmanager
-def keeping_only_wheels(cache: Path, packages: list[Any], unpacked: bool) -> Iterator[None]:
+def keeping_only_wheels(cache: Path, packages: list[Any]) -> Iterator[None]:
     """Lock these packages for the block, and then drop the sources of those that uv built.
 
     A source and its build folder are several times a wheel's size.
@@ -72,23 +72,29 @@ def keeping_only_wheels(cache: Path, packages: list[Any], unpacked: bool) -> Ite
         yield
         for each in sources:
             for entry in builds_of(cache, each["name"], each["version"]):
-                _strip(entry, unpacked)
+                _strip(entry)
 
 
-def _strip(entry: Path, keep_unpacked: bool) -> None:
-    """Leave only the wheels of the newest revision."""
-    wheels = [*entry.glob("*/*.whl"), *entry.glob("*/*/*.whl")]
-    revision_of = {wheel: wheel.relative_to(entry).parts[0] for wheel in wheels}
-    # Where an index forbids caching, uv builds it anew each time, and never reads the older ones.
-    newest = max(wheels, key=lambda wheel: wheel.stat().st_mtime, default=None)
-    for wheel in wheels:
-        is_old = newest and revision_of[wheel] != revision_of[newest]
-        link = wheel.with_suffix("")
-        if link.is_symlink() and (is_old or not keep_unpacked):
+def _leads_to_wheel(path: Path) -> bool:
+    return path.is_symlink() and path.resolve().match("archive-v*/*")
+
+
+def _strip(entry: Path) -> None:
+    """Leave only the unpacked wheels of the newest revision.
+
+    uv installs those without asking the index. With only a wheel's file, it would build again
+    wherever an index forbids caching.
+    """
+    for source in entry.glob("*/src"):
+        shutil.rmtree(source, ignore_errors=True)
+    for wheel in list(entry.rglob("*.whl")):
+        wheel.unlink()
+    links = [path for path in entry.rglob("*") if _leads_to_wheel(path)]
+    revision_of = {link: link.relative_to(entry).parts[0] for link in links}
+    # Each build for such an index is a new revision, and uv never reads the older ones.
+    newest = max(links, key=lambda link: link.lstat().st_mtime, default=None)
+    for link in links:
+        if newest and revision_of[link] != revision_of[newest]:
             unpacked = link.resolve()
             link.unlink()
             shutil.rmtree(unpacked, ignore_errors=True)
-        if is_old:
-            wheel.unlink()
-    for source in entry.glob("*/src"):
-        shutil.rmtree(source, ignore_errors=True)

@@ -32,6 +32,13 @@ from hvd_ci.support.files import own_dockerfile_template
 _SSH = Step("add-ssh", "installing ssh", ("ssh", "install"), of_system=True, uses_uv=False)
 _PAIRS = Product("import-pairs", "build/pairs")
 _PAIRS_ANSWER = f"{_PAIRS.path}/answer.json"
+# Two fifths of the toolchain, and mostly the sysroot's locales and the Objective-C compilers.
+_NOT_FOR_COMPILING = (
+    "*/sysroot/usr/lib64/locale",
+    "libexec/gcc/*/*/cc1obj*",
+    "bin/ccmake",
+    "bin/cpack",
+)
 
 
 def _fetch(package: CompiledPackage, indexes: Sequence[Index]) -> Step:
@@ -65,6 +72,7 @@ def _side_steps(cell: Cell, conda: list[str], indexes: Sequence[Index]) -> Itera
     command = ("build.split_lock", *layers_of(cell), *sources)
     yield Step("read-lock", "reading the lock", command, on="tools", reads=((cell.name, "cell"),))
     left_out = {name: each.leave_out for name, each in requirements.conda_folders(cell).items()}
+    left_out["toolchain"] = _NOT_FOR_COMPILING
     for name in conda:
         yield Step(
             f"get-{name}",
@@ -148,6 +156,8 @@ def _image_steps(
         # A launch writes no bytecode, and no warm-up knows what the user's project imports.
         if position == common and (cell.requested.projects or cell.requested.compiled):
             command.append("--bytecode")
+        if position == common and cell.horovod:
+            command.append("--pip")
         if position == common and cell.controller.has_intel_mpi:
             command.append("--intel-mpi")
         after = (with_python(cell), *installs[:position])

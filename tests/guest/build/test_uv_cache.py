@@ -93,12 +93,30 @@ def test_wheels_that_move_with_their_pointers_are_not_fetched_again(cache, tmp_p
     assert (tmp_path / "second/small.py").exists()
 
 
-@pytest.mark.parametrize(("unpacked", "copies"), [(True, 2), (False, 1)])
-def test_of_a_source_package_only_its_wheel_stays(cache, tmp_path, unpacked, copies):
+def test_a_source_package_is_built_once_and_only_its_wheel_stays(cache, index, tmp_path):  # noqa: F811
     package = {"name": "large", "version": "1.0", "file": "large-1.0.tar.gz"}
     for target in (tmp_path / "first", tmp_path / "second"):
-        with uv_cache.keeping_only_wheels(cache, [package], unpacked):
-            install(cache, target, "large==1.0")
+        with uv_cache.keeping_only_wheels(cache, [package]):
+            install(cache, target, "--no-deps", "large==1.0")
         assert (target / "ballast").exists()
         large = [p for p in cache.rglob("*") if p.is_file() and p.stat().st_size >= 10**6]
-        assert len({path.stat().st_ino for path in large}) == copies
+        assert len({path.stat().st_ino for path in large}) == 1
+        index.files[package["file"]] = b"this would not build"
+
+
+def test_a_later_build_of_a_source_package_replaces_the_earlier_one(cache, tmp_path):
+    package = {"name": "large", "version": "1.0", "file": "large-1.0.tar.gz"}
+    for target in (tmp_path / "first", tmp_path / "second"):
+        with uv_cache.keeping_only_wheels(cache, [package]):
+            install(cache, target, "--refresh", "--no-deps", "large==1.0")
+    assert len(uv_cache.unpacked_wheels(cache)) == 1
+
+
+def test_a_source_package_is_built_again_once_its_wheel_is_evicted(cache, tmp_path):
+    package = {"name": "large", "version": "1.0", "file": "large-1.0.tar.gz"}
+    for target in (tmp_path / "first", tmp_path / "second"):
+        with uv_cache.keeping_only_wheels(cache, [package]):
+            install(cache, target, "--no-deps", "large==1.0")
+        assert (target / "ballast").exists()
+        (wheel,) = uv_cache.unpacked_wheels(cache)
+        shutil.rmtree(wheel)
