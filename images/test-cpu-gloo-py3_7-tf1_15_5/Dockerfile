@@ -16,7 +16,7 @@ RUN --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount
  && if [ -s /run/secrets/hvd-ci-netrc ]; then export NETRC=/run/secrets/hvd-ci-netrc; fi \
  && export PIP_INDEX_URL="$(sed -n 's/^UV_DEFAULT_INDEX=//p' /run/secrets/hvd-ci-mirrors 2>/dev/null)" \
  && python3 -m venv /tools \
- && /tools/bin/pip install --no-cache-dir uv==0.13.15 py-rattler==0.30.0 pypi-simple==1.8.0
+ && /tools/bin/pip install --no-cache-dir --no-compile uv==0.13.15 py-rattler==0.30.0 pypi-simple==1.8.0
 WORKDIR /opt/hvd
 
 FROM ${HVD_CI_BASE} AS base
@@ -41,6 +41,7 @@ COPY _guest/retry.py /retry.py
 FROM scratch AS program-build.install
 COPY _guest/run.py /run.py
 COPY _guest/build/install.py /build/install.py
+COPY _guest/build/bytecode.py /build/bytecode.py
 COPY _guest/build/common.py /build/common.py
 COPY _guest/build/cuda_links.py /build/cuda_links.py
 COPY _guest/build/download_cache.py /build/download_cache.py
@@ -109,7 +110,8 @@ RUN --mount=from=program-build.conda,target=/hvd-ci \
     --mount=from=read-lock,source=/opt/hvd/build/layers/conda-toolchain.json,target=/opt/hvd/build/layers/conda-toolchain.json \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
-    ["/tools/bin/python", "/hvd-ci/run.py", "build.conda", "toolchain", "build/toolchain"]
+    ["/tools/bin/python", "/hvd-ci/run.py", "build.conda", "toolchain", "build/toolchain", \
+     "*/sysroot/usr/lib64/locale", "libexec/gcc/*/*/cc1obj*", "bin/ccmake", "bin/cpack"]
 
 # Fetching the source of horovod
 FROM tools AS fetch-horovod
@@ -143,7 +145,7 @@ RUN --mount=from=program-build.install,target=/hvd-ci \
     --mount=type=cache,id=hvd-ci-downloads,target=/hvd-ci-downloads \
     --mount=type=secret,id=hvd-ci-ca --mount=type=secret,id=hvd-ci-netrc --mount=type=secret,id=hvd-ci-mirrors \
     ["/opt/hvd/python/bin/python", "/hvd-ci/run.py", "build.install", "dependencies", \
-     "--import=tensorflow", "--import=pytest"]
+     "--import=tensorflow", "--import=pytest", "--pip"]
 
 # Compiling Horovod for tensorflow
 FROM install-dependencies AS compile-tensorflow

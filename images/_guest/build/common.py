@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tarfile
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 ROOT = Path.cwd()
 PYTHON = ROOT / "python/bin/python"
 BUILD = ROOT / "build"
@@ -40,13 +40,16 @@ def run(argv: Sequence[str | Path], cwd: Path = ROOT, env: Mapping[str, str] | N
 def end_unless_zero(code: int) -> None:
     if code:
         sys.exit(code if code > 0 else 128 - code)
+def paths_under(folder: Path) -> Iterator[str]:
+    for parent, folders, files in os.walk(folder):
+        yield from (f"{parent}/{name}" for name in (*folders, *files))
 def open_to_group(folder: Path) -> None:
     if ON_HOST:
         return
-    for path in (folder, *folder.rglob("*")):
-        mode = path.lstat().st_mode
+    for path in (str(folder), *paths_under(folder)):
+        mode = os.lstat(path).st_mode
         if not mode & 0o020:
-            path.chmod(mode | 0o060 | (mode & 0o100) >> 3)
+            Path(path).chmod(mode | 0o060 | (mode & 0o100) >> 3)
 def unpack(archive: Path, folder: Path) -> None:
     with tarfile.open(archive) as packed:
         packed.extraction_filter = getattr(tarfile, "data_filter", None)

@@ -1,21 +1,19 @@
 from __future__ import annotations
 import argparse
 import os
-import subprocess
 import sysconfig
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+from . import bytecode
 from .common import (
-    ON_HOST,
     PYTHON,
     ROOT,
     UV,
-    end_unless_zero,
     index_url,
     load_secrets,
     open_to_group,
+    paths_under,
     read_layer,
     run,
     say,
@@ -26,8 +24,12 @@ from .intel_mpi import link_libfabric
 from .uv_cache import keeping_only_wheels
 _SETTLED = 1_000_000_000
 def settle_dates(folder: Path) -> None:
-    for path in folder.rglob("*.h"):
-        if not path.is_symlink() and path.stat().st_mtime != _SETTLED:
+    for path in paths_under(folder):
+        if (
+            path.endswith(".h")
+            and os.lstat(path).st_mtime != _SETTLED
+            and not Path(path).is_symlink()
+        ):
             os.utime(path, (_SETTLED, _SETTLED))
 def _install(
     packages: list[Any], index: str, layer: Any, options: argparse.Namespace, cache: Path
@@ -54,25 +56,18 @@ def _install(
         if layer.get("build_constraints"):
             Path(scratch, "limits.txt").write_text("\n".join(layer["build_constraints"]))
             command += ["--build-constraints", f"{scratch}/limits.txt"]
-        run(command)
-def _import(module: str) -> subprocess.CompletedProcess[bytes]:
-    with tempfile.TemporaryDirectory() as home:
-        argv, env = [str(PYTHON), "-I", "-c", f"import {module}"], {**os.environ, "HOME": home}
-        return subprocess.run(
-            argv, cwd=str(ROOT), env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
-def _compile(paths: list[Path]) -> None:
-    command = [str(PYTHON), "-m", "compileall", "-qq", "-x", "site-packages/.*/tests?/"]
-    cores = len(os.sched_getaffinity(0))
-    parts = ([*command, *map(str, paths[at::cores])] for at in range(min(cores, len(paths))))
-    with ThreadPoolExecutor(cores) as pool:
-        list(pool.map(subprocess.call, parts))
+        env = dict(os.environ)
+        if options.large:
+            Path(scratch, "setup.cfg").write_text("[bdist_wheel]\ncompression = stored\n")
+            env["DIST_EXTRA_CONFIG"] = f"{scratch}/setup.cfg"
+        run(command, env=env)
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser()
     parser.add_argument("layer")
     parser.add_argument("--index", nargs=2, action="append", default=[], metavar=("NAME", "URL"))
     parser.add_argument("--import", dest="imports", action="append", default=[])
     parser.add_argument("--bytecode", action="store_true", help="for all that the layer adds")
+    parser.add_argument("--pip", action="store_true", help="bytecode for `pip install`")
     parser.add_argument("--cuda-folder", action="append", default=[], help="from site-packages")
     parser.add_argument("--large", action="store_true", help="a package's own layer")
     parser.add_argument("--driver-stub", action="store_true")
@@ -89,11 +84,11 @@ def main(arguments: list[str]) -> int:
     groups: dict[tuple[str, bool], list[Any]] = {}
     for package in layer["packages"]:
         built = not package["file"].endswith(".whl")
-        keep = not options.large or built or is_worth_keeping(package)
+        keep = built or is_worth_keeping(package)
         groups.setdefault((package.get("index", ""), keep), []).append(package)
     for (index, keep), packages in sorted(groups.items(), key=lambda group: group[0]):
         large = packages if options.large else []
-        with cache_for("uv", keep) as cache, keeping_only_wheels(cache, large, ON_HOST):
+        with cache_for("uv", keep) as cache, keeping_only_wheels(cache, large):
             _install(packages, index, layer, options, cache)
     settle_dates(site)
     for name in options.cuda_folder:
@@ -102,11 +97,8 @@ def main(arguments: list[str]) -> int:
         link_driver_stub(Path("/usr"))
     if options.intel_mpi:
         link_libfabric(folder / "lib")
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for module, ended in zip(options.imports, pool.map(_import, options.imports)):
-            say(f"importing {module}\n{ended.stdout.decode(errors='replace')}".rstrip())
-            end_unless_zero(ended.returncode)
+    bytecode.warm_up(options.imports, options.pip)
     if options.bytecode:
-        _compile(sorted(set(site.glob("*")) - below))
+        bytecode.write_all(sorted(set(site.glob("*")) - below))
     open_to_group(folder)
     return 0

@@ -21,7 +21,7 @@ def pointers(cache: Path) -> list[Path]:
     paths = (*cache.glob("wheels-v*/**/*"), *cache.glob("sdists-v*/**/*"))
     return [path for path in paths if path.suffix != ".lock"]
 @contextlib.contextmanager
-def keeping_only_wheels(cache: Path, packages: list[Any], unpacked: bool) -> Iterator[None]:
+def keeping_only_wheels(cache: Path, packages: list[Any]) -> Iterator[None]:
     import fcntl
     sources = [each for each in packages if not each["file"].endswith(".whl")]
     with contextlib.ExitStack() as held:
@@ -32,19 +32,19 @@ def keeping_only_wheels(cache: Path, packages: list[Any], unpacked: bool) -> Ite
         yield
         for each in sources:
             for entry in builds_of(cache, each["name"], each["version"]):
-                _strip(entry, unpacked)
-def _strip(entry: Path, keep_unpacked: bool) -> None:
-    wheels = [*entry.glob("*/*.whl"), *entry.glob("*/*/*.whl")]
-    revision_of = {wheel: wheel.relative_to(entry).parts[0] for wheel in wheels}
-    newest = max(wheels, key=lambda wheel: wheel.stat().st_mtime, default=None)
-    for wheel in wheels:
-        is_old = newest and revision_of[wheel] != revision_of[newest]
-        link = wheel.with_suffix("")
-        if link.is_symlink() and (is_old or not keep_unpacked):
+                _strip(entry)
+def _leads_to_wheel(path: Path) -> bool:
+    return path.is_symlink() and path.resolve().match("archive-v*/*")
+def _strip(entry: Path) -> None:
+    for source in entry.glob("*/src"):
+        shutil.rmtree(source, ignore_errors=True)
+    for wheel in list(entry.rglob("*.whl")):
+        wheel.unlink()
+    links = [path for path in entry.rglob("*") if _leads_to_wheel(path)]
+    revision_of = {link: link.relative_to(entry).parts[0] for link in links}
+    newest = max(links, key=lambda link: link.lstat().st_mtime, default=None)
+    for link in links:
+        if newest and revision_of[link] != revision_of[newest]:
             unpacked = link.resolve()
             link.unlink()
             shutil.rmtree(unpacked, ignore_errors=True)
-        if is_old:
-            wheel.unlink()
-    for source in entry.glob("*/src"):
-        shutil.rmtree(source, ignore_errors=True)
