@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 import signal
 import sys
 from contextlib import AbstractContextManager, nullcontext
@@ -91,10 +92,14 @@ def _show_crash(_kind: object, error: BaseException, _frames: object) -> None:
 
 def main() -> NoReturn:
     # Starting up makes many objects and next to no garbage, so an early search only costs time.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
+    # Or pydantic would read the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")
     # Being told to stop is the same as Ctrl-C: `finally` blocks get to clean up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     sys.excepthook = _show_crash
-    sys.exit(run())
+    code = run()
+    gc.freeze()  # Or Python would search all of it for garbage as it shuts down.
+    sys.exit(code)

@@ -72,8 +72,9 @@ def command(
       hvd-ci test --reuse
       hvd-ci test --base results --fail-on-new-skips
     """
+    from concurrent.futures import ThreadPoolExecutor
+
     from hvd_ci.build.result import BuildOptions
-    from hvd_ci.cli.run_and_report import run_and_report
     from hvd_ci.engines.choose import choose_engine
     from hvd_ci.runner.plan.options import RunOptions
     from hvd_ci.runner.plan.shards import Shard
@@ -94,10 +95,15 @@ def command(
         engine=engine_name,
         build=BuildOptions(locked=locked, jobs=jobs),
     )
+    engine = choose_engine(engine_name)
+    with ThreadPoolExecutor(1) as meanwhile:
+        meanwhile.submit(engine.can_mount)  # The host engine starts a process to find out.
+        from hvd_ci.cli.run_and_report import run_and_report
+
     return run_and_report(
         matrix,
         cells,
-        choose_engine(engine_name),
+        engine,
         run_options,
         base=base,
         fail_on_new_skips=fail_on_new_skips,

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from hvd_ci.matrix.axes import HOROVOD
+from hvd_ci.support.derived import derived
 
 _NAME = "$package"
 
@@ -17,8 +18,8 @@ _NAME = "$package"
 @cache
 def read_knowledge(name: str) -> Any:
     """Return the content of one of this folder's YAML files."""
-    content = Path(__file__).with_name(f"{name}.yaml").read_bytes()
-    return yaml.load(content, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    path = Path(__file__).with_name(f"{name}.yaml")
+    return derived([path], lambda: yaml.safe_load(path.read_bytes()))
 
 
 def with_tuples(entry: Mapping[str, Any]) -> dict[str, Any]:

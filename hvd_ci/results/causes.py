@@ -1,16 +1,22 @@
-"""Find the cause of a failure in a suite, its remedy, and the command that repeats it."""
+"""Find the cause of a failure in a suite, its remedy, and the command that repeats it.
+
+A run with no failure needs none of the rules, so they are imported late.
+"""
+
+from __future__ import annotations
 
 import io
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hvd_ci.diagnosis.causes import CAUSES
-from hvd_ci.diagnosis.findings import Finding, diagnose
 from hvd_ci.diagnosis.origin import Origin
-from hvd_ci.diagnosis.remedies import FailureContext, remedy_for
 from hvd_ci.results.model import Run
 from hvd_ci.results.records import CellRecord, UnitRecord
 from hvd_ci.support.text import printable
+
+if TYPE_CHECKING:
+    from hvd_ci.diagnosis.findings import Finding
 
 _LAST_LINES = 10
 _WIDEST = 200
@@ -18,6 +24,8 @@ _WIDEST = 200
 
 def find_cause(output: Path | str) -> Finding | None:
     """Return the likeliest cause that a unit's log, or the text of one failure, shows."""
+    from hvd_ci.diagnosis.findings import diagnose
+
     source = io.BytesIO(output.encode(errors="replace")) if isinstance(output, str) else output
     return next(iter(diagnose(source, from_suite=True)), None)
 
@@ -43,12 +51,17 @@ def place_of(origin: Origin) -> str | None:
 
 
 def build_remedy(cell: CellRecord) -> str | None:
+    from hvd_ci.diagnosis.causes import CAUSES
+    from hvd_ci.diagnosis.remedies import FailureContext, remedy_for
+
     if cell.cause in CAUSES and not cell.remedy:
         return remedy_for(FailureContext(cell.cause, cell.error or ""), origin_of(cell))
     return cell.remedy
 
 
 def unit_remedy(record: UnitRecord, origin: Origin, cause: str | None, text: str) -> str | None:
+    from hvd_ci.diagnosis.remedies import FailureContext, remedy_for
+
     if record.remedy:
         return record.remedy
     evidence = f"{record.evidence}\n{text}" if cause and cause == record.cause else text

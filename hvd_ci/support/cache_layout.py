@@ -87,7 +87,7 @@ def _is_copy(path: Path) -> bool:
     return path.with_suffix(".lock").is_file()
 
 
-def _is_pass(path: Path) -> bool:
+def _is_sealed(path: Path) -> bool:
     return starts_with(path, rb"[0-9a-f]{64}\nx\x9c")
 
 
@@ -115,7 +115,9 @@ FOLDERS = (
     CacheFolder(
         "data", _EVICT | _CLEAN | _READ_ONLY, rf"{_HEX64}(\.checked|\.found|\.partial)?", _is_data
     ),
-    CacheFolder("passes", _EVICT | _CLEAN, _HEX64, _is_pass),
+    CacheFolder("passes", _EVICT | _CLEAN, _HEX64, _is_sealed),
+    CacheFolder("derived", _EVICT | _CLEAN, _HEX64, _is_sealed),
+    CacheFolder("projects", _EVICT | _CLEAN, _HEX64, _holds("*/.hvd-ci-seal")),
     # lock/download_cache.py lists these for `clean`, and most of them for the size limit.
     CacheFolder("downloads", _READ_ONLY),
     CacheFolder("downloads/uv", Policy.NONE, uv_cache.BUCKET, Path.is_dir),

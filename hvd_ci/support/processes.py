@@ -160,13 +160,19 @@ class Child:
             start_new_session=detached,
             pass_fds=pass_fds,
         )
+        # Popen's own wait with a time limit polls, and can be 50 ms late.
+        self._ended = threading.Event()
+        threading.Thread(target=self._await_end, daemon=True).start()
+
+    def _await_end(self) -> None:
+        self.popen.wait()
+        self._ended.set()
 
     def wait(self, timeout: float | None = None) -> int | None:
         """Return the exit code (128 + N after signal N), or None if it outlasts `timeout`."""
-        try:
-            code = self.popen.wait(timeout)
-        except subprocess.TimeoutExpired:
+        if not self._ended.wait(timeout) and self.popen.returncode is None:
             return None
+        code = self.popen.returncode
         return 128 - code if code < 0 else code
 
     def close(self) -> None:

@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 
+import packaging
+import pydantic
 from packaging.utils import canonicalize_name
 
 from hvd_ci import packages
@@ -16,6 +19,8 @@ from hvd_ci.matrix.problems import Problems, quoted, suggest
 from hvd_ci.matrix.schema.matrix_format import CellSection
 from hvd_ci.matrix.schema.package_format import COMMON_LAYER, COMPILED_LAYER, Compile, PackageKind
 from hvd_ci.matrix.schema.section import ReadContext
+from hvd_ci.support.derived import derived
+from hvd_ci.support.files import PACKAGE
 
 # Each description, with where to put its mistakes and the line of its name.
 _Descriptions = Mapping[str, tuple[Node, Problems, int]]
@@ -33,8 +38,15 @@ _OWN_FOLDERS = "python toolchain mpi cuda conda apt build backend inputs source"
 
 @cache
 def builtin_catalog() -> Catalog:
+    descriptions, code = packages.descriptions(), sorted((PACKAGE / "matrix").rglob("*.py"))
+    versions = (pydantic.VERSION, packaging.__version__)
+    inputs: list[Path | str] = [*versions, *descriptions, *descriptions.values(), *code]
+    return derived(inputs, lambda: _read_builtin(descriptions))
+
+
+def _read_builtin(descriptions: Mapping[str, Path]) -> Catalog:
     written = {}
-    for name, path in packages.descriptions().items():
+    for name, path in descriptions.items():
         problems = Problems(path)
         written[name] = (_description(problems), problems, 1)
     catalog = _extended({}, written)

@@ -8,12 +8,14 @@ import tokenize
 from functools import cache
 from pathlib import Path
 
+from hvd_ci.support.derived import derived
 from hvd_ci.support.files import GUEST, PACKAGE, PACKAGES
 
 # Where images/ holds them.
 FOLDER = "_guest"
 # How a program loads a file from each package's folder.
 _LOADS = re.compile(r'package_code\.having\("(\w+)"\)')
+_THIS_FILE = Path(__file__)
 _DEFINITIONS = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
@@ -44,12 +46,20 @@ def paths_of(program: str) -> list[str]:
 @cache
 def _imported_by(module: Path) -> set[Path]:
     """Find the guest modules that a module imports. Guest code imports them relatively."""
-    stems = []
-    for node in ast.walk(ast.parse(module.read_bytes())):
-        if isinstance(node, ast.ImportFrom) and node.level:
-            source = module.parents[node.level - 1].joinpath(*(node.module or "").split("."))
-            stems += [source, *(source / alias.name for alias in node.names)]
+    named = derived((_THIS_FILE, "imports", module), lambda: _relative_imports(module))
+    stems = (module.parents[level - 1].joinpath(*name.split(".")) for level, name in named)
     return {path for stem in stems if (path := stem.with_suffix(".py")).is_file()}
+
+
+def _relative_imports(module: Path) -> list[tuple[int, str]]:
+    """List the level and the dotted name of all that a module may import relatively."""
+    return [
+        (node.level, name)
+        for node in ast.walk(ast.parse(module.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.level
+        for source in [node.module or ""]
+        for name in (source, *(f"{source}.{alias.name}" for alias in node.names))
+    ]
 
 
 @cache
@@ -66,8 +76,9 @@ def files_of(program: str) -> dict[str, bytes]:
 @cache
 def _bare(file: Path) -> bytes:
     text = file.read_text("utf-8")
-    bare = without_comments(text) if file.suffix == ".py" else re.sub(r"(?m)^\s*(#.*)?\n", "", text)
-    return bare.encode()
+    if file.suffix != ".py":
+        return re.sub(r"(?m)^\s*(#.*)?\n", "", text).encode()
+    return derived((_THIS_FILE, file), lambda: without_comments(text)).encode()
 
 
 def without_comments(source: str) -> str:

@@ -2,23 +2,17 @@
 
 import os
 import threading
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
-
-import requests
-import urllib3
 
 from hvd_ci.engines import mount_points
 from hvd_ci.engines.protocol import Mount
-from hvd_ci.guest.retry import retried
 from hvd_ci.matrix.model import Data, Matrix, Suite
 from hvd_ci.runner.plan.targets import workdir_of
-from hvd_ci.support import digests, progress, web
+from hvd_ci.support import digests, progress
 from hvd_ci.support.cache_use import mark_grown, mark_used
-from hvd_ci.support.errors import BadInput, Failed, Unavailable
-from hvd_ci.support.files import cache_folder, key_lock, make_room, write_atomically
+from hvd_ci.support.errors import BadInput
+from hvd_ci.support.files import cache_folder, key_lock, write_atomically
 
 
 def mount_for(matrix: Matrix, suite: Suite, data: Data) -> Mount:
@@ -52,20 +46,9 @@ def fetch(matrix: Matrix, data: Data, cancelled: threading.Event) -> None:
         if _is_intact(stored, data.sha256):
             return
         progress.step("data", f"fetching {data.url}")
-        partial = make_room(stored.with_suffix(".partial"))
-        try:
-            sha256 = retried(lambda: _save(data.url, partial, cancelled), _broke_off)
-            if sha256 != data.sha256:
-                raise Failed(
-                    f"{where}: {data.url} has the sha256 {sha256}, and not {data.sha256}",
-                    "If that is the file you mean, write its hash there.",
-                )
-            partial.chmod(0o444)
-            partial.replace(make_room(stored))
-        except (OSError, urllib3.exceptions.HTTPError) as error:
-            raise _unavailable(f"{where}: cannot fetch {data.url}", error) from None
-        finally:
-            partial.unlink(missing_ok=True)
+        from hvd_ci.runner.project.download import download  # requests is slow to import.
+
+        download(data, stored, where, cancelled)
         write_atomically(stored.with_suffix(".checked"), _state(stored))
         mark_grown()
 
@@ -100,42 +83,3 @@ def _is_intact(stored: Path, sha256: str) -> bool:
             write_atomically(_stamp(stored), state)
             return True
     return False
-
-
-def _blocks_at(url: str) -> Iterator[bytes]:
-    if urlsplit(url).scheme == "file":
-        yield from digests.read_blocks(Path(unquote(urlsplit(url).path)))
-        return
-    # The bytes that curl would save: some servers call a .gz file an encoding.
-    with (
-        web.session_for(url) as session,
-        session.get(url, stream=True, headers={"Accept-Encoding": "identity"}) as response,
-    ):
-        response.raise_for_status()
-        yield from response.raw.stream(digests.BLOCK_BYTES, decode_content=False)
-
-
-def _save(url: str, file: Path, cancelled: threading.Event) -> str:
-    def blocks() -> Iterator[bytes]:
-        for block in _blocks_at(url):
-            if cancelled.is_set():
-                raise Failed("the run was interrupted")
-            yield block
-
-    return digests.save(blocks(), file)
-
-
-def _broke_off(error: Exception) -> bool:
-    # Up to an answer's headers, requests wraps these, and has tried again itself.
-    return isinstance(error, urllib3.exceptions.HTTPError)
-
-
-def _unavailable(what: str, error: Exception) -> Unavailable:
-    # An error's own text can hold the signed address that a redirect led to.
-    remedy = "Check the `url`. A password for its host belongs in ~/.netrc."
-    if isinstance(error, requests.exceptions.SSLError):
-        return Unavailable(f"{what}: there is no secure connection", web.CERTIFICATE_REMEDY)
-    if isinstance(error, requests.HTTPError) and error.response is not None:
-        return Unavailable(f"{what}: the server answers {error.response.status_code}", remedy)
-    reason = getattr(error, "strerror", None) or type(error).__name__
-    return Unavailable(f"{what}: {reason}", remedy)

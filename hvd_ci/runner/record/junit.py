@@ -9,7 +9,7 @@ from hvd_ci.results.model import CaseId, Outcome, Run
 from hvd_ci.runner.model import Case
 from hvd_ci.support.files import write_atomically
 
-_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def write_junit(path: Path, cases: Sequence[Case], class_prefix: str = "") -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import zlib
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
@@ -13,7 +12,8 @@ from pydantic import BaseModel, ConfigDict
 from hvd_ci.runner.model import UnitResult
 from hvd_ci.runner.plan.collected import CollectedUnit
 from hvd_ci.runner.reuse.reads import PathStates
-from hvd_ci.support.files import cache_folder, key_lock, write_atomically
+from hvd_ci.support import sealed
+from hvd_ci.support.files import cache_folder, key_lock
 
 FOLDER = "passes"
 # Passes are kept for this many states of the files, so that going back to one finds its pass.
@@ -25,7 +25,9 @@ _BRANCH_VARIABLES = (
 
 
 class _Stored(BaseModel):
-    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+    model_config = ConfigDict(
+        frozen=True, ser_json_bytes="base64", val_json_bytes="base64", defer_build=True
+    )
 
 
 class StoredCoverage(_Stored):
@@ -88,11 +90,9 @@ def read(key: str) -> CacheEntry:
 
 def _read(name: str) -> CacheEntry | None:
     """Return a stored entry, or None if it is missing or damaged."""
-    with suppress(OSError, ValueError, zlib.error):
-        if _path(name).is_file():
-            seal, _, body = _path(name).read_bytes().partition(b"\n")
-            if seal == _seal(name, body):
-                return CacheEntry.model_validate_json(zlib.decompress(body))
+    with suppress(ValueError):
+        if body := sealed.read(_path(name)):
+            return CacheEntry.model_validate_json(body)
     return None
 
 
@@ -131,13 +131,7 @@ def void(key: str, tests: Collection[str] = ()) -> None:
 
 
 def _write(key: str, entry: CacheEntry) -> None:
-    body = zlib.compress(entry.model_dump_json().encode())
-    name = _name_on(_branches()[0], key)
-    write_atomically(_path(name), _seal(name, body) + b"\n" + body)
-
-
-def _seal(key: str, body: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + body).hexdigest().encode()
+    sealed.write(_path(_name_on(_branches()[0], key)), entry.model_dump_json().encode())
 
 
 def _path(key: str) -> Path:
