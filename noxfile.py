@@ -96,7 +96,9 @@ def sweep(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def benchmark(session: nox.Session) -> None:
-    """Measure `-- builds`, `listing`, `reporting` or `masking`; see docs/performance.md."""
+    """Measure `-- runs`, `builds`, `listing`, `reporting` or `masking`: docs/performance.md."""
     name, *arguments = session.posargs or ["builds"]
     session.posargs[:] = arguments
+    if name == "runs":
+        session.install("--quiet", "tox", "tox-uv")
     run(session, "python", "-m", f"benchmarks.{name}")

@@ -1,0 +1,1 @@
+"""Time `hvd-ci test` beside tox and plain pytest."""
