@@ -1,6 +1,6 @@
 """List the files of a user's folder, and say which of them tools have left there.
 
-Every build, key and view lists through `list_files`. docs/explanation/sources.md has a table of
+Every build, key and view lists through this module. docs/explanation/sources.md has a table of
 what each leaves out.
 """
 
@@ -107,3 +107,24 @@ def list_files(
                 yield from walk(child, above)
 
     return walk(start, ())
+
+
+def entries_in(
+    folder: Path,
+    enter: Callable[[os.DirEntry[str]], bool] = lambda _: True,
+    on_error: Callable[[Path, OSError], None] = refuse_unreadable,
+) -> Iterator[os.DirEntry[str]]:
+    """Yield all in a folder in any order, each folder before what it holds, and follow no link.
+
+    Unlike `list_files`, it costs nothing for the entries that the caller does not wait for.
+    """
+    waiting = [str(folder)]
+    while waiting:
+        try:
+            with os.scandir(path := waiting.pop()) as entries:
+                for entry in entries:
+                    yield entry
+                    if entry.is_dir(follow_symlinks=False) and enter(entry):
+                        waiting.append(entry.path)
+        except OSError as error:
+            on_error(Path(path), error)

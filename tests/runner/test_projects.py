@@ -1,6 +1,7 @@
 """The project itself, built and installed by the real pip."""
 
 import json
+import py_compile
 import subprocess
 import sys
 import sysconfig
@@ -10,6 +11,7 @@ import pytest
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.runner.execute.project_wheels import reason_in
 from hvd_ci.runner.project.build_copy import copy_project
+from hvd_ci.support.files import cache_folder
 
 PYPROJECT = """
     [build-system]
@@ -232,3 +234,66 @@ def test_a_project_in_a_folder_named_build_keeps_its_lib_and_scripts(tmp_path):
     copy = copy_project(project, project, tmp_path / "copy", ())
 
     assert {path.name for path in copy.folder.rglob("*.py")} == {"a.py", "b.py"}
+
+
+def test_a_wheel_is_built_again_only_if_its_build_would_read_something_else(demo, capsys):
+    # This image has no overlay, so what a build wrote into it or beside it would be a change.
+    demo.builds, said = "/dev/null", []
+    py_compile.compile(demo.root / "../image/backend/packer.py")
+
+    def builds(says):
+        suite = {"name": "a", "run": f'[ "$(demo)" = {says} ]'}
+        assert demo.run(suite).code == 0
+        said.append(capsys.readouterr().err)
+        return "".join(said).count("building the project")
+
+    generate = "open('demo/_version.py', 'w').write('VERSION = ' + open('sub/number').read())"
+    demo.write("generate.py", generate)
+    demo.write("sub/number", "1")
+    demo.write(".gitignore", "sub/")
+    demo.write("tests/test_it.py")
+    assert builds(1) == 1
+    demo.write("tests/test_it.py", "# Edited, and the build never reads it.")
+    assert builds(1) == 1
+    demo.write("sub/number", "2")
+    assert builds(2) == 2
+    demo.write("sub/number", "1")
+    assert builds(1) == 2
+    demo.write("demo/new.py")
+    assert builds(1) == 3
+    for stored in cache_folder().glob("projects/*/*/wheels/*.whl"):
+        stored.write_text("damaged")
+    assert builds(1) == 4
+
+
+def test_a_version_from_git_follows_tags_and_edits_that_the_build_never_opens(demo):
+    def git(*words):
+        who = ["-c", "user.name=x", "-c", "user.email=x@example.com"]
+        subprocess.run(["git", *who, *words], cwd=demo.root, check=True)
+
+    def says(version):
+        return demo.run({"name": "a", "run": f'[ "$(demo)" = {version} ]'}).code == 0
+
+    describe = "__import__('subprocess').getoutput('git describe --tags --dirty')"
+    demo.write("generate.py", f"open('demo/_version.py', 'w').write('VERSION = %r' % {describe})")
+    demo.write("notes/a.txt", "one")
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "x"], ["tag", "v1"]):
+        git(*words)
+    assert says("v1")
+    git("tag", "-am", "x", "v2")
+    assert says("v2")
+    demo.write("notes/a.txt", "two")
+    assert says("v2-dirty")
+
+
+@pytest.mark.parametrize("writes", [False, True])
+def test_a_large_untracked_folder_is_not_copied_unless_the_build_writes_there(demo, writes):
+    if not demo.engine.can_mount():
+        pytest.skip("this machine allows no mounts")
+    for number in range(1100):
+        demo.write(f"data/{number}")
+    step = "open('data/made', 'w')" if writes else "import os; assert os.path.islink('data')"
+    demo.write("generate.py", f"{WRITES_VERSION}open('data/7'); {step}")
+
+    assert demo.run({"name": "a", "run": "demo"}).code == 0
+    assert not (demo.root / "data/made").exists()

@@ -80,7 +80,7 @@ class HostRunner:
             cuda = machine_cuda.paths(libraries=False)
             scratch = held.enter_context(processes.scratch())
             hiding = machine_cuda.hiding(cuda, scratch, launch.writable)
-            launch = replace(launch, mounts=tuple(hiding))
+            launch = replace(launch, mounts=(*hiding, *launch.mounts))
         if not root:
             # Someone else's environment may rely on anything that the caller has set.
             path = f"{python.parent}:{os.environ.get('PATH', SYSTEM_PATH)}"

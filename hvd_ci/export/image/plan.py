@@ -132,7 +132,7 @@ def _add_projects(
         context = LaunchContext(engine, image, log.path, threading.Event())
         try:
             built = project_wheels.prepare(
-                matrix, cell, context, scratch, _PROJECT_SECONDS, (), to_ship=True
+                matrix, cell, context, scratch, _PROJECT_SECONDS, (), store=None
             )
         except project_wheels.NotInstallable as error:
             log.write(error.output)

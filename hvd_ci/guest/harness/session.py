@@ -20,12 +20,21 @@ from .plugins.lockstep import Lockstep
 from .plugins.masked_ids import MaskedIds
 from .plugins.recorder import Recorder
 from .plugins.session_exit_code import SessionExitCode
+from .plugins.shortcuts import Handover, Shortcuts, Survey
+from .preload import Preloaded
 from .protocol.job import Exchange, Job
 from .protocol.journal import Journal
 from .protocol.masking import Mask, secrets_of
 
 
-def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, temporary: Path) -> int:
+def run_pytest(
+    exchange: Exchange,
+    job: Job,
+    rank: int,
+    journal: Journal,
+    temporary: Path,
+    preloaded: Preloaded | None,
+) -> int:
     if job.builtin:
         os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         os.environ.pop("PYTEST_ADDOPTS", None)
@@ -39,6 +48,9 @@ def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, tempor
     ]
     stacks, places = StackDumps(exchange.stack(rank)), NodePaths()
     mask = Mask(secrets_of(os.environ, job.passed))
+    shortcuts = Shortcuts(job, journal, places)
+    if preloaded and job.imports:
+        shortcuts.handover = Handover(job, exchange, preloaded, shortcuts.refuse)
     plugins = [
         stacks,
         OptionOverrides(job, journal),
@@ -50,19 +62,21 @@ def run_pytest(exchange: Exchange, job: Job, rank: int, journal: Journal, tempor
         CoverageData(journal, exchange.coverage(rank)),
         UnitFilter(job, places, journal),
         CollectOnly(journal, places) if job.listing else Lockstep(exchange, job, journal),
+        *([Survey(journal, places)] if job.listing else []),
+        shortcuts,
         *([GlobMatches(job, places)] if job.globbed else []),
         *([SessionExitCode(journal)] if job.will_retry else []),
         *([BuiltinSuites()] if job.builtin else []),
         MaskedIds(mask),
     ]
-    _become_python_m_pytest(job.own_arguments)
+    become_python_m_pytest(job.own_arguments)
     code = int(pytest.main(arguments, plugins=plugins))
     stacks.arm()  # Shutting down can crash or hang too.
     journal.record("done", code=code)
     return code
 
 
-def _become_python_m_pytest(arguments: list[str]) -> None:
+def become_python_m_pytest(arguments: list[str]) -> None:
     """Make `__main__` and `sys.argv` those of `python -m pytest`.
 
     Lightning and multiprocessing start the main module again, and must not get the harness.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import contextlib
-import fcntl
 import math
 import os
 import select
@@ -40,7 +39,7 @@ class Supervisor:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._terminated = False
         # A lock does not show through every kind of mount, so trust it only if it shows now.
-        self._sees_runner = self._runner_holds_lock()
+        self._sees_runner = exchange.runner_holds_lock()
 
     def watch(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
@@ -98,16 +97,8 @@ class Supervisor:
         return self._code is not None
 
     def _must_stop(self) -> bool:
-        orphaned = self._sees_runner and not self._runner_holds_lock()
+        orphaned = self._sees_runner and not self._exchange.runner_holds_lock()
         return self._terminated or orphaned or self._exchange.stop.exists()
-
-    def _runner_holds_lock(self) -> bool:
-        try:
-            with self._exchange.runner_lock.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except OSError as error:
-            return isinstance(error, BlockingIOError)
-        return False
 
     def _on_signal(self, number: int, frame: object) -> None:
         if number != signal.SIGCHLD:  # That one only has to end the wait.

@@ -1,8 +1,8 @@
 """Build and install the project under test, in a cell that has its dependencies.
 
-    project build WHEELS COPY TOP ARCHIVAL      build one project's wheel from a copy of it
-    project check REQUEST                       hold the wheels against the cell
-    project install WHEELS SOURCES MARK COMMAND...   install those, and become the command
+    project build WHEELS COPY TOP ARCHIVAL [TRACER...]   build one project's wheel from a copy of it
+    project check REQUEST WHEELS                         hold them against the cell, and unpack them
+    project install WHEELS SOURCES MARK COMMAND...       install them, and become the command
 
 REQUEST is JSON with the arguments of `_check`, and SOURCES with those of `announce`. In the
 folder MARK, a file stays if the installation fails. WHEELS and MARK may be empty.
@@ -17,8 +17,9 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Sequence
 
-from ..distributions import described, distributions
+from ..distributions import canonical, described, distributions
 from ..processes import become
 from .sources import announce
 from .startup.sitecustomize import PROJECT_VARIABLE
@@ -26,15 +27,18 @@ from .startup.sitecustomize import PROJECT_VARIABLE
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 _LOCK = Path(sys.prefix).parent / "lock.json"
 _OFFLINE = ("--no-index", "--no-deps")
+_INSTALL = ("install", *_OFFLINE, "--quiet", "--no-compile", "--no-warn-script-location")
+# Beside the wheels: the files that pip makes of them, and a file that names the prefix for which.
+_UNPACKED, _PREFIX = "unpacked", "prefix"
 
 
 def main(arguments: list[str]) -> int:
     if arguments[0] == "build":
-        wheels, copy, top, archival = arguments[1:]
+        wheels, copy, top, archival, *tracer = arguments[1:]
         _version_without_git(Path(top), archival)
-        return _build(wheels, copy)
+        return _build(wheels, copy, tracer)
     if arguments[0] == "check":
-        return _check(*json.loads(arguments[1]))
+        return _check(*json.loads(arguments[1])) or (_unpack(arguments[2]) if arguments[2] else 0)
     wheels, sources, mark, *command = arguments[1:]
     code = _install(wheels, mark) if wheels else 0
     if code:
@@ -63,12 +67,14 @@ def _check(wheels: dict[str, list[str]], roots: list[str], overrides: list[str])
     return 1 if faults else 0
 
 
-def _pip(wheels: str, *arguments: str, **variables: str) -> int:
+def _pip(wheels: str, *arguments: str, tracer: Sequence[str] = (), **variables: str) -> int:
     """Run pip away from the project, which might shadow a module, and the machine's settings."""
     hidden = ("PYTHONPATH", PROJECT_VARIABLE)
     env = {k: v for k, v in os.environ.items() if k not in hidden and not k.startswith("PIP_")}
     env.update(variables, PIP_CONFIG_FILE=os.devnull, PIP_ROOT_USER_ACTION="ignore")
     pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-cache-dir"]
+    if tracer:
+        pip = [sys.executable, *tracer[1:], *pip]
     return subprocess.call([*pip, *arguments], env=env, cwd=wheels, stdin=subprocess.DEVNULL)
 
 
@@ -82,10 +88,24 @@ def _version_without_git(top: Path, archival: str) -> None:
         note.write_text(archival, "utf-8")
 
 
-def _build(wheels: str, copy: str) -> int:
+def _build(wheels: str, copy: str, tracer: list[str]) -> int:
     backend = Path(sys.prefix).parent / "backend"
     first = {"PYTHONPATH": str(backend), "PATH": f"{backend}/bin{os.pathsep}{os.environ['PATH']}"}
-    return _pip(wheels, "wheel", *_OFFLINE, "--no-build-isolation", copy, **first)
+    return _pip(wheels, "wheel", *_OFFLINE, "--no-build-isolation", copy, tracer=tracer, **first)
+
+
+def _wheels_in(folder: str) -> list[str]:
+    return sorted(map(str, Path(folder).glob("*.whl")))
+
+
+def _unpack(wheels: str) -> int:
+    """Have pip install the wheels aside. If it cannot, each launch has it try, and says why."""
+    names = {canonical(Path(each).name.partition("-")[0]) for each in _wheels_in(wheels)}
+    if names.isdisjoint(each.name for each in distributions(sys.path)):  # Or pip must remove one.
+        root = ("--root", str(Path(wheels, _UNPACKED)))
+        if not _pip(wheels, *_INSTALL, *root, *_wheels_in(wheels)):
+            Path(wheels, _PREFIX).write_bytes(os.fsencode(sys.prefix))
+    return 0
 
 
 def _install(wheels: str, mark: str) -> int:
@@ -93,8 +113,27 @@ def _install(wheels: str, mark: str) -> int:
     if mark:
         own.parent.mkdir(exist_ok=True)
         own.touch()
-    options = (*_OFFLINE, "--quiet", "--force-reinstall", "--no-compile")
-    code = _pip(wheels, "install", *options, *map(str, Path(wheels).glob("*.whl")))
+    try:
+        code = _copy_unpacked(Path(wheels))
+    except OSError:  # They were not unpacked, or this user may not write there.
+        code = _pip(wheels, *_INSTALL, "--force-reinstall", *_wheels_in(wheels))
     if mark and not code:
         own.unlink()
     return code
+
+
+def _copy_unpacked(wheels: Path) -> int:
+    """Put pip's files in place. A host's working copy of an image has another prefix."""
+    prefix = (wheels / _PREFIX).read_bytes()
+    top = wheels / _UNPACKED / os.fsdecode(prefix).lstrip("/")
+    for source in sorted(top.rglob("*")):
+        target = sys.prefix / source.relative_to(top)
+        if source.is_dir():
+            target.mkdir(exist_ok=True)
+            continue
+        if os.path.lexists(target):
+            target.unlink()
+        shutil.copy(source, target)
+        if source.parent == top / "bin" and prefix != os.fsencode(sys.prefix):
+            target.write_bytes(source.read_bytes().replace(prefix, os.fsencode(sys.prefix), 1))
+    return 0

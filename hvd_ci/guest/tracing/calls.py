@@ -9,9 +9,10 @@ import socket
 import stat
 import struct
 from pathlib import Path
-from typing import Sequence
+from typing import Callable, Sequence
 
-from . import KIND_ONLY, ptrace
+from . import COLLECTED, KIND_ONLY, SIGNAL, ptrace
+from .leftovers import Leftovers
 from .reads import Reads
 from .states import CONTENT, KIND
 
@@ -31,6 +32,7 @@ _OPENS = {"open": 0, "creat": 0, "openat": -1, "openat2": -1}
 _OVERWRITES = os.O_CREAT | os.O_TRUNC
 _WORKING_FOLDER, _REMOVE_FOLDER, _DNS = -100, 0x200, 53
 _LISTENS = "0A"
+_BYTECODE = re.compile(r"(.*)/__pycache__/([^/.]+)\.[^/]*pyc", re.DOTALL)
 _OWN_PROCESS = re.compile(r"/proc/(self|thread-self)(?=/)|/dev(?=/fd/)")
 
 
@@ -39,24 +41,27 @@ class Untraceable(Exception):
 
 
 class Calls:
-    def __init__(self, reads: Reads, offline: bool) -> None:
-        self._reads = reads
+    def __init__(self, reads: Reads, offline: bool, on_signal: Callable[[str], None]) -> None:
+        self.reads = reads
         self._offline = offline
+        self._on_signal = on_signal
         self._others_ports = set() if offline else _listening()
         self._kind_only: set[int] = set()
-        self.seen_any = False
+        # Says to what outside the launch it has connected.
+        self.connection = ""
+        # Only a fork server's job has them.
+        self.leftovers: Leftovers | None = None
 
     def __call__(self, thread: int, call: str, arguments: Sequence[int]) -> None:
-        self.seen_any = True
         try:
             self._note(thread, call, arguments)
         except PermissionError:
-            self._reads.gap = "a process of it could not be followed"
+            self.reads.gap = "a process of it could not be followed"
         except (OSError, OverflowError):
             pass  # The address or descriptor is a bad one, so the call itself fails.
 
     def _note(self, thread: int, call: str, arguments: Sequence[int]) -> None:
-        reads = self._reads
+        reads = self.reads
 
         def path(at: int) -> str:
             return _path(thread, arguments, at)
@@ -71,11 +76,11 @@ class Calls:
             reads.list_folder(_folder(thread, arguments[0]))
         elif call in _CHANGES:
             for each in filter(None, map(path, _CHANGES[call])):
-                reads.change(each)
+                reads.change(self._changing(each))
                 if call == "rmdir" or (call == "unlinkat" and arguments[2] & _REMOVE_FOLDER):
                     reads.list_folder(each)
         elif call in _MOVES:
-            reads.move(*map(path, _MOVES[call]))
+            reads.move(*(self._changing(path(at)) for at in _MOVES[call]))
         elif call in _RUNS:
             self._run(path(_RUNS[call]))
         elif call == ptrace.LOADED:  # The kernel itself opens a script's interpreter.
@@ -84,7 +89,12 @@ class Calls:
             given = _memory(thread, arguments[1], 28)
             address = None if self._offline else _outside(given, self._others_ports)
             if address:
-                reads.gap = f"it connected to {address}"
+                self.connection = f"it connected to {address}"
+        elif call == "bind":
+            given = _memory(thread, arguments[1], min(arguments[2], 110))
+            name = os.fsdecode(given[2:].partition(b"\0")[0])
+            if name and given[:2] == struct.pack("H", socket.AF_UNIX):
+                self._changing(os.path.join(_folder(thread, _WORKING_FOLDER), name))
         elif call == "ptrace":
             raise Untraceable("it traces a process itself")
         else:
@@ -93,22 +103,35 @@ class Calls:
     def _look(self, thread: int, path: str) -> None:
         if path == KIND_ONLY:
             self._kind_only ^= {thread}
+        elif path == COLLECTED:
+            self.reads.named = set()
+        elif path.startswith(SIGNAL):
+            self._on_signal(path)
         elif path:
-            self._reads.look(path, KIND if thread in self._kind_only else CONTENT)
+            kind_only = thread in self._kind_only or path in self.reads.named
+            self.reads.look(path, KIND if kind_only else CONTENT)
+
+    def _changing(self, path: str) -> str:
+        if self.leftovers and path:
+            self.leftovers.note(path)
+        return path
 
     def _open(self, path: str, flags: int) -> None:
         if not path:
             return
         if flags & (_OVERWRITES | os.O_EXCL) == _OVERWRITES:
-            self._reads.overwrite(path)
+            self.reads.overwrite(self._changing(path))
         elif flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
-            self._reads.change(path)
+            self.reads.change(self._changing(path))
         else:
-            self._reads.look(path)
+            self.reads.look(path)
+            bytecode = self.reads.named and _BYTECODE.fullmatch(path)
+            if bytecode:  # It stands for its source, at which Python has only looked.
+                self.reads.look(f"{bytecode[1]}/{bytecode[2]}.py")
 
     def _run(self, path: str) -> None:
         if path:
-            self._reads.look(path)
+            self.reads.look(path)
             if os.geteuid() and os.path.exists(path) and os.stat(path).st_mode & stat.S_ISUID:
                 raise Untraceable(f"it runs {path} as another user")
 

@@ -10,10 +10,9 @@ import ctypes
 import os
 import signal
 import struct
-import sys
 from typing import Callable, Sequence
 
-from ..processes import become, exit_code
+from ..processes import exit_code
 
 # Each call's number on x86-64 and on Arm, which has none of the older ones.
 _NUMBERS = {
@@ -28,7 +27,7 @@ _NUMBERS = {
     "link": (86, None), "linkat": (265, 37), "symlink": (88, None), "symlinkat": (266, 36),
     "mknod": (133, None), "mknodat": (259, 33), "utimensat": (280, 88),
     "connect": (42, 203), "ptrace": (101, 117), "io_uring_setup": (425, 425),
-    "mount": (165, 40), "chroot": (161, 51),
+    "bind": (49, 200), "mount": (165, 40), "chroot": (161, 51),
 }  # fmt: skip
 # The column above, the name in seccomp, seccomp's own number, and where five arguments lie among
 # the registers.
@@ -49,6 +48,7 @@ _EVENT_EXEC, _EVENT_SECCOMP, _EVENT_STOP = 4, 7, 128
 _ALL_THREADS = 0x40000000
 _STOPPING = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _LOAD, _IF_EQUAL, _RETURN, _TRACE, _ALLOW = 0x20, 0x15, 0x06, 0x7FF00000, 0x7FFF0000
+_FOURTH_ARGUMENT, _EMPTY_PATH = 40, 0x1000
 _NO_NEW_PRIVILEGES, _SET_FILTER = 38, 1
 # Or a kernel before 5.16 would slow the tests down with a mitigation of Spectre.
 _ALLOW_SPECULATION = 4
@@ -62,23 +62,31 @@ _syscall.argtypes = [ctypes.c_long] * 4
 Observer = Callable[[int, str, Sequence[int]], None]
 
 
-def follow(command: list[str], observe: Observer) -> int:
-    """Run a command, and return its exit code. Where tracing is forbidden, it runs unobserved."""
-    machine = _MACHINES.get(os.uname().machine)
-    if not machine:
-        sys.exit(become(command))
-    column, architecture, seccomp, places = machine
+def fork() -> tuple[int, int]:
+    """Fork. Return the child's id, or 0 in the child, and the pipe between the two."""
     told, tell = os.pipe()
     child = os.fork()
-    if not child:
-        os.close(tell)
-        if os.read(told, 1):
-            _install(_filter(column, architecture), seccomp)
-        os._exit(become(command))
-    if _ptrace(_SEIZE, child, 0, _OPTIONS) == 0:
+    os.close(told if child else tell)
+    return child, tell if child else told
+
+
+def start_stopping(told: int) -> bool:
+    """In the child, stop at each call from now on. Return False where tracing is forbidden."""
+    seized = os.read(told, 1)
+    os.close(told)
+    if not seized:
+        return False
+    column, architecture, seccomp, _ = _MACHINES[os.uname().machine]
+    return _install(_filter(column, architecture), seccomp)
+
+
+def follow(child: int, tell: int, observe: Observer, threads: set[int]) -> int:
+    """Follow the child to its end, and return its exit code. `threads` are the ones alive."""
+    machine = _MACHINES.get(os.uname().machine)
+    if machine and _ptrace(_SEIZE, child, 0, _OPTIONS) == 0:
         os.write(tell, b".")
     os.close(tell)
-    return _serve(child, places, observe)
+    return _serve(child, machine[3] if machine else (), observe, threads)
 
 
 def _filter(column: int, architecture: int) -> bytes:
@@ -87,29 +95,34 @@ def _filter(column: int, architecture: int) -> bytes:
     program.append((_LOAD, 0, 0, 0))
     for name, numbers in _NUMBERS.items():
         if numbers[column] is not None:
-            program.append((_IF_EQUAL, 0, 1, numbers[column] or 0))
-            program.append((_RETURN, 0, 0, _TRACE | _CALLS.index(name)))
+            steps = [(_RETURN, 0, 0, _TRACE | _CALLS.index(name))]
+            if name == "newfstatat":  # With just this flag, it is some glibcs' `fstat`.
+                of_descriptor = [(_IF_EQUAL, 0, 1, _EMPTY_PATH), (_RETURN, 0, 0, _ALLOW)]
+                steps[:0] = [(_LOAD, 0, 0, _FOURTH_ARGUMENT), *of_descriptor]
+            program += [(_IF_EQUAL, 0, len(steps), numbers[column] or 0), *steps]
     program.append((_RETURN, 0, 0, _ALLOW))
     return b"".join(struct.pack("HBBI", *instruction) for instruction in program)
 
 
-def _install(program: bytes, seccomp: int) -> None:
+def _install(program: bytes, seccomp: int) -> bool:
     code = ctypes.create_string_buffer(program)
     head = ctypes.create_string_buffer(struct.pack("HP", len(program) // 8, ctypes.addressof(code)))
     _libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
-    _syscall(seccomp, _SET_FILTER, _ALLOW_SPECULATION, ctypes.addressof(head))
+    return not _syscall(seccomp, _SET_FILTER, _ALLOW_SPECULATION, ctypes.addressof(head))
 
 
-def _serve(child: int, places: Sequence[int], observe: Observer) -> int:
+def _serve(child: int, places: Sequence[int], observe: Observer, threads: set[int]) -> int:
     registers, message = (ctypes.c_ulong * 34)(), ctypes.c_ulong()
     where = (ctypes.c_ulong * 2)(ctypes.addressof(registers), ctypes.sizeof(registers))
     filtered = False
     while True:
         thread, status = os.waitpid(-1, _ALL_THREADS)
         if not os.WIFSTOPPED(status):
+            threads.discard(thread)
             if thread == child:
                 return exit_code(status)
             continue
+        threads.add(thread)
         event, number = status >> 16, os.WSTOPSIG(status)
         if event == _EVENT_SECCOMP:
             filtered = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 from contextlib import suppress
@@ -14,7 +15,7 @@ MOST_PATHS = 200_000
 _DEEPEST_LINK = 8
 
 
-def _beneath(folders: Sequence[str]) -> tuple[str, ...]:
+def beneath(folders: Sequence[str]) -> tuple[str, ...]:
     return tuple(os.path.join(folder, "") for folder in folders)
 
 
@@ -30,15 +31,18 @@ def _links_on(path: str, depth: int = 0) -> Iterator[str]:
 
 
 class Reads:
-    def __init__(self, project: Sequence[str], ours: str, private: Sequence[str] | None) -> None:
+    def __init__(
+        self, project: Sequence[str], ours: str, private: Sequence[str] | None, named: Sequence[str]
+    ) -> None:
         """Count the paths in the `project` folders, except hvd-ci's own, which `ours` matches.
 
         Other paths count unless they are `private`. None stands for a container, where all are.
         """
-        self._project, self._private = _beneath(project), _beneath(private or ())
+        self._project, self._private = beneath(project), beneath(private or ())
         self._in_container = private is None
         self._is_ours = re.compile(ours, re.DOTALL).match
         self._counted: dict[str, list[str]] = {}
+        self._real_folders: dict[str, str] = {}
         self._stamps: dict[str, str] = {}
         self._changed: set[str] = set()
         self._overwritten: set[str] = set()
@@ -49,6 +53,17 @@ class Reads:
         self.gap = ""
         # From then on, where a path leads is worked out anew each time.
         self.links_may_move = False
+        # Files that count by their kind until they are opened, such as pytest's arguments.
+        self.named = set(named)
+
+    def copy(self) -> Reads:
+        """Return a record that goes on from this one, for a fork."""
+        fork = copy.copy(self)
+        vars(fork).update({name: copy.copy(value) for name, value in vars(self).items()})
+        fork.states = {use: dict(paths) for use, paths in self.states.items()}
+        # A job may have moved a link.
+        fork._counted, fork._real_folders, fork.links_may_move = {}, {}, False
+        return fork
 
     def look(self, path: str, use: str = CONTENT) -> None:
         for each in self._counting(path):
@@ -98,12 +113,23 @@ class Reads:
                 self.gap = f"it used over {MOST_PATHS:,} paths"
                 return []
             # `..` after a link does not undo the link, so such a path cannot be shortened.
-            named, real = path if "/.." in path else os.path.normpath(path), os.path.realpath(path)
+            named, real = path if "/.." in path else os.path.normpath(path), self._real(path)
             for link in filter(self._counts, _links_on(path) if named != real else ()):
                 if link not in self.states[CONTENT]:
                     self.states[KIND].setdefault(link, states.state_of(KIND, link, self._digest))
-            self._counted[path] = list(filter(self._counts, dict.fromkeys((named, real))))
+            # Such a file, as /etc/mtab is, reads differently in each process.
+            both = () if real.startswith("/proc/") else dict.fromkeys((named, real))
+            self._counted[path] = list(filter(self._counts, both))
         return self._counted[path]
+
+    def _real(self, path: str) -> str:
+        """Resolve a path as `realpath` does, but each folder only once."""
+        folder, _, name = path.rpartition("/")
+        if self.links_may_move or name in ("", ".", "..") or os.path.islink(path):
+            return os.path.realpath(path)
+        if folder not in self._real_folders:
+            self._real_folders[folder] = self._real(folder or "/").rstrip("/")
+        return f"{self._real_folders[folder]}/{name}"
 
     def _counts(self, path: str) -> bool:
         folder = os.path.normpath(path) + "/"

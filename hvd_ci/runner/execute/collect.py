@@ -24,6 +24,8 @@ class _Collection:
     files: dict[str, list[str]] = field(default_factory=dict)
     dropped: dict[str, list[str]] = field(default_factory=dict)
     identities: list[dict[str, str]] = field(default_factory=list)
+    conftests: list[str] | None = None
+    imports: dict[str, list[str]] = field(default_factory=dict)
     # A plugin failed the session, though everything was collected.
     plugin_failed: bool = False
     # The errors and skips of collecting, by file.
@@ -92,22 +94,26 @@ def _split(
         return [{test: rank.get(test, UNKNOWN) for test in tests} for rank in ranks]
 
     units: dict[Unit, CollectedUnit] = {}
+    imports = _shared_imports(whole, collection)
     left_out = [file for file in collection.cases if file and not collection.files.get(file)]
     for file in sorted({*collection.files, *collection.cases}):
         tests, cases = collection.files.get(file, []), collection.cases.get(file, [])
+        any_unit = CollectedUnit(
+            left_out=left_out, conftests=collection.conftests, imports=imports.get(file, [])
+        )
         if whole.suite.split == "test" and tests and file not in unstable:
             for test in tests:
-                units[replace(whole, file=file, test=test)] = CollectedUnit(
-                    [test], left_out=left_out, identities=identities([test])
+                units[replace(whole, file=file, test=test)] = replace(
+                    any_unit, tests=[test], identities=identities([test])
                 )
             if cases:
                 units[replace(whole, file=file)] = CollectedUnit(cases=cases)
         else:
             deselected = collection.dropped.get(file, [])
-            units[replace(whole, file=file)] = CollectedUnit(
-                tests,
+            units[replace(whole, file=file)] = replace(
+                any_unit,
+                tests=tests,
                 dropped={test: collection.identities[0].get(test, UNKNOWN) for test in deselected},
-                left_out=left_out,
                 cases=cases,
                 identities=identities(tests),
                 divisible=file not in unstable,
@@ -118,6 +124,21 @@ def _split(
         unit = of_file[-1] if of_file else next(iter(units))
         units[unit].earlier_errors.append((rank, case))
     return units
+
+
+def _shared_imports(whole: Unit, collection: _Collection) -> dict[str, list[str]]:
+    """Return for each file the modules that all files with the same large packages import."""
+    alike = defaultdict(list)
+    for file, names in collection.imports.items():
+        alike[tuple(name for name in names if "." not in name)].append(file)
+    shared: dict[str, list[str]] = {}
+    for files in alike.values():
+        tests = sum(len(collection.files.get(file, ())) for file in files)
+        if (tests if _splits_files(whole) else len(files)) > 1:
+            first, *others = (collection.imports[file] for file in files)
+            common = set(first).intersection(*others)
+            shared |= dict.fromkeys(files, [name for name in first if name in common])  # noqa: RUF024
+    return shared
 
 
 def _collect(launcher: UnitLauncher) -> _Collection:
@@ -137,6 +158,8 @@ def _collect(launcher: UnitLauncher) -> _Collection:
                     collection.files[file] = collection.files.get(file) or tests
             collection.identities = [rank.identities for rank in result.ranks]
             collection.dropped = result.ranks[0].dropped
+            collection.conftests = result.ranks[0].conftests
+            collection.imports = result.ranks[0].imports
             codes = {rank.exit_code for rank in result.ranks}
             collection.plugin_failed = not collection.failures and not codes <= {0, 5}
             return collection

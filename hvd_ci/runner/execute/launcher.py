@@ -1,24 +1,41 @@
-"""Launch one unit, as often as collecting and retrying ask."""
+"""Launch one unit, as often as collecting and retrying ask, and as a fork where that is safe."""
 
 import json
+import os
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from hvd_ci.engines.protocol import Process
 from hvd_ci.guest.harness.protocol.job import Exchange, Job
+from hvd_ci.guest.harness.protocol.queue import LEARNING
 from hvd_ci.runner.context import RunContext
 from hvd_ci.runner.execute.commands import job_for, launch_for
 from hvd_ci.runner.execute.suite_resources import SuiteResources
+from hvd_ci.runner.launch.fork_servers import ForkServers
 from hvd_ci.runner.launch.secret_env import mask_for
-from hvd_ci.runner.launch.watch import LaunchContext, LaunchResult, run_launch
+from hvd_ci.runner.launch.watch import HARNESS, LaunchContext, LaunchResult, run_launch
+from hvd_ci.runner.plan.targets import workdir_of
 from hvd_ci.runner.plan.units import Unit
+from hvd_ci.runner.project.folders import folders_of, outermost
 from hvd_ci.runner.reuse import reads
 from hvd_ci.runner.reuse.reads import Reads
 from hvd_ci.support import processes, progress
 
+# A server learns from its first unit, and another unit may take that server meanwhile.
+_MOST_LESSONS = 2
+
 
 class UnitLauncher:
-    def __init__(self, run: RunContext, unit: Unit, image: str, gpus: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        run: RunContext,
+        unit: Unit,
+        image: str,
+        servers: ForkServers,
+        gpus: tuple[str, ...] = (),
+    ) -> None:
         self.run = run
         self.unit = unit
         self.gpus = gpus
@@ -30,6 +47,7 @@ class UnitLauncher:
         self.resources = SuiteResources()
         # What each of its launches has read.
         self.reads: list[Reads] = []
+        self._servers = servers
 
     @property
     def job(self) -> Job:
@@ -38,11 +56,22 @@ class UnitLauncher:
 
     def launch(self, title: str, job: Job) -> LaunchResult:
         """Run the job to its end, under this title in the unit's log."""
+        # Only a first launch is a fork. A later one must not get the same addresses and hash seed.
+        # A server is always traced, which would only slow a lone session that cannot be reused.
+        gains = job.listing or job.file is not None or not self._gap()
+        forks = not self.reads and gains and may_fork(self.unit)
         self.log(title)
-        result = self._launch(job)
-        if self.reads[-1].untraceable:
-            self.log(f"starting again with no record of what it reads, as {self.reads[-1].gap}")
-            result = self._launch(job)
+        result = self._as_fork(job) if forks else None
+        job = replace(job, imports=[])
+        while not result:
+            start = self.context.log.stat().st_size
+            result = self._anew(job)
+            if self.reads[-1].untraceable:
+                self.log(f"starting again with no record of what it reads, as {self.reads[-1].gap}")
+                result = None
+            elif result.refusal and not result.cancelled:
+                self._start_again(start, f"with the whole suite in sight, as {result.refusal}")
+                job, result = replace(job, conftests=None), None
         return result
 
     def log(self, text: str) -> None:
@@ -52,27 +81,106 @@ class UnitLauncher:
     def say(self, text: str) -> None:
         progress.step(self.unit.cell.name, f"{self.unit.title}: {text}")
 
-    def _launch(self, job: Job) -> LaunchResult:
-        run, unit = self.run, self.unit
-        gap = next((each.gap for each in self.reads if each.untraceable), _why_untraced(unit))
-        traced = unit.uses_project and not gap
+    def _as_fork(self, job: Job) -> LaunchResult | None:
+        """Run the job in a fork server. Return None if it needs a launch of its own."""
+        servers, suite_run, wanted, lessons = self._servers, self.unit.suite_run, job.imports, 0
+        key = outermost([*self.resources.folders, *folders_of(self.run.matrix, self.unit)])
+        while servers.can_serve(suite_run):
+            job = replace(job, imports=servers.to_preload(suite_run, wanted))
+            start = self.context.log.stat().st_size
+            with (
+                servers.one_for(suite_run, key, job.imports, self._start_server) as server,
+                server.next_exchange() as exchange,
+            ):
+                result = self._watch(job, exchange, lambda: server.fork(exchange), traced=True)
+                server.reusable, unsafe = self.reads[-1].left_no_trace, server.unsafe_import()
+            rank = result.ranks[0]
+            if result.cancelled:
+                return result
+            if self.reads[-1].untraceable:
+                self.log(f"starting again with no record of what it reads, as {self.reads[-1].gap}")
+                return None
+            if unsafe:
+                servers.note_unsafe(suite_run, unsafe[0])
+                why = f"with fewer imports preloaded, as {unsafe[0]} {unsafe[1]}"
+            elif result.refusal == LEARNING and (lessons := lessons + 1) <= _MOST_LESSONS:
+                why = ""
+            elif job.imports and (result.refusal or rank.collected is None):
+                servers.note_offer(suite_run, job.imports, taken=False)
+                why = f"with nothing preloaded, as {result.refusal or 'it ended before its tests'}"
+                wanted = []
+            elif rank.began is None or result.refusal:
+                if rank.began is None:
+                    servers.note_unable(suite_run)
+                self._start_again(start, "")
+                return None
+            else:
+                servers.note_offer(suite_run, job.imports, taken=True)
+                return result
+            self._start_again(start, why)
+        return None
+
+    def _start_again(self, log_start: int, how: str) -> None:
+        """Forget a launch that ran no test."""
+        os.truncate(self.context.log, log_start)
+        self.reads.pop()
+        if how:
+            self.log(f"starting again {how}")
+
+    def _start_server(self, exchange: Exchange) -> Process:
+        exchange.write_job(self.job)
+        # It starts its tracer itself.
+        argv = (*HARNESS, "serve", str(exchange.folder))
+        return self._start(exchange, hosts=1, traced=True, argv=argv)
+
+    def _anew(self, job: Job) -> LaunchResult:
+        traced = self.unit.uses_project and not self._gap()
         # The exchange holds what ranks print, with no value hidden, so it stays out of the results.
         with processes.scratch() as folder:
             exchange = Exchange(folder.resolve())
-            launch = launch_for(
-                run.matrix, unit, exchange, self.gpus, self.resources, traced=traced
+            return self._watch(
+                job, exchange, lambda: self._start(exchange, job.hosts, traced), traced
             )
-            if traced:
-                reads.write_request(exchange, launch, run.files, run.executor.in_containers)
-            context = replace(self.context, runner=run.executor.runner(job.hosts))
-            limit, mask = unit.suite.timeout_seconds, mask_for(unit.suite)
-            result = run_launch(context, launch, exchange, job, limit, mask)
-            self.reads.append(reads.read_answer(exchange) if traced else Reads(gap=gap))
-            if settings := next((rank.coverage for rank in result.ranks if rank.coverage), None):
-                parts = (p for p in exchange.coverage_parts() if not p.name.endswith("-journal"))
-                measured = map(Path.read_bytes, parts)
-                run.folder.write_coverage(unit, json.dumps(settings).encode(), measured)
-            return result
+
+    def _start(
+        self, exchange: Exchange, hosts: int, traced: bool, argv: tuple[str, ...] = ()
+    ) -> Process:
+        run, unit = self.run, self.unit
+        launch = launch_for(
+            run.matrix, unit, exchange, self.gpus, self.resources, argv, traced and not argv
+        )
+        if traced:
+            workdir = workdir_of(run.matrix, unit.suite)
+            files = (*unit.targets.paths, *unit.targets.likely_files)
+            named = [f"{workdir}/{each.partition('::')[0]}" for each in files]
+            reads.write_request(exchange, launch, run.files, run.executor.in_containers, named)
+        return run.executor.runner(hosts).start(self.context.image, launch, exchange.log)
+
+    def _watch(
+        self, job: Job, exchange: Exchange, start: Callable[[], Process], traced: bool
+    ) -> LaunchResult:
+        unit, gap = self.unit, self._gap()
+        limit, mask = unit.suite.timeout_seconds, mask_for(unit.suite)
+        result = run_launch(self.context, start, exchange, job, limit, mask)
+        read = reads.read_answer(exchange) if traced else Reads()
+        self.reads.append(read.model_copy(update={"gap": gap}) if gap else read)
+        settings = next((rank.coverage for rank in result.ranks if rank.coverage), None)
+        if settings and not result.refusal:
+            parts = (p for p in exchange.coverage_parts() if not p.name.endswith("-journal"))
+            measured = map(Path.read_bytes, parts)
+            self.run.folder.write_coverage(unit, json.dumps(settings).encode(), measured)
+        return result
+
+    def _gap(self) -> str:
+        """Return why what the unit reads cannot make a pass reusable, if that is known already."""
+        return next((each.gap for each in self.reads if each.untraceable), _why_untraced(self.unit))
+
+
+def may_fork(unit: Unit) -> bool:
+    """Return whether the unit is one plain process. A launcher, CUDA and `setup` need a launch."""
+    suite = unit.suite
+    alone = not (unit.launcher or unit.gpus or suite.setup or suite.builtin or suite.hosts > 1)
+    return alone and bool(suite.pytest)
 
 
 def _why_untraced(unit: Unit) -> str:

@@ -1,25 +1,29 @@
-"""Build a wheel of each project that a cell's `pip` names, once for a run."""
+"""Build a wheel of each project that a cell's `pip` names, unless a stored one still holds."""
 
 import json
 import re
 import zipfile
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from hvd_ci.engines.protocol import Launch
+from hvd_ci.engines.protocol import Launch, Mount
+from hvd_ci.guest.harness.protocol.job import Exchange
 from hvd_ci.matrix.axes import Device
-from hvd_ci.matrix.model import Cell, Matrix
+from hvd_ci.matrix.model import Cell, Matrix, Project
 from hvd_ci.recipe.steps.requirements_check import roots_and_overrides
 from hvd_ci.runner.launch.watch import LaunchContext, tail, wait_for
 from hvd_ci.runner.project.build_copy import copy_project
 from hvd_ci.runner.project.folders import sources_of
-from hvd_ci.support import digests, progress
+from hvd_ci.runner.reuse import reads
+from hvd_ci.runner.reuse.wheels import Built, WheelStore
+from hvd_ci.support import digests, processes, progress
 from hvd_ci.support.errors import Failed
-from hvd_ci.support.files import GUEST, cache_folder, remove_tree
+from hvd_ci.support.files import GUEST, cache_folder
 
 PROJECT_PROGRAM = ("python", str(GUEST / "run.py"), "project")
+_LOG = "output.log"
 # pip ends with lines of its own, which only point to what the backend or the compiler said.
 _REASON = re.compile(r"(?m)^\s*(\S*(?:Error|Exception)\b:.*|.*(?:error|ERROR): .*)$")
 _NO_REASON = re.compile(
@@ -52,56 +56,117 @@ def prepare(
     folder: Path,
     seconds: float,
     results: Sequence[Path],
-    to_ship: bool,
+    store: WheelStore | None,
 ) -> ProjectWheels:
-    """Build the wheels in `folder`, which must be empty and last for the run."""
-    wheels, work = folder / "wheels", folder / "work"
-    wheels.mkdir()
-    sources = sources_of(matrix, cell)
-    extras: dict[Path, tuple[str, ...]] = {}
-    data = (Path(d.folder).expanduser() for s in matrix.suites for d in s.data if d.folder)
-    not_source = {*((matrix.root / each).resolve() for each in data), *results, cache_folder()}
-    try:
-        for at, project in enumerate(cell.requested.projects):
-            named = project.path
-            if (source := (matrix.root / named).resolve()) in sources.values():
-                continue  # It is in the image already.
-            before = set(wheels.iterdir())
-            progress.step(cell.name, f"building the project {named}")
-            copy = copy_project(source, matrix.root, work / str(at), {*not_source, folder}, to_ship)
-            request = (str(wheels), str(copy.folder), str(copy.top), copy.archival)
+    """Put the wheels into `folder`, which must be empty and last for the run.
+
+    With no `store` they are to be shipped, and get no file that git ignores.
+    """
+    compiled = sources_of(matrix, cell)
+    folders = {each: (matrix.root / each.path).resolve() for each in cell.requested.projects}
+    editable = tuple(source for each, source in folders.items() if each.editable)
+    # One that is compiled is in the image already.
+    folders = {each: source for each, source in folders.items() if source not in compiled.values()}
+    if not folders:
+        return ProjectWheels(None, compiled, editable, digests.of_json({}))
+    builder = _Builder(matrix, cell, context, folder, seconds, results, store)
+    built = (store and store.take(builder.wheels)) or builder.build(folders)
+    sources = compiled | {name: Path(source) for name, source in built.sources.items()}
+    return ProjectWheels(builder.wheels, sources, editable, built.digest)
+
+
+@dataclass(frozen=True)
+class _Builder:
+    matrix: Matrix
+    cell: Cell
+    context: LaunchContext
+    folder: Path
+    seconds: float
+    results: Sequence[Path]
+    store: WheelStore | None
+
+    @property
+    def wheels(self) -> Path:
+        return self.folder / "wheels"
+
+    def build(self, folders: Mapping[Project, Path]) -> Built:
+        built = Built()
+        extras: dict[Path, tuple[str, ...]] = {}
+        self.wheels.mkdir()
+        for project, source in folders.items():
+            before = set(self.wheels.iterdir())
+            progress.step(self.cell.name, f"building the project {project.path}")
+            self._build_one(project.path, source, built, quickly=bool(self.store))
+            for wheel in set(self.wheels.iterdir()) - before:
+                built.sources[wheel.name.partition("-")[0]] = str(source)
+                extras[wheel] = project.extras
+        self._check_and_unpack(extras)
+        built.digest = digests.of_json(
+            {each.name: _content_digest(each) for each in sorted(extras)}
+        )
+        if self.store:
+            self.store.add(self.wheels, built)
+        return built
+
+    def _build_one(self, named: str, source: Path, built: Built, quickly: bool) -> None:
+        """Build in a copy. Done `quickly`, the build is traced, and large folders are linked."""
+        matrix, store = self.matrix, self.store if quickly else None
+        data = (Path(d.folder).expanduser() for s in matrix.suites for d in s.data if d.folder)
+        linked = {*((matrix.root / each).resolve() for each in data), *self.results, cache_folder()}
+        with processes.scratch(self.folder) as work:
+            began = work.stat().st_ctime_ns
+            copy = copy_project(
+                source, matrix.root, work / "copy", {*linked, self.folder},
+                to_ship=not self.store, link_data_sets=bool(store and store.can_mount),
+            )  # fmt: skip
+            request = (str(self.wheels), str(copy.folder), str(copy.top), copy.archival)
             launch = Launch(
                 argv=(*PROJECT_PROGRAM, "build", *request),
-                workdir=folder,
-                env=dict(cell.env),
-                writable=(folder,),
+                workdir=self.folder,
+                env=dict(self.cell.env),
+                writable=(self.folder,),
                 readable=copy.needs,
-                compiles=cell.device is Device.CPU,
+                mounts=tuple(Mount(each, each) for each in copy.data_sets),
+                compiles=self.cell.device is Device.CPU,
             )
-            if failure := _why_failed(launch, replace(context, log=folder / f"{at}.log"), seconds):
-                where = matrix.place(cell, "pip", "extra-pip")
-                raise NotInstallable(
-                    f"{where}: pip cannot install the project {named}: {failure}",
-                    "It is built with no network, by what its `build-system.requires` names. "
-                    "Correct the project, or add what it lacks to the cell's `pip` or `apt`.",
-                    tail(folder / f"{at}.log").replace(str(copy.folder), str(source)),
-                )
-            for wheel in set(wheels.iterdir()) - before:
-                sources[wheel.name.partition("-")[0]] = source
-                extras[wheel] = project.extras
-    finally:
-        remove_tree(work)
-    if extras:
-        _check_requirements(
-            matrix, cell, extras, replace(context, log=folder / "check.log"), seconds
-        )
-    editable = (matrix.root / each.path for each in cell.requested.projects if each.editable)
-    return ProjectWheels(
-        wheels if extras else None,
-        sources,
-        tuple(each.resolve() for each in editable),
-        digests.of_json({wheel.name: _content_digest(wheel) for wheel in sorted(extras)}),
-    )
+            failure = self._why_failed(store.traced(launch, copy, work) if store else launch, work)
+            read = reads.read_answer(Exchange(work))
+            output = tail(work / _LOG).replace(str(copy.folder), str(source))
+            if self.store and not failure:
+                self.store.note(built, copy, read, began)
+        if failure and (read.untraceable or copy.data_sets) and not self.context.cancelled.is_set():
+            self._build_one(named, source, built, quickly=False)
+        elif failure:
+            raise NotInstallable(
+                f"{self._place}: pip cannot install the project {named}: {failure}",
+                "It is built with no network, by what its `build-system.requires` names. "
+                "Correct the project, or add what it lacks to the cell's `pip` or `apt`.",
+                output,
+            )
+
+    def _check_and_unpack(self, extras: Mapping[Path, Sequence[str]]) -> None:
+        wanted = {str(wheel): names for wheel, names in extras.items()}
+        request = json.dumps([wanted, *roots_and_overrides(self.cell)])
+        argv = (*PROJECT_PROGRAM, "check", request, str(self.wheels) if self.store else "")
+        if failure := self._why_failed(Launch(argv, writable=(self.wheels,)), self.folder):
+            raise NotInstallable(
+                f"{self._place}: the project does not fit the lock: {failure}",
+                f"Its requirements have changed. Run `hvd-ci lock --upgrade {self.cell.name}`.",
+                "",
+            )
+
+    @property
+    def _place(self) -> str:
+        return self.matrix.place(self.cell, "pip", "extra-pip")
+
+    def _why_failed(self, launch: Launch, logs: Path) -> str | None:
+        """Run a launch, and return why it failed, if it did."""
+        context = self.context
+        with closing(context.runner.start(context.image, launch, logs / _LOG)) as process:
+            code = wait_for(process, self.seconds, context.cancelled)
+        if code is None:
+            return f"its build timed out after {self.seconds:g} s"
+        return reason_in(tail(logs / _LOG)) if code else None
 
 
 def _content_digest(wheel: Path) -> str:
@@ -113,33 +178,6 @@ def _content_digest(wheel: Path) -> str:
             if not each.filename.endswith(".dist-info/RECORD")
         }
     return digests.of_json(sorted(files.items()))
-
-
-def _check_requirements(
-    matrix: Matrix,
-    cell: Cell,
-    extras: Mapping[Path, Sequence[str]],
-    context: LaunchContext,
-    seconds: float,
-) -> None:
-    request = [{str(wheel): names for wheel, names in extras.items()}, *roots_and_overrides(cell)]
-    launch = Launch((*PROJECT_PROGRAM, "check", json.dumps(request)), readable=tuple(extras))
-    if failure := _why_failed(launch, context, seconds):
-        where = matrix.place(cell, "pip", "extra-pip")
-        raise NotInstallable(
-            f"{where}: the project does not fit the lock: {failure}",
-            f"Its requirements have changed. Run `hvd-ci lock --upgrade {cell.name}`.",
-            "",
-        )
-
-
-def _why_failed(launch: Launch, context: LaunchContext, seconds: float) -> str | None:
-    """Run a launch, and return why it failed, if it did."""
-    with closing(context.runner.start(context.image, launch, context.log)) as process:
-        code = wait_for(process, seconds, context.cancelled)
-    if code is None:
-        return f"its build timed out after {seconds:g} s"
-    return reason_in(tail(context.log)) if code else None
 
 
 def reason_in(output: str) -> str:

@@ -123,10 +123,15 @@ class RetryLoop:
     def _launch(self, wanted: list[str] | None, will_retry: bool) -> LaunchResult:
         collected = self._collected or CollectedUnit()
         is_first = not (self._collected or self._attempts)
+        # An error of collecting would look like a shortcut that has not worked.
+        plain = CollectedUnit() if collected.had_failure else collected
         job = replace(
             self._launcher.job,
             file=self._unit.file if self._collected else None,
             left_out=collected.left_out,
+            conftests=plain.conftests,
+            expected=len(collected.tests),
+            imports=plain.imports,
             dropped=collected.dropped,
             only=wanted or self._only,
             picked=list(self._launcher.run.options.tests),

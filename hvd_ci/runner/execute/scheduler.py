@@ -15,6 +15,8 @@ from hvd_ci.support.capacity import Cores
 
 # Another process gives no sign when it frees a GPU.
 _RETRY_SECONDS = 0.2
+# A longer unit loses little by starting a fork server of its own.
+_SHORT_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,10 @@ class Scheduler:
         work: Callable[[Unit, tuple[str, ...]], None],
         cancelled: threading.Event,
         views: Views,
+        server_of: Callable[[Unit], Hashable] = lambda _: None,
     ) -> None:
+        self._server_of = server_of
+        self._places: dict[Unit, tuple[bool, float, str, float]] = {}
         self._machine = machine
         self._timings = timings
         self._work = work
@@ -72,11 +77,20 @@ class Scheduler:
         with self._changed:
             self._waiting += units
             self._left.update(unit.suite_run for unit in units)
-            # Collections come first, since the longest unit may be in one.
-            self._waiting.sort(
-                key=lambda unit: (not unit.uncollected, -self._timings.estimate(unit))
-            )
+            self._place(units)
+            self._waiting.sort(key=self._places.__getitem__)
             self._changed.notify_all()
+
+    def _place(self, units: Sequence[Unit]) -> None:
+        """Give each unit its place in the queue. Short ones that share a server stay together."""
+        first: dict[Hashable, float] = {}
+        for seconds, unit in sorted(
+            ((self._timings.estimate(u), u) for u in units), key=lambda it: -it[0]
+        ):
+            server = self._server_of(unit) if seconds < _SHORT_SECONDS else None
+            as_long_as = first.setdefault(server, seconds) if server else seconds
+            # Collections come first, since the longest unit may be in one.
+            self._places[unit] = (not unit.uncollected, -as_long_as, str(server or ""), -seconds)
 
     def finish(self) -> None:
         """Wait for every unit, and raise what stopped the run, if anything did."""

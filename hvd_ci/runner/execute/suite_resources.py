@@ -18,6 +18,7 @@ from hvd_ci.runner.plan.units import Unit
 from hvd_ci.runner.project import data
 from hvd_ci.runner.project.data_copies import DataCopies
 from hvd_ci.runner.project.folders import ProjectFiles
+from hvd_ci.runner.reuse.wheels import WheelStore
 from hvd_ci.support import processes
 from hvd_ci.support.errors import HvdCiError
 
@@ -98,8 +99,16 @@ class ResourceProvider:
         if cell.name not in self._projects:
             folder = self._held.enter_context(processes.scratch()).resolve()
             seconds = max(Suite.timeout_seconds, *(s.timeout_seconds for s in self._matrix.suites))
+            root = self._matrix.root.resolve()
+            store = WheelStore(root, cell, context, self._files, self._can_mount)
             self._projects[cell.name] = prepare(
-                self._matrix, cell, context, folder, seconds, self._results, self._to_ship
+                self._matrix,
+                cell,
+                context,
+                folder,
+                seconds,
+                self._results,
+                None if self._to_ship else store,
             )
 
     def _run_unless_failed(self, key: Hashable, action: Callable[[], None]) -> None:

@@ -5,7 +5,7 @@ has collected comes back to `_submit` as its units, from that thread.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,12 +13,13 @@ from hvd_ci.build.result import BuildResult
 from hvd_ci.engines.protocol import CannotMount
 from hvd_ci.runner.context import RunContext
 from hvd_ci.runner.execute.collect import collect_suite
-from hvd_ci.runner.execute.launcher import UnitLauncher
+from hvd_ci.runner.execute.launcher import UnitLauncher, may_fork
 from hvd_ci.runner.execute.retries import RetryLoop, UsesXdist
 from hvd_ci.runner.execute.scheduler import Machine, Scheduler
 from hvd_ci.runner.execute.suite_resources import ResourceError, ResourceProvider
 from hvd_ci.runner.gpu.architectures import GpuSupport, gpu_support
 from hvd_ci.runner.gpu.visibility import GpuVisibility
+from hvd_ci.runner.launch.fork_servers import ForkServers
 from hvd_ci.runner.model import Status, UnitResult
 from hvd_ci.runner.plan.collected import CollectedSuite
 from hvd_ci.runner.plan.run_plan import RunPlan
@@ -46,9 +47,11 @@ class UnitRunner:
         self._machine = machine
         self._reuse = Reuse(run, provider.data_of)
         self._visibility = GpuVisibility()
-        self._views = Views(run.matrix, run.files, run.executor.can_mount())
-        timings = plan.selection.timings
-        self._scheduler = Scheduler(machine, timings, self._work, run.cancelled, self._views)
+        self._servers = ForkServers(machine.cores.total)
+        self._views = Views(run.matrix, run.files, run.executor.can_mount(), self._servers.end)
+        self._scheduler = Scheduler(
+            machine, plan.selection.timings, self._work, run.cancelled, self._views, self._server_of
+        )
 
     def start_cell(self, build: BuildResult) -> None:
         """Start the units of a cell that has just been built, and record those that cannot run."""
@@ -173,7 +176,12 @@ class UnitRunner:
 
     def _launcher(self, unit: Unit, gpus: tuple[str, ...] = ()) -> UnitLauncher:
         image = self._recorder.builds[unit.cell.name].image
-        return UnitLauncher(self._run, unit, str(image), gpus)
+        return UnitLauncher(self._run, unit, str(image), self._servers, gpus)
+
+    def _server_of(self, unit: Unit) -> Hashable:
+        """Return what the units that can share a fork server have in common."""
+        collected = self._plan.collected(unit)
+        return (unit.suite_run, *collected.imports) if collected and may_fork(unit) else None
 
     def _make_reuse_key(self, launcher: UnitLauncher) -> None:
         unit, build = launcher.unit, self._recorder.builds[launcher.unit.cell.name]

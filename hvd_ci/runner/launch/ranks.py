@@ -67,10 +67,14 @@ class Rank:
         self.identities: dict[str, str] = {}
         # pytest's settings ask for xdist, so it ran nothing.
         self.parallel = False
-        # These three are set only by a launch that does nothing but collect.
+        # Why it gave up a shortcut before any test.
+        self.refusal = ""
+        # These five are set only by a launch that does nothing but collect.
         self.collecting: Collecting | None = None
         self.tests_by_file: dict[str, list[str]] | None = None
         self.dropped: dict[str, list[str]] = {}
+        self.conftests: list[str] | None = None
+        self.imports: dict[str, list[str]] = {}
         # pytest-cov's settings.
         self.coverage: dict[str, Any] | None = None
         # It came to the end of its tests; its failed tests do not count in its exit code.
@@ -93,6 +97,10 @@ class Rank:
                     self.collecting = Collecting(**event) if event["file"] else None
                 case "listed":
                     self.tests_by_file, self.dropped = event["files"], event["dropped"]
+                case "surveyed":
+                    self.conftests, self.imports = event["conftests"], event["imports"]
+                case "refused":
+                    self.refusal = event["reason"]
                 case "collected":
                     self.collected = event["tests"]
                     self._known = set(event["tests"])

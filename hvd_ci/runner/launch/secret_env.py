@@ -46,10 +46,10 @@ def start_masked(
         raw = held.enter_context(processes.scratch()) / log.name
         raw.touch()
         log.touch()
-        return _MaskedProcess(engine.start(image, launch, raw), raw, log, mask, held.pop_all())
+        return MaskedProcess(engine.start(image, launch, raw), raw, log, mask, held.pop_all())
 
 
-class _MaskedProcess:
+class MaskedProcess:
     """A process that writes to a private file, which each wait copies to the log."""
 
     def __init__(self, process: Process, raw: Path, log: Path, mask: Mask, held: ExitStack) -> None:

@@ -4,18 +4,18 @@ import fcntl
 import re
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hvd_ci.engines.protocol import CommandRunner, Launch, Process
+from hvd_ci.engines.protocol import CommandRunner, Process
 from hvd_ci.guest.harness.protocol.job import Exchange, Job
 from hvd_ci.guest.harness.protocol.journal import describe_exit
 from hvd_ci.guest.harness.protocol.masking import Mask
 from hvd_ci.runner.launch.ranks import Rank
-from hvd_ci.runner.launch.secret_env import start_masked
+from hvd_ci.runner.launch.secret_env import MaskedProcess
 from hvd_ci.support.files import GUEST
 
 HARNESS = ("python", str(GUEST / "run.py"), "harness")
@@ -62,6 +62,11 @@ class LaunchResult:
         return self.stop is not None and self.stop.kind == "timeout"
 
     @property
+    def refusal(self) -> str:
+        """Return why the launch gave up a shortcut, and ran no test."""
+        return next((rank.refusal for rank in self.ranks if rank.refusal), "")
+
+    @property
     def cancelled(self) -> bool:
         return self.stop is not None and self.stop.kind == "cancelled"
 
@@ -77,15 +82,21 @@ class LaunchContext:
 
 
 def run_launch(
-    context: LaunchContext, launch: Launch, exchange: Exchange, job: Job, limit: float, mask: Mask
+    context: LaunchContext,
+    start: Callable[[], Process],
+    exchange: Exchange,
+    job: Job,
+    limit: float,
+    mask: Mask,
 ) -> LaunchResult:
-    """Start a launch, and watch it until it ends or has taken `limit` seconds."""
+    """Start a launch that prints to the exchange's log, and watch it for up to `limit` seconds."""
     exchange.write_job(job)
+    exchange.log.touch()
     ranks = [Rank(exchange, number, job.command is None, mask) for number in range(job.ranks)]
     log_start, kills_before = context.log.stat().st_size, _oom_kills()
     with exchange.runner_lock.open("wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        process = start_masked(context.runner, context.image, launch, context.log, mask)
+        process = MaskedProcess(start(), exchange.log, context.log, mask, ExitStack())
         with closing(process):
             stop = _watch(process, ranks, limit, context.cancelled)
             if stop and any(rank.began for rank in ranks):

@@ -25,6 +25,10 @@ class CollectedUnit:
     identities: list[dict[str, str]] = field(default_factory=list)
     # Its ids mean the same tests in every process.
     divisible: bool = True
+    # The suite's conftest files, which are all that the unit needs of the other folders.
+    conftests: list[str] | None = None
+    # The large installed modules that it imports first, as other units do.
+    imports: list[str] = field(default_factory=list)
 
     @property
     def had_failure(self) -> bool:

@@ -3,15 +3,15 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from hvd_ci.matrix.model import Matrix, Suite
-from hvd_ci.sources.files import is_environment, list_files, pass_over
+from hvd_ci.sources.files import entries_in, is_environment, pass_over
 from hvd_ci.support.errors import BadInput
 
 _NEVER_GLOBBED = ("conftest.py", "__pycache__")
+_TEST_FILE = re.compile(r"(test_.*|.*_test)\.py", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def find_targets(matrix: Matrix, suite: Suite) -> Targets:
         likely_files=tuple(
             os.path.relpath(file, workdir)
             for place in places
-            for file in _likely_files(workdir / place)
+            for file in likely_test_files(workdir / place)
         ),
     )
 
@@ -82,14 +82,14 @@ def _inside_another(target: str, named: dict[str, bool]) -> bool:
     return bool(separator) and file in named
 
 
-def _likely_files(target: Path) -> Iterator[Path]:
+def likely_test_files(target: Path) -> list[Path]:
     """Guess the test files, to weigh a suite before pytest has collected it."""
 
-    def enter(folder: Path) -> bool:
+    def enter(folder: os.DirEntry[str]) -> bool:
         is_passed_over = folder.name.startswith(".") or folder.name in ("build", "dist")
-        return not (is_passed_over or is_environment(folder))
+        return not (is_passed_over or is_environment(Path(folder)))
 
-    for path in list_files(target, enter=enter, on_error=pass_over):
-        is_test = path.match("test_*.py") or path.match("*_test.py")
-        if (is_test or path == target) and path.is_file():
-            yield path
+    if target.is_file():
+        return [target]
+    named = (it for it in entries_in(target, enter, pass_over) if _TEST_FILE.fullmatch(it.name))
+    return sorted(Path(entry) for entry in named if os.path.isfile(entry))  # noqa: PTH113

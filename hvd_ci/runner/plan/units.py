@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from hvd_ci import packages
@@ -48,6 +49,9 @@ class Unit:
     builtin: Path | None = None
     # It runs as one process, which starts the ranks.
     starts_own_ranks: bool = False
+
+    def __hash__(self) -> int:
+        return hash((self.cell.name, self.name))  # A whole cell and suite take long.
 
     @property
     def reporting_ranks(self) -> int:
@@ -110,7 +114,7 @@ class Unit:
     def undivided(self) -> "Unit":
         return replace(self, part=None, tests=())
 
-    @property
+    @cached_property
     def name(self) -> str:
         """Return a name that is unique in its cell, and safe for a folder and a shell."""
         parts = (self.suite_label, self.launcher or "", self.location)

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from hvd_ci.recipe.images import images_dir
 from hvd_ci.results import ownership
-from hvd_ci.sources.files import is_tool_output, list_files, pass_over
+from hvd_ci.sources.files import entries_in, is_tool_output, list_files, pass_over
 from hvd_ci.support import git
 
 # Larger files are linked: a build only reads them, and they may be data sets.
-_LARGEST_COPIED = 2**20
+LARGEST_COPIED = 2**20
+# So is an untracked folder that has more than this to copy.
+_MOST_FILES, _MOST_BYTES = 1000, 2**25
 # What setuptools leaves in build/, and would put into the next wheel.
 _STALE_IN_BUILD = re.compile(r"(lib|temp|bdist|scripts)([.-].*)?")
 
@@ -25,14 +27,21 @@ class ProjectCopy:
     folder: Path
     # The outermost folder of the copy, which has the .git if there is one.
     top: Path
-    # The originals that the copy leads to.
+    # The originals that the copy leads to. The first is that of `top`.
     needs: tuple[Path, ...]
+    # The large folders that were linked, and that a build must not write to.
+    data_sets: tuple[Path, ...] = ()
     # A .git_archival.txt for a cell that has no git. Empty if there is no commit.
     archival: str = ""
 
 
 def copy_project(
-    project: Path, root: Path, into: Path, linked: Collection[Path], to_ship: bool = False
+    project: Path,
+    root: Path,
+    into: Path,
+    linked: Collection[Path],
+    to_ship: bool = False,
+    link_data_sets: bool = False,
 ) -> ProjectCopy:
     """Copy the project, and link `linked` and all around it in its repository or `root`.
 
@@ -43,14 +52,56 @@ def copy_project(
     top = Path(repository) if repository else outermost
     copy = into / (top.name or "project")
     folder = copy / project.relative_to(top)
-    _copy(project, folder, linked, gitignore=root if to_ship else None)
+    data_sets = tuple(_data_sets(project, linked)) if link_data_sets and not to_ship else ()
+    _copy(project, folder, {*linked, *data_sets}, gitignore=root if to_ship else None)
     for level in project.relative_to(top).parents:
         for entry in (top / level).iterdir():
             if entry.name != ".git" and not (copy / level / entry.name).exists():
                 (copy / level / entry.name).symlink_to(entry)
     if not repository:
-        return ProjectCopy(folder, copy, (top,))
-    return ProjectCopy(folder, copy, (top, _share_history(top, copy)), _archival(top))
+        return ProjectCopy(folder, copy, (top,), data_sets)
+    return ProjectCopy(folder, copy, (top, _share_history(top, copy)), data_sets, _archival(top))
+
+
+def history_of(top: Path) -> str:
+    """Return what a version that is taken from git can depend on."""
+    return _archival(top) + git.ask(top, "--no-optional-locks", "status", "--porcelain", "-uno")
+
+
+def _data_sets(project: Path, linked: Collection[Path]) -> list[Path]:
+    """Find the large folders that git does not track, and that are no part of a package."""
+    names = git.ask(project, "ls-files", "-z").split("\0")
+    parents = {name.rpartition("/")[0] for name in names}
+    tracked = {project / up for each in parents for up in (Path(each), *Path(each).parents)}
+    found, waiting = [], [project]
+    while waiting:
+        inside = entries_in(waiting.pop(), enter=lambda _: False, on_error=pass_over)
+        for folder in (Path(each) for each in inside if each.is_dir(follow_symlinks=False)):
+            if folder in linked or is_tool_output(folder) or _is_package(folder):
+                continue
+            # Backends write into build/.
+            if folder in tracked or folder.name == "build" or (large := _is_large(folder)) is None:
+                waiting.append(folder)
+            elif large:
+                found.append(folder)
+    return found
+
+
+def _is_package(folder: Path) -> bool:
+    return os.path.lexists(folder / "__init__.py")
+
+
+def _is_large(folder: Path) -> bool | None:
+    """Return whether a folder is too large to copy, or None if a package turns up in it."""
+    size = 0
+    for count, entry in enumerate(entries_in(folder, on_error=pass_over)):
+        if entry.name == "__init__.py":
+            return None
+        with suppress(OSError):
+            size += min(entry.stat(follow_symlinks=False).st_size, LARGEST_COPIED)
+        if count > _MOST_FILES or size > _MOST_BYTES:
+            return True
+    return False
 
 
 def _copy(project: Path, folder: Path, linked: Collection[Path], gitignore: Path | None) -> None:
@@ -91,7 +142,7 @@ def _is_stale(path: Path) -> bool:
 def _may_be_data(file: Path) -> bool:
     """Return whether a file may be linked. A build writes over sources and compiled files."""
     compiled = file.suffix in (".so", ".a", ".o", ".c", ".cc", ".cpp", ".h", ".py")
-    return not compiled and file.stat().st_size > _LARGEST_COPIED
+    return not compiled and file.stat().st_size > LARGEST_COPIED
 
 
 def _share_history(top: Path, copy: Path) -> Path:

@@ -10,9 +10,10 @@ import stat
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
+from itertools import chain, filterfalse
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -23,7 +24,7 @@ from hvd_ci.runner.plan.units import Unit
 from hvd_ci.runner.project import data
 from hvd_ci.runner.project.folders import ProjectFiles
 from hvd_ci.runner.project.write_back import States, WriteBack, state_of, states_in
-from hvd_ci.sources.files import is_environment, list_files
+from hvd_ci.sources.files import entries_in, is_environment
 from hvd_ci.support import digests, processes, progress
 from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import cache_folder, lock_file, make_folder
@@ -59,12 +60,20 @@ class _View:
 
 
 class Views:
-    def __init__(self, matrix: Matrix, files: ProjectFiles, can_mount: bool) -> None:
+    def __init__(
+        self,
+        matrix: Matrix,
+        files: ProjectFiles,
+        can_mount: bool,
+        vacate: Callable[[Hashable], None],
+    ) -> None:
+        """`vacate` ends what still runs for a suite, before its view does."""
+        self._vacate = vacate
         self._matrix = matrix
         self._files = files
         self._can_mount = can_mount
         self._held = ExitStack()
-        self._prepared = False
+        self._prepared = self._several = False
         self._snapshot: _Snapshot | None = None
         self._write_back = WriteBack({})
         self._opening: defaultdict[Hashable, threading.Lock] = defaultdict(threading.Lock)
@@ -74,7 +83,7 @@ class Views:
         """Take the snapshot before the first launch. With `several` suites, say if they queue."""
         if self._prepared:
             return
-        self._prepared = True
+        self._prepared, self._several = True, several
         try:
             self._snapshot = self._take_snapshot()
             self._write_back = WriteBack(self._snapshot.states)
@@ -105,6 +114,7 @@ class Views:
         """Bring what the suite wrote into the project."""
         if view := self._open.pop(suite_run, None):
             with view.held:
+                self._vacate(suite_run)
                 if view.folder:
                     self._write_back.apply(view.folder, view.as_made, removals=not interrupted)
 
@@ -118,8 +128,10 @@ class Views:
             if not self._snapshot:
                 held.callback(self._wait_for_turn(cancelled).release)
                 return _View(held.pop_all())
-            copy = held.enter_context(scratch_for_copies()) / "view"
-            shutil.copytree(self._snapshot.folder, copy, symlinks=True)
+            copy = self._snapshot.folder
+            if self._several:
+                copy = held.enter_context(scratch_for_copies()) / "view"
+                shutil.copytree(self._snapshot.folder, copy, symlinks=True)
             return _View(held.pop_all(), copy, states_in(copy))
 
     def _wait_for_turn(self, cancelled: threading.Event) -> FileLock:
@@ -136,7 +148,7 @@ class Views:
         if not self._can_mount:
             raise _NoView("this machine allows no mounts")
         shared: list[Path] = []
-        entries = dict(self._within_limits(shared))
+        entries = {Path(path): status for path, status in list(self._within_limits(shared))}
         snapshot = _Snapshot(self._held.enter_context(scratch_for_copies()) / "view", shared=shared)
         for folder in self._files.folders:
             _inside(snapshot.folder, folder).parent.mkdir(parents=True, exist_ok=True)
@@ -152,34 +164,33 @@ class Views:
             raise _NoView(f"the project cannot be copied: {error}") from None
         return snapshot
 
-    def _within_limits(self, shared: list[Path]) -> Iterator[tuple[Path, os.stat_result]]:
+    def _within_limits(self, shared: list[Path]) -> Iterator[tuple[str, os.stat_result]]:
         """Yield each path to copy, a folder before what it holds, or raise if they are too many."""
         sources = (data.source_of(self._matrix, d) for s in self._matrix.suites for d in s.data)
         as_they_are = {*sources, cache_folder(), Path(tempfile.gettempdir()).resolve()}
         if not as_they_are.isdisjoint(self._files.folders):
             raise _NoView("the project is itself a data, cache or temporary folder")
 
-        def is_ours(path: Path) -> bool:
-            ours = self._files.ours
-            return path not in as_they_are and bool(
-                ours.match(str(path)) and ours.match(f"{path}/_")
-            )
+        names, ours = set(map(str, as_they_are)), self._files.ours
 
-        def enter(folder: Path) -> bool:
-            if folder in as_they_are or folder.name == ".git" or is_environment(folder):
-                shared.append(folder)
-            return folder not in shared
+        def is_ours(path: str) -> bool:
+            return path not in names and bool(ours.match(path) and ours.match(f"{path}/_"))
 
-        size = 0
-        tops = self._files.folders
-        paths = (
-            p for top in tops for p in list_files(top, is_ours, enter=enter, on_error=_no_view)
-        )
-        for count, path in enumerate(paths, 1):
+        def enter(folder: os.DirEntry[str]) -> bool:
+            if is_ours(folder.path):
+                return False
+            if folder.path in names or folder.name == ".git" or is_environment(Path(folder)):
+                shared.append(Path(folder))
+                return False
+            return True
+
+        size, tops = 0, self._files.folders
+        inside = (entry.path for top in tops for entry in entries_in(top, enter, _no_view))
+        for count, path in enumerate(chain(map(str, tops), filterfalse(is_ours, inside)), 1):
             try:
-                status = path.lstat()
+                status = os.lstat(path)
             except OSError as error:
-                _no_view(path, error)
+                _no_view(Path(path), error)
                 continue
             size += status.st_size
             if count > MOST_FILES or size > MOST_BYTES:

@@ -1,15 +1,17 @@
-"""Make the key under which a unit's pass is stored. What the unit read is checked apart."""
+"""Make the keys under which passes and wheels are stored. What was read is checked apart."""
 
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import cache
+from pathlib import Path
 
 from hvd_ci.build.result import BuildResult
-from hvd_ci.engines.protocol import ContainerEngine
+from hvd_ci.engines.protocol import CommandRunner, ContainerEngine
 from hvd_ci.guest.tracing.states import CONTENT
-from hvd_ci.matrix.model import Suite
+from hvd_ci.matrix.model import Cell, Suite
+from hvd_ci.recipe.steps.requirements_check import roots_and_overrides
 from hvd_ci.runner.context import RunContext
 from hvd_ci.runner.gpu.devices import Gpu
 from hvd_ci.runner.launch import machine_env
@@ -18,6 +20,7 @@ from hvd_ci.runner.plan import inputs
 from hvd_ci.runner.plan.collected import CollectedUnit
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.runner.reuse.reads import CurrentFiles
+from hvd_ci.sources.files import entries_in
 from hvd_ci.spec.requirements import base_of
 from hvd_ci.support import digests
 from hvd_ci.support.files import PACKAGE
@@ -82,6 +85,16 @@ def collection_key(of_suite: str, whole: Unit, keyword: str | None) -> str:
     return _extended(unit_key(of_suite, whole), ["collection", keyword])
 
 
+def wheels_key(root: Path, cell: Cell, runner: CommandRunner, image: str) -> str:
+    """Return the key of the wheels of a cell's projects."""
+    base = isinstance(runner, ContainerEngine) and runner.base_layers_of(image, base_of(cell))
+    projects = [[each.path, each.extras] for each in cell.requested.projects]
+    checked = roots_and_overrides(cell)
+    return digests.of_json(
+        [str(root), image, base, cell.env, projects, checked, _our_code(with_tests=False)]
+    )
+
+
 def _extended(key: str, more: object) -> str:
     return digests.of_json([key, more])
 
@@ -97,6 +110,6 @@ def _with_secrets(key: str, values: Mapping[str, str]) -> str:
 @cache
 def _our_code(with_tests: bool) -> str:
     folders = (*_OUR_CODE, "packages") if with_tests else _OUR_CODE
-    paths = (path for folder in folders for path in (PACKAGE / folder).rglob("*"))
-    sources = (path for path in paths if path.is_file() and "__pycache__" not in path.parts)
-    return digests.of_files({str(it.relative_to(PACKAGE)): it.read_bytes() for it in sources})
+    inside = (entries_in(PACKAGE / each, lambda it: it.name != "__pycache__") for each in folders)
+    files = (each.path for entries in inside for each in entries if each.is_file())
+    return digests.of_files({it.removeprefix(str(PACKAGE)): Path(it).read_bytes() for it in files})

@@ -26,6 +26,8 @@ class Reads(BaseModel):
     gap: str = ""
     # The launch was given up, and has to be started again with no tracer.
     untraceable: bool = False
+    # Of a fork server's job: the next would find nothing of it outside the project.
+    left_no_trace: bool = False
 
     def __or__(self, later: "Reads") -> "Reads":
         uses = {*self.states, *later.states}
@@ -33,12 +35,19 @@ class Reads(BaseModel):
         return Reads(states=both, gap=self.gap or later.gap)
 
 
-def write_request(exchange: Exchange, launch: Launch, files: ProjectFiles, container: bool) -> None:
+def write_request(
+    exchange: Exchange,
+    launch: Launch,
+    files: ProjectFiles,
+    container: bool,
+    named: Sequence[Path | str] = (),
+) -> None:
     folders = [*files.folders, *(each for each in launch.writable if each != exchange.folder)]
     request = {
         "project": folders,
         "ours": files.ours.pattern,
         "container": container,
+        "named": [os.path.normpath(each) for each in named],
         "private": [exchange.folder, GUEST, *launch.readable],
         "private_variables": [name for name in ("HOME", "TMPDIR") if name not in launch.env],
     }

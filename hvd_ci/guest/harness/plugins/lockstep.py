@@ -21,7 +21,9 @@ _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.0005, 0.005
 class Lockstep:
     def __init__(self, exchange: Exchange, job: Job, journal: Journal) -> None:
         self._journal = journal
-        self._ranks = [Reader(exchange.journal(each)) for each in range(job.ranks)]
+        # A lone rank has nobody to meet.
+        others = range(job.ranks if job.ranks > 1 else 0)
+        self._ranks = [Reader(exchange.journal(each)) for each in others]
         self._supervisor = real.getppid()
         self._turn = 0
 
@@ -35,7 +37,8 @@ class Lockstep:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         self._turn += 1
-        self._journal.record("ready")
+        if self._ranks:
+            self._journal.record("ready")
         if not self._meet(lambda rank: rank.counts["ready"] >= self._turn):
             pytest.exit("another rank has stopped")
         self._journal.record("start", test=item.nodeid)
@@ -46,6 +49,8 @@ class Lockstep:
     def _agree_on(self, items: list[Any]) -> list[Any]:
         """Return the tests in rank 0's order, or none if the ranks collected different ones."""
         self._journal.record("collected", tests=[item.nodeid for item in items])
+        if not self._ranks:
+            return list(items)
         if not self._meet(lambda rank: "collected" in rank.latest):
             return []
         lists = [rank.latest["collected"]["tests"] for rank in self._ranks]

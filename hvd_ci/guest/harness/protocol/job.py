@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -30,6 +31,11 @@ class Job:
     # The one file to collect. None is all of them, less the files and folders in `left_out`.
     file: str | None = None
     left_out: list[str] = field(default_factory=list)
+    # With a list, pytest is shown only these and `file`. It has to find `expected` tests there.
+    conftests: list[str] | None = None
+    expected: int = 0
+    # The modules that a fork server may import beforehand.
+    imports: list[str] = field(default_factory=list)
     # Test ids to run, of those that are collected. None is all of them, less those in `dropped`,
     # which has the identity of each.
     only: list[str] | None = None
@@ -63,6 +69,18 @@ class Exchange:
         self.installing = folder / "installing"
         # Each host adds a line when its set-up has ended.
         self.setup_done = folder / "setup-done"
+        # What the launch prints, before secrets are hidden.
+        self.log = folder / "launch.log"
+        # A fork server writes a job's exit code here.
+        self.ended = folder / "ended"
+
+    def runner_holds_lock(self) -> bool:
+        try:
+            with self.runner_lock.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def write_job(self, job: Job) -> None:
         (self.folder / "job.json").write_text(json.dumps(asdict(job)), encoding="ascii")

@@ -3,6 +3,9 @@
 begin       sources         the rank's supervisor runs; the source of each installed package
 collecting  file, test      pytest reads this file; with no file, it is between files
 listed      files, dropped  a listing's answer: the tests of each file, and those deselected
+surveyed    conftests, imports
+                            the suite's conftest files, and what each test file imports first
+refused     reason          a shortcut has not worked, and no test runs
 identified  tests           the identity of each test that was collected
 gone        tests, none_left
                             the ids under `failed` that pytest did not collect; if it found no test

@@ -6,7 +6,7 @@ is not installed comes before installed packages.
 """
 
 # pathlib is slow to import.
-# ruff: noqa: PTH112, PTH120, PTH123
+# ruff: noqa: PTH112, PTH114, PTH120, PTH123
 
 from __future__ import annotations
 
@@ -62,6 +62,7 @@ class Installed:
         # Those of the sources that are editable, and of which the build made only Python files.
         self.in_place: list[str] = record["in_place"]
         self._homes = {*map(os.path.dirname, self.sources.values()), *self.wheels_only}
+        self._real_folders: dict[str, str] = {}
 
     def source_of(self, path: str) -> str | None:
         for installed, source in self.sources.items():
@@ -69,9 +70,20 @@ class Installed:
                 return source + path[len(installed) :]
         return None
 
+    def _real(self, entry: str) -> str:
+        """Resolve a folder. A package's are many, and each look stops for the tracer."""
+        parent, _, name = entry.rpartition("/")
+        is_plain = (
+            parent in self._real_folders and name.isidentifier() and not os.path.islink(entry)
+        )
+        real = f"{self._real_folders[parent]}/{name}" if is_plain else os.path.realpath(entry)
+        if entry.startswith(sys.prefix):  # The project's own links may move.
+            self._real_folders[entry] = real
+        return real
+
     def path_hook(self, entry: str) -> FileFinder:
         """Choose a folder's finder. A path hook, since pytest's importer skips `sys.meta_path`."""
-        folder = os.path.realpath(entry)
+        folder = self._real(entry)
         if folder in self._homes:
             return _InSource(folder, self)
         source = self.source_of(folder)
@@ -196,14 +208,14 @@ def _imports(frame: Any) -> bool:
     return bool(opname[frame.f_code.co_code[frame.f_lasti]] == "IMPORT_NAME")
 
 
-def _installed() -> Installed | None:
+def installed_projects() -> Installed | None:
     file = os.getenv(INSTALLED_VARIABLE)
     return Installed(file) if file else None
 
 
 def add_project(project: str) -> None:
     """Put a project that is not installed on `sys.path`, just after the standard library."""
-    installed = _installed()
+    installed = installed_projects()
     if installed and project in installed.wheels_only:
         return
     sites = {*site.getsitepackages(), site.getusersitepackages()}
@@ -216,7 +228,7 @@ def _start() -> None:
     added = {os.path.realpath(entry) for entry in os.getenv("PYTHONPATH", "").split(os.pathsep)}
     own = [entry for entry in sys.path if os.path.realpath(entry) not in added]
     sys.meta_path.insert(0, InstalledHorovod(own))
-    installed = _installed()
+    installed = installed_projects()
     if installed:
         sys.path_hooks.insert(0, installed.path_hook)
         sys.path_importer_cache.clear()

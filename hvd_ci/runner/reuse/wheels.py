@@ -1,0 +1,135 @@
+"""Store a cell's project wheels, and take them while nothing that their build read has changed."""
+
+import json
+import os
+import shutil
+import uuid
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from hvd_ci.engines.protocol import ContainerEngine, Launch
+from hvd_ci.guest.harness.protocol.job import Exchange
+from hvd_ci.guest.tracing import states
+from hvd_ci.matrix.model import Cell
+from hvd_ci.runner.launch.watch import LaunchContext
+from hvd_ci.runner.plan.targets import likely_test_files
+from hvd_ci.runner.project.build_copy import LARGEST_COPIED, ProjectCopy, history_of
+from hvd_ci.runner.project.folders import ProjectFiles
+from hvd_ci.runner.reuse.key import wheels_key
+from hvd_ci.runner.reuse.reads import TRACER, CurrentFiles, PathStates, Reads, write_request
+from hvd_ci.support import fingerprint
+from hvd_ci.support.cache_use import mark_used
+from hvd_ci.support.errors import HvdCiError
+from hvd_ci.support.files import cache_folder, make_folder, remove_tree
+
+_RECORD = "built.json"
+# Wheels are kept for this many states of the files, so that going back to one finds its wheel.
+_MOST_STATES = 4
+# A build that opens one of these takes its version from git.
+_OF_HISTORY = (".git/HEAD", ".git_archival.txt")
+
+
+@dataclass
+class Built:
+    """What is known of the wheels in a folder."""
+
+    # The folder of each distribution.
+    sources: dict[str, str] = field(default_factory=dict)
+    # Of what the wheels hold.
+    digest: str = ""
+    # By the project's own paths. None if the build may have read more.
+    reads: PathStates | None = field(default_factory=dict)
+    # By repository, where a build asked for it.
+    history: dict[str, str] = field(default_factory=dict)
+
+
+class WheelStore:
+    def __init__(
+        self, root: Path, cell: Cell, context: LaunchContext, files: ProjectFiles, can_mount: bool
+    ) -> None:
+        self.can_mount = can_mount
+        self._root, self._cell, self._context, self._files = root, cell, context, files
+        self._current = CurrentFiles(root, files)
+
+    @cached_property
+    def _folder(self) -> Path:
+        key = wheels_key(self._root, self._cell, self._context.runner, self._context.image)
+        return cache_folder() / "projects" / key
+
+    def traced(self, launch: Launch, copy: ProjectCopy, folder: Path) -> Launch:
+        """Return the launch of a build, which then answers into `folder` with what it read."""
+        files = replace(self._files, folders=(copy.top, *copy.needs))
+        container = isinstance(self._context.runner, ContainerEngine)
+        own = replace(launch, writable=(), readable=launch.writable)
+        # setuptools looks at each test file, for a source package that is not being made.
+        write_request(Exchange(folder), own, files, container, likely_test_files(copy.folder))
+        return replace(launch, argv=(*launch.argv, *TRACER, str(folder)))
+
+    def take(self, wheels: Path) -> Built | None:
+        """Copy stored wheels to the new folder `wheels`, if any still hold."""
+        for entry in self._entries():
+            try:
+                built = Built(**json.loads((entry / _RECORD).read_bytes()))
+                if self._holds(built) and fingerprint.is_sealed(entry):
+                    shutil.copytree(entry / "wheels", wheels)
+                    mark_used(entry)
+                    return built
+            except (OSError, ValueError, TypeError, AttributeError):
+                remove_tree(wheels)  # The entry is damaged, or another run has just removed it.
+        return None
+
+    def add(self, wheels: Path, built: Built) -> None:
+        if built.reads is None:
+            return
+        with suppress(OSError, HvdCiError):  # The next run builds them again.
+            entry = make_folder(self._folder / uuid.uuid4().hex)
+            (entry / _RECORD).write_text(json.dumps(asdict(built)))
+            shutil.copytree(wheels, entry / "wheels")
+            fingerprint.seal(entry)
+        for old in self._entries()[_MOST_STATES:]:
+            remove_tree(old)
+
+    def note(self, built: Built, copy: ProjectCopy, reads: Reads, copied_at_ns: int) -> None:
+        """Add what a build read in a copy, as the state of the files that it is a copy of."""
+        top = copy.needs[0]
+        if reads.gap or built.reads is None:
+            built.reads = None
+            return
+        seen = reads.states.get(states.CONTENT, {})
+        if any(seen.get(f"{copy.top}/{name}", "absent") != "absent" for name in _OF_HISTORY):
+            built.history[str(top)] = history_of(top)
+        for use, paths in reads.states.items():
+            for path, state in paths.items():
+                inside = f"{path}/".startswith(f"{copy.top}/")
+                original = f"{top}{path.removeprefix(str(copy.top))}" if inside else path
+                # Hashing a data set or a compiler would slow every run.
+                stamped = not original.startswith(str(top)) or _is_large(original)
+                now = self._current.state(use, original, stamped=stamped)
+                built.reads.setdefault(use, {})[original] = now
+                if now != state and _changed_at_ns(Path(original)) >= copied_at_ns:
+                    built.reads = None
+                    return
+
+    def _holds(self, built: Built) -> bool:
+        if built.reads is None or self._current.first_change(built.reads, ()):
+            return False
+        return all(history_of(Path(top)) == was for top, was in built.history.items())
+
+    def _entries(self) -> list[Path]:
+        """List the entries, the one used last first."""
+        with suppress(OSError):
+            return sorted(self._folder.iterdir(), key=lambda each: -each.lstat().st_mtime_ns)
+        return []
+
+
+def _is_large(path: str) -> bool:
+    with suppress(OSError):
+        return Path(path).stat().st_size > LARGEST_COPIED
+    return False
+
+
+def _changed_at_ns(path: Path) -> int:
+    """Return when a path last changed, or for a missing one the nearest folder above it."""
+    return next(each.lstat().st_ctime_ns for each in (path, *path.parents) if os.path.lexists(each))
