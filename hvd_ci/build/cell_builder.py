@@ -140,7 +140,7 @@ class CellBuilder:
                 obtained = extensions.obtain(recipe, open_log)
                 log = open_log("image")
                 entries = {name: got.entry for name, got in obtained.items()}
-                with self.cores.take(1):
+                with extensions.assembling(recipe):
                     image = self._engine.assemble(recipe, entries, log)
         except BaseException:
             self._engine.discard(recipe)

@@ -5,7 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 
 from hvd_ci.build.store import Store
@@ -59,6 +59,7 @@ class Extensions:
         self._opened: set[object] = set()
         self._failed: dict[str, StepFailed] = {}
         self._gates: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
+        self._assembling: set[str] = set()
 
     @contextmanager
     def expecting(self, recipe: Recipe) -> Iterator[None]:
@@ -71,6 +72,16 @@ class Extensions:
         finally:
             for extension in recipe.extensions:
                 self._due.pop((recipe.cell.name, extension.key), None)
+
+    @contextmanager
+    def assembling(self, recipe: Recipe) -> Iterator[None]:
+        """Hold a core for making an image, and tell compiles that it will soon be free."""
+        self._assembling.add(recipe.key)
+        try:
+            with self._cores.take(1):
+                yield
+        finally:
+            self._assembling.discard(recipe.key)
 
     def obtain(self, recipe: Recipe, open_log: Callable[[str], BuildLog]) -> dict[str, Obtained]:
         due = [each.name for each in recipe.extensions if (recipe.cell.name, each.key) in self._due]
@@ -145,6 +156,10 @@ class Extensions:
         )
         return len(set(closed))
 
+    def _take_cores(self, wanted: int) -> AbstractContextManager[int]:
+        """A compile keeps its number of jobs for minutes, so it waits for an image's core."""
+        return self._cores.take(wanted, min(wanted, 1 + len(self._assembling)))
+
     def _compile(
         self,
         recipe: Recipe,
@@ -157,7 +172,7 @@ class Extensions:
         share = max(1, self._cores.total // self._side_by_side())
         wanted = share if recipe.cell.compile == "together" else min(share, USEFUL_JOBS)
         try:
-            with self._memory.take(wanted, 1) as fit, self._cores.take(fit, 1) as jobs:
+            with self._memory.take(wanted, 1) as fit, self._take_cores(fit) as jobs:
                 self._engine.compile(recipe, extension, jobs, out, log, earlier)
             account = json.loads((out / "account.json").read_text())
             (out / "account.json").write_text(json.dumps({**account, "base": base}))

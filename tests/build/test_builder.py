@@ -305,3 +305,22 @@ def test_compiles_that_start_together_share_the_cores(project, monkeypatch):
     matrix = project.matrix("baseline: {python: 3.8, torch: 2.0.0, tensorflow: 2.12.0}")
     build(matrix, engine, jobs=4)
     assert [jobs for *_, jobs in engine.compiles] == [2, 2]
+
+
+def test_the_last_compile_waits_for_the_core_that_an_image_is_made_on(project, monkeypatch):
+    monkeypatch.setattr(capacity, "available_memory", lambda: 8 * 2**30)
+    engine, verifying = RecordingEngine(), threading.Event()
+
+    def hook(phase, recipe, log):
+        if phase == "verify" and recipe.cell.name == "plain":
+            verifying.set()
+            time.sleep(0.3)
+
+    engine.hook = hook
+    engine.prepare = lambda recipe, due, log: due and verifying.wait(20)
+    matrix = project.matrix("""
+        baseline: {python: 3.8, torch: 2.0.0}
+        cells: [{name: plain, horovod: none}, {name: compiled}]
+    """)
+    build(matrix, engine, jobs=2)
+    assert engine.compiles == [("compiled", "torch", 2)]
