@@ -263,7 +263,7 @@ from hvd_ci.runner.reuse.reads import REQUEST
 
 def start(exchange):
     exchange.write_job(Job(1, None, None))
-    request = {json.dumps({"project": [], "ours": "$^", "container": 1, "named": []})!r}
+    request = {json.dumps({"project": [], "ours": "$^", "container": 1, "named": [], "wheel_files": []})!r}
     (exchange.folder / REQUEST).write_text(request)
     return Child([sys.executable, *HARNESS[1:], "serve", str(exchange.folder)], os.environ)
 

@@ -297,3 +297,20 @@ def test_a_large_untracked_folder_is_not_copied_unless_the_build_writes_there(de
 
     assert demo.run({"name": "a", "run": "demo"}).code == 0
     assert not (demo.root / "data/made").exists()
+
+
+@pytest.mark.parametrize("pip", [".", "-e ."])
+def test_an_edit_of_the_package_runs_only_the_files_that_read_that_part(demo, pip, capsys):
+    def run():
+        result = demo.run({"name": "a", "pytest": ["tests"], "split": "file"}, pip=pip, reuse=True)
+        return {unit["file"]: unit["status"] for unit in result.units if not unit["reused"]}
+
+    child = "subprocess.check_call([sys.executable, '-c', 'from demo.rare import X; assert X'])"
+    demo.write("demo/rare.py", "X = 1")
+    demo.write("tests/test_child.py", f"import subprocess, sys\ndef test_it(): {child}")
+    demo.write("tests/test_other.py", TEST)
+    assert len(run()) == 2
+    demo.write("demo/rare.py", "X = 0")
+
+    assert run() == {"tests/test_child.py": "failed"}
+    assert "demo/rare.py has changed" in capsys.readouterr().err

@@ -43,7 +43,9 @@ class Tracer:
     def __init__(self, folder: Path) -> None:
         self._request = request = json.loads((folder / REQUEST).read_bytes())
         private = None if request["container"] else _private(request)
-        reads = Reads(request["project"], request["ours"], private, request["named"])
+        reads = Reads(
+            request["project"], request["ours"], private, request["named"], request["wheel_files"]
+        )
         if INSTALLED_VARIABLE in os.environ:
             # The links of an editable project were made from these, before anything was traced.
             for each in json.loads(Path(os.environ[INSTALLED_VARIABLE]).read_bytes())["linked"]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Iterator, Sequence
 
 from . import states
-from .states import CONTENT, KIND, LISTING
+from .states import CONTENT, KIND, LISTING, OF_WHEEL
 
 MOST_PATHS = 200_000
 _DEEPEST_LINK = 8
@@ -32,7 +32,12 @@ def _links_on(path: str, depth: int = 0) -> Iterator[str]:
 
 class Reads:
     def __init__(
-        self, project: Sequence[str], ours: str, private: Sequence[str] | None, named: Sequence[str]
+        self,
+        project: Sequence[str],
+        ours: str,
+        private: Sequence[str] | None,
+        named: Sequence[str],
+        wheel_files: Sequence[str],
     ) -> None:
         """Count the paths in the `project` folders, except hvd-ci's own, which `ours` matches.
 
@@ -47,8 +52,10 @@ class Reads:
         self._changed: set[str] = set()
         self._overwritten: set[str] = set()
         self._hashed = 0
+        self._wheel_files = frozenset(wheel_files)
+        self._wheel_basenames = frozenset(map(os.path.basename, wheel_files))
         # By use, and then by path.
-        self.states: dict[str, dict[str, str]] = {KIND: {}, CONTENT: {}, LISTING: {}}
+        self.states: dict[str, dict[str, str]] = {KIND: {}, CONTENT: {}, LISTING: {}, OF_WHEEL: {}}
         # Why they are not all that it read.
         self.gap = ""
         # From then on, where a path leads is worked out anew each time.
@@ -69,6 +76,13 @@ class Reads:
         for each in self._counting(path):
             if each not in self.states[use] and each not in self._overwritten:
                 self.states[use][each] = states.state_of(use, each, self._digest)
+
+    def _look_in_wheel(self, path: str) -> None:
+        """Note an installed file by the end of its path, wherever pip has put it."""
+        parts = path.split("/")
+        if parts[-1] in self._wheel_basenames:
+            endings = ("/".join(parts[at:]) for at in range(len(parts)))
+            self.states[OF_WHEEL].update(dict.fromkeys(self._wheel_files.intersection(endings), ""))
 
     def list_folder(self, path: str) -> None:
         for each in self._counting(path):
@@ -117,6 +131,8 @@ class Reads:
             for link in filter(self._counts, _links_on(path) if named != real else ()):
                 if link not in self.states[CONTENT]:
                     self.states[KIND].setdefault(link, states.state_of(KIND, link, self._digest))
+            if self._wheel_files:
+                self._look_in_wheel(real)
             # Such a file, as /etc/mtab is, reads differently in each process.
             both = () if real.startswith("/proc/") else dict.fromkeys((named, real))
             self._counted[path] = list(filter(self._counts, both))

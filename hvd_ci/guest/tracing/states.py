@@ -12,6 +12,8 @@ from typing import Callable
 
 # How a path was used. Its KIND is all that matters of a file that is overwritten.
 KIND, CONTENT, LISTING = "kind", "content", "listing"
+# A file of the project's wheel, by its name there. The runner knows its state.
+OF_WHEEL = "wheel"
 # The files after these, a data set perhaps, go by their size and times.
 MOST_BYTES_HASHED = 2**29
 _STAMPED = "stamp "

@@ -153,7 +153,14 @@ class UnitLauncher:
             workdir = workdir_of(run.matrix, unit.suite)
             files = (*unit.targets.paths, *unit.targets.likely_files)
             named = [f"{workdir}/{each.partition('::')[0]}" for each in files]
-            reads.write_request(exchange, launch, run.files, run.executor.in_containers, named)
+            reads.write_request(
+                exchange,
+                launch,
+                run.files,
+                run.executor.in_containers,
+                named,
+                self.resources.projects.contents.files,
+            )
         return run.executor.runner(hosts).start(self.context.image, launch, exchange.log)
 
     def _watch(

@@ -17,6 +17,7 @@ from hvd_ci.runner.launch.watch import LaunchContext, tail, wait_for
 from hvd_ci.runner.project.build_copy import copy_project
 from hvd_ci.runner.project.folders import sources_of
 from hvd_ci.runner.reuse import reads
+from hvd_ci.runner.reuse.key import WheelContents
 from hvd_ci.runner.reuse.wheels import Built, WheelStore
 from hvd_ci.support import digests, processes, progress
 from hvd_ci.support.errors import Failed
@@ -47,6 +48,7 @@ class ProjectWheels:
     editable: tuple[Path, ...] = ()
     # The digest of what the wheels hold.
     digest: str = ""
+    contents: WheelContents = field(default_factory=WheelContents)
 
 
 def prepare(
@@ -72,7 +74,8 @@ def prepare(
     builder = _Builder(matrix, cell, context, folder, seconds, results, store)
     built = (store and store.take(builder.wheels)) or builder.build(folders)
     sources = compiled | {name: Path(source) for name, source in built.sources.items()}
-    return ProjectWheels(builder.wheels, sources, editable, built.digest)
+    digest = digests.of_json(built.files)
+    return ProjectWheels(builder.wheels, sources, editable, digest, WheelContents.of(built.files))
 
 
 @dataclass(frozen=True)
@@ -99,11 +102,9 @@ class _Builder:
             self._build_one(project.path, source, built, quickly=bool(self.store))
             for wheel in set(self.wheels.iterdir()) - before:
                 built.sources[wheel.name.partition("-")[0]] = str(source)
+                built.files |= _digests_in(wheel)
                 extras[wheel] = project.extras
         self._check_and_unpack(extras)
-        built.digest = digests.of_json(
-            {each.name: _content_digest(each) for each in sorted(extras)}
-        )
         if self.store:
             self.store.add(self.wheels, built)
         return built
@@ -169,15 +170,15 @@ class _Builder:
         return reason_in(tail(logs / _LOG)) if code else None
 
 
-def _content_digest(wheel: Path) -> str:
-    """Return a digest of a wheel's files, without the dates that differ in each build."""
+def _digests_in(wheel: Path) -> dict[str, str]:
+    """Return a digest of each of a wheel's files, without the dates that differ in each build."""
     with zipfile.ZipFile(wheel) as packed:
-        files = {
-            each.filename: [digests.of_bytes(packed.read(each)), each.external_attr >> 16 & 0o100]
+        return {
+            each.filename: digests.of_bytes(packed.read(each))
+            + (" executable" if each.external_attr >> 16 & 0o100 else "")
             for each in packed.infolist()
             if not each.filename.endswith(".dist-info/RECORD")
         }
-    return digests.of_json(sorted(files.items()))
 
 
 def reason_in(output: str) -> str:

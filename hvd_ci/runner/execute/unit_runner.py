@@ -186,4 +186,4 @@ class UnitRunner:
     def _make_reuse_key(self, launcher: UnitLauncher) -> None:
         unit, build = launcher.unit, self._recorder.builds[launcher.unit.cell.name]
         wheels = self._provider.projects_for(unit, launcher.context)
-        self._reuse.make_key(build, unit, self._machine.gpus_for(unit), wheels.digest)
+        self._reuse.make_key(build, unit, self._machine.gpus_for(unit), wheels.contents)

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
 
@@ -34,6 +34,27 @@ _NOT_OF_THE_RESULT = (
 _OUR_CODE = ("engines", "runner", "guest")
 
 
+@dataclass(frozen=True)
+class WheelContents:
+    """What the project's wheels hold, divided by how a pass depends on it."""
+
+    # Each counts for the units that read it. The value is its digest.
+    files: Mapping[str, str] = field(default_factory=dict)
+    # The digest of the rest, and of all names.
+    outline: str = ""
+
+    @classmethod
+    def of(cls, files: Mapping[str, str]) -> "WheelContents":
+        # Python runs a .pth file before a fork server is traced, and pip rewrites the others.
+        has_startup_code = any(name.endswith(".pth") for name in files)
+        read = {
+            name: digest
+            for name, digest in files.items()
+            if not (has_startup_code or name.partition("/")[0].endswith((".dist-info", ".data")))
+        }
+        return cls(read, digests.of_json({**files, **dict.fromkeys(read)}))
+
+
 def suite_key(
     run: RunContext,
     build: BuildResult,
@@ -42,7 +63,7 @@ def suite_key(
     wheels: str,
     current: CurrentFiles,
 ) -> str:
-    """Return the key of a suite in one cell. `wheels` is the digest of the project's wheels."""
+    """Return the key of a suite in one cell. `wheels` is the outline of the project's wheels."""
     suite, cell, root = unit.suite, unit.cell, run.matrix.root.resolve()
     image = [run.engine.name, run.options.executor, str(build.key or build.image)]
     if isinstance(run.engine, ContainerEngine):

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,12 +41,14 @@ def write_request(
     files: ProjectFiles,
     container: bool,
     named: Sequence[Path | str] = (),
+    wheel_files: Iterable[str] = (),
 ) -> None:
     folders = [*files.folders, *(each for each in launch.writable if each != exchange.folder)]
     request = {
         "project": folders,
         "ours": files.ours.pattern,
         "container": container,
+        "wheel_files": list(wheel_files),
         "named": [os.path.normpath(each) for each in named],
         "private": [exchange.folder, GUEST, *launch.readable],
         "private_variables": [name for name in ("HOME", "TMPDIR") if name not in launch.env],

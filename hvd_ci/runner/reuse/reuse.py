@@ -1,7 +1,7 @@
 """Store what passed in a run, void what failed, and under `--reuse` take what is stored."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
@@ -9,6 +9,7 @@ from operator import or_
 
 from hvd_ci.build.result import BuildResult
 from hvd_ci.engines.protocol import Mount
+from hvd_ci.guest.tracing.states import OF_WHEEL
 from hvd_ci.matrix.model import Suite
 from hvd_ci.results.model import Outcome
 from hvd_ci.results.records import iso_time
@@ -20,7 +21,7 @@ from hvd_ci.runner.model import Case, UnitResult
 from hvd_ci.runner.plan.collected import CollectedSuite, CollectedUnit
 from hvd_ci.runner.plan.units import Unit
 from hvd_ci.runner.reuse import store
-from hvd_ci.runner.reuse.key import collection_key, suite_key, unit_key
+from hvd_ci.runner.reuse.key import WheelContents, collection_key, suite_key, unit_key
 from hvd_ci.runner.reuse.reads import CurrentFiles, PathStates, Reads, relative
 from hvd_ci.runner.reuse.store import StoredCollection, StoredCoverage, StoredPass
 from hvd_ci.support import progress
@@ -40,13 +41,19 @@ class Reuse:
         self._current = CurrentFiles(self._root, run.files)
         # By cell and suite. A suite that has none stores nothing and takes nothing.
         self._keys: dict[tuple[str, str], str] = {}
+        self._wheels: dict[tuple[str, str], Mapping[str, str]] = {}
         self._warnings: set[str] = set()
         self._coverage_folders = [str(self._root), str(GUEST)]
 
-    def make_key(self, build: BuildResult, unit: Unit, gpus: Sequence[Gpu], wheels: str) -> None:
+    def make_key(
+        self, build: BuildResult, unit: Unit, gpus: Sequence[Gpu], wheels: WheelContents
+    ) -> None:
         """Make the key of the unit's suite in its cell. Call it before any such unit starts."""
         if (name := (unit.cell.name, unit.suite_label)) not in self._keys:
-            self._keys[name] = suite_key(self._run, build, unit, gpus, wheels, self._current)
+            self._wheels[name] = wheels.files
+            self._keys[name] = suite_key(
+                self._run, build, unit, gpus, wheels.outline, self._current
+            )
 
     def take_collection(self, whole: Unit) -> CollectedSuite | None:
         """Return the suite's stored collection, if nothing that it read has changed."""
@@ -141,7 +148,9 @@ class Reuse:
             if mask(paths) != paths:
                 gap = "a path that it used holds a passed value"
         if not gap:
-            return relative(read.states, self._run.files, self._root)
+            files = self._wheels[unit.cell.name, unit.suite_label]
+            of_wheel = {name: files[name] for name in read.states.get(OF_WHEEL, ())}
+            return relative(read.states, self._run.files, self._root) | {OF_WHEEL: of_wheel}
         if self._run.options.reuse:
             progress.step(unit.cell.name, f"{unit.title}: cannot be reused, as {mask(gap)}")
         return None
@@ -150,7 +159,11 @@ class Reuse:
         if stored.coverage and stored.coverage.folders != self._coverage_folders:
             return "its coverage was measured in another folder"
         path = self._current.first_change(stored.reads, self._data_of(unit.suite))
-        return path and f"{printable(os.path.normpath(path))} has changed"
+        if path:
+            return f"{printable(os.path.normpath(path))} has changed"
+        files, read = self._wheels[unit.cell.name, unit.suite_label], stored.reads.get(OF_WHEEL, {})
+        name = next((name for name in read if files.get(name) != read[name]), None)
+        return name and f"{printable(name)} has changed in the project's wheel"
 
     @contextmanager
     def _warning_on_error(self) -> Iterator[None]:

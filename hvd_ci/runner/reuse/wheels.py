@@ -37,8 +37,8 @@ class Built:
 
     # The folder of each distribution.
     sources: dict[str, str] = field(default_factory=dict)
-    # Of what the wheels hold.
-    digest: str = ""
+    # The digest of each file, by its name in a wheel.
+    files: dict[str, str] = field(default_factory=dict)
     # By the project's own paths. None if the build may have read more.
     reads: PathStates | None = field(default_factory=dict)
     # By repository, where a build asked for it.
