@@ -133,11 +133,32 @@ def test_what_a_fork_would_lose_or_share_is_imported_by_each_unit(project, suite
     assert result.log.count(f"as heavy {why}") == 1
 
 
-@pytest.mark.parametrize("code", ["def pytest_configure():\n    change()", "_ = change()"])
-def test_a_conftest_that_changes_what_an_import_gives_is_heeded(project, suite, code):
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def pytest_configure(): change()",
+        "_ = change()",
+        "pytest_plugins = ['own_plugin']",
+        "import settings as config\nconfig.LEVEL = 3",
+        "TYPE_CHECKING = False\nif not TYPE_CHECKING: change()",
+        "import patcher",
+    ],
+)
+def test_whatever_changes_what_an_import_gives_is_heeded(project, suite, code):
+    for name in ("own_plugin.py", "../site-packages/patcher.py"):
+        project.write(name, "import settings\nsettings.LEVEL = 3")
     project.write("tests/conftest.py", f"import settings\ndef change(): settings.LEVEL = 3\n{code}")
 
     assert suite(*["import heavy\ndef test_it(): assert heavy.LEVEL == 3"] * 2).code == 0
+
+
+def test_a_new_conftest_in_another_folder_counts_for_reuse(project, suite):
+    project.write("tests/a/test_a.py", "import os\ndef test_it(): assert 'MODE' not in os.environ")
+    project.write("tests/b/test_b.py", "def test_it(): pass")
+    assert suite().code == 0
+    project.write("tests/b/conftest.py", "import sets_mode")
+
+    assert suite(reuse=True).code == 1
 
 
 def test_a_unit_with_other_variables_than_its_server_starts_again(suite):
@@ -253,6 +274,7 @@ def test_a_new_module_that_takes_the_place_of_one_of_pytests_is_seen(project, su
 
 
 def test_an_idle_server_ends_when_its_runner_is_killed(project, tmp_path):
+    request = {"project": [], "ours": "$^", "container": 1, "named": [], "wheel_files": []}
     runner = f"""
 import os, sys, time
 from hvd_ci.guest.harness.protocol.job import Job
@@ -263,8 +285,7 @@ from hvd_ci.runner.reuse.reads import REQUEST
 
 def start(exchange):
     exchange.write_job(Job(1, None, None))
-    request = {json.dumps({"project": [], "ours": "$^", "container": 1, "named": [], "wheel_files": []})!r}
-    (exchange.folder / REQUEST).write_text(request)
+    (exchange.folder / REQUEST).write_text({json.dumps(request)!r})
     return Child([sys.executable, *HARNESS[1:], "serve", str(exchange.folder)], os.environ)
 
 server = ForkServer(None, None, start)

@@ -5,13 +5,14 @@ import py_compile
 import subprocess
 import sys
 import sysconfig
+import tempfile
 
 import pytest
 
 from hvd_ci.build.result import BuildOptions
 from hvd_ci.runner.execute.project_wheels import reason_in
 from hvd_ci.runner.project.build_copy import copy_project
-from hvd_ci.support.files import cache_folder
+from hvd_ci.support.files import cache_folder, make_folder
 
 PYPROJECT = """
     [build-system]
@@ -292,7 +293,8 @@ def test_a_large_untracked_folder_is_not_copied_unless_the_build_writes_there(de
         pytest.skip("this machine allows no mounts")
     for number in range(1100):
         demo.write(f"data/{number}")
-    step = "open('data/made', 'w')" if writes else "import os; assert os.path.islink('data')"
+    walks = "assert len([*pathlib.Path().rglob('1099')]) == 1 and not os.access('data', os.W_OK)"
+    step = "open('data/made', 'w')" if writes else f"import os, pathlib; {walks}"
     demo.write("generate.py", f"{WRITES_VERSION}open('data/7'); {step}")
 
     assert demo.run({"name": "a", "run": "demo"}).code == 0
@@ -314,3 +316,12 @@ def test_an_edit_of_the_package_runs_only_the_files_that_read_that_part(demo, pi
 
     assert run() == {"tests/test_child.py": "failed"}
     assert "demo/rare.py has changed" in capsys.readouterr().err
+
+
+def test_a_wheel_follows_its_source_where_the_temporary_folder_lies_in_the_cache(demo, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(make_folder(cache_folder() / "tmp")))
+    py_compile.compile(demo.root / "../image/backend/packer.py")
+    demo.builds = "/dev/null"
+    for number in (1, 2):
+        demo.write("demo/__init__.py", f"def main(): print({number})")
+        assert demo.run({"name": "a", "run": f'[ "$(demo)" = {number} ]'}).code == 0

@@ -1,4 +1,4 @@
-"""Find the large installed packages that a test file imports before it does anything else."""
+"""Find the installed packages that a test file imports before it does anything else."""
 
 from __future__ import annotations
 
@@ -23,9 +23,13 @@ _DEFINES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 # What code may call or assign to before an import. A job checks its variables and its path as it
 # imports, and the others decide nothing about an import.
 _HARMLESS = re.compile(
-    r"(os\.(environ|getenv|path)|sys\.path|logging|warnings|pytest|re|pathlib|Path|TypeVar|__all__"
-    r"|config|parser|group|bool|dict|float|frozenset|getattr|hasattr|int|isinstance|len|list|max"
-    r"|min|object|print|range|set|sorted|str|tuple)(\.|$)"
+    r"(os\.environ|sys\.path|__all__|pytest\.mark|re)(\.\w+)*|os\.(getenv|path\.\w+)|TypeVar"
+    r"|pytest\.(param|fixture|skip|register_assert_rewrite)|warnings\.(filterwarnings|simplefilter)"
+    r"|logging\.(NullHandler|getLogger(\.addHandler)?)"
+    r"|(pathlib\.)?Path(\.(absolute|resolve|parents?|joinpath|with_name|exists|is_dir|is_file))*"
+    r"|bool|dict|float|frozenset|getattr|hasattr|int|isinstance|len|list|max|min|object|print|range"
+    r"|set|sorted|str|tuple"
+    r"|\w+\.(addinivalue_line|addoption|addini|getgroup|getoption|getini)"
 )
 _SETS_VARIABLE = re.compile(r"os\.environ(?!\.get$)")
 # The hooks that may run before a test file is imported.
@@ -33,7 +37,6 @@ _EARLY_HOOK = re.compile(
     r"pytest_(?!runtest|collection_(modifyitems|finish)|generate_tests|pyfunc|fixture|assert"
     r"|sessionfinish|terminal_summary|unconfigure)"
 )
-_NOT_ON_IMPORT = re.compile(r"\bTYPE_CHECKING\b|'__main__'")
 _projects = lru_cache(maxsize=None)(installed_projects)
 
 
@@ -72,7 +75,8 @@ class FirstImports:
         self._modules = dict(loaded_modules())
         sizes = Counter(map(top_of, self._modules))
         self._large = {top for top, size in sizes.items() if size >= _LARGE}
-        self._large -= set(map(top_of, from_the_start))
+        self._pytests = set(map(top_of, from_the_start))
+        self._large -= self._pytests
         self._known: dict[ModuleType, tuple[list[str], bool]] = {}
 
     def of(self, modules: Iterable[ModuleType]) -> list[str]:
@@ -84,6 +88,9 @@ class FirstImports:
             packages = _with_parents(module.__name__)[:-1]
             if not (self._import(packages, found) and self._run(module, found)):
                 break
+        # A small package may prepare the way for a large one. After the last it gains nothing.
+        while found and top_of(found[-1]) not in self._large:
+            found.pop()
         return list(dict.fromkeys(found))
 
     def _import(self, names: Iterable[str], found: list[str]) -> bool:
@@ -92,7 +99,7 @@ class FirstImports:
             if is_own_code(module):
                 if not self._run(module, found):
                     return False
-            elif top_of(name) in self._large and _INSTALLED.search(
+            elif top_of(name) not in self._pytests and _INSTALLED.search(
                 str(vars(module).get("__file__"))
             ):
                 found.append(name)
@@ -136,10 +143,16 @@ def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     for statement in body:
         if isinstance(statement, ast.Try):
             yield from _statements([*statement.body, *statement.orelse, *statement.finalbody])
-        elif isinstance(statement, ast.If) and _NOT_ON_IMPORT.search(ast.dump(statement.test)):
+        elif isinstance(statement, ast.If) and _is_false_on_import(statement.test):
             yield from _statements(statement.orelse)
         else:
             yield statement
+
+
+def _is_false_on_import(test: ast.expr) -> bool:
+    if isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Eq):
+        return _dotted(test.left) == "__name__" and "'__main__'" in ast.dump(test)
+    return _dotted(test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING")
 
 
 def _imported(statement: ast.stmt, package: str) -> list[str]:
@@ -165,7 +178,7 @@ def _is_harmless(node: ast.AST, may_set_variables: bool) -> bool:
         isinstance(node, (ast.Attribute, ast.Subscript)) and not is_read
     ):
         name = _dotted(node)
-        if not _HARMLESS.match(name) or (_SETS_VARIABLE.match(name) and not may_set_variables):
+        if not _HARMLESS.fullmatch(name) or (_SETS_VARIABLE.match(name) and not may_set_variables):
             return False
     return all(_is_harmless(each, may_set_variables) for each in ast.iter_child_nodes(node))
 

@@ -91,10 +91,7 @@ class Calls:
             if address:
                 self.connection = f"it connected to {address}"
         elif call == "bind":
-            given = _memory(thread, arguments[1], min(arguments[2], 110))
-            name = os.fsdecode(given[2:].partition(b"\0")[0])
-            if name and given[:2] == struct.pack("H", socket.AF_UNIX):
-                self._changing(os.path.join(_folder(thread, _WORKING_FOLDER), name))
+            self._bind(thread, _memory(thread, arguments[1], min(arguments[2], 110)))
         elif call == "ptrace":
             raise Untraceable("it traces a process itself")
         else:
@@ -110,6 +107,14 @@ class Calls:
         elif path:
             kind_only = thread in self._kind_only or path in self.reads.named
             self.reads.look(path, KIND if kind_only else CONTENT)
+
+    def _bind(self, thread: int, address: bytes) -> None:
+        if address[:2] == struct.pack("H", socket.AF_UNIX):
+            name = os.fsdecode(address[2:].partition(b"\0")[0])
+            if name:
+                self._changing(os.path.join(_folder(thread, _WORKING_FOLDER), name))
+        elif self.leftovers and self._offline and any(address[2:4]):
+            self.leftovers.took_a_port = True
 
     def _changing(self, path: str) -> str:
         if self.leftovers and path:

@@ -25,15 +25,14 @@ class Leftovers:
         """Jobs may leave anything in the `shared` folders. The `temporary` are the launch's own."""
         self._shared, self._temporary = beneath(["/proc", *shared]), beneath(temporary)
         self._before: dict[str, tuple[int, ...] | None] = {}
+        # A port stays taken for a minute after its last connection.
+        self.took_a_port = False
 
     def note(self, path: str) -> None:
         """Note a path that is about to change."""
-        path = path.rstrip("/")
-        if not os.path.islink(path):
-            self._note(os.path.realpath(path))
-            return
-        folder, name = os.path.split(path)
-        self._note(os.path.join(os.path.realpath(folder), name))
+        folder, name = os.path.split(path.rstrip("/"))
+        if os.path.islink(path):  # The link itself may be meant.
+            self._note(os.path.join(os.path.realpath(folder), name))
         self._note(os.path.realpath(path))
 
     def _note(self, path: str) -> None:
@@ -51,4 +50,6 @@ class Leftovers:
                 for remove in (os.unlink, os.rmdir):
                     with suppress(OSError):
                         remove(path)
-        return all(_state(path) == before for path, before in self._before.items())
+        return not self.took_a_port and all(
+            _state(path) == before for path, before in self._before.items()
+        )

@@ -66,8 +66,7 @@ class UnitLauncher:
         while not result:
             start = self.context.log.stat().st_size
             result = self._anew(job)
-            if self.reads[-1].untraceable:
-                self.log(f"starting again with no record of what it reads, as {self.reads[-1].gap}")
+            if self._gave_up_tracing():
                 result = None
             elif result.refusal and not result.cancelled:
                 self._start_again(start, f"with the whole suite in sight, as {result.refusal}")
@@ -95,10 +94,9 @@ class UnitLauncher:
                 result = self._watch(job, exchange, lambda: server.fork(exchange), traced=True)
                 server.reusable, unsafe = self.reads[-1].left_no_trace, server.unsafe_import()
             rank = result.ranks[0]
-            if result.cancelled:
+            if result.cancelled or result.timed_out:
                 return result
-            if self.reads[-1].untraceable:
-                self.log(f"starting again with no record of what it reads, as {self.reads[-1].gap}")
+            if self._gave_up_tracing():
                 return None
             if unsafe:
                 servers.note_unsafe(suite_run, unsafe[0])
@@ -119,6 +117,11 @@ class UnitLauncher:
                 return result
             self._start_again(start, why)
         return None
+
+    def _gave_up_tracing(self) -> bool:
+        if self.reads[-1].untraceable:
+            self.log(f"starting again with no record of what it reads, as {self.reads[-1].gap}")
+        return self.reads[-1].untraceable
 
     def _start_again(self, log_start: int, how: str) -> None:
         """Forget a launch that ran no test."""
@@ -170,7 +173,9 @@ class UnitLauncher:
         limit, mask = unit.suite.timeout_seconds, mask_for(unit.suite)
         result = run_launch(self.context, start, exchange, job, limit, mask)
         read = reads.read_answer(exchange) if traced else Reads()
-        self.reads.append(read.model_copy(update={"gap": gap}) if gap else read)
+        self.reads.append(
+            read.model_copy(update={"gap": gap}) if gap and not read.untraceable else read
+        )
         settings = next((rank.coverage for rank in result.ranks if rank.coverage), None)
         if settings and not result.refusal:
             parts = (p for p in exchange.coverage_parts() if not p.name.endswith("-journal"))

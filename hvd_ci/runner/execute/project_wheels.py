@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hvd_ci.engines.protocol import Launch, Mount
+from hvd_ci.engines.protocol import Launch
 from hvd_ci.guest.harness.protocol.job import Exchange
 from hvd_ci.matrix.axes import Device
 from hvd_ci.matrix.model import Cell, Matrix, Project
@@ -99,7 +99,7 @@ class _Builder:
         for project, source in folders.items():
             before = set(self.wheels.iterdir())
             progress.step(self.cell.name, f"building the project {project.path}")
-            self._build_one(project.path, source, built, quickly=bool(self.store))
+            self._build_one(project.path, source, built, traces=True, mounts=True)
             for wheel in set(self.wheels.iterdir()) - before:
                 built.sources[wheel.name.partition("-")[0]] = str(source)
                 built.files |= _digests_in(wheel)
@@ -109,16 +109,18 @@ class _Builder:
             self.store.add(self.wheels, built)
         return built
 
-    def _build_one(self, named: str, source: Path, built: Built, quickly: bool) -> None:
-        """Build in a copy. Done `quickly`, the build is traced, and large folders are linked."""
-        matrix, store = self.matrix, self.store if quickly else None
+    def _build_one(
+        self, named: str, source: Path, built: Built, traces: bool, mounts: bool
+    ) -> None:
+        """Build in a copy, and again where the tracer or a mounted folder may be why it failed."""
+        matrix, store = self.matrix, self.store
         data = (Path(d.folder).expanduser() for s in matrix.suites for d in s.data if d.folder)
         linked = {*((matrix.root / each).resolve() for each in data), *self.results, cache_folder()}
         with processes.scratch(self.folder) as work:
             began = work.stat().st_ctime_ns
             copy = copy_project(
                 source, matrix.root, work / "copy", {*linked, self.folder},
-                to_ship=not self.store, link_data_sets=bool(store and store.can_mount),
+                to_ship=not store, mount_data_sets=bool(mounts and store and store.can_mount),
             )  # fmt: skip
             request = (str(self.wheels), str(copy.folder), str(copy.top), copy.archival)
             launch = Launch(
@@ -127,16 +129,18 @@ class _Builder:
                 env=dict(self.cell.env),
                 writable=(self.folder,),
                 readable=copy.needs,
-                mounts=tuple(Mount(each, each) for each in copy.data_sets),
+                mounts=copy.data_sets,
                 compiles=self.cell.device is Device.CPU,
             )
-            failure = self._why_failed(store.traced(launch, copy, work) if store else launch, work)
+            if store and traces:
+                launch = store.traced(launch, copy, work)
+            failure = self._why_failed(launch, work)
             read = reads.read_answer(Exchange(work))
             output = tail(work / _LOG).replace(str(copy.folder), str(source))
-            if self.store and not failure:
-                self.store.note(built, copy, read, began)
+            if store and not failure:
+                store.note(built, copy, read, began)
         if failure and (read.untraceable or copy.data_sets) and not self.context.cancelled.is_set():
-            self._build_one(named, source, built, quickly=False)
+            self._build_one(named, source, built, traces and not read.untraceable, mounts=False)
         elif failure:
             raise NotInstallable(
                 f"{self._place}: pip cannot install the project {named}: {failure}",

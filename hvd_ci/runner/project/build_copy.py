@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from hvd_ci.engines.protocol import Mount
 from hvd_ci.recipe.images import images_dir
 from hvd_ci.results import ownership
 from hvd_ci.sources.files import entries_in, is_tool_output, list_files, pass_over
 from hvd_ci.support import git
+from hvd_ci.support.files import make_folder
 
 # Larger files are linked: a build only reads them, and they may be data sets.
 LARGEST_COPIED = 2**20
-# So is an untracked folder that has more than this to copy.
+# An untracked folder that has more than this to copy is mounted.
 _MOST_FILES, _MOST_BYTES = 1000, 2**25
 # What setuptools leaves in build/, and would put into the next wheel.
 _STALE_IN_BUILD = re.compile(r"(lib|temp|bdist|scripts)([.-].*)?")
@@ -29,10 +31,12 @@ class ProjectCopy:
     top: Path
     # The originals that the copy leads to. The first is that of `top`.
     needs: tuple[Path, ...]
-    # The large folders that were linked, and that a build must not write to.
-    data_sets: tuple[Path, ...] = ()
+    # The large folders, which are empty in the copy until these are mounted.
+    data_sets: tuple[Mount, ...] = ()
     # A .git_archival.txt for a cell that has no git. Empty if there is no commit.
     archival: str = ""
+    # `history_of` the repository, as it was copied.
+    history: str = ""
 
 
 def copy_project(
@@ -41,7 +45,7 @@ def copy_project(
     into: Path,
     linked: Collection[Path],
     to_ship: bool = False,
-    link_data_sets: bool = False,
+    mount_data_sets: bool = False,
 ) -> ProjectCopy:
     """Copy the project, and link `linked` and all around it in its repository or `root`.
 
@@ -52,15 +56,21 @@ def copy_project(
     top = Path(repository) if repository else outermost
     copy = into / (top.name or "project")
     folder = copy / project.relative_to(top)
-    data_sets = tuple(_data_sets(project, linked)) if link_data_sets and not to_ship else ()
-    _copy(project, folder, {*linked, *data_sets}, gitignore=root if to_ship else None)
+    history = history_of(top) if repository else ""
+    large = _data_sets(project, linked) if mount_data_sets else []
+    _copy(project, folder, {*linked, *large}, gitignore=root if to_ship else None)
+    data_sets = tuple(Mount(each, folder / each.relative_to(project)) for each in large)
+    for mount in data_sets:  # A walk through the project would not enter a link.
+        mount.target.unlink(missing_ok=True)
+        make_folder(mount.target)
     for level in project.relative_to(top).parents:
         for entry in (top / level).iterdir():
             if entry.name != ".git" and not (copy / level / entry.name).exists():
                 (copy / level / entry.name).symlink_to(entry)
     if not repository:
         return ProjectCopy(folder, copy, (top,), data_sets)
-    return ProjectCopy(folder, copy, (top, _share_history(top, copy)), data_sets, _archival(top))
+    needs = top, _share_history(top, copy)
+    return ProjectCopy(folder, copy, needs, data_sets, _archival(top), history)
 
 
 def history_of(top: Path) -> str:

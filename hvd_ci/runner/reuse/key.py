@@ -98,7 +98,7 @@ def unit_key(of_suite: str, unit: Unit, collected: CollectedUnit | None = None) 
     given = None
     if collected:
         tests = [] if unit.suite.split == "time" else collected.tests
-        given = [collected.dropped, collected.left_out, tests]
+        given = [collected.dropped, collected.left_out, collected.conftests, tests]
     return _extended(of_suite, [unit.launcher, unit.ranks, unit.undivided.name, given])
 
 

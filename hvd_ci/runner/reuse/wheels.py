@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import uuid
 from contextlib import suppress
@@ -60,7 +61,8 @@ class WheelStore:
 
     def traced(self, launch: Launch, copy: ProjectCopy, folder: Path) -> Launch:
         """Return the launch of a build, which then answers into `folder` with what it read."""
-        files = replace(self._files, folders=(copy.top, *copy.needs))
+        # Nothing is left out as hvd-ci's own, since the copy itself may lie in the cache.
+        files = replace(self._files, folders=(copy.top, *copy.needs), ours=re.compile("$^"))
         container = isinstance(self._context.runner, ContainerEngine)
         own = replace(launch, writable=(), readable=launch.writable)
         # setuptools looks at each test file, for a source package that is not being made.
@@ -99,7 +101,7 @@ class WheelStore:
             return
         seen = reads.states.get(states.CONTENT, {})
         if any(seen.get(f"{copy.top}/{name}", "absent") != "absent" for name in _OF_HISTORY):
-            built.history[str(top)] = history_of(top)
+            built.history[str(top)] = copy.history
         for use, paths in reads.states.items():
             for path, state in paths.items():
                 inside = f"{path}/".startswith(f"{copy.top}/")

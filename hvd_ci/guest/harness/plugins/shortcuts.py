@@ -12,12 +12,12 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Callable, Generator, NoReturn
+from typing import Any, Callable, Generator, NoReturn, cast
 
 import pytest
 
 from ...tracing import COLLECTED
-from ..imports import FirstImports, top_of
+from ..imports import FirstImports, is_own_file, top_of
 from ..preload import Changes, Preloaded, changes_between
 from ..protocol.job import Exchange, Job
 from ..protocol.journal import Journal
@@ -28,12 +28,6 @@ from .collection import NodePaths
 _LISTERS = ("_pytest.main", "_pytest.python", "_pytest.pathlib")
 
 
-def _conftests(config: Any) -> list[ModuleType]:
-    plugins = (plugin for _, plugin in config.pluginmanager.list_name_plugin())
-    modules = (each for each in plugins if isinstance(each, ModuleType))
-    return [each for each in modules if str(vars(each).get("__file__")).endswith("/conftest.py")]
-
-
 class Survey:
     """In a listing, record the suite's conftest files, and what each test file imports first."""
 
@@ -41,25 +35,29 @@ class Survey:
         self._journal = journal
         self._places = places
         self._from_the_start = list(sys.modules)
-        # Each test module, with the number of conftest files that were loaded before it.
+        # The project's conftest files and plugins, in the order in which they were loaded.
+        self._plugins: list[ModuleType] = []
+        # Each test module, with the number of those that came before it.
         self._files: list[tuple[Any, int]] = []
-        self._loaded = 0
 
     def pytest_plugin_registered(self, plugin: object) -> None:
-        self._loaded += str(getattr(plugin, "__file__", "")).endswith("/conftest.py")
+        file = vars(plugin).get("__file__") if isinstance(plugin, ModuleType) else None
+        if file and (file.endswith("/conftest.py") or is_own_file(file)):
+            self._plugins.append(cast("ModuleType", plugin))
 
     def pytest_collectstart(self, collector: Any) -> None:
         if type(collector) is pytest.Module:
-            self._files.append((collector, self._loaded))
+            self._files.append((collector, len(self._plugins)))
 
-    def pytest_collection_finish(self, session: Any) -> None:
-        first, conftests = FirstImports(self._from_the_start), _conftests(session.config)
+    def pytest_collection_finish(self) -> None:
+        first = FirstImports(self._from_the_start)
         imports = {
-            self._places.of(collector): first.of([*conftests[:loaded], collector._obj])
+            self._places.of(collector): first.of([*self._plugins[:loaded], collector._obj])
             for collector, loaded in self._files
             if isinstance(getattr(collector, "_obj", None), ModuleType)
         }
-        paths = [self._places.of_argument(str(each.__file__)) for each in conftests]
+        files = (str(each.__file__) for each in self._plugins)
+        paths = [self._places.of_argument(each) for each in files if each.endswith("/conftest.py")]
         self._journal.record("surveyed", conftests=paths, imports=imports)
 
 
