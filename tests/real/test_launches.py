@@ -59,3 +59,29 @@ def test_a_projects_wheel_is_held_against_the_lock_and_the_remedy_works(project)
     assert "hvd-ci lock --upgrade" in said
     project.hvd_ci("lock", "--upgrade")
     requires("", 0)
+
+
+LEFT_BEHIND = """\
+import os, pathlib, socket, sysconfig, tempfile
+
+def test_it():
+    pathlib.Path(tempfile.gettempdir(), "made").mkdir()
+    {}
+"""
+CHANGES_THE_CELL = "pathlib.Path(sysconfig.get_path('purelib'), 'new.py').touch(exist_ok=False)"
+TAKES_A_PORT = """with socket.socket() as server:
+        server.bind(("127.0.0.1", 29500))
+        server.listen()
+        with socket.create_connection(("127.0.0.1", 29500)):
+            server.accept()[0].close()"""
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_forked_unit_finds_nothing_that_another_left_in_the_cell(project, engine):
+    # The host's ports are those of the machine.
+    steps = ["pass", CHANGES_THE_CELL, *([TAKES_A_PORT] if engine == "docker" else [])]
+    for number, step in enumerate(steps * 2):
+        project.write(f"tests/test_{number}.py", LEFT_BEHIND.format(step))
+    project.write("matrix.yaml", CELL + "suites: [{name: a, pytest: [tests], split: file}]")
+
+    assert project.hvd_ci("test", "-j1", engine=engine)["tests"]["passed"] == 2 * len(steps)

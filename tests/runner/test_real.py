@@ -1,10 +1,12 @@
 """Two ranks of real Horovod."""
 
+import re
 import threading
 import time
 
 import pytest
 
+from hvd_ci.build.result import BuildOptions
 from hvd_ci.runner.launch import watch
 
 pytestmark = pytest.mark.real
@@ -177,3 +179,16 @@ def test_the_builtin_suite_passes_on_the_cpu_and_fails_on_a_gpu_that_is_not_ther
     assert result.outcomes()["test_distributed_optimizer[cpu]"] == "passed"
     assert ("no GPU is visible to torch" in result.log) == on_host
     assert result.code == 1
+
+
+def test_forks_of_one_torch_draw_other_random_numbers(real_project):
+    text = "import numpy, torch\ndef test_it():\n"
+    text += "    print('DREW', numpy.random.rand(), torch.rand(1).item())"
+    for name in "abc":
+        real_project.write(f"tests/test_{name}.py", text)
+    suite = {"name": "it", "pytest": ["tests"], "split": "file", "args": "-s"}
+    result = real_project.test(real_project.matrix(suite), build=BuildOptions(jobs=1))
+
+    assert result.code == 0 and "starting again" not in result.log, result.log
+    drawn = re.findall(r"DREW (\S+) (\S+)", result.log)
+    assert [len(set(each)) for each in zip(*drawn, strict=True)] == [3, 3]

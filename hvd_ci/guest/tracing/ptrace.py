@@ -46,6 +46,7 @@ _CONT, _EVENT_MESSAGE, _REGISTERS, _SEIZE, _LISTEN = 7, 0x4201, 0x4204, 0x4206, 
 _OPTIONS = 0x2 | 0x4 | 0x8 | 0x10 | 0x80 | 0x100000
 _EVENT_EXEC, _EVENT_SECCOMP, _EVENT_STOP = 4, 7, 128
 _ALL_THREADS = 0x40000000
+_POLLS = 50
 _STOPPING = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _LOAD, _IF_EQUAL, _RETURN, _TRACE, _ALLOW = 0x20, 0x15, 0x06, 0x7FF00000, 0x7FFF0000
 _FOURTH_ARGUMENT, _EMPTY_PATH = 40, 0x1000
@@ -111,12 +112,22 @@ def _install(program: bytes, seccomp: int) -> bool:
     return not _syscall(seccomp, _SET_FILTER, _ALLOW_SPECULATION, ctypes.addressof(head))
 
 
+def _next_event() -> tuple[int, int]:
+    """Wait for a thread. Calls come in bursts, and waking an idle core doubles a stop's cost."""
+    for _ in range(_POLLS):
+        thread, status = os.waitpid(-1, _ALL_THREADS | os.WNOHANG)
+        if thread:
+            return thread, status
+        os.sched_yield()
+    return os.waitpid(-1, _ALL_THREADS)
+
+
 def _serve(child: int, places: Sequence[int], observe: Observer, threads: set[int]) -> int:
     registers, message = (ctypes.c_ulong * 34)(), ctypes.c_ulong()
     where = (ctypes.c_ulong * 2)(ctypes.addressof(registers), ctypes.sizeof(registers))
     filtered = False
     while True:
-        thread, status = os.waitpid(-1, _ALL_THREADS)
+        thread, status = _next_event()
         if not os.WIFSTOPPED(status):
             threads.discard(thread)
             if thread == child:
