@@ -3,6 +3,7 @@
 Everything is built before it is timed, and the sides take turns. It takes about 15 minutes.
 """
 
+import compileall
 import statistics
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ import click
 
 from benchmarks.runs.projects import Project, edit_package
 from benchmarks.runs.sides import EACH_FILE, PEERS, PYTEST, TOX, Measurement, measure, ours
+from hvd_ci.support.files import PACKAGE
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ def _row(title: str, case: Case, engines: Sequence[str], runs: dict[str, list[Me
 @click.option("--project", "names", type=click.Choice(list(CASES)), multiple=True, default=[*CASES])
 @click.option("--engine", "engines", multiple=True, default=["host", "docker"], show_default=True)
 def main(names: tuple[str, ...], engines: tuple[str, ...]) -> None:
+    compileall.compile_dir(PACKAGE, quiet=2)  # As `pip install` does.
     heads = ["Case", "Runs", "Plain pytest", "Peer"]
     heads += [head for engine in engines for head in (f"hvd-ci, {engine}", "Peer / hvd-ci")]
     click.echo(f"| {' | '.join(heads)} |\n{'|---' * len(heads)}|")

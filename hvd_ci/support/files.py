@@ -37,10 +37,14 @@ def own_dockerfile_template(project: Path) -> Path | None:
 def cache_folder() -> Path:
     """Return the cache's top folder. cache_layout.py lists what is in it."""
     named = os.environ.get("HVD_CI_CACHE") or platformdirs.user_cache_dir("hvd-ci")
-    return _unobstructed(Path(named).resolve())
+    return _cache_at(named if named.startswith("/") else str(Path(named).absolute()))
 
 
 @cache
+def _cache_at(named: str) -> Path:
+    return _unobstructed(Path(named).resolve())
+
+
 def _unobstructed(folder: Path) -> Path:
     """Move the cache down a level while a user's file has the name of one of its folders."""
     paths = (folder / each.path for each in cache_layout.FOLDERS)
@@ -78,7 +82,7 @@ def make_folder(path: Path) -> Path:
 def make_room(file: Path) -> Path:
     """Make a file's folder. Inside the cache, clear whatever would stop the file's writing."""
     make_folder(file.parent)
-    if cache_folder() in file.parents and os.path.lexists(file):
+    if os.path.lexists(file) and cache_folder() in file.parents:
         locked = file.is_file() and not os.access(file, os.R_OK | os.W_OK)
         # Another user's lock file may be held, and a second one would lock nothing.
         if not file.is_file() or (locked and file.stat().st_uid == os.getuid()):

@@ -1,11 +1,14 @@
-"""The project itself, built and installed by the real pip."""
+"""The project itself, built by a real backend and installed by the real pip."""
 
 import json
 import py_compile
+import re
+import shutil
 import subprocess
 import sys
 import sysconfig
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -237,10 +240,15 @@ def test_a_project_in_a_folder_named_build_keeps_its_lib_and_scripts(tmp_path):
     assert {path.name for path in copy.folder.rglob("*.py")} == {"a.py", "b.py"}
 
 
-def test_a_wheel_is_built_again_only_if_its_build_would_read_something_else(demo, capsys):
-    # This image has no overlay, so what a build wrote into it or beside it would be a change.
-    demo.builds, said = "/dev/null", []
+def let_wheels_be_stored(demo):
+    """This image has no overlay, so what a build wrote into it or beside it would be a change."""
+    demo.builds = "/dev/null"
     py_compile.compile(demo.root / "../image/backend/packer.py")
+
+
+def test_a_wheel_is_built_again_only_if_its_build_would_read_something_else(demo, capsys):
+    let_wheels_be_stored(demo)
+    said = []
 
     def builds(says):
         suite = {"name": "a", "run": f'[ "$(demo)" = {says} ]'}
@@ -275,6 +283,7 @@ def test_a_version_from_git_follows_tags_and_edits_that_the_build_never_opens(de
     def says(version):
         return demo.run({"name": "a", "run": f'[ "$(demo)" = {version} ]'}).code == 0
 
+    let_wheels_be_stored(demo)
     describe = "__import__('subprocess').getoutput('git describe --tags --dirty')"
     demo.write("generate.py", f"open('demo/_version.py', 'w').write('VERSION = %r' % {describe})")
     demo.write("notes/a.txt", "one")
@@ -320,8 +329,31 @@ def test_an_edit_of_the_package_runs_only_the_files_that_read_that_part(demo, pi
 
 def test_a_wheel_follows_its_source_where_the_temporary_folder_lies_in_the_cache(demo, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(make_folder(cache_folder() / "tmp")))
-    py_compile.compile(demo.root / "../image/backend/packer.py")
-    demo.builds = "/dev/null"
+    let_wheels_be_stored(demo)
     for number in (1, 2):
         demo.write("demo/__init__.py", f"def main(): print({number})")
         assert demo.run({"name": "a", "run": f'[ "$(demo)" = {number} ]'}).code == 0
+
+
+def test_an_edited_wheel_is_unpacked_as_pip_would_have_done(demo):
+    def unpacked(text):
+        demo.write("demo/__init__.py", text)
+        # pip unpacks only what the cell lacks, and this image keeps what a launch installs.
+        for each in (demo.root / "../image/python").glob("lib/*/site-packages/demo*"):
+            shutil.rmtree(each)
+        assert demo.run({"name": "a", "run": "python -c 'import demo'"}).code == 0
+        newest = max(cache_folder().glob("projects/*/*"), key=lambda each: each.stat().st_mtime_ns)
+        files = filter(Path.is_file, (newest / "wheels/unpacked").rglob("*"))
+        # Each has its wheel's own path and hash.
+        return {
+            each.name: (each.stat().st_mode, re.sub(r".*direct_url.*", "", each.read_text()))
+            for each in files
+            if each.name != "direct_url.json"
+        }
+
+    let_wheels_be_stored(demo)
+    unpacked("X = 1")
+    edited = unpacked("X = 22")
+    shutil.rmtree(cache_folder() / "projects")
+
+    assert edited == unpacked("X = 22") and edited["__init__.py"][1] == "X = 22"

@@ -1,9 +1,10 @@
 """Build and install the project under test, in a cell that has its dependencies.
 
-    project build WHEELS COPY TOP ARCHIVAL [TRACER...]   build one project's wheel from a copy of it
-    project check REQUEST WHEELS                         hold them against the cell, and unpack them
-    project install WHEELS SOURCES MARK COMMAND...       install them, and become the command
+    project build WHEELS COPY TOP ARCHIVAL BACKEND [TRACER...]   build one project's wheel in a copy
+    project check REQUEST WHEELS                    hold them against the cell, and unpack them
+    project install WHEELS SOURCES MARK COMMAND...  install them, and become the command
 
+BACKEND is JSON with the backend and its path. If that is an empty list, pip calls the backend.
 REQUEST is JSON with the arguments of `_check`, and SOURCES with those of `announce`. In the
 folder MARK, a file stays if the installation fails. WHEELS and MARK may be empty.
 """
@@ -17,7 +18,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Sequence
 
 from ..distributions import canonical, described, distributions
 from ..processes import become
@@ -27,16 +27,18 @@ from .startup.sitecustomize import PROJECT_VARIABLE
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 _LOCK = Path(sys.prefix).parent / "lock.json"
 _OFFLINE = ("--no-index", "--no-deps")
-_INSTALL = ("install", *_OFFLINE, "--quiet", "--no-compile", "--no-warn-script-location")
+_PIP = ("-m", "pip", "--disable-pip-version-check", "--no-cache-dir")
+_CALL_BACKEND = str(Path(__file__).with_name("call_backend.py"))
+_INSTALL = (*_PIP, "install", *_OFFLINE, "--quiet", "--no-compile", "--no-warn-script-location")
 # Beside the wheels: the files that pip makes of them, and a file that names the prefix for which.
-_UNPACKED, _PREFIX = "unpacked", "prefix"
+UNPACKED, PREFIX = "unpacked", "prefix"
 
 
 def main(arguments: list[str]) -> int:
     if arguments[0] == "build":
-        wheels, copy, top, archival, *tracer = arguments[1:]
+        wheels, copy, top, archival, backend, *tracer = arguments[1:]
         _version_without_git(Path(top), archival)
-        return _build(wheels, copy, tracer)
+        return _build(wheels, copy, json.loads(backend), tracer)
     if arguments[0] == "check":
         return _check(*json.loads(arguments[1])) or (_unpack(arguments[2]) if arguments[2] else 0)
     wheels, sources, mark, *command = arguments[1:]
@@ -67,15 +69,13 @@ def _check(wheels: dict[str, list[str]], roots: list[str], overrides: list[str])
     return 1 if faults else 0
 
 
-def _pip(wheels: str, *arguments: str, tracer: Sequence[str] = (), **variables: str) -> int:
-    """Run pip away from the project, which might shadow a module, and the machine's settings."""
+def _python(folder: str, *arguments: str, **variables: str) -> int:
+    """Run Python without the project on its path, where it might shadow a module of pip's."""
     hidden = ("PYTHONPATH", PROJECT_VARIABLE)
     env = {k: v for k, v in os.environ.items() if k not in hidden and not k.startswith("PIP_")}
     env.update(variables, PIP_CONFIG_FILE=os.devnull, PIP_ROOT_USER_ACTION="ignore")
-    pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-cache-dir"]
-    if tracer:
-        pip = [sys.executable, *tracer[1:], *pip]
-    return subprocess.call([*pip, *arguments], env=env, cwd=wheels, stdin=subprocess.DEVNULL)
+    command = [sys.executable, *arguments]
+    return subprocess.call(command, env=env, cwd=folder, stdin=subprocess.DEVNULL)
 
 
 def _version_without_git(top: Path, archival: str) -> None:
@@ -88,10 +88,15 @@ def _version_without_git(top: Path, archival: str) -> None:
         note.write_text(archival, "utf-8")
 
 
-def _build(wheels: str, copy: str, tracer: list[str]) -> int:
-    backend = Path(sys.prefix).parent / "backend"
-    first = {"PYTHONPATH": str(backend), "PATH": f"{backend}/bin{os.pathsep}{os.environ['PATH']}"}
-    return _pip(wheels, "wheel", *_OFFLINE, "--no-build-isolation", copy, tracer=tracer, **first)
+def _build(wheels: str, copy: str, backend: list[str], tracer: list[str]) -> int:
+    tools = Path(sys.prefix).parent / "backend"
+    first = {"PYTHONPATH": str(tools), "PATH": f"{tools}/bin{os.pathsep}{os.environ['PATH']}"}
+    traced = [*tracer[1:], sys.executable] if tracer else []
+    if backend:
+        return _python(copy, *traced, _CALL_BACKEND, wheels, *backend, **first)
+    return _python(
+        wheels, *traced, *_PIP, "wheel", *_OFFLINE, "--no-build-isolation", copy, **first
+    )
 
 
 def _wheels_in(folder: str) -> list[str]:
@@ -102,9 +107,9 @@ def _unpack(wheels: str) -> int:
     """Have pip install the wheels aside. If it cannot, each launch has it try, and says why."""
     names = {canonical(Path(each).name.partition("-")[0]) for each in _wheels_in(wheels)}
     if names.isdisjoint(each.name for each in distributions(sys.path)):  # Or pip must remove one.
-        root = ("--root", str(Path(wheels, _UNPACKED)))
-        if not _pip(wheels, *_INSTALL, *root, *_wheels_in(wheels)):
-            Path(wheels, _PREFIX).write_bytes(os.fsencode(sys.prefix))
+        root = ("--root", str(Path(wheels, UNPACKED)))
+        if not _python(wheels, *_INSTALL, *root, *_wheels_in(wheels)):
+            Path(wheels, PREFIX).write_bytes(os.fsencode(sys.prefix))
     return 0
 
 
@@ -116,7 +121,7 @@ def _install(wheels: str, mark: str) -> int:
     try:
         code = _copy_unpacked(Path(wheels))
     except OSError:  # They were not unpacked, or this user may not write there.
-        code = _pip(wheels, *_INSTALL, "--force-reinstall", *_wheels_in(wheels))
+        code = _python(wheels, *_INSTALL, "--force-reinstall", *_wheels_in(wheels))
     if mark and not code:
         own.unlink()
     return code
@@ -124,8 +129,8 @@ def _install(wheels: str, mark: str) -> int:
 
 def _copy_unpacked(wheels: Path) -> int:
     """Put pip's files in place. A host's working copy of an image has another prefix."""
-    prefix = (wheels / _PREFIX).read_bytes()
-    top = wheels / _UNPACKED / os.fsdecode(prefix).lstrip("/")
+    prefix = (wheels / PREFIX).read_bytes()
+    top = wheels / UNPACKED / os.fsdecode(prefix).lstrip("/")
     for source in sorted(top.rglob("*")):
         target = sys.prefix / source.relative_to(top)
         if source.is_dir():

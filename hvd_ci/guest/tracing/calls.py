@@ -8,6 +8,8 @@ import re
 import socket
 import stat
 import struct
+import time
+from functools import lru_cache
 from pathlib import Path
 from typing import Callable, Sequence
 
@@ -45,7 +47,7 @@ class Calls:
         self.reads = reads
         self._offline = offline
         self._on_signal = on_signal
-        self._others_ports = set() if offline else _listening()
+        self._others_ports = set() if offline else _listening(int(time.monotonic()) // 2)
         self._kind_only: set[int] = set()
         # Says to what outside the launch it has connected.
         self.connection = ""
@@ -171,8 +173,9 @@ def _flags(thread: int, call: str, argument: int) -> int:
     return _OVERWRITES if call == "creat" else argument
 
 
-def _listening() -> set[int]:
-    """Return the ports of this machine's own servers, such as a database."""
+@lru_cache(maxsize=1)
+def _listening(moment: int) -> set[int]:
+    """Return the ports of this machine's own servers. Quick jobs share it, as it takes 10 ms."""
     tables = (path.read_text() for path in Path("/proc/net").glob("tcp*"))
     rows = (row.split() for table in tables for row in table.splitlines()[1:])
     return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTENS}

@@ -81,7 +81,6 @@ class Tracer:
             self._calls.connection = launch.connection
             self._calls.leftovers = Leftovers(shared, _temporary(request))
         elif path == JOB_ENDED and self._calls.leftovers:
-            self._calls.reads.finish()
             saw_all = not self._calls.reads.gap and self.threads <= self._before_job
             self.answer(left_no_trace=saw_all and self._calls.leftovers.remove())
             self._calls, self._folder = launch, self._launch_folder

@@ -4,7 +4,7 @@ import json
 import re
 import zipfile
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from hvd_ci.engines.protocol import Launch
 from hvd_ci.guest.harness.protocol.job import Exchange
 from hvd_ci.matrix.axes import Device
 from hvd_ci.matrix.model import Cell, Matrix, Project
+from hvd_ci.matrix.pip.projects import read_pyproject
 from hvd_ci.recipe.steps.requirements_check import roots_and_overrides
 from hvd_ci.runner.launch.watch import LaunchContext, tail, wait_for
 from hvd_ci.runner.project.build_copy import copy_project
@@ -99,20 +100,24 @@ class _Builder:
         for project, source in folders.items():
             before = set(self.wheels.iterdir())
             progress.step(self.cell.name, f"building the project {project.path}")
-            self._build_one(project.path, source, built, traces=True, mounts=True)
+            self._build_one(project.path, source, built, traces=True, quickly=True)
             for wheel in set(self.wheels.iterdir()) - before:
                 built.sources[wheel.name.partition("-")[0]] = str(source)
                 built.files |= _digests_in(wheel)
                 extras[wheel] = project.extras
-        self._check_and_unpack(extras)
+        if not (self.store and self.store.unpack_like_earlier(self.wheels, built)):
+            self._check_and_unpack(extras)
         if self.store:
             self.store.add(self.wheels, built)
         return built
 
     def _build_one(
-        self, named: str, source: Path, built: Built, traces: bool, mounts: bool
+        self, named: str, source: Path, built: Built, traces: bool, quickly: bool
     ) -> None:
-        """Build in a copy, and again where the tracer or a mounted folder may be why it failed."""
+        """Build in a copy, and again where the tracer or a mounted folder may be why it failed.
+
+        Done `quickly`, large folders are mounted, and a named backend is called without pip.
+        """
         matrix, store = self.matrix, self.store
         data = (Path(d.folder).expanduser() for s in matrix.suites for d in s.data if d.folder)
         linked = {*((matrix.root / each).resolve() for each in data), *self.results, cache_folder()}
@@ -120,9 +125,10 @@ class _Builder:
             began = work.stat().st_ctime_ns
             copy = copy_project(
                 source, matrix.root, work / "copy", {*linked, self.folder},
-                to_ship=not store, mount_data_sets=bool(mounts and store and store.can_mount),
+                to_ship=not store, mount_data_sets=bool(quickly and store and store.can_mount),
             )  # fmt: skip
-            request = (str(self.wheels), str(copy.folder), str(copy.top), copy.archival)
+            backend = json.dumps(_backend_of(source) if quickly and store else [])
+            request = (str(self.wheels), str(copy.folder), str(copy.top), copy.archival, backend)
             launch = Launch(
                 argv=(*PROJECT_PROGRAM, "build", *request),
                 workdir=self.folder,
@@ -140,7 +146,7 @@ class _Builder:
             if store and not failure:
                 store.note(built, copy, read, began)
         if failure and (read.untraceable or copy.data_sets) and not self.context.cancelled.is_set():
-            self._build_one(named, source, built, traces and not read.untraceable, mounts=False)
+            self._build_one(named, source, built, traces and not read.untraceable, quickly=False)
         elif failure:
             raise NotInstallable(
                 f"{self._place}: pip cannot install the project {named}: {failure}",
@@ -172,6 +178,16 @@ class _Builder:
         if code is None:
             return f"its build timed out after {self.seconds:g} s"
         return reason_in(tail(logs / _LOG)) if code else None
+
+
+def _backend_of(project: Path) -> list[str]:
+    """Return the backend that a project names, and its path. For any other project pip decides."""
+    with suppress(ValueError, KeyError, TypeError):
+        system = read_pyproject(project)["build-system"]
+        named = [system["build-backend"], *system.get("backend-path", ())]
+        if isinstance(system["requires"], list) and all(isinstance(each, str) for each in named):
+            return named
+    return []
 
 
 def _digests_in(wheel: Path) -> dict[str, str]:

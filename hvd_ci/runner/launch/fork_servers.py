@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import threading
 import time
 from collections import Counter
@@ -76,9 +77,8 @@ class _Fork:
         return code
 
     def _code(self) -> int | None:
-        with suppress(FileNotFoundError):
-            if (text := self._ended.read_text()).endswith("\n"):
-                return int(text)
+        if os.access(self._ended, os.F_OK) and (text := self._ended.read_text()).endswith("\n"):
+            return int(text)
         return self._server.wait(0)
 
     def close(self) -> None:

@@ -1,10 +1,14 @@
 """Store a cell's project wheels, and take them while nothing that their build read has changed."""
 
+import base64
+import csv
+import hashlib
 import json
 import os
 import re
 import shutil
 import uuid
+import zipfile
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -12,13 +16,14 @@ from pathlib import Path
 
 from hvd_ci.engines.protocol import ContainerEngine, Launch
 from hvd_ci.guest.harness.protocol.job import Exchange
+from hvd_ci.guest.project.main import PREFIX, UNPACKED
 from hvd_ci.guest.tracing import states
 from hvd_ci.matrix.model import Cell
 from hvd_ci.runner.launch.watch import LaunchContext
 from hvd_ci.runner.plan.targets import likely_test_files
 from hvd_ci.runner.project.build_copy import LARGEST_COPIED, ProjectCopy, history_of
 from hvd_ci.runner.project.folders import ProjectFiles
-from hvd_ci.runner.reuse.key import wheels_key
+from hvd_ci.runner.reuse.key import WheelContents, wheels_key
 from hvd_ci.runner.reuse.reads import TRACER, CurrentFiles, PathStates, Reads, write_request
 from hvd_ci.support import fingerprint
 from hvd_ci.support.cache_use import mark_used
@@ -82,6 +87,25 @@ class WheelStore:
                 remove_tree(wheels)  # The entry is damaged, or another run has just removed it.
         return None
 
+    def unpack_like_earlier(self, wheels: Path, built: Built) -> bool:
+        """Unpack new wheels as pip did stored ones that differ only in what their modules say.
+
+        Those have been checked, and have the same metadata. Return False if there are none.
+        """
+        outline = WheelContents.of(built.files).outline
+        for entry in self._entries():
+            try:
+                earlier = Built(**json.loads((entry / _RECORD).read_bytes())).files
+                if WheelContents.of(earlier).outline == outline and fingerprint.is_sealed(entry):
+                    shutil.copytree(entry / "wheels" / UNPACKED, wheels / UNPACKED)
+                    for wheel in wheels.glob("*.whl"):
+                        _replace_files(wheel, wheels / UNPACKED, earlier, built.files)
+                    shutil.copy(entry / "wheels" / PREFIX, wheels)
+                    return True
+            except (OSError, ValueError, TypeError, AttributeError, StopIteration):
+                remove_tree(wheels / UNPACKED)
+        return False
+
     def add(self, wheels: Path, built: Built) -> None:
         if built.reads is None:
             return
@@ -124,6 +148,22 @@ class WheelStore:
         with suppress(OSError):
             return sorted(self._folder.iterdir(), key=lambda each: -each.lstat().st_mtime_ns)
         return []
+
+
+def _replace_files(wheel: Path, unpacked: Path, old: dict[str, str], new: dict[str, str]) -> None:
+    """Write a wheel's changed files over those that pip installed, and bring RECORD up to date."""
+    with zipfile.ZipFile(wheel) as packed:
+        name = next(each for each in packed.namelist() if each.endswith(".dist-info/RECORD"))
+        record = next(each for each in unpacked.rglob("RECORD") if each.match(name))
+        rows = {row[0]: row for row in csv.reader(record.read_text("utf-8").splitlines())}
+        for name in (each for each in packed.namelist() if old.get(each) != new.get(each)):
+            content, file = packed.read(name), record.parents[1] / name
+            file.write_bytes(content)
+            file.chmod(0o755 if new[name].endswith(" executable") else 0o644)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=")
+            rows[name] = [name, f"sha256={digest.decode()}", str(len(content))]
+    with record.open("w", encoding="utf-8", newline="") as written:
+        csv.writer(written).writerows(rows.values())
 
 
 def _is_large(path: str) -> bool:

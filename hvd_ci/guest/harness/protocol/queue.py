@@ -33,4 +33,4 @@ def pauses() -> Iterator[float]:
     """
     started = time.monotonic()
     while True:
-        yield min(0.001 + (time.monotonic() - started) / 100, 0.1)
+        yield min(0.002 + (time.monotonic() - started) / 100, 0.1)
