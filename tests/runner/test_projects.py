@@ -38,7 +38,8 @@ def build_wheel(wheel_directory, config_settings=None, metadata_directory=None):
         "WHEEL": "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n",
         "entry_points.txt": "[console_scripts]\\ndemo = demo:main\\n",
     }
-    info["RECORD"] = "".join(f"{path},,\\n" for path in pathlib.Path("demo").glob("*.*"))
+    files = pathlib.Path("demo").glob("*.*")
+    info["RECORD"] = "".join(f"{path},,{path.stat().st_size}\\n" for path in files)
     with zipfile.ZipFile(f"{wheel_directory}/demo-1.2-py3-none-any.whl", "w") as wheel:
         for path in pathlib.Path("demo").glob("*.*"):
             wheel.write(path)

@@ -1,8 +1,6 @@
 """Store a cell's project wheels, and take them while nothing that their build read has changed."""
 
-import base64
 import csv
-import hashlib
 import json
 import os
 import re
@@ -155,15 +153,18 @@ def _replace_files(wheel: Path, unpacked: Path, old: dict[str, str], new: dict[s
     with zipfile.ZipFile(wheel) as packed:
         name = next(each for each in packed.namelist() if each.endswith(".dist-info/RECORD"))
         record = next(each for each in unpacked.rglob("RECORD") if each.match(name))
-        rows = {row[0]: row for row in csv.reader(record.read_text("utf-8").splitlines())}
+        rows, listed = _rows(record.read_bytes()), _rows(packed.read(name))
         for name in (each for each in packed.namelist() if old.get(each) != new.get(each)):
-            content, file = packed.read(name), record.parents[1] / name
-            file.write_bytes(content)
+            file = record.parents[1] / name
+            file.write_bytes(packed.read(name))
             file.chmod(0o755 if new[name].endswith(" executable") else 0o644)
-            digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=")
-            rows[name] = [name, f"sha256={digest.decode()}", str(len(content))]
+            rows.update({name: listed[name]} if name in listed else {})
     with record.open("w", encoding="utf-8", newline="") as written:
         csv.writer(written).writerows(rows.values())
+
+
+def _rows(record: bytes) -> dict[str, list[str]]:
+    return {row[0]: row for row in csv.reader(record.decode().splitlines()) if row}
 
 
 def _is_large(path: str) -> bool:
