@@ -190,6 +190,16 @@ def test_a_unit_finds_nothing_that_an_earlier_one_left(project, suite, leaves):
     assert project.leftovers() == []
 
 
+def test_clearing_up_follows_no_link_into_the_project(project, suite):
+    project.write("kept/file")
+    steps = "os.mkdir(d); open(f'{d}/file', 'w'); shutil.rmtree(d); "
+    steps += "os.symlink(os.getcwd() + '/kept', d)"
+    head = "import os, shutil\nd = os.environ['TMPDIR'] + '/d'\n"
+
+    assert suite(f"{head}def test_it(): {steps}").code == 0
+    assert (project.root / "kept/file").exists()
+
+
 def test_hooks_run_once_in_each_unit_and_a_crash_stops_no_other(project, suite):
     hooks = "def pytest_sessionstart(): print('STARTS')\ndef pytest_unconfigure(): print('ENDS')"
     project.write("tests/conftest.py", hooks)

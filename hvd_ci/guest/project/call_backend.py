@@ -7,10 +7,12 @@ import functools
 import importlib
 import os
 import sys
+from pathlib import Path
 
 if __name__ == "__main__":
     wheels, named, *path = sys.argv[1:]
-    sys.path[:1] = map(os.path.abspath, path)  # In the place of this file's folder.
+    here = str(Path(__file__).resolve().parent)
+    sys.path[:] = [*map(os.path.abspath, path), *(each for each in sys.path if each != here)]
     module, _, inside = named.partition(":")
     names = filter(None, inside.split("."))
     functools.reduce(getattr, names, importlib.import_module(module)).build_wheel(wheels)

@@ -46,7 +46,13 @@ class Leftovers:
     def remove(self) -> bool:
         """Remove the job's temporary files, and return whether all is then as it was."""
         for path, before in sorted(self._before.items(), reverse=True):
-            if before is None and path.startswith(self._temporary):
+            # A folder on its way may have become a link into the project.
+            folder = os.path.dirname(path)
+            if (
+                before is None
+                and path.startswith(self._temporary)
+                and os.path.realpath(folder) == folder
+            ):
                 for remove in (os.unlink, os.rmdir):
                     with suppress(OSError):
                         remove(path)

@@ -152,10 +152,10 @@ class ForkServers:
             if server and not server.reusable:
                 server.close()
 
-    def end(self, suite_run: Hashable = None) -> None:
-        """End the idle servers of one run of a suite, or of all."""
+    def end(self, suite_run: Hashable) -> None:
+        """End the servers of one run of a suite, whose units have all ended."""
         with self._lock:
-            ending = [each for each in self._idle if suite_run in (None, each.suite_run)]
+            ending = [each for each in self._idle if each.suite_run == suite_run]
             self._idle = [each for each in self._idle if each not in ending]
         with ExitStack() as all_of_them:
             for server in ending:
