@@ -55,13 +55,21 @@ def is_orphaned(mark: str) -> bool:
     return machine == _machine() and pid.isdigit() and _start_ticks(int(pid)) != ticks
 
 
+def _may_be_marked(pid: int) -> bool:
+    """Rule out most processes, sooner than psutil can."""
+    with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as variables:  # noqa: PTH123
+        return MARK.encode() in variables.read()
+    return sys.platform != "linux"
+
+
 def _marked(wanted: Callable[[str], bool]) -> set[psutil.Process]:
     """Find marked processes and their descendants, which may have an empty environment."""
     marked = set()
-    for process in psutil.process_iter():
+    for pid in filter(_may_be_marked, psutil.pids()):
         with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
             mark = process.environ().get(MARK)
-            if mark and process.pid != os.getpid() and wanted(mark):
+            if mark and pid != os.getpid() and process not in marked and wanted(mark):
                 marked.update([process, *process.children(recursive=True)])
     return marked
 

@@ -25,9 +25,7 @@ _BRANCH_VARIABLES = (
 
 
 class _Stored(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, ser_json_bytes="base64", val_json_bytes="base64", defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
 
 class StoredCoverage(_Stored):
