@@ -11,7 +11,9 @@ def test_the_cure_is_verified_and_changes_no_lock_or_extension(project):
     (plain,) = project.recipes(PAIR % f", ignore-rules: {CURE}")
     (cured,) = project.recipes(PAIR % "")
 
-    assert cured.step(cured.step("verify").on).command == ("build.preload", "libstdc++.so.6")
+    for check in ("import-pairs", "verify"):
+        beneath = cured.needed_for(cured.step(check), compiling=False)
+        assert ("build.preload", "libstdc++.so.6") in [step.command for step in beneath]
     assert not any("build.preload" in step.command for step in plain.steps)
     assert cured.key != plain.key
     assert cured.lock.inputs == plain.lock.inputs

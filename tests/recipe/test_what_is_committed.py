@@ -1,5 +1,6 @@
 """A project commits its matrix and locks, and a fresh clone of it is current."""
 
+import ast
 import json
 import re
 import shlex
@@ -208,6 +209,13 @@ def as_hooks_leave_it(text):
     return re.sub(r"(?m)[ \t]+$", "", text).rstrip("\n") + "\n"
 
 
+def spaced_out(source):
+    """As a formatter does, which leaves strings alone."""
+    starts = {node.lineno for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
+    lines = enumerate(source.splitlines(keepends=True), 1)
+    return "".join(f"\n\n{line}" if number in starts else line for number, line in lines)
+
+
 def test_hooks_and_formatters_change_no_verdict_and_no_key(project):
     (recipe,) = project.recipes(ONE)
     assert run(["render"]) == 0
@@ -217,7 +225,7 @@ def test_hooks_and_formatters_change_no_verdict_and_no_key(project):
         text = as_hooks_leave_it(path.read_text())
         if path.suffix == ".json":
             text = json.dumps(json.loads(text), indent=4, sort_keys=True)
-        path.write_text(text.replace("\ndef ", "\n\n\ndef ") if path.suffix == ".py" else text)
+        path.write_text(spaced_out(text) if path.suffix == ".py" else text)
     assert patch.read_text() != before
     assert run(["render", "--check"]) == run(["lock", "--check"]) == 0
     assert locked_keys(project) == [recipe.key]
