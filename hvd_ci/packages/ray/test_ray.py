@@ -12,6 +12,9 @@ from horovod.ray import RayExecutor
 from hvd_ci.guest.frameworks import FRAMEWORKS as CHECKS
 from hvd_ci.guest.suites.world import FRAMEWORKS, ON_GPU, RANKS, device  # noqa: F401 (a fixture)
 
+# Ray forks only to start programs, and on a busy machine gRPC's handler can hang in such a child.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
 
 def test_executor() -> None:
     # Nested, so that it is pickled whole: Ray's workers cannot import this module.
