@@ -17,7 +17,7 @@ from benchmarks.builds.sides import CACHE, SIDES
 
 COLD, BUMP, EDIT = "every cache empty, s", "torch changed, s", "Python file edited, s"
 DISK = "whole disk, GB"
-TARGETS = {COLD: 2, BUMP: 2, EDIT: 5, DISK: 1.5}
+TARGETS = {COLD: 2, BUMP: 3, EDIT: 3, DISK: 1.7}
 
 
 def prune(client: docker.DockerClient) -> None:

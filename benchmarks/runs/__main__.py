@@ -1,6 +1,6 @@
 """Time `hvd-ci test` beside tox with tox-uv and plain pytest: `nox -s benchmark -- runs`.
 
-Everything is built before it is timed, and the sides take turns. It takes about 15 minutes.
+Everything is built before it is timed, and the sides take turns. It takes about 20 minutes.
 """
 
 import compileall
