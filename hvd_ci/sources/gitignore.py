@@ -93,7 +93,7 @@ def name_in(folder: Path, path: Path) -> str:
     return path.as_posix().removeprefix(posixpath.join(folder.as_posix(), ""))
 
 
-def _folders_above(names: set[str]) -> set[str]:
+def folders_above(names: set[str]) -> set[str]:
     folders: set[str] = set()
     while names := {name.rpartition("/")[0] for name in names} - {""} - folders:
         folders |= names
@@ -122,7 +122,7 @@ class Ignored:
         if not _has_rules(real, top):
             return None
         names = {_plain(name.rstrip("/")) for name in _listed(real, top)}
-        return folder, names, _folders_above(names)
+        return folder, names, folders_above(names)
 
     def __call__(self, path: Path) -> bool:
         if kept := self._names(path.parent):

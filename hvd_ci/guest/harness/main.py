@@ -47,7 +47,11 @@ def main(arguments: list[str]) -> int:
     from .server import serve
 
     fork = serve(Queue(Path(arguments[1])), _prepare_pytest)
-    return _run_rank(*fork) if fork else 0
+    if not fork:
+        return 0
+    exchange, preloaded = fork
+    _print_to(exchange.log)
+    return _run_rank(exchange, preloaded)
 
 
 def _run_rank(exchange: Exchange, preloaded: Preloaded | None) -> int:
@@ -101,10 +105,7 @@ def _run_worker(
     os.environ["HVD_CI_RANK"] = str(rank)
     _load_held_variables(job.held)
     # Not the launcher's pipes: it would wait for any helper that a test leaves holding them.
-    output = os.open(exchange.echoed(job, rank), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
-    os.dup2(output, 1)
-    os.dup2(output, 2)
-    os.close(output)
+    _print_to(exchange.echoed(job, rank))
     if job.command is not None:
         os.environ.update({PROJECT_VARIABLE: job.project or ""}, PYTHONFAULTHANDLER="1")
         return become(["bash", "-eo", "pipefail", "-c", job.command])
@@ -113,6 +114,13 @@ def _run_worker(
     from .session import run_pytest
 
     return run_pytest(exchange, job, rank, journal, temporary, preloaded)
+
+
+def _print_to(file: Path) -> None:
+    output = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
 
 
 def _prepare_pytest(job: Job) -> None:

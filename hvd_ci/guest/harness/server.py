@@ -65,10 +65,6 @@ def serve(queue: Queue, prepare: Callable[[Job], None]) -> tuple[Exchange, Prelo
         child = os.fork()
         if not child:
             os.close(tickets)
-            output = os.open(exchange.log, os.O_WRONLY | os.O_APPEND)
-            os.dup2(output, 1)
-            os.dup2(output, 2)
-            os.close(output)
             return exchange, preloaded
         code = exit_code(os.waitpid(child, 0)[1])
         os.access(JOB_ENDED, os.F_OK)

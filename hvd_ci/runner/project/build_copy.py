@@ -13,6 +13,7 @@ from hvd_ci.engines.protocol import Mount
 from hvd_ci.recipe.images import images_dir
 from hvd_ci.results import ownership
 from hvd_ci.sources.files import entries_in, is_tool_output, list_files, pass_over
+from hvd_ci.sources.gitignore import folders_above
 from hvd_ci.support import git
 from hvd_ci.support.files import make_folder
 
@@ -56,7 +57,7 @@ def copy_project(
     top = Path(repository) if repository else outermost
     copy = into / (top.name or "project")
     folder = copy / project.relative_to(top)
-    history = history_of(top) if repository else ""
+    archival, edits = (_archival(top), _edits(top)) if repository else ("", "")
     large = _data_sets(project, linked) if mount_data_sets else []
     _copy(project, folder, {*linked, *large}, gitignore=root if to_ship else None)
     data_sets = tuple(Mount(each, folder / each.relative_to(project)) for each in large)
@@ -70,19 +71,22 @@ def copy_project(
     if not repository:
         return ProjectCopy(folder, copy, (top,), data_sets)
     needs = top, _share_history(top, copy)
-    return ProjectCopy(folder, copy, needs, data_sets, _archival(top), history)
+    return ProjectCopy(folder, copy, needs, data_sets, archival, archival + edits)
 
 
 def history_of(top: Path) -> str:
     """Return what a version that is taken from git can depend on."""
-    return _archival(top) + git.ask(top, "--no-optional-locks", "status", "--porcelain", "-uno")
+    return _archival(top) + _edits(top)
+
+
+def _edits(top: Path) -> str:
+    return git.ask(top, "--no-optional-locks", "status", "--porcelain", "-uno")
 
 
 def _data_sets(project: Path, linked: Collection[Path]) -> list[Path]:
     """Find the large folders that git does not track, and that are no part of a package."""
-    names = git.ask(project, "ls-files", "-z").split("\0")
-    parents = {name.rpartition("/")[0] for name in names}
-    tracked = {project / up for each in parents for up in (Path(each), *Path(each).parents)}
+    names = set(git.ask(project, "ls-files", "-z").split("\0"))
+    tracked = {project / each for each in folders_above(names)}
     found, waiting = [], [project]
     while waiting:
         inside = entries_in(waiting.pop(), enter=lambda _: False, on_error=pass_over)

@@ -16,8 +16,8 @@ from hvd_ci.support import sealed
 from hvd_ci.support.files import cache_folder, key_lock
 
 FOLDER = "passes"
-# Passes are kept for this many states of the files, so that going back to one finds its pass.
-_MOST_STATES = 4
+# Passes and wheels are kept for this many states of the files, so that one can go back.
+MOST_STATES = 4
 # These are of GitHub, Buildkite, GitLab, CircleCI and Jenkins.
 _BRANCH_VARIABLES = (
     *("GITHUB_REF", "BUILDKITE_BRANCH", "CI_COMMIT_REF_NAME", "CIRCLE_BRANCH", "BRANCH_NAME"),
@@ -105,13 +105,13 @@ def add(key: str, new: StoredPass | StoredCollection) -> None:
         old = read(key)
         if isinstance(new, StoredCollection):
             others = [each for each in old.collections if each.reads != new.reads]
-            _write(key, CacheEntry(collections=[new, *others][:_MOST_STATES]))
+            _write(key, CacheEntry(collections=[new, *others][:MOST_STATES]))
             return
         kept, copies = [], Counter[tuple[str, ...]]()
         for each in (new, *old.passes):
             held = [(*each.picked, test) for test in each.tests or [""]]
             same = (each.picked, each.tests, each.reads) == (new.picked, new.tests, new.reads)
-            if each is new or (not same and any(copies[test] < _MOST_STATES for test in held)):
+            if each is new or (not same and any(copies[test] < MOST_STATES for test in held)):
                 kept.append(each)
                 copies.update(held)
         _write(key, CacheEntry(passes=kept))

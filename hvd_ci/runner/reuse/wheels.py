@@ -23,14 +23,13 @@ from hvd_ci.runner.project.build_copy import LARGEST_COPIED, ProjectCopy, histor
 from hvd_ci.runner.project.folders import ProjectFiles
 from hvd_ci.runner.reuse.key import WheelContents, wheels_key
 from hvd_ci.runner.reuse.reads import TRACER, CurrentFiles, PathStates, Reads, write_request
+from hvd_ci.runner.reuse.store import MOST_STATES
 from hvd_ci.support import fingerprint
 from hvd_ci.support.cache_use import mark_used
 from hvd_ci.support.errors import HvdCiError
 from hvd_ci.support.files import cache_folder, make_folder, remove_tree
 
 _RECORD = "built.json"
-# Wheels are kept for this many states of the files, so that going back to one finds its wheel.
-_MOST_STATES = 4
 # A build that opens one of these takes its version from git.
 _OF_HISTORY = (".git/HEAD", ".git_archival.txt")
 
@@ -112,7 +111,7 @@ class WheelStore:
             (entry / _RECORD).write_text(json.dumps(asdict(built)))
             shutil.copytree(wheels, entry / "wheels")
             fingerprint.seal(entry)
-        for old in self._entries()[_MOST_STATES:]:
+        for old in self._entries()[MOST_STATES:]:
             remove_tree(old)
 
     def note(self, built: Built, copy: ProjectCopy, reads: Reads, copied_at_ns: int) -> None:

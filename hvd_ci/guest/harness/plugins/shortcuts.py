@@ -95,14 +95,15 @@ class Shortcuts:
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_collection(self, session: Any) -> Generator[None, Any, None]:
+        if self._job.conftests is None or session.config.option.pyargs:
+            yield
+            return
         named = [self._places.of_argument(each) for each in session.config.args]
         paths = [self._places.start / each for each in (self._job.file or "", *named)]
-        paths += [self._places.start / each for each in self._job.conftests or ()]
+        paths += [self._places.start / each for each in self._job.conftests]
         wanted = {os.path.normpath(each) for path in paths for each in (path, *path.parents)}
         modules = [sys.modules.get(name) for name in _LISTERS]
         listers = {each: each.scandir for each in modules if each and hasattr(each, "scandir")}
-        if self._job.conftests is None or session.config.option.pyargs:
-            listers = {}
         for module, scandir in listers.items():
             vars(module)["scandir"] = _only(wanted, scandir)
         yield
