@@ -34,7 +34,8 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def outside_ci(monkeypatch):
     """Progress looks different there, and passes and tags go by the branch."""
-    for name in ("CI", "GITHUB_ACTIONS", "GITHUB_BASE_REF", "GITHUB_EVENT_NAME", "BUILDKITE"):
+    of_github = ("GITHUB_ACTIONS", "GITHUB_BASE_REF", "GITHUB_EVENT_NAME", "GITHUB_REF_TYPE")
+    for name in ("CI", *of_github, "BUILDKITE", "BUILDKITE_BRANCH", "CI_COMMIT_BRANCH"):
         monkeypatch.delenv(name, raising=False)
 
 

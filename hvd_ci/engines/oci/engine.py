@@ -23,6 +23,7 @@ from hvd_ci.engines.oci.backend import BuildTool, Containers, Image, Images
 from hvd_ci.engines.oci.builds import Build
 from hvd_ci.engines.oci.container_runner import ContainerRunner
 from hvd_ci.engines.oci.containers import ContainerSpec, no_such_image
+from hvd_ci.engines.oci.unmerged import is_unmerged
 from hvd_ci.engines.protocol import Mount, StoredExtension, compiled_for
 from hvd_ci.guest import cpu
 from hvd_ci.recipe.images.render import extension_argument
@@ -328,7 +329,7 @@ class OciEngine(ContainerRunner):
     def push(self, recipe: Recipe, log: BuildLog) -> str:
         log.say("pushing")
         pinned = self.push_reference(recipe.reference, log)
-        if not transfer.is_pull_request():
+        if not is_unmerged():
             self.push_reference(f"{recipe.repository}:{recipe.cell.name}", log)
         return pinned
 

@@ -32,14 +32,6 @@ def with_retries(verb: str, reference: str, program: str, attempt: Callable[[], 
         raise Unavailable(f"cannot {verb} {reference}: {error}", remedy) from error
 
 
-def is_pull_request() -> bool:
-    """Return whether CI is testing unmerged code, which gets no tag that others follow."""
-    env = os.environ
-    on_github = env.get("GITHUB_EVENT_NAME", "").startswith(("pull_request", "merge_group"))
-    on_buildkite = env.get("BUILDKITE_PULL_REQUEST", "false") not in ("false", "")
-    return on_github or on_buildkite or bool(env.get("CI_MERGE_REQUEST_IID"))
-
-
 def _digest_from_build_job(recipe: Recipe, path: Path) -> str:
     """Read this cell's digest from the output of `hvd-ci build --json`."""
     for file in sorted(path.rglob("*.json")) if path.is_dir() else [path]:
