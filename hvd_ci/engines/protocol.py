@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -87,6 +87,9 @@ class Launch:
     compiles: bool = False
     # The writable folder through which it reports. An executor may show it at another path.
     exchange: Path | None = None
+    # Launches with the same value share the folder in which they set up. On other machines each
+    # locks its exchange first, and the executor holds that lock until it is that launch's turn.
+    setup_queue: Hashable = None
     # The rest is for a `ContainerEngine` alone. A host's network takes the place of `network`.
     host: Host | None = None
     # Run as a cluster would: under this user id, which has no name and no group of the image's,

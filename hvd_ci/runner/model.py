@@ -75,6 +75,8 @@ class UnitResult:
     # Each test's cases in the last launch that had it.
     by_rank: tuple[tuple[Case, ...], ...] = ()
     gpus: tuple[str, ...] = ()
+    # Those of the place where it ran.
+    cores: int = 0
     # Seconds since the epoch.
     started: float = 0
     finished: float = 0

@@ -127,6 +127,36 @@ def test_a_test_that_no_job_outlasts_ends_the_trying(plain, cluster):
     assert report["tests"]["passed"] == 2
 
 
+def test_coverage_is_whole_though_no_job_outlasts_the_suite(project, cluster):
+    project.build(
+        "baseline: {python: 3.11, horovod: none, pip: [pytest-cov]}\n"
+        "suites: [{name: unit, pytest: [test_it.py], args: [--cov=mine, --cov-fail-under=100]}]"
+    )
+    project.write("mine.py", "".join(f"def f{n}():\n    return {n}\n" for n in range(4)))
+    # The first job lasts for three tests, and every later one for two.
+    project.write(
+        "test_it.py",
+        """
+        import itertools, mine, os, pytest, time
+        so_far, limit = itertools.count(), 2 if os.path.exists("cut") else 3
+
+        @pytest.mark.parametrize("n", range(4))
+        def test_it(n):
+            if next(so_far) == limit:
+                open("cut", "w").close()
+                time.sleep(1)
+                os.system("SLURM_CONF=%s scancel --user=tester")
+                time.sleep(600)
+            assert getattr(mine, f"f{n}")() == n
+        """
+        % (cluster.folder / "etc/slurm.conf"),
+    )
+    report = project.test()
+    assert {name: n for name, n in report["tests"].items() if n} == {"total": 4, "passed": 4}
+    assert report["cells"][0]["coverage"]["unit"]["percent"] == 100
+    assert project.said.count("Slurm ended job") == 2
+
+
 def test_ctrl_c_cancels_the_job_and_keeps_what_had_finished(midway, project, cluster):
     run, _ = midway()
     project.hvd_ci_of(run).send_signal(signal.SIGINT)

@@ -1,5 +1,6 @@
 """Where units run, and what is refused."""
 
+import json
 import re
 
 import pytest
@@ -161,3 +162,49 @@ def test_it_says_why_a_job_waits(plain, cluster, wait_until):
     wait_until(lambda: re.search(r"job \d+ waits: (Resources|Priority)", project.said))
     cluster.admin("scancel", other.strip())
     assert project.finish(run)["tests"]["passed"] == 1
+
+
+@pytest.mark.parametrize("spread", ["split: file", "ranks: 2, hosts: 2"])
+def test_setups_take_turns_with_no_lock_that_nodes_share(plain, spread):
+    # This cluster's flock does reach across nodes, so the set-up checks that its folder has none.
+    setup = "flock --nonblock . true; mkdir busy; sleep 2; rmdir busy"
+    project = plain(
+        "runners: [{slurm: {options: [--nodes=2]}}]\n"
+        f"suites: [{{name: unit, pytest: [.], setup: '{setup}', timeout: 60, {spread}}}]"
+    )
+    for number in range(2):
+        project.write(f"test_{number}.py", ON_A_NODE)
+
+    assert project.test()["tests"]["passed"] == 2
+    assert "==> on n1" in project.logs and "==> on n2" in project.logs
+
+
+def test_a_setup_that_fails_on_one_node_holds_up_no_other(plain):
+    setup = "test $(uname -n) = n1"
+    project = plain(f"suites: [{{name: a, run: 'true', ranks: 2, hosts: 2, setup: '{setup}'}}]")
+    (failure,) = project.test(expect=1)["failures"]
+    assert "set-up" in failure["occurrences"][0]["message"]
+
+
+def test_a_job_that_waits_holds_up_no_unit_of_another(project, cluster, wait_until):
+    project.build(
+        "baseline: {python: 3.11, horovod: none}\n"
+        "cells: [{name: one, env: {N: '1'}}, {name: two, env: {N: '2'}}]\n"
+        "runners: [{slurm: {}}, {slurm: {options: [--hold]}, gpus: 1}]\n"
+        "suites: [{name: cpu, run: 'true'}, {name: gpu, run: 'true', gpus: 1}]"
+    )
+    run = project.start()
+    wait_until(lambda: project.said.count("cpu: passed") == 2, seconds=60)
+    held = wait_until(lambda: cluster.admin("squeue", "--noheader", "-tpending", "--format=%i"))
+    cluster.admin("scontrol", "release", held.strip())
+    assert project.finish(run)["runs"]["passed"] == 4
+
+
+def test_a_units_record_has_the_cores_of_its_job(plain):
+    project = plain(
+        "runners: [{slurm: {options: [--nodes=2, --cpus-per-task=2]}}]\n"
+        "suites: [{name: a, run: 'true'}]"
+    )
+    project.test("--jobs=1")
+    (record,) = project.root.glob("results/**/unit.json")
+    assert json.loads(record.read_text())["cores"] == 4

@@ -122,6 +122,7 @@ def launch_for(
     resources: SuiteResources,
     argv: tuple[str, ...] = (),
     traced: bool = False,
+    remote: bool = False,
 ) -> Launch:
     """Return the launch that starts the unit's ranks, or that runs `argv` in their place."""
     suite = unit.suite
@@ -132,7 +133,10 @@ def launch_for(
         # The project comes before installed packages in the set-up and the tests, and a module
         # of its own must not take the place of one that the launcher needs.
         argv = ("env", "-u", PROJECT_VARIABLE, *argv)
-    launch = _suite_launch(matrix, unit, gpus, resources, argv, exchange)
+    # The units of a suite share a view, in which two set-ups would spoil each other's work.
+    locked = exchange.folder if remote else matrix.root.resolve()
+    launch = _suite_launch(matrix, unit, gpus, resources, argv, exchange.setup_done, locked)
+    launch = replace(launch, setup_queue=unit.suite_run if suite.setup else None)
     if traced:
         launch = replace(launch, argv=(*TRACER, str(exchange.folder), *launch.argv))
     projects, shipped = resources.projects, resources.shipped
@@ -164,7 +168,7 @@ def shell_launch(
     """Return the launch of a shell. A suite with no name stands for the cell alone."""
     argv = argv or ("bash",)
     if unit.suite.name:
-        launch = _suite_launch(matrix, unit, gpus, resources, _on_all_hosts(unit.suite, argv), None)
+        launch = _suite_launch(matrix, unit, gpus, resources, _on_all_hosts(unit.suite, argv))
         return _after_installing(launch, resources.projects, None)
     root, cell = matrix.root.resolve(), unit.cell
     env = machine_env.of_machine(unit.suite)
@@ -226,16 +230,14 @@ def _suite_launch(
     gpus: tuple[str, ...],
     resources: SuiteResources,
     argv: tuple[str, ...],
-    exchange: Exchange | None,
+    setup_done: Path = Path(os.devnull),
+    locked: Path | None = None,
 ) -> Launch:
     """Return a launch with the suite's set-up, variables, folders and network."""
     suite, root = unit.suite, matrix.root.resolve()
     if suite.setup:
-        # The units of a suite share a view, in which two set-ups would spoil each other's work.
-        locked = str(root) if exchange else ""
         startup = "" if suite.builtin else str(_STARTUP)
-        setup_done = exchange.setup_done if exchange else os.devnull
-        argv = (suite.setup, str(setup_done), locked, startup, *argv)
+        argv = (suite.setup, str(setup_done), str(locked or ""), startup, *argv)
         argv = ("bash", "-eo", "pipefail", "-c", _AFTER_SETUP, "setup", *argv)
     env = {
         **machine_env.of_machine(suite),

@@ -22,6 +22,7 @@ from hvd_ci.runner.project.folders import folders_of, outermost
 from hvd_ci.runner.reuse import reads
 from hvd_ci.runner.reuse.reads import Reads
 from hvd_ci.support import processes, progress
+from hvd_ci.support.text import plural
 
 # A server learns from its first unit, and another unit may take that server meanwhile.
 _MOST_LESSONS = 2
@@ -70,11 +71,29 @@ class UnitLauncher:
             self.log(reason)
             if result.finished_everywhere:
                 if any(rank.coverage for rank in result.ranks):
-                    progress.warn(f"{self.unit.title}: some tests' coverage was lost with the job")
+                    finished = result.finished_everywhere
+                    self._measure_again(job, [it for it in result.ranks[0].tests if it in finished])
                 return result
             self.reads.pop()
         how = f"was cut short {_MOST_LOSSES} times in a row, at last as {reason}"
         return replace(result, stop=EarlyStop("lost", how))
+
+    def _measure_again(self, job: Job, tests: list[str]) -> None:
+        """Run finished tests for the coverage that was lost with their hosts. Their results stand.
+
+        They may outlast any job together, so each further loss halves them.
+        """
+        job = replace(job, only=tests, failed=[])
+        for _ in range(_MOST_LOSSES):
+            self.say(f"measuring the coverage of {plural(len(tests), 'test')} again")
+            if not self._launch_once("for lost coverage", job, is_first=False).lost:
+                return
+            self.reads.pop()
+            if half := len(tests) // 2:
+                self._measure_again(job, tests[:half])
+                self._measure_again(job, tests[half:])
+                return
+        progress.warn(f"{self.unit.title}: no job lasted for the coverage of {tests[0]}")
 
     def _launch_once(self, title: str, job: Job, is_first: bool) -> LaunchResult:
         # Only a first launch is a fork. A later one must not get the same addresses and hash seed.
@@ -171,7 +190,14 @@ class UnitLauncher:
     ) -> Process:
         run, unit = self.run, self.unit
         launch = launch_for(
-            run.matrix, unit, exchange, self.gpus, self.resources, argv, traced and not argv
+            run.matrix,
+            unit,
+            exchange,
+            self.gpus,
+            self.resources,
+            argv,
+            traced=traced and not argv,
+            remote=run.executor.remote,
         )
         if traced:
             workdir = workdir_of(run.matrix, unit.suite)

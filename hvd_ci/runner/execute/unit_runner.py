@@ -1,12 +1,13 @@
 """Take each unit of a built cell to its end: refuse it, reuse it, collect it or run it.
 
-`start_cell` runs in the main thread, and `_work` in one of the scheduler's. A suite that `_work`
-has collected comes back to `_submit` as its units, from that thread.
+`start_cell` runs in the main thread, `_start_in` in the one thread of its place, and `_work` in one
+of the scheduler's. A suite that `_work` has collected comes back to `_submit` from there.
 """
 
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
@@ -56,6 +57,9 @@ class UnitRunner:
             run.matrix, run.files, run.executor.can_mount(), self._servers.end, run.executor.remote
         )
         self._schedulers: dict[Place, Scheduler] = {}
+        # A place may have to be waited for, which must not hold up the others.
+        self._starters = defaultdict[Place, ThreadPoolExecutor](lambda: ThreadPoolExecutor(1))
+        self._starts: list[Future[None]] = []
 
     def start_cell(self, build: BuildResult) -> None:
         """Start the units of a cell that has just been built, and record those that cannot run."""
@@ -69,29 +73,38 @@ class UnitRunner:
                 self._recorder.unit_refused(unit, refusal)
             else:
                 by_place[place].append(unit)
-        # A place may have to be waited for, and one with GPUs longest.
-        for place, units in sorted(by_place.items(), key=lambda it: it[1][0].gpus):
-            try:
-                self._open(place)
-            except WaitInterrupted:
-                return  # `wait` raises what stopped the run.
-            refusals = {unit: self._lack_of_gpus(unit, place, build) for unit in units}
-            for unit, why in refusals.items():
-                if why:
-                    self._recorder.unit_refused(unit, why)
-            self._submit(place, [unit for unit in units if not refusals[unit]])
+        for place, units in by_place.items():
+            self._starts.append(self._starters[place].submit(self._start_in, place, build, units))
 
     def wait(self) -> None:
         """Wait for every unit, and raise what stopped the run, if anything did."""
+        for start in self._starts:
+            start.result()
         for scheduler in self._schedulers.values():
             scheduler.finish()
 
     def close(self) -> None:
         """End the units that still run, and bring what they wrote into the project."""
         self._run.cancelled.set()
+        for starter in self._starters.values():
+            starter.shutdown(cancel_futures=True)
         for scheduler in self._schedulers.values():
             scheduler.cancel()
         self._views.close()
+
+    def _start_in(self, place: Place, build: BuildResult, units: Sequence[Unit]) -> None:
+        try:
+            self._open(place)
+            refusals = {unit: self._lack_of_gpus(unit, place, build) for unit in units}
+            for unit, why in refusals.items():
+                if why:
+                    self._recorder.unit_refused(unit, why)
+            self._submit(place, [unit for unit in units if not refusals[unit]])
+        except WaitInterrupted:
+            return  # `wait` raises what stopped the run.
+        except Exception:
+            self._run.cancelled.set()
+            raise
 
     def _open(self, place: Place) -> None:
         if place not in self._schedulers:
@@ -205,7 +218,10 @@ class UnitRunner:
 
     def _end(self, launcher: UnitLauncher, result: UnitResult) -> None:
         unit = launcher.unit
-        result = replace(result, gpus=launcher.gpus, started=launcher.started, finished=time.time())
+        cores = self._schedulers[launcher.place].machine.cores.total
+        result = replace(
+            result, gpus=launcher.gpus, cores=cores, started=launcher.started, finished=time.time()
+        )
         self._recorder.unit_ended(unit, result)
         self._reuse.store_result(unit, self._plan.collected(unit), result, launcher.reads)
 

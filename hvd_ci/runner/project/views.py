@@ -75,6 +75,7 @@ class Views:
         self._files = files
         self._can_mount = can_mount
         self._held = ExitStack()
+        self._preparing = threading.Lock()
         self._prepared = self._several = False
         self._snapshot: _Snapshot | None = None
         self._write_back = WriteBack({})
@@ -83,15 +84,16 @@ class Views:
 
     def prepare(self, several: bool) -> None:
         """Take the snapshot before the first launch. With `several` suites, say if they queue."""
-        if self._prepared:
-            return
-        self._prepared, self._several = True, several
-        try:
-            self._snapshot = self._take_snapshot()
-            self._write_back = WriteBack(self._snapshot.states)
-        except _NoView as reason:
-            if several:
-                progress.say(f"suites take turns in the project's folder, as {reason}")
+        with self._preparing:
+            if self._prepared:
+                return
+            self._prepared, self._several = True, several
+            try:
+                self._snapshot = self._take_snapshot()
+                self._write_back = WriteBack(self._snapshot.states)
+            except _NoView as reason:
+                if several:
+                    progress.say(f"suites take turns in the project's folder, as {reason}")
 
     def needs_turn(self, unit: Unit) -> bool:
         return unit.uses_project and not self._snapshot

@@ -22,7 +22,6 @@ from hvd_ci.runner.record.junit import case_id
 from hvd_ci.runner.record.rerun import RerunCommands
 from hvd_ci.runner.record.results_folder import ResultsFolder
 from hvd_ci.support import git
-from hvd_ci.support.capacity import usable_cores
 from hvd_ci.support.errors import Failed
 from hvd_ci.support.files import write_atomically
 from hvd_ci.support.text import printable
@@ -46,7 +45,6 @@ class RecordWriter:
         self._repository = repository
         self._started, self._commit = time.time(), _commit_of(repository)
         self._rerun = RerunCommands(plan.matrix, plan.options)
-        self._cores = plan.options.build.jobs or usable_cores()
         self._chosen, self._left_out = _suites_by_cell(plan.matrix, plan.selection)
         self._expanding = threading.Lock()
         self._in_all_shards = [
@@ -109,7 +107,7 @@ class RecordWriter:
             none_called=status.empty is Empty.NONE_CALLED,
             narrowed=plan.options.narrowed or unit.cell.name in plan.selection.partial_suites,
             one_session=_is_one_session(unit),
-            cores=self._cores,
+            cores=result.cores,
             offline=unit.suite.network == "none" and self._isolates_network,
             test_ids={junit_name(test): test for test in ids},
             teardown_failed=result.teardown_failed,

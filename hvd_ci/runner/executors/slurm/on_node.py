@@ -4,6 +4,7 @@ A launch gets messages on its input, and ends with that input. So it cannot outl
 """
 
 import ctypes
+import fcntl
 import json
 import os
 import signal
@@ -91,7 +92,10 @@ class _Launch:
     def run(self) -> None:
         for name in ("home", "tmp", "layer", f"exchange/{MEETING}"):
             (self._folder / name).mkdir(parents=True)
-        threading.Thread(target=self._listen, daemon=True).start()
+        # A set-up waits for this lock. One on the shared disk may not reach across nodes.
+        gate = os.open(self._mirror.root, os.O_RDONLY)
+        fcntl.flock(gate, fcntl.LOCK_EX)
+        threading.Thread(target=self._listen, args=(gate,), daemon=True).start()
         self._ready.wait()
         if not self._command:
             return
@@ -107,7 +111,7 @@ class _Launch:
         Meeting(self._mirror.root / MEETING).gone(socket.gethostname()).touch()
         _send([*self._mirror.changes(_is_read_afterwards), {"ended": code}])
 
-    def _listen(self) -> None:
+    def _listen(self, gate: int) -> None:
         # Not sys.stdin, whose lock a daemon thread must not hold when Python ends.
         with os.fdopen(os.dup(0), "rb") as lines:
             for message in (json.loads(line) for line in lines if line.endswith(b"\n")):
@@ -117,6 +121,8 @@ class _Launch:
                 elif "commands" in message:
                     self._command = message["commands"][_TASK % len(message["commands"])]
                     self._ready.set()
+                elif message.get("may set up") == _TASK:
+                    fcntl.flock(gate, fcntl.LOCK_UN)
                 self._woken.set()
         for event in (self._stopped, self._ready, self._woken):
             event.set()

@@ -3,9 +3,9 @@
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -39,6 +39,7 @@ class Cluster:
     shared: SharedFiles
     images: HostImages | SifImages
     cancelled: threading.Event
+    setup_turns: dict[Hashable, threading.Lock] = field(default_factory=dict)
 
 
 class Pool:
@@ -204,6 +205,8 @@ class Pool:
             # A node may be dead for minutes before Slurm ends its job.
             allocation.lost = allocation.lost or ("" if self._given else error.message)
             raise
+        if queue := launch.setup_queue:
+            step.set_up_in_turn(self._cluster.setup_turns.setdefault(queue, threading.Lock()))
         return step
 
 

@@ -48,6 +48,7 @@ class Step:
         # By task, when it last spoke and how it ended.
         self._heard: dict[int, float] = {}
         self._codes: dict[int, int] = {}
+        self._past_setup = [threading.Event() for _ in nodes]
         self._said: list[str] = []
         self._terminated = False
         self._error: Unavailable | None = None
@@ -73,6 +74,17 @@ class Step:
             self._notice_silence()
         if len(self._heard) < len(self._nodes):
             raise self._error or HostsLost(f"a step did not start: {first_complaint(self._said)}")
+
+    def set_up_in_turn(self, turn: threading.Lock) -> None:
+        """Let each node run its set-up while this lock is held for it."""
+
+        def give_turns() -> None:
+            for task, past_setup in enumerate(self._past_setup):
+                with turn:
+                    self._outbox.put({"may set up": task})
+                    past_setup.wait()
+
+        threading.Thread(target=give_turns, daemon=True).start()
 
     def wait(self, timeout: float | None = None) -> int | None:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
@@ -130,12 +142,14 @@ class Step:
         except OSError as error:
             self._error = Unavailable.from_os_error(error)
         finally:
-            self._running.set()
-            self._over.set()
+            for event in (self._running, self._over, *self._past_setup):
+                event.set()
 
     def _take(self, task: int, message: Message) -> None:
         if "started" in message or task in self._heard:
             self._heard[task] = time.monotonic()
+        if "ended" in message or message.get("file") == Exchange(self._mirror.root).setup_done.name:
+            self._past_setup[task].set()
         if "file" in message:
             self._keep(task, message)
         elif "started" in message:
