@@ -194,4 +194,9 @@ def test_after_kill_9_of_every_process_the_next_run_ends_the_job(midway, project
     run.wait()
     assert cluster.queue() == [job]
 
-    assert project.test(expect=1)["tests"]["passed"] == 4
+    # A plain squeue lists no job of a hidden partition.
+    cluster.admin("scontrol", "update", "partition=main", "hidden=yes")
+    try:
+        assert project.test(expect=1)["tests"]["passed"] == 4
+    finally:
+        cluster.admin("scontrol", "update", "partition=main", "hidden=no")

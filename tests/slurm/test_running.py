@@ -208,3 +208,20 @@ def test_a_units_record_has_the_cores_of_its_job(plain):
     project.test("--jobs=1")
     (record,) = project.root.glob("results/**/unit.json")
     assert json.loads(record.read_text())["cores"] == 4
+
+
+def test_the_users_defaults_for_slurms_commands_steer_no_job(plain, cluster):
+    project = plain("suites: [{name: a, run: 'true'}]")
+    defaults = ("SBATCH_WAIT=1", "SBATCH_ARRAY_INX=1-3", "SQUEUE_PARTITION=x", "SLURM_LABELIO=1")
+    before = cluster.jobs_so_far()
+
+    assert project.test(under=["env", *defaults])["tests"]["passed"] == 1
+    (job,) = {*cluster.jobs_so_far()} - {*before}
+    assert job.isdigit()
+
+
+def test_under_srun_a_suite_does_not_wait_for_the_gpus_of_its_own_step(plain):
+    project = plain("suites: [{name: cpu, run: 'true'}, {name: gpu, run: 'true', gpus: 1}]")
+    report = project.test("--allow-not-run", under=["srun", "--gres=gpu:1", "--mem=4G"])
+    assert report["tests"]["passed"] == 1
+    assert "the `srun` step in which hvd-ci runs holds them" in project.said

@@ -11,6 +11,7 @@ from typing import IO
 from pydantic import BaseModel
 
 from hvd_ci.support import digests, fingerprint
+from hvd_ci.support.errors import Unavailable
 from hvd_ci.support.files import cache_folder, lock_file, remove_tree, try_lock, write_atomically
 
 # Written last: a folder without it is not an image.
@@ -29,6 +30,9 @@ class Tag(BaseModel):
     sealed_at_ns: int = 0
     # The features that its code needs of a CPU, if some was compiled for the builder's own.
     cpu: list[str] = []
+
+    def env_of_copy(self, root: Path, copy: Path) -> dict[str, str]:
+        return {name: value.replace(str(root), str(copy)) for name, value in self.env.items()}
 
 
 def images_folder() -> Path:
@@ -49,6 +53,12 @@ def read_tag(root: Path) -> Tag | None:
     with suppress(OSError, ValueError):
         return Tag.model_validate_json((root / TAG).read_bytes())
     return None
+
+
+def require_tag(root: Path) -> Tag:
+    if not (tag := read_tag(root)):
+        raise Unavailable(f"the image {root} is damaged", "`hvd-ci build` makes it again.")
+    return tag
 
 
 def _seal(env: dict[str, str], files: fingerprint.Listing) -> str:

@@ -83,9 +83,7 @@ class HostRunner:
             env = {**os.environ, **private, "PATH": path, **overrides}
             return self._without_overlay(python, launch, env, output, held)
 
-        tag = images.read_tag(root)
-        if not tag:
-            raise Unavailable(f"the image {root} is damaged", "`hvd-ci build` makes it again.")
+        tag = images.require_tag(root)
         if isolation() != "copy" and root not in self._refused:
             mounts = [*launch.mounts, *protected_mounts(launch)]
             overlay = Overlay(root, held.enter_context(processes.scratch()), mounts)
@@ -95,8 +93,7 @@ class HostRunner:
             except OverlayRefused as refusal:
                 self._fall_back(root, refusal)
         copy, lock = held.enter_context(copies.leased(root, tag))
-        own = {name: value.replace(str(root), str(copy)) for name, value in tag.env.items()}
-        env = {**environment_for(launch, private, own, root), **overrides}
+        env = {**environment_for(launch, private, tag.env_of_copy(root, copy), root), **overrides}
         # With the lock, a launch that outlives hvd-ci still keeps others out of its copy.
         return self._without_overlay(copy / images.PYTHON, launch, env, output, held, (lock,))
 

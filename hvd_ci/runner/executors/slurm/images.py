@@ -74,16 +74,15 @@ class HostImages:
         self, image: str, launch: Launch, nodes: Sequence[Node], held: ExitStack
     ) -> list[Message]:
         """Return one command for all nodes, or one for each."""
-        root = images.root_of(Path(image))
-        if not root or not (tag := images.read_tag(root)):
-            raise Unavailable(f"the image {image} is damaged", "`hvd-ci build` makes it again.")
+        root = images.root_of(Path(image)) or Path(image)
+        tag = images.require_tag(root)
         held.enter_context(images.in_use(root))
         as_links = not can_mount(nodes)
         held.enter_context(mount_points.held(launch.mounts, as_links))
         mounts = () if as_links else launch.mounts
 
         def command(copy: Path, mounts: Sequence[Mount], under: Path | None) -> Message:
-            own = {name: value.replace(str(root), str(copy)) for name, value in tag.env.items()}
+            own = tag.env_of_copy(root, copy)
             env = launches.environment_for(launch, {}, own, root) | dict(launch.env)
             return _command(
                 launch, launches.argv_for(launch, copy / images.PYTHON), env, mounts, under
