@@ -157,6 +157,31 @@ def test_coverage_is_whole_though_no_job_outlasts_the_suite(project, cluster):
     assert project.said.count("Slurm ended job") == 2
 
 
+def test_coverage_that_cannot_be_measured_again_fails_its_unit(project, cluster):
+    project.build(
+        "baseline: {python: 3.11, horovod: none, pip: [pytest-cov]}\n"
+        "suites: [{name: unit, pytest: [test_it.py], args: [--cov=.]}]"
+    )
+    project.write(
+        "test_it.py",
+        """
+        import os, time
+        def end_the_job():
+            open("cut", "w").close()
+            time.sleep(1)
+            os.system("SLURM_CONF=%s scancel --user=tester")
+            time.sleep(600)
+        def test_first():
+            if os.path.exists("cut"): end_the_job()
+        def test_second():
+            if not os.path.exists("cut"): end_the_job()
+        """
+        % (cluster.folder / "etc/slurm.conf"),
+    )
+    assert project.test(expect=1)["tests"]["passed"] == 2
+    assert "its lost coverage was not measured again: Slurm ended job" in project.said
+
+
 def test_ctrl_c_cancels_the_job_and_keeps_what_had_finished(midway, project, cluster):
     run, _ = midway()
     project.hvd_ci_of(run).send_signal(signal.SIGINT)

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -54,6 +55,7 @@ class UnitLauncher:
         # What each of its launches has read.
         self.reads: list[Reads] = []
         self._servers = servers
+        self._unmeasured: list[tuple[Job, list[str]]] = []
 
     @property
     def job(self) -> Job:
@@ -69,31 +71,40 @@ class UnitLauncher:
                 return result
             reason = result.stop.reason
             self.log(reason)
-            if result.finished_everywhere:
+            if finished := result.finished_everywhere:
                 if any(rank.coverage for rank in result.ranks):
-                    finished = result.finished_everywhere
-                    self._measure_again(job, [it for it in result.ranks[0].tests if it in finished])
+                    in_order = [test for test in result.ranks[0].tests if test in finished]
+                    self._unmeasured.append((job, in_order))
                 return result
             self.reads.pop()
         how = f"was cut short {_MOST_LOSSES} times in a row, at last as {reason}"
         return replace(result, stop=EarlyStop("lost", how))
 
-    def _measure_again(self, job: Job, tests: list[str]) -> None:
+    def measure_lost_coverage(self) -> EarlyStop | None:
         """Run finished tests for the coverage that was lost with their hosts. Their results stand.
 
-        They may outlast any job together, so each further loss halves them.
+        Return what kept one from being measured.
         """
-        job = replace(job, only=tests, failed=[])
-        for _ in range(_MOST_LOSSES):
+        losses: Counter[str] = Counter()
+        while self._unmeasured:
+            job, tests = self._unmeasured.pop()
             self.say(f"measuring the coverage of {plural(len(tests), 'test')} again")
-            if not self._launch_once("for lost coverage", job, is_first=False).lost:
-                return
+            job = replace(job, only=tests, failed=[])
+            result = self._launch_once("for lost coverage", job, is_first=False)
+            if not result.lost:
+                if result.stop:
+                    return result.stop
+                continue
             self.reads.pop()
+            # They may outlast any job together.
             if half := len(tests) // 2:
-                self._measure_again(job, tests[:half])
-                self._measure_again(job, tests[half:])
-                return
-        progress.warn(f"{self.unit.title}: no job lasted for the coverage of {tests[0]}")
+                self._unmeasured += [(job, tests[half:]), (job, tests[:half])]
+                continue
+            losses.update(tests)
+            if losses[tests[0]] == _MOST_LOSSES:
+                return result.stop
+            self._unmeasured.append((job, tests))
+        return None
 
     def _launch_once(self, title: str, job: Job, is_first: bool) -> LaunchResult:
         # Only a first launch is a fork. A later one must not get the same addresses and hash seed.

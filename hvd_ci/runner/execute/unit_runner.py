@@ -208,6 +208,9 @@ class UnitRunner:
 
     def _run_tests(self, launcher: UnitLauncher) -> None:
         result = RetryLoop(launcher, self._plan.collected(launcher.unit)).run()
+        if not result.cancelled and (stop := launcher.measure_lost_coverage()):
+            reason = result.reason or f"its lost coverage was not measured again: {stop.reason}"
+            result = replace(result, reason=reason, cancelled=stop.kind == "cancelled")
         if path := self._provider.data_copies.written(launcher.resources.mounts):
             result = replace(result, reason=f"it wrote into {path}, which is read-only data")
         self._end(launcher, result)
