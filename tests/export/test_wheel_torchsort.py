@@ -71,7 +71,9 @@ def link_or_copy(source, target):
 
 
 @pytest.mark.parametrize(("python", "torch"), [("3.12", "2.10.0"), ("3.11", "2.11.0")])
-def test_pip_and_uv_take_the_wheel_for_the_installed_torch(project, tmp_path, python, torch):
+def test_pip_and_uv_take_the_wheel_for_the_installed_torch(
+    project, tmp_path, monkeypatch, python, torch
+):
     (cell,) = json.loads(
         hvd_ci(project, "build", "--json", f"python={python},torch={torch}").stdout
     )
@@ -84,6 +86,7 @@ def test_pip_and_uv_take_the_wheel_for_the_installed_torch(project, tmp_path, py
     )  # fmt: skip
     command = command_on_page(project / "wheels", (project / "wheels/cpu/simple").as_uri())
     env = {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:/usr/bin:/bin"}
+    monkeypatch.delenv("UV_PYTHON", raising=False)  # nox sets it, and uv prefers it to VIRTUAL_ENV.
     for pip in ("python -m pip", f"{find_uv_bin()} pip"):
         script = f'pip() {{ {pip} "$@"; }}\n{command}\npython -m pytest -q {project}/test_sort.py'
         done = run("sh", "-ec", script, cwd=tmp_path, PYTHONDONTWRITEBYTECODE="1", **env)
