@@ -40,6 +40,13 @@ class Cluster:
         argv = self.argv(*command, how=["--root"])
         return subprocess.run(argv, check=True, stdout=subprocess.PIPE, text=True).stdout
 
+    def lend_docker_plugins(self):
+        """The user cannot have our settings, through which Docker's client may find its buildx."""
+        settings = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
+        plugins = [each.resolve() for each in settings.glob("cli-plugins/*")]
+        link = 'mkdir -p ~/.docker/cli-plugins; for it; do ln -s "$it" ~/.docker/cli-plugins; done'
+        subprocess.run(self.argv("sh", "-ec", link, "sh", *plugins), check=True)
+
     def queue(self):
         return self.admin("squeue", "--noheader", "--format=%i").split()
 
@@ -109,6 +116,7 @@ def cluster():
     cluster.folder.chmod(0o755)
     try:
         subprocess.run(cluster.script, check=True)
+        cluster.lend_docker_plugins()
         yield cluster
     finally:
         subprocess.run([*cluster.script, "--stop"], check=True)
