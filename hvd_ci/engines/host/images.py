@@ -32,6 +32,7 @@ class Tag(BaseModel):
     cpu: list[str] = []
 
     def env_of_copy(self, root: Path, copy: Path) -> dict[str, str]:
+        """Return the variables of the image at `root`, with their paths moved into a copy."""
         return {name: value.replace(str(root), str(copy)) for name, value in self.env.items()}
 
 

@@ -19,7 +19,7 @@ def _is_pull_request() -> bool:
 
 
 def _branch_and_default() -> tuple[str | None, str | None]:
-    """A run for a git tag has no branch."""
+    """Return the branch that CI builds, and the default one. A git tag's run has no branch."""
     env = os.environ
     if env.get("GITHUB_REF_TYPE") == "branch":
         # A scheduled run's event may name no repository. It is always on the default branch.

@@ -55,6 +55,7 @@ class UnitLauncher:
         # What each of its launches has read.
         self.reads: list[Reads] = []
         self._servers = servers
+        # The tests that finished in a lost launch, and whose coverage went with it.
         self._unmeasured: list[tuple[Job, list[str]]] = []
 
     @property

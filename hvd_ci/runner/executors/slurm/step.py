@@ -40,7 +40,7 @@ class Step:
         """Ask for the step. `folder` is its own on each node."""
         self._allocation = allocation
         self._nodes = nodes
-        self._mirror = Mirror(exchange)
+        self._exchange, self._mirror = Exchange(exchange), Mirror(exchange)
         self._log = log
         self._cancelled = cancelled
         self._outbox: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
@@ -148,7 +148,7 @@ class Step:
     def _take(self, task: int, message: Message) -> None:
         if "started" in message or task in self._heard:
             self._heard[task] = time.monotonic()
-        if "ended" in message or message.get("file") == Exchange(self._mirror.root).setup_done.name:
+        if "ended" in message or message.get("file") == self._exchange.setup_done.name:
             self._past_setup[task].set()
         if "file" in message:
             self._keep(task, message)
@@ -169,7 +169,7 @@ class Step:
             self._outbox.put(None)
 
     def _keep(self, task: int, message: Message) -> None:
-        if message["file"] == Exchange(self._mirror.root).log.name:
+        if message["file"] == self._exchange.log.name:
             with self._log.open("ab") as log:
                 log.write(Mirror.content(message))
             return
