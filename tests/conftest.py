@@ -34,9 +34,9 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def outside_ci(monkeypatch):
     """Progress looks different there, and passes and tags go by the branch."""
-    of_github = ("GITHUB_ACTIONS", "GITHUB_BASE_REF", "GITHUB_EVENT_NAME", "GITHUB_REF_TYPE")
-    for name in ("CI", *of_github, "BUILDKITE", "BUILDKITE_BRANCH", "CI_COMMIT_BRANCH"):
-        monkeypatch.delenv(name, raising=False)
+    for name in list(os.environ):
+        if name.partition("_")[0] in ("CI", "GITHUB", "BUILDKITE"):
+            monkeypatch.delenv(name)
 
 
 @pytest.fixture(autouse=True)

@@ -214,6 +214,25 @@ def test_passes_flow_only_from_a_pull_requests_base(project, monkeypatch):
         assert ran(project.test(matrix, reuse=True)) == expected, branch
 
 
+@pytest.mark.parametrize(
+    ("branch", "request_", "base"),
+    [
+        ("GITHUB_REF", "GITHUB_HEAD_REF", "GITHUB_BASE_REF"),
+        ("BUILDKITE_BRANCH", "BUILDKITE_PULL_REQUEST", "BUILDKITE_PULL_REQUEST_BASE_BRANCH"),
+        ("CI_COMMIT_REF_NAME", "CI_MERGE_REQUEST_IID", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME"),
+    ],
+)
+def test_a_pull_request_named_like_its_base_gives_it_no_pass(
+    project, monkeypatch, branch, request_, base
+):
+    matrix = project.matrix(COMMAND)
+    monkeypatch.setenv(branch, "main")
+    for number, expected in (("1", ["it"]), ("1", []), ("2", ["it"]), ("", ["it"]), ("3", [])):
+        monkeypatch.setenv(request_, number)
+        monkeypatch.setenv(base, number and "main")
+        assert ran(project.test(matrix, reuse=True)) == expected, number
+
+
 def test_an_input_that_matches_nothing_is_refused(project):
     with pytest.raises(BadInput, match=r"matrix.yaml:\d+: the input 'scr' .* matches nothing"):
         project.test(project.matrix(COMMAND | {"inputs": ["scr"]}), reuse=True)

@@ -22,6 +22,13 @@ MOST_STATES = 4
 _BRANCH_VARIABLES = (
     *("GITHUB_REF", "BUILDKITE_BRANCH", "CI_COMMIT_REF_NAME", "CIRCLE_BRANCH", "BRANCH_NAME"),
 )
+# A fork's branch may have any name, and `pull_request_target` runs under its base's name.
+_REQUEST_VARIABLES = ("GITHUB_HEAD_REF", "BUILDKITE_PULL_REQUEST", "CI_MERGE_REQUEST_IID")
+_BASE_VARIABLES = (
+    "GITHUB_BASE_REF",
+    "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
+    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",
+)
 
 
 class _Stored(BaseModel):
@@ -68,13 +75,16 @@ def _branches() -> list[str]:
 
     A lasting runner has one cache for all. As in GitHub's, passes flow only from that base.
     """
-    env = os.environ
-    own = next(filter(None, map(env.get, _BRANCH_VARIABLES)), "").removeprefix("refs/heads/")
-    # A fork's branch may have any name.
-    if (number := env.get("BUILDKITE_PULL_REQUEST", "false")) != "false":
-        own = f"{own} {number}"
-    base = env.get("GITHUB_BASE_REF") or env.get("BUILDKITE_PULL_REQUEST_BASE_BRANCH")
+    own = _first_set(_BRANCH_VARIABLES).removeprefix("refs/heads/")
+    request, base = _first_set(_REQUEST_VARIABLES), _first_set(_BASE_VARIABLES)
+    # Buildkite says "false" outside a pull request. GitHub names one by its branch.
+    if base or request not in ("", "false"):
+        own = f"{own} {request}"
     return [own, *([base] if base else [])]
+
+
+def _first_set(variables: tuple[str, ...]) -> str:
+    return next(filter(None, map(os.environ.get, variables)), "")
 
 
 def _name_on(branch: str, key: str) -> str:
