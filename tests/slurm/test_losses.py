@@ -2,7 +2,10 @@
 
 import json
 import signal
+import subprocess
+import time
 from collections import Counter
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -33,11 +36,11 @@ def midway(plain, project, cluster, wait_until):
     notes = project.root.with_name(f"{project.root.name}-notes")
     project.as_user("mkdir", notes)
 
-    def start(more=""):
+    def start(more="", under=()):
         env = json.dumps({"NOTES": str(notes)}, ensure_ascii=False)
         plain(f"suites: [{{name: unit, pytest: [test_it.py], env: {env}, {more}}}]")
         project.write("test_it.py", TESTS)
-        run = project.start()
+        run = project.start(under=under)
         wait_until((notes / "waits").exists)
         (notes / "go").touch()
         (job,) = cluster.queue()
@@ -45,6 +48,7 @@ def midway(plain, project, cluster, wait_until):
 
     start.notes = notes
     yield start
+    cluster.admin("scontrol", "update", "partition=main", "preemptmode=requeue", "gracetime=0")
     for node in cluster.admin("sinfo", "--noheader", "--Node", "-tdown", "--format=%N").split():
         cluster.admin("scontrol", "update", f"nodename={node}", "state=resume")
 
@@ -74,6 +78,53 @@ def test_the_rest_run_in_a_new_job_and_no_test_is_blamed(midway, project, cluste
     assert Counter((midway.notes / "ran").read_text()) == Counter("012234")
     assert f"Slurm ended job {job}" in project.said
     assert how != "time limit" or "(time limit)" in project.said
+
+
+@pytest.mark.parametrize(
+    "settings", ["preemptmode=requeue", "preemptmode=cancel", "preemptmode=cancel gracetime=600"]
+)
+def test_a_preempted_job_is_given_up_at_once(midway, project, cluster, settings):
+    cluster.admin("scontrol", "update", "partition=main", *settings.split())
+    run, job = midway()
+    urgent = ("--partition=urgent", "--nodes=2", "--exclusive", "--output=/dev/null")
+    cluster.admin("sbatch", *urgent, "--wrap=sleep 2")
+
+    assert project.finish(run, expect=1)["tests"]["passed"] == 4
+    assert Counter((midway.notes / "ran").read_text()) == Counter("012234")
+    assert f"Slurm ended job {job} (preemption); the rest go to a new job" in project.said
+
+
+def test_the_time_of_a_suspension_fails_no_test(midway, project, cluster):
+    run, job = midway("timeout: 20")
+    cluster.admin("scontrol", "suspend", job)
+    with suppress(subprocess.TimeoutExpired):
+        run.wait(25)
+    with suppress(subprocess.CalledProcessError):  # It is gone, if all is well.
+        cluster.admin("scontrol", "resume", job)
+
+    assert project.finish(run, expect=1)["tests"]["passed"] == 4
+    assert f"Slurm ended job {job} (suspension)" in project.said
+
+
+@pytest.mark.parametrize(
+    ("under", "seconds"),
+    [
+        # Here hvd-ci is stopped too, for longer than a node may be silent.
+        (["sh", "-c", 'sbatch --wait --output=output.log --wrap "$*"', "sh"], 95),
+        (["salloc"], 25),
+    ],
+    ids=["sbatch", "salloc"],
+)
+def test_inside_an_allocation_a_run_goes_on_after_its_suspension(
+    midway, project, cluster, under, seconds
+):
+    run, job = midway("timeout: 20", under=under)
+    cluster.admin("scontrol", "suspend", job)
+    time.sleep(seconds)
+    cluster.admin("scontrol", "resume", job)
+
+    assert project.finish(run, expect=1)["tests"]["passed"] == 4
+    assert Counter((midway.notes / "ran").read_text()) == Counter("012234")
 
 
 def test_a_node_that_falls_silent_is_given_up_before_slurm_notices(midway, project, cluster):

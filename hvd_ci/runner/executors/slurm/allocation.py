@@ -22,6 +22,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 # A node's prolog may come first.
 _SURVEY_SECONDS = 600
 _WAITING = ("PENDING", "CONFIGURING")
+# By a job's state, where no step is told why.
+_CAUSES = {"PREEMPTED": "preemption", "SUSPENDED": "suspension"}
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,12 @@ def wait_until_running(job: str, cancelled: threading.Event) -> None:
 
 
 class Allocation:
-    def __init__(self, job: str, shared: SharedFiles, cancelled: threading.Event) -> None:
+    def __init__(
+        self, job: str, shared: SharedFiles, cancelled: threading.Event, *, given: bool
+    ) -> None:
         self.job = job
+        # No job can replace the user's own, so `srun` waits until that is resumed.
+        self._usable = ("RUNNING", "SUSPENDED") if given else ("RUNNING",)
         # Why it is no more.
         self.lost = ""
         self._lock = threading.Lock()
@@ -119,10 +125,10 @@ class Allocation:
                 return True
             if not (state := commands.state_of(self.job)):
                 self.lost = f"Slurm does not say what became of job {self.job}"
-            elif state.name != "RUNNING":
-                cause = re.search(r"DUE TO ([A-Z ]+)", "\n".join(said))
-                why = f" ({cause[1].strip().lower()})" if cause else ""
-                self.lost = f"Slurm ended job {self.job}{why}"
+            elif state.name not in self._usable:
+                told = re.search(r"DUE TO ([A-Z ]+)", "\n".join(said))
+                cause = told[1].strip().lower() if told else _CAUSES.get(state.name)
+                self.lost = f"Slurm ended job {self.job}" + (f" ({cause})" if cause else "")
             return bool(self.lost)
 
     @contextmanager

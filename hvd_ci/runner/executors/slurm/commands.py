@@ -118,13 +118,19 @@ def node_count(job: str) -> str:
 
 def state_of(job: str) -> JobState | None:
     """Return None if the controller does not answer."""
+    columns = "--Format=State:32,PreemptTime:32,Reason:512"
     try:
-        line = _run("squeue", "--noheader", "--states=all", f"--jobs={job}", "--format=%T %r")
+        line = _run("squeue", "--noheader", "--states=all", f"--jobs={job}", columns)
     except Refused as error:
         if "Invalid job id" not in error.message:
             return None
         line = ""
-    return JobState(*(line.strip().split(maxsplit=1) or ["ENDED"]))
+    if not line.strip():
+        return JobState("ENDED")
+    name, preempted, *reason = line.split()
+    # In its grace time, a pre-empted job still counts as running.
+    doomed = name == "RUNNING" and preempted[0].isdigit()
+    return JobState("PREEMPTED" if doomed else name, " ".join(reason))
 
 
 class Jobs:

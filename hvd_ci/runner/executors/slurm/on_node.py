@@ -35,10 +35,12 @@ _TASK = int(os.environ.get("SLURM_PROCID", "0"))
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.1
 _PR_SET_CHILD_SUBREAPER = 36
 _OF_GPUS = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
+# Slurm sends these before it kills or suspends a step. A suspension would use up tests' time-outs.
+_WARNINGS = (signal.SIGTERM, signal.SIGTSTP)
 
 
 class _Terminated(BaseException):
-    """Slurm is ending the step, and what happens to its tests from now on is no result."""
+    """Slurm is stopping the step, and what happens to its tests from now on is no result."""
 
 
 def _send(messages: Iterable[Any]) -> None:
@@ -195,8 +197,13 @@ def _is_read_afterwards(name: str, within: str = "") -> bool:
     return name.startswith(within) and not name.endswith(".printed")  # The log has that.
 
 
+def _ignore_warnings() -> None:
+    for number in _WARNINGS:
+        signal.signal(number, signal.SIG_IGN)
+
+
 def _terminate(number: int, frame: object) -> None:
-    signal.signal(number, signal.SIG_IGN)
+    _ignore_warnings()
     raise _Terminated
 
 
@@ -204,7 +211,8 @@ def main(kind: str, argument: str) -> None:
     if kind == "survey":
         _send([_survey(json.loads(argument))])
         return
-    signal.signal(signal.SIGTERM, _terminate)
+    for number in _WARNINGS:
+        signal.signal(number, _terminate)
     _adopt_orphans()
     folder = Path(argument)
     folder.mkdir(0o700)
@@ -214,7 +222,7 @@ def main(kind: str, argument: str) -> None:
     except _Terminated:
         _send([{"terminated": True}])
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        _ignore_warnings()
         _kill_descendants()
         remove_tree(folder)
 

@@ -160,7 +160,7 @@ class Pool:
                     wait_until_running(job, cluster.cancelled)
                 finally:
                     self.is_queued = False
-            allocation = Allocation(job, cluster.shared, cluster.cancelled)
+            allocation = Allocation(job, cluster.shared, cluster.cancelled, given=bool(self._given))
             nodes = allocation.nodes
             self._nodes = self._nodes or nodes
             # The cell's code was checked against the first, and passes are stored under their name.

@@ -48,6 +48,7 @@ class Step:
         # By task, when it last spoke and how it ended.
         self._heard: dict[int, float] = {}
         self._codes: dict[int, int] = {}
+        self._looked = self._listening_since = time.monotonic()
         self._past_setup = [threading.Event() for _ in nodes]
         self._said: list[str] = []
         self._terminated = False
@@ -118,8 +119,14 @@ class Step:
             self._outbox.put(message)
 
     def _notice_silence(self) -> None:
+        now = time.monotonic()
+        # While this process was suspended, it could hear nothing.
+        if now - self._looked > _SILENT_SECONDS / 2:
+            self._listening_since = now
+        self._looked = now
         for task, heard in self._heard.copy().items():
-            if task not in self._codes and time.monotonic() - heard > _SILENT_SECONDS:
+            silent = now - max(heard, self._listening_since)
+            if task not in self._codes and silent > _SILENT_SECONDS:
                 self._allocation.lost = f"the node {self._nodes[task].name} stopped answering"
                 self._srun.kill()
 
