@@ -47,6 +47,11 @@ class Cluster:
         link = 'mkdir -p ~/.docker/cli-plugins; for it; do ln -s "$it" ~/.docker/cli-plugins; done'
         subprocess.run(self.argv("sh", "-ec", link, "sh", *plugins), check=True)
 
+    @property
+    def cancel_from_a_test(self):
+        """A launch has neither our PATH nor Slurm's variables."""
+        return f"SLURM_CONF={self.folder}/etc/slurm.conf {shutil.which('scancel')} --user=tester"
+
     def queue(self):
         return self.admin("squeue", "--noheader", "--format=%i").split()
 

@@ -49,7 +49,7 @@ def midway(plain, project, cluster, wait_until):
     start.notes = notes
     yield start
     cluster.admin("scontrol", "update", "partition=main", "preemptmode=requeue", "gracetime=0")
-    for node in cluster.admin("sinfo", "--noheader", "--Node", "-tdown", "--format=%N").split():
+    for node in cluster.admin("sinfo", "--noheader", "--states=down", "--format=%N").split():
         cluster.admin("scontrol", "update", f"nodename={node}", "state=resume")
 
 
@@ -165,11 +165,10 @@ def test_a_test_that_no_job_outlasts_ends_the_trying(plain, cluster):
         def test_first(): pass
         def test_ends_its_job():
             time.sleep(1)
-            os.system("SLURM_CONF=%s scancel --user=tester")
+            os.system("CANCEL")
             time.sleep(600)
         def test_last(): pass
-        """
-        % (cluster.folder / "etc/slurm.conf"),
+        """.replace("CANCEL", cluster.cancel_from_a_test),
     )
     report = project.test(expect=1)
     (failure,) = report["failures"]
@@ -196,11 +195,10 @@ def test_coverage_is_whole_though_no_job_outlasts_the_suite(project, cluster):
             if next(so_far) == limit:
                 open("cut", "w").close()
                 time.sleep(1)
-                os.system("SLURM_CONF=%s scancel --user=tester")
+                os.system("CANCEL")
                 time.sleep(600)
             assert getattr(mine, f"f{n}")() == n
-        """
-        % (cluster.folder / "etc/slurm.conf"),
+        """.replace("CANCEL", cluster.cancel_from_a_test),
     )
     report = project.test()
     assert {name: n for name, n in report["tests"].items() if n} == {"total": 4, "passed": 4}
@@ -220,14 +218,13 @@ def test_coverage_that_cannot_be_measured_again_fails_its_unit(project, cluster)
         def end_the_job():
             open("cut", "w").close()
             time.sleep(1)
-            os.system("SLURM_CONF=%s scancel --user=tester")
+            os.system("CANCEL")
             time.sleep(600)
         def test_first():
             if os.path.exists("cut"): end_the_job()
         def test_second():
             if not os.path.exists("cut"): end_the_job()
-        """
-        % (cluster.folder / "etc/slurm.conf"),
+        """.replace("CANCEL", cluster.cancel_from_a_test),
     )
     assert project.test(expect=1)["tests"]["passed"] == 2
     assert "its lost coverage was not measured again: Slurm ended job" in project.said
