@@ -107,4 +107,6 @@ def benchmark(session: nox.Session) -> None:
     session.posargs[:] = arguments
     if name == "runs":
         session.install("--quiet", "tox", "tox-uv")
+    if name == "slurm":
+        session.install("--quiet", "reframe-hpc")
     run(session, "python", "-m", f"benchmarks.{name}")

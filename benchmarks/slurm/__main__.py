@@ -10,17 +10,19 @@ import time
 from pathlib import Path
 
 from benchmarks.runs.projects import Project
+from benchmarks.slurm import reframe
 from hvd_ci.support.capacity import usable_cores
 
 RUNS = 3
 PROJECT = Project(files=500)
-_SCRIPT = Path(__file__).resolve().parents[1] / "scripts/start-slurm"
+_SCRIPT = Path(__file__).resolve().parents[2] / "scripts/start-slurm"
 _CORES_OF_A_NODE = 4
 
 
 def measure(folder: Path) -> None:
     root, cores = folder / "home/project", min(usable_cores(), _CORES_OF_A_NODE)
     PROJECT.write(root)
+    reframe.write(root, PROJECT.tests_a_file)
     with (root / "matrix.yaml").open("a") as matrix:
         matrix.write(f"runners: [{{slurm: {{options: [--cpus-per-task={cores}]}}}}]\n")
     subprocess.run(["chown", "-R", f"--reference={root.parent}", root], check=True)
@@ -29,6 +31,9 @@ def measure(folder: Path) -> None:
         how = ["--online"] if online else []
         argv = [str(_SCRIPT), "--dir", str(folder), *how, "--", "env", "-uHVD_CI_CACHE", *command]
         return subprocess.run(argv, cwd=root, capture_output=True, text=True, check=True).stdout
+
+    def ended_jobs() -> int:
+        return len((folder / "log/jobs.txt").read_text().splitlines())
 
     hvd_ci = (sys.executable, "-m", "hvd_ci", "test", "--engine=host", f"--jobs={cores}", "--json")
     run(*hvd_ci, "--suite=session", online=True)
@@ -42,8 +47,13 @@ def measure(folder: Path) -> None:
     for where, times in seconds.items():
         print(f"{where}: {', '.join(f'{each:.1f}' for each in times)} s on {cores} cores")
     ratio = statistics.median(seconds["slurm"]) / statistics.median(seconds["local"])
-    jobs = len((folder / "log/jobs.txt").read_text().splitlines())
-    print(f"ratio of the medians: {ratio:.2f}; {jobs} allocations in {RUNS} runs")
+    print(f"ratio of the medians: {ratio:.2f}; {ended_jobs()} allocations in {RUNS} runs")
+    for partition in reframe.PARTITIONS:
+        began, before = time.monotonic(), ended_jobs()
+        said = run(*reframe.command(partition))
+        took = time.monotonic() - began
+        assert f"Ran {PROJECT.files}/{PROJECT.files} test case" in said
+        print(f"ReFrame, as {partition}: {took:.1f} s; {ended_jobs() - before} allocations")
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""Time `test --on slurm` beside `--on local` and ReFrame."""
