@@ -1,7 +1,6 @@
 """Which jobs run, and where: the workflow under act, with a ready plan and one step a job."""
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -30,7 +29,8 @@ def places(tmp_path, github):
         for name, job in workflow["jobs"].items():
             runner = job["runs-on"].replace("${{", "${{ toJSON(").replace("}}", ") }}")
             env = {"JOB": f"${{{{ matrix.id || '{name}' }}}}", "RUNNER": runner}
-            script = f'echo "$JOB on" $RUNNER; [ "$JOB" != "{failing}" ]'
+            # On a busy machine, act can drop what a step prints just before it fails.
+            script = f'echo "$JOB" $RUNNER >> {tmp_path}/ran; [ "$JOB" != "{failing}" ]'
             script += f'; cat {tmp_path}/github-output >> "$GITHUB_OUTPUT"'
             job["steps"] = [{"id": "plan", "env": env, "run": script}]
         (folder := tmp_path / "clone/.github/workflows").mkdir(parents=True)
@@ -40,7 +40,7 @@ def places(tmp_path, github):
             tmp_path / "clone", event, payload, variables, labels=("self-hosted", "ours")
         )
         assert done.passed != bool(failing), done.output
-        found = re.findall(r"^\w+: ([\w-]+) on (.*)", done.output, re.MULTILINE)
+        found = (line.split(maxsplit=1) for line in (tmp_path / "ran").read_text().splitlines())
         return {job: json.loads(runner) for job, runner in found}
 
     return run
