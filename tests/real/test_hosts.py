@@ -111,6 +111,16 @@ def test_every_host_has_the_suites_settings_and_a_crash_spoils_one_test(project,
 
 
 @pytest.mark.real
+def test_each_host_imports_the_installed_project(project):
+    project.write("setup.py", "import setuptools\nsetuptools.setup(name='a', py_modules=['mine'])")
+    project.write("mine.py", "")
+    project.write("test_it.py", "import mine\ndef test_it(): assert 'site-pack' in mine.__file__")
+    suites = "suites: [{name: unit, pytest: [test_it.py], hosts: 2, timeout: 60}]"
+
+    assert run(project, TORCH.replace("}", ", pip: [.]}") + suites)["tests"]["passed"] == 1
+
+
+@pytest.mark.real
 def test_a_set_up_that_fails_on_one_host_and_a_time_limit(project):
     suites = """suites:
       - {name: set-up, run: "true", hosts: 2, setup: '[ $HOSTNAME = host-1 ] || exit 7'}

@@ -35,6 +35,16 @@ def test_torch_on_two_nodes(project, horovod, controller):
     assert ("builtin.test_torch_elastic" in passed) == (controller == "gloo" and horovod != "none")
 
 
+@pytest.mark.parametrize("controller", ["openmpi", "mpich"])
+def test_each_node_imports_the_installed_project(project, controller):
+    project.write("setup.py", "import setuptools\nsetuptools.setup(name='a', py_modules=['mine'])")
+    project.write("mine.py", "")
+    project.write("test_it.py", "import mine\ndef test_it(): assert 'site-pack' in mine.__file__")
+    suites = "suites: [{name: unit, pytest: [test_it.py], hosts: 2, timeout: 60}]"
+    project.build((MPI4PY % controller).replace("[mpi4py]", "[mpi4py, .]") + suites)
+    assert project.test()["tests"]["passed"] == 1
+
+
 def test_with_the_wrong_pmi_the_run_is_red_though_every_test_would_pass(project):
     """MPICH's ranks, under a launcher that hands them no PMI of theirs."""
     project.write(

@@ -5,7 +5,7 @@
     project install WHEELS SOURCES MARK COMMAND...  install them, and become the command
 
 BACKEND is JSON with the backend and its path. If that is an empty list, pip calls the backend.
-REQUEST is JSON with the arguments of `_check`, and SOURCES with those of `announce`. In the
+REQUEST is JSON with the arguments of `_check`, and SOURCES with the first two of `announce`. In the
 folder MARK, a file stays if the installation fails. WHEELS and MARK may be empty.
 """
 
@@ -45,7 +45,8 @@ def main(arguments: list[str]) -> int:
     code = _install(wheels, mark) if wheels else 0
     if code:
         return code
-    announce(*json.loads(sources))
+    projects, editable = json.loads(sources)
+    announce(projects, editable, launch=" ".join(arguments))
     return become(command)
 
 

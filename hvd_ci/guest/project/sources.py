@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import tempfile
+from hashlib import sha256
 from pathlib import Path
 from typing import Collection, Iterator, Mapping
 
@@ -14,10 +15,11 @@ from ..distributions import canonical, info_folder, recorded_files
 from .startup.sitecustomize import INSTALLED_VARIABLE
 
 
-def announce(projects: Mapping[str, str], editable: Collection[str]) -> None:
+def announce(projects: Mapping[str, str], editable: Collection[str], launch: str) -> None:
     """Write where each installed package has its source, and name that file in the environment.
 
     `projects` maps each distribution to its folder, and `editable` has some of those folders.
+    `launch` is any text that tells this launch from others, and is the same on all its hosts.
     """
     sources: dict[str, str] = {}
     in_place: list[str] = []
@@ -40,7 +42,10 @@ def announce(projects: Mapping[str, str], editable: Collection[str]) -> None:
     answer.update(in_place=in_place, linked=linked)
     with tempfile.NamedTemporaryFile("w", prefix="hvd-ci-installed-", delete=False) as file:
         json.dump(answer, file)
-    os.environ[INSTALLED_VARIABLE] = file.name
+    # The same path on every host, since launchers hand the first one's variables to all.
+    path = Path(file.name).with_name(f"hvd-ci-installed-{sha256(os.fsencode(launch)).hexdigest()}")
+    Path(file.name).replace(path)
+    os.environ[INSTALLED_VARIABLE] = str(path)
 
 
 def _by_top(record: Path) -> dict[str, list[Path]]:
