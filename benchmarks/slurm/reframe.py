@@ -60,7 +60,7 @@ def write(root: Path, tests_a_file: int) -> None:
 
 
 def command(partition: str) -> tuple[str, ...]:
-    """It keeps its files outside the project, and fails if a test does."""
+    """Return the command that runs every check on this partition, and fails if one does."""
     program = str(Path(sys.executable).with_name("reframe"))
     files = ("-C", "settings.json", "-c", "checks.py", "--prefix=../reframe")
     return (*PARTITIONS[partition], program, *files, f"--system=test:{partition}", "--run")

@@ -22,7 +22,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 # A node's prolog may come first.
 _SURVEY_SECONDS = 600
 _WAITING = ("PENDING", "CONFIGURING")
-# By a job's state, where no step is told why.
+# The cause to name for a job's state, when srun's output gives none.
 _CAUSES = {"PREEMPTED": "preemption", "SUSPENDED": "suspension"}
 
 

@@ -36,7 +36,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 0.1
 _PR_SET_CHILD_SUBREAPER = 36
 _OF_GPUS = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
 # Slurm sends these before it kills or suspends a step. A suspension would use up tests' time-outs.
-_WARNINGS = (signal.SIGTERM, signal.SIGTSTP)
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGTSTP)
 
 
 class _Terminated(BaseException):
@@ -197,13 +197,13 @@ def _is_read_afterwards(name: str, within: str = "") -> bool:
     return name.startswith(within) and not name.endswith(".printed")  # The log has that.
 
 
-def _ignore_warnings() -> None:
-    for number in _WARNINGS:
+def _ignore_stop_signals() -> None:
+    for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
 
 
 def _terminate(number: int, frame: object) -> None:
-    _ignore_warnings()
+    _ignore_stop_signals()
     raise _Terminated
 
 
@@ -211,7 +211,7 @@ def main(kind: str, argument: str) -> None:
     if kind == "survey":
         _send([_survey(json.loads(argument))])
         return
-    for number in _WARNINGS:
+    for number in _STOP_SIGNALS:
         signal.signal(number, _terminate)
     _adopt_orphans()
     folder = Path(argument)
@@ -222,7 +222,7 @@ def main(kind: str, argument: str) -> None:
     except _Terminated:
         _send([{"terminated": True}])
     finally:
-        _ignore_warnings()
+        _ignore_stop_signals()
         _kill_descendants()
         remove_tree(folder)
 
